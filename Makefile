@@ -1,0 +1,65 @@
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
+VERSION := 0.1.0
+
+LIBRARIES := libbpf libelf libdw zlib glib-2.0 ncursesw
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Werror
+CFLAGS ?= -O2 -g
+override CFLAGS += -std=gnu11 $(WARNINGS)
+override CPPFLAGS += -D_GNU_SOURCE -DRSSBLAME_VERSION='"$(VERSION)"' -Iinclude -Iuser \
+	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
+LDLIBS := $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm -pthread
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Werror -D__TARGET_ARCH_x86 -Iinclude \
+	-idirafter /usr/include/x86_64-linux-gnu
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+SKELETON := $(BUILD)/generated/tracer.skel.h
+
+$(BUILD)/rssblame: $(OBJECTS)
+	$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+
+$(filter $(BUILD)/user/capture/%,$(OBJECTS)): | $(SKELETON)
+
+$(BUILD)/tracer.bpf.o: bpf/tracer.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+
+$(SKELETON): $(BUILD)/tracer.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen object $(BUILD)/tracer.linked.o $<
+	$(BPFTOOL) gen skeleton $(BUILD)/tracer.linked.o name tracer_bpf > $@
+
+# Unit tests: each tests/unit/test_*.c is a program; the other files there are their helpers.
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SOURCES := $(filter-out user/capture/% user/cli/main.c,$(SOURCES)) \
+	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -O1 $(SANITIZE) -MD -MP -c $< -o $@
+
+$(BUILD)/sanitized/all.a: $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o)
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
+
+.PHONY: test-unit clean
+test-unit: $(UNIT_TESTS)
+	set -e; for test in $^; do $$test; done
+
+clean:
+	$(RM) -r $(BUILD)
+
+.SECONDARY:
+.DELETE_ON_ERROR:
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

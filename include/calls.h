@@ -1,0 +1,23 @@
+/* The system calls that the tracer follows, the same for 32-bit and 64-bit programs. */
+#pragma once
+
+/* The values are stored in traces. */
+enum call_name {
+	CALL_NONE,
+	CALL_MMAP, /* the offset is always in bytes */
+	CALL_MUNMAP,
+	CALL_BRK,
+	CALL_MREMAP,
+	CALL_MPROTECT,
+	CALL_PKEY_MPROTECT,
+	CALL_MADVISE,
+	CALL_PROCESS_MADVISE,
+	CALL_MLOCK,
+	CALL_MLOCK2,
+	CALL_MLOCKALL,
+	CALL_SHMAT,
+	CALL_SHMDT,
+	CALL_PRCTL, /* PR_SET_VMA only */
+	CALL_REMAP_FILE_PAGES,
+	CALL_COUNT,
+};

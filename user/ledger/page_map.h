@@ -1,0 +1,37 @@
+/* A sparse map from pages to 32-bit tags. What a tag means is up to the caller; 0 is "absent". */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PAGE_BYTES UINT64_C(4096)
+
+/* How the kernel counts a resident page. The values are stored in traces. */
+enum page_kind { KIND_ANON, KIND_FILE, KIND_SHMEM, KIND_COUNT };
+
+/* Neighbouring pages with one tag. All addresses here are page-aligned, and ends are exclusive. */
+struct page_run {
+	uint64_t start, end;
+	uint32_t tag;
+};
+
+struct page_map;
+
+struct page_map *page_map_create(void);
+/* Cheap, because the two maps share their memory until either changes. */
+struct page_map *page_map_clone(const struct page_map *map);
+void page_map_destroy(struct page_map *map);
+
+uint32_t page_map_get(const struct page_map *map, uint64_t address);
+
+/* Tag 0 removes pages, at a cost that follows the pages present and not the range's size. */
+void page_map_set(struct page_map *map, uint64_t start, uint64_t end, uint32_t tag);
+
+/*
+ * Finds the first run of present pages in [start, end), cut to that range. A long run may come in
+ * pieces. The map may change between calls.
+ */
+bool page_map_next(const struct page_map *map, uint64_t start, uint64_t end, struct page_run *run);
+
+/* Moves [start, end) to `to`, replacing what is there. The ranges must not overlap. */
+void page_map_move(struct page_map *map, uint64_t start, uint64_t end, uint64_t to);

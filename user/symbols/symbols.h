@@ -1,0 +1,103 @@
+/* Turns stack snapshots into locations at once, and locations into names in the background. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct symbol_line {
+	const char *function; /* plain and demangled; empty if unknown */
+	const char *file;     /* empty if unknown */
+	uint32_t line;
+};
+
+/* Where findings go. It is called only from within the calls below, and chooses the ids. */
+struct symbols_sink {
+	void *context;
+	uint32_t (*module)(void *context, const char *path, const char *build_id);
+	/* `address` is the module's own. For code in no module, `module` is 0. */
+	uint32_t (*location)(void *context, uint32_t module, uint64_t address);
+	/* Innermost function first. */
+	void (*lines)(void *context, uint32_t location, const struct symbol_line *lines,
+		      size_t count);
+};
+
+struct symbols;
+
+/* With `debuginfod`, missing debug files may be fetched. Without it nothing uses the network. */
+struct symbols *symbols_create(const struct symbols_sink *sink, bool debuginfod);
+void symbols_destroy(struct symbols *symbols);
+
+/* Hands the names that are ready to the sink. Never waits. */
+void symbols_poll(struct symbols *symbols);
+/* Names all that is left. The wait is bounded, whatever the files hold. */
+void symbols_finish(struct symbols *symbols);
+
+/* The process whose view of the file system finds a code map's files. It may be gone already. */
+struct code_owner {
+	pid_t pid;	 /* in the recorder's PID namespace */
+	pid_t inner_pid; /* in its own, which names its perf map */
+	uid_t uid;
+	bool is_32_bit;
+};
+
+/* An executable file mapping, as the kernel described it. */
+struct code_mapping {
+	uint64_t start, end, offset;
+	const char *path; /* from the process's root, without " (deleted)"; or "[vdso]" */
+	dev_t device;	  /* the superblock's, which stat() may not give on overlayfs and btrfs */
+	uint64_t inode, size;
+	int64_t modified; /* mtime in nanoseconds */
+};
+
+/* The code of one address space, as of the event being handled. Other code counts as JIT code. */
+struct code_map;
+
+struct code_map *code_map_create(struct symbols *symbols, const struct code_owner *owner);
+struct code_map *code_map_fork(const struct code_map *parent, const struct code_owner *owner);
+void code_map_destroy(struct code_map *map);
+
+/* Replaces the range's code, and opens a file that is new at once, while it still exists. */
+void code_map_add(struct code_map *map, const struct code_mapping *mapping);
+void code_map_remove(struct code_map *map, uint64_t start, uint64_t end);
+/* The process wrote to its perf map, which was then `size` bytes long. Later lines are newer. */
+void code_map_perf_map_grew(struct code_map *map, uint64_t size);
+
+/* In DWARF's order: ax, dx, cx, bx, si, di, bp, sp, r8 to r15, ip. */
+enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_IP = 16, REGISTER_COUNT = 17 };
+
+/* Stack memory. Pages that were absent read as zeros. */
+struct stack_piece {
+	uint64_t address;
+	size_t size;
+	const uint8_t *bytes;
+};
+
+struct stack_snapshot {
+	const uint64_t *registers; /* REGISTER_COUNT of them */
+	bool in_syscall;	   /* ip is just after the call, not at a faulting instruction */
+	/* From sp (less the red zone) up; then, if that stops short, the top of the thread's stack.
+	 */
+	struct stack_piece pieces[2];
+};
+
+#define UNWIND_MAX_FRAMES 1024
+#define UNWIND_MAX_WORDS 512
+
+struct unwound {
+	uint32_t locations[UNWIND_MAX_FRAMES]; /* leaf first; at least one */
+	size_t count;
+	bool truncated; /* it does not reach the thread's start */
+	/*
+	 * While `repeatable`: any snapshot of the same code with the same ip and sp, and the same
+	 * values in these registers and 8-byte words, unwinds to the same result.
+	 */
+	bool repeatable;
+	uint32_t register_mask;
+	uint64_t words[UNWIND_MAX_WORDS]; /* addresses, in any order */
+	size_t word_count;
+};
+
+void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot,
+		     struct unwound *result);

@@ -1,0 +1,34 @@
+/* Appends to a trace. Catalog entries may be written before or after the changes that use them. */
+#pragma once
+
+#include <glib.h>
+
+#include "trace/records.h"
+
+struct trace_writer;
+
+/* Writes to `fd`, a file or a pipe, which stays the caller's. */
+struct trace_writer *trace_writer_create(int fd, const struct trace_header *header);
+void trace_writer_destroy(struct trace_writer *writer);
+
+/* Each of these returns the entry's id. Equal strings, files and stacks get the same id. */
+uint32_t trace_write_string(struct trace_writer *writer, const char *text);
+uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *file);
+uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack *stack);
+uint32_t trace_write_module(struct trace_writer *writer, const struct trace_module *module);
+/* `address` is the module's own, as addr2line takes it. Without a module it is the process's. */
+uint32_t trace_write_location(struct trace_writer *writer, uint32_t module, uint64_t address);
+
+/* Names a location, innermost function first. One that is never named shows as module+address. */
+void trace_write_lines(struct trace_writer *writer, uint32_t location,
+		       const struct trace_line *lines, size_t count);
+
+void trace_write_change(struct trace_writer *writer, const struct change *change);
+
+/*
+ * Makes all that was written so far readable. A failed write, here or since the last flush, is
+ * reported here; after it the writer takes nothing more, and what is in the file stays readable.
+ */
+bool trace_writer_flush(struct trace_writer *writer, GError **error);
+/* Flushes, and marks the trace complete. */
+bool trace_writer_finish(struct trace_writer *writer, GError **error);
