@@ -1,0 +1,85 @@
+#include "cli/cli.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "report/error.h"
+#include "report/escape.h"
+#include "report/units.h"
+
+G_GNUC_PRINTF(1, 0) static void print_message(const char *format, va_list arguments)
+{
+	g_autofree char *message = g_strdup_vprintf(format, arguments);
+	g_autofree char *plain = plain_text(message);
+
+	fprintf(stderr, "rssblame: %s\n", plain);
+}
+
+void cli_message(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_message(format, arguments);
+	va_end(arguments);
+}
+
+int cli_fail(const GError *error)
+{
+	cli_message("%s", error->message);
+	return g_error_matches(error, REPORT_ERROR, REPORT_ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+void cli_usage_error(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_message(format, arguments);
+	va_end(arguments);
+	exit(EXIT_USAGE);
+}
+
+uint64_t cli_size(const char *option, const char *text)
+{
+	g_autoptr(GError) error = NULL;
+	uint64_t bytes;
+
+	if (!size_parse(text, &bytes, &error))
+		cli_usage_error("%s: %s", option, error->message);
+	return bytes;
+}
+
+uint64_t cli_duration(const char *option, const char *text)
+{
+	g_autoptr(GError) error = NULL;
+	uint64_t nanoseconds;
+
+	if (!duration_parse(text, &nanoseconds, &error))
+		cli_usage_error("%s: %s", option, error->message);
+	return nanoseconds;
+}
+
+uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most)
+{
+	guint64 number;
+
+	if (!g_ascii_string_to_unsigned(text, 10, least, most, &number, NULL))
+		cli_usage_error("%s: '%s' is not a whole number from %" PRIu64 " to %" PRIu64 ".",
+				option, text, least, most);
+	return number;
+}
+
+unsigned cli_choice(const char *option, const char *text, const char *const *names, size_t count)
+{
+	g_autoptr(GString) known = g_string_new(NULL);
+
+	for (unsigned i = 0; i < count; i++) {
+		if (!names[i])
+			continue;
+		if (!g_ascii_strcasecmp(text, names[i]))
+			return i;
+		g_string_append_printf(known, "%s%s", known->len ? ", " : "", names[i]);
+	}
+	cli_usage_error("%s: '%s' is not one of: %s.", option, text, known->str);
+}

@@ -1,0 +1,27 @@
+/* What all commands share: messages, exit statuses, and the values of options. */
+#pragma once
+
+#include <argp.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define DEFAULT_TRACE_PATH "rssblame.rssb"
+
+/* Beside EXIT_SUCCESS and EXIT_FAILURE. */
+enum { EXIT_USAGE = 2, EXIT_OVER_BUDGET = 3, EXIT_RECORDER_FAILED = 125 };
+
+/* Prints "rssblame: " and one line to stderr. Untrusted text in it is made plain. */
+void cli_message(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* Prints the error, and returns the exit status for it. */
+int cli_fail(const GError *error);
+/* Prints the message, and exits with EXIT_USAGE. */
+G_NORETURN void cli_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Each reads the value of an option such as "--buffer", or exits with a usage error. */
+uint64_t cli_size(const char *option, const char *text);
+uint64_t cli_duration(const char *option, const char *text);
+uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most);
+/* The index of `text`, in any case, among `names`, where NULL entries are skipped. */
+unsigned cli_choice(const char *option, const char *text, const char *const *names, size_t count);

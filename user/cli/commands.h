@@ -1,0 +1,5 @@
+/* The commands. Each gets "rssblame NAME" as argv[0], and returns the exit status. */
+#pragma once
+
+int command_report(int argc, char **argv);
+int command_info(int argc, char **argv);

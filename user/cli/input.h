@@ -1,0 +1,30 @@
+/* FILE, SELECT and TIME on the command line, and the trace that they open. */
+#pragma once
+
+#include <argp.h>
+
+#include "report/instant.h"
+
+/* Start with all zeros. */
+typedef struct input {
+	const char *path;
+	bool no_limits;
+	struct selection_spec spec;
+	/* After input_open(). */
+	struct trace *trace;
+	struct selection *selection;
+} Input;
+
+/* Children for a command's argp, whose input is a struct input: FILE, or FILE and SELECT. */
+extern const struct argp input_file_argp;
+extern const struct argp input_select_argp;
+
+/* Reads the value of an option such as "--at", or exits with a usage error. */
+struct time_spec cli_time(const char *option, const char *text);
+
+bool input_open(struct input *input, GError **error);
+void input_close(struct input *input);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_close)
+
+/* States the trace's losses, damage or incompleteness on stderr. */
+void input_warn(const struct input *input);

@@ -1,0 +1,103 @@
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/commands.h"
+
+struct command {
+	const char *name; /* empty for the one-shot form, which starts with an option or "--" */
+	const char *summary;
+	int (*run)(int argc, char **argv);
+};
+
+/* In the order of --help. */
+static const struct command commands[] = {
+	{NULL, NULL, NULL},
+};
+
+const char *argp_program_version = "rssblame " RSSBLAME_VERSION;
+
+static void print_help(FILE *out)
+{
+	fputs("Usage: rssblame [record options] -- CMD [ARG...]\n"
+	      "  or:  rssblame COMMAND [OPTION...]\n"
+	      "Shows which call stacks hold a process's resident memory.\n"
+	      "\n"
+	      "The first form records CMD, prints a report and writes rssblame.html.\n"
+	      "\n"
+	      "Commands:\n",
+	      out);
+	for (const struct command *command = commands; command->name; command++)
+		if (*command->name)
+			fprintf(out, "  %-10s %s\n", command->name, command->summary);
+	fputs("\n"
+	      "Examples:\n"
+	      "  sudo rssblame -- python3 app.py\n"
+	      "  sudo rssblame record -p 1234 -d 1m\n"
+	      "  rssblame report --metric retained --from 10s\n"
+	      "\n"
+	      "`rssblame COMMAND --help` lists a command's options, and `rssblame --version`\n"
+	      "prints the version.\n",
+	      out);
+}
+
+static const struct command *find_command(const char *name)
+{
+	for (const struct command *command = commands; command->name; command++)
+		if (!strcmp(command->name, name))
+			return command;
+	return NULL;
+}
+
+/* GLib aborts when an allocation fails. Under a memory limit that is a failure, not a crash. */
+static void exit_on_fatal_error(const char *domain G_GNUC_UNUSED,
+				GLogLevelFlags level G_GNUC_UNUSED, const char *message,
+				void *context G_GNUC_UNUSED)
+{
+	fprintf(stderr, "rssblame: out of memory or another resource: %s\n", message);
+	_exit(EXIT_FAILURE);
+}
+
+static int run_command(const char *name, int argc, char **argv)
+{
+	const struct command *command = find_command(name);
+	g_autofree char *title = g_strchomp(g_strconcat("rssblame ", name, NULL));
+
+	if (!command)
+		cli_usage_error("there is no command '%s'. To trace a program, put -- before it; "
+				"`rssblame --help` lists the commands.",
+				name);
+	argv[0] = title;
+	return command->run(argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+	static const char *const help_words[] = {"--help", "-h", "-?", "help", NULL};
+
+	/* Only the character set: numbers in the outputs must not follow the locale. */
+	setlocale(LC_CTYPE, "");
+	argp_err_exit_status = EXIT_USAGE;
+	g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION,
+			  exit_on_fatal_error, NULL);
+
+	if (argc < 2) {
+		print_help(stderr);
+		return EXIT_USAGE;
+	}
+	if (argc > 2 && !strcmp(argv[1], "help"))
+		return run_command(argv[2], 2, (char *[]){NULL, "--help", NULL});
+	if (g_strv_contains(help_words, argv[1])) {
+		print_help(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+		puts(argp_program_version);
+		return EXIT_SUCCESS;
+	}
+	if (argv[1][0] == '-')
+		return run_command("", argc, argv);
+	return run_command(argv[1], argc - 1, argv + 1);
+}

@@ -1,0 +1,17 @@
+/* Keeps untrusted names plain text. Invalid UTF-8 becomes U+FFFD in every form. */
+#pragma once
+
+#include <glib.h>
+
+/* Valid UTF-8 in which each control character, C1 and bidi controls too, is a space. Free it. */
+char *plain_text(const char *text);
+void append_plain(GString *out, const char *text);
+/* Plain text cut to `columns` with "...", and padded to them with spaces if `pad`. */
+void append_fitted(GString *out, const char *text, unsigned columns, gboolean pad);
+
+/* With its quotes. "<", ">" and "&" are escaped too, so that it can stand in a <script>. */
+void append_json_string(GString *out, const char *text);
+/* Plain text, quoted where needed, with "'" before what a spreadsheet would take for a formula. */
+void append_csv_field(GString *out, const char *text);
+/* Plain text, quoted for a shell where needed. */
+void append_shell_word(GString *out, const char *text);

@@ -1,0 +1,27 @@
+/* Sizes and durations, as people type and read them. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+/* "4096", "512K", "5MiB", "1.5g". */
+bool size_parse(const char *text, uint64_t *bytes, GError **error);
+/* "12" (seconds), "1.5s", "200ms", "2m". */
+bool duration_parse(const char *text, uint64_t *nanoseconds, GError **error);
+
+/* Returned by value, so that printf("%s", size_text(n).text) needs no buffer. */
+struct short_text {
+	char text[32];
+};
+
+/* "0 B", "12 KiB", "1.5 MiB", "-120.0 MiB". */
+struct short_text size_text(int64_t bytes);
+/* The same, with a "+" before a gain. */
+struct short_text signed_size_text(int64_t bytes);
+/* "350 us", "12.5 ms", "1.25 s", "3m20s". */
+struct short_text duration_text(uint64_t nanoseconds);
+/* Seconds with all nine decimals, for JSON and CSV. */
+struct short_text seconds_text(uint64_t nanoseconds);

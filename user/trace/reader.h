@@ -1,0 +1,143 @@
+/*
+ * Reads a trace. Opening it reads the catalog and builds the tables below; cursors then go over the
+ * changes. Every string is untrusted, is never NULL, and lives as long as the trace.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "trace/records.h"
+
+#define TRACE_ERROR trace_error_quark()
+enum trace_error {
+	TRACE_ERROR_NOT_A_TRACE,
+	TRACE_ERROR_VERSION,
+	TRACE_ERROR_DAMAGED,
+	TRACE_ERROR_LIMIT
+};
+GQuark trace_error_quark(void);
+
+/* A point between two changes. Many instants can share one time, so compare positions. */
+struct instant {
+	uint64_t position; /* how many changes lie before it */
+	uint64_t time;	   /* nanoseconds since the start */
+};
+
+typedef struct trace Trace; /* for g_autoptr */
+
+/* Reads what a file or a pipe holds now. A cut or damaged trace opens with its intact part. */
+struct trace *trace_open(const char *path, GError **error);
+/*
+ * Follows a growing file or a pipe, which stays the caller's. The trace is empty until
+ * trace_read_more(), and takes one cursor only, because it forgets the changes that were read.
+ */
+struct trace *trace_follow(int fd, const char *name);
+void trace_close(struct trace *trace);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_close)
+
+/* Takes in what has arrived, and never waits. The tables grow, and the cursor can go on. */
+bool trace_read_more(struct trace *trace, GError **error);
+
+struct trace_summary {
+	const char *name; /* the path that was opened */
+	struct trace_header header;
+	uint32_t version;
+	uint64_t file_bytes;
+	bool complete;	      /* the recorder closed it */
+	bool exhausted;	      /* no more can come: complete, damaged, or the pipe was closed */
+	const char *damage;   /* what stopped the reading early; NULL if nothing did */
+	struct instant start; /* just after CHANGE_READY */
+	struct instant last;  /* after the last change */
+	uint64_t lost_events, lost_stacks, received_events;
+	uint64_t audit_corrected_bytes;
+};
+
+const struct trace_summary *trace_summary(const struct trace *trace);
+
+/* ---- The catalog. An id that the trace does not define gives an empty entry. ---- */
+
+struct trace_location {
+	uint32_t module;
+	uint64_t address;
+	/* Innermost first, and at least one. With no symbol, a function is "libfoo.so+0x1a2b". */
+	const struct trace_line *lines;
+	size_t line_count;
+	bool has_symbol;
+};
+
+const char *trace_string(const struct trace *trace, uint32_t id);
+struct trace_file trace_file(const struct trace *trace, uint32_t id);
+struct trace_module trace_module(const struct trace *trace, uint32_t id);
+struct trace_location trace_location(const struct trace *trace, uint32_t id);
+/* The stacks below STACK_FIRST_FREE have labels too: "[exec]" and so on. */
+struct trace_stack trace_stack(const struct trace *trace, uint32_t id);
+
+/* One more than the highest id. A cursor gives no stack at or above it. */
+uint32_t trace_stack_limit(const struct trace *trace);
+
+/* ---- The tables, each in the order of the trace. Their entries never move. ---- */
+
+/* A stretch of a process's life with one program, name and cgroup. */
+struct trace_identity {
+	const struct trace_process *process;
+	const struct trace_identity *next;
+	uint32_t index;		/* counts from 0 over the whole trace */
+	enum change_type cause; /* CHANGE_PROCESS_START, _EXEC or _RENAME */
+	const char *comm, *command, *cgroup;
+	/* `last` is before the teardown. While the identity lasts it is the trace's last instant.
+	 */
+	struct instant first, last;
+};
+
+struct trace_process {
+	uint32_t id;
+	uint32_t pid;
+	uint32_t ordinal;		    /* 2 for the second process with this PID */
+	const char *pid_text;		    /* "123" or "123#2" */
+	const struct trace_process *parent; /* NULL if it is not in the trace */
+	const struct trace_identity *first, *latest;
+	bool exited, oom_killed;
+	int32_t status; /* as from wait(), or EXIT_UNKNOWN */
+};
+
+/* A change worth finding without a pass over the trace. `at` is just after it. */
+struct trace_event {
+	struct instant at;
+	const struct trace_identity *identity; /* of its process then; NULL for none or the shell */
+	struct change change;
+};
+
+/* Of struct trace_process. */
+const GPtrArray *trace_processes(const struct trace *trace);
+/* NULL for an unknown id. */
+const struct trace_process *trace_process(const struct trace *trace, uint32_t id);
+/* Of struct trace_event. `type` is CHANGE_MARK, CHANGE_OOM, CHANGE_CRASH or CHANGE_LOSS. */
+const GPtrArray *trace_events(const struct trace *trace, enum change_type type);
+/* The last name of a thread of this process or of an ancestor; NULL if it never had one. */
+const char *trace_thread_name(const struct trace *trace, const struct trace_process *process,
+			      uint32_t tid);
+
+/* ---- The changes. ---- */
+
+struct trace_cursor;
+
+/* Starts at the first change. To rewind, create another. */
+struct trace_cursor *trace_cursor_create(struct trace *trace);
+void trace_cursor_destroy(struct trace_cursor *cursor);
+
+/* The next change, valid until the next call. NULL at the end, and with `error` on a failure. */
+const struct change *trace_cursor_next(struct trace_cursor *cursor, GError **error);
+struct instant trace_cursor_instant(const struct trace_cursor *cursor);
+
+/* ---- Limits, which keep a small crafted file from costing minutes or gigabytes. ---- */
+
+struct trace_limits {
+	uint64_t steps; /* for one pass; a step is about a run of pages, a region or a frame */
+	uint64_t bytes; /* of the ledger */
+};
+
+/* They grow with the file's size. */
+struct trace_limits trace_limits(const struct trace *trace);
+void trace_lift_limits(struct trace *trace);
+/* Sets the error for a trace that is past them, and returns false. */
+bool trace_refuse_as_too_costly(const struct trace *trace, GError **error);
