@@ -1,0 +1,32 @@
+# `make lint` checks every file that git does not ignore; `make lint FILES='...'` only those.
+
+FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
+C_FILES = $(filter %.c %.h %.cc,$(FILES))
+SHELL_FILES = $(shell grep -lE '^.!/(usr/bin/env |bin/)(ba)?sh$$|^. shellcheck shell=' $(FILES) /dev/null)
+PYTHON_FILES = $(filter %.py,$(FILES))
+
+# Runs the command $(1) on the files $(2), if there are any.
+on_any = $(if $(strip $(2)),@$(1) $(2))
+# One clang-tidy for each of the files $(1), compiled with $(2), without its count of the warnings
+# that it hid in system headers.
+tidy = @echo $(1) | xargs -rn1 -P$(shell nproc) sh -c \
+	'clang-tidy --quiet "$$0" -- $(subst ','\'',$(2)) -fno-caret-diagnostics'
+
+LINTERS := lint-format lint-tidy lint-tidy-bpf lint-shell lint-python
+.PHONY: lint $(LINTERS)
+lint: $(LINTERS)
+
+lint-format:
+	$(call on_any,clang-format --dry-run --Werror,$(C_FILES))
+
+lint-tidy: $(if $(filter user/capture/%,$(FILES)),$(SKELETON))
+	$(call tidy,$(filter-out bpf/%,$(filter %.c,$(FILES))),$(CPPFLAGS) -Itests/live -std=gnu11)
+
+lint-tidy-bpf:
+	$(call tidy,$(filter bpf/%.bpf.c,$(FILES)),$(BPF_FLAGS))
+
+lint-shell:
+	$(call on_any,shellcheck,$(SHELL_FILES))
+
+lint-python:
+	$(call on_any,flake8,$(PYTHON_FILES))
