@@ -36,27 +36,10 @@ $(SKELETON): $(BUILD)/tracer.bpf.o
 	$(BPFTOOL) gen object $(BUILD)/tracer.linked.o $<
 	$(BPFTOOL) gen skeleton $(BUILD)/tracer.linked.o name tracer_bpf > $@
 
-# Unit tests: each tests/unit/test_*.c is a program; the other files there are their helpers.
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-UNIT_SOURCES := $(filter-out user/capture/% user/cli/main.c,$(SOURCES)) \
-	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+include tests/tests.mk
+include .ci/lint.mk
 
-$(BUILD)/sanitized/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) -O1 $(SANITIZE) -MD -MP -c $< -o $@
-
-$(BUILD)/sanitized/all.a: $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o)
-	$(RM) $@
-	$(AR) qcs $@ $^
-
-$(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.a
-	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
-
-.PHONY: test-unit clean
-test-unit: $(UNIT_TESTS)
-	set -e; for test in $^; do $$test; done
-
+.PHONY: clean
 clean:
 	$(RM) -r $(BUILD)
 

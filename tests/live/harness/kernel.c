@@ -1,0 +1,129 @@
+#include "live.h"
+
+#include <fcntl.h>
+#include <linux/kernel-page-flags.h>
+
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
+#define FLAG(name) (UINT64_C(1) << KPF_##name)
+
+/* The bytes of present pages whose flags in /proc/kpageflags, under `mask`, are `wanted`. */
+static int64_t count_pages(pid_t pid, uint64_t start, uint64_t end, uint64_t mask, uint64_t wanted)
+{
+	int pagemap = open(text("/proc/%d/pagemap", pid), O_RDONLY | O_CLOEXEC);
+	int page_flags = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
+	uint64_t page = start / PAGE, end_page = (end + PAGE - 1) / PAGE;
+	int64_t bytes = 0;
+
+	assert_true(pagemap >= 0 && page_flags >= 0);
+	while (page < end_page) {
+		uint64_t entries[512], flags;
+		size_t count = MIN(G_N_ELEMENTS(entries), end_page - page);
+
+		assert_int_equal(pread(pagemap, entries, count * 8, page * 8), count * 8);
+		for (size_t i = 0; i < count; i++) {
+			if (!(entries[i] & PAGEMAP_PRESENT))
+				continue;
+			assert_int_equal(
+				pread(page_flags, &flags, 8, (entries[i] & PAGEMAP_FRAME) * 8), 8);
+			if ((flags & mask) == wanted)
+				bytes += PAGE;
+		}
+		page += count;
+	}
+	close(pagemap);
+	close(page_flags);
+	return bytes;
+}
+
+int64_t kernel_resident(pid_t pid, uint64_t start, uint64_t length)
+{
+	return count_pages(pid, start, start + length, FLAG(ZERO_PAGE) | FLAG(HUGE), 0);
+}
+
+static int64_t figure(const char *lines, const char *name)
+{
+	const char *label = text("\n%s:", name);
+
+	assert_contains(lines, label);
+	return g_ascii_strtoll(strstr(lines, label) + strlen(label), NULL, 10) * KIB;
+}
+
+int64_t kernel_figure(pid_t pid, const char *file, const char *name)
+{
+	return figure(read_file(text("/proc/%d/%s", pid, file)), name);
+}
+
+static int64_t shared_memory(pid_t pid)
+{
+	g_auto(GStrv) lines = g_strsplit(read_file(text("/proc/%d/maps", pid)), "\n", 0);
+	int64_t bytes = 0;
+
+	for (char **line = lines; **line; line++) {
+		char *rest;
+		uint64_t start = g_ascii_strtoull(*line, &rest, 16);
+		uint64_t end = g_ascii_strtoull(rest + 1, &rest, 16);
+
+		/* Only regions with a device can hold it, which spares huge reservations the scan.
+		 */
+		if (!strstr(rest, " 00:00 "))
+			bytes += count_pages(pid, start, end, FLAG(SWAPBACKED) | FLAG(ANON),
+					     FLAG(SWAPBACKED));
+	}
+	return bytes;
+}
+
+struct footprint kernel_footprint(pid_t pid)
+{
+	const char *rollup = read_file(text("/proc/%d/smaps_rollup", pid));
+
+	return (struct footprint){
+		.resident = figure(rollup, "Rss"),
+		.anon = figure(rollup, "Anonymous"),
+		.shmem = shared_memory(pid),
+		.swap = figure(rollup, "Swap"),
+	};
+}
+
+char kernel_state(pid_t tid)
+{
+	g_autofree char *stat = NULL;
+
+	if (!g_file_get_contents(text("/proc/%d/stat", tid), &stat, NULL, NULL) || !*stat)
+		return 0;
+	return strrchr(stat, ')')[2];
+}
+
+const pid_t *kernel_children(pid_t pid)
+{
+	GArray *children = g_array_new(true, false, sizeof(pid_t));
+	g_autofree char *list = NULL;
+	pid_t child;
+
+	if (g_file_get_contents(text("/proc/%d/task/%d/children", pid, pid), &list, NULL, NULL))
+		for (char *next = list; (child = g_ascii_strtoll(next, &next, 10));)
+			g_array_append_val(children, child);
+	return keep(g_array_free(children, false), g_free);
+}
+
+static bool stands_still(pid_t pid)
+{
+	g_autoptr(GDir) threads = g_dir_open(text("/proc/%d/task", pid), 0, NULL);
+	const char *tid;
+
+	while (threads && (tid = g_dir_read_name(threads)))
+		if (!strchr("TZ", kernel_state(g_ascii_strtoll(tid, NULL, 10))))
+			return false;
+	return true;
+}
+
+void freeze(pid_t pid)
+{
+	kill(pid, SIGSTOP);
+	AWAIT(stands_still(pid));
+}
+
+void thaw(pid_t pid)
+{
+	kill(pid, SIGCONT);
+}

@@ -1,0 +1,67 @@
+# The test suites. docs/testing.md explains them.
+
+# Unit tests: each tests/unit/test_*.c is a program; the other files there are their helpers.
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SOURCES := $(filter-out user/capture/% user/cli/main.c,$(SOURCES)) \
+	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -O1 $(SANITIZE) -MD -MP -c $< -o $@
+
+$(BUILD)/sanitized/all.a: $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o)
+	$(RM) $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
+
+# Live tests: each test_*.c is a program, and so is each workload. Guests run all but host/.
+GUEST_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/live/test_*.c))
+HOST_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/live/host/test_*.c))
+HOST_SCRIPTS := $(wildcard tests/live/host/test_*.py)
+HARNESS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/live/harness/*.c))
+WORKLOADS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/live/workloads/*.c))
+WORKLOAD_SUPPORT := $(wildcard tests/live/workloads/support/*.c)
+WORKLOAD_HEADERS := $(wildcard tests/live/workloads/support/*.h tests/live/*.h) include/rssblame.h
+WORKLOAD_FLAGS := -std=gnu11 $(WARNINGS) -D_GNU_SOURCE -Iinclude -Itests/live -O2 -g -pthread \
+	-fomit-frame-pointer -fno-optimize-sibling-calls -fno-stack-clash-protection -Wl,-z,now
+
+$(BUILD)/tests/live/%.o: override CPPFLAGS += -Itests/live
+
+$(GUEST_TESTS) $(HOST_TESTS): %: %.o $(HARNESS)
+	$(CC) $^ $(shell pkg-config --libs glib-2.0 cmocka) -o $@
+
+$(BUILD)/tests/live/workloads/support.o: $(WORKLOAD_SUPPORT) $(WORKLOAD_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) -r $(WORKLOAD_SUPPORT) -o $@
+
+# From an archive, so that a workload with a main() of its own does without it.
+$(BUILD)/tests/live/workloads/support.a: $(BUILD)/tests/live/workloads/support.o
+	$(AR) rcs $@ $<
+
+$(BUILD)/tests/live/workloads/%: tests/live/workloads/%.c $(BUILD)/tests/live/workloads/support.a
+	$(CC) $(WORKLOAD_FLAGS) $^ -o $@
+
+.PHONY: live-programs test-unit test-live test-vm
+live-programs: $(BUILD)/rssblame $(GUEST_TESTS) $(HOST_TESTS) $(WORKLOADS)
+
+# A suite is a command. ONLY is a glob for the names of the live tests to run.
+ONLY ?= *
+UNIT_SUITES = $(UNIT_TESTS)
+LIVE_SUITES = $(foreach test,$(GUEST_TESTS) $(HOST_TESTS),"$(test) '$(ONLY)'") \
+	$(foreach script,$(HOST_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
+in_guest = "tests/vm/run $(1) tests/vm/live-tests '$(ONLY)'"
+VM_SUITES = $(call in_guest,--kernel 6.1 --cpus 2) $(call in_guest,--kernel 6.12 --cpus 4)
+PYTHON ?= /usr/bin/python3
+RUN_SUITES = BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) $(PYTHON) tests/run_suites.py
+
+test-unit: $(UNIT_TESTS)
+	@$(RUN_SUITES) $(UNIT_SUITES)
+
+test-live: live-programs
+	@$(RUN_SUITES) $(LIVE_SUITES)
+
+test-vm: live-programs
+	@$(RUN_SUITES) $(VM_SUITES)
