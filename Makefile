@@ -1,15 +1,17 @@
 BUILD ?= build
 CLANG ?= clang
-BPFTOOL ?= $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool)
+# On Ubuntu, the bpftool on PATH only works if it matches the running kernel; any of them will do.
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 VERSION := 0.1.0
 
 LIBRARIES := libbpf libelf libdw zlib glib-2.0 ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Werror
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 $(WARNINGS)
+INCLUDES := $(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null)
 override CPPFLAGS += -D_GNU_SOURCE -DRSSBLAME_VERSION='"$(VERSION)"' -Iinclude -Iuser \
-	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
-LDLIBS := $(shell pkg-config --libs $(LIBRARIES)) -liberty -lm -pthread
+	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(INCLUDES))
+LDLIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -liberty -lm -pthread
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Werror -D__TARGET_ARCH_x86 -Iinclude \
 	-idirafter /usr/include/x86_64-linux-gnu
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -21,13 +23,13 @@ SKELETON := $(BUILD)/generated/tracer.skel.h
 $(BUILD)/rssblame: $(OBJECTS)
 	$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
 $(filter $(BUILD)/user/capture/%,$(OBJECTS)): | $(SKELETON)
 
-$(BUILD)/tracer.bpf.o: bpf/tracer.bpf.c
+$(BUILD)/tracer.bpf.o: bpf/tracer.bpf.c | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
@@ -36,10 +38,20 @@ $(SKELETON): $(BUILD)/tracer.bpf.o
 	$(BPFTOOL) gen object $(BUILD)/tracer.linked.o $<
 	$(BPFTOOL) gen skeleton $(BUILD)/tracer.linked.o name tracer_bpf > $@
 
+# Unoptimised, or the compiler would drop the allocations that the example is about.
+$(BUILD)/leaky_server: docs/examples/leaky_server.c include/rssblame.h
+	$(CC) -g -O0 -fno-builtin $(WARNINGS) -Iinclude $< -o $@
+
+demo:
+	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES)
+	@+$(call make_for_owner,$(BUILD)/rssblame $(BUILD)/leaky_server)
+	$(BUILD)/rssblame -- $(BUILD)/leaky_server
+
+include user/packaging/packages.mk user/packaging/install.mk
 include tests/tests.mk
 include .ci/lint.mk
 
-.PHONY: clean
+.PHONY: demo clean
 clean:
 	$(RM) -r $(BUILD)
 

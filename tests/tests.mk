@@ -5,7 +5,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SOURCES := $(filter-out user/capture/% user/cli/main.c,$(SOURCES)) \
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 
-$(BUILD)/sanitized/%.o: %.c
+$(BUILD)/sanitized/%.o: %.c | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -O1 $(SANITIZE) -MD -MP -c $< -o $@
 
@@ -44,7 +44,7 @@ $(BUILD)/tests/live/workloads/support.a: $(BUILD)/tests/live/workloads/support.o
 $(BUILD)/tests/live/workloads/%: tests/live/workloads/%.c $(BUILD)/tests/live/workloads/support.a
 	$(CC) $(WORKLOAD_FLAGS) $^ -o $@
 
-.PHONY: live-programs test-unit test-live test-vm
+.PHONY: live-programs test test-all test-unit test-live test-vm
 live-programs: $(BUILD)/rssblame $(GUEST_TESTS) $(HOST_TESTS) $(WORKLOADS)
 
 # A suite is a command. ONLY is a glob for the names of the live tests to run.
@@ -52,10 +52,20 @@ ONLY ?= *
 UNIT_SUITES = $(UNIT_TESTS)
 LIVE_SUITES = $(foreach test,$(GUEST_TESTS) $(HOST_TESTS),"$(test) '$(ONLY)'") \
 	$(foreach script,$(HOST_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
-in_guest = "tests/vm/run $(1) tests/vm/live-tests '$(ONLY)'"
-VM_SUITES = $(call in_guest,--kernel 6.1 --cpus 2) $(call in_guest,--kernel 6.12 --cpus 4)
+KERNELS ?= 6.1 6.12
+VM_SUITES = $(foreach kernel,$(KERNELS), \
+	"tests/vm/run --kernel $(kernel) --cpus 4 tests/vm/live-tests '$(ONLY)'")
 PYTHON ?= /usr/bin/python3
-RUN_SUITES = BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) $(PYTHON) tests/run_suites.py
+RUN_SUITES = MAKEFLAGS= BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) \
+	$(PYTHON) tests/run_suites.py
+
+test:
+	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(if $(KERNELS),$(GUEST_PACKAGES)) \
+		$(if $(LINT),$(LINT_PACKAGES))
+	@+$(call make_for_owner,test-all)
+
+test-all: $(UNIT_TESTS) live-programs
+	@$(RUN_SUITES) $(if $(LINT),"make -k lint") $(UNIT_SUITES) $(LIVE_SUITES) $(VM_SUITES)
 
 test-unit: $(UNIT_TESTS)
 	@$(RUN_SUITES) $(UNIT_SUITES)

@@ -1,0 +1,21 @@
+# What each job needs from Debian or Ubuntu. 'A|B' is A, or B where there is no A.
+BUILD_PACKAGES := gcc libc6-dev clang 'bpftool|linux-tools-generic' pkg-config libbpf-dev \
+	libelf-dev libdw-dev zlib1g-dev libglib2.0-dev libncurses-dev libiberty-dev
+STATIC_PACKAGES := libbz2-dev liblzma-dev libzstd-dev
+# redis-tools holds the server too, without the service that redis-server would start.
+TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ python3 git dpkg-dev procps \
+	sqlite3 nodejs stress-ng redis-tools golang-go tmux 'chromium|chromium-browser' \
+	libdevel-nytprof-perl groff-base
+GUEST_PACKAGES := qemu-system-x86 busybox-static e2fsprogs
+LINT_PACKAGES := clang-format clang-tidy shellcheck flake8
+
+INSTALL_PACKAGES := user/packaging/packages install
+
+$(BUILD)/packages-checked:
+	@user/packaging/packages check '$(CC)' '$(CLANG)' '$(BPFTOOL)'
+	@mkdir -p $(@D) && touch $@
+
+# Makes the targets $(1) on every core, in a new make that sees the packages just installed. What
+# it builds under sudo goes to the checkout's owner, so that a plain `make` still works afterwards.
+make_for_owner = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc)) \
+	$(1); status=$$?; chown -fR --reference=. $(BUILD); exit $$status
