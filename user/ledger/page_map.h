@@ -18,9 +18,11 @@ struct page_run {
 struct page_map;
 
 struct page_map *page_map_create(void);
-/* Cheap, because the two maps share their memory until either changes. */
+/* Cheap: the two maps share their memory until either changes, so one thread must use both. */
 struct page_map *page_map_clone(const struct page_map *map);
 void page_map_destroy(struct page_map *map);
+/* The memory that this map and all maps related to it by cloning hold together. */
+uint64_t page_map_footprint(const struct page_map *map);
 
 uint32_t page_map_get(const struct page_map *map, uint64_t address);
 

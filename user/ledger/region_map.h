@@ -25,7 +25,7 @@ enum region_flag {
 struct region {
 	uint64_t start, end;
 	uint64_t offset; /* in the file, of `start`; 0 without a file */
-	uint64_t time;	 /* when it was mapped */
+	uint64_t time;	 /* when it was mapped; of joined neighbours, the earliest */
 	uint32_t flags;	 /* enum region_flag */
 	uint32_t file;	 /* 0 for none */
 	uint32_t label;	 /* a string id: "[vdso]", "[anon:NAME]" from prctl, or 0 */
@@ -52,3 +52,4 @@ const struct region *region_map_next(const struct region_map *map, uint64_t addr
 const struct region *region_map_find(const struct region_map *map, uint64_t address);
 /* The size of all regions, in constant time. */
 uint64_t region_map_bytes(const struct region_map *map);
+uint64_t region_map_count(const struct region_map *map);

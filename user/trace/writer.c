@@ -1,0 +1,264 @@
+#include "trace/writer.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "trace/change_codec.h"
+
+/* Small enough that compressing one chunk never keeps the recorder from its ring for long. */
+#define CHUNK_TARGET_BYTES (128U << 10)
+#define COMPRESSION_LEVEL 2
+
+struct trace_writer {
+	int fd;
+	int failure; /* the errno of the first write that failed */
+	uint32_t sequence;
+	uint64_t time;
+	GByteArray *catalog, *changes; /* the chunks being filled */
+	struct change_codec codec;
+	GHashTable *strings, *files, *stacks; /* to their ids */
+	uint32_t module_count, location_count;
+};
+
+/* A file's fields, by which it is interned. */
+struct file_key {
+	uint64_t path, major, minor, inode;
+};
+
+static guint hash_file(const void *key)
+{
+	const struct file_key *file = key;
+
+	return file->path * 31 + file->inode;
+}
+
+static gboolean same_file(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct file_key));
+}
+
+static guint hash_stack(const void *key)
+{
+	const struct trace_stack *stack = key;
+
+	return (stack->parent * 0x9e3779b1U + stack->location) * 0x85ebca6bU + stack->label;
+}
+
+static gboolean same_stack(const void *a, const void *b)
+{
+	return !memcmp(a, b, sizeof(struct trace_stack));
+}
+
+static void write_all(struct trace_writer *writer, const void *bytes, size_t length)
+{
+	for (size_t done = 0; done < length && !writer->failure;) {
+		ssize_t written = write(writer->fd, (const char *)bytes + done, length - done);
+
+		if (written >= 0)
+			done += written;
+		else if (errno != EINTR)
+			writer->failure = errno;
+	}
+}
+
+static void write_chunk(struct trace_writer *writer, enum chunk_kind kind, GByteArray *records)
+{
+	uLongf stored = compressBound(records->len);
+	g_autofree struct chunk_header *header = g_malloc0(sizeof(*header) + stored);
+	uint8_t *body = (uint8_t *)(header + 1);
+
+	if (compress2(body, &stored, records->data, records->len, COMPRESSION_LEVEL) != Z_OK)
+		writer->failure = ENOMEM;
+	stored = MAX(stored, (records->len + CHUNK_MAX_RATIO - 1) / CHUNK_MAX_RATIO);
+	header->kind = GUINT32_TO_LE(kind);
+	header->sequence = GUINT32_TO_LE(writer->sequence);
+	header->stored_bytes = GUINT32_TO_LE(stored);
+	header->inflated_bytes = GUINT32_TO_LE(records->len);
+	header->crc = GUINT32_TO_LE(chunk_crc(header, body));
+	write_all(writer, header, sizeof(*header) + stored);
+	writer->sequence++;
+	g_byte_array_set_size(records, 0);
+}
+
+/* The catalog goes first, so that a file cut anywhere defines the ids that it uses. */
+static void write_pending(struct trace_writer *writer)
+{
+	if (writer->catalog->len)
+		write_chunk(writer, CHUNK_CATALOG, writer->catalog);
+	if (writer->changes->len)
+		write_chunk(writer, CHUNK_CHANGES, writer->changes);
+	writer->codec = (struct change_codec){0};
+}
+
+static void add_entry(struct trace_writer *writer, enum catalog_type type, const void *fields,
+		      size_t length)
+{
+	record_append(writer->catalog, type, fields, length);
+	if (writer->catalog->len >= CHUNK_TARGET_BYTES)
+		write_chunk(writer, CHUNK_CATALOG, writer->catalog);
+}
+
+static void add_numbers(struct trace_writer *writer, enum catalog_type type,
+			const uint64_t *numbers, size_t count)
+{
+	uint8_t fields[(2 + 3 * LOCATION_MAX_LINES) * VARINT_MAX_BYTES], *end = fields;
+
+	for (size_t i = 0; i < count; i++)
+		end = varint_put(end, numbers[i]);
+	add_entry(writer, type, fields, end - fields);
+}
+
+static void write_start(struct trace_writer *writer, const struct trace_header *header)
+{
+	struct file_header start = {TRACE_MAGIC, GUINT32_TO_LE(TRACE_VERSION)};
+	uint64_t numbers[] = {header->target, header->wall_time, 0, 0, 0};
+
+	write_all(writer, &start, sizeof(start));
+	numbers[2] = trace_write_string(writer, header->target_text);
+	numbers[3] = trace_write_string(writer, header->kernel);
+	numbers[4] = trace_write_string(writer, header->recorder);
+	add_numbers(writer, CATALOG_HEADER, numbers, G_N_ELEMENTS(numbers));
+	write_pending(writer);
+}
+
+struct trace_writer *trace_writer_create(int fd, const struct trace_header *header)
+{
+	struct trace_writer *writer = g_new0(struct trace_writer, 1);
+
+	writer->fd = fd;
+	writer->catalog = g_byte_array_new();
+	writer->changes = g_byte_array_new();
+	writer->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	writer->files = g_hash_table_new_full(hash_file, same_file, g_free, NULL);
+	writer->stacks = g_hash_table_new_full(hash_stack, same_stack, g_free, NULL);
+	write_start(writer, header);
+	return writer;
+}
+
+void trace_writer_destroy(struct trace_writer *writer)
+{
+	if (!writer)
+		return;
+	g_byte_array_unref(writer->catalog);
+	g_byte_array_unref(writer->changes);
+	g_hash_table_destroy(writer->strings);
+	g_hash_table_destroy(writer->files);
+	g_hash_table_destroy(writer->stacks);
+	g_free(writer);
+}
+
+static uint32_t id_of(GHashTable *table, const void *key)
+{
+	return GPOINTER_TO_UINT(g_hash_table_lookup(table, key));
+}
+
+/* Takes the key over. */
+static uint32_t assign_id(GHashTable *table, void *key, uint32_t first_id)
+{
+	uint32_t id = first_id + g_hash_table_size(table);
+
+	g_hash_table_insert(table, key, GUINT_TO_POINTER(id));
+	return id;
+}
+
+uint32_t trace_write_string(struct trace_writer *writer, const char *text)
+{
+	uint32_t id;
+
+	if (!text || !*text)
+		return 0;
+	id = id_of(writer->strings, text);
+	if (id)
+		return id;
+	add_entry(writer, CATALOG_STRING, text, strnlen(text, STRING_MAX_BYTES));
+	return assign_id(writer->strings, g_strdup(text), 1);
+}
+
+uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *file)
+{
+	struct file_key key = {trace_write_string(writer, file->path), file->major, file->minor,
+			       file->inode};
+	uint32_t id = id_of(writer->files, &key);
+
+	if (id)
+		return id;
+	add_numbers(writer, CATALOG_FILE, (uint64_t[]){key.path, key.major, key.minor, key.inode},
+		    4);
+	return assign_id(writer->files, g_memdup2(&key, sizeof(key)), 1);
+}
+
+uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack *stack)
+{
+	uint32_t id = id_of(writer->stacks, stack);
+
+	if (id)
+		return id;
+	id = assign_id(writer->stacks, g_memdup2(stack, sizeof(*stack)), STACK_FIRST_FREE);
+	add_numbers(writer, CATALOG_STACK,
+		    (uint64_t[]){id - stack->parent, stack->location, stack->label},
+		    stack->label ? 3 : 2);
+	return id;
+}
+
+uint32_t trace_write_module(struct trace_writer *writer, const struct trace_module *module)
+{
+	uint64_t path = trace_write_string(writer, module->path);
+	uint64_t build_id = trace_write_string(writer, module->build_id);
+
+	add_numbers(writer, CATALOG_MODULE, (uint64_t[]){path, build_id}, 2);
+	return ++writer->module_count;
+}
+
+uint32_t trace_write_location(struct trace_writer *writer, uint32_t module, uint64_t address)
+{
+	add_numbers(writer, CATALOG_LOCATION, (uint64_t[]){module, address}, 2);
+	return ++writer->location_count;
+}
+
+void trace_write_lines(struct trace_writer *writer, uint32_t location,
+		       const struct trace_line *lines, size_t count)
+{
+	uint64_t numbers[2 + 3 * LOCATION_MAX_LINES], *number = numbers;
+	size_t kept = MIN(count, LOCATION_MAX_LINES);
+
+	*number++ = location;
+	*number++ = kept;
+	for (size_t i = 0; i < kept; i++) {
+		/* Past the limit, the outermost function still comes last. */
+		const struct trace_line *line = &lines[i + 1 < kept ? i : count - 1];
+
+		*number++ = trace_write_string(writer, line->function);
+		*number++ = trace_write_string(writer, line->file);
+		*number++ = line->line;
+	}
+	add_numbers(writer, CATALOG_LINES, numbers, number - numbers);
+}
+
+void trace_write_change(struct trace_writer *writer, const struct change *change)
+{
+	struct change ordered = *change;
+
+	writer->time = ordered.time = MAX(change->time, writer->time);
+	change_encode(&writer->codec, &ordered, writer->changes);
+	if (writer->changes->len >= CHUNK_TARGET_BYTES)
+		write_pending(writer);
+}
+
+bool trace_writer_flush(struct trace_writer *writer, GError **error)
+{
+	write_pending(writer);
+	if (writer->failure)
+		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(writer->failure),
+			    "cannot write the trace: %s. What was written so far can be read.",
+			    g_strerror(writer->failure));
+	return !writer->failure;
+}
+
+bool trace_writer_finish(struct trace_writer *writer, GError **error)
+{
+	write_pending(writer);
+	write_chunk(writer, CHUNK_END, writer->changes);
+	return trace_writer_flush(writer, error);
+}
