@@ -1,0 +1,198 @@
+#include "ledger/region_map.h"
+#include "symbols/context.h"
+
+struct slot {
+	struct module *module; /* null if the slot is free */
+	uint64_t mapped_bytes;
+};
+
+/* Shared after a fork, until either side changes it. */
+struct mappings {
+	grefcount references;
+	struct region_map *regions; /* a region's `file` is the index of its slot */
+	GArray *slots;
+};
+
+struct code_map {
+	struct symbols *symbols;
+	struct code_view view;
+	struct mappings *mappings;
+	struct region recent; /* most frames are in the same module as the one before */
+	struct jit_code *jit;
+	bool jit_is_inherited;
+};
+
+static struct slot *slot_at(const struct mappings *mappings, guint index)
+{
+	return &g_array_index(mappings->slots, struct slot, index);
+}
+
+static struct mappings *mappings_create(struct region_map *regions, GArray *slots)
+{
+	struct mappings *mappings = g_new(struct mappings, 1);
+
+	g_ref_count_init(&mappings->references);
+	mappings->regions = regions;
+	mappings->slots = slots;
+	for (guint i = 0; i < slots->len; i++)
+		if (slot_at(mappings, i)->module)
+			module_ref(slot_at(mappings, i)->module);
+	return mappings;
+}
+
+static void mappings_unref(struct mappings *mappings)
+{
+	if (!g_ref_count_dec(&mappings->references))
+		return;
+	for (guint i = 0; i < mappings->slots->len; i++)
+		module_unref(slot_at(mappings, i)->module);
+	g_array_unref(mappings->slots);
+	region_map_destroy(mappings->regions);
+	g_free(mappings);
+}
+
+struct code_map *code_map_create(struct symbols *symbols, const struct code_owner *owner)
+{
+	struct code_map *map = g_new0(struct code_map, 1);
+
+	map->symbols = symbols;
+	map->view = (struct code_view){*owner, root_set_lookup(symbols->roots, owner->pid)};
+	map->mappings =
+		mappings_create(region_map_create(), g_array_new(false, true, sizeof(struct slot)));
+	map->jit = jit_code_create(symbols->jits, &map->view);
+	return map;
+}
+
+struct code_map *code_map_fork(const struct code_map *parent, const struct code_owner *owner)
+{
+	struct code_map *map = g_memdup2(parent, sizeof(*parent));
+
+	map->view.owner = *owner;
+	map->jit_is_inherited = true;
+	root_ref(map->view.root);
+	g_ref_count_inc(&map->mappings->references);
+	jit_code_ref(map->jit);
+	return map;
+}
+
+void code_map_destroy(struct code_map *map)
+{
+	if (!map)
+		return;
+	jit_code_unref(map->jit);
+	mappings_unref(map->mappings);
+	root_unref(map->view.root);
+	g_free(map);
+}
+
+static struct mappings *mappings_for_change(struct code_map *map)
+{
+	struct mappings *shared = map->mappings;
+
+	map->recent = (struct region){0};
+	if (!g_ref_count_compare(&shared->references, 1)) {
+		map->mappings = mappings_create(region_map_clone(shared->regions),
+						g_array_copy(shared->slots));
+		mappings_unref(shared);
+	}
+	return map->mappings;
+}
+
+void code_map_remove(struct code_map *map, uint64_t start, uint64_t end)
+{
+	const struct region *region = region_map_next(map->mappings->regions, start);
+
+	if (!region || region->start >= end || start >= end)
+		return;
+
+	struct mappings *mappings = mappings_for_change(map);
+
+	for (region = region_map_next(mappings->regions, start); region && region->start < end;
+	     region = region_map_next(mappings->regions, region->end)) {
+		struct slot *slot = slot_at(mappings, region->file);
+
+		slot->mapped_bytes -= MIN(region->end, end) - MAX(region->start, start);
+		if (!slot->mapped_bytes)
+			g_clear_pointer(&slot->module, module_unref);
+	}
+	region_map_remove(mappings->regions, start, end);
+}
+
+/* Takes over the reference. Slot 0 stays free, as a region without a file has no offset. */
+static guint claim_slot(struct mappings *mappings, struct module *module)
+{
+	guint vacant = MAX(mappings->slots->len, 1);
+
+	for (guint i = 1; i < mappings->slots->len; i++) {
+		if (slot_at(mappings, i)->module == module) {
+			module_unref(module);
+			return i;
+		}
+		if (!slot_at(mappings, i)->module)
+			vacant = i;
+	}
+	g_array_set_size(mappings->slots, MAX(mappings->slots->len, vacant + 1));
+	slot_at(mappings, vacant)->module = module;
+	return vacant;
+}
+
+void code_map_add(struct code_map *map, const struct code_mapping *mapping)
+{
+	struct module *module = module_get(map->symbols->modules, mapping, &map->view);
+
+	code_map_remove(map, mapping->start, mapping->end);
+	if (!module)
+		return;
+
+	struct mappings *mappings = mappings_for_change(map);
+	struct region region = {mapping->start, mapping->end,
+				mapping_is_vdso(mapping) ? 0 : mapping->offset,
+				.file = claim_slot(mappings, module)};
+
+	slot_at(mappings, region.file)->mapped_bytes += region.end - region.start;
+	region_map_put(mappings->regions, &region);
+}
+
+void code_map_perf_map_grew(struct code_map *map, uint64_t size)
+{
+	if (map->jit_is_inherited) {
+		jit_code_unref(map->jit);
+		map->jit = jit_code_create(map->symbols->jits, &map->view);
+		map->jit_is_inherited = false;
+	}
+	jit_code_grew(map->jit, size);
+}
+
+static void find_code(void *context, struct frame *frame)
+{
+	struct code_map *map = context;
+	struct region *recent = &map->recent;
+
+	if (frame->address < recent->start || frame->address >= recent->end) {
+		const struct region *region =
+			region_map_find(map->mappings->regions, frame->address);
+
+		if (!region) {
+			*frame = (struct frame){.address = frame->address};
+			return;
+		}
+		*recent = *region;
+	}
+	frame->module = slot_at(map->mappings, recent->file)->module;
+	frame->offset = frame->address - recent->start + recent->offset;
+	frame->site =
+		module_site(frame->module, frame->offset, &map->view, recent->start, recent->end);
+}
+
+void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot,
+		     struct unwound *result)
+{
+	const struct code_finder finder = {map, find_code, map->view.owner.is_32_bit};
+	struct frame *frames = map->symbols->frames;
+
+	walk_stack(snapshot, &finder, frames, result);
+	for (size_t i = 0; i < result->count; i++)
+		result->locations[i] = frames[i].module
+					       ? module_location(&frames[i])
+					       : jit_code_location(map->jit, frames[i].address);
+}

@@ -1,0 +1,124 @@
+#include "symbols/files/elf_layout.h"
+
+#include <gelf.h>
+#include <glib.h>
+#include <string.h>
+
+#include "symbols/files/bytes.h"
+
+/* libelf reads each of these whole. */
+#define MAX_PROGRAM_HEADERS 256
+#define MAX_TABLE_SIZE 65536
+
+static void read_build_id(struct elf_layout *layout, Elf *elf, const GElf_Phdr *segment)
+{
+	Elf_Data *notes =
+		elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, MIN(segment->p_filesz, 4096),
+				     segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	size_t next = 0, name, value;
+	GElf_Nhdr note;
+
+	while (notes && (next = gelf_getnote(notes, next, &note, &name, &value))) {
+		const uint8_t *bytes = notes->d_buf;
+
+		if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > ELF_MAX_BUILD_ID ||
+		    note.n_namesz != sizeof(ELF_NOTE_GNU) ||
+		    memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0)
+			continue;
+		for (size_t i = 0; i < note.n_descsz; i++)
+			g_snprintf(layout->build_id + 2 * i, 3, "%02x", bytes[value + i]);
+	}
+}
+
+static void read_segments(struct elf_layout *layout, Elf *elf, int count)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; i < count && gelf_getphdr(elf, i, &segment); i++) {
+		struct extent extent = {segment.p_vaddr, segment.p_offset, segment.p_filesz};
+
+		if (segment.p_type == PT_LOAD && layout->segment_count < ELF_MAX_SEGMENTS)
+			layout->segments[layout->segment_count++] = extent;
+		else if (segment.p_type == PT_GNU_EH_FRAME)
+			layout->eh_frame_hdr = extent;
+		else if (segment.p_type == PT_NOTE && !layout->build_id[0])
+			read_build_id(layout, elf, &segment);
+	}
+}
+
+static void read_sections(struct elf_layout *layout, Elf *elf, size_t names)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(elf_getscn(elf, names), &header) || header.sh_size > MAX_TABLE_SIZE ||
+	    (header.sh_flags & SHF_COMPRESSED))
+		return;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(elf, names, header.sh_name)
+					   : NULL;
+		struct extent extent = {header.sh_addr, header.sh_offset, header.sh_size};
+
+		if (!name)
+			continue;
+		if (g_str_equal(name, ".eh_frame"))
+			layout->eh_frame = extent;
+		else if (g_str_equal(name, ".text"))
+			layout->text = extent;
+		else if (g_str_has_suffix(name, ".gopclntab"))
+			layout->go_table = extent;
+	}
+}
+
+void elf_layout_read(struct elf_layout *layout, int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} raw;
+
+	*layout = (struct elf_layout){0};
+	if (!read_at(fd, &raw, sizeof(raw), 0) || memcmp(raw.wide.e_ident, ELFMAG, SELFMAG) != 0)
+		return;
+	layout->is_elf = true;
+	layout->is_32_bit = raw.wide.e_ident[EI_CLASS] == ELFCLASS32;
+
+	/* Only object files have extended numbering, by which libelf would allocate gigabytes. */
+	if (layout->is_32_bit ? raw.narrow.e_shoff && !raw.narrow.e_shnum
+			      : raw.wide.e_shoff && !raw.wide.e_shnum)
+		return;
+
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	GElf_Ehdr header;
+
+	if (gelf_getehdr(elf, &header) && header.e_phnum <= MAX_PROGRAM_HEADERS) {
+		layout->entry = header.e_entry;
+		read_segments(layout, elf, header.e_phnum);
+		read_sections(layout, elf, header.e_shstrndx);
+	}
+	elf_end(elf);
+}
+
+uint64_t elf_layout_address(const struct elf_layout *layout, uint64_t offset)
+{
+	for (size_t i = 0; i < layout->segment_count; i++) {
+		const struct extent *segment = &layout->segments[i];
+
+		if (offset - segment->offset < segment->size)
+			return segment->address + (offset - segment->offset);
+	}
+	return offset;
+}
+
+struct extent elf_layout_extent(const struct elf_layout *layout, uint64_t address)
+{
+	for (size_t i = 0; i < layout->segment_count; i++) {
+		const struct extent *segment = &layout->segments[i];
+		uint64_t skipped = address - segment->address;
+
+		if (skipped < segment->size)
+			return (struct extent){address, segment->offset + skipped,
+					       segment->size - skipped};
+	}
+	return (struct extent){0};
+}

@@ -1,0 +1,32 @@
+/* Where things are in an ELF file. No offset or size in it can be trusted. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define ELF_MAX_SEGMENTS 16
+#define ELF_MAX_BUILD_ID 64
+
+/* A part of the file. One that is absent has a size of 0. */
+struct extent {
+	uint64_t address, offset, size;
+};
+
+struct elf_layout {
+	bool is_elf; /* it has the magic number, whatever follows */
+	bool is_32_bit;
+	uint64_t entry;
+	struct extent segments[ELF_MAX_SEGMENTS];
+	size_t segment_count;
+	struct extent eh_frame_hdr, eh_frame, text, go_table;
+	char build_id[2 * ELF_MAX_BUILD_ID + 1]; /* in hexadecimal; empty if it has none */
+};
+
+/* Fills in as much as is intact. */
+void elf_layout_read(struct elf_layout *layout, int fd);
+
+/* The address of a loaded byte. Where no segment holds it, the offset itself. */
+uint64_t elf_layout_address(const struct elf_layout *layout, uint64_t offset);
+/* From `address` to the end of its segment. */
+struct extent elf_layout_extent(const struct elf_layout *layout, uint64_t address);

@@ -1,0 +1,22 @@
+/* The function table of Go 1.18 and later. The runtime needs it, so stripping leaves it in place.
+ */
+#pragma once
+
+#include "symbols/files/elf_layout.h"
+
+struct go_frame {
+	uint32_t size;	     /* bytes between sp and the return address */
+	bool outermost;	     /* runtime.goexit and the like */
+	bool switches_stack; /* `size` means nothing */
+};
+
+struct go_source {
+	char function[512], file[512];
+	uint32_t line;
+};
+
+/* Both return false if the file has no such table, or the address is not in Go code. */
+bool go_table_frame(int fd, const struct elf_layout *layout, uint64_t address,
+		    struct go_frame *frame);
+bool go_table_source(int fd, const struct elf_layout *layout, uint64_t address,
+		     struct go_source *source);

@@ -1,0 +1,79 @@
+#include "symbols/files/mapped_file.h"
+
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define MAX_VDSO_SIZE 65536
+
+bool mapping_is_vdso(const struct code_mapping *mapping)
+{
+	return g_str_equal(mapping->path, "[vdso]");
+}
+
+/* A process can alter its vDSO, so the recorder's own is used wherever it is of the same kind. */
+static int copy_vdso(const struct code_mapping *mapping, const struct code_owner *owner)
+{
+	g_autofree uint8_t *bytes = g_malloc(MAX_VDSO_SIZE);
+	uint64_t start = owner->is_32_bit ? mapping->start : getauxval(AT_SYSINFO_EHDR);
+	struct iovec to = {bytes, MIN(mapping->end - mapping->start, MAX_VDSO_SIZE)};
+	struct iovec from = {GSIZE_TO_POINTER(start), to.iov_len};
+	ssize_t size =
+		process_vm_readv(owner->is_32_bit ? owner->pid : getpid(), &to, 1, &from, 1, 0);
+	int fd = size > 0 ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+	if (fd >= 0 && write(fd, bytes, size) != size) {
+		close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+static int open_if_same(const struct root *root, const char *path,
+			const struct code_mapping *mapping, bool by_name)
+{
+	struct stat status;
+	int fd = root_open(root, path, 0, &status);
+
+	if (fd < 0)
+		return -1;
+
+	int64_t modified = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
+
+	/*
+	 * overlayfs may put a layer's number in the inode's upper bits. A file that was deleted and
+	 * built again often has its old name, inode and size.
+	 */
+	if ((uint32_t)status.st_ino == (uint32_t)mapping->inode &&
+	    (uint64_t)status.st_size == mapping->size &&
+	    (!by_name || modified == mapping->modified))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+int mapped_file_open(const struct code_mapping *mapping, const struct code_view *view,
+		     const struct root_set *roots)
+{
+	if (mapping_is_vdso(mapping))
+		return copy_vdso(mapping, &view->owner);
+
+	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+						view->owner.pid, mapping->start, mapping->end);
+	g_autofree char *program = g_strdup_printf("/proc/%d/exe", view->owner.pid);
+	const GPtrArray *others = root_set_all(roots);
+	int fd = open_if_same(NULL, link, mapping, false);
+
+	if (fd < 0)
+		fd = open_if_same(view->root, mapping->path, mapping, true);
+	if (fd < 0)
+		fd = open_if_same(NULL, program, mapping, false);
+	/* A process that is gone has no root, but those who started it usually live on. */
+	for (guint i = 0; fd < 0 && i < others->len; i++)
+		fd = open_if_same(others->pdata[i], mapping->path, mapping, true);
+	if (fd < 0 && view->root)
+		fd = open_if_same(NULL, mapping->path, mapping, true);
+	return fd;
+}

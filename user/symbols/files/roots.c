@@ -1,0 +1,113 @@
+#include "symbols/files/roots.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MAX_ROOTS 128
+
+struct root {
+	struct root_set *set;
+	unsigned references;
+	int fd;
+	struct statx identity;
+};
+
+struct root_set {
+	struct statx own;
+	GPtrArray *roots;
+};
+
+static bool identify(const char *path, struct statx *identity)
+{
+	return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, identity) == 0;
+}
+
+static bool same_directory(const struct statx *a, const struct statx *b)
+{
+	return a->stx_mnt_id == b->stx_mnt_id && a->stx_ino == b->stx_ino;
+}
+
+struct root_set *root_set_create(void)
+{
+	struct root_set *set = g_new0(struct root_set, 1);
+
+	identify("/", &set->own);
+	set->roots = g_ptr_array_new();
+	return set;
+}
+
+void root_set_destroy(struct root_set *set)
+{
+	if (!set)
+		return;
+	g_ptr_array_unref(set->roots);
+	g_free(set);
+}
+
+struct root *root_set_lookup(struct root_set *set, pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/root", pid);
+	struct root found = {.set = set, .references = 1};
+
+	if (!identify(path, &found.identity) || same_directory(&found.identity, &set->own))
+		return NULL;
+	for (guint i = 0; i < set->roots->len; i++) {
+		struct root *known = set->roots->pdata[i];
+
+		if (same_directory(&known->identity, &found.identity))
+			return root_ref(known);
+	}
+	if (set->roots->len == MAX_ROOTS)
+		return NULL;
+	found.fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (found.fd < 0)
+		return NULL;
+
+	struct root *root = g_memdup2(&found, sizeof(found));
+
+	g_ptr_array_add(set->roots, root);
+	return root;
+}
+
+const GPtrArray *root_set_all(const struct root_set *set)
+{
+	return set->roots;
+}
+
+struct root *root_ref(struct root *root)
+{
+	if (root)
+		root->references++;
+	return root;
+}
+
+void root_unref(struct root *root)
+{
+	if (!root || --root->references)
+		return;
+	g_ptr_array_remove_fast(root->set->roots, root);
+	close(root->fd);
+	g_free(root);
+}
+
+int root_open(const struct root *root, const char *path, int flags, struct stat *status)
+{
+	/* O_PATH runs no driver's open(), so a FIFO or a device is seen before it can act. */
+	struct open_how how = {.flags = flags | O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+	int handle = root ? (int)syscall(SYS_openat2, root->fd, path, &how, sizeof(how))
+			  : open(path, (int)how.flags);
+	int fd = -1;
+
+	if (handle < 0)
+		return -1;
+	/* Files in /proc, some of which block or lose data when read, have a size of 0. */
+	if (fstat(handle, status) == 0 && S_ISREG(status->st_mode) && status->st_size > 0) {
+		g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
+
+		fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	}
+	close(handle);
+	return fd;
+}

@@ -1,0 +1,25 @@
+/* The root directories of traced processes, and opening files below them without blocking. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* Where a null pointer stands for a root, it is the recorder's own. */
+struct root;
+struct root_set;
+
+struct root_set *root_set_create(void);
+void root_set_destroy(struct root_set *set);
+
+/* A new reference to the process's root; null too if the process is gone. */
+struct root *root_set_lookup(struct root_set *set, pid_t pid);
+/* The roots that are in use, but not the recorder's own. */
+const GPtrArray *root_set_all(const struct root_set *set);
+
+struct root *root_ref(struct root *root);
+void root_unref(struct root *root);
+
+/* Opens a regular file for reading, or returns -1. `flags` is 0 or O_NOFOLLOW. */
+int root_open(const struct root *root, const char *path, int flags, struct stat *status);

@@ -1,0 +1,351 @@
+#include "symbols/jit/jit_code.h"
+
+#include <fcntl.h>
+
+#include "ledger/region_map.h"
+#include "symbols/files/bytes.h"
+#include "symbols/jit/perf_map.h"
+#include "symbols/overflow.h"
+
+#define MAX_OPEN_FILES 128
+#define MAX_FILE_SIZE (UINT64_C(256) << 20)
+#define MAX_LINE 65536
+/* Over all processes; one process may have half. */
+#define MAX_RANGES 200000
+#define MAX_SITES 131072
+/* So much is read at once. The rest follows with later calls, so that the ring is not held up. */
+#define READ_BUDGET (UINT64_C(4) << 20)
+#define FINAL_READ_TIME G_TIME_SPAN_SECOND
+
+/* The last location made for an address. */
+struct jit_site {
+	uint32_t location;
+	uint32_t name_hash;
+	uint32_t line; /* which named it, as in a range's `tid`; 0 while it has no name */
+};
+
+struct jit_code {
+	struct jit_set *set;
+	unsigned references;
+	struct code_view view;
+	int fd;
+	uint64_t size;	     /* lines that begin before it are in force */
+	uint64_t parsed;     /* lines that begin before it are in `ranges` */
+	bool in_long_line;   /* `parsed` is within one */
+	bool was_written;    /* while it was traced */
+	uint32_t line_count; /* never starts again */
+	/* A range's `time` is its line's offset in the file, and its `tid` that line's number. */
+	struct region_map *ranges;
+	size_t range_count;
+	GHashTable *sites; /* by address */
+	GTree *unnamed;	   /* those of `sites` that wait for a line */
+};
+
+struct jit_set {
+	const struct symbols_sink *sink;
+	struct root_set *roots;
+	GHashTable *waiting; /* the struct jit_code with unnamed sites */
+	size_t open_count, range_count, site_count;
+	uint32_t overflow_location;
+	int64_t last_poll;
+};
+
+struct jit_set *jit_set_create(const struct symbols_sink *sink, struct root_set *roots)
+{
+	struct jit_set *set = g_new(struct jit_set, 1);
+
+	*set = (struct jit_set){sink, roots, .waiting = g_hash_table_new(NULL, NULL)};
+	return set;
+}
+
+void jit_set_destroy(struct jit_set *set)
+{
+	if (!set)
+		return;
+	g_hash_table_unref(set->waiting);
+	g_free(set);
+}
+
+/* The process may have changed its user since its code map was made. */
+static bool is_trusted(const struct stat *file, const struct code_owner *owner)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d", owner->pid);
+	struct stat process;
+
+	if (file->st_nlink > 1)
+		return false;
+	return file->st_uid == 0 || file->st_uid == owner->uid ||
+	       (stat(path, &process) == 0 && file->st_uid == process.st_uid);
+}
+
+/* Returns the file's size. */
+static uint64_t open_file(struct jit_code *jit)
+{
+	g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", jit->view.owner.inner_pid);
+	struct stat status;
+
+	if (jit->set->open_count == MAX_OPEN_FILES)
+		return 0;
+
+	int fd = root_open(jit->view.root, path, O_NOFOLLOW, &status);
+
+	if (fd < 0)
+		return 0;
+	if (!is_trusted(&status, &jit->view.owner)) {
+		close(fd);
+		return 0;
+	}
+	if (jit->fd >= 0)
+		close(jit->fd);
+	else
+		jit->set->open_count++;
+	jit->fd = fd;
+	return status.st_size;
+}
+
+static void forget_ranges(struct jit_code *jit)
+{
+	g_clear_pointer(&jit->ranges, region_map_destroy);
+	jit->set->range_count -= jit->range_count;
+	jit->range_count = 0;
+}
+
+/* Where the oldest lines cannot be kept, no name is better than one that a later line replaced. */
+static void add_range(struct jit_code *jit, const struct perf_map_line *line)
+{
+	struct region range = {line->start, line->end, .time = jit->parsed, .tid = jit->line_count};
+
+	if (jit->range_count >= MAX_RANGES / 2 || jit->set->range_count >= MAX_RANGES)
+		forget_ranges(jit);
+	if (!jit->ranges)
+		jit->ranges = region_map_create();
+
+	const struct region *old = region_map_find(jit->ranges, line->start);
+
+	if (!old || old->start != line->start || old->end > line->end) {
+		jit->range_count++;
+		jit->set->range_count++;
+	}
+	region_map_put(jit->ranges, &range);
+}
+
+static uint32_t hash_name(const struct perf_map_line *line)
+{
+	g_autoptr(GBytes) name = g_bytes_new_static(line->name, line->name_length);
+
+	return g_bytes_hash(name);
+}
+
+static void name_site(struct jit_code *jit, struct jit_site *site, const struct perf_map_line *line,
+		      uint32_t line_number)
+{
+	const struct symbols_sink *sink = jit->set->sink;
+	struct jit_name name = perf_map_split_name(line);
+
+	sink->lines(sink->context, site->location,
+		    &(struct symbol_line){name.function, name.file, name.line}, 1);
+	site->line = line_number;
+	site->name_hash = hash_name(line);
+	jit_name_clear(&name);
+}
+
+static void apply_line(struct jit_code *jit, const struct perf_map_line *line)
+{
+	jit->line_count++;
+	add_range(jit, line);
+	while (jit->unnamed) {
+		GTreeNode *node = g_tree_lower_bound(jit->unnamed, GSIZE_TO_POINTER(line->start));
+
+		if (!node || GPOINTER_TO_SIZE(g_tree_node_key(node)) >= line->end)
+			break;
+		name_site(jit, g_tree_node_value(node), line, jit->line_count);
+		g_tree_remove(jit->unnamed, g_tree_node_key(node));
+	}
+}
+
+/* Applies the lines of one block that begin before `limit`. False if there was none. */
+static bool read_block(struct jit_code *jit, uint64_t limit, bool is_final)
+{
+	char text[MAX_LINE];
+	ssize_t got = pread(jit->fd, text, sizeof(text), (off_t)jit->parsed);
+	size_t size = MAX(got, 0), used = 0;
+
+	while (used < size && jit->parsed < limit) {
+		struct perf_map_line line;
+		bool is_whole = size == sizeof(text) ? used == 0 : is_final;
+		size_t length = perf_map_parse_line(text + used, size - used, is_whole, &line);
+
+		if (!length)
+			break;
+		if (line.start < line.end && !jit->in_long_line)
+			apply_line(jit, &line);
+		used += length;
+		jit->parsed += length;
+		jit->in_long_line = text[used - 1] != '\n';
+	}
+	return used > 0;
+}
+
+static void catch_up(struct jit_code *jit)
+{
+	uint64_t limit = MIN(MIN(jit->size, MAX_FILE_SIZE), jit->parsed + READ_BUDGET);
+
+	while (jit->fd >= 0 && jit->parsed < limit && read_block(jit, limit, false))
+		continue;
+}
+
+static bool has_unnamed(const struct jit_code *jit)
+{
+	return jit->unnamed && g_tree_nnodes(jit->unnamed) > 0;
+}
+
+static void read_to_end(struct jit_code *jit, int64_t deadline)
+{
+	if (has_unnamed(jit) && jit->fd < 0)
+		open_file(jit);
+	while (has_unnamed(jit) && jit->fd >= 0 && g_get_monotonic_time() < deadline &&
+	       read_block(jit, MAX_FILE_SIZE, true))
+		continue;
+}
+
+struct jit_code *jit_code_create(struct jit_set *set, const struct code_view *view)
+{
+	struct jit_code *jit = g_new(struct jit_code, 1);
+
+	*jit = (struct jit_code){set, 1, {view->owner, root_ref(view->root)}, .fd = -1};
+	jit->size = open_file(jit);
+	return jit;
+}
+
+void jit_code_ref(struct jit_code *jit)
+{
+	jit->references++;
+}
+
+void jit_code_unref(struct jit_code *jit)
+{
+	if (!jit || --jit->references)
+		return;
+	read_to_end(jit, g_get_monotonic_time() + FINAL_READ_TIME / 10);
+	forget_ranges(jit);
+	if (jit->sites) {
+		jit->set->site_count -= g_hash_table_size(jit->sites);
+		g_hash_table_remove(jit->set->waiting, jit);
+		g_hash_table_unref(jit->sites);
+		g_tree_unref(jit->unnamed);
+	}
+	if (jit->fd >= 0) {
+		close(jit->fd);
+		jit->set->open_count--;
+	}
+	root_unref(jit->view.root);
+	g_free(jit);
+}
+
+void jit_code_grew(struct jit_code *jit, uint64_t size)
+{
+	/* It is being written anew, or what was found before the first write was left by another.
+	 */
+	if (jit->fd < 0 || size < jit->size || !jit->was_written) {
+		struct root *root = root_set_lookup(jit->set->roots, jit->view.owner.pid);
+
+		if (root) {
+			root_unref(jit->view.root);
+			jit->view.root = root;
+		}
+		open_file(jit);
+		forget_ranges(jit);
+		jit->parsed = 0;
+		jit->in_long_line = false;
+	}
+	jit->was_written = true;
+	jit->size = size;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return (a > b) - (a < b);
+}
+
+static struct jit_site *add_site(struct jit_code *jit, uint64_t address)
+{
+	if (!jit->sites) {
+		jit->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+		jit->unnamed = g_tree_new(compare_addresses);
+	}
+	if (g_hash_table_size(jit->sites) >= MAX_SITES / 2 || jit->set->site_count >= MAX_SITES)
+		return NULL;
+
+	struct jit_site *site = g_new0(struct jit_site, 1);
+
+	g_hash_table_insert(jit->sites, GSIZE_TO_POINTER(address), site);
+	jit->set->site_count++;
+	return site;
+}
+
+/* Names stay in the file until they are needed. */
+static void update_site(struct jit_code *jit, struct jit_site *site, uint64_t address,
+			const struct region *range)
+{
+	const struct symbols_sink *sink = jit->set->sink;
+	char text[2 * PERF_MAP_MAX_NAME] = "";
+	ssize_t size = range ? pread(jit->fd, text, sizeof(text), (off_t)range->time) : 0;
+	struct perf_map_line line;
+
+	perf_map_parse_line(text, MAX(size, 0), true, &line);
+	if (range && line.start <= address && address < line.end) {
+		if (site->line && site->name_hash == hash_name(&line)) {
+			site->line = range->tid;
+			return;
+		}
+		g_tree_remove(jit->unnamed, GSIZE_TO_POINTER(address));
+		site->location = sink->location(sink->context, 0, address);
+		name_site(jit, site, &line, range->tid);
+	} else if (!site->location) {
+		site->location = sink->location(sink->context, 0, address);
+		g_tree_insert(jit->unnamed, GSIZE_TO_POINTER(address), site);
+		g_hash_table_add(jit->set->waiting, jit);
+	}
+}
+
+uint32_t jit_code_location(struct jit_code *jit, uint64_t address)
+{
+	catch_up(jit);
+
+	struct jit_site *site =
+		jit->sites ? g_hash_table_lookup(jit->sites, GSIZE_TO_POINTER(address)) : NULL;
+	const struct region *range = jit->ranges ? region_map_find(jit->ranges, address) : NULL;
+
+	if (!site && !(site = add_site(jit, address)))
+		return overflow_location(jit->set->sink, 0, &jit->set->overflow_location);
+	if (!site->location || (range && range->tid != site->line))
+		update_site(jit, site, address, range);
+	return site->location;
+}
+
+static gboolean poll_one(void *key, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data)
+{
+	catch_up(key);
+	return !has_unnamed(key);
+}
+
+void jit_set_poll(struct jit_set *set)
+{
+	int64_t now = g_get_monotonic_time();
+
+	if (now - set->last_poll < G_TIME_SPAN_SECOND / 4)
+		return;
+	set->last_poll = now;
+	g_hash_table_foreach_remove(set->waiting, poll_one, NULL);
+}
+
+void jit_set_finish(struct jit_set *set)
+{
+	int64_t deadline = g_get_monotonic_time() + FINAL_READ_TIME;
+	GHashTableIter iterator;
+	void *jit;
+
+	g_hash_table_iter_init(&iterator, set->waiting);
+	while (g_hash_table_iter_next(&iterator, &jit, NULL))
+		read_to_end(jit, deadline);
+}

@@ -1,0 +1,24 @@
+/* Locations and names for code that is in no file, from the process's perf map. */
+#pragma once
+
+#include "symbols/files/mapped_file.h"
+
+struct jit_set;
+struct jit_code;
+
+/* Keeps its arguments. */
+struct jit_set *jit_set_create(const struct symbols_sink *sink, struct root_set *roots);
+void jit_set_destroy(struct jit_set *set);
+
+/* Names locations by the lines that came after them. */
+void jit_set_poll(struct jit_set *set);
+/* The same, by all that the files hold now. */
+void jit_set_finish(struct jit_set *set);
+
+/* The perf map counts with the size that it has now. */
+struct jit_code *jit_code_create(struct jit_set *set, const struct code_view *view);
+void jit_code_ref(struct jit_code *jit);
+void jit_code_unref(struct jit_code *jit);
+
+void jit_code_grew(struct jit_code *jit, uint64_t size);
+uint32_t jit_code_location(struct jit_code *jit, uint64_t address);

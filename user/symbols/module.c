@@ -1,0 +1,379 @@
+#include "symbols/module.h"
+
+#include <sys/resource.h>
+
+#include "symbols/overflow.h"
+
+#define MAX_IDLE_MODULES 1024
+#define MAX_OPEN_FILES 4096
+#define MAX_INDEX_BYTES (24U << 20)
+/* Limits on the memory for sites and rules. One module cannot take it all. */
+#define MAX_SITE_BYTES (32U << 20)
+#define MAX_MODULE_SITE_BYTES (MAX_SITE_BYTES / 4)
+#define SITE_BYTES 64
+/* An open file keeps its file system from being unmounted. */
+#define IDLE_FILE_LIFETIME (5 * G_TIME_SPAN_SECOND)
+
+struct module {
+	struct module_set *set;
+	unsigned references;
+	struct code_mapping file; /* its range means nothing */
+	uint32_t id;		  /* 0 until a stack holds it */
+	bool was_read;		  /* `layout` is set */
+	bool is_unreachable;	  /* opening is not tried again until it is mapped again */
+	struct elf_layout layout;
+
+	/* While the file is open. */
+	int fd;
+	struct root *root;
+	struct eh_frame *frames;
+	GList open_link;
+
+	GHashTable *sites; /* by offset in the file */
+	GHashTable *rules;
+	size_t site_bytes;
+	uint32_t overflow_location;
+
+	/* From its first unnamed location until the last is named, the module holds a reference. */
+	bool is_naming;
+	struct name_job job;
+	GArray *unnamed; /* struct name_query, for the next job */
+
+	GList idle_link;
+	int64_t idle_since;
+};
+
+struct module_set {
+	const struct symbols_sink *sink;
+	const struct root_set *roots;
+	struct namer *namer;
+	GHashTable *modules; /* by their `file` */
+	GQueue open, idle;   /* the least recently used first */
+	GQueue waiting;	     /* with unnamed locations, and no job under way */
+	unsigned jobs, max_open;
+	size_t index_bytes, site_bytes;
+	int64_t last_sweep;
+};
+
+static guint hash_file(const void *key)
+{
+	const struct code_mapping *file = key;
+
+	return file->inode ^ file->size ^ file->modified;
+}
+
+static gboolean same_file(const void *left, const void *right)
+{
+	const struct code_mapping *a = left, *b = right;
+
+	return a->device == b->device && a->inode == b->inode && a->size == b->size &&
+	       a->modified == b->modified;
+}
+
+static void close_file(struct module *module)
+{
+	if (module->fd < 0)
+		return;
+	g_queue_unlink(&module->set->open, &module->open_link);
+	if (module->frames)
+		module->set->index_bytes -= eh_frame_bytes(module->frames);
+	g_clear_pointer(&module->frames, eh_frame_destroy);
+	g_clear_pointer(&module->root, root_unref);
+	close(module->fd);
+	module->fd = -1;
+}
+
+static bool make_room_for_file(struct module_set *set)
+{
+	for (GList *link = set->open.head; link && set->open.length >= set->max_open;) {
+		struct module *module = link->data;
+
+		link = link->next;
+		if (!module->is_naming)
+			close_file(module);
+	}
+	return set->open.length < set->max_open;
+}
+
+static void open_file(struct module *module, const struct code_mapping *mapping,
+		      const struct code_view *view)
+{
+	struct module_set *set = module->set;
+
+	module->fd = make_room_for_file(set) ? mapped_file_open(mapping, view, set->roots) : -1;
+	module->is_unreachable = module->fd < 0;
+	if (module->is_unreachable)
+		return;
+	module->root = root_ref(view->root);
+	g_queue_push_tail_link(&set->open, &module->open_link);
+	if (!module->was_read)
+		elf_layout_read(&module->layout, module->fd);
+	module->was_read = true;
+}
+
+static struct module *module_create(struct module_set *set, const struct code_mapping *file)
+{
+	struct module *module = g_new(struct module, 1);
+
+	*module = (struct module){
+		.set = set,
+		.references = 1,
+		.file = *file,
+		.fd = -1,
+		.open_link.data = module,
+		.idle_link.data = module,
+		.sites = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.rules = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+					       (GDestroyNotify)g_bytes_unref, NULL),
+		.unnamed = g_array_new(false, false, sizeof(struct name_query)),
+	};
+	module->file.path = g_strdup(file->path);
+	g_hash_table_insert(set->modules, &module->file, module);
+	return module;
+}
+
+static void module_destroy(void *data)
+{
+	struct module *module = data;
+
+	close_file(module);
+	module->set->site_bytes -= module->site_bytes;
+	name_job_clear(&module->job);
+	g_array_unref(module->unnamed);
+	g_hash_table_unref(module->sites);
+	g_hash_table_unref(module->rules);
+	g_free((char *)module->file.path);
+	g_free(module);
+}
+
+struct module_set *module_set_create(const struct symbols_sink *sink, const struct root_set *roots,
+				     struct namer *namer)
+{
+	struct module_set *set = g_new(struct module_set, 1);
+	struct rlimit files = {0};
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	*set = (struct module_set){
+		.sink = sink,
+		.roots = roots,
+		.namer = namer,
+		.modules = g_hash_table_new_full(hash_file, same_file, NULL, module_destroy),
+		.max_open = MIN(files.rlim_cur / 2, MAX_OPEN_FILES),
+	};
+	return set;
+}
+
+void module_set_destroy(struct module_set *set)
+{
+	if (!set)
+		return;
+	g_hash_table_unref(set->modules);
+	g_queue_clear(&set->waiting);
+	g_free(set);
+}
+
+static bool holds_jit_code(const struct module *module)
+{
+	if (module->was_read)
+		return !module->layout.is_elf;
+	return g_str_has_prefix(module->file.path, "/memfd:") ||
+	       g_str_equal(module->file.path, "/dev/zero");
+}
+
+struct module *module_get(struct module_set *set, const struct code_mapping *mapping,
+			  const struct code_view *view)
+{
+	const struct code_mapping vdso = {.path = mapping->path, .device = view->owner.is_32_bit};
+	const struct code_mapping *file = mapping_is_vdso(mapping) ? &vdso : mapping;
+	struct module *module = g_hash_table_lookup(set->modules, file);
+
+	module = module ? module_ref(module) : module_create(set, file);
+	if (module->fd < 0)
+		open_file(module, mapping, view);
+	if (holds_jit_code(module)) {
+		close_file(module);
+		g_clear_pointer(&module, module_unref);
+	}
+	return module;
+}
+
+struct module *module_ref(struct module *module)
+{
+	if (module->references++ == 0)
+		g_queue_unlink(&module->set->idle, &module->idle_link);
+	return module;
+}
+
+void module_unref(struct module *module)
+{
+	if (!module || --module->references)
+		return;
+
+	struct module_set *set = module->set;
+
+	module->idle_since = g_get_monotonic_time();
+	g_queue_push_tail_link(&set->idle, &module->idle_link);
+	while (set->idle.length > MAX_IDLE_MODULES ||
+	       (set->idle.length && set->site_bytes > MAX_SITE_BYTES / 2)) {
+		struct module *oldest = g_queue_pop_head_link(&set->idle)->data;
+
+		g_hash_table_remove(set->modules, &oldest->file);
+	}
+}
+
+static void charge(struct module *module, size_t bytes)
+{
+	module->site_bytes += bytes;
+	module->set->site_bytes += bytes;
+}
+
+static const struct rule *intern_rule(struct module *module, const struct rule *rule)
+{
+	size_t size = offsetof(struct rule, values) + rule->changed_count * sizeof(rule->values[0]);
+	g_autoptr(GBytes) bytes = g_bytes_new(rule, size);
+	GBytes *shared = g_hash_table_lookup(module->rules, bytes);
+
+	if (!shared) {
+		shared = g_bytes_ref(bytes);
+		g_hash_table_add(module->rules, shared);
+		charge(module, size + SITE_BYTES);
+	}
+	return g_bytes_get_data(shared, NULL);
+}
+
+static void load_frames(struct module *module)
+{
+	struct module_set *set = module->set;
+
+	for (GList *link = set->open.head; link && set->index_bytes > MAX_INDEX_BYTES;
+	     link = link->next) {
+		struct module *other = link->data;
+
+		if (other->frames)
+			set->index_bytes -= eh_frame_bytes(other->frames);
+		g_clear_pointer(&other->frames, eh_frame_destroy);
+	}
+	module->frames = eh_frame_create(module->fd, &module->layout);
+	set->index_bytes += eh_frame_bytes(module->frames);
+}
+
+static void read_site(struct module *module, struct site *site, uint64_t offset)
+{
+	struct rule rule;
+
+	g_queue_unlink(&module->set->open, &module->open_link);
+	g_queue_push_tail_link(&module->set->open, &module->open_link);
+	if (!module->frames)
+		load_frames(module);
+	rule_find(&rule, module->fd, &module->layout, module->frames,
+		  elf_layout_address(&module->layout, offset));
+	/* A location from before the file could be read has no name. */
+	*site = (struct site){.rule = intern_rule(module, &rule)};
+	site_inspect_code(site, module->fd, offset);
+}
+
+struct site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
+			 uint64_t start, uint64_t end)
+{
+	struct site *site = g_hash_table_lookup(module->sites, GSIZE_TO_POINTER(offset));
+
+	if (site && site->rule)
+		return site;
+	if (module->site_bytes > MAX_MODULE_SITE_BYTES || module->set->site_bytes > MAX_SITE_BYTES)
+		return site;
+	if (!site) {
+		site = g_new0(struct site, 1);
+		g_hash_table_insert(module->sites, GSIZE_TO_POINTER(offset), site);
+		charge(module, SITE_BYTES);
+	}
+	if (module->fd < 0 && !module->is_unreachable) {
+		struct code_mapping mapping = module->file;
+
+		mapping.start = start;
+		mapping.end = end;
+		open_file(module, &mapping, view);
+	}
+	if (module->fd >= 0)
+		read_site(module, site, offset);
+	return site;
+}
+
+static void ask_for_name(struct module *module, struct name_query query)
+{
+	g_array_append_val(module->unnamed, query);
+	if (module->is_naming)
+		return;
+	module->is_naming = true;
+	g_queue_push_tail(&module->set->waiting, module_ref(module));
+}
+
+uint32_t module_location(const struct frame *frame)
+{
+	if (frame->site && frame->site->location)
+		return frame->site->location;
+
+	struct module *module = frame->module;
+	const struct symbols_sink *sink = module->set->sink;
+
+	if (!module->id)
+		module->id =
+			sink->module(sink->context, module->file.path, module->layout.build_id);
+	if (!frame->site)
+		return overflow_location(sink, module->id, &module->overflow_location);
+
+	uint64_t address = elf_layout_address(&module->layout, frame->offset);
+
+	frame->site->location = sink->location(sink->context, module->id, address);
+	if (module->fd >= 0)
+		ask_for_name(module, (struct name_query){address, frame->site->location});
+	return frame->site->location;
+}
+
+static void start_job(struct module *module)
+{
+	module->job.context = module;
+	module->job.fd = module->fd;
+	module->job.root = module->root;
+	module->job.path = module->file.path;
+	module->job.layout = &module->layout;
+	module->job.queries = module->unnamed;
+	module->unnamed = g_array_new(false, false, sizeof(struct name_query));
+	module->set->jobs++;
+	namer_submit(module->set->namer, &module->job);
+}
+
+static void end_job(struct module *module)
+{
+	module->set->jobs--;
+	name_job_clear(&module->job);
+	module->is_naming = module->unnamed->len > 0;
+	if (module->is_naming)
+		g_queue_push_tail(&module->set->waiting, module);
+	else
+		module_unref(module);
+}
+
+static void close_idle_files(struct module_set *set)
+{
+	int64_t now = g_get_monotonic_time();
+
+	if (now - set->last_sweep < G_TIME_SPAN_SECOND)
+		return;
+	set->last_sweep = now;
+	for (GList *link = set->idle.head; link; link = link->next) {
+		struct module *module = link->data;
+
+		if (now - module->idle_since > IDLE_FILE_LIFETIME)
+			close_file(module);
+	}
+}
+
+bool module_set_poll(struct module_set *set)
+{
+	for (struct name_job *job; (job = namer_collect(set->namer, set->sink));)
+		end_job(job->context);
+	while (set->waiting.length)
+		start_job(g_queue_pop_head(&set->waiting));
+	close_idle_files(set);
+	return set->jobs > 0;
+}

@@ -1,0 +1,28 @@
+/* Files of code, shared by all the processes that map them, with what was learnt of each address.
+ */
+#pragma once
+
+#include "symbols/files/mapped_file.h"
+#include "symbols/names/namer.h"
+#include "symbols/unwind/walk.h"
+
+struct module_set;
+
+/* Keeps its arguments. */
+struct module_set *module_set_create(const struct symbols_sink *sink, const struct root_set *roots,
+				     struct namer *namer);
+void module_set_destroy(struct module_set *set);
+
+/* Passes new locations to the namer and its answers to the sink. False once none is unnamed. */
+bool module_set_poll(struct module_set *set);
+
+/* A new reference, or null if the mapping holds JIT code. */
+struct module *module_get(struct module_set *set, const struct code_mapping *mapping,
+			  const struct code_view *view);
+struct module *module_ref(struct module *module);
+void module_unref(struct module *module);
+
+/* `view` has the module at start..end, should its file have to be opened again. */
+struct site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
+			 uint64_t start, uint64_t end);
+uint32_t module_location(const struct frame *frame);

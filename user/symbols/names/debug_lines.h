@@ -1,0 +1,26 @@
+/* Source lines and inlined calls, from DWARF. */
+#pragma once
+
+#include <glib.h>
+
+#include "symbols/names/symbol_table.h"
+
+/* Either string may be null. */
+struct source_line {
+	char *function, *file;
+	uint32_t line;
+};
+
+GArray *source_lines_create(void);
+/* Takes over the strings. */
+void source_lines_add(GArray *lines, char *function, char *file, uint32_t line);
+
+struct debug_lines;
+
+/* Keeps its arguments. `bias` is what the module's addresses add to DWARF's. */
+struct debug_lines *debug_lines_create(Dwarf *dwarf, uint64_t bias,
+				       const struct symbol_table *symbols);
+void debug_lines_destroy(struct debug_lines *debug);
+
+/* Adds the functions at `address` to `lines`, innermost first. */
+void debug_lines_find(struct debug_lines *debug, uint64_t address, GArray *lines);

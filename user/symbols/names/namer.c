@@ -1,0 +1,304 @@
+#include "symbols/names/namer.h"
+
+#include <elf.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/socket.h>
+
+#include "symbols/files/bytes.h"
+#include "symbols/names/sandbox.h"
+#include "symbols/names/worker.h"
+
+/* For one request. The first for a file includes loading its debug information. */
+#define DEBUG_INFO_TIME (10 * G_TIME_SPAN_SECOND)
+#define SYMBOL_TABLE_TIME (3 * G_TIME_SPAN_SECOND)
+#define POLL_MILLISECONDS 100
+#define DOWNLOAD_SECONDS "60"
+/* The thread pauses while so many answers are not collected. */
+#define MAX_WAITING_ANSWERS 4096
+#define MAX_ANSWERS_PER_COLLECTION 1024
+
+/* The lines of a location, or the end of a job. */
+struct finding {
+	uint32_t location;
+	GVariant *lines;
+	struct name_job *finished;
+};
+
+struct namer {
+	bool debuginfod;
+	struct sandbox *sandbox;
+	pthread_t thread;
+	GAsyncQueue *jobs, *findings;
+	_Atomic int64_t hurry_time;
+	atomic_bool stopping;
+
+	/* The thread's own. */
+	int worker; /* its socket, or -1 */
+	uint64_t last_serial;
+	char message[MESSAGE_MAX_SIZE];
+};
+
+static void finding_destroy(void *data)
+{
+	struct finding *finding = data;
+
+	g_clear_pointer(&finding->lines, g_variant_unref);
+	g_free(finding);
+}
+
+static void report(struct namer *namer, struct finding finding)
+{
+	while (g_async_queue_length(namer->findings) > MAX_WAITING_ANSWERS && !namer->stopping)
+		g_usleep(G_TIME_SPAN_MILLISECOND);
+	g_async_queue_push(namer->findings, g_memdup2(&finding, sizeof(finding)));
+}
+
+/* The worker chooses the path, so it gets only ELF files that the module's owner could read. */
+static int open_debug_file(const struct name_job *job, const struct root *root, const char *path)
+{
+	struct stat module, status;
+	char magic[SELFMAG];
+	int fd = root_open(root, path, 0, &status);
+
+	if (fd < 0)
+		return -1;
+	if (fstat(job->fd, &module) == 0 &&
+	    (status.st_uid == module.st_uid || (status.st_mode & S_IROTH)) &&
+	    read_at(fd, magic, SELFMAG, 0) && memcmp(magic, ELFMAG, SELFMAG) == 0)
+		return fd;
+	close(fd);
+	return -1;
+}
+
+static int download_debug_file(const struct name_job *job)
+{
+	const char *command[] = {"debuginfod-find", "debuginfo", job->layout->build_id, NULL};
+	g_auto(GStrv) environment =
+		g_environ_setenv(g_get_environ(), "DEBUGINFOD_MAXTIME", DOWNLOAD_SECONDS, false);
+	g_autofree char *path = NULL;
+	struct stat status;
+
+	if (!job->layout->build_id[0] ||
+	    !g_spawn_sync(NULL, (char **)command, environment,
+			  G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &path, NULL,
+			  NULL, NULL))
+		return -1;
+	return root_open(NULL, g_strchomp(path), 0, &status);
+}
+
+static bool serve_file(struct namer *namer, const struct name_job *job, enum message_kind kind)
+{
+	int fd = -1;
+
+	if (kind == MESSAGE_OPEN_IN_PROCESS_ROOT && job->root)
+		fd = open_debug_file(job, job->root, namer->message);
+	else if (kind == MESSAGE_OPEN_IN_OWN_ROOT)
+		fd = open_debug_file(job, NULL, namer->message);
+	else if (kind == MESSAGE_DOWNLOAD && namer->debuginfod)
+		fd = download_debug_file(job);
+
+	bool sent = message_send(namer->worker, "", 1, fd);
+
+	if (fd >= 0)
+		close(fd);
+	return sent;
+}
+
+static bool must_hurry(const struct namer *namer, const struct name_job *job)
+{
+	return job->sources == SOURCES_ALL && g_get_monotonic_time() >= namer->hurry_time;
+}
+
+/* Returns the size of the worker's next message, or 0. */
+static size_t await_message(struct namer *namer, const struct name_job *job, int64_t deadline)
+{
+	struct pollfd worker = {.fd = namer->worker, .events = POLLIN};
+
+	while (g_get_monotonic_time() < deadline && !must_hurry(namer, job) && !namer->stopping)
+		if (poll(&worker, 1, POLL_MILLISECONDS) > 0)
+			return message_receive(worker.fd, namer->message, sizeof(namer->message),
+					       NULL);
+	return 0;
+}
+
+static size_t send_request(struct namer *namer, const struct name_job *job, guint first)
+{
+	struct name_request request = {
+		job->serial, job->sources, *job->layout,
+		.count = MIN(job->queries->len - first, REQUEST_MAX_ADDRESSES)};
+
+	g_strlcpy(request.path, job->path, sizeof(request.path));
+	for (size_t i = 0; i < request.count; i++)
+		request.addresses[i] =
+			g_array_index(job->queries, struct name_query, first + i).address;
+	if (namer->worker < 0) {
+		namer->worker = sandbox_restart(namer->sandbox);
+		setsockopt(namer->worker, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1},
+			   sizeof(struct timeval));
+	}
+	return message_send(namer->worker, &request, sizeof(request), job->fd) ? request.count : 0;
+}
+
+/* Advances `*next` past the queries that were answered. False if the worker failed. */
+static bool run_request(struct namer *namer, const struct name_job *job, guint *next)
+{
+	size_t left = send_request(namer, job, *next);
+	int64_t allowed = job->sources == SOURCES_ALL ? DEBUG_INFO_TIME : SYMBOL_TABLE_TIME;
+	int64_t deadline = g_get_monotonic_time() + allowed;
+	bool has_downloaded = false;
+
+	for (size_t size; left && (size = await_message(namer, job, deadline));) {
+		enum message_kind kind = (uint8_t)namer->message[--size];
+
+		namer->message[size] = '\0';
+		if (kind == MESSAGE_ANSWER) {
+			g_autoptr(GBytes) bytes = g_bytes_new(namer->message, size);
+			GVariant *lines =
+				g_variant_new_from_bytes(G_VARIANT_TYPE(ANSWER_TYPE), bytes, false);
+
+			report(namer, (struct finding){g_array_index(job->queries,
+								     struct name_query, (*next)++)
+							       .location,
+						       .lines = g_variant_ref_sink(lines)});
+			if (--left == 0)
+				return true;
+		} else if (!serve_file(namer, job, kind)) {
+			break;
+		} else if (kind == MESSAGE_DOWNLOAD && !has_downloaded) {
+			has_downloaded = true;
+			deadline = g_get_monotonic_time() + allowed;
+		}
+	}
+	return false;
+}
+
+static void dismiss_worker(struct namer *namer)
+{
+	if (namer->worker >= 0)
+		close(namer->worker);
+	namer->worker = -1;
+}
+
+static void run_job(struct namer *namer, struct name_job *job)
+{
+	if (!job->serial)
+		job->serial = ++namer->last_serial;
+	for (guint next = 0;
+	     next < job->queries->len && job->sources != SOURCES_NONE && !namer->stopping;) {
+		if (must_hurry(namer, job))
+			job->sources++;
+		if (!run_request(namer, job, &next)) {
+			dismiss_worker(namer);
+			job->sources++;
+		}
+	}
+	report(namer, (struct finding){.finished = job});
+}
+
+static void *run_jobs(void *data)
+{
+	struct namer *namer = data;
+
+	for (void *job; (job = g_async_queue_pop(namer->jobs)) != namer;)
+		run_job(namer, job);
+	dismiss_worker(namer);
+	return NULL;
+}
+
+struct namer *namer_create(bool debuginfod)
+{
+	struct sandbox *sandbox = sandbox_create(worker_serve);
+	struct namer *namer = g_new0(struct namer, 1);
+	pthread_attr_t attributes;
+	sigset_t all;
+
+	namer->debuginfod = debuginfod;
+	namer->sandbox = sandbox;
+	namer->jobs = g_async_queue_new();
+	namer->findings = g_async_queue_new_full(finding_destroy);
+	namer->hurry_time = G_MAXINT64;
+	namer->worker = -1;
+
+	/* Signals are for the thread that records. */
+	sigfillset(&all);
+	pthread_attr_init(&attributes);
+	pthread_attr_setsigmask_np(&attributes, &all);
+	namer->stopping = pthread_create(&namer->thread, &attributes, run_jobs, namer) != 0;
+	pthread_attr_destroy(&attributes);
+	return namer;
+}
+
+bool namer_destroy(struct namer *namer)
+{
+	if (!namer)
+		return true;
+
+	bool has_thread = !atomic_exchange(&namer->stopping, true);
+	struct timespec deadline = {.tv_sec = time(NULL) + 3};
+
+	g_async_queue_push_front(namer->jobs, namer);
+	sandbox_stop(namer->sandbox);
+	if (has_thread && pthread_timedjoin_np(namer->thread, NULL, &deadline) != 0)
+		return false;
+	sandbox_destroy(namer->sandbox);
+	g_async_queue_unref(namer->jobs);
+	g_async_queue_unref(namer->findings);
+	g_free(namer);
+	return true;
+}
+
+void namer_submit(struct namer *namer, struct name_job *job)
+{
+	g_async_queue_push(namer->jobs, job);
+}
+
+static void deliver(const struct finding *finding, const struct symbols_sink *sink)
+{
+	struct symbol_line lines[ANSWER_MAX_LINES];
+	size_t count = MIN(g_variant_n_children(finding->lines), ANSWER_MAX_LINES);
+
+	for (size_t i = 0; i < count; i++)
+		g_variant_get_child(finding->lines, i, "(^&ay^&ayu)", &lines[i].function,
+				    &lines[i].file, &lines[i].line);
+	if (count)
+		sink->lines(sink->context, finding->location, lines, count);
+}
+
+struct name_job *namer_collect(struct namer *namer, const struct symbols_sink *sink)
+{
+	struct name_job *finished = NULL;
+
+	for (int i = 0; i < MAX_ANSWERS_PER_COLLECTION && !finished; i++) {
+		struct finding *finding = g_async_queue_try_pop(namer->findings);
+
+		if (!finding)
+			break;
+		if (finding->lines)
+			deliver(finding, sink);
+		finished = finding->finished;
+		finding_destroy(finding);
+	}
+	return finished;
+}
+
+void namer_wait(struct namer *namer, int64_t deadline)
+{
+	int64_t left = deadline - g_get_monotonic_time();
+	struct finding *finding = g_async_queue_timeout_pop(namer->findings, MAX(left, 0));
+
+	if (finding)
+		g_async_queue_push_front(namer->findings, finding);
+}
+
+void namer_hurry_at(struct namer *namer, int64_t time)
+{
+	namer->hurry_time = time;
+}
+
+void name_job_clear(struct name_job *job)
+{
+	g_clear_pointer(&job->queries, g_array_unref);
+}

@@ -1,0 +1,41 @@
+/* Finds the names of addresses in the background: a thread here, and a worker in the sandbox. */
+#pragma once
+
+#include "symbols/files/roots.h"
+#include "symbols/names/protocol.h"
+#include "symbols/symbols.h"
+
+struct name_query {
+	uint64_t address;
+	uint32_t location;
+};
+
+/* Used again for each batch of one file. It belongs to the namer until it is collected. */
+struct name_job {
+	void *context;
+	int fd;
+	const struct root *root;
+	const char *path;
+	const struct elf_layout *layout;
+	GArray *queries; /* struct name_query */
+
+	/* These start as zero, and are the namer's own. */
+	uint64_t serial;
+	enum name_sources sources;
+};
+
+struct namer;
+
+struct namer *namer_create(bool debuginfod);
+/* False if its thread is stuck. The jobs, and all that they point to, must then be left alone. */
+bool namer_destroy(struct namer *namer);
+
+void namer_submit(struct namer *namer, struct name_job *job);
+/* Hands names to the sink until a job is done, which it returns. Null if none is yet. */
+struct name_job *namer_collect(struct namer *namer, const struct symbols_sink *sink);
+/* Waits until there is something to collect, or until that monotonic time. */
+void namer_wait(struct namer *namer, int64_t deadline);
+/* From that monotonic time on, debug information is passed over. */
+void namer_hurry_at(struct namer *namer, int64_t time);
+
+void name_job_clear(struct name_job *job);

@@ -1,0 +1,197 @@
+#include "symbols/names/sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <grp.h>
+#include <linux/audit.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "symbols/names/protocol.h"
+
+#define NOBODY 65534
+#define WORKER_MEMORY (UINT64_C(512) << 20)
+#define KEEPER_SOCKET 3
+
+struct sandbox {
+	pid_t keeper;
+	int socket;
+};
+
+#define ALLOW(call)                                                                                \
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1),                                     \
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+/* The worker can use memory and the descriptors that it is given, and nothing else. */
+static void restrict_calls(void)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		ALLOW(recvmsg),
+		ALLOW(sendmsg),
+		ALLOW(pread64),
+		ALLOW(fstat),
+		ALLOW(newfstatat),
+		ALLOW(fcntl),
+		ALLOW(close),
+		ALLOW(brk),
+		ALLOW(mmap),
+		ALLOW(mremap),
+		ALLOW(munmap),
+		ALLOW(madvise),
+		ALLOW(futex),
+		ALLOW(getrusage),
+		ALLOW(exit_group),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+	};
+
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+	      &(struct sock_fprog){G_N_ELEMENTS(filter), filter});
+}
+
+/* The limit comes on top of what was inherited, which under a sanitizer is terabytes. */
+static void limit_memory(void)
+{
+	g_autofree char *status = NULL;
+	const char *data = g_file_get_contents("/proc/self/status", &status, NULL, NULL)
+				   ? strstr(status, "VmData:")
+				   : NULL;
+	rlim_t inherited = data ? g_ascii_strtoull(data + strlen("VmData:"), NULL, 10) * 1024 : 0;
+
+	setrlimit(RLIMIT_DATA,
+		  &(struct rlimit){inherited + WORKER_MEMORY, inherited + WORKER_MEMORY});
+	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+}
+
+/* An ordinary user cannot become nobody, nor can root where a user namespace lacks that id. */
+static bool drop_privileges(void)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	if (setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
+	    setresuid(NOBODY, NOBODY, NOBODY) != 0 && errno != EINVAL && errno != EPERM)
+		return false;
+	return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0;
+}
+
+static pid_t start_worker(void (*work)(int socket), int socket)
+{
+	pid_t keeper = getpid(), pid = fork();
+
+	if (pid != 0)
+		return pid;
+	close(KEEPER_SOCKET);
+	limit_memory();
+	/* A change of user clears the parent-death signal. */
+	if (drop_privileges() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == keeper) {
+		restrict_calls();
+		work(socket);
+	}
+	_exit(0);
+}
+
+static void end_process(pid_t pid)
+{
+	if (pid <= 0)
+		return;
+	kill(pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+}
+
+static void detach_from_recorder(int socket)
+{
+	/* Out of reach of the terminal's signals: names are still needed after Ctrl-C. */
+	setsid();
+	signal(SIGINT, SIG_IGN);
+	signal(SIGTERM, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	prctl(PR_SET_NAME, "rssblame-names");
+	dup2(socket, KEEPER_SOCKET);
+	closefrom(KEEPER_SOCKET + 1);
+
+	int null = open("/dev/null", O_RDWR);
+
+	for (int fd = 0; fd < KEEPER_SOCKET; fd++)
+		dup2(null, fd);
+	closefrom(KEEPER_SOCKET + 1);
+}
+
+/* It ends when the recorder's end of the socket closes, however the recorder ended. */
+G_GNUC_NORETURN static void keep_workers(void (*work)(int socket))
+{
+	pid_t worker = 0;
+	char byte;
+
+	for (int socket; message_receive(KEEPER_SOCKET, &byte, 1, &socket);) {
+		end_process(worker);
+		worker = start_worker(work, socket);
+		close(socket);
+	}
+	end_process(worker);
+	_exit(0);
+}
+
+static bool connect_pair(int ends[2])
+{
+	return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
+}
+
+struct sandbox *sandbox_create(void (*work)(int socket))
+{
+	struct sandbox *sandbox = g_new(struct sandbox, 1);
+	int ends[2];
+
+	*sandbox = (struct sandbox){-1, -1};
+	if (!connect_pair(ends))
+		return sandbox;
+	sandbox->socket = ends[0];
+	sandbox->keeper = fork();
+	if (sandbox->keeper == 0) {
+		detach_from_recorder(ends[1]);
+		keep_workers(work);
+	}
+	close(ends[1]);
+	return sandbox;
+}
+
+void sandbox_destroy(struct sandbox *sandbox)
+{
+	if (!sandbox)
+		return;
+	sandbox_stop(sandbox);
+	if (sandbox->keeper > 0)
+		TEMP_FAILURE_RETRY(waitpid(sandbox->keeper, NULL, 0));
+	close(sandbox->socket);
+	g_free(sandbox);
+}
+
+int sandbox_restart(struct sandbox *sandbox)
+{
+	int ends[2];
+
+	if (!connect_pair(ends))
+		return -1;
+	/* If this fails, the socket reads as that of a worker that died. */
+	message_send(sandbox->socket, "", 1, ends[1]);
+	close(ends[1]);
+	return ends[0];
+}
+
+void sandbox_stop(struct sandbox *sandbox)
+{
+	shutdown(sandbox->socket, SHUT_RDWR);
+}

@@ -1,0 +1,16 @@
+/*
+ * Runs a worker without privileges. The workers are forked by a keeper process, which is itself
+ * forked early, so that none has a copy of the stacks that the recorder has seen.
+ */
+#pragma once
+
+struct sandbox;
+
+/* `work` is given its end of a datagram socket. */
+struct sandbox *sandbox_create(void (*work)(int socket));
+void sandbox_destroy(struct sandbox *sandbox);
+
+/* Kills the present worker, and returns a socket to a new one, or -1. */
+int sandbox_restart(struct sandbox *sandbox);
+/* Kills the worker and starts no other. Any thread may call it. */
+void sandbox_stop(struct sandbox *sandbox);

@@ -1,0 +1,15 @@
+/* The functions of a module by address, each under the one of its names that a user would know. */
+#pragma once
+
+#include <elfutils/libdwfl.h>
+#include <stdbool.h>
+
+struct symbol_table;
+
+/* A null module gives an empty table. */
+struct symbol_table *symbol_table_create(Dwfl_Module *module, bool is_go);
+void symbol_table_destroy(struct symbol_table *table);
+
+/* Both return a new string. The first returns null for an address in no function. */
+char *symbol_table_find(const struct symbol_table *table, uint64_t address);
+char *symbol_table_display_name(const struct symbol_table *table, const char *symbol);

@@ -1,0 +1,167 @@
+#include "symbols/names/worker.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include "symbols/files/go_table.h"
+#include "symbols/names/debug_file.h"
+#include "symbols/names/debug_lines.h"
+
+/* Files that were used before the last are kept within these. */
+#define MAX_KEPT_FILES 64
+#define MAX_KEPT_BYTES (48U << 20)
+
+struct named_file {
+	uint64_t serial;
+	enum name_sources sources;
+	struct debug_search search;
+	Dwfl *session;
+	struct symbol_table *symbols;
+	struct debug_lines *lines; /* null without DWARF */
+};
+
+static struct named_file *named_file_create(const struct name_request *request, int fd, int socket)
+{
+	static const Dwfl_Callbacks callbacks = {.find_debuginfo = debug_file_find};
+	struct named_file *file = g_new0(struct named_file, 1);
+	Dwarf_Addr bias;
+	void **user_data;
+
+	file->serial = request->serial;
+	file->sources = request->sources;
+	file->search = (struct debug_search){socket, request};
+	file->session = dwfl_begin(&callbacks);
+
+	int own_fd = fcntl(fd, F_DUPFD, 0);
+	Dwfl_Module *module = dwfl_report_elf(file->session, "", request->path, own_fd, 0, true);
+
+	dwfl_report_end(file->session, NULL, NULL);
+	if (module) {
+		dwfl_module_info(module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL);
+		*user_data = &file->search;
+	} else {
+		close(own_fd);
+	}
+	/* What was written over a file since it was mapped has other names. */
+	if (!has_build_id(fd, request->layout.build_id))
+		module = NULL;
+	file->symbols = symbol_table_create(module, request->layout.go_table.size > 0);
+
+	Dwarf *dwarf = file->sources == SOURCES_ALL ? dwfl_module_getdwarf(module, &bias) : NULL;
+
+	if (dwarf)
+		file->lines = debug_lines_create(dwarf, bias, file->symbols);
+	return file;
+}
+
+static void named_file_destroy(struct named_file *file)
+{
+	debug_lines_destroy(file->lines);
+	symbol_table_destroy(file->symbols);
+	dwfl_end(file->session);
+	g_free(file);
+}
+
+static struct named_file *take_kept_file(GQueue *kept, const struct name_request *request)
+{
+	for (GList *link = kept->head; link; link = link->next) {
+		struct named_file *file = link->data;
+
+		if (file->serial == request->serial && file->sources == request->sources) {
+			g_queue_delete_link(kept, link);
+			return file;
+		}
+	}
+	return NULL;
+}
+
+static size_t heap_in_use(void)
+{
+	struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+}
+
+static void trim_kept_files(GQueue *kept)
+{
+	while (kept->length > MAX_KEPT_FILES ||
+	       (kept->length > 1 && heap_in_use() > MAX_KEPT_BYTES)) {
+		named_file_destroy(g_queue_pop_tail(kept));
+		malloc_trim(0);
+	}
+}
+
+/* The symbol table names the outermost function, so that it has one name with and without DWARF. */
+static GArray *find_lines(struct named_file *file, int fd, const struct elf_layout *layout,
+			  uint64_t address)
+{
+	GArray *lines = source_lines_create();
+	struct go_source go;
+
+	if (file->lines)
+		debug_lines_find(file->lines, address, lines);
+	if (!lines->len && go_table_source(fd, layout, address, &go))
+		source_lines_add(lines, g_strdup(go.function), g_strdup(go.file), go.line);
+
+	char *symbol = symbol_table_find(file->symbols, address);
+
+	if (symbol && lines->len) {
+		struct source_line *outermost =
+			&g_array_index(lines, struct source_line, lines->len - 1);
+
+		g_free(outermost->function);
+		outermost->function = symbol;
+	} else if (symbol) {
+		source_lines_add(lines, symbol, NULL, 0);
+	}
+	return lines;
+}
+
+static bool send_answer(int socket, const GArray *lines)
+{
+	GVariantBuilder builder = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(ANSWER_TYPE));
+
+	for (guint i = 0; i < lines->len; i++) {
+		const struct source_line *line = &g_array_index(lines, struct source_line, i);
+		char function[ANSWER_MAX_TEXT], file[ANSWER_MAX_TEXT];
+
+		/* Of too many inlined calls, those just inside the outermost function go. */
+		if (i >= ANSWER_MAX_LINES - 1 && i != lines->len - 1)
+			continue;
+		g_strlcpy(function, line->function ? line->function : "", sizeof(function));
+		g_strlcpy(file, line->file ? line->file : "", sizeof(file));
+		g_variant_builder_add(&builder, "(^ay^ayu)", function, file, line->line);
+	}
+
+	g_autoptr(GVariant) answer = g_variant_ref_sink(g_variant_builder_end(&builder));
+	size_t size = g_variant_get_size(answer);
+	g_autofree char *message = g_malloc(size + 1);
+
+	g_variant_store(answer, message);
+	message[size] = MESSAGE_ANSWER;
+	return message_send(socket, message, size + 1, -1);
+}
+
+void worker_serve(int socket)
+{
+	struct name_request request;
+	GQueue kept = G_QUEUE_INIT;
+
+	for (int fd; message_receive(socket, &request, sizeof(request), &fd) == sizeof(request);) {
+		struct named_file *file = take_kept_file(&kept, &request);
+
+		if (!file)
+			file = named_file_create(&request, fd, socket);
+		g_queue_push_head(&kept, file);
+		for (size_t i = 0; i < request.count; i++) {
+			g_autoptr(GArray) lines =
+				find_lines(file, fd, &request.layout, request.addresses[i]);
+
+			if (!send_answer(socket, lines))
+				return;
+		}
+		close(fd);
+		trim_kept_files(&kept);
+	}
+}

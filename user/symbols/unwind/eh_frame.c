@@ -1,0 +1,241 @@
+#include "symbols/unwind/eh_frame.h"
+
+#include <dwarf.h>
+#include <elf.h>
+#include <elfutils/libdw.h>
+#include <glib.h>
+
+#define MAX_TABLE_SIZE (16U << 20)
+#define ENTRY_HEADER_SIZE 8 /* its length, and the distance back to its CIE */
+
+/* As in the search table of .eh_frame_hdr. Both count from `base`. */
+struct row {
+	int32_t code, entry;
+};
+
+struct eh_frame {
+	int fd;
+	const struct elf_layout *layout;
+	uint64_t base;
+	GArray *rows;
+};
+
+/* How the FDEs of one CIE are written. */
+struct fde_format {
+	uint8_t encoding;
+	bool augmented;
+};
+
+/* Reads a pointer that is itself at `address`. */
+static bool read_pointer(const struct eh_frame *frames, struct byte_reader *reader,
+			 uint8_t encoding, uint64_t address, uint64_t *value)
+{
+	const uint8_t sizes[8] = {[DW_EH_PE_absptr] = frames->layout->is_32_bit ? 4 : 8,
+				  [DW_EH_PE_udata4] = 4,
+				  [DW_EH_PE_udata8] = 8};
+	size_t size = sizes[encoding & 7];
+
+	if (!size || !read_fixed(reader, size, value))
+		return false;
+	if (size == 4 && (encoding & DW_EH_PE_signed))
+		*value = (int32_t)*value;
+	if ((encoding & 0x70) == DW_EH_PE_pcrel)
+		*value += address;
+	return true;
+}
+
+static bool parse_augmentation(const struct eh_frame *frames, const Dwarf_CIE *cie,
+			       struct fde_format *format)
+{
+	*format = (struct fde_format){DW_EH_PE_absptr, cie->augmentation[0] == 'z'};
+	if (!format->augmented || !cie->augmentation_data)
+		return !cie->augmentation[0];
+
+	struct byte_reader data = {cie->augmentation_data, cie->initial_instructions};
+
+	for (const char *letter = cie->augmentation + 1; *letter; letter++) {
+		uint64_t encoding, personality;
+
+		if (*letter == 'S')
+			continue;
+		if (!strchr("LPR", *letter) || !read_fixed(&data, 1, &encoding))
+			return false;
+		if (*letter == 'P' && !read_pointer(frames, &data, encoding, 0, &personality))
+			return false;
+		if (*letter == 'R')
+			format->encoding = encoding;
+	}
+	return true;
+}
+
+static bool parse_cie(const struct eh_frame *frames, void *bytes, size_t size, Dwarf_CIE *cie,
+		      struct fde_format *format)
+{
+	const unsigned char identity[EI_NIDENT] = {
+		[EI_CLASS] = frames->layout->is_32_bit ? ELFCLASS32 : ELFCLASS64,
+		[EI_DATA] = ELFDATA2LSB,
+	};
+	Elf_Data data = {.d_buf = bytes, .d_size = size};
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off next;
+
+	if (dwarf_next_cfi(identity, &data, true, 0, &next, &entry) != 0 ||
+	    !dwarf_cfi_cie_p(&entry))
+		return false;
+	*cie = entry.cie;
+	return cie->initial_instructions <= cie->initial_instructions_end &&
+	       parse_augmentation(frames, cie, format);
+}
+
+static bool load_search_table(struct eh_frame *frames)
+{
+	const struct extent *extent = &frames->layout->eh_frame_hdr;
+	struct {
+		uint8_t version, pointer_encoding, count_encoding, row_encoding;
+		uint32_t pointer, count;
+	} header;
+
+	if (!extent->size || !read_at(frames->fd, &header, sizeof(header), extent->offset) ||
+	    header.version != 1 || (header.pointer_encoding & 7) != DW_EH_PE_udata4 ||
+	    header.count_encoding != DW_EH_PE_udata4 ||
+	    header.row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+		return false;
+
+	size_t size = header.count * sizeof(struct row);
+
+	if (size > MIN(extent->size, MAX_TABLE_SIZE))
+		return false;
+	frames->base = extent->address;
+	g_array_set_size(frames->rows, header.count);
+	return read_at(frames->fd, frames->rows->data, size, extent->offset + sizeof(header));
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	return (a->code > b->code) - (a->code < b->code);
+}
+
+/* Static programs are linked without a search table. */
+static void build_search_table(struct eh_frame *frames)
+{
+	const struct extent *extent = &frames->layout->eh_frame;
+	size_t size = MIN(extent->size, MAX_TABLE_SIZE);
+	g_autofree uint8_t *bytes = g_malloc(size);
+
+	frames->base = extent->address;
+	g_array_set_size(frames->rows, 0);
+	if (!size || !read_at(frames->fd, bytes, size, extent->offset))
+		return;
+
+	struct byte_reader section = {bytes, bytes + size};
+	uint64_t length, back, code;
+
+	while (read_fixed(&section, 4, &length) && length && skip_bytes(&section, length)) {
+		struct byte_reader entry = {section.next - length, section.next};
+		size_t offset = entry.next - bytes;
+		struct fde_format format;
+		Dwarf_CIE cie;
+
+		if (read_fixed(&entry, 4, &back) && back && back <= offset &&
+		    parse_cie(frames, bytes + offset - back, MIN(back, EH_FRAME_MAX_CIE), &cie,
+			      &format) &&
+		    read_pointer(frames, &entry, format.encoding, frames->base + offset + 4,
+				 &code)) {
+			struct row row = {(int32_t)(code - frames->base), (int32_t)offset - 4};
+
+			g_array_append_val(frames->rows, row);
+		}
+	}
+	g_array_sort(frames->rows, compare_rows);
+}
+
+struct eh_frame *eh_frame_create(int fd, const struct elf_layout *layout)
+{
+	struct eh_frame *frames = g_new(struct eh_frame, 1);
+
+	*frames = (struct eh_frame){fd, layout, 0, g_array_new(false, false, sizeof(struct row))};
+	if (!load_search_table(frames))
+		build_search_table(frames);
+	return frames;
+}
+
+void eh_frame_destroy(struct eh_frame *frames)
+{
+	if (!frames)
+		return;
+	g_array_unref(frames->rows);
+	g_free(frames);
+}
+
+size_t eh_frame_bytes(const struct eh_frame *frames)
+{
+	return frames->rows->len * sizeof(struct row);
+}
+
+static const struct row *last_row_at_or_below(const struct eh_frame *frames, uint64_t address)
+{
+	guint low = 0, high = frames->rows->len;
+
+	while (low < high) {
+		guint middle = low + (high - low) / 2;
+
+		if (frames->base + g_array_index(frames->rows, struct row, middle).code <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? &g_array_index(frames->rows, struct row, low - 1) : NULL;
+}
+
+/* Returns the size of the CIE or FDE at `address`, or 0 if it does not fit. */
+static size_t read_entry(const struct eh_frame *frames, uint64_t address, uint8_t *buffer,
+			 size_t capacity)
+{
+	struct extent extent = elf_layout_extent(frames->layout, address);
+	uint32_t length;
+
+	if (!extent.size || !read_at(frames->fd, &length, sizeof(length), extent.offset))
+		return 0;
+
+	size_t size = length + sizeof(length);
+
+	return size <= capacity && read_at(frames->fd, buffer, size, extent.offset) ? size : 0;
+}
+
+bool eh_frame_find(const struct eh_frame *frames, uint64_t address,
+		   struct frame_description *description)
+{
+	const struct row *row = last_row_at_or_below(frames, address);
+
+	if (!row)
+		return false;
+
+	uint64_t entry = frames->base + row->entry, back, augmentation;
+	size_t size = read_entry(frames, entry, description->fde, sizeof(description->fde));
+	struct byte_reader fde = {description->fde, description->fde + size};
+	struct fde_format format;
+	Dwarf_CIE cie;
+
+	if (!skip_bytes(&fde, 4) || !read_fixed(&fde, 4, &back))
+		return false;
+	size = read_entry(frames, entry + 4 - back, description->cie, sizeof(description->cie));
+	if (!parse_cie(frames, description->cie, size, &cie, &format) ||
+	    cie.code_alignment_factor != 1 ||
+	    !read_pointer(frames, &fde, format.encoding, entry + ENTRY_HEADER_SIZE,
+			  &description->start) ||
+	    !read_pointer(frames, &fde, format.encoding, 0, &description->size))
+		return false;
+	if (format.augmented &&
+	    !(read_leb128(&fde, &augmentation) && skip_bytes(&fde, augmentation)))
+		return false;
+	description->is_32_bit = frames->layout->is_32_bit;
+	description->is_signal = strchr(cie.augmentation, 'S') != NULL;
+	description->data_alignment = (int)cie.data_alignment_factor;
+	description->return_column = cie.return_address_register;
+	description->initial =
+		(struct byte_reader){cie.initial_instructions, cie.initial_instructions_end};
+	description->instructions = fde;
+	return address - description->start < description->size;
+}

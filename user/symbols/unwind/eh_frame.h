@@ -1,0 +1,29 @@
+/* Finds the entry of .eh_frame that covers an address, reading no more of the file than that. */
+#pragma once
+
+#include "symbols/files/bytes.h"
+#include "symbols/files/elf_layout.h"
+
+#define EH_FRAME_MAX_CIE 256
+#define EH_FRAME_MAX_FDE 65536
+
+/* An FDE with its CIE. */
+struct frame_description {
+	uint64_t start, size;
+	bool is_32_bit, is_signal;
+	int data_alignment;
+	unsigned return_column;
+	struct byte_reader initial, instructions; /* they point into the two below */
+	uint8_t cie[EH_FRAME_MAX_CIE], fde[EH_FRAME_MAX_FDE];
+};
+
+struct eh_frame;
+
+/* Keeps both arguments. A file without a usable .eh_frame gives one that finds nothing. */
+struct eh_frame *eh_frame_create(int fd, const struct elf_layout *layout);
+void eh_frame_destroy(struct eh_frame *frames);
+
+/* The memory that its index takes. */
+size_t eh_frame_bytes(const struct eh_frame *frames);
+bool eh_frame_find(const struct eh_frame *frames, uint64_t address,
+		   struct frame_description *description);

@@ -1,0 +1,36 @@
+/* How to find the caller's registers from one address of code. */
+#pragma once
+
+#include "symbols/symbols.h"
+#include "symbols/unwind/eh_frame.h"
+
+/* Besides a register, a term can start from the canonical frame address, or from zero. */
+enum { BASE_CFA = REGISTER_COUNT, BASE_ZERO };
+
+/* base + offset; with `load`, the word there plus `addend`. */
+struct term {
+	int32_t offset;
+	int16_t addend;
+	uint8_t base;
+	bool load;
+};
+
+enum rule_kind {
+	RULE_NONE, /* the file does not say, so frame pointers are all there is */
+	RULE_KNOWN,
+	RULE_OUTERMOST,
+};
+
+/* Equal rules are equal byte for byte. */
+struct rule {
+	uint8_t kind;
+	bool is_signal; /* its caller was interrupted, and made no call */
+	bool is_entry;	/* in the function at the file's entry point */
+	uint8_t changed_count;
+	uint8_t changed[REGISTER_COUNT + 3]; /* registers other than sp; padded to a word */
+	struct term cfa;
+	struct term values[REGISTER_COUNT]; /* one for each of `changed` */
+};
+
+void rule_find(struct rule *rule, int fd, const struct elf_layout *layout,
+	       const struct eh_frame *frames, uint64_t address);

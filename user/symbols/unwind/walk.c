@@ -1,0 +1,253 @@
+#include "symbols/unwind/walk.h"
+
+#include <glib.h>
+
+#define LOWEST_CODE 0x10000
+#define USER_SPACE_END (UINT64_C(1) << 56)
+/* A lazy PLT stub pushes up to two words above its return address. */
+#define GUESSED_SLOTS 3
+
+/*
+ * A register is not fetched until a rule needs it, so that the result is seen to depend only on
+ * what did decide it.
+ */
+struct value {
+	enum { VALUE_KNOWN, VALUE_IN_REGISTER, VALUE_IN_MEMORY } source;
+	int32_t addend;
+	uint64_t at; /* the value, the register of the snapshot, or the address */
+};
+
+struct walk {
+	const struct stack_snapshot *snapshot;
+	const struct code_finder *finder;
+	struct frame *frames;
+	struct unwound *result;
+	unsigned word_size;
+	struct value registers[REGISTER_COUNT];
+};
+
+static struct value known(uint64_t value)
+{
+	return (struct value){VALUE_KNOWN, 0, value};
+}
+
+static struct value in_memory(uint64_t address)
+{
+	return (struct value){VALUE_IN_MEMORY, 0, address};
+}
+
+static void depend_on_word(struct unwound *result, uint64_t address)
+{
+	address &= ~UINT64_C(7);
+	if (result->word_count && result->words[result->word_count - 1] == address)
+		return;
+	if (result->word_count == UNWIND_MAX_WORDS)
+		result->repeatable = false;
+	else
+		result->words[result->word_count++] = address;
+}
+
+static const uint8_t *find_word(const struct walk *walk, uint64_t address)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(walk->snapshot->pieces); i++) {
+		const struct stack_piece *piece = &walk->snapshot->pieces[i];
+		uint64_t offset = address - piece->address;
+
+		if (offset < piece->size && piece->size - offset >= walk->word_size)
+			return piece->bytes + offset;
+	}
+	return NULL;
+}
+
+static bool read_word(struct walk *walk, uint64_t address, uint64_t *word)
+{
+	const uint8_t *bytes = find_word(walk, address);
+
+	if (!bytes)
+		return false;
+	*word = 0;
+	if (walk->word_size == sizeof(uint64_t))
+		memcpy(word, bytes, sizeof(uint64_t));
+	else
+		memcpy(word, bytes, sizeof(uint32_t));
+	depend_on_word(walk->result, address);
+	depend_on_word(walk->result, address + walk->word_size - 1);
+	return true;
+}
+
+/* Afterwards the value is known. */
+static bool fetch(struct walk *walk, struct value *value)
+{
+	uint64_t word = value->at;
+
+	if (value->source == VALUE_IN_MEMORY && !read_word(walk, value->at, &word))
+		return false;
+	if (value->source == VALUE_IN_REGISTER) {
+		word = walk->snapshot->registers[value->at];
+		walk->result->register_mask |= 1U << value->at;
+	}
+	word += value->addend;
+	*value = known(walk->finder->is_32_bit ? (uint32_t)word : word);
+	return true;
+}
+
+static bool evaluate(struct walk *walk, const struct term *term, uint64_t cfa, struct value *value)
+{
+	if (term->base != BASE_CFA) {
+		struct value *base = &walk->registers[term->base];
+
+		if (!term->load && !term->offset) {
+			*value = *base;
+			return true;
+		}
+		if (!fetch(walk, base))
+			return false;
+		cfa = base->at;
+	}
+	*value = (struct value){term->load ? VALUE_IN_MEMORY : VALUE_KNOWN, term->addend,
+				cfa + term->offset};
+	return true;
+}
+
+static bool step_by_rule(struct walk *walk, const struct rule *rule)
+{
+	struct value cfa, values[REGISTER_COUNT];
+
+	if (!evaluate(walk, &rule->cfa, 0, &cfa) || !fetch(walk, &cfa))
+		return false;
+	/* Only a leaf can have its return address in a register, as vfork does. */
+	if (cfa.at == walk->registers[REGISTER_SP].at && walk->result->count > 1)
+		return false;
+	for (unsigned i = 0; i < rule->changed_count; i++)
+		if (!evaluate(walk, &rule->values[i], cfa.at, &values[i]))
+			return false;
+	for (unsigned i = 0; i < rule->changed_count; i++)
+		walk->registers[rule->changed[i]] = values[i];
+	walk->registers[REGISTER_SP] = cfa;
+	return true;
+}
+
+static void return_through(struct walk *walk, uint64_t slot)
+{
+	walk->registers[REGISTER_IP] = in_memory(slot);
+	walk->registers[REGISTER_SP] = known(slot + walk->word_size);
+}
+
+static bool step_by_frame_pointer(struct walk *walk)
+{
+	struct value *bp = &walk->registers[REGISTER_BP];
+
+	if (!fetch(walk, bp) || bp->at < walk->registers[REGISTER_SP].at ||
+	    bp->at % walk->word_size)
+		return false;
+	return_through(walk, bp->at + walk->word_size);
+	*bp = in_memory(bp->at);
+	return true;
+}
+
+static const struct rule *rule_of(const struct frame *frame)
+{
+	static const struct rule no_rule = {RULE_NONE};
+
+	return frame->site && frame->site->rule ? frame->site->rule : &no_rule;
+}
+
+/* Adds the frame that ip is in now. */
+static bool enter_caller(struct walk *walk, bool was_interrupted)
+{
+	struct value *ip = &walk->registers[REGISTER_IP];
+
+	if (walk->result->count == UNWIND_MAX_FRAMES || !fetch(walk, ip) || ip->at < LOWEST_CODE ||
+	    ip->at >= USER_SPACE_END || find_word(walk, ip->at))
+		return false;
+
+	struct frame *frame = &walk->frames[walk->result->count++];
+
+	/* After a call that never returns, the next byte is another function's. */
+	frame->address = ip->at - !was_interrupted;
+	walk->finder->find(walk->finder->context, frame);
+	/* No call precedes a signal's trampoline. Its CFI starts a byte early, but not its symbol.
+	 */
+	if (rule_of(frame)->is_signal && !was_interrupted) {
+		frame->address++;
+		walk->finder->find(walk->finder->context, frame);
+	}
+	return true;
+}
+
+/* Goes on from the last frame, and tells whether it reached the thread's start. */
+static bool walk_outwards(struct walk *walk)
+{
+	for (;;) {
+		const struct frame *frame = &walk->frames[walk->result->count - 1];
+		const struct rule *rule = rule_of(frame);
+
+		if (rule->kind == RULE_OUTERMOST)
+			return true;
+		if ((rule->kind == RULE_KNOWN ? step_by_rule(walk, rule)
+					      : step_by_frame_pointer(walk)) &&
+		    enter_caller(walk, rule->is_signal))
+			continue;
+		/* An address in no file that leads nowhere was probably never a return address. */
+		if (!frame->module && walk->result->count > 1)
+			walk->result->count--;
+		return rule->is_entry;
+	}
+}
+
+static void return_to_leaf(struct walk *walk)
+{
+	for (unsigned i = 0; i < REGISTER_COUNT; i++)
+		walk->registers[i] = (struct value){VALUE_IN_REGISTER, 0, i};
+	walk->registers[REGISTER_SP] = known(walk->snapshot->registers[REGISTER_SP]);
+	walk->result->count = 1;
+}
+
+static bool walk_from_leaf(struct walk *walk)
+{
+	return_to_leaf(walk);
+	return walk_outwards(walk);
+}
+
+/*
+ * A leaf without CFI may have no frame. A word near sp is taken for its return address only if it
+ * follows a call, and leads all the way to the thread's start.
+ */
+static bool walk_from_frameless_leaf(struct walk *walk)
+{
+	const struct frame *caller = &walk->frames[1];
+
+	for (uint64_t slot = 0; slot < GUESSED_SLOTS; slot++) {
+		return_to_leaf(walk);
+		return_through(walk, walk->registers[REGISTER_SP].at + slot * walk->word_size);
+		if (enter_caller(walk, false) && caller->site && caller->site->ends_call &&
+		    walk_outwards(walk))
+			return true;
+	}
+	return false;
+}
+
+static bool walk_all(struct walk *walk)
+{
+	const struct frame *leaf = &walk->frames[0];
+
+	if (rule_of(leaf)->kind != RULE_NONE)
+		return walk_from_leaf(walk);
+	if (!(leaf->site && leaf->site->is_frameless) && walk_from_leaf(walk))
+		return true;
+	return walk_from_frameless_leaf(walk) || walk_from_leaf(walk);
+}
+
+void walk_stack(const struct stack_snapshot *snapshot, const struct code_finder *finder,
+		struct frame frames[UNWIND_MAX_FRAMES], struct unwound *result)
+{
+	struct walk walk = {snapshot, finder, frames, result,
+			    .word_size = finder->is_32_bit ? 4 : 8};
+
+	result->repeatable = true;
+	result->register_mask = 0;
+	result->word_count = 0;
+	frames[0].address = snapshot->registers[REGISTER_IP] - snapshot->in_syscall;
+	finder->find(finder->context, &frames[0]);
+	result->truncated = !walk_all(&walk);
+}
