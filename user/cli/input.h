@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "report/instant.h"
+#include "report/query.h"
 
 /* Start with all zeros. */
 typedef struct input {
@@ -28,3 +28,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_close)
 
 /* States the trace's losses, damage or incompleteness on stderr. */
 void input_warn(const struct input *input);
+/* The same, and what a query had to guess. */
+void input_warn_about(const struct input *input, const struct result *result);

@@ -11,6 +11,7 @@ struct frame {
 	const char *module; /* its path; empty for a label or JIT code */
 	uint32_t location;  /* 0 for a label */
 	bool inlined;	    /* into the frame before it */
+	bool has_symbol;
 };
 
 /*
@@ -25,6 +26,8 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf);
  */
 guint frames_call_site(const GArray *frames);
 
+/* "file.c:12", or else "libfoo.so", or else "". Untrusted; the caller frees it. */
+char *frame_place(const struct frame *frame);
 /* Appends "name (file.c:12)" or "name (libfoo.so)", safe for a terminal. */
 void frame_describe(GString *out, const struct frame *frame);
 /* Appends a stack's call site in the same way. */

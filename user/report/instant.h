@@ -3,7 +3,16 @@
 
 #include "report/selection.h"
 
-enum time_kind { TIME_UNSET, TIME_OFFSET, TIME_MARK, TIME_START, TIME_END, TIME_PEAK, TIME_OOM };
+enum time_kind {
+	TIME_UNSET,
+	TIME_OFFSET,
+	TIME_MARK,
+	TIME_START,
+	TIME_END,
+	TIME_PEAK,
+	TIME_OOM,
+	TIME_MAPPED_PEAK, /* of the address space; only as a fallback */
+};
 
 struct time_spec {
 	enum time_kind kind;

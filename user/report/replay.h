@@ -58,7 +58,8 @@ typedef void replay_observer(void *context, const struct space *space, const str
 			     enum delta_cause cause, const struct holding *delta);
 
 enum replay_flag {
-	REPLAY_THREADS = 1 << 0, /* owners have a tid, at a cost in memory for each thread */
+	REPLAY_THREADS = 1 << 0,      /* owners have a tid, at a cost in memory for each thread */
+	REPLAY_NO_HANDOVERS = 1 << 1, /* the observer is spared DELTA_ENTERED and DELTA_LEFT */
 };
 
 typedef struct replay Replay;

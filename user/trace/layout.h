@@ -82,7 +82,7 @@ static inline bool record_next(struct span *chunk, uint64_t *type, struct span *
 {
 	uint64_t length;
 
-	if (chunk->at == chunk->end)
+	if (chunk->at == chunk->end || chunk->malformed)
 		return false;
 	*type = varint_get(chunk);
 	length = varint_get(chunk);

@@ -72,6 +72,8 @@ struct trace_location trace_location(const struct trace *trace, uint32_t id);
 /* The stacks below STACK_FIRST_FREE have labels too: "[exec]" and so on. */
 struct trace_stack trace_stack(const struct trace *trace, uint32_t id);
 
+#define TRACE_MAX_STACKS (1U << 24)
+
 /* One more than the highest id. A cursor gives no stack at or above it. */
 uint32_t trace_stack_limit(const struct trace *trace);
 

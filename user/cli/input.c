@@ -1,0 +1,113 @@
+#include "cli/input.h"
+
+#include <string.h>
+
+#include "cli/cli.h"
+#include "report/caveats.h"
+
+enum { OPTION_NO_LIMITS = 0x1000, OPTION_PID, OPTION_COMM, OPTION_CGROUP };
+
+static void set_once(const char **field, const char *option, const char *value)
+{
+	if (*field)
+		cli_usage_error("%s can be given only once.", option);
+	*field = value;
+}
+
+static error_t parse_file(int key, char *value, struct argp_state *state)
+{
+	struct input *input = state->input;
+
+	if (key == ARGP_KEY_ARG && input->path)
+		cli_usage_error("unexpected argument '%s': only one trace can be read.", value);
+	if (key == ARGP_KEY_ARG)
+		input->path = value;
+	else if (key == OPTION_NO_LIMITS)
+		input->no_limits = true;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static error_t parse_select(int key, char *value, struct argp_state *state)
+{
+	struct input *input = state->input;
+
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = input;
+	else if (key == OPTION_PID)
+		set_once(&input->spec.pids, "--pid", value);
+	else if (key == OPTION_COMM)
+		set_once(&input->spec.comm, "--comm", value);
+	else if (key == OPTION_CGROUP)
+		set_once(&input->spec.cgroup, "--cgroup", value);
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+const struct argp input_file_argp = {
+	.options = (const struct argp_option[]){{"no-limits", OPTION_NO_LIMITS, NULL, 0,
+						 "Read a trusted trace whatever time and memory "
+						 "it takes",
+						 -1},
+						{0}},
+	.parser = parse_file,
+};
+
+static const struct argp_option select_options[] = {
+	{"pid", OPTION_PID, "PID,...", 0, "Only these processes; PID#2 is a PID's second use", 0},
+	{"comm", OPTION_COMM, "NAME", 0, "Only processes of this name", 0},
+	{"cgroup", OPTION_CGROUP, "PATH", 0, "Only processes in this cgroup or below it", 0},
+	{0},
+};
+
+const struct argp input_select_argp = {
+	.options = select_options,
+	.parser = parse_select,
+	.children = (const struct argp_child[]){{.argp = &input_file_argp}, {0}},
+};
+
+struct time_spec cli_time(const char *option, const char *text)
+{
+	g_autoptr(GError) error = NULL;
+	struct time_spec spec;
+
+	if (!time_parse(text, &spec, &error))
+		cli_usage_error("%s: %s", option, error->message);
+	return spec;
+}
+
+bool input_open(struct input *input, GError **error)
+{
+	if (!input->path)
+		input->path = DEFAULT_TRACE_PATH;
+	input->trace = trace_open(strcmp(input->path, "-") ? input->path : "/dev/stdin", error);
+	if (!input->trace)
+		return false;
+	if (input->no_limits)
+		trace_lift_limits(input->trace);
+	input->selection = selection_create(input->trace, &input->spec, error);
+	if (!input->selection)
+		input_warn(input); /* the process may be in the part that is missing */
+	return input->selection;
+}
+
+void input_close(struct input *input)
+{
+	g_clear_pointer(&input->selection, selection_destroy);
+	g_clear_pointer(&input->trace, trace_close);
+}
+
+void input_warn_about(const struct input *input, const struct result *result)
+{
+	g_autoptr(GPtrArray) caveats = caveats_of(input->trace, result);
+
+	for (guint i = 0; i < caveats->len; i++)
+		cli_message("warning: %s", (const char *)caveats->pdata[i]);
+}
+
+void input_warn(const struct input *input)
+{
+	input_warn_about(input, NULL);
+}

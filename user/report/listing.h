@@ -1,0 +1,15 @@
+/* The choices that an error offers: "Its marks are: @ready, @load." */
+#pragma once
+
+#include <glib.h>
+
+typedef struct listing Listing;
+
+struct listing *listing_create(void);
+void listing_destroy(struct listing *listing);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, listing_destroy)
+
+/* Skips repeats, and keeps only the first few. */
+void listing_add(struct listing *listing, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* One sentence about the `things`, such as "marks". The caller frees it. */
+char *listing_text(const struct listing *listing, const char *things);
