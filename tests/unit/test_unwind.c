@@ -170,7 +170,7 @@ FRAME void on_timer(G_GNUC_UNUSED int signal)
 static void unwinds_from_any_instruction(void **state)
 {
 	current = *state;
-	signal(SIGALRM, on_timer);
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_timer}, NULL);
 	for (int i = 0; i < 500; i++) {
 		struct timespec now;
 

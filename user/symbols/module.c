@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "symbols/overflow.h"
+#include "symbols/shared_location.h"
 
 #define MAX_IDLE_MODULES 1024
 #define MAX_OPEN_FILES 4096
@@ -319,7 +319,8 @@ uint32_t module_location(const struct frame *frame)
 		module->id =
 			sink->module(sink->context, module->file.path, module->layout.build_id);
 	if (!frame->site)
-		return overflow_location(sink, module->id, &module->overflow_location);
+		return shared_location(sink, module->id, TOO_MANY_LOCATIONS,
+				       &module->overflow_location);
 
 	uint64_t address = elf_layout_address(&module->layout, frame->offset);
 

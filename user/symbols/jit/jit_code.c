@@ -5,7 +5,7 @@
 #include "ledger/region_map.h"
 #include "symbols/files/bytes.h"
 #include "symbols/jit/perf_map.h"
-#include "symbols/overflow.h"
+#include "symbols/shared_location.h"
 
 #define MAX_OPEN_FILES 128
 #define MAX_FILE_SIZE (UINT64_C(256) << 20)
@@ -14,7 +14,7 @@
 #define MAX_RANGES 200000
 #define MAX_SITES 131072
 /* So much is read at once. The rest follows with later calls, so that the ring is not held up. */
-#define READ_BUDGET (UINT64_C(4) << 20)
+#define READ_BUDGET (UINT64_C(8) << 20)
 #define FINAL_READ_TIME G_TIME_SPAN_SECOND
 
 /* The last location made for an address. */
@@ -29,6 +29,7 @@ struct jit_code {
 	unsigned references;
 	struct code_view view;
 	int fd;
+	ino_t inode;
 	uint64_t size;	     /* lines that begin before it are in force */
 	uint64_t parsed;     /* lines that begin before it are in `ranges` */
 	bool in_long_line;   /* `parsed` is within one */
@@ -46,7 +47,7 @@ struct jit_set {
 	struct root_set *roots;
 	GHashTable *waiting; /* the struct jit_code with unnamed sites */
 	size_t open_count, range_count, site_count;
-	uint32_t overflow_location;
+	uint32_t overflow_location, unread_location;
 	int64_t last_poll;
 };
 
@@ -78,31 +79,6 @@ static bool is_trusted(const struct stat *file, const struct code_owner *owner)
 	       (stat(path, &process) == 0 && file->st_uid == process.st_uid);
 }
 
-/* Returns the file's size. */
-static uint64_t open_file(struct jit_code *jit)
-{
-	g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", jit->view.owner.inner_pid);
-	struct stat status;
-
-	if (jit->set->open_count == MAX_OPEN_FILES)
-		return 0;
-
-	int fd = root_open(jit->view.root, path, O_NOFOLLOW, &status);
-
-	if (fd < 0)
-		return 0;
-	if (!is_trusted(&status, &jit->view.owner)) {
-		close(fd);
-		return 0;
-	}
-	if (jit->fd >= 0)
-		close(jit->fd);
-	else
-		jit->set->open_count++;
-	jit->fd = fd;
-	return status.st_size;
-}
-
 static void forget_ranges(struct jit_code *jit)
 {
 	g_clear_pointer(&jit->ranges, region_map_destroy);
@@ -110,7 +86,47 @@ static void forget_ranges(struct jit_code *jit)
 	jit->range_count = 0;
 }
 
-/* Where the oldest lines cannot be kept, no name is better than one that a later line replaced. */
+static void start_over(struct jit_code *jit)
+{
+	forget_ranges(jit);
+	jit->parsed = 0;
+	jit->in_long_line = false;
+}
+
+static void close_file(struct jit_code *jit)
+{
+	if (jit->fd < 0)
+		return;
+	close(jit->fd);
+	jit->fd = -1;
+	jit->set->open_count--;
+}
+
+/* Returns the file's size. One that is open stays so if no other has taken its name. */
+static uint64_t open_file(struct jit_code *jit)
+{
+	g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", jit->view.owner.inner_pid);
+	struct stat status;
+	int fd = jit->set->open_count < MAX_OPEN_FILES
+			 ? root_open(jit->view.root, path, O_NOFOLLOW, &status)
+			 : -1;
+
+	if (fd < 0)
+		return 0;
+	if (!is_trusted(&status, &jit->view.owner)) {
+		close(fd);
+		return 0;
+	}
+	if (status.st_ino != jit->inode)
+		start_over(jit);
+	close_file(jit);
+	jit->fd = fd;
+	jit->inode = status.st_ino;
+	jit->set->open_count++;
+	return status.st_size;
+}
+
+/* At the limit all older lines go: no name is better than one that a later line replaced. */
 static void add_range(struct jit_code *jit, const struct perf_map_line *line)
 {
 	struct region range = {line->start, line->end, .time = jit->parsed, .tid = jit->line_count};
@@ -186,12 +202,17 @@ static bool read_block(struct jit_code *jit, uint64_t limit, bool is_final)
 	return used > 0;
 }
 
-static void catch_up(struct jit_code *jit)
+/* False while lines that are in force remain to be read. */
+static bool catch_up(struct jit_code *jit)
 {
-	uint64_t limit = MIN(MIN(jit->size, MAX_FILE_SIZE), jit->parsed + READ_BUDGET);
+	uint64_t limit = MIN(jit->size, jit->parsed + READ_BUDGET);
 
-	while (jit->fd >= 0 && jit->parsed < limit && read_block(jit, limit, false))
-		continue;
+	if (jit->size > MAX_FILE_SIZE)
+		return false;
+	while (jit->fd >= 0 && jit->parsed < limit)
+		if (!read_block(jit, limit, false))
+			return true;
+	return jit->fd < 0 || jit->parsed >= jit->size;
 }
 
 static bool has_unnamed(const struct jit_code *jit)
@@ -234,18 +255,14 @@ void jit_code_unref(struct jit_code *jit)
 		g_hash_table_unref(jit->sites);
 		g_tree_unref(jit->unnamed);
 	}
-	if (jit->fd >= 0) {
-		close(jit->fd);
-		jit->set->open_count--;
-	}
+	close_file(jit);
 	root_unref(jit->view.root);
 	g_free(jit);
 }
 
 void jit_code_grew(struct jit_code *jit, uint64_t size)
 {
-	/* It is being written anew, or what was found before the first write was left by another.
-	 */
+	/* It is being written anew, or a file found before the first write was left by another. */
 	if (jit->fd < 0 || size < jit->size || !jit->was_written) {
 		struct root *root = root_set_lookup(jit->set->roots, jit->view.owner.pid);
 
@@ -254,10 +271,9 @@ void jit_code_grew(struct jit_code *jit, uint64_t size)
 			jit->view.root = root;
 		}
 		open_file(jit);
-		forget_ranges(jit);
-		jit->parsed = 0;
-		jit->in_long_line = false;
 	}
+	if (size < jit->size)
+		start_over(jit);
 	jit->was_written = true;
 	jit->size = size;
 }
@@ -310,14 +326,17 @@ static void update_site(struct jit_code *jit, struct jit_site *site, uint64_t ad
 
 uint32_t jit_code_location(struct jit_code *jit, uint64_t address)
 {
-	catch_up(jit);
+	if (!catch_up(jit))
+		return shared_location(jit->set->sink, 0, "[perf map too long]",
+				       &jit->set->unread_location);
 
 	struct jit_site *site =
 		jit->sites ? g_hash_table_lookup(jit->sites, GSIZE_TO_POINTER(address)) : NULL;
 	const struct region *range = jit->ranges ? region_map_find(jit->ranges, address) : NULL;
 
 	if (!site && !(site = add_site(jit, address)))
-		return overflow_location(jit->set->sink, 0, &jit->set->overflow_location);
+		return shared_location(jit->set->sink, 0, TOO_MANY_LOCATIONS,
+				       &jit->set->overflow_location);
 	if (!site->location || (range && range->tid != site->line))
 		update_site(jit, site, address, range);
 	return site->location;

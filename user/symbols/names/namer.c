@@ -14,7 +14,8 @@
 /* For one request. The first for a file includes loading its debug information. */
 #define DEBUG_INFO_TIME (10 * G_TIME_SPAN_SECOND)
 #define SYMBOL_TABLE_TIME (3 * G_TIME_SPAN_SECOND)
-#define POLL_MILLISECONDS 100
+#define POLL_TIME (100 * G_TIME_SPAN_MILLISECOND)
+#define MAX_FILES_PER_REQUEST 32
 #define DOWNLOAD_SECONDS "60"
 /* The thread pauses while so many answers are not collected. */
 #define MAX_WAITING_ANSWERS 4096
@@ -112,15 +113,24 @@ static bool must_hurry(const struct namer *namer, const struct name_job *job)
 	return job->sources == SOURCES_ALL && g_get_monotonic_time() >= namer->hurry_time;
 }
 
-/* Returns the size of the worker's next message, or 0. */
-static size_t await_message(struct namer *namer, const struct name_job *job, int64_t deadline)
+/*
+ * Returns the size of the worker's next message, or 0. Time in which the recorder itself was
+ * stopped is not taken from `*time_left`.
+ */
+static size_t await_message(struct namer *namer, const struct name_job *job, int64_t *time_left)
 {
 	struct pollfd worker = {.fd = namer->worker, .events = POLLIN};
 
-	while (g_get_monotonic_time() < deadline && !must_hurry(namer, job) && !namer->stopping)
-		if (poll(&worker, 1, POLL_MILLISECONDS) > 0)
+	while (*time_left > 0 && !must_hurry(namer, job) && !namer->stopping) {
+		int64_t start = g_get_monotonic_time();
+		int ready = poll(&worker, 1, POLL_TIME / G_TIME_SPAN_MILLISECOND);
+
+		*time_left -=
+			CLAMP(g_get_monotonic_time() - start, G_TIME_SPAN_MILLISECOND, POLL_TIME);
+		if (ready > 0)
 			return message_receive(worker.fd, namer->message, sizeof(namer->message),
 					       NULL);
+	}
 	return 0;
 }
 
@@ -142,34 +152,32 @@ static size_t send_request(struct namer *namer, const struct name_job *job, guin
 	return message_send(namer->worker, &request, sizeof(request), job->fd) ? request.count : 0;
 }
 
+static void report_answer(struct namer *namer, const struct name_query *query, size_t size)
+{
+	g_autoptr(GBytes) bytes = g_bytes_new(namer->message, size);
+	GVariant *lines = g_variant_new_from_bytes(G_VARIANT_TYPE(ANSWER_TYPE), bytes, false);
+
+	report(namer, (struct finding){query->location, .lines = g_variant_ref_sink(lines)});
+}
+
 /* Advances `*next` past the queries that were answered. False if the worker failed. */
 static bool run_request(struct namer *namer, const struct name_job *job, guint *next)
 {
-	size_t left = send_request(namer, job, *next);
-	int64_t allowed = job->sources == SOURCES_ALL ? DEBUG_INFO_TIME : SYMBOL_TABLE_TIME;
-	int64_t deadline = g_get_monotonic_time() + allowed;
-	bool has_downloaded = false;
+	size_t end = *next + send_request(namer, job, *next);
+	int64_t time_left = job->sources == SOURCES_ALL ? DEBUG_INFO_TIME : SYMBOL_TABLE_TIME;
+	int files = 0;
 
-	for (size_t size; left && (size = await_message(namer, job, deadline));) {
+	for (size_t size; *next < end && (size = await_message(namer, job, &time_left));) {
 		enum message_kind kind = (uint8_t)namer->message[--size];
 
 		namer->message[size] = '\0';
 		if (kind == MESSAGE_ANSWER) {
-			g_autoptr(GBytes) bytes = g_bytes_new(namer->message, size);
-			GVariant *lines =
-				g_variant_new_from_bytes(G_VARIANT_TYPE(ANSWER_TYPE), bytes, false);
-
-			report(namer, (struct finding){g_array_index(job->queries,
-								     struct name_query, (*next)++)
-							       .location,
-						       .lines = g_variant_ref_sink(lines)});
-			if (--left == 0)
+			report_answer(namer, &g_array_index(job->queries, struct name_query, *next),
+				      size);
+			if (++*next == end)
 				return true;
-		} else if (!serve_file(namer, job, kind)) {
+		} else if (++files > MAX_FILES_PER_REQUEST || !serve_file(namer, job, kind)) {
 			break;
-		} else if (kind == MESSAGE_DOWNLOAD && !has_downloaded) {
-			has_downloaded = true;
-			deadline = g_get_monotonic_time() + allowed;
 		}
 	}
 	return false;

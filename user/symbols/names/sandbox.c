@@ -8,6 +8,7 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -20,6 +21,7 @@
 
 #define NOBODY 65534
 #define WORKER_MEMORY (UINT64_C(512) << 20)
+#define WORKER_FILES 256
 #define KEEPER_SOCKET 3
 
 struct sandbox {
@@ -62,8 +64,8 @@ static void restrict_calls(void)
 	      &(struct sock_fprog){G_N_ELEMENTS(filter), filter});
 }
 
-/* The limit comes on top of what was inherited, which under a sanitizer is terabytes. */
-static void limit_memory(void)
+/* The limit on memory comes on top of what was inherited, which under a sanitizer is terabytes. */
+static void set_limits(void)
 {
 	g_autofree char *status = NULL;
 	const char *data = g_file_get_contents("/proc/self/status", &status, NULL, NULL)
@@ -73,6 +75,7 @@ static void limit_memory(void)
 
 	setrlimit(RLIMIT_DATA,
 		  &(struct rlimit){inherited + WORKER_MEMORY, inherited + WORKER_MEMORY});
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){WORKER_FILES, WORKER_FILES});
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 }
 
@@ -95,7 +98,7 @@ static pid_t start_worker(void (*work)(int socket), int socket)
 	if (pid != 0)
 		return pid;
 	close(KEEPER_SOCKET);
-	limit_memory();
+	set_limits();
 	/* A change of user clears the parent-death signal. */
 	if (drop_privileges() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == keeper) {
 		restrict_calls();
@@ -173,8 +176,9 @@ void sandbox_destroy(struct sandbox *sandbox)
 	if (!sandbox)
 		return;
 	sandbox_stop(sandbox);
-	if (sandbox->keeper > 0)
-		TEMP_FAILURE_RETRY(waitpid(sandbox->keeper, NULL, 0));
+	/* The keeper hangs up once it has reaped the worker, which a file system can delay. */
+	poll(&(struct pollfd){.fd = sandbox->socket, .events = POLLIN}, 1, 1000);
+	end_process(sandbox->keeper);
 	close(sandbox->socket);
 	g_free(sandbox);
 }
@@ -193,5 +197,5 @@ int sandbox_restart(struct sandbox *sandbox)
 
 void sandbox_stop(struct sandbox *sandbox)
 {
-	shutdown(sandbox->socket, SHUT_RDWR);
+	shutdown(sandbox->socket, SHUT_WR);
 }

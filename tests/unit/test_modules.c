@@ -1,0 +1,263 @@
+/* Files of code: finding them, naming their functions, and surviving what they may hold. */
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "symbols/names/plain_name.h"
+#include "symbols/unwind/cfi.h"
+#include "symbols_fixture.h"
+
+#define BASE UINT64_C(0x10000000)
+
+/* Linked so that the body of `visible` is at FUNCTION in the file. */
+#define SOURCE                                                                                     \
+	"static inline __attribute__((always_inline)) void inner(int *p) { *p = 1; }\n"            \
+	"void visible(int *p) { inner(p); }\n"                                                     \
+	"void __internal_name(int *p) __attribute__((alias(\"visible\")));\n"
+#define COMPILE "cc -O2 -g -shared -nostdlib -fcf-protection=none -Wl,--build-id -o lib.so lib.c"
+#define FUNCTION 0x1000
+
+static void shell(const struct symbols_fixture *fixture, const char *script)
+{
+	const char *command[] = {"/bin/sh", "-ec", script, NULL};
+	int status;
+
+	assert_true(g_spawn_sync(fixture->directory, (char **)command, NULL, 0, NULL, NULL, NULL,
+				 NULL, &status, NULL));
+	assert_int_equal(status, 0);
+}
+
+static char *build_library(const struct symbols_fixture *fixture, const char *afterwards)
+{
+	shell(fixture, "cat > lib.c <<'END'\n" SOURCE "END\n" COMPILE);
+	shell(fixture, afterwards);
+	return g_build_filename(fixture->directory, "lib.so", NULL);
+}
+
+static const char *function_name(struct symbols_fixture *fixture)
+{
+	return fixture_name(fixture, fixture_locate(fixture, fixture->map, BASE + FUNCTION));
+}
+
+static const char *name_after(struct symbols_fixture *fixture, const char *script)
+{
+	g_autofree char *path = build_library(fixture, script);
+
+	fixture_map_file(fixture->map, path, BASE);
+	return function_name(fixture);
+}
+
+static void names_are_plain(G_GNUC_UNUSED void **state)
+{
+	static const char *const names[][2] = {
+		{"fill.constprop.0.isra.0", "fill"},
+		{"fill.cold", "fill"},
+		{"pthread_create@@GLIBC_2.34", "pthread_create"},
+		{"__GI__dl_map", "_dl_map"},
+		{"main._omp_fn.0", "main._omp_fn"},
+		{"_ZN5store5Cache3addEPKcm.part.0", "store::Cache::add"},
+		{"_ZNK1A4nameB5cxx11Ev", "A::name"},
+		{"_Z4growIiEvRT_", "grow<int>"},
+		{"_ZN4core3ptr13drop_in_place17h0123456789abcdefE.llvm.42",
+		 "core::ptr::drop_in_place"},
+		{"_RNvCs1234_7mycrate4grow", "mycrate::grow"},
+		{"_Z", "_Z"},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		g_autofree char *plain = plain_name(names[i][0]);
+
+		assert_string_equal(plain, names[i][1]);
+	}
+}
+
+#define SPLIT "objcopy --only-keep-debug lib.so lib.debug; strip lib.so;"
+#define LINK "objcopy --add-gnu-debuglink=lib.debug lib.so;"
+#define NO_BUILD_ID COMPILE " -Wl,--build-id=none;"
+
+static void debug_information_is_found_and_verified(void **state)
+{
+	assert_string_equal(name_after(*state, ":"), "visible;inner");
+	assert_string_equal(name_after(*state, "strip lib.so"), "visible");
+	assert_string_equal(name_after(*state, "objcopy -R .debug_aranges lib.so"),
+			    "visible;inner");
+	assert_string_equal(name_after(*state, COMPILE " -gz -gdwarf-4"), "visible;inner");
+	assert_string_equal(name_after(*state, SPLIT LINK), "visible;inner");
+	assert_string_equal(name_after(*state, SPLIT LINK "mkdir .debug; mv lib.debug .debug"),
+			    "visible;inner");
+	assert_string_equal(name_after(*state, NO_BUILD_ID SPLIT LINK), "visible;inner");
+	assert_string_equal(name_after(*state, NO_BUILD_ID SPLIT LINK "echo >> lib.debug"),
+			    "visible");
+	assert_string_equal(
+		name_after(*state, "rm -r .debug;" SPLIT LINK "rm lib.debug; mkfifo lib.debug"),
+		"visible");
+}
+
+static void a_deleted_file_keeps_its_names(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	g_autofree char *path = build_library(fixture, ":");
+
+	fixture_map_file(fixture->map, path, BASE);
+	unlink(path);
+	assert_string_equal(function_name(fixture), "visible;inner");
+}
+
+static void another_file_at_the_path_gives_no_names(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	g_autofree char *path = build_library(fixture, ":");
+	struct code_mapping mapping = {BASE, 2 * BASE, .path = path, .inode = 1, .size = 16384};
+
+	code_map_add(fixture->map, &mapping);
+	assert_string_equal(function_name(fixture), "?");
+	shell(fixture, "rm lib.so; mkfifo lib.so");
+	code_map_add(fixture->map, &mapping);
+	assert_string_equal(function_name(fixture), "?");
+
+	shell(fixture, "rm lib.so;" COMPILE);
+	fixture_map_file(fixture->map, path, BASE);
+	shell(fixture, "sed -i s/visible/changed/ lib.c; cc -O2 -shared -nostdlib -o new.so lib.c;"
+		       "cat new.so > lib.so");
+	assert_string_equal(function_name(fixture), "?");
+}
+
+static void a_file_cut_while_in_use_does_no_harm(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	g_autofree char *path = build_library(fixture, ":");
+
+	fixture_map_file(fixture->map, path, BASE);
+	assert_string_equal(function_name(fixture), "visible;inner");
+	assert_int_equal(truncate(path, 0), 0);
+	assert_string_equal(
+		fixture_name(fixture, fixture_locate(fixture, fixture->map, BASE + FUNCTION + 1)),
+		"?");
+	assert_string_equal(name_after(fixture, ":"), "visible;inner");
+}
+
+static void broken_dwarf_leaves_the_symbols(void **state)
+{
+	assert_string_equal(name_after(*state, "head -c 999 /bin/sh > junk;"
+					       "objcopy --update-section .debug_info=junk lib.so"),
+			    "visible");
+}
+
+static void corrupt_files_do_no_harm(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	g_autofree char *path = build_library(fixture, ":");
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	g_autofree char *original = NULL;
+	gsize size;
+
+	assert_true(g_file_get_contents(path, &original, &size, NULL));
+	for (int round = 0; round < 300; round++) {
+		g_autofree char *copy = g_strdup_printf("%s.%d", path, round);
+		g_autofree char *bytes = g_memdup2(original, size);
+
+		/* Most of the file is padding. */
+		for (int left = 1 + round % 20; left;) {
+			size_t at = g_rand_int_range(random, 1, (int)size);
+
+			if (original[at] || original[at - 1]) {
+				bytes[at] = (char)(round % 2 ? 0xff : g_rand_int(random));
+				left--;
+			}
+		}
+		assert_true(g_file_set_contents_full(copy, bytes, (gssize)size, 0, 0600, NULL));
+		fixture_map_file(fixture->map, copy, BASE);
+		fixture_locate(fixture, fixture->map, BASE + FUNCTION);
+		symbols_poll(fixture->symbols);
+	}
+	symbols_finish(fixture->symbols);
+	assert_string_equal(name_after(fixture, ":"), "visible;inner");
+}
+
+static bool libdw_is_shown(const char *instructions, size_t size)
+{
+	static const uint8_t initial[] = {0x0c, 7, 8, 0x90, 1};
+	static struct frame_description description = {
+		.size = 16,
+		.data_alignment = -8,
+		.return_column = REGISTER_IP,
+		.initial = {initial, initial + sizeof(initial)}};
+
+	description.instructions = (struct byte_reader){(const uint8_t *)instructions,
+							(const uint8_t *)instructions + size};
+
+	struct cfi_row row = cfi_row_create(&description, 0);
+	bool shown = row.cfi;
+
+	cfi_row_destroy(&row);
+	return shown;
+}
+
+static void cfi_that_would_cost_gigabytes_is_refused(G_GNUC_UNUSED void **state)
+{
+	g_autofree char *remember_state = g_strnfill(1000, '\x0a');
+
+	assert_true(libdw_is_shown("\x07\x03\x0a\x0b", 4));
+	assert_false(libdw_is_shown("\x07\xff\xff\xff\x3f", 5));
+	assert_false(libdw_is_shown(remember_state, 1000));
+}
+
+static unsigned open_descriptors(void)
+{
+	g_autoptr(GDir) directory = g_dir_open("/proc/self/fd", 0, NULL);
+	unsigned count = 0;
+
+	while (g_dir_read_name(directory))
+		count++;
+	return count;
+}
+
+#define DESCRIPTOR_LIMIT 64
+
+static int setup_with_few_descriptors(void **state)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTOR_LIMIT, limit.rlim_max});
+	symbols_fixture_setup(state);
+	return setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void more_files_than_descriptors_are_all_named(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	g_autofree char *path =
+		build_library(fixture, "for i in $(seq 100); do cp lib.so lib.so.$i; done");
+	unsigned before = open_descriptors();
+
+	for (int i = 1; i <= 100; i++) {
+		g_autofree char *copy = g_strdup_printf("%s.%d", path, i);
+
+		fixture_map_file(fixture->map, copy, i * BASE);
+	}
+	assert_in_range(open_descriptors(), before, before + DESCRIPTOR_LIMIT / 2);
+	for (int i = 1; i <= 100; i++)
+		assert_string_equal(fixture_name(fixture, fixture_locate(fixture, fixture->map,
+									 i * BASE + FUNCTION)),
+				    "visible;inner");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(names_are_plain),
+		cmocka_unit_test(cfi_that_would_cost_gigabytes_is_refused),
+		SYMBOLS_TEST(debug_information_is_found_and_verified),
+		SYMBOLS_TEST(a_deleted_file_keeps_its_names),
+		SYMBOLS_TEST(another_file_at_the_path_gives_no_names),
+		SYMBOLS_TEST(a_file_cut_while_in_use_does_no_harm),
+		SYMBOLS_TEST(broken_dwarf_leaves_the_symbols),
+		SYMBOLS_TEST(corrupt_files_do_no_harm),
+		cmocka_unit_test_setup_teardown(more_files_than_descriptors_are_all_named,
+						setup_with_few_descriptors,
+						symbols_fixture_teardown),
+	};
+
+	elf_version(EV_CURRENT);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
