@@ -17,12 +17,14 @@ $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
 
-# Live tests: each test_*.c is a program, and so is each workload. Guests run all but host/.
-GUEST_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/live/test_*.c))
-HOST_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/live/host/test_*.c))
+# Live tests: each test_*.c is a program, and so is each workload. Those in host/ and guest/
+# run only there.
+HOST_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/live/test_*.c tests/live/host/test_*.c))
+GUEST_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/live/guest/test_*.c))
 HOST_SCRIPTS := $(wildcard tests/live/host/test_*.py)
 HARNESS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/live/harness/*.c))
 WORKLOADS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/live/workloads/*.c))
+WORKLOADS += $(addprefix $(BUILD)/tests/live/workloads/32/,faults releases files)
 WORKLOAD_SUPPORT := $(wildcard tests/live/workloads/support/*.c)
 WORKLOAD_HEADERS := $(wildcard tests/live/workloads/support/*.h tests/live/*.h) include/rssblame.h
 WORKLOAD_FLAGS := -std=gnu11 $(WARNINGS) -D_GNU_SOURCE -Iinclude -Itests/live -O2 -g -pthread \
@@ -44,13 +46,17 @@ $(BUILD)/tests/live/workloads/support.a: $(BUILD)/tests/live/workloads/support.o
 $(BUILD)/tests/live/workloads/%: tests/live/workloads/%.c $(BUILD)/tests/live/workloads/support.a
 	$(CC) $(WORKLOAD_FLAGS) $^ -o $@
 
+$(BUILD)/tests/live/workloads/32/%: tests/live/workloads/%.c $(WORKLOAD_SUPPORT) $(WORKLOAD_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) -m32 $(WORKLOAD_FLAGS) $(filter %.c,$^) -o $@
+
 .PHONY: live-programs test test-all test-unit test-live test-vm
 live-programs: $(BUILD)/rssblame $(GUEST_TESTS) $(HOST_TESTS) $(WORKLOADS)
 
 # A suite is a command. ONLY is a glob for the names of the live tests to run.
 ONLY ?= *
 UNIT_SUITES = $(UNIT_TESTS)
-LIVE_SUITES = $(foreach test,$(GUEST_TESTS) $(HOST_TESTS),"$(test) '$(ONLY)'") \
+LIVE_SUITES = $(foreach test,$(HOST_TESTS),"$(test) '$(ONLY)'") \
 	$(foreach script,$(HOST_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
 KERNELS ?= 6.1 6.12
 VM_SUITES = $(foreach kernel,$(KERNELS), \

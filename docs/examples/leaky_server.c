@@ -1,6 +1,6 @@
 /*
- * What `make demo` traces: a toy server with a leak. The index is large and stays the same, rendering
- * uses its memory again, and only the sessions grow.
+ * What `make demo` traces: a toy server with a leak. The index is large and stays the same,
+ * rendering uses its memory again, and only the sessions grow.
  */
 #include <err.h>
 #include <stdio.h>

@@ -7,10 +7,40 @@
 #define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
 #define FLAG(name) (UINT64_C(1) << KPF_##name)
 
+/* The first thread of a process whose state is none of `states`, or 0. */
+static pid_t thread_not_in(pid_t pid, const char *states)
+{
+	g_autoptr(GDir) threads = g_dir_open(text("/proc/%d/task", pid), 0, NULL);
+	const char *name;
+
+	while (threads && (name = g_dir_read_name(threads))) {
+		pid_t tid = g_ascii_strtoll(name, NULL, 10);
+
+		if (!strchr(states, kernel_state(tid)))
+			return tid;
+	}
+	return 0;
+}
+
+static const char *memory_path(pid_t pid, const char *name)
+{
+	/* An exiting leader lets go of the memory, and of this link, before it shows as dead. */
+	bool leads = g_file_test(text("/proc/%d/exe", pid), G_FILE_TEST_EXISTS);
+
+	if (!leads)
+		AWAIT(kernel_state(pid) == 'Z');
+	return text("/proc/%d/%s", leads ? pid : thread_not_in(pid, "Z"), name);
+}
+
+const char *kernel_file(pid_t pid, const char *name)
+{
+	return read_file(memory_path(pid, name));
+}
+
 /* The bytes of present pages whose flags in /proc/kpageflags, under `mask`, are `wanted`. */
 static int64_t count_pages(pid_t pid, uint64_t start, uint64_t end, uint64_t mask, uint64_t wanted)
 {
-	int pagemap = open(text("/proc/%d/pagemap", pid), O_RDONLY | O_CLOEXEC);
+	int pagemap = open(memory_path(pid, "pagemap"), O_RDONLY | O_CLOEXEC);
 	int page_flags = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
 	uint64_t page = start / PAGE, end_page = (end + PAGE - 1) / PAGE;
 	int64_t bytes = 0;
@@ -49,14 +79,9 @@ static int64_t figure(const char *lines, const char *name)
 	return g_ascii_strtoll(strstr(lines, label) + strlen(label), NULL, 10) * KIB;
 }
 
-int64_t kernel_figure(pid_t pid, const char *file, const char *name)
-{
-	return figure(read_file(text("/proc/%d/%s", pid, file)), name);
-}
-
 static int64_t shared_memory(pid_t pid)
 {
-	g_auto(GStrv) lines = g_strsplit(read_file(text("/proc/%d/maps", pid)), "\n", 0);
+	g_auto(GStrv) lines = g_strsplit(kernel_file(pid, "maps"), "\n", 0);
 	int64_t bytes = 0;
 
 	for (char **line = lines; **line; line++) {
@@ -75,7 +100,7 @@ static int64_t shared_memory(pid_t pid)
 
 struct footprint kernel_footprint(pid_t pid)
 {
-	const char *rollup = read_file(text("/proc/%d/smaps_rollup", pid));
+	const char *rollup = kernel_file(pid, "smaps_rollup");
 
 	return (struct footprint){
 		.resident = figure(rollup, "Rss"),
@@ -106,21 +131,10 @@ const pid_t *kernel_children(pid_t pid)
 	return keep(g_array_free(children, false), g_free);
 }
 
-static bool stands_still(pid_t pid)
-{
-	g_autoptr(GDir) threads = g_dir_open(text("/proc/%d/task", pid), 0, NULL);
-	const char *tid;
-
-	while (threads && (tid = g_dir_read_name(threads)))
-		if (!strchr("TZ", kernel_state(g_ascii_strtoll(tid, NULL, 10))))
-			return false;
-	return true;
-}
-
 void freeze(pid_t pid)
 {
 	kill(pid, SIGSTOP);
-	AWAIT(stands_still(pid));
+	AWAIT(!thread_not_in(pid, "TZ"));
 }
 
 void thaw(pid_t pid)

@@ -13,8 +13,8 @@ struct footprint {
 struct footprint kernel_footprint(pid_t pid);
 /* The bytes of a range that count towards RSS, from pagemap. */
 int64_t kernel_resident(pid_t pid, uint64_t start, uint64_t length);
-/* The value of a `NAME: N kB` line of /proc/PID/FILE, in bytes. */
-int64_t kernel_figure(pid_t pid, const char *file, const char *name);
+/* The contents of /proc/PID/NAME, also for a process whose first thread has exited. */
+const char *kernel_file(pid_t pid, const char *name);
 
 /* The letter that ps shows for a thread's state, or 0 if there is no such thread. */
 char kernel_state(pid_t tid);

@@ -19,6 +19,7 @@ struct possession {
 };
 
 static GQueue possessions = G_QUEUE_INIT;
+static GArray *tests;
 static char *tests_directory, *program;
 
 void *keep(void *data, GDestroyNotify destroy)
@@ -184,7 +185,14 @@ __attribute__((constructor)) static void locate_programs(void)
 			 : g_canonicalize_filename("../../rssblame", tests_directory);
 }
 
-int live_run(int argc, char **argv, const struct CMUnitTest *tests, size_t count)
+void live_register(struct CMUnitTest test)
+{
+	if (!tests)
+		tests = g_array_new(false, false, sizeof(test));
+	g_array_append_val(tests, test);
+}
+
+int live_run(int argc, char **argv)
 {
 	if (geteuid() != 0)
 		errx(EXIT_FAILURE, "the live tests load BPF programs, which needs root. Use sudo.");
@@ -197,6 +205,7 @@ int live_run(int argc, char **argv, const struct CMUnitTest *tests, size_t count
 	umask(022);
 	if (argc > 1)
 		cmocka_set_test_filter(argv[1]);
-	return _cmocka_run_group_tests(program_invocation_short_name, tests, count, NULL, NULL) !=
-	       0;
+	return _cmocka_run_group_tests(program_invocation_short_name,
+				       (struct CMUnitTest *)tests->data, tests->len, NULL,
+				       NULL) != 0;
 }

@@ -19,18 +19,32 @@
 #include "channel.h"
 #include "child.h"
 #include "kernel.h"
+#include "machine.h"
 #include "moment.h"
 #include "recording.h"
+#include "scenarios.h"
+#include "terminal.h"
 
 #define LIVE_TEST(name) cmocka_unit_test_setup_teardown(name, live_setup, live_teardown)
 
-/* Defines main() for a list of LIVE_TEST()s. */
+/* Defines a test. Tests run in the order of their file. */
+#define TEST(name)                                                                                 \
+	static void name(void **state);                                                            \
+	__attribute__((constructor)) static void register_##name(void)                             \
+	{                                                                                          \
+		live_register((struct CMUnitTest)LIVE_TEST(name));                                 \
+	}                                                                                          \
+	static void name(void **state G_GNUC_UNUSED)
+
+/* Defines main(), which runs the file's TEST()s and then any LIVE_TEST()s that it is given. */
 #define LIVE_MAIN(...)                                                                             \
 	int main(int argc, char **argv)                                                            \
 	{                                                                                          \
-		const struct CMUnitTest tests[] = {__VA_ARGS__};                                   \
+		const struct CMUnitTest tests[] = {{0}, __VA_ARGS__};                              \
                                                                                                    \
-		return live_run(argc, argv, tests, G_N_ELEMENTS(tests));                           \
+		for (size_t i = 1; i < G_N_ELEMENTS(tests); i++)                                   \
+			live_register(tests[i]);                                                   \
+		return live_run(argc, argv);                                                       \
 	}
 
 /* Polls until `condition` holds, and fails the test if it never does. */
@@ -42,7 +56,8 @@
  * Runs the tests whose names match the glob in argv[1], or all. Outside a guest they run in PID and
  * mount namespaces of their own, so that no recorder sees anything but what they start.
  */
-int live_run(int argc, char **argv, const struct CMUnitTest *tests, size_t count);
+int live_run(int argc, char **argv);
+void live_register(struct CMUnitTest test);
 /* A test runs in an empty working directory of its own. */
 int live_setup(void **state);
 int live_teardown(void **state);

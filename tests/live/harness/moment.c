@@ -51,6 +51,7 @@ static struct moment *moment_create(pid_t pid, const char *mark)
 	moment->mark = text("%s", mark);
 	moment->pid = pid;
 	moment->kernel = kernel_footprint(pid);
+	moment->smaps = kernel_file(pid, "smaps");
 	moment->claims = keep(g_array_new(false, false, sizeof(struct claim)),
 			      (GDestroyNotify)g_array_unref);
 	return moment;

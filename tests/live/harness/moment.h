@@ -16,6 +16,7 @@ struct moment {
 	const char *mark;
 	pid_t pid;
 	struct footprint kernel;
+	const char *smaps;
 	GArray *claims; /* struct claim */
 };
 

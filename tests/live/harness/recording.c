@@ -10,6 +10,11 @@ static bool has_begun(struct child *recorder)
 	return begun;
 }
 
+void await_recording(struct child *recorder)
+{
+	AWAIT(has_begun(recorder));
+}
+
 struct recording *record(const char *format, ...)
 {
 	static int serial;
@@ -19,7 +24,7 @@ struct recording *record(const char *format, ...)
 	recording->moments = keep(g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
 	recording->recorder =
 		start("%s record -o %s %s", rssblame_path(), recording->trace, FORMATTED(format));
-	AWAIT(has_begun(recording->recorder));
+	await_recording(recording->recorder);
 	return recording;
 }
 
@@ -57,6 +62,37 @@ const struct moment *recording_moment(const struct recording *recording, const c
 			return moment;
 	}
 	live_fail("the workload never held at @%s", mark);
+}
+
+static bool has_mark(const struct recording *recording, const char *mark)
+{
+	g_usleep(100 * G_TIME_SPAN_MILLISECOND);
+	return strstr(
+		child_stdout(run("%s info %s --format json", rssblame_path(), recording->trace)),
+		text("\"%s\"", mark));
+}
+
+void recording_await_mark(const struct recording *recording, const char *mark)
+{
+	AWAIT(has_mark(recording, mark));
+}
+
+void recording_catch_up(const struct recording *recording)
+{
+	/* A mark that meets a full ring is lost, so keep making them. */
+	AWAIT((rssblame("mark caught_up"), has_mark(recording, "caught_up")));
+}
+
+const struct moment *recording_settle(const struct recording *recording, const struct moment *held)
+{
+	struct moment *settled = keep(g_memdup2(held, sizeof(*held)), g_free);
+
+	g_usleep(G_TIME_SPAN_SECOND);
+	settled->mark = text("%s_settled", held->mark);
+	rssblame("mark %s", settled->mark);
+	/* On a busy machine the recorder may lag, and it must see the process as it is now. */
+	recording_await_mark(recording, settled->mark);
+	return settled;
 }
 
 const char *folded(const struct recording *recording, const char *format, ...)
@@ -188,4 +224,17 @@ void assert_recording_exact(const struct recording *recording)
 	assert_true(recording->moments->len > 0);
 	for (guint i = 0; i < recording->moments->len; i++)
 		assert_exact(recording, recording->moments->pdata[i]);
+}
+
+void assert_audited(struct recording *recording)
+{
+	const struct moment *changed = await_hold(recording->recorder, "changed");
+	const struct moment *settled = recording_settle(recording, changed);
+
+	release_hold();
+	g_ptr_array_add(recording->moments, (void *)settled);
+	recording_finish(recording);
+	assert_totals(recording, changed);
+	assert_recording_exact(recording);
+	assert_regions(recording, settled);
 }

@@ -2,7 +2,6 @@
 #include "support/workload.h"
 
 #include <alloca.h>
-#include <fcntl.h>
 #include <sys/random.h>
 #include <sys/uio.h>
 
@@ -229,6 +228,7 @@ SCENARIO(stack_growth)
 	hold("grown");
 }
 
+#ifdef __x86_64__
 SCENARIO(terabyte_reservation)
 {
 	const size_t terabyte = MIB * MIB;
@@ -248,3 +248,4 @@ SCENARIO(terabyte_reservation)
 	claim("first_writer", memory + 2 * terabyte, MIB);
 	hold("released");
 }
+#endif

@@ -56,6 +56,16 @@ char *map_file(int fd, size_t length, int protection, int flags)
 	return start;
 }
 
+void evict(int fd)
+{
+	MUST(fsync(fd) == 0 && posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED) == 0);
+}
+
+void page_out(char *start, size_t length)
+{
+	MUST(madvise(start, length, MADV_PAGEOUT) == 0);
+}
+
 void write_pages(char *start, size_t length)
 {
 	for (size_t offset = 0; offset < length; offset += PAGE)

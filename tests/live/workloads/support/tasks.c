@@ -44,6 +44,15 @@ void warm_up(void)
 	warm_stack();
 }
 
+void stay_on_this_cpu(void)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	MUST(sched_setaffinity(0, sizeof(cpus), &cpus) == 0);
+}
+
 pid_t fork_warm(void)
 {
 	pid_t child = fork();
@@ -59,6 +68,15 @@ void reap(pid_t child)
 	int status;
 
 	MUST(waitpid(child, &status, 0) == child && status == 0);
+}
+
+bool fork_and_wait(void)
+{
+	pid_t child = fork_warm();
+
+	if (child)
+		reap(child);
+	return child == 0;
 }
 
 struct worker {

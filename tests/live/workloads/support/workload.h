@@ -49,6 +49,15 @@
 	}                                                                                          \
 	SITE void name(void)
 
+/* Runs statements in a forked child, and waits for it. */
+#define IN_CHILD(...)                                                                              \
+	do {                                                                                       \
+		if (fork_and_wait()) {                                                             \
+			__VA_ARGS__;                                                               \
+			_exit(0);                                                                  \
+		}                                                                                  \
+	} while (0)
+
 /* Ends the workload with a message unless `condition` holds. */
 #define MUST(condition) ((condition) ? (void)0 : give_up(#condition, __FILE__, __LINE__))
 
@@ -83,12 +92,19 @@ int data_file(size_t length);
 /* A file of `length` bytes of shared memory, all holes. */
 int memory_file(size_t length);
 char *map_file(int fd, size_t length, int protection, int flags);
+/* Takes an unmapped file out of the page cache. */
+void evict(int fd);
+void page_out(char *start, size_t length);
+/* For page_out(), which skips pages that still wait in the lists of another CPU. */
+void stay_on_this_cpu(void);
 
 void write_pages(char *start, size_t length);
 void read_pages(const char *start, size_t length);
 
 /* fork(), with the child warmed up. */
 pid_t fork_warm(void);
+/* True in the child; false in the parent, once the child has exited. */
+bool fork_and_wait(void);
 /* Waits for a child, which must exit with status 0. */
 void reap(pid_t child);
 /* Runs body(0) to body(count - 1) on warmed-up threads that start together, and joins them. */

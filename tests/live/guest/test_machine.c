@@ -1,0 +1,150 @@
+/* What changes the whole machine: swap, reclaim, huge page settings, the OOM killer, lockdown. */
+#include "harness/live.h"
+
+#include <sys/swap.h>
+
+#define THP "/sys/kernel/mm/transparent_hugepage/"
+
+static void swap_off(void *path)
+{
+	swapoff(path);
+}
+
+static void swap_on(void)
+{
+	output_of("sh -ec 'fallocate -l 128M swap; chmod 600 swap; mkswap swap; swapon swap'");
+	keep("swap", swap_off);
+}
+
+static struct recording *record_in(const struct cgroup *cgroup, const char *scenario)
+{
+	return record("-- sh -c 'echo $$ >%s/cgroup.procs && exec \"$@\"' sh %s %s",
+		      cgroup->directory, workload_path("machine"), scenario);
+}
+
+TEST(swap_out_and_in)
+{
+	struct recording *recording;
+
+	swap_on();
+	recording = record("-- %s swap_out_and_in", workload_path("machine"));
+	assert_audited(recording);
+	assert_true(recording_moment(recording, "changed_settled")->kernel.swap >=
+		    (int64_t)(2 * MIB));
+}
+
+TEST(reclaim)
+{
+	const struct cgroup *cgroup = cgroup_create(NULL, "reclaimed");
+	struct recording *recording;
+
+	swap_on();
+	recording = record_in(cgroup, text("reclaim %s/memory.reclaim", cgroup->directory));
+	assert_audited(recording);
+	assert_true(recording_moment(recording, "changed_settled")->kernel.resident <
+		    (int64_t)(12 * MIB));
+}
+
+TEST(khugepaged)
+{
+	struct recording *recording;
+
+	/* Only for regions that ask, which leaves the recorder's own memory alone. */
+	change_setting(THP "enabled", "madvise");
+	change_setting(THP "khugepaged/max_ptes_none", "511");
+	change_setting(THP "khugepaged/pages_to_scan", "4096");
+	change_setting(THP "khugepaged/scan_sleep_millisecs", "50");
+	recording = record("-- %s khugepaged", workload_path("machine"));
+	assert_audited(recording);
+	assert_true(folded_through(folded(recording, "--at @changed_settled"),
+				   "[kernel];khugepaged") > 0);
+}
+
+static void assert_large_pages_are_exact(const char *scenario)
+{
+	struct recording *recording = record_scenario("machine", scenario);
+	const struct moment *touched = recording_moment(recording, "touched");
+
+	assert_true(g_array_index(touched->claims, struct claim, 0).resident >=
+		    (int64_t)(64 * KIB));
+	assert_recording_exact(recording);
+}
+
+/* Where the kernel has pages of 64 KiB, those; otherwise the only large size that it has. */
+TEST(multi_size_huge_pages)
+{
+	if (g_file_test(THP "hugepages-64kB", G_FILE_TEST_EXISTS)) {
+		change_setting(THP "hugepages-2048kB/enabled", "never");
+		change_setting(THP "hugepages-64kB/enabled", "always");
+	}
+	assert_large_pages_are_exact("large_anonymous_pages");
+}
+
+TEST(huge_pages_of_shared_memory)
+{
+	change_setting(THP "shmem_enabled", "always");
+	assert_large_pages_are_exact("large_shared_pages");
+}
+
+TEST(hugetlb_pages_are_not_resident)
+{
+	change_setting("/proc/sys/vm/nr_hugepages", "4");
+	assert_recording_exact(record_scenario("machine", "hugetlb_is_not_resident"));
+}
+
+TEST(oom_shows_who_held_the_memory)
+{
+	const struct cgroup *cgroup = cgroup_create(NULL, "limited");
+	struct recording *recording;
+	const char *owners;
+
+	write_file(text("%s/memory.max", cgroup->directory), "48M");
+	recording = record_in(cgroup, "exhaust_memory");
+	assert_status(recording->recorder, 128 + SIGKILL);
+	assert_contains(rssblame("report %s", recording->trace), "OOM");
+	owners = folded(recording, "--at oom");
+	assert_bytes("first_writer", folded_through(owners, "first_writer"), 8 * MIB);
+	/* The limit also covers page tables, and what the kernel keeps for the process. */
+	assert_in_range(folded_through(owners, "late_writer"), 38 * MIB, 40 * MIB);
+}
+
+TEST(all_is_the_whole_machine)
+{
+	struct recording *recording = record("-a");
+	const struct moment *init = mark_moment(1, "init");
+
+	recording_interrupt(recording);
+	assert_exact(recording, init);
+}
+
+TEST(a_cpu_goes_offline_and_comes_back)
+{
+	struct recording *recording = record("-- %s churn", workload_path("service"));
+	pid_t pid = await_hold(recording->recorder, "idle")->pid;
+
+	release_hold();
+	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
+	change_setting("/sys/devices/system/cpu/cpu1/online", "0");
+	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
+	change_setting("/sys/devices/system/cpu/cpu1/online", "1");
+	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
+	kill(pid, SIGUSR1);
+	assert_audited(recording);
+}
+
+/* Nothing can undo it, so it is the guest's last test. */
+TEST(lockdown_is_named)
+{
+	struct child *doctor, *recorder;
+
+	assert_true(in_guest());
+	write_file("/sys/kernel/security/lockdown", "confidentiality");
+	doctor = run("%s doctor", rssblame_path());
+	assert_status(doctor, 1);
+	assert_contains(child_stdout(doctor), "confidentiality");
+	recorder = run("%s record -- true", rssblame_path());
+	assert_status(recorder, 125);
+	assert_contains(child_stderr(recorder), "lockdown");
+}
+
+LIVE_MAIN()

@@ -1,0 +1,116 @@
+/* The distribution's own programs, stopped at arbitrary moments and marked from the shell. */
+#include "harness/live.h"
+
+#define STOPS 5
+
+/* Each parent first, so that no process can start unseen. */
+static void freeze_descendants(pid_t parent, GArray *frozen)
+{
+	for (const pid_t *child = kernel_children(parent); *child; child++) {
+		freeze(*child);
+		g_array_append_val(frozen, *child);
+		freeze_descendants(*child, frozen);
+	}
+}
+
+static void stop_and_mark(struct recording *recording)
+{
+	g_autoptr(GArray) frozen = g_array_new(false, false, sizeof(pid_t));
+
+	freeze_descendants(child_pid(recording->recorder), frozen);
+	for (guint i = 0; i < frozen->len; i++) {
+		pid_t pid = g_array_index(frozen, pid_t, i);
+
+		if (kernel_state(pid) == 'T')
+			g_ptr_array_add(
+				recording->moments,
+				(void *)mark_moment(pid, text("stop%u", recording->moments->len)));
+	}
+	for (guint i = frozen->len; i > 0; i--)
+		thaw(g_array_index(frozen, pid_t, i - 1));
+}
+
+/* The command must run until it is killed. */
+static struct recording *assert_matches_the_kernel(const char *command)
+{
+	struct recording *recording = record("-- %s", command);
+
+	for (int stop = 0; stop < STOPS; stop++) {
+		g_usleep(g_random_int_range(50, 400) * G_TIME_SPAN_MILLISECOND);
+		stop_and_mark(recording);
+	}
+	assert_true(recording->moments->len >= STOPS);
+	kill(-child_pid(recording->recorder), SIGTERM);
+	child_status(recording->recorder);
+	assert_true(info_figure(recording, "complete"));
+	assert_int_equal(info_figure(recording, "lost_events"), 0);
+	for (guint i = 0; i < recording->moments->len; i++)
+		assert_totals(recording, recording->moments->pdata[i]);
+	return recording;
+}
+
+static void assert_stacks_are_whole(const struct recording *recording)
+{
+	const char *owners = folded(recording, "--kind anon");
+	/* The second name comes from libc's debug file, where that is installed. */
+	int64_t whole = folded_through(owners, "__libc_start_main") +
+			folded_through(owners, "__libc_start_main_impl");
+
+	assert_in_range(100 * whole / folded_total(owners), 97, 100);
+}
+
+TEST(python)
+{
+	write_file("churn.py", "import json\n"
+			       "while True:\n"
+			       "    table = {str(n): [n] * (n % 30) for n in range(150000)}\n"
+			       "    text = json.dumps(table)\n");
+	assert_stacks_are_whole(assert_matches_the_kernel("/usr/bin/python3 churn.py"));
+}
+
+TEST(sqlite)
+{
+	assert_stacks_are_whole(assert_matches_the_kernel(
+		"sqlite3 :memory: 'create table t(k primary key, v);"
+		"with recursive n(i) as (select 1 union all select i + 1 from n) "
+		"replace into t select i % 300000, randomblob(i % 400) from n'"));
+}
+
+TEST(node)
+{
+	write_file("churn.js", "const kept = [];\n"
+			       "for (let n = 0; ; n++)\n"
+			       "  kept[n % 200000] = n % 500 ? { n, text: `item ${n}` } : "
+			       "Buffer.alloc(200000, n);\n");
+	assert_matches_the_kernel("node churn.js");
+}
+
+TEST(gcc)
+{
+	GString *source = g_string_new("#include <stdio.h>\n");
+
+	for (int i = 0; i < 300; i++)
+		g_string_append_printf(
+			source,
+			"void f%d(int *a, int n) { while (n--) printf(\"%%d\", a[n] * %d); }\n", i,
+			i);
+	write_file("many.c", keep(g_string_free(source, false), g_free));
+	assert_matches_the_kernel("env TMPDIR=. sh -ec 'while :; do gcc -O2 -c many.c; done'");
+}
+
+TEST(stress_ng_mmap)
+{
+	assert_matches_the_kernel("stress-ng --quiet --timeout 120 --mmap 1 --mmap-bytes 16M");
+}
+
+TEST(stress_ng_mremap)
+{
+	assert_matches_the_kernel("stress-ng --quiet --timeout 120 --mremap 1 --mremap-bytes 16M");
+}
+
+TEST(stress_ng_madvise)
+{
+	assert_matches_the_kernel("stress-ng --quiet --timeout 120 --madvise 1");
+}
+
+LIVE_MAIN()

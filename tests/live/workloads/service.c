@@ -1,0 +1,151 @@
+/* Processes to attach to, and crowds of them. */
+#include "support/workload.h"
+
+#include <linux/sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+
+WRITER(early_writer)
+WRITER(late_writer)
+WRITER(child_writer)
+
+SCENARIO(grow)
+{
+	char *early = area(32 * MIB), *late = area(16 * MIB);
+
+	early_writer(early, 32 * MIB);
+	hold("idle");
+
+	late_writer(late, 16 * MIB);
+	claim("late_writer", late, 16 * MIB);
+	claim_nothing("early_writer");
+	hold("grown");
+
+	MUST(munmap(early, 8 * MIB) == 0);
+	IN_CHILD({
+		child_writer(early + 8 * MIB, MIB);
+		claim("child_writer", early + 8 * MIB, MIB);
+		claim("late_writer", late, 16 * MIB);
+		hold("child");
+	});
+	hold("shrunk");
+}
+
+SCENARIO(touch)
+{
+	char *memory = area(MIB);
+
+	late_writer(memory, MIB);
+	claim("late_writer", memory, MIB);
+	hold("touched");
+}
+
+#define CHURNED (4 * MIB)
+
+static atomic_bool told_to_stop;
+static char *churned[2];
+
+static void stop_churning(int number)
+{
+	(void)number;
+	told_to_stop = true;
+}
+
+static void churn_own(size_t thread)
+{
+	for (size_t round = 0; !told_to_stop; round++) {
+		char *block = churned[thread] + round * 37 * PAGE % (CHURNED - 64 * PAGE);
+
+		MUST(madvise(block, 48 * PAGE, MADV_DONTNEED) == 0);
+		early_writer(block + 16 * PAGE, 48 * PAGE);
+		usleep(100);
+	}
+}
+
+/* Faults and releases on two threads until SIGUSR1. */
+SCENARIO(churn)
+{
+	signal(SIGUSR1, stop_churning);
+	churned[0] = area(CHURNED);
+	churned[1] = area(CHURNED);
+	hold("idle");
+	run_threads(2, churn_own);
+	hold("changed");
+
+	/* Any page that the baseline put in the wrong place would now be left over or owed. */
+	MUST(munmap(churned[0], CHURNED) == 0);
+	MUST(madvise(churned[1], CHURNED, MADV_DONTNEED) == 0);
+	late_writer(churned[1], CHURNED);
+	claim_nothing("early_writer");
+	claim("late_writer", churned[1], CHURNED);
+	hold("rewritten");
+}
+
+/* Far more events than a small ring holds, with nothing regular that could be merged. */
+SCENARIO(burst)
+{
+	const size_t pages = 16384;
+	char *memory = area(pages * PAGE), *late = area(MIB);
+
+	hold("idle");
+	for (size_t i = 0; i < pages; i++) {
+		early_writer(memory + i * 7919 % pages * PAGE, PAGE);
+		if (i % 8 == 0)
+			MUST(madvise(memory + i * 4099 % pages * PAGE, PAGE, MADV_DONTNEED) == 0);
+	}
+	MUST(munmap(memory, 4 * MIB) == 0);
+	hold("changed");
+
+	MUST(munmap(memory, pages * PAGE) == 0);
+	late_writer(late, MIB);
+	claim_nothing("early_writer");
+	hold("emptied");
+}
+
+/* Touches as many bytes as the argument says, and exits. */
+SCENARIO(brief)
+{
+	child_writer(area(number_argument(0)), number_argument(0));
+}
+
+/* Forks as many children as the argument says, which touch four pages each. */
+SCENARIO(crowd)
+{
+	char *memory = area(4 * PAGE);
+
+	for (size_t i = number_argument(0); i > 0; i--) {
+		pid_t child = fork();
+
+		if (child == 0) {
+			child_writer(memory, 4 * PAGE);
+			_exit(EXIT_SUCCESS);
+		}
+		reap(child);
+	}
+	hold("alone");
+}
+
+SCENARIO(reuse_a_pid)
+{
+	char *memory = area(2 * MIB);
+	pid_t child = 0;
+
+	for (size_t length = MIB; length <= 2 * MIB; length += MIB) {
+		struct clone_args request = {.exit_signal = SIGCHLD};
+
+		if (child) {
+			request.set_tid = (uintptr_t)&child;
+			request.set_tid_size = 1;
+		}
+		child = syscall(SYS_clone3, &request, sizeof(request));
+		if (child == 0) {
+			warm_up();
+			child_writer(memory, length);
+			hold(length == MIB ? "first" : "second");
+			_exit(EXIT_SUCCESS);
+		}
+		reap(child);
+	}
+}
