@@ -83,3 +83,10 @@ unsigned cli_choice(const char *option, const char *text, const char *const *nam
 	}
 	cli_usage_error("%s: '%s' is not one of: %s.", option, text, known->str);
 }
+
+void cli_set_once(const char *option, const char **field, const char *text)
+{
+	if (*field)
+		cli_usage_error("%s can be given only once.", option);
+	*field = text;
+}

@@ -7,13 +7,6 @@
 
 enum { OPTION_NO_LIMITS = 0x1000, OPTION_PID, OPTION_COMM, OPTION_CGROUP };
 
-static void set_once(const char **field, const char *option, const char *value)
-{
-	if (*field)
-		cli_usage_error("%s can be given only once.", option);
-	*field = value;
-}
-
 static error_t parse_file(int key, char *value, struct argp_state *state)
 {
 	struct input *input = state->input;
@@ -36,11 +29,11 @@ static error_t parse_select(int key, char *value, struct argp_state *state)
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = input;
 	else if (key == OPTION_PID)
-		set_once(&input->spec.pids, "--pid", value);
+		cli_set_once("--pid", &input->spec.pids, value);
 	else if (key == OPTION_COMM)
-		set_once(&input->spec.comm, "--comm", value);
+		cli_set_once("--comm", &input->spec.comm, value);
 	else if (key == OPTION_CGROUP)
-		set_once(&input->spec.cgroup, "--cgroup", value);
+		cli_set_once("--cgroup", &input->spec.cgroup, value);
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;

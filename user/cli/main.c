@@ -14,6 +14,8 @@ struct command {
 
 /* In the order of --help. */
 static const struct command commands[] = {
+	{"report", "Show which call stacks hold, gained or released memory", command_report},
+	{"info", "List a trace's processes and marks", command_info},
 	{NULL, NULL, NULL},
 };
 

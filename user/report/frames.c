@@ -93,7 +93,7 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 	return frames;
 }
 
-static const char *base_name(const char *path)
+const char *base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');
 

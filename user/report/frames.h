@@ -26,6 +26,8 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf);
  */
 guint frames_call_site(const GArray *frames);
 
+/* What follows a path's last slash. */
+const char *base_name(const char *path);
 /* "file.c:12", or else "libfoo.so", or else "". Untrusted; the caller frees it. */
 char *frame_place(const struct frame *frame);
 /* Appends "name (file.c:12)" or "name (libfoo.so)", safe for a terminal. */

@@ -40,19 +40,16 @@ static void visit_unplaced(const struct space_state *space, int64_t debts[KIND_C
 	GTreeNode *first = g_tree_node_first(space->unplaced);
 
 	for (GTreeNode *node = first; node; node = g_tree_node_next(node)) {
-		const struct unplaced *entry = g_tree_node_value(node);
+		const struct holding *entry = g_tree_node_value(node);
 
 		debts[entry->owner.kind] += MAX(-entry->bytes, 0);
 	}
 	for (GTreeNode *node = first; node; node = g_tree_node_next(node)) {
-		struct holding parts[2];
+		struct holding rest = *(const struct holding *)g_tree_node_value(node);
 
-		unplaced_split(g_tree_node_value(node), parts);
-		for (struct holding *part = parts; part < parts + 2; part++) {
-			part->bytes -= take(&debts[part->owner.kind], MAX(part->bytes, 0));
-			if (part->bytes > 0)
-				visit(context, &space->space, part);
-		}
+		rest.bytes -= take(&debts[rest.owner.kind], MAX(rest.bytes, 0));
+		if (rest.bytes > 0)
+			visit(context, &space->space, &rest);
 	}
 }
 

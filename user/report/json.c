@@ -114,6 +114,12 @@ void json_begin_document(struct json *json, const struct trace *trace)
 	json_int(json, "lost_stacks", (int64_t)summary->lost_stacks);
 }
 
+void json_process(struct json *json, const struct trace_process *process)
+{
+	json_int(json, "pid", process->pid);
+	json_string(json, "process", process->pid_text);
+}
+
 void json_frames(struct json *json, const char *key, const GArray *frames)
 {
 	json_begin_array(json, key);

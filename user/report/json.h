@@ -27,5 +27,7 @@ void json_address(struct json *json, const char *key, uint64_t address);
 
 /* Opens the outermost object, with "version", "complete" and the losses that every output has. */
 void json_begin_document(struct json *json, const struct trace *trace);
+/* "pid", and "process", the same as --pid takes it: "123#2". */
+void json_process(struct json *json, const struct trace_process *process);
 /* An array of frames, root first. */
 void json_frames(struct json *json, const char *key, const GArray *frames);

@@ -1,28 +1,9 @@
 /* A question to a trace, and its answer in bytes per stack. */
 #pragma once
 
+#include "report/blame.h"
 #include "report/filter.h"
 #include "report/instant.h"
-#include "report/replay.h"
-
-enum metric {
-	METRIC_DEFAULT,
-	METRIC_RESIDENT,
-	METRIC_GROWTH,
-	METRIC_RETAINED,
-	METRIC_FAULTED,
-	METRIC_RELEASED,
-	METRIC_COPIED,
-	METRIC_VIRTUAL,
-	METRIC_COUNT,
-};
-
-enum grouping { BY_TOUCH, BY_MAP, BY_REGION, BY_THREAD, BY_PROCESS, BY_COUNT };
-
-/* As on the command line. METRIC_DEFAULT has no name. */
-extern const char *const metric_names[METRIC_COUNT];
-extern const char *const grouping_names[BY_COUNT];
-extern const char *const kind_names[KIND_COUNT];
 
 /* All zeros is the default report. */
 struct query {
@@ -57,6 +38,7 @@ typedef struct result {
 	/* The ledger, whatever the metric, kinds and filter. */
 	struct totals totals_from, totals_to;
 	uint32_t space_count; /* that count at `to`; with several, shared pages count in each */
+	uint64_t frame_steps; /* what it costs to list the frames of every row; see trace_limits */
 	GStringChunk *labels; /* holds the rows' `leaf` */
 } Result;
 

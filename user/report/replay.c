@@ -64,7 +64,7 @@ void replay_observe(struct replay *replay, replay_observer *observer, void *cont
 
 void replay_open_window(struct replay *replay)
 {
-	replay->is_window_open = true;
+	replay->window = MIN(replay->window + 1, (1U << WINDOW_BITS) - 1);
 }
 
 static struct space_state *find_space(struct replay *replay, uint32_t id)

@@ -8,8 +8,9 @@ struct owner {
 	uint32_t stack;
 	uint32_t tid; /* 0 without REPLAY_THREADS */
 	enum page_kind kind;
-	uint32_t flags; /* PAGES_HUGE, _WRITTEN, _LAZY_FREE, _COPIED and _BASELINE */
-	bool fresh;	/* made resident since replay_open_window() */
+	uint32_t flags;	 /* PAGES_HUGE, _WRITTEN, _LAZY_FREE, _COPIED and _BASELINE */
+	uint32_t window; /* how often replay_open_window() was called before they were made resident
+			  */
 };
 
 /* Neighbouring pages of one owner. Unplaced pages have `start` and `end` 0. */
@@ -72,7 +73,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replay, replay_destroy)
 
 /* Sets the observer, or with NULL removes it. It must not call the functions that move a replay. */
 void replay_observe(struct replay *replay, replay_observer *observer, void *context);
-/* Pages made resident from here on are `fresh`. */
+/* Pages made resident from here on get a higher `window`, up to 4,095. Baselines stay at 0. */
 void replay_open_window(struct replay *replay);
 
 /*

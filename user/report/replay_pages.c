@@ -2,50 +2,50 @@
 #include "report/replay_state.h"
 #include "trace/id_table.h"
 
-/* A page's tag, from the low bits up: its kind plus 1, its flags, whether fresh, its author. */
+/*
+ * A page's tag, from the low bits up: its kind plus 1, its flags, and either its stack or, with
+ * TAG_INDEXED, the index of its author: a stack, a window and a tid, from the low bits up.
+ */
 #define TAG_KIND_MASK 3U
 #define TAG_FLAGS_SHIFT 2
-#define TAG_FRESH (1U << 7)
-#define TAG_AUTHOR_SHIFT 8
+#define TAG_INDEXED (1U << 7)
+#define TAG_STACK_SHIFT 8
+#define STACK_BITS (32 - TAG_STACK_SHIFT)
 #define OWNER_FLAGS (PAGES_HUGE | PAGES_WRITTEN | PAGES_LAZY_FREE | PAGES_COPIED | PAGES_BASELINE)
 #define BOOKKEEPING (PAGES_BASELINE | PAGES_SETTLED)
 
-G_STATIC_ASSERT(OWNER_FLAGS << TAG_FLAGS_SHIFT < TAG_FRESH);
-G_STATIC_ASSERT(TRACE_MAX_STACKS - 1 <= UINT32_MAX >> TAG_AUTHOR_SHIFT);
+G_STATIC_ASSERT(OWNER_FLAGS << TAG_FLAGS_SHIFT < TAG_INDEXED);
+G_STATIC_ASSERT(TRACE_MAX_STACKS == 1U << STACK_BITS);
 
-static uint32_t author_of(struct replay *replay, const struct owner *owner)
+static uint32_t tag_of(struct replay *replay, const struct owner *owner)
 {
-	uint64_t author = (uint64_t)owner->tid << 32 | owner->stack;
+	uint32_t tag = (owner->kind + 1) | owner->flags << TAG_FLAGS_SHIFT;
+	uint64_t author =
+		((uint64_t)owner->tid << WINDOW_BITS | owner->window) << STACK_BITS | owner->stack;
 	void *index;
 
-	if (!(replay->flags & REPLAY_THREADS))
-		return owner->stack;
+	if (author == owner->stack)
+		return tag | owner->stack << TAG_STACK_SHIFT;
 	if (!g_hash_table_lookup_extended(replay->author_indexes, id_key(author), NULL, &index)) {
 		index = id_key(replay->authors->len);
 		g_hash_table_insert(replay->author_indexes, id_key(author), index);
 		g_array_append_val(replay->authors, author);
 	}
-	return GPOINTER_TO_UINT(index);
-}
-
-static uint32_t tag_of(struct replay *replay, const struct owner *owner)
-{
-	return (owner->kind + 1) | owner->flags << TAG_FLAGS_SHIFT |
-	       (owner->fresh ? TAG_FRESH : 0) | author_of(replay, owner) << TAG_AUTHOR_SHIFT;
+	return tag | TAG_INDEXED | GPOINTER_TO_UINT(index) << TAG_STACK_SHIFT;
 }
 
 static struct owner owner_of(const struct replay *replay, uint32_t tag)
 {
-	uint64_t author = tag >> TAG_AUTHOR_SHIFT;
+	uint64_t author = tag >> TAG_STACK_SHIFT;
 
-	if (replay->flags & REPLAY_THREADS)
+	if (tag & TAG_INDEXED)
 		author = g_array_index(replay->authors, uint64_t, author);
 	return (struct owner){
-		.stack = (uint32_t)author,
-		.tid = author >> 32,
+		.stack = author % (1U << STACK_BITS),
+		.tid = author >> STACK_BITS >> WINDOW_BITS,
 		.kind = (tag & TAG_KIND_MASK) - 1,
 		.flags = tag >> TAG_FLAGS_SHIFT & OWNER_FLAGS,
-		.fresh = tag & TAG_FRESH,
+		.window = (author >> STACK_BITS) % (1U << WINDOW_BITS),
 	};
 }
 
@@ -111,8 +111,8 @@ static struct owner new_owner(const struct replay *replay, const struct space_st
 		.tid = replay->flags & REPLAY_THREADS ? change->tid : 0,
 		.kind = change->kind,
 		.flags = change->flags & OWNER_FLAGS,
-		.fresh = replay->is_window_open && space->space.identity &&
-			 !(change->flags & BOOKKEEPING),
+		.window = space->space.identity && !(change->flags & BOOKKEEPING) ? replay->window
+										  : 0,
 	};
 }
 
@@ -132,15 +132,14 @@ void pages_fill(struct replay *replay, struct space_state *space)
 
 	replay->turnover += change->end - start;
 	book_loss(replay, space, start, change->end, DELTA_REPLACED);
-	if (change->flags & PAGES_SETTLED && space->settling_fresh) {
-		struct holding fresh = holding_of(
-			start, start + MIN(change->end - start, (uint64_t)space->settling_fresh),
-			owner);
+	if (change->flags & PAGES_SETTLED && space->settling.bytes) {
+		uint64_t bytes = MIN(change->end - start, (uint64_t)space->settling.bytes);
+		struct holding settled = holding_of(start, start + bytes, owner);
 
-		fresh.owner.fresh = true;
-		put(replay, space, cause, fresh);
-		space->settling_fresh -= fresh.bytes;
-		start = fresh.end;
+		settled.owner.window = space->settling.owner.window;
+		put(replay, space, cause, settled);
+		space->settling.bytes -= settled.bytes;
+		start = settled.end;
 	}
 	put(replay, space, cause, holding_of(start, change->end, owner));
 }
@@ -189,67 +188,71 @@ static int compare_unplaced(const void *left, const void *right, void *context G
 {
 	const struct owner *a = left, *b = right;
 
-	return a->stack != b->stack ? (int)a->stack - (int)b->stack : (int)a->kind - (int)b->kind;
+	if (a->stack != b->stack)
+		return (int)a->stack - (int)b->stack;
+	return a->kind != b->kind ? (int)a->kind - (int)b->kind : (int)a->window - (int)b->window;
 }
 
-static struct unplaced *unplaced_of(struct replay *replay, struct space_state *space,
-				    struct owner owner)
+/* The oldest entry of the owner's stack and kind, or NULL. All of those have one sign. */
+static struct holding *oldest_unplaced(const struct space_state *space, struct owner owner)
 {
-	struct unplaced *entry;
+	GTreeNode *node;
+	struct holding *entry;
 
-	if (!space->unplaced)
-		space->unplaced = g_tree_new_full(compare_unplaced, NULL, NULL, g_free);
-	entry = g_tree_lookup(space->unplaced, &owner);
-	if (entry)
-		return entry;
-	entry = g_new0(struct unplaced, 1);
-	entry->owner = (struct owner){.stack = owner.stack, .tid = owner.tid, .kind = owner.kind};
-	g_tree_insert(space->unplaced, &entry->owner, entry);
-	replay->unplaced_count++;
-	return entry;
+	owner.window = 0;
+	node = g_tree_lower_bound(space->unplaced, &owner);
+	entry = node ? g_tree_node_value(node) : NULL;
+	return entry && entry->owner.stack == owner.stack && entry->owner.kind == owner.kind ? entry
+											     : NULL;
 }
 
-void unplaced_split(const struct unplaced *unplaced, struct holding parts[2])
+static void add_to_unplaced(struct replay *replay, struct space_state *space, struct owner owner,
+			    int64_t bytes)
 {
-	parts[0] = (struct holding){0, 0, unplaced->bytes - unplaced->fresh_bytes, unplaced->owner};
-	parts[1] = (struct holding){0, 0, unplaced->fresh_bytes, unplaced->owner};
-	parts[1].owner.fresh = true;
-}
-
-static void notify_unplaced(struct replay *replay, struct space_state *space,
-			    enum delta_cause cause, const struct unplaced *unplaced, int sign)
-{
-	struct holding parts[2];
-
-	unplaced_split(unplaced, parts);
-	notify(replay, space, cause, parts[0], sign);
-	notify(replay, space, cause, parts[1], sign);
-}
-
-void pages_add_unplaced(struct replay *replay, struct space_state *space)
-{
-	const struct change *change = replay->change;
-	int64_t bytes = change->amount.pages * (int64_t)PAGE_BYTES;
 	enum delta_cause cause = bytes > 0 ? DELTA_FILLED : DELTA_RELEASED;
-	struct owner owner = new_owner(replay, space);
-	struct unplaced *entry = unplaced_of(replay, space, owner);
-	int64_t fresh = entry->fresh_bytes + (owner.fresh && bytes > 0 ? bytes : 0);
-	struct unplaced delta = {entry->owner, bytes, 0};
+	struct holding *entry = g_tree_lookup(space->unplaced, &owner);
 
-	replay->turnover += ABS(bytes);
+	if (!entry) {
+		owner.flags = 0;
+		entry = g_memdup2(&(struct holding){.owner = owner}, sizeof(*entry));
+		g_tree_insert(space->unplaced, &entry->owner, entry);
+		replay->unplaced_count++;
+	}
 	entry->bytes += bytes;
-	/* The oldest go first. */
-	delta.fresh_bytes = MIN(fresh, MAX(entry->bytes, 0)) - entry->fresh_bytes;
-	entry->fresh_bytes += delta.fresh_bytes;
-	if (change->flags & PAGES_SETTLED)
-		space->settling_fresh = -delta.fresh_bytes;
 	count(replay, space, owner.kind, bytes);
-	notify_unplaced(replay, space, change->flags & BOOKKEEPING ? DELTA_BOOKED : cause, &delta,
-			+1);
+	notify(replay, space, replay->change->flags & BOOKKEEPING ? DELTA_BOOKED : cause,
+	       (struct holding){0, 0, bytes, entry->owner}, +1);
 	if (!entry->bytes) {
 		g_tree_remove(space->unplaced, &owner);
 		replay->unplaced_count--;
 	}
+}
+
+void pages_add_unplaced(struct replay *replay, struct space_state *space)
+{
+	int64_t bytes = replay->change->amount.pages * (int64_t)PAGE_BYTES;
+	struct owner owner = new_owner(replay, space);
+	struct holding *oldest;
+
+	if (!space->unplaced)
+		space->unplaced = g_tree_new_full(compare_unplaced, NULL, NULL, g_free);
+	replay->turnover += ABS(bytes);
+	replay->steps += 4;
+	space->settling.bytes = 0;
+	while (bytes && (oldest = oldest_unplaced(space, owner)) &&
+	       (oldest->bytes < 0) != (bytes < 0)) {
+		int64_t part = ABS(bytes) < ABS(oldest->bytes) ? bytes : -oldest->bytes;
+
+		if (oldest->owner.window && replay->change->flags & PAGES_SETTLED)
+			space->settling =
+				(struct holding){0, 0, space->settling.bytes - part, oldest->owner};
+		add_to_unplaced(replay, space, oldest->owner, part);
+		bytes -= part;
+	}
+	if (bytes < 0)
+		owner.window = 0;
+	if (bytes)
+		add_to_unplaced(replay, space, owner, bytes);
 }
 
 void pages_hand_over(struct replay *replay, struct space_state *space, enum delta_cause cause)
@@ -263,5 +266,5 @@ void pages_hand_over(struct replay *replay, struct space_state *space, enum delt
 		notify(replay, space, cause, pages, sign);
 	for (GTreeNode *node = space->unplaced ? g_tree_node_first(space->unplaced) : NULL; node;
 	     node = g_tree_node_next(node), replay->steps++)
-		notify_unplaced(replay, space, cause, g_tree_node_value(node), sign);
+		notify(replay, space, cause, *(struct holding *)g_tree_node_value(node), sign);
 }

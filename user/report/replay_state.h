@@ -3,20 +3,15 @@
 
 #include "report/replay.h"
 
-/* The pages of one stack and kind that have no known address. */
-struct unplaced {
-	struct owner owner;
-	int64_t bytes;
-	int64_t fresh_bytes; /* of those; never below 0 */
-};
+#define WINDOW_BITS 12
 
 struct space_state {
 	struct space space;
 	struct page_map *pages;
 	int64_t placed[KIND_COUNT]; /* the bytes in `pages` */
-	GTree *unplaced;	    /* to struct unplaced; NULL until there is one */
-	int64_t settling_fresh;	    /* fresh unplaced bytes that are about to get an address */
-	GQueue selected;	    /* the selected processes in it */
+	GTree *unplaced; /* of struct holding, by stack, kind and window; NULL until there is one */
+	struct holding settling; /* unplaced bytes of a window that are about to get an address */
+	GQueue selected;	 /* the selected processes in it */
 };
 
 struct replay {
@@ -26,13 +21,13 @@ struct replay {
 	struct trace_cursor *cursor;
 	const struct change *change; /* peeked at, or being applied */
 	struct instant instant;
-	bool is_window_open;
+	uint32_t window;
 
 	GHashTable *spaces, *processes;
 	struct space_state *recent_space;
 	struct totals totals;
 	struct page_map *no_pages; /* all page maps are its clones, to be measured together */
-	/* With REPLAY_THREADS a tag holds an index of these: a stack and a tid in 64 bits. */
+	/* The owners that have a tid or a window, packed in 64 bits. A tag holds an index. */
 	GArray *authors;
 	GHashTable *author_indexes;
 
@@ -52,6 +47,3 @@ void pages_flag(struct replay *replay, struct space_state *space);
 void pages_add_unplaced(struct replay *replay, struct space_state *space);
 /* Tells the observer that all of a space's pages start or stop to count. */
 void pages_hand_over(struct replay *replay, struct space_state *space, enum delta_cause cause);
-
-/* An entry's bytes as two holdings, those from before the window first. Either may be empty. */
-void unplaced_split(const struct unplaced *unplaced, struct holding parts[2]);

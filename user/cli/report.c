@@ -1,0 +1,301 @@
+#include "cli/report.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/output.h"
+#include "report/format.h"
+#include "report/units.h"
+
+/* Start with all zeros. */
+typedef struct request {
+	struct input input;
+	struct query query;
+	const char *focus, *ignore;
+	GPtrArray *suppressions; /* paths; NULL for none */
+	const struct report_format *format;
+	const char *output_path;
+	unsigned top;
+	bool diff, has_budget;
+	uint64_t budget;
+	struct result *result; /* after answer() */
+} Request;
+
+static void request_clear(struct request *request)
+{
+	result_destroy(request->result);
+	stack_filter_destroy(request->query.filter);
+	g_clear_pointer(&request->suppressions, g_ptr_array_unref);
+	input_close(&request->input);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
+
+enum {
+	OPTION_AT = 0x100,
+	OPTION_FROM,
+	OPTION_TO,
+	OPTION_METRIC,
+	OPTION_BY,
+	OPTION_KIND,
+	OPTION_FOCUS,
+	OPTION_IGNORE,
+	OPTION_SUPPRESS,
+	OPTION_FORMAT,
+	OPTION_TOP,
+	OPTION_DIFF,
+	OPTION_FAIL_OVER,
+};
+
+static const struct argp_option options[] = {
+	{NULL, 0, NULL, 0, "What to measure:", 1},
+	{"at", OPTION_AT, "TIME", 0, "The instant, for resident and virtual (default peak)", 0},
+	{"from", OPTION_FROM, "TIME", 0, "The window's start (default start)", 0},
+	{"to", OPTION_TO, "TIME", 0, "The window's end (default end)", 0},
+	{"metric", OPTION_METRIC, "M", 0,
+	 "resident, growth, retained, faulted, released, copied or virtual", 0},
+	{"by", OPTION_BY, "B", 0, "touch (default), map, region, thread or process", 0},
+	{NULL, 0, NULL, 0, "What to leave out:", 2},
+	{"kind", OPTION_KIND, "K,...", 0, "Only these kinds: anon, file, shmem", 0},
+	{"focus", OPTION_FOCUS, "RE", 0, "Only stacks with a frame whose name matches", 0},
+	{"ignore", OPTION_IGNORE, "RE", 0, "No stacks with a frame whose name matches", 0},
+	{"suppress", OPTION_SUPPRESS, "FILE", 0,
+	 "No stacks that match Valgrind's suppressions in FILE; may be repeated", 0},
+	{NULL, 0, NULL, 0, "Output:", 3},
+	{"format", OPTION_FORMAT, "F", 0,
+	 "text, folded, svg, html, pprof, json or perfetto (default: by OUT's ending, or text)", 0},
+	{"output", 'o', "OUT", 0, "Write to this file", 0},
+	{"top", OPTION_TOP, "N", 0, "List the N largest entries (default 10 in text, else all)", 0},
+	{"diff", OPTION_DIFF, NULL, 0, "Give growth as bytes before and after; folded by default",
+	 0},
+	{"fail-over", OPTION_FAIL_OVER, "SIZE", 0, "Exit with 3 if the total is above SIZE", 0},
+	{0},
+};
+
+static unsigned parse_kinds(const char *text)
+{
+	g_auto(GStrv) names = g_strsplit(*text ? text : " ", ",", -1);
+	unsigned kinds = 0;
+
+	for (char **name = names; *name; name++)
+		kinds |= 1U << cli_choice("--kind", g_strstrip(*name), kind_names, KIND_COUNT);
+	return kinds;
+}
+
+static const struct report_format *parse_format(const char *text)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+	for (const struct report_format *format = report_formats; format->name; format++)
+		g_ptr_array_add(names, (void *)format->name);
+	return &report_formats[cli_choice("--format", text, (const char *const *)names->pdata,
+					  names->len)];
+}
+
+static bool parse_query_option(int key, char *value, struct query *query)
+{
+	if (key == OPTION_AT)
+		query->at = cli_time("--at", value);
+	else if (key == OPTION_FROM)
+		query->from = cli_time("--from", value);
+	else if (key == OPTION_TO)
+		query->to = cli_time("--to", value);
+	else if (key == OPTION_METRIC)
+		query->metric = cli_choice("--metric", value, metric_names, METRIC_COUNT);
+	else if (key == OPTION_BY)
+		query->by = cli_choice("--by", value, grouping_names, BY_COUNT);
+	else if (key == OPTION_KIND)
+		query->kinds |= parse_kinds(value);
+	else
+		return false;
+	return true;
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct request *request = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &request->input;
+		break;
+	case OPTION_FOCUS:
+		cli_set_once("--focus", &request->focus, value);
+		break;
+	case OPTION_IGNORE:
+		cli_set_once("--ignore", &request->ignore, value);
+		break;
+	case OPTION_SUPPRESS:
+		if (!request->suppressions)
+			request->suppressions = g_ptr_array_new();
+		g_ptr_array_add(request->suppressions, value);
+		break;
+	case OPTION_FORMAT:
+		request->format = parse_format(value);
+		break;
+	case 'o':
+		request->output_path = strcmp(value, "-") ? value : NULL;
+		break;
+	case OPTION_TOP:
+		request->top = cli_number("--top", value, 1, G_MAXINT);
+		break;
+	case OPTION_DIFF:
+		request->diff = true;
+		break;
+	case OPTION_FAIL_OVER:
+		request->budget = cli_size("--fail-over", value);
+		request->has_budget = true;
+		break;
+	default:
+		return parse_query_option(key, value, &request->query) ? 0 : ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp report_argp = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "[FILE]",
+	.doc = "Shows which call stacks hold, gained or released memory in a trace "
+	       "(default " DEFAULT_TRACE_PATH ").\v"
+	       "TIME is an offset (12, 1.5s, 200ms, 2m), @MARK, @MARK#2, start, end, peak or oom.\n"
+	       "\n"
+	       "Examples:\n"
+	       "  rssblame report --at end --kind anon\n"
+	       "  rssblame report --metric retained --from @warm --to @done\n"
+	       "  rssblame report --by map -o mapped.svg\n"
+	       "  rssblame report --suppress known.supp --fail-over 200M",
+	.children =
+		(const struct argp_child[]){{&input_select_argp, 0, "Which processes:", 4}, {0}},
+};
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+/* Settles what the options left open, and refuses those that contradict each other. */
+static void complete_request(struct request *request)
+{
+	const char *path = request->output_path;
+	struct query *query = &request->query;
+
+	if (request->diff && (query->at.kind || (query->metric && query->metric != METRIC_GROWTH)))
+		cli_usage_error("--diff compares --from with --to, so it goes with `growth` only.");
+	if (request->diff)
+		query->metric = METRIC_GROWTH;
+	if (!request->format && path)
+		request->format = report_format_for_path(path);
+	if (!request->format)
+		request->format = report_format_named(request->diff ? "folded" : "text");
+	if (request->format->binary && !path && isatty(STDOUT_FILENO))
+		cli_usage_error("%s is not for a terminal. Add -o FILE.", request->format->name);
+	if (path &&
+	    is_same_file(path, request->input.path ? request->input.path : DEFAULT_TRACE_PATH))
+		cli_usage_error("-o %s would overwrite the trace. Choose another name.", path);
+}
+
+static bool create_filter(struct request *request, GError **error)
+{
+	struct filter_spec spec = {request->focus, request->ignore, NULL};
+
+	if (request->suppressions) {
+		g_ptr_array_add(request->suppressions, NULL);
+		spec.suppressions = (const char *const *)request->suppressions->pdata;
+	}
+	if (!spec.focus && !spec.ignore && !spec.suppressions)
+		return true;
+	request->query.filter = stack_filter_create(&spec, error);
+	return request->query.filter;
+}
+
+static bool answer(struct request *request, FILE *out, GError **error)
+{
+	struct input *input = &request->input;
+
+	if (!input_open(input, error))
+		return false;
+	request->query.per_process = request->format->per_process;
+	request->result = query_run(input->trace, input->selection, &request->query, error);
+	if (!request->result) {
+		input_warn(input); /* a mark may be in the part that is missing */
+		return false;
+	}
+	return request->format->write(&(struct report){input->trace, input->selection, &input->spec,
+						       &request->query, request->result,
+						       request->top, request->diff},
+				      out, error);
+}
+
+/* Says on stderr what nobody would see in the output. */
+static void remark(const struct request *request)
+{
+	const struct result *result = request->result;
+	bool is_on_screen = !request->output_path && isatty(STDOUT_FILENO);
+
+	if (!request->format->states_caveats || !is_on_screen)
+		input_warn_about(&request->input, result);
+	if (!request->format->states_caveats && request->suppressions)
+		cli_message("suppressions hid %s.", size_text(result->suppressed_bytes).text);
+}
+
+static int check_budget(const struct request *request)
+{
+	const struct result *result = request->result;
+
+	if (!request->has_budget || result->total <= (int64_t)request->budget)
+		return EXIT_SUCCESS;
+	cli_message("%s is %s, which is %s over the budget of %s.", metric_names[result->metric],
+		    size_text(result->total).text,
+		    size_text(result->total - (int64_t)request->budget).text,
+		    size_text((int64_t)request->budget).text);
+	return EXIT_OVER_BUDGET;
+}
+
+static bool answer_into_output(struct request *request, GError **error)
+{
+	g_autoptr(Output) output = output_open(request->output_path, error);
+
+	return output && answer(request, output_stream(output), error) &&
+	       output_commit(output, error);
+}
+
+int command_report(int argc, char **argv)
+{
+	g_auto(Request) request = {0};
+	g_autoptr(GError) error = NULL;
+
+	argp_parse(&report_argp, argc, argv, 0, NULL, &request);
+	complete_request(&request);
+	if (!query_check(&request.query, &error) || !create_filter(&request, &error) ||
+	    !answer_into_output(&request, &error))
+		return cli_fail(error);
+	remark(&request);
+	return check_budget(&request);
+}
+
+bool report_print_default(const char *trace_path, GError **error)
+{
+	g_auto(Request) request = {.input.path = trace_path, .format = report_format_named("text")};
+
+	return answer(&request, stderr, error);
+}
+
+bool report_save_default(const char *trace_path, const char *format, const char *path,
+			 GError **error)
+{
+	g_auto(Request) request = {
+		.input.path = trace_path,
+		.format = parse_format(format),
+		.output_path = path,
+	};
+
+	return answer_into_output(&request, error);
+}
