@@ -26,7 +26,7 @@ struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError 
 {
 	g_autoptr(StackFilter) filter = g_new0(struct stack_filter, 1);
 
-	filter->suppressions = suppressions_create();
+	filter->suppressions = spec->suppressions ? suppressions_create() : NULL;
 	filter->names = g_hash_table_new(NULL, NULL);
 	if (!compile("--focus", spec->focus, &filter->focus, error) ||
 	    !compile("--ignore", spec->ignore, &filter->ignore, error))
@@ -46,6 +46,11 @@ void stack_filter_destroy(struct stack_filter *filter)
 	suppressions_destroy(filter->suppressions);
 	g_hash_table_destroy(filter->names);
 	g_free(filter);
+}
+
+bool stack_filter_suppresses(const struct stack_filter *filter)
+{
+	return filter && filter->suppressions;
 }
 
 static unsigned examine(const struct stack_filter *filter, const char *name)
@@ -88,5 +93,7 @@ enum verdict stack_filter_judge(struct stack_filter *filter, const struct trace 
 	}
 	if (findings & NAME_IGNORED || !(findings & NAME_FOCUSED))
 		return VERDICT_FILTERED;
-	return suppressions_match(filter->suppressions, frames) ? VERDICT_SUPPRESSED : VERDICT_KEPT;
+	if (filter->suppressions && suppressions_match(filter->suppressions, frames))
+		return VERDICT_SUPPRESSED;
+	return VERDICT_KEPT;
 }

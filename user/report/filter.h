@@ -16,6 +16,9 @@ struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError 
 void stack_filter_destroy(struct stack_filter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackFilter, stack_filter_destroy)
 
+/* Whether it was given suppression files. It may be NULL. */
+bool stack_filter_suppresses(const struct stack_filter *filter);
+
 /* Judges frames_of(trace, stack, leaf). A filter serves one trace; a NULL one keeps everything. */
 enum verdict stack_filter_judge(struct stack_filter *filter, const struct trace *trace,
 				uint32_t stack, const char *leaf);

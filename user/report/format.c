@@ -5,6 +5,7 @@
 #include "report/units.h"
 
 const struct report_format report_formats[] = {
+	{.name = "text", .endings = {".txt"}, .write = text_report_write, .states_caveats = true},
 	{.name = "json", .endings = {".json"}, .write = json_report_write, .states_caveats = true},
 	{.name = "folded", .endings = {".folded", ".collapsed"}, .write = folded_write},
 	{.name = NULL},

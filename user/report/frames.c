@@ -126,6 +126,11 @@ static enum rank rank_of(const struct frame *frame)
 	return frame->has_symbol ? RANK_OWN : RANK_NAMELESS;
 }
 
+bool frame_is_own(const struct frame *frame)
+{
+	return rank_of(frame) == RANK_OWN;
+}
+
 guint frames_call_site(const GArray *frames)
 {
 	enum rank best_rank = RANK_LABEL;
