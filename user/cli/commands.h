@@ -2,4 +2,7 @@
 #pragma once
 
 int command_report(int argc, char **argv);
+int command_maps(int argc, char **argv);
+int command_history(int argc, char **argv);
+int command_timeline(int argc, char **argv);
 int command_info(int argc, char **argv);

@@ -15,6 +15,9 @@ struct command {
 /* In the order of --help. */
 static const struct command commands[] = {
 	{"report", "Show which call stacks hold, gained or released memory", command_report},
+	{"maps", "Print an address space at any instant, as pmap would", command_maps},
+	{"history", "List memory calls and faults, or the life of an address", command_history},
+	{"timeline", "Show RSS, VIRT and DATA over time", command_timeline},
 	{"info", "List a trace's processes and marks", command_info},
 	{NULL, NULL, NULL},
 };

@@ -247,3 +247,15 @@ char *call_text(const struct change *call)
 
 	return g_strdup_printf("%s(%s) = %s", call_text_name(call->call.name), list, result);
 }
+
+struct short_text signal_text(int number)
+{
+	const char *name = sigabbrev_np(number);
+	struct short_text result;
+
+	if (name)
+		g_snprintf(result.text, sizeof(result.text), "SIG%s", name);
+	else
+		g_snprintf(result.text, sizeof(result.text), "signal %d", number);
+	return result;
+}

@@ -1,8 +1,9 @@
-/* System calls, spelled as strace spells them. */
+/* System calls and signals, spelled as strace spells them. */
 #pragma once
 
 #include <glib.h>
 
+#include "report/units.h"
 #include "trace/records.h"
 
 /* "mmap", or "unknown" for a call that a newer recorder added. */
@@ -19,3 +20,6 @@ const char *call_text_error(const struct change *call);
 
 /* "munmap(0x7f3a00000000, 8192) = 0". */
 char *call_text(const struct change *call);
+
+/* "SIGSEGV", or "signal 40" for one with no name. */
+struct short_text signal_text(int number);

@@ -1,0 +1,112 @@
+#include "report/history.h"
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/output.h"
+
+enum { OPTION_FROM = 0x200, OPTION_TO, OPTION_ADDRESS, OPTION_STACKS, OPTION_FORMAT };
+
+struct history_arguments {
+	struct input *input;
+	struct time_spec from, to;
+	struct history_query query;
+	bool stacks, json;
+};
+
+static const struct argp_option options[] = {
+	{"from", OPTION_FROM, "TIME", 0, "Begin here (default: start)", 0},
+	{"to", OPTION_TO, "TIME", 0, "Stop here (default: the end of the trace)", 0},
+	{"addr", OPTION_ADDRESS, "ADDR", 0, "Only what happened to this hexadecimal address", 0},
+	{"stacks", OPTION_STACKS, NULL, 0, "Show whole stacks, not only call sites", 0},
+	{"format", OPTION_FORMAT, "FORMAT", 0, "text (default) or json", 0},
+	{0},
+};
+
+/* Hexadecimal with or without "0x": debuggers print one form and pmap the other. */
+static uint64_t parse_address(const char *text)
+{
+	g_autofree char *word = g_strstrip(g_ascii_strdown(text, -1));
+	guint64 address;
+
+	if (!g_ascii_string_to_unsigned(word + (g_str_has_prefix(word, "0x") ? 2 : 0), 16, 0,
+					G_MAXUINT64, &address, NULL))
+		cli_usage_error("--addr: '%s' is not an address. Write it like 0x7f3a12c00010.",
+				text);
+	return address;
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	static const char *const formats[] = {"text", "json"};
+	struct history_arguments *arguments = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = arguments->input;
+		break;
+	case OPTION_FROM:
+		arguments->from = cli_time("--from", value);
+		break;
+	case OPTION_TO:
+		arguments->to = cli_time("--to", value);
+		break;
+	case OPTION_ADDRESS:
+		arguments->query.watches_address = true;
+		arguments->query.address = parse_address(value);
+		break;
+	case OPTION_STACKS:
+		arguments->stacks = true;
+		break;
+	case OPTION_FORMAT:
+		arguments->json = cli_choice("--format", value, formats, G_N_ELEMENTS(formats));
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp command = {
+	.options = options,
+	.parser = parse_option,
+	.doc = "Lists memory calls as strace would, and runs of faults, each with its change in "
+	       "RSS.\v"
+	       "Examples:\n"
+	       "  rssblame history --from @warm --to @loaded\n"
+	       "  rssblame history --pid 1234 | grep madvise\n"
+	       "  rssblame history --addr 0x7f3a12c00010 --stacks",
+	.children = (const struct argp_child[]){{&input_select_argp, 0, NULL, 0}, {0}},
+};
+
+static bool show_history(const struct history_arguments *arguments, GError **error)
+{
+	const struct input *input = arguments->input;
+	history_writer *write = arguments->json ? history_write_json : history_write_text;
+	g_autoptr(Output) output = output_open(NULL, error);
+	struct history_query query = arguments->query;
+
+	if (!time_resolve_window(input->trace, input->selection, &arguments->from, &arguments->to,
+				 &query.from, &query.to, error))
+		return false;
+	/* `end` lies before the last exit, and `start` after what was there before tracing. */
+	if (arguments->to.kind == TIME_UNSET)
+		query.to = trace_summary(input->trace)->last;
+	if (arguments->from.kind == TIME_UNSET && query.watches_address)
+		query.from = (struct instant){0};
+	input_warn(input);
+	return write(input->trace, input->selection, &query, arguments->stacks,
+		     output_stream(output), error) &&
+	       output_commit(output, error);
+}
+
+int command_history(int argc, char **argv)
+{
+	g_auto(Input) input = {0};
+	g_autoptr(GError) error = NULL;
+	struct history_arguments arguments = {.input = &input};
+
+	argp_parse(&command, argc, argv, 0, NULL, &arguments);
+	if (!input_open(&input, &error) || !show_history(&arguments, &error))
+		return cli_fail(error);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,144 @@
+#include "report/maps.h"
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/output.h"
+#include "report/error.h"
+#include "report/units.h"
+
+enum { OPTION_AT = 0x200, OPTION_OWNERS, OPTION_FORMAT };
+
+struct maps_arguments {
+	struct input *input;
+	struct time_spec at;
+	enum maps_layout layout;
+	bool quiet, owners, json;
+};
+
+static const struct argp_option options[] = {
+	{"at", OPTION_AT, "TIME", 0, "The instant to show (default: end)", 0},
+	{"extended", 'x', NULL, 0, "Add RSS and Dirty, as pmap -x does", 0},
+	{"device", 'd', NULL, 0, "Add offsets, devices and totals, as pmap -d does", 0},
+	{"quiet", 'q', NULL, 0, "Leave out the headings and totals", 0},
+	{"owners", OPTION_OWNERS, NULL, 0, "Add who mapped each region, when, and who filled it",
+	 0},
+	{"format", OPTION_FORMAT, "FORMAT", 0, "text (default) or json", 0},
+	{0},
+};
+
+static void choose_layout(struct maps_arguments *arguments, enum maps_layout layout)
+{
+	if (arguments->layout != MAPS_PLAIN && arguments->layout != layout)
+		cli_usage_error("-x and -d are two layouts. Choose one.");
+	arguments->layout = layout;
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	static const char *const formats[] = {"text", "json"};
+	struct maps_arguments *arguments = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = arguments->input;
+		break;
+	case OPTION_AT:
+		arguments->at = cli_time("--at", value);
+		break;
+	case 'x':
+	case 'd':
+		choose_layout(arguments, key == 'x' ? MAPS_EXTENDED : MAPS_DEVICE);
+		break;
+	case 'q':
+		arguments->quiet = true;
+		break;
+	case OPTION_OWNERS:
+		arguments->owners = true;
+		break;
+	case OPTION_FORMAT:
+		arguments->json = cli_choice("--format", value, formats, G_N_ELEMENTS(formats));
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp command = {
+	.options = options,
+	.parser = parse_option,
+	.doc = "Prints the address space of each selected process at one instant, as pmap would "
+	       "have.\v"
+	       "Examples:\n"
+	       "  rssblame maps -x --at peak\n"
+	       "  rssblame maps --pid 1234 --at 30s -d | tail -1\n"
+	       "  rssblame maps -x --owners --at @loaded",
+	.children = (const struct argp_child[]){{&input_select_argp, 0, NULL, 0}, {0}},
+};
+
+/* The rows are true as they stand, but they may not be all that was asked for. */
+static void warn_of_gaps(const struct input *input, const struct maps *maps)
+{
+	g_autoptr(GHashTable) shown = g_hash_table_new(NULL, NULL);
+	const GPtrArray *processes = trace_processes(input->trace);
+
+	for (guint i = 0; i < maps->processes->len; i++) {
+		const struct process_maps *it =
+			&g_array_index(maps->processes, struct process_maps, i);
+
+		g_hash_table_add(shown, (void *)it->identity->process);
+		if (it->totals.unplaced)
+			cli_message("warning: the RSS of %s differs from its rows by %s, whose "
+				    "addresses were not known yet at this instant.",
+				    it->identity->process->pid_text,
+				    signed_size_text(it->totals.unplaced).text);
+	}
+	for (guint i = 0; input->spec.pids && i < processes->len; i++) {
+		const struct trace_process *process = processes->pdata[i];
+
+		if (selection_has_process(input->selection, process) &&
+		    !g_hash_table_contains(shown, process))
+			cli_message("warning: %s is left out: it was not alive at this instant.",
+				    process->pid_text);
+	}
+}
+
+static bool show_maps(const struct maps_arguments *arguments, GError **error)
+{
+	const struct input *input = arguments->input;
+	g_autoptr(Output) output = output_open(NULL, error);
+	g_autoptr(Maps) maps = NULL;
+	struct instant at;
+
+	if (!time_resolve(input->trace, input->selection, &arguments->at, TIME_END, &at, error))
+		return false;
+	maps = maps_create(input->trace, input->selection, at, arguments->owners, error);
+	if (!maps)
+		return false;
+	if (!maps->processes->len) {
+		g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
+			    "no selected process was alive at %s. `rssblame info` lists when each "
+			    "one lived.",
+			    duration_text(at.time).text);
+		return false;
+	}
+	input_warn(input);
+	warn_of_gaps(input, maps);
+	if (arguments->json)
+		maps_write_json(maps, output_stream(output));
+	else
+		maps_write_text(maps, arguments->layout, arguments->quiet, output_stream(output));
+	return output_commit(output, error);
+}
+
+int command_maps(int argc, char **argv)
+{
+	g_auto(Input) input = {0};
+	g_autoptr(GError) error = NULL;
+	struct maps_arguments arguments = {.input = &input};
+
+	argp_parse(&command, argc, argv, 0, NULL, &arguments);
+	if (!input_open(&input, &error) || !show_maps(&arguments, &error))
+		return cli_fail(error);
+	return EXIT_SUCCESS;
+}
