@@ -1,5 +1,6 @@
 /* `report --format json`, as docs/report.md lists its fields. */
 #include "report/caveats.h"
+#include "report/crash.h"
 #include "report/format.h"
 #include "report/json.h"
 
@@ -100,6 +101,8 @@ bool json_report_write(const struct report *report, FILE *out, GError **error)
 	json_begin_document(&json, report->trace);
 	write_warnings(&json, report);
 	write_oom_kills(&json, report->selection);
+	if (!crashes_write_json(&json, report->trace, report->selection, error))
+		return false;
 	json_string(&json, "metric", metric_names[result->metric]);
 	json_string(&json, "by", grouping_names[report->query->by]);
 	if (result->is_window)
