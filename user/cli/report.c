@@ -15,7 +15,7 @@
 typedef struct request {
 	struct input input;
 	struct query query;
-	const char *focus, *ignore;
+	struct filter_spec filters;
 	GPtrArray *suppressions; /* paths; NULL for none */
 	const struct report_format *format;
 	const char *output_path;
@@ -124,10 +124,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		state->child_inputs[0] = &request->input;
 		break;
 	case OPTION_FOCUS:
-		cli_set_once("--focus", &request->focus, value);
+		cli_set_once("--focus", &request->filters.focus, value);
 		break;
 	case OPTION_IGNORE:
-		cli_set_once("--ignore", &request->ignore, value);
+		cli_set_once("--ignore", &request->filters.ignore, value);
 		break;
 	case OPTION_SUPPRESS:
 		if (!request->suppressions)
@@ -204,15 +204,15 @@ static void complete_request(struct request *request)
 
 static bool create_filter(struct request *request, GError **error)
 {
-	struct filter_spec spec = {request->focus, request->ignore, NULL};
+	struct filter_spec *spec = &request->filters;
 
 	if (request->suppressions) {
 		g_ptr_array_add(request->suppressions, NULL);
-		spec.suppressions = (const char *const *)request->suppressions->pdata;
+		spec->suppressions = (const char *const *)request->suppressions->pdata;
 	}
-	if (!spec.focus && !spec.ignore && !spec.suppressions)
+	if (!spec->focus && !spec->ignore && !spec->suppressions)
 		return true;
-	request->query.filter = stack_filter_create(&spec, error);
+	request->query.filter = stack_filter_create(spec, error);
 	return request->query.filter;
 }
 
@@ -228,10 +228,10 @@ static bool answer(struct request *request, FILE *out, GError **error)
 		input_warn(input); /* a mark may be in the part that is missing */
 		return false;
 	}
-	return request->format->write(&(struct report){input->trace, input->selection, &input->spec,
-						       &request->query, request->result,
-						       request->top, request->diff},
-				      out, error);
+	return request->format->write(
+		&(struct report){input->trace, input->selection, &input->spec, &request->filters,
+				 &request->query, request->result, request->top, request->diff},
+		out, error);
 }
 
 /* Says on stderr what nobody would see in the output. */

@@ -5,11 +5,14 @@
 
 #define ELLIPSIS "..."
 
-/* Line separators and bidi controls can make a line show as something that it is not. */
+/*
+ * Line separators and bidi controls can make a line show as something that it is not. XML forbids
+ * U+FFFE and U+FFFF.
+ */
 static bool is_control(gunichar c)
 {
 	return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
-	       (c >= 0x2066 && c <= 0x2069);
+	       (c >= 0x2066 && c <= 0x2069) || c == 0xfffe || c == 0xffff;
 }
 
 void append_plain(GString *out, const char *text)

@@ -10,6 +10,7 @@ struct report {
 	struct trace *trace;
 	const struct selection *selection;
 	const struct selection_spec *selection_spec;
+	const struct filter_spec *filter_spec;
 	const struct query *query;
 	const struct result *result;
 	unsigned top; /* --top; 0 for the format's own default */
