@@ -131,11 +131,6 @@ bool frame_is_own(const struct frame *frame)
 	return rank_of(frame) == RANK_OWN;
 }
 
-bool frame_is_own(const struct frame *frame)
-{
-	return rank_of(frame) > RANK_RUNTIME;
-}
-
 guint frames_call_site(const GArray *frames)
 {
 	enum rank best_rank = RANK_LABEL;

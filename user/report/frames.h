@@ -29,9 +29,6 @@ guint frames_call_site(const GArray *frames);
 /* Whether it is such code, with a symbol. */
 bool frame_is_own(const struct frame *frame);
 
-/* Whether it is code outside those libraries. */
-bool frame_is_own(const struct frame *frame);
-
 /* What follows a path's last slash. */
 const char *base_name(const char *path);
 /* "file.c:12", or else "libfoo.so", or else "". Untrusted; the caller frees it. */
