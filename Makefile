@@ -49,6 +49,7 @@ demo:
 
 include user/packaging/packages.mk user/packaging/install.mk
 include tests/tests.mk
+include tests/bench/bench.mk
 include .ci/lint.mk
 
 .PHONY: demo clean

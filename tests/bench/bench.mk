@@ -1,0 +1,17 @@
+# `sudo make bench` measures rssblame beside other tools. BENCH holds its options: try BENCH=--help.
+
+BENCH_PROGRAMS := $(BUILD)/rssblame $(BUILD)/tests/bench/loads $(BUILD)/tests/bench/replay
+
+$(BUILD)/tests/bench/loads: tests/bench/programs/loads.c
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) $< -o $@
+
+$(BUILD)/tests/bench/replay: $(BUILD)/tests/bench/programs/replay.o \
+		$(filter $(addprefix $(BUILD)/user/,report/% trace/% ledger/%),$(OBJECTS))
+	$(CC) $^ $(LDLIBS) -o $@
+
+.PHONY: bench
+bench:
+	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) $(BENCH_PACKAGES) >&2
+	@+exec >&2; $(call make_for_owner,-s $(BENCH_PROGRAMS))
+	@BUILD=$(BUILD) $(PYTHON) -B tests/bench/bench.py $(BENCH)

@@ -1,0 +1,114 @@
+"""Measures rssblame beside other tools, and prints Markdown tables. It needs root."""
+import argparse
+import os
+import platform
+import re
+import shutil
+import sys
+from pathlib import Path
+from typing import Callable, Iterable
+
+from figures import FIGURES
+from measure import measure, scratch_directory
+from processes import Failure, kilobytes
+from tables import Rounds, print_bystander, print_verdicts, print_workload, size
+from targets import verdicts
+from tools import TOOLS
+from workloads import WORKLOADS, Workload
+
+EXAMPLES = """
+Choosing workloads or figures leaves out all the others. Examples:
+  make bench BENCH='--workloads loop --tools rssblame,perf-fp --rounds 3'
+  make bench BENCH='--figures startup,idle'
+  make bench BENCH='--scale 0.1 --rounds 1'
+"""
+
+
+def names_from(choices: Iterable[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = text.split(",")
+        for name in set(names) - set(choices):
+            raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(choices)}")
+        return names
+    return parse
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, epilog=EXAMPLES,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
+    for option, choices in ("--workloads", WORKLOADS), ("--tools", TOOLS), ("--figures", FIGURES):
+        parser.add_argument(option, type=names_from(choices), metavar="NAME,...",
+                            help=", ".join(choices))
+    parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
+    arguments = parser.parse_args()
+    if arguments.rounds < 1 or not arguments.scale > 0:
+        parser.error("--rounds and --scale must be above 0")
+    if not arguments.workloads and not arguments.figures:
+        arguments.workloads, arguments.figures = list(WORKLOADS), list(FIGURES)
+    arguments.tools = list(dict.fromkeys(["untraced", *(arguments.tools or TOOLS)]))
+    return arguments
+
+
+def enter_pid_namespace() -> None:
+    """In it no recorder sees other processes, and all that was started ends with the benchmark."""
+    if os.geteuid():
+        sys.exit("bench: this needs root. Run it again with sudo.")
+    if os.getpid() != 1:
+        os.execvp("unshare", ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc",
+                              sys.executable, "-B", *sys.argv])
+
+
+def describe_machine(arguments: argparse.Namespace) -> None:
+    model = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+    memory = kilobytes(Path("/proc/meminfo").read_text(), "MemTotal")
+    print(f"{len(model)} CPUs ({model[0]}), {size(memory)}, Linux {platform.release()}. "
+          f"Scale {arguments.scale:g}; medians of {arguments.rounds} interleaved rounds.")
+
+
+def run_rounds(workload: Workload, count: int, tools: list[str], round_count: int) -> Rounds:
+    """Each round starts with another tool. The others' slow reports are made in the first only."""
+    rounds: Rounds = {tool: [] for tool in tools}
+    measure(workload, count, TOOLS["untraced"])  # warms the caches
+    for index in range(round_count):
+        first = index % len(tools)
+        for tool in tools[first:] + tools[:first]:
+            analyse = tool == "rssblame" or (index == 0 and workload.traced)
+            rounds[tool].append(measure(workload, count, TOOLS[tool], analyse))
+    return rounds
+
+
+def run_all(arguments: argparse.Namespace) -> None:
+    results = {}
+    for name in arguments.workloads or []:
+        workload = WORKLOADS[name]
+        count = workload.count_at(arguments.scale)
+        results[name] = run_rounds(workload, count, arguments.tools, arguments.rounds)
+        if workload.traced:
+            print_workload(workload.title.format(count), results[name])
+        else:
+            print_bystander(workload.title.format(count), results[name], count)
+    rows = list(verdicts(results, arguments.scale))
+    for name in arguments.figures or []:
+        with scratch_directory():
+            rows += FIGURES[name](arguments.scale)
+    if rows:
+        print_verdicts(rows)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    enter_pid_namespace()
+    os.environ["DEBUGINFOD_URLS"] = ""
+    for tool in arguments.tools if arguments.workloads else []:
+        if not shutil.which(TOOLS[tool].program):
+            sys.exit(f"bench: {TOOLS[tool].program} is missing. Install it, or use --tools.")
+    describe_machine(arguments)
+    try:
+        run_all(arguments)
+    except Failure as failure:
+        sys.exit(f"bench: {failure}")
+
+
+if __name__ == "__main__":
+    main()
