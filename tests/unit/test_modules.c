@@ -92,6 +92,19 @@ static void debug_information_is_found_and_verified(void **state)
 		"visible");
 }
 
+static void shared_and_embedded_debug_files_are_read(void **state)
+{
+	assert_string_equal(name_after(*state, COMPILE
+				       " -include stdio.h -fno-eliminate-unused-debug-types;"
+				       "cp lib.so twin.so; dwz -m shared.debug lib.so twin.so"),
+			    "visible;inner");
+	assert_string_equal(name_after(*state, COMPILE
+				       " -fvisibility=hidden; cp lib.so symbols;"
+				       "strip -g symbols; xz symbols; strip lib.so;"
+				       "objcopy --add-section .gnu_debugdata=symbols.xz lib.so"),
+			    "visible");
+}
+
 static void a_deleted_file_keeps_its_names(void **state)
 {
 	struct symbols_fixture *fixture = *state;
@@ -248,6 +261,7 @@ int main(void)
 		cmocka_unit_test(names_are_plain),
 		cmocka_unit_test(cfi_that_would_cost_gigabytes_is_refused),
 		SYMBOLS_TEST(debug_information_is_found_and_verified),
+		SYMBOLS_TEST(shared_and_embedded_debug_files_are_read),
 		SYMBOLS_TEST(a_deleted_file_keeps_its_names),
 		SYMBOLS_TEST(another_file_at_the_path_gives_no_names),
 		SYMBOLS_TEST(a_file_cut_while_in_use_does_no_harm),

@@ -8,25 +8,35 @@
 
 /* libelf reads each of these whole. */
 #define MAX_PROGRAM_HEADERS 256
+#define MAX_SECTIONS 1024
+#define MAX_NOTES_SIZE 4096
 #define MAX_TABLE_SIZE 65536
 
-static void read_build_id(struct elf_layout *layout, Elf *elf, const GElf_Phdr *segment)
+bool format_build_id(char text[BUILD_ID_TEXT_SIZE], const uint8_t *bytes, size_t size)
 {
-	Elf_Data *notes =
-		elf_getdata_rawchunk(elf, (int64_t)segment->p_offset, MIN(segment->p_filesz, 4096),
-				     segment->p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	if (size > BUILD_ID_TEXT_SIZE / 2)
+		return false;
+	for (size_t i = 0; i < size; i++)
+		g_snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+	return true;
+}
+
+static void read_build_id(struct elf_layout *layout, Elf *elf, const struct extent *extent,
+			  uint64_t alignment)
+{
+	Elf_Data *notes = elf_getdata_rawchunk(elf, (int64_t)extent->offset,
+					       MIN(extent->size, MAX_NOTES_SIZE),
+					       alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
 	size_t next = 0, name, value;
 	GElf_Nhdr note;
 
 	while (notes && (next = gelf_getnote(notes, next, &note, &name, &value))) {
 		const uint8_t *bytes = notes->d_buf;
 
-		if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz > ELF_MAX_BUILD_ID ||
-		    note.n_namesz != sizeof(ELF_NOTE_GNU) ||
-		    memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0)
-			continue;
-		for (size_t i = 0; i < note.n_descsz; i++)
-			g_snprintf(layout->build_id + 2 * i, 3, "%02x", bytes[value + i]);
+		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
+		    memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0 &&
+		    format_build_id(layout->build_id, bytes + value, note.n_descsz))
+			return;
 	}
 }
 
@@ -42,7 +52,7 @@ static void read_segments(struct elf_layout *layout, Elf *elf, int count)
 		else if (segment.p_type == PT_GNU_EH_FRAME)
 			layout->eh_frame_hdr = extent;
 		else if (segment.p_type == PT_NOTE && !layout->build_id[0])
-			read_build_id(layout, elf, &segment);
+			read_build_id(layout, elf, &extent, segment.p_align);
 	}
 }
 
@@ -67,6 +77,8 @@ static void read_sections(struct elf_layout *layout, Elf *elf, size_t names)
 			layout->text = extent;
 		else if (g_str_has_suffix(name, ".gopclntab"))
 			layout->go_table = extent;
+		else if (header.sh_type == SHT_NOTE && !layout->build_id[0])
+			read_build_id(layout, elf, &extent, header.sh_addralign);
 	}
 }
 
@@ -94,7 +106,8 @@ void elf_layout_read(struct elf_layout *layout, int fd)
 	if (gelf_getehdr(elf, &header) && header.e_phnum <= MAX_PROGRAM_HEADERS) {
 		layout->entry = header.e_entry;
 		read_segments(layout, elf, header.e_phnum);
-		read_sections(layout, elf, header.e_shstrndx);
+		if (header.e_shnum <= MAX_SECTIONS)
+			read_sections(layout, elf, header.e_shstrndx);
 	}
 	elf_end(elf);
 }

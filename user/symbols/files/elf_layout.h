@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define ELF_MAX_SEGMENTS 16
-#define ELF_MAX_BUILD_ID 64
+#define BUILD_ID_TEXT_SIZE 129
 
 /* A part of the file. One that is absent has a size of 0. */
 struct extent {
@@ -20,8 +20,11 @@ struct elf_layout {
 	struct extent segments[ELF_MAX_SEGMENTS];
 	size_t segment_count;
 	struct extent eh_frame_hdr, eh_frame, text, go_table;
-	char build_id[2 * ELF_MAX_BUILD_ID + 1]; /* in hexadecimal; empty if it has none */
+	char build_id[BUILD_ID_TEXT_SIZE]; /* in hexadecimal; empty if it has none */
 };
+
+/* False if it is too long. */
+bool format_build_id(char text[BUILD_ID_TEXT_SIZE], const uint8_t *bytes, size_t size);
 
 /* Fills in as much as is intact. */
 void elf_layout_read(struct elf_layout *layout, int fd);

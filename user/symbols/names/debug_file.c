@@ -1,5 +1,6 @@
 #include "symbols/names/debug_file.h"
 
+#include <elfutils/libdwelf.h>
 #include <glib.h>
 #include <string.h>
 #include <unistd.h>
@@ -59,10 +60,8 @@ static int try_path(const struct debug_search *search, const char *path,
 	return -1;
 }
 
-static int find_by_build_id(const struct debug_search *search)
+static int find_by_build_id(const struct debug_search *search, const char *id)
 {
-	const char *id = search->request->layout.build_id;
-
 	if (!*id)
 		return -1;
 
@@ -95,12 +94,24 @@ static int find_by_link(const struct debug_search *search, const char *link, uin
 }
 
 /* dwz moves what several files have in common into one more. */
-static int find_shared_file(const struct debug_search *search, const char *link)
+static int find_shared_file(const struct debug_search *search, Dwfl_Module *module)
 {
-	g_autofree char *directory = g_path_get_dirname(search->request->path);
-	g_autofree char *path = g_canonicalize_filename(link, *directory == '/' ? directory : "/");
+	const char *link;
+	const void *bytes;
+	Dwarf_Addr bias;
+	ssize_t size =
+		dwelf_dwarf_gnu_debugaltlink(dwfl_module_getdwarf(module, &bias), &link, &bytes);
+	char id[BUILD_ID_TEXT_SIZE];
 
-	return try_path(search, path, &(struct wanted){.build_id = ""});
+	if (size <= 0 || !format_build_id(id, bytes, size))
+		return -1;
+
+	g_autofree char *directory = g_path_get_dirname(search->request->path);
+	g_autofree char *path =
+		g_build_filename(g_path_is_absolute(link) ? "/" : directory, link, NULL);
+	int fd = find_by_build_id(search, id);
+
+	return fd >= 0 ? fd : try_path(search, path, &(struct wanted){.build_id = id});
 }
 
 int debug_file_find(Dwfl_Module *module, void **user_data, G_GNUC_UNUSED const char *module_name,
@@ -115,9 +126,9 @@ int debug_file_find(Dwfl_Module *module, void **user_data, G_GNUC_UNUSED const c
 	/* Once the DWARF is found, the only file left to look for is dwz's. */
 	dwfl_module_info(module, NULL, NULL, NULL, &dwarf_bias, NULL, NULL, NULL);
 	if (dwarf_bias != (Dwarf_Addr)-1)
-		return link ? find_shared_file(search, link) : -1;
+		return find_shared_file(search, module);
 
-	int fd = find_by_build_id(search);
+	int fd = find_by_build_id(search, search->request->layout.build_id);
 
 	if (fd < 0 && link)
 		fd = find_by_link(search, link, crc);

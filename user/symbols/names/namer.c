@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/socket.h>
+#include <stdio.h>
 
 #include "symbols/files/bytes.h"
 #include "symbols/names/sandbox.h"
@@ -14,8 +14,11 @@
 /* For one request. The first for a file includes loading its debug information. */
 #define DEBUG_INFO_TIME (10 * G_TIME_SPAN_SECOND)
 #define SYMBOL_TABLE_TIME (3 * G_TIME_SPAN_SECOND)
+/* An idle worker would keep its memory, and its files' file systems mounted. */
+#define WORKER_IDLE_TIME (30 * G_TIME_SPAN_SECOND)
 #define POLL_TIME (100 * G_TIME_SPAN_MILLISECOND)
 #define MAX_FILES_PER_REQUEST 32
+#define DOWNLOADER "debuginfod-find"
 #define DOWNLOAD_SECONDS "60"
 /* The thread pauses while so many answers are not collected. */
 #define MAX_WAITING_ANSWERS 4096
@@ -74,9 +77,20 @@ static int open_debug_file(const struct name_job *job, const struct root *root, 
 	return -1;
 }
 
+static bool can_download(void)
+{
+	g_autofree char *program = g_find_program_in_path(DOWNLOADER);
+
+	if (!program)
+		fputs("rssblame: no debug files will be fetched: " DOWNLOADER
+		      " is missing. Install the package debuginfod.\n",
+		      stderr);
+	return program != NULL;
+}
+
 static int download_debug_file(const struct name_job *job)
 {
-	const char *command[] = {"debuginfod-find", "debuginfo", job->layout->build_id, NULL};
+	const char *command[] = {DOWNLOADER, "debuginfo", job->layout->build_id, NULL};
 	g_auto(GStrv) environment =
 		g_environ_setenv(g_get_environ(), "DEBUGINFOD_MAXTIME", DOWNLOAD_SECONDS, false);
 	g_autofree char *path = NULL;
@@ -134,6 +148,15 @@ static size_t await_message(struct namer *namer, const struct name_job *job, int
 	return 0;
 }
 
+static void dismiss_worker(struct namer *namer)
+{
+	if (namer->worker < 0)
+		return;
+	close(namer->worker);
+	namer->worker = -1;
+	sandbox_end_worker(namer->sandbox);
+}
+
 static size_t send_request(struct namer *namer, const struct name_job *job, guint first)
 {
 	struct name_request request = {
@@ -144,11 +167,11 @@ static size_t send_request(struct namer *namer, const struct name_job *job, guin
 	for (size_t i = 0; i < request.count; i++)
 		request.addresses[i] =
 			g_array_index(job->queries, struct name_query, first + i).address;
-	if (namer->worker < 0) {
-		namer->worker = sandbox_restart(namer->sandbox);
-		setsockopt(namer->worker, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1},
-			   sizeof(struct timeval));
-	}
+	/* If it died between two requests, this file is not to blame. */
+	if (poll(&(struct pollfd){.fd = namer->worker, .events = POLLIN}, 1, 0) > 0)
+		dismiss_worker(namer);
+	if (namer->worker < 0)
+		namer->worker = sandbox_start_worker(namer->sandbox);
 	return message_send(namer->worker, &request, sizeof(request), job->fd) ? request.count : 0;
 }
 
@@ -183,13 +206,6 @@ static bool run_request(struct namer *namer, const struct name_job *job, guint *
 	return false;
 }
 
-static void dismiss_worker(struct namer *namer)
-{
-	if (namer->worker >= 0)
-		close(namer->worker);
-	namer->worker = -1;
-}
-
 static void run_job(struct namer *namer, struct name_job *job)
 {
 	if (!job->serial)
@@ -206,11 +222,22 @@ static void run_job(struct namer *namer, struct name_job *job)
 	report(namer, (struct finding){.finished = job});
 }
 
+/* The namer itself in the queue ends the thread. */
+static void *next_job(struct namer *namer)
+{
+	void *job = g_async_queue_timeout_pop(namer->jobs, WORKER_IDLE_TIME);
+
+	if (job)
+		return job;
+	dismiss_worker(namer);
+	return g_async_queue_pop(namer->jobs);
+}
+
 static void *run_jobs(void *data)
 {
 	struct namer *namer = data;
 
-	for (void *job; (job = g_async_queue_pop(namer->jobs)) != namer;)
+	for (void *job; (job = next_job(namer)) != namer;)
 		run_job(namer, job);
 	dismiss_worker(namer);
 	return NULL;
@@ -223,7 +250,7 @@ struct namer *namer_create(bool debuginfod)
 	pthread_attr_t attributes;
 	sigset_t all;
 
-	namer->debuginfod = debuginfod;
+	namer->debuginfod = debuginfod && can_download();
 	namer->sandbox = sandbox;
 	namer->jobs = g_async_queue_new();
 	namer->findings = g_async_queue_new_full(finding_destroy);

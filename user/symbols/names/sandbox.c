@@ -141,8 +141,11 @@ G_GNUC_NORETURN static void keep_workers(void (*work)(int socket))
 
 	for (int socket; message_receive(KEEPER_SOCKET, &byte, 1, &socket);) {
 		end_process(worker);
-		worker = start_worker(work, socket);
-		close(socket);
+		worker = 0;
+		if (socket >= 0) {
+			worker = start_worker(work, socket);
+			close(socket);
+		}
 	}
 	end_process(worker);
 	_exit(0);
@@ -183,16 +186,23 @@ void sandbox_destroy(struct sandbox *sandbox)
 	g_free(sandbox);
 }
 
-int sandbox_restart(struct sandbox *sandbox)
+int sandbox_start_worker(struct sandbox *sandbox)
 {
 	int ends[2];
 
 	if (!connect_pair(ends))
 		return -1;
+	setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1},
+		   sizeof(struct timeval));
 	/* If this fails, the socket reads as that of a worker that died. */
 	message_send(sandbox->socket, "", 1, ends[1]);
 	close(ends[1]);
 	return ends[0];
+}
+
+void sandbox_end_worker(struct sandbox *sandbox)
+{
+	message_send(sandbox->socket, "", 1, -1);
 }
 
 void sandbox_stop(struct sandbox *sandbox)

@@ -10,7 +10,8 @@ struct sandbox;
 struct sandbox *sandbox_create(void (*work)(int socket));
 void sandbox_destroy(struct sandbox *sandbox);
 
-/* Kills the present worker, and returns a socket to a new one, or -1. */
-int sandbox_restart(struct sandbox *sandbox);
+/* There is one worker at a time. Returns a socket to it, or -1. */
+int sandbox_start_worker(struct sandbox *sandbox);
+void sandbox_end_worker(struct sandbox *sandbox);
 /* Kills the worker and starts no other. Any thread may call it. */
 void sandbox_stop(struct sandbox *sandbox);
