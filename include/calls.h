@@ -21,3 +21,11 @@ enum call_name {
 	CALL_REMAP_FILE_PAGES,
 	CALL_COUNT,
 };
+
+/* Whether madvise frees every page of its range: MADV_DONTNEED, its _LOCKED form, or a guard. */
+static inline __attribute__((always_inline)) int advice_releases(unsigned int advice)
+{
+	enum { DONTNEED = 4, DONTNEED_LOCKED = 24, GUARD_INSTALL = 102 };
+
+	return advice == DONTNEED || advice == DONTNEED_LOCKED || advice == GUARD_INSTALL;
+}

@@ -16,6 +16,7 @@ enum region_flag {
 	REGION_SHMEM = 1 << 7,	    /* its file's pages count as shmem */
 	REGION_UNCOUNTED = 1 << 8,  /* hugetlbfs or device memory, never part of RSS */
 	REGION_NO_RESERVE = 1 << 9, /* MAP_NORESERVE */
+	REGION_ACCOUNTED = 1 << 10, /* charged to the commit limit; keeps it apart from others */
 };
 
 /*

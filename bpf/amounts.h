@@ -1,0 +1,294 @@
+/* Reporting each change of a counter together with what its thread was doing. */
+#pragma once
+
+#include <linux/mman.h>
+
+#include "scan.h"
+#include "stacks.h"
+
+#define UFFDIO_COPY 0xc028aa03
+#define UFFDIO_ZEROPAGE 0xc020aa04
+#define UFFDIO_CONTINUE 0xc020aa07
+
+static __always_inline __u64 faults_so_far(struct task_struct *task)
+{
+	return task->min_flt + task->maj_flt;
+}
+
+/* No tracepoint ends a fault, but the kernel counts it then. */
+static __always_inline bool is_in_fault(struct thread *thread, struct task_struct *task)
+{
+	return thread->fault.address && thread->fault.serial == faults_so_far(task);
+}
+
+static __always_inline bool is_write_to_present(const struct fault *fault)
+{
+	return (fault->code & FAULT_CODE_PRESENT) && (fault->code & FAULT_CODE_WRITE);
+}
+
+static __always_inline __u32 fault_stack(__u32 slot, struct thread *thread, struct space *space)
+{
+	if (thread->fault.stack == EVENT_STACK_NONE)
+		thread->fault.stack = capture_stack(slot, thread, space->code);
+	return thread->fault.stack;
+}
+
+static __always_inline struct fault_event fault_event_of(struct thread *thread,
+							 enum fault_cause cause)
+{
+	return (struct fault_event){.head = thread_head(thread, EVENT_FAULT, cause),
+				    .address = thread->fault.address,
+				    .replaced = thread->fault.replaced,
+				    .write = (thread->fault.code & FAULT_CODE_WRITE) != 0};
+}
+
+static __always_inline void send_count(struct space *space, struct count_event *event)
+{
+	event->head.type = EVENT_COUNT;
+	event->head.space = space->id;
+	if (try_send(&event->head, sizeof(*event), PRIORITY_NORMAL, false))
+		return;
+	note_damage(space);
+	keep_lost_amount(space, event->counter, event->pages);
+}
+
+__noinline int report_plain(struct space *space, __u32 counter, __s32 pages, __u32 cause)
+{
+	struct count_event event = {.head.cause = cause, .pages = pages, .counter = counter};
+
+	if (space && pages)
+		send_count(space, &event);
+	return 0;
+}
+
+static __always_inline void send_unplaced(struct space *space, struct count_event *event)
+{
+	space->doubtful = 1;
+	send_count(space, event);
+}
+
+static __always_inline void report_foreign(struct space *space, __u32 counter, __s32 pages)
+{
+	struct count_event event = {
+		.head.cause = COUNT_FOREIGN, .pages = pages, .counter = counter};
+
+	bpf_get_current_comm(event.actor, sizeof(event.actor));
+	send_unplaced(space, &event);
+}
+
+/* O_DIRECT and userfaultfd add pages without a fault, but their arguments say where. */
+static __always_inline void find_hint(const struct call *call, struct count_event *event)
+{
+	__u32 request = call->args[1];
+	__u64 words[3] = {};
+
+	if (call->name == CALL_READ) {
+		event->hint.start = call->args[1];
+		event->hint.end = call->args[1] + call->args[2];
+	} else if (call->name == CALL_IOCTL &&
+		   (request == UFFDIO_COPY || request == UFFDIO_ZEROPAGE ||
+		    request == UFFDIO_CONTINUE)) {
+		bpf_probe_read_user(words, sizeof(words), (void *)call->args[2]);
+		event->hint.start = words[0];
+		event->hint.end = words[0] + (request == UFFDIO_COPY ? words[2] : words[1]);
+	}
+}
+
+__noinline int report_own(__u32 slot, struct thread *thread, struct space *space, __u32 counter,
+			  __s32 pages)
+{
+	struct count_event event = {.pages = pages, .counter = counter};
+
+	if (!thread || !space)
+		return 0;
+	event.head = thread_head(thread, EVENT_COUNT, COUNT_OWN);
+	event.head.stack = capture_stack(slot, thread, space->code);
+	if (pages > 0)
+		find_hint(&thread->call, &event);
+	send_unplaced(space, &event);
+	return 0;
+}
+
+__noinline int report_fault(__u32 slot, struct thread *thread, struct space *space, __u32 counter,
+			    __s32 pages)
+{
+	bool placed = counter == COUNTER_ANON && pages > 0 && !(pages & (pages - 1));
+	struct scratch *scratch;
+	struct fault_event event;
+	bool all_mapped;
+
+	if (!thread || !space)
+		return 0;
+	event = fault_event_of(thread, placed ? FAULT_PLACED : FAULT_SCANNED);
+	event.head.stack = fault_stack(slot, thread, space);
+	event.pages = pages;
+	event.counter = counter;
+	thread->fault.replaced = COUNTER_COUNT;
+	if (!send(space, &event.head, sizeof(event), PRIORITY_NORMAL)) {
+		keep_lost_amount(space, counter, pages);
+		if (event.replaced != COUNTER_COUNT)
+			keep_lost_amount(space, event.replaced, -1);
+		return 0;
+	}
+	if (placed)
+		return 0;
+	/* Some paths count a page before they map it. Then look again at the thread's next event.
+	 */
+	walk_tables(slot, thread->mm, event.address);
+	scratch = scratch_of(slot);
+	all_mapped = scratch && entry_has_frame(scratch->walk.entry) && !thread->fault.amounts;
+	thread->fault.amounts = 1;
+	if (!scan_fault(slot, thread, event.address, pages < 0 ? TABLE_PAGES : pages, all_mapped) ||
+	    !all_mapped)
+		thread->fault.unseen = event.address;
+	return 0;
+}
+
+static __always_inline void report_in_fault(__u32 slot, struct thread *thread, struct space *space,
+					    __u32 counter, struct amount amount)
+{
+	struct fault *fault = &thread->fault;
+
+	if (counter == COUNTER_ANON && !amount.exact && fault->allocated) {
+		report_plain(space, counter, amount.pages - (1 << fault->order), COUNT_SKEW);
+		amount.pages = 1 << fault->order;
+	}
+	if (counter != COUNTER_ANON && amount.pages == -1 && is_write_to_present(fault) &&
+	    fault->allocated && fault->replaced == COUNTER_COUNT)
+		fault->replaced = counter; /* the copy's own amount follows */
+	else if (amount.pages > 0)
+		report_fault(slot, thread, space, counter, amount.pages);
+	else if (amount.pages < 0)
+		report_own(slot, thread, space, counter, amount.pages);
+}
+
+/* `thread` is the current one, and belongs to `space`. */
+static __always_inline void report_amount(__u32 slot, struct thread *thread, struct space *space,
+					  __u32 counter, struct amount amount, bool in_fault)
+{
+	struct call *call = &thread->call;
+
+	if (counter == COUNTER_SWAP) {
+		report_plain(space, counter, amount.pages, COUNT_OWN);
+	} else if (in_fault) {
+		report_in_fault(slot, thread, space, counter, amount);
+	} else if (!amount.pages) {
+		return;
+	} else if (call->name == CALL_EXECVE && counter == COUNTER_ANON) {
+		call->exec_pages += amount.pages;
+	} else if (call->reported) {
+		struct count_event event = {.head = thread_head(thread, EVENT_COUNT, COUNT_CALL),
+					    .pages = amount.pages,
+					    .counter = counter};
+
+		call->gained |= amount.pages > 0;
+		call->lost |= amount.pages < 0;
+		send_count(space, &event);
+	} else {
+		report_own(slot, thread, space, counter, amount.pages);
+	}
+}
+
+__noinline int settle_counter(__u32 slot, struct thread *thread, __u32 counter, bool in_fault)
+{
+	struct amount amount = {.exact = true};
+	struct space *space;
+
+	if (!thread || !threads_cache_counts())
+		return 0;
+	amount.pages = take_cached_change(thread, counter,
+					  cached_count(bpf_get_current_task_btf(), counter));
+	space = amount.pages ? space_of(thread->mm) : NULL;
+	if (space)
+		report_amount(slot, thread, space, counter, amount, in_fault);
+	return 0;
+}
+
+/* Where threads cache counts, reports what the current one has cached since we last looked. */
+static __always_inline void settle_cache(__u32 slot, struct thread *thread, bool in_fault)
+{
+	if (!threads_cache_counts() || (__u64)bpf_get_current_task_btf()->mm != thread->mm)
+		return;
+	/* Anonymous pages last, so that a copy knows what it replaced. */
+	settle_counter(slot, thread, COUNTER_FILE, in_fault);
+	settle_counter(slot, thread, COUNTER_SHMEM, in_fault);
+	settle_counter(slot, thread, COUNTER_SWAP, in_fault);
+	settle_counter(slot, thread, COUNTER_ANON, in_fault);
+}
+
+/* Whether the call frees all pages of its range, and no others. */
+static __always_inline bool is_releasing(const struct call *call)
+{
+	if (call->name == CALL_MADVISE)
+		return advice_releases(call->args[2]);
+	if (call->name == CALL_MMAP)
+		return call->args[3] & MAP_FIXED;
+	return call->name == CALL_MUNMAP || call->name == CALL_BRK || call->name == CALL_MREMAP ||
+	       call->name == CALL_SHMDT;
+}
+
+static __always_inline void forget_space(__u64 mm)
+{
+	/* The shadows go first, while the other entry still keeps a new space from this key. */
+	bpf_map_delete_elem(&cpu_counts, &mm);
+	bpf_map_delete_elem(&spaces, &mm);
+}
+
+SEC("tp_btf/rss_stat")
+int on_count(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct mm_struct *counted = (void *)args[0];
+	__u32 counter = (__u32)args[1] % COUNTER_COUNT;
+	__u64 mm = as_number(counted);
+	struct space *space = space_of(mm);
+	struct thread *thread;
+	struct amount amount;
+
+	if (!space)
+		return 0;
+	if (!counted->mm_users.counter) { /* the teardown is no event */
+		forget_space(mm);
+		return 0;
+	}
+	thread = thread_of(task);
+	if (thread && thread->space != space->id)
+		thread = NULL;
+	if (threads_cache_counts()) {
+		amount = cached_amount(space, thread, mm, counter,
+				       thread && is_releasing(&thread->call));
+		report_plain(space, counter, amount.skew, COUNT_SKEW);
+	} else {
+		amount = percpu_amount(space, mm, counter);
+	}
+	if (thread)
+		report_amount(SLOT_COUNT, thread, space, counter, amount,
+			      is_in_fault(thread, task));
+	else if (counter == COUNTER_SWAP)
+		report_plain(space, counter, amount.pages, COUNT_FOREIGN);
+	else if (amount.pages)
+		report_foreign(space, counter, amount.pages);
+	return 0;
+}
+
+SEC("tp_btf/exit_mmap")
+int on_teardown(__u64 *args)
+{
+	__u64 mm = as_number((void *)args[0]);
+
+	if (space_of(mm))
+		forget_space(mm);
+	return 0;
+}
+
+/* Only where threads cache counts: one may sleep for long after adding pages without a fault. */
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+
+	if (thread)
+		settle_cache(SLOT_SWITCH, thread, is_in_fault(thread, task));
+	return 0;
+}

@@ -1,0 +1,132 @@
+/* Page faults. They say where and who; the amount comes later, from the counters. */
+#pragma once
+
+#include "amounts.h"
+
+/* Reports what is left of the thread's previous fault. */
+static __always_inline void close_fault(__u32 slot, struct thread *thread)
+{
+	thread->fault.address = 0;
+	if (thread->fault.unseen) {
+		scan_fault(slot, thread, thread->fault.unseen, TABLE_PAGES, true);
+		thread->fault.unseen = 0;
+	}
+}
+
+static __always_inline void open_fault(__u32 slot, struct task_struct *task, __u64 address,
+				       __u64 code)
+{
+	struct thread *thread = thread_of(task);
+
+	if (!thread || (__u64)task->mm != thread->mm)
+		return;
+	close_fault(slot, thread);
+	/* Outside a system call the previous fault has left nothing in the cache. */
+	if (slot == SLOT_KERNEL_FAULT)
+		settle_cache(slot, thread, false);
+	thread->fault = (struct fault){.address = address,
+				       .serial = faults_so_far(task),
+				       .code = code,
+				       .replaced = COUNTER_COUNT};
+	if (is_write_to_present(&thread->fault)) {
+		struct fault_event event = fault_event_of(thread, FAULT_DIRTY);
+
+		try_send(&event.head, sizeof(event), PRIORITY_SNAPSHOT, false);
+	}
+}
+
+SEC("tp_btf/page_fault_user")
+int on_user_fault(__u64 *args)
+{
+	open_fault(SLOT_FAULT, bpf_get_current_task_btf(), args[0], args[2]);
+	return 0;
+}
+
+SEC("tp_btf/page_fault_kernel")
+int on_kernel_fault(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	/* The kernel does not handle these. Our own failed reads are among them. */
+	if (args[0] < USER_ADDRESS_END && !task->pagefault_disabled)
+		open_fault(SLOT_KERNEL_FAULT, task, args[0], args[2]);
+	return 0;
+}
+
+/* Only where threads cache counts. It runs as a fault ends, still under the mmap lock. */
+SEC("perf_event")
+int on_fault_done(void *context)
+{
+	struct thread *thread = thread_of(bpf_get_current_task_btf());
+
+	if (thread)
+		settle_cache(SLOT_FAULT_DONE, thread, thread->fault.address != 0);
+	return 0;
+}
+
+/* An allocation gives the size of an anonymous fault, and tells a copy from a reuse. */
+SEC("tp_btf/mm_page_alloc")
+int on_allocation(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 order = args[1], flags = args[2];
+	struct fault_event event;
+	struct thread *thread;
+	struct space *space;
+
+	if (!(flags & GFP_MOVABLE) || !args[0])
+		return 0;
+	thread = thread_of(task);
+	if (!thread)
+		return 0;
+	if (!is_in_fault(thread, task)) {
+		thread->call.allocations += !order && !(flags & GFP_ZERO);
+		return 0;
+	}
+	thread->fault.order = order;
+	thread->fault.allocated = 1;
+	if (!is_write_to_present(&thread->fault) || order || (flags & GFP_ZERO))
+		return 0;
+	space = space_of(thread->mm);
+	if (!space)
+		return 0;
+	event = fault_event_of(thread, FAULT_COPY);
+	event.head.stack = fault_stack(SLOT_ALLOCATION, thread, space);
+	send(space, &event.head, sizeof(event), PRIORITY_NORMAL);
+	return 0;
+}
+
+/* Keeps the address of a fault that may kill the process. */
+static __always_inline void report_bad_fault(__u32 slot, const struct fault_siginfo *info)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+	struct space *space = thread ? space_of(thread->mm) : NULL;
+	struct signal_event event;
+
+	if (!thread || !space)
+		return;
+	event = (struct signal_event){.head = thread_head(thread, EVENT_SIGNAL, 0),
+				      .signal = info->signal,
+				      .code = info->code,
+				      .address = info->address,
+				      .stack_pointer = user_registers(task)->sp};
+	event.head.stack = capture_stack(slot, thread, space->code);
+	send(space, &event.head, sizeof(event), PRIORITY_NORMAL);
+}
+
+SEC("tp_btf/signal_generate")
+int on_signal(__u64 *args)
+{
+	struct task_struct *target = (void *)args[2];
+	struct fault_siginfo info;
+	int signal = (int)args[0];
+
+	if ((signal != SIGSEGV && signal != SIGBUS) ||
+	    target->pid != bpf_get_current_task_btf()->pid)
+		return 0;
+	/* A signal that a process sent has no code above 0. */
+	if (!bpf_probe_read_kernel(&info, sizeof(info), (void *)args[1]) && info.code > 0)
+		report_bad_fault(SLOT_SIGNAL, &info);
+	return 0;
+}

@@ -1,0 +1,165 @@
+/*
+ * Reading a space's page tables. Unlike /proc/PID/pagemap this works at the very moment of an
+ * event, in order with the other records, and however short the process's life.
+ */
+#pragma once
+
+#include "ring.h"
+
+#define TABLE_BYTES (TABLE_PAGES * PAGE_SIZE)
+#define BITS_PER_WORD 64
+#define MAPPING_IS_ANON 1
+
+/* Sets `walk` to the last entry on the way to `address`: none, a huge page, or a page's own. */
+__noinline int walk_tables(__u32 slot, __u64 mm, __u64 address)
+{
+	struct scratch *scratch = scratch_of(slot);
+	__u64 table = (__u64)BPF_CORE_READ((struct mm_struct *)mm, pgd);
+	__u32 shift = PAGE_SHIFT + TABLE_SHIFT * (machine.table_levels - 1);
+
+	if (!scratch)
+		return 0;
+	for (int level = 0; level < MAX_TABLE_LEVELS; level++, shift -= TABLE_SHIFT) {
+		__u64 entry = read_word(table + (address >> shift) % TABLE_PAGES * sizeof(entry));
+
+		scratch->walk.table = table;
+		scratch->walk.entry = entry;
+		scratch->walk.shift = shift;
+		if (shift == PAGE_SHIFT || (entry & (ENTRY_PRESENT | ENTRY_HUGE)) != ENTRY_PRESENT)
+			break;
+		table = machine.direct_map + (entry & ENTRY_FRAME);
+	}
+	return 0;
+}
+
+static __always_inline struct page *page_of(__u64 frame)
+{
+	return (void *)(machine.page_array +
+			(frame >> PAGE_SHIFT) * bpf_core_type_size(struct page));
+}
+
+/* For a page in a private file region, where copies are never compound. */
+__noinline int is_private_copy(__u64 entry)
+{
+	struct page *page = page_of(entry_frame(entry));
+
+	return !((__u64)BPF_CORE_READ(page, lru.next) & 1) &&
+	       ((__u64)BPF_CORE_READ(page, mapping) & MAPPING_IS_ANON);
+}
+
+/* Copies `count` entries of the table in `walk`, from the one for `address`. */
+static __always_inline bool read_entries(struct scratch *scratch, __u64 address, __u64 count)
+{
+	__u64 first = (address >> scratch->walk.shift) % TABLE_PAGES;
+	__u64 last = count - 1;
+
+	barrier_var(last);
+	return !bpf_probe_read_kernel(scratch->entries, (last % TABLE_PAGES + 1) * sizeof(__u64),
+				      (void *)(scratch->walk.table + first * sizeof(__u64)));
+}
+
+struct entry_loop {
+	struct scratch *scratch;
+	struct pages_event *event;
+};
+
+static long classify_entry(__u32 index, struct entry_loop *loop)
+{
+	struct page_bits *bits = &loop->event->bits[index % TABLE_PAGES / BITS_PER_WORD];
+	__u64 entry = loop->scratch->entries[index % TABLE_PAGES];
+	__u64 bit = 1ULL << (index % BITS_PER_WORD);
+	struct scan *scan = &loop->scratch->scan;
+
+	if (!entry_has_frame(entry)) {
+		if (entry >> ENTRY_SWAP_TYPE_SHIFT >= FIRST_PSEUDO_SWAP_TYPE)
+			bits->moving |= bit;
+		return 0;
+	}
+	if (entry & ENTRY_SPECIAL) /* the zero page, or device memory */
+		return 0;
+	bits->resident |= bit;
+	if (entry & (ENTRY_DIRTY | ENTRY_SAVED_DIRTY))
+		bits->dirty |= bit;
+	if (scan->region_is_anon || (!scan->region_is_shared && is_private_copy(entry)))
+		bits->anon |= bit;
+	return 0;
+}
+
+static long stop_at_entry(__u32 index, struct entry_loop *loop)
+{
+	return entry_is_none(loop->scratch->entries[index % TABLE_PAGES]) ? 0 : 1;
+}
+
+/* Bits past the event's end mean nothing, so a huge page sets them all. */
+static __always_inline void classify_huge_entry(struct pages_event *event, __u64 entry)
+{
+	struct page *head = page_of(entry_frame(entry) & ~(TABLE_BYTES - 1));
+	struct page_bits bits = {};
+
+	if (entry & ENTRY_HUGE) {
+		__u64 mapping = (__u64)BPF_CORE_READ(head, mapping);
+
+		event->head.flags |= SCAN_HUGE;
+		bits.resident = mapping ? ~0ULL : 0; /* the huge zero page has none */
+		bits.anon = -(mapping & MAPPING_IS_ANON);
+		bits.dirty = entry & (ENTRY_DIRTY | ENTRY_SAVED_DIRTY) ? ~0ULL : 0;
+	} else {
+		bits.moving = ~0ULL;
+	}
+	for (int i = 0; i < TABLE_PAGES / BITS_PER_WORD; i++)
+		event->bits[i] = bits;
+}
+
+/* Describes the pages from the scan's address on: one table's worth, or a stretch with no table. */
+__noinline int read_pages(__u32 slot, struct pages_event *event)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct entry_loop loop = {scratch, event};
+	__u64 address, end, count;
+	__u32 shift;
+
+	if (!scratch || !event)
+		return false;
+	address = scratch->scan.address;
+	end = MIN(scratch->scan.region_end, (address | (TABLE_BYTES - 1)) + 1);
+	walk_tables(slot, scratch->scan.mm, address);
+	shift = scratch->walk.shift;
+	if (shift == PAGE_SHIFT) {
+		count = (end - address) >> PAGE_SHIFT;
+		if (!read_entries(scratch, address, count))
+			return false;
+		bpf_loop(count, classify_entry, &loop, 0);
+	} else if (entry_is_none(scratch->walk.entry)) {
+		count = MIN(TABLE_PAGES - (address >> shift) % TABLE_PAGES,
+			    ((scratch->scan.region_end - 1) >> shift) - (address >> shift) + 1);
+		if (!read_entries(scratch, address, count))
+			return false;
+		/* The last entry that the loop looks at may be in use. */
+		count = bpf_loop(count, stop_at_entry, &loop, 0) - 1;
+		end = MIN(scratch->scan.region_end, ((address >> shift) + MAX(count, 1)) << shift);
+	} else {
+		classify_huge_entry(event, scratch->walk.entry);
+	}
+	event->start = address;
+	event->end = end;
+	return true;
+}
+
+/* The record is reserved first, so it stands before every event that the tables did not show yet.
+ */
+static __always_inline struct pages_event *reserve_pages(struct scan *scan)
+{
+	struct pages_event *event;
+
+	if (!ring_admits(ring_used() + sizeof(*event), PRIORITY_SCAN))
+		return NULL;
+	event = bpf_ringbuf_reserve(&ring, sizeof(*event), 0);
+	if (!event)
+		return NULL;
+	__builtin_memset(event, 0, sizeof(*event));
+	event->head = scan->head;
+	event->head.type = EVENT_PAGES;
+	event->head.time = bpf_ktime_get_ns();
+	event->file_counter = scan->file_counter;
+	return event;
+}

@@ -1,0 +1,350 @@
+/* Following processes and threads through fork, exec and exit, and adopting running ones. */
+#pragma once
+
+#include "amounts.h"
+#include "targets.h"
+
+#define CLONE_THREAD 0x10000
+
+static __always_inline void describe_process(struct process_event *event, struct task_struct *task)
+{
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+
+	event->head.type = EVENT_PROCESS;
+	event->head.flags = BPF_CORE_READ(mm, task_size) >> 32 ? 0 : PROCESS_32_BIT;
+	event->pid = visible_pid(task);
+	event->parent_pid = visible_pid(BPF_CORE_READ(task, real_parent));
+	event->inner_pid = inner_pid(task);
+	event->uid = BPF_CORE_READ(task, cred, euid.val);
+	event->mm = (__u64)mm;
+	event->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	event->code_bytes =
+		PAGE_UP(BPF_CORE_READ(mm, end_code)) - PAGE_DOWN(BPF_CORE_READ(mm, start_code));
+	event->stack_limit = BPF_CORE_READ(task, signal, rlim[RLIMIT_STACK].rlim_cur);
+	BPF_CORE_READ_STR_INTO(&event->comm, task, group_leader, comm);
+}
+
+/* The record is built in the scratch, where callers may add to it before send_process(). */
+__noinline int begin_process(__u32 slot, __u64 task, __u32 cause)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	if (!scratch)
+		return 0;
+	__builtin_memset(&scratch->process, 0, sizeof(scratch->process));
+	describe_process(&scratch->process, (void *)task);
+	scratch->process.head.cause = cause;
+	return 0;
+}
+
+__noinline int send_process(__u32 slot, __u32 space)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	if (!scratch)
+		return false;
+	scratch->process.head.space = space;
+	return send(NULL, &scratch->process.head, sizeof(scratch->process), PRIORITY_VITAL);
+}
+
+static __always_inline void send_thread(struct thread_event *event, enum thread_cause cause,
+					struct thread *thread, struct task_struct *task)
+{
+	event->head.type = EVENT_THREAD;
+	event->head.cause = cause;
+	event->head.space = thread->space;
+	event->pid = visible_pid(task);
+	event->thread = thread->tid;
+	if (cause != THREAD_RENAME)
+		BPF_CORE_READ_STR_INTO(&event->comm, task, comm);
+	if (!try_send(&event->head, sizeof(*event), PRIORITY_MARK, false))
+		count_loss(LOSS_RING_FULL);
+}
+
+/*
+ * Starts to trace the space of the process in the scratch, and returns its id, or 0. The record
+ * goes first, so that the collector never hears of a space that it does not know.
+ */
+__noinline __u32 open_space(__u32 slot, __u64 mm, __u64 inherited_code)
+{
+	struct space fresh = {.id = __sync_add_and_fetch(&last_space, 1), .code = inherited_code};
+	struct cpu_counts none = {};
+	struct space *space;
+
+	if (!inherited_code)
+		renew_code(&fresh);
+	if (bpf_map_update_elem(&cpu_counts, &mm, &none, BPF_NOEXIST)) {
+		count_loss(LOSS_NO_SPACE_SLOT);
+		return 0;
+	}
+	if (!send_process(slot, fresh.id) || bpf_map_update_elem(&spaces, &mm, &fresh, BPF_ANY)) {
+		forget_space(mm);
+		return 0;
+	}
+	space = space_of(mm);
+	switch (recount(space, mm)) {
+	case AUDIT_GONE:
+		forget_space(mm);
+		return 0;
+	case AUDIT_NO_ROOM:
+		note_damage(space);
+	}
+	return fresh.id;
+}
+
+__noinline int scan_new_space(__u32 slot, __u64 mm, __u32 cause, __u32 options)
+{
+	struct space *space = space_of(mm);
+
+	if (space &&
+	    begin_scan(slot, (struct event){.cause = cause, .space = space->id}, mm, options))
+		scan_in_hook(slot, space, 0, USER_ADDRESS_END);
+	if (space && cause == SCAN_ATTACH)
+		space->doubtful = 1;
+	return 0;
+}
+
+static __always_inline struct thread *create_thread(struct task_struct *task)
+{
+	struct thread *thread =
+		bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!thread)
+		count_loss(LOSS_NO_THREAD_STATE);
+	return thread;
+}
+
+/* Puts a thread into its space, after which its events flow. Its cache counts as `cached_cause`. */
+__noinline int join_space(struct thread *thread, __u64 task, __u32 cached_cause)
+{
+	__u64 mm = (__u64)BPF_CORE_READ((struct task_struct *)task, mm);
+	struct space *space = space_of(mm);
+
+	if (!thread || !space)
+		return false;
+	*thread = (struct thread){.mm = mm, .tid = visible_tid(task)};
+	for (__u32 counter = 0; threads_cache_counts() && counter < COUNTER_COUNT; counter++) {
+		thread->cached[counter] = cached_count((void *)task, counter);
+		report_plain(space, counter, thread->cached[counter], cached_cause);
+	}
+	thread->space = space->id;
+	return true;
+}
+
+/* Starts to trace a thread that was running already, and its process if that is new to us. */
+__noinline int adopt(__u32 slot, struct thread *thread, __u64 task, __u64 stack_address)
+{
+	__u64 mm = (__u64)BPF_CORE_READ((struct task_struct *)task, mm);
+	struct thread_event event = {.stack_address = stack_address};
+	struct space *space = space_of(mm);
+
+	if (!thread || !mm)
+		return false;
+	/* The collector takes no notice of a process that joins the space it is in. */
+	begin_process(slot, task,
+		      space ? PROCESS_JOIN : (thread->missed ? PROCESS_RECOVER : PROCESS_ATTACH));
+	if (space ? !send_process(slot, space->id) : !open_space(slot, mm, 0))
+		return false;
+	/* Its regions now, for its first stacks. Its pages are the audit's. */
+	if (!space)
+		scan_new_space(slot, mm, SCAN_ATTACH, SCAN_REGIONS);
+	if (!join_space(thread, task, COUNT_BASELINE))
+		return false;
+	send_thread(&event, THREAD_START, thread, (void *)task);
+	return true;
+}
+
+static __always_inline void want_census(void)
+{
+	struct event event = {.type = EVENT_CENSUS_WANTED};
+
+	send(NULL, &event, sizeof(event), PRIORITY_VITAL);
+}
+
+__noinline int start_fork(__u64 child, __u64 parent_mm, bool threaded)
+{
+	__u64 mm = (__u64)BPF_CORE_READ((struct task_struct *)child, mm);
+	struct scratch *scratch = scratch_of(SLOT_FORK);
+	struct space *parent = space_of(parent_mm);
+
+	if (!scratch || !parent)
+		return false;
+	begin_process(SLOT_FORK, child, mm == parent_mm ? PROCESS_JOIN : PROCESS_FORK);
+	if (mm == parent_mm)
+		return send_process(SLOT_FORK, parent->id);
+	scratch->process.parent_space = parent->id;
+	if (!open_space(SLOT_FORK, mm, parent->code))
+		return false;
+	/* The child has all of its parent's anonymous pages, unless those have changed since. */
+	scan_new_space(SLOT_FORK, mm, SCAN_FORK,
+		       SCAN_GAPS | (threaded || parent->doubtful ? SCAN_PAGES : SCAN_FILE_PAGES));
+	return true;
+}
+
+SEC("tp_btf/task_newtask")
+int on_new_task(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf(), *child = (void *)args[0];
+	struct thread *parent = bpf_task_storage_get(&threads, task, NULL, 0), *thread;
+	bool inherits = parent && (targets_are_inherited() || (args[1] & CLONE_THREAD));
+	struct thread_event event = {};
+	struct space *space;
+
+	if (!child->mm ||
+	    (!inherits && (settings.filter == FILTER_COMMAND || !is_target(as_number(child)))))
+		return 0;
+	thread = create_thread(child);
+	if (!thread)
+		return 0;
+	thread->missed = parent != NULL;
+	space = parent && parent->space ? space_of(parent->mm) : NULL;
+	if (!parent || !space) {
+		adopt(SLOT_FORK, thread, as_number(child), 0);
+		return 0;
+	}
+	if (!(args[1] & CLONE_THREAD) &&
+	    !start_fork(as_number(child), parent->mm, task->mm->mm_users.counter > 1))
+		return 0;
+	if (!join_space(thread, as_number(child), COUNT_SKEW))
+		return 0;
+	if (args[1] & CLONE_THREAD) {
+		event.head.tid = parent->tid;
+		event.head.stack = capture_stack(SLOT_FORK, parent, space->code);
+	}
+	event.stack_address = user_registers(child)->sp;
+	send_thread(&event, THREAD_START, thread, child);
+	return 0;
+}
+
+static __always_inline void report_exit(__u32 slot, struct task_struct *task, __u32 cause,
+					__s32 status)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	begin_process(slot, as_number(task), cause);
+	if (scratch)
+		scratch->process.status = status;
+	send_process(slot, 0);
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	struct scratch *scratch = scratch_of(SLOT_EXEC);
+	__u64 mm = as_number(task->mm), size = task->mm->arg_end - task->mm->arg_start;
+	struct thread_event event = {.stack_address = task->mm->start_stack};
+
+	if (!scratch)
+		return 0;
+	if (!(thread && targets_are_inherited()) && !is_target(as_number(task))) {
+		if (thread) {
+			report_exit(SLOT_EXEC, task, PROCESS_LEAVE, 0);
+			bpf_task_storage_delete(&threads, task);
+		}
+		return 0;
+	}
+	thread = create_thread(task);
+	if (!thread)
+		return 0;
+	*thread = (struct thread){.missed = 1};
+	/* The census may have caught it half loaded. */
+	forget_space(mm);
+	begin_process(SLOT_EXEC, as_number(task), PROCESS_EXEC);
+	size = MIN(size, COMMAND_BYTES - 1);
+	barrier_var(size);
+	bpf_probe_read_user(scratch->process.command, size % COMMAND_BYTES,
+			    (void *)task->mm->arg_start);
+	if (!open_space(SLOT_EXEC, mm, 0) || !join_space(thread, as_number(task), COUNT_SKEW))
+		return 0;
+	scan_new_space(SLOT_EXEC, mm, SCAN_EXEC, SCAN_REGIONS | SCAN_PAGES);
+	send_thread(&event, THREAD_START, thread, task);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_task_exit(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+	struct signal_struct *signal = task->signal;
+	struct thread_event event = {};
+
+	if (!thread)
+		return 0;
+	if (signal->live.counter) {
+		settle_cache(SLOT_TASK_EXIT, thread, false);
+		send_thread(&event, THREAD_EXIT, thread, task);
+	} else {
+		__u32 pid = visible_pid(task);
+
+		bpf_map_delete_elem(&target_pids, &pid); /* its number may be reused */
+		report_exit(SLOT_TASK_EXIT, task, PROCESS_EXIT,
+			    signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code
+							      : task->exit_code);
+	}
+	thread->space = 0;
+	return 0;
+}
+
+SEC("tp_btf/task_rename")
+int on_rename(__u64 *args)
+{
+	struct task_struct *task = (void *)args[0];
+	struct thread *thread = thread_of(task);
+	struct thread_event event = {};
+
+	/* An exec renames too, but its own hook follows. */
+	if (thread ? (__u64)task->mm != thread->mm : BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		return 0;
+	if (thread) {
+		bpf_probe_read_kernel_str(event.comm, sizeof(event.comm), (void *)args[1]);
+		send_thread(&event, THREAD_RENAME, thread, task);
+	}
+	if (settings.filter != FILTER_COMM || task->pid != task->tgid || !visible_pid(task) ||
+	    (task->flags & PF_KTHREAD) || belongs_to_recorder(task) || thread ||
+	    !is_target_name((void *)args[1]))
+		return 0;
+	thread = create_thread(task);
+	if (thread && adopt(SLOT_RENAME, thread, as_number(task), 0)) {
+		bpf_probe_read_kernel_str(event.comm, sizeof(event.comm), (void *)args[1]);
+		send_thread(&event, THREAD_RENAME, thread, task);
+	}
+	want_census(); /* for its other threads */
+	return 0;
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int on_cgroup_move(__u64 *args)
+{
+	struct task_struct *task = (void *)args[2];
+	struct thread *thread = thread_of(task);
+
+	if (thread) {
+		begin_process(SLOT_CGROUP, as_number(task), PROCESS_MOVE);
+		send_process(SLOT_CGROUP, 0);
+	}
+	if (settings.filter != FILTER_CGROUP ||
+	    (thread != NULL) == (is_target(as_number(task)) != 0))
+		return 0;
+	if (!thread) {
+		thread = create_thread(task);
+		if (thread)
+			adopt(SLOT_CGROUP, thread, as_number(task), 0);
+	}
+	want_census(); /* for its other threads, or to let go of it */
+	return 0;
+}
+
+SEC("tp_btf/mark_victim")
+int on_oom_kill(__u64 *args)
+{
+	/* Early releases of 6.1 pass only a number here, so take no more than an address from it.
+	 */
+	struct task_struct *task = (void *)as_number((void *)args[0]);
+
+	if (visible_pid(task) && space_of((__u64)BPF_CORE_READ(task, mm)))
+		report_exit(SLOT_OOM, task, PROCESS_OOM, 0);
+	return 0;
+}

@@ -1,0 +1,209 @@
+/* Finding a region in the kernel's maple tree, without its lock, and describing it. */
+#pragma once
+
+#include "ring.h"
+
+#define MAPLE_NODE_BYTES 256ULL
+#define MAPLE_MAX_DEPTH 8
+#define MAPLE_MAX_SLOTS 16
+#define MAPLE_GAP_NODE_SLOTS 10
+#define MAX_PATH_STEPS 128
+
+enum { MAPLE_LEAF = 1, MAPLE_GAP_NODE = 3 };
+enum lookup { LOOKUP_DONE, LOOKUP_DEEPER, LOOKUP_TORN };
+
+/*
+ * A node is its parent, then one pivot fewer than slots, then the slots. A pivot is the last
+ * address of its slot. Replaces `found` with the slot that holds `address`.
+ */
+__noinline int descend(__u32 slot, __u64 address)
+{
+	struct scratch *scratch = scratch_of(slot);
+	__u64 node, type, slots, index = 0;
+
+	if (!scratch)
+		return LOOKUP_TORN;
+	node = scratch->found.vma & ~(MAPLE_NODE_BYTES - 1);
+	type = (scratch->found.vma >> 3) & 0xf;
+	slots = type == MAPLE_GAP_NODE ? MAPLE_GAP_NODE_SLOTS : MAPLE_MAX_SLOTS;
+	/* A node that has left the tree is its own parent. */
+	if (bpf_probe_read_kernel(scratch->entries, MAPLE_NODE_BYTES, (void *)node) ||
+	    (scratch->entries[0] & ~(MAPLE_NODE_BYTES - 1)) == node)
+		return LOOKUP_TORN;
+	for (; index < slots - 1; index++) {
+		__u64 pivot = scratch->entries[1 + index];
+
+		if (!pivot && index)
+			break;
+		if (pivot >= address) {
+			scratch->found.end = MIN(pivot, USER_ADDRESS_END - 1) + 1;
+			break;
+		}
+	}
+	scratch->found.vma = scratch->entries[(slots + index) % TABLE_PAGES];
+	return type == MAPLE_LEAF ? LOOKUP_DONE : LOOKUP_DEEPER;
+}
+
+/* Sets `found` to the region or gap that holds `address`. False if a writer got in the way. */
+__noinline int find_region(__u32 slot, __u64 mm, __u64 address)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct vm_area_struct *vma;
+	int lookup = LOOKUP_DEEPER;
+
+	if (!scratch)
+		return false;
+	scratch->found.vma = (__u64)BPF_CORE_READ((struct mm_struct *)mm, mm_mt.ma_root);
+	scratch->found.start = address;
+	scratch->found.end = USER_ADDRESS_END;
+	for (int depth = 0; depth < MAPLE_MAX_DEPTH && lookup == LOOKUP_DEEPER; depth++)
+		lookup = descend(slot, address);
+	if (lookup != LOOKUP_DONE)
+		return false;
+	vma = (void *)scratch->found.vma;
+	if (!vma)
+		return true;
+	scratch->found.start = BPF_CORE_READ(vma, vm_start);
+	scratch->found.end = BPF_CORE_READ(vma, vm_end);
+	return (__u64)BPF_CORE_READ(vma, vm_mm) == mm && scratch->found.start <= address &&
+	       address < scratch->found.end;
+}
+
+static __always_inline bool is_shmem(struct file *file)
+{
+	struct inode *inode = BPF_CORE_READ(file, f_mapping, host);
+
+	/* Device nodes live on tmpfs too. */
+	return BPF_CORE_READ(inode, i_sb, s_magic) == TMPFS_MAGIC && !BPF_CORE_READ(inode, i_rdev);
+}
+
+static __always_inline void append_name(struct scratch *scratch, struct dentry *dentry)
+{
+	long size = bpf_probe_read_kernel_str(
+		&scratch->path_bytes[scratch->region.path_size % PATH_BYTES], 256,
+		BPF_CORE_READ(dentry, d_name.name));
+
+	if (size > 0)
+		scratch->region.path_size += size;
+}
+
+/* Adds a component or crosses a mount. Returns 1 at the recorder's root or the namespace's. */
+__noinline int path_step(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct dentry *dentry, *parent;
+	struct mount *mount;
+
+	if (!scratch || scratch->region.path_size >= PATH_BYTES - 256)
+		return 1;
+	dentry = scratch->path.dentry;
+	mount = scratch->path.mount;
+	if ((__u64)dentry == machine.root_dentry && (__u64)mount == machine.root_mount)
+		return 1;
+	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+		scratch->path.dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+		scratch->path.mount = BPF_CORE_READ(mount, mnt_parent);
+		return scratch->path.mount == mount;
+	}
+	parent = BPF_CORE_READ(dentry, d_parent);
+	if (parent == dentry && scratch->region.path_size)
+		return 1;
+	append_name(scratch, dentry);
+	scratch->path.dentry = parent;
+	if (parent != dentry)
+		return 0;
+	scratch->region.mapping |= MAPPING_PATHLESS;
+	return 1;
+}
+
+static long next_path_step(__u32 index, __u32 *slot)
+{
+	return path_step(*slot) ? 1 : 0;
+}
+
+static __always_inline __u64 mount_of(struct vfsmount *mount)
+{
+	return (__u64)mount - bpf_core_field_offset(struct mount, mnt);
+}
+
+__noinline int describe_file(__u32 slot, __u64 address)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct file *file = (void *)address;
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	struct region_event *region;
+	__u32 device;
+
+	if (!scratch)
+		return 0;
+	region = &scratch->region;
+	region->mapping |= MAPPING_FILE | (is_shmem(file) ? MAPPING_SHMEM : 0);
+	if (BPF_CORE_READ(inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC)
+		region->mapping |= MAPPING_ANON_INODE;
+	device = BPF_CORE_READ(inode, i_sb, s_dev);
+	region->major = device >> MINOR_BITS;
+	region->minor = device;
+	region->inode = BPF_CORE_READ(inode, i_ino);
+	region->size = BPF_CORE_READ(inode, i_size);
+	region->modified = inode_modified(inode);
+	scratch->path.dentry = BPF_CORE_READ(file, f_path.dentry);
+	scratch->path.mount = (void *)mount_of(BPF_CORE_READ(file, f_path.mnt));
+	if (!BPF_CORE_READ(file, f_path.dentry, d_hash.pprev))
+		region->mapping |= MAPPING_DELETED;
+	bpf_loop(MAX_PATH_STEPS, next_path_step, &slot, 0);
+	return 0;
+}
+
+static __always_inline void describe_label(struct region_event *region, struct vm_area_struct *vma)
+{
+	struct vm_special_mapping *special = BPF_CORE_READ(vma, vm_private_data);
+	const char *name;
+
+	if (special && BPF_CORE_READ(vma, vm_ops)) {
+		name = BPF_CORE_READ(special, name);
+	} else {
+		name = anon_region_name(vma);
+		region->mapping |= name ? MAPPING_USER_LABEL : 0;
+	}
+	if (name)
+		bpf_probe_read_kernel_str(region->label, sizeof(region->label), name);
+}
+
+/* Sends the part of the found region that the scan has yet to cover. */
+__noinline int send_region(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct region_event *region;
+	struct vm_area_struct *vma;
+	struct mm_struct *mm;
+	__u64 file, stack;
+
+	if (!scratch)
+		return false;
+	region = &scratch->region;
+	vma = (void *)scratch->found.vma;
+	mm = (void *)scratch->scan.mm;
+	__builtin_memset(region, 0, sizeof(*region));
+	region->head = scratch->scan.head;
+	region->head.type = EVENT_REGION;
+	region->start = scratch->scan.address;
+	region->end = scratch->scan.region_end;
+	region->vm_flags = BPF_CORE_READ(vma, vm_flags);
+	file = (__u64)BPF_CORE_READ(vma, vm_file);
+	stack = BPF_CORE_READ(mm, start_stack);
+	if (file) {
+		region->offset = (BPF_CORE_READ(vma, vm_pgoff) << PAGE_SHIFT) + region->start -
+				 scratch->found.start;
+		describe_file(slot, file);
+	} else if (scratch->found.start < BPF_CORE_READ(mm, brk) &&
+		   scratch->found.end > BPF_CORE_READ(mm, start_brk)) {
+		region->mapping = MAPPING_HEAP;
+	} else if (scratch->found.start <= stack && stack <= scratch->found.end) {
+		region->mapping = MAPPING_STACK;
+	} else {
+		describe_label(region, vma);
+	}
+	/* Code is urgent: the collector must open the file before it goes away. */
+	return try_send(&region->head, sizeof(*region) + region->path_size % PATH_BYTES,
+			PRIORITY_SCAN, file && (region->vm_flags & VM_EXEC));
+}

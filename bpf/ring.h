@@ -1,0 +1,76 @@
+/* Sending records, and choosing what to give up when the ring runs short. */
+#pragma once
+
+#include "state.h"
+
+/* How many sixteenths of the ring a record may fill. */
+enum priority {
+	PRIORITY_SNAPSHOT = 10,
+	PRIORITY_NORMAL = 13,
+	PRIORITY_SCAN = 14,
+	PRIORITY_MARK = 15,
+	PRIORITY_VITAL = 16,
+};
+
+/* A wake-up costs more than a fault, so the collector sleeps until this much has gathered. */
+#define WAKE_BYTES (128 << 10)
+
+static __always_inline __u64 ring_used(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+}
+
+static __always_inline bool ring_admits(__u64 used, enum priority priority)
+{
+	return used <= (__u64)settings.ring_size / 16 * priority;
+}
+
+static __always_inline __u64 wake_flag(__u64 used, bool urgent)
+{
+	if (!collector_asleep || (!urgent && used < MIN(settings.ring_size / 8, WAKE_BYTES)))
+		return BPF_RB_NO_WAKEUP;
+	collector_asleep = 0;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
+static __always_inline bool try_send(struct event *head, __u64 size, enum priority priority,
+				     bool urgent)
+{
+	__u64 used = ring_used() + size;
+
+	head->time = bpf_ktime_get_ns();
+	return ring_admits(used, priority) &&
+	       !bpf_ringbuf_output(&ring, head, size, wake_flag(used, urgent));
+}
+
+static __always_inline void note_damage(struct space *space)
+{
+	count_loss(LOSS_RING_FULL);
+	if (space) {
+		space->damaged = 1;
+		space->doubtful = 1;
+	}
+}
+
+/* Sends a record about `space`, which may be NULL, or counts it as lost. */
+static __always_inline bool send(struct space *space, struct event *head, __u64 size,
+				 enum priority priority)
+{
+	if (try_send(head, size, priority, priority == PRIORITY_VITAL))
+		return true;
+	note_damage(space);
+	return false;
+}
+
+/* Keeps the total right when the record with an amount was lost. */
+static __always_inline void keep_lost_amount(struct space *space, __u32 counter, __s64 pages)
+{
+	__sync_fetch_and_add(&space->lost[counter % COUNTER_COUNT], pages);
+}
+
+static __always_inline struct event thread_head(const struct thread *thread, enum event_type type,
+						__u8 cause)
+{
+	return (struct event){
+		.type = type, .cause = cause, .tid = thread->tid, .space = thread->space};
+}

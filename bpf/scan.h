@@ -1,0 +1,205 @@
+/* Scans: telling the collector what a range really holds, region by region and table by table. */
+#pragma once
+
+#include "counters.h"
+#include "page_tables.h"
+#include "regions.h"
+
+/* A scan inside a hook holds up its thread. What it cannot cover in some 10 ms is left to the
+ * audit. */
+#define HOOK_SCAN_STEPS 2048
+/* How often a step is taken again when a writer gets in its way. */
+#define STEP_TRIES 16
+#define FAULT_AROUND_PAGES 16
+
+enum step { STEP_ON, STEP_STOP };
+
+static __always_inline bool try_again(struct scan *scan)
+{
+	return ++scan->tries < STEP_TRIES;
+}
+
+static __always_inline void advance(struct scan *scan, __u64 address)
+{
+	scan->address = address;
+	scan->tries = 0;
+}
+
+static __always_inline bool send_range(struct scan *scan, enum event_type type, __u64 start,
+				       __u64 end, __u16 flags)
+{
+	struct range_event event = {.head = scan->head, .start = start, .end = end};
+
+	event.head.type = type;
+	event.head.flags = flags;
+	return try_send(&event.head, sizeof(event),
+			type == EVENT_SCAN_END ? PRIORITY_VITAL : PRIORITY_SCAN, false);
+}
+
+/* Notes what kinds of page the found region can hold, and whether the scan wants them. */
+static __always_inline bool enter_region(struct scratch *scratch)
+{
+	struct vm_area_struct *vma = (void *)scratch->found.vma;
+	struct file *file = BPF_CORE_READ(vma, vm_file);
+	__u64 flags = BPF_CORE_READ(vma, vm_flags);
+	struct scan *scan = &scratch->scan;
+
+	scan->region_is_anon = !BPF_CORE_READ(vma, vm_ops);
+	scan->region_is_shared = (flags & VM_MAYSHARE) != 0;
+	scan->file_counter = file && is_shmem(file) ? COUNTER_SHMEM : COUNTER_FILE;
+	if (flags & VM_HUGETLB)
+		return false;
+	if (!scan->region_is_anon)
+		return scan->options & SCAN_FILE_PAGES;
+	return (scan->options & SCAN_ANON_PAGES) ||
+	       (scan->head.cause == SCAN_FORK && (flags & VM_WIPEONFORK));
+}
+
+__noinline int region_step(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct scan *scan;
+	bool unsure;
+	__u64 end;
+
+	if (!scratch)
+		return STEP_STOP;
+	scan = &scratch->scan;
+	unsure = is_being_rearranged(scan->mm);
+	if (!find_region(slot, scan->mm, scan->address) || is_torn_down(scan->mm))
+		return try_again(scan) ? STEP_ON : STEP_STOP;
+	end = MIN(scratch->found.end, scan->end);
+	if (!scratch->found.vma) {
+		unsure = (scan->options & SCAN_GAPS) && (unsure || is_being_rearranged(scan->mm));
+		if (unsure && try_again(scan))
+			return STEP_ON;
+		if (!unsure && (scan->options & SCAN_GAPS) &&
+		    !send_range(scan, EVENT_GAP, scan->address, end, 0))
+			return STEP_STOP;
+		advance(scan, end);
+		return STEP_ON;
+	}
+	scan->region_end = end;
+	if ((scan->options & SCAN_REGIONS) && !send_region(slot))
+		return STEP_STOP;
+	advance(scan, (scan->options & SCAN_PAGES) && enter_region(scratch) ? scan->address : end);
+	return STEP_ON;
+}
+
+__noinline int pages_step(__u32 slot)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct pages_event *event;
+	struct scan *scan;
+	bool unsure;
+
+	if (!scratch)
+		return STEP_STOP;
+	scan = &scratch->scan;
+	event = reserve_pages(scan);
+	if (!event)
+		return STEP_STOP;
+	unsure = is_being_rearranged(scan->mm);
+	if (!read_pages(slot, event) || is_torn_down(scan->mm)) {
+		bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
+		return STEP_STOP;
+	}
+	/* A fault's own region holds still, whatever happens to the others. */
+	if (scan->head.cause != SCAN_FAULT && (unsure || is_being_rearranged(scan->mm)))
+		event->head.flags |= SCAN_UNSURE;
+	advance(scan, event->end);
+	event->head.flags |= scan->address >= scan->end ? scan->flags & SCAN_LAST : 0;
+	bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
+	return STEP_ON;
+}
+
+static long next_step(__u32 index, __u32 *slot)
+{
+	struct scratch *scratch = scratch_of(*slot);
+	int step;
+
+	if (!scratch || scratch->scan.address >= scratch->scan.end)
+		return 1;
+	if (scratch->scan.address < scratch->scan.region_end)
+		step = pages_step(*slot);
+	else
+		step = region_step(*slot);
+	return step == STEP_ON ? 0 : 1;
+}
+
+/* Sets up a scan, for run_scan(). Its records will carry `head`. */
+static __always_inline struct scan *begin_scan(__u32 slot, struct event head, __u64 mm,
+					       __u32 options)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	if (!scratch)
+		return NULL;
+	scratch->scan = (struct scan){.head = head, .mm = mm, .options = options};
+	return &scratch->scan;
+}
+
+/* Returns whether it reached the end. */
+__noinline int run_scan(__u32 slot, __u64 start, __u64 end, __u32 steps)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct scan *scan;
+
+	if (!scratch)
+		return false;
+	scan = &scratch->scan;
+	scan->address = start;
+	scan->end = MIN(end, USER_ADDRESS_END);
+	bpf_loop(steps, next_step, &slot, 0);
+	if (scan->address < scan->end)
+		scan->flags |= SCAN_CUT;
+	if (scan->head.cause != SCAN_FAULT &&
+	    !send_range(scan, EVENT_SCAN_END, start, scan->address, scan->flags))
+		note_damage(space_of(scan->mm));
+	return scan->address >= scan->end;
+}
+
+static __always_inline void scan_in_hook(__u32 slot, struct space *space, __u64 start, __u64 end)
+{
+	if (!run_scan(slot, start, end, HOOK_SCAN_STEPS))
+		space->doubtful = 1;
+}
+
+/* Shows where a fault put its `pages` pages: near its address, and in its table. */
+__noinline int scan_fault(__u32 slot, struct thread *thread, __u64 address, __u32 pages, bool last)
+{
+	__u64 reach = (pages > FAULT_AROUND_PAGES ? TABLE_PAGES : FAULT_AROUND_PAGES) * PAGE_SIZE;
+	__u64 table = address & ~(TABLE_BYTES - 1);
+	struct scratch *scratch = scratch_of(slot);
+	struct scan *scan;
+
+	if (!thread || !scratch || !find_region(slot, thread->mm, address) || !scratch->found.vma)
+		return false;
+	scan = begin_scan(slot, thread_head(thread, EVENT_PAGES, SCAN_FAULT), thread->mm,
+			  SCAN_PAGES);
+	if (!scan || !enter_region(scratch))
+		return false;
+	address = PAGE_DOWN(address);
+	scan->flags = last ? SCAN_LAST : 0;
+	scan->address = MAX(scratch->found.start, address - MIN(reach, address - table));
+	scan->end = MIN(scratch->found.end, MIN(address + reach, table + TABLE_BYTES));
+	scan->region_end = scan->end;
+	return pages_step(slot) == STEP_ON;
+}
+
+/*
+ * Audits a space from within its own thread, if it is in doubt. This is for the instants that
+ * people ask about, marks and the end, after which the collector's audit could come too late.
+ */
+__noinline int audit_in_hook(__u32 slot, struct space *space, struct thread *thread)
+{
+	if (!space || !thread || !space->doubtful)
+		return 0;
+	space->doubtful = 0;
+	if (space->damaged)
+		recount(space, thread->mm);
+	if (begin_scan(slot, thread_head(thread, EVENT_PAGES, SCAN_AUDIT), thread->mm,
+		       SCAN_EVERYTHING))
+		scan_in_hook(slot, space, 0, USER_ADDRESS_END);
+	return 0;
+}

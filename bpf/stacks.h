@@ -1,0 +1,197 @@
+/* The current thread's user stack: its id from the memo, or else a snapshot to unwind. */
+#pragma once
+
+#include "regions.h"
+
+/* Above the initial stack pointer lie only the arguments, but an unwinder may peek at a few. */
+#define STACK_TOP_MARGIN 64
+#define SNAPSHOT_MAX_STEPS (MAX_STACK_SIZE / PAGE_SIZE + 4)
+
+/* Mixes one span's words into the scratch's hash. */
+__noinline int hash_span(struct scratch *scratch, const struct memo_shape *shape, __u32 index)
+{
+	const struct memo_span *span;
+	__u64 hash, size, first, count;
+
+	if (!scratch || !shape || index >= MEMO_SPANS)
+		return false;
+	span = &shape->spans[index];
+	size = span->size;
+	first = span->first_word;
+	count = span->word_count;
+	if (size > MEMO_SPAN_BYTES ||
+	    bpf_probe_read_user(scratch->bytes, size, (void *)span->address))
+		return false;
+	hash = memo_mix(scratch->hash, span->address);
+	for (__u64 i = 0; i < MEMO_SPAN_WORDS && i < count; i++) {
+		__u64 offset = shape->words[(first + i) % MEMO_WORDS] % MEMO_SPAN_BYTES;
+
+		hash = memo_mix(hash + offset, *(__u64 *)&scratch->bytes[offset]);
+	}
+	scratch->hash = hash;
+	return true;
+}
+
+__noinline int hash_registers(struct scratch *scratch, __u32 mask)
+{
+	if (!scratch)
+		return 0;
+	read_registers(user_registers(bpf_get_current_task_btf()), scratch->snapshot.registers);
+	for (int i = 0; i < SNAPSHOT_REGISTERS; i++)
+		scratch->hash =
+			memo_mix(scratch->hash, scratch->snapshot.registers[i] * ((mask >> i) & 1));
+	return 0;
+}
+
+/* The stack that has this shape and the values now in it, or EVENT_STACK_NONE. */
+__noinline __u32 recall_stack(struct scratch *scratch, const struct memo_shape *shape, __u64 site)
+{
+	__u32 mask, set;
+
+	if (!scratch || !shape)
+		return EVENT_STACK_NONE;
+	mask = shape->register_mask;
+	scratch->hash = memo_mix(site, mask);
+	if (mask)
+		hash_registers(scratch, mask);
+	for (__u32 i = 0; i < MEMO_SPANS && i < shape->span_count; i++)
+		if (!hash_span(scratch, shape, i))
+			return EVENT_STACK_NONE;
+	set = memo_set(scratch->hash, MEMO_STACKS, MEMO_STACK_WAYS);
+	for (__u32 way = 0; way < MEMO_STACK_WAYS; way++) {
+		__u32 index = set + way;
+		const volatile struct memo_stack *known = bpf_map_lookup_elem(&memo_stacks, &index);
+		__u64 stack = known ? known->stack : 0;
+
+		if (known && known->check == scratch->hash + stack)
+			return stack;
+	}
+	return EVENT_STACK_NONE;
+}
+
+/*
+ * Chooses what to copy: from the stack pointer up to the top. If that is too much, or if this is a
+ * signal stack, a second piece takes the top of the thread's own stack, where its outer frames are.
+ */
+__noinline int plan_snapshot(__u32 slot)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct scratch *scratch = scratch_of(slot);
+	__u64 budget = settings.stack_size, top = task->mm->start_stack + STACK_TOP_MARGIN;
+	__u64 sp, start, end, tail = 0;
+
+	if (!scratch)
+		return 0;
+	sp = scratch->snapshot.registers[DWARF_SP];
+	start = sp - RED_ZONE;
+	end = start + budget;
+	if (find_region(slot, as_number(task->mm), sp) && scratch->found.vma)
+		end = scratch->found.end;
+	if (task->pid != task->tgid ||
+	    (top > end && thread_pointer(task) > sp && thread_pointer(task) <= end))
+		top = thread_pointer(task);
+	if (sp - task->sas_ss_sp < task->sas_ss_size) {
+		end = MIN(task->sas_ss_sp + task->sas_ss_size, start + budget / 2);
+		if (find_region(slot, as_number(task->mm), top - 1) && scratch->found.vma)
+			tail = MIN(budget - (end - start), top - scratch->found.start);
+	} else if (sp < top && top <= end) {
+		tail = top - start > budget ? budget / 4 : 0;
+		end = MIN(top, start + budget - tail);
+	} else {
+		end = MIN(end, start + budget);
+	}
+	scratch->snapshot.address[0] = start;
+	scratch->snapshot.size[0] = end - start;
+	scratch->snapshot.address[1] = top - tail;
+	scratch->snapshot.size[1] = tail;
+	return 0;
+}
+
+/* Reads the snapshot's next bytes, up to a page boundary, since one absent page fails a read. */
+__noinline __u32 read_stack_page(struct scratch *scratch, __u32 done)
+{
+	struct snapshot_event *snapshot;
+	__u64 address, size;
+
+	if (!scratch)
+		return 0;
+	snapshot = &scratch->snapshot;
+	if (done < snapshot->size[0]) {
+		address = snapshot->address[0] + done;
+		size = snapshot->size[0] - done;
+	} else {
+		address = snapshot->address[1] + done - snapshot->size[0];
+		size = snapshot->size[0] + snapshot->size[1] - done;
+	}
+	size = MIN(size, PAGE_SIZE - address % PAGE_SIZE);
+	barrier_var(size);
+	if (size > PAGE_SIZE)
+		return 0;
+	bpf_probe_read_user(scratch->bytes, size, (void *)address);
+	return size;
+}
+
+__noinline int send_snapshot(struct scratch *scratch)
+{
+	struct bpf_dynptr record;
+	__u64 used;
+	__u32 size, done = 0;
+
+	if (!scratch)
+		return false;
+	size = sizeof(scratch->snapshot) + scratch->snapshot.size[0] + scratch->snapshot.size[1];
+	used = ring_used() + size;
+	if (!ring_admits(used, PRIORITY_SNAPSHOT))
+		return false;
+	if (bpf_ringbuf_reserve_dynptr(&ring, size, 0, &record)) {
+		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
+		return false;
+	}
+	bpf_dynptr_write(&record, 0, &scratch->snapshot, sizeof(scratch->snapshot), 0);
+	for (__u32 step = 0;
+	     step < SNAPSHOT_MAX_STEPS && step < settings.stack_size / PAGE_SIZE + 5; step++) {
+		__u64 piece = read_stack_page(scratch, done);
+
+		barrier_var(piece);
+		if (!piece || piece > PAGE_SIZE)
+			break;
+		bpf_dynptr_write(&record, sizeof(scratch->snapshot) + done, scratch->bytes, piece,
+				 0);
+		done += piece;
+	}
+	bpf_ringbuf_submit_dynptr(&record, wake_flag(used, false));
+	return true;
+}
+
+/* Returns the value for an event's `stack`. */
+__noinline __u32 capture_stack(__u32 slot, const struct thread *thread, __u64 code)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *regs = user_registers(task);
+	struct scratch *scratch = scratch_of(slot);
+	bool in_syscall = is_in_syscall(regs);
+	__u64 site = memo_site(code, regs->ip, regs->sp, in_syscall);
+	__u32 set = memo_set(site, MEMO_SHAPES, MEMO_SHAPE_WAYS);
+
+	if (!scratch || !thread || (task->flags & PF_IO_WORKER))
+		return EVENT_STACK_KERNEL;
+	for (__u32 way = 0; way < MEMO_SHAPE_WAYS; way++) {
+		__u32 index = set + way, stack;
+		const struct memo_shape *shape = bpf_map_lookup_elem(&memo_shapes, &index);
+
+		if (!shape || shape->site != site)
+			continue;
+		stack = recall_stack(scratch, shape, site);
+		if (stack != EVENT_STACK_NONE)
+			return stack;
+	}
+	scratch->snapshot.head = thread_head(thread, EVENT_SNAPSHOT, 0);
+	scratch->snapshot.head.flags = in_syscall ? SNAPSHOT_IN_SYSCALL : 0;
+	scratch->snapshot.code = code;
+	read_registers(regs, scratch->snapshot.registers);
+	plan_snapshot(slot);
+	if (send_snapshot(scratch))
+		return EVENT_STACK_SNAPSHOT;
+	count_loss(LOSS_SNAPSHOT);
+	return EVENT_STACK_LOST;
+}

@@ -1,0 +1,232 @@
+/* The tracer's settings, maps and state. */
+#pragma once
+
+#include "control.h"
+#include "memo.h"
+#include "x86.h"
+
+/* Set by the collector before loading. */
+const volatile struct {
+	__u32 filter; /* enum filter */
+	__u32 cpu_count;
+	__u32 stack_size;
+	__u32 ring_size;
+	__u64 cgroup;
+	__u64 comm[COMM_BYTES / sizeof(__u64)];
+} settings;
+
+/* Found by calibrate(). */
+struct {
+	__u64 direct_map; /* where the kernel sees physical address 0 */
+	__u64 page_array; /* the struct page of physical address 0 */
+	__u64 pid_namespace;
+	__u64 root_mount, root_dentry;
+	__u64 recorder_program;
+	__u32 table_levels;
+	__u32 pid_level;
+	__s32 recorder_tgid;
+} machine;
+
+__u64 losses[LOSS_COUNT];
+__u64 last_code;
+__u32 last_space;
+__u32 live; /* all hooks are attached, so tracing can begin */
+__u32 collector_asleep;
+struct audit_request audit_request;
+
+struct space {
+	__u32 id;
+	__u16 damaged;	/* records were lost since the last recount */
+	__u16 doubtful; /* pages came or went at no known address since the last audit */
+	__u64 code;	/* changes whenever an address may mean other code */
+	__s64 shared[COUNTER_COUNT]; /* as last seen */
+	__s64 lost[COUNTER_COUNT];
+};
+
+/* One CPU's part of a space's counters, as last seen. */
+struct cpu_counts {
+	__s32 local[COUNTER_COUNT];
+};
+
+struct fault {
+	__u64 address; /* 0 outside a fault */
+	__u64 serial;  /* the thread's faults before this one */
+	__u64 unseen;  /* a fault whose pages were counted before they were mapped */
+	__u32 stack;
+	__u8 code;
+	__u8 order; /* of its latest allocation */
+	__u8 replaced;
+	__u8 allocated : 1, amounts : 1;
+};
+
+struct call {
+	__u64 args[6];
+	__u64 start, end;
+	__u64 old_break;
+	__u64 result_pointer; /* where a 32-bit shmat puts its address */
+	__u64 allocations;
+	__u32 name;
+	__u8 reported; /* the collector knows of it */
+	__u8 gained, lost;
+	__s32 exec_pages; /* the arguments of an execve, which the old space pays for a while */
+};
+
+/* A thread that has this is a target. While `space` is 0 it waits for the census. */
+struct thread {
+	__u64 mm;
+	__u32 space;
+	__u32 tid;
+	__u32 missed;		     /* it was a target from its start, but that start was lost */
+	__s32 cached[COUNTER_COUNT]; /* as last seen, where threads cache counts */
+	struct fault fault;
+	struct call call;
+};
+
+/* A region, and where the search for the next one goes on. */
+struct found_region {
+	__u64 vma; /* 0 in a gap */
+	__u64 start, end;
+};
+
+struct scan {
+	struct event head;
+	__u64 mm;
+	__u64 address, end;
+	__u64 region_end; /* of the region being scanned */
+	__u32 options;
+	__u32 file_counter;
+	__u32 tries;
+	__u16 flags;
+	__u8 region_is_anon, region_is_shared;
+};
+
+/* A program can interrupt or preempt another, but never itself, so each has its own scratch. */
+enum slot {
+	SLOT_FAULT,
+	SLOT_KERNEL_FAULT,
+	SLOT_FAULT_DONE,
+	SLOT_ALLOCATION,
+	SLOT_COUNT,
+	SLOT_SWITCH,
+	SLOT_ENTER,
+	SLOT_EXIT,
+	SLOT_FORK,
+	SLOT_EXEC,
+	SLOT_RENAME,
+	SLOT_SIGNAL,
+	SLOT_TASK_EXIT,
+	SLOT_CGROUP,
+	SLOT_OOM,
+	SLOT_CENSUS,
+	SLOT_AUDIT,
+	SLOTS,
+};
+
+struct scratch {
+	__u64 percpu_offset; /* of this CPU */
+	__u64 hash;
+	struct snapshot_event snapshot;
+	struct found_region found;
+	struct scan scan;
+	struct {
+		__u64 table; /* its address in the kernel */
+		__u64 entry;
+		__u32 shift; /* of what one entry covers */
+	} walk;
+	struct {
+		struct dentry *dentry;
+		struct mount *mount;
+	} path;
+	union {
+		__u8 bytes[PAGE_SIZE + sizeof(__u64)];
+		__u64 entries[TABLE_PAGES];
+		struct process_event process;
+		struct {
+			struct region_event region;
+			char path_bytes[PATH_BYTES + 256];
+		};
+	};
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_SPACES);
+	__type(key, __u64);
+	__type(value, struct space);
+} spaces SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_HASH);
+	__uint(max_entries, MAX_SPACES);
+	__type(key, __u64);
+	__type(value, struct cpu_counts);
+} cpu_counts SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_TARGET_PIDS);
+	__type(key, __u32);
+	__type(value, __u8);
+} target_pids SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, SLOTS);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratches SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, MEMO_SHAPES);
+	__type(key, __u32);
+	__type(value, struct memo_shape);
+} memo_shapes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, MEMO_STACKS);
+	__type(key, __u32);
+	__type(value, struct memo_stack);
+} memo_stacks SEC(".maps");
+
+static __always_inline struct scratch *scratch_of(__u32 slot)
+{
+	return bpf_map_lookup_elem(&scratches, &slot);
+}
+
+static __always_inline struct space *space_of(__u64 mm)
+{
+	return bpf_map_lookup_elem(&spaces, &mm);
+}
+
+/* The state of a thread that is being traced, or NULL. */
+static __always_inline struct thread *thread_of(struct task_struct *task)
+{
+	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+
+	return thread && thread->space ? thread : NULL;
+}
+
+static __always_inline void count_loss(enum loss loss)
+{
+	__sync_fetch_and_add(&losses[loss], 1);
+}
+
+static __always_inline void renew_code(struct space *space)
+{
+	space->code = __sync_add_and_fetch(&last_code, 1);
+}

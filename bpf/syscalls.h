@@ -1,0 +1,319 @@
+/* The system calls that change an address space, and marks. */
+#pragma once
+
+#include <linux/prctl.h>
+
+#include "faults.h"
+#include "targets.h"
+
+#define IPC_SHMAT 21
+#define IPC_SHMDT 22
+
+/* Gives the calls that only 32-bit programs have the common name and arguments. */
+static __always_inline void normalise_call(struct call *call)
+{
+	__u64 *args = call->args;
+	__u32 words[6];
+
+	if (call->name == CALL_MMAP_PAGES) {
+		call->name = CALL_MMAP;
+		args[5] <<= PAGE_SHIFT;
+	} else if (call->name == CALL_MMAP_STRUCT) {
+		call->name = CALL_MMAP;
+		bpf_probe_read_user(words, sizeof(words), (void *)args[0]);
+		for (int i = 0; i < 6; i++)
+			args[i] = words[i];
+	} else if (call->name == CALL_IPC && (__u16)args[0] == IPC_SHMAT) {
+		call->name = CALL_SHMAT;
+		call->result_pointer = args[3];
+		args[0] = args[1];
+		args[1] = args[4];
+	} else if (call->name == CALL_IPC && (__u16)args[0] == IPC_SHMDT) {
+		call->name = CALL_SHMDT;
+		args[0] = args[4];
+	} else if (call->name == CALL_PRCTL && args[0] != PR_SET_VMA) {
+		call->name = CALL_NONE;
+	}
+}
+
+/* The size of the System V segment that is attached at `address`. */
+__noinline int segment_pages(__u32 slot, __u64 mm, __u64 address)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct vm_area_struct *vma;
+
+	if (!scratch || !find_region(slot, mm, address) || !scratch->found.vma)
+		return 0;
+	vma = (void *)scratch->found.vma;
+	return (int)(PAGE_UP(BPF_CORE_READ(vma, vm_file, f_inode, i_size)) >> PAGE_SHIFT);
+}
+
+static __always_inline void set_range(struct call *call, __u64 start, __u64 size)
+{
+	bool valid = start < USER_ADDRESS_END && size < USER_ADDRESS_END - start;
+
+	call->start = valid ? PAGE_DOWN(start) : 0;
+	call->end = valid ? PAGE_UP(start + size) : 0;
+}
+
+static __always_inline void find_call_range(struct thread *thread, struct mm_struct *mm)
+{
+	struct call *call = &thread->call;
+	__u64 *args = call->args;
+
+	switch (call->name) {
+	case CALL_MMAP:
+		set_range(call, args[0], args[3] & MAP_FIXED ? args[1] : 0);
+		break;
+	case CALL_BRK:
+		call->old_break = PAGE_UP(mm->brk);
+		if (args[0] >= mm->start_brk && args[0] < call->old_break)
+			set_range(call, PAGE_UP(args[0]), call->old_break - PAGE_UP(args[0]));
+		break;
+	case CALL_SHMDT:
+		set_range(call, args[0],
+			  segment_pages(SLOT_ENTER, thread->mm, args[0]) * PAGE_SIZE);
+		break;
+	case CALL_PRCTL:
+		set_range(call, args[2], args[3]);
+		break;
+	case CALL_SHMAT:
+	case CALL_MLOCKALL:
+	case CALL_PROCESS_MADVISE:
+		break;
+	default:
+		set_range(call, args[0], args[1]);
+	}
+}
+
+static __always_inline void report_call(struct thread *thread, struct space *space)
+{
+	struct call_event event = {.head = thread_head(thread, EVENT_CALL, thread->call.name)};
+	struct call *call = &thread->call;
+
+	find_call_range(thread, bpf_get_current_task_btf()->mm);
+	event.head.stack = capture_stack(SLOT_ENTER, thread, space->code);
+	__builtin_memcpy(event.args, call->args, sizeof(event.args));
+	event.start = call->start;
+	event.end = call->end;
+	call->reported = send(space, &event.head, sizeof(event), PRIORITY_NORMAL);
+}
+
+/* `thread` is NULL for one that is not traced. Then only root's `rssblame mark` is heard. */
+__noinline int report_mark(struct thread *thread, __u64 name, bool from_shell)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct mark_event event = {.head.type = EVENT_MARK};
+
+	if (thread && !from_shell)
+		event.head = thread_head(thread, EVENT_MARK, 0);
+	else if (!thread && (!from_shell || task->cred->euid.val || !visible_pid(task)))
+		return 0;
+	bpf_probe_read_user_str(event.name, sizeof(event.name), (void *)name);
+	if (!try_send(&event.head, sizeof(event), PRIORITY_MARK, from_shell))
+		count_loss(LOSS_RING_FULL);
+	return 0;
+}
+
+static __always_inline bool is_mark(__u32 name, const __u64 *args)
+{
+	return name == CALL_MADVISE && (__u32)args[2] == MARK_ADVICE && !args[1];
+}
+
+__noinline int enter_call(struct thread *thread)
+{
+	struct space *space = thread ? space_of(thread->mm) : NULL;
+	struct call *call;
+
+	if (!thread || !space)
+		return 0;
+	call = &thread->call;
+	normalise_call(call);
+	if (is_mark(call->name, call->args)) {
+		audit_in_hook(SLOT_ENTER, space, thread);
+		report_mark(thread, call->args[0], call->args[3] == SHELL_MARK);
+	} else if (call->name == CALL_EXIT_GROUP || call->name == CALL_EXECVE) {
+		audit_in_hook(SLOT_ENTER, space, thread);
+	} else if (call->name != CALL_NONE && call->name < CALL_COUNT) {
+		report_call(thread, space);
+	}
+	return 0;
+}
+
+/* This runs for every system call on the machine, so it must leave quickly. */
+SEC("tp_btf/sys_enter")
+int on_enter(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+	__u32 name = call_of(task, args[1]);
+
+	if (!thread) {
+		__u64 arguments[6];
+
+		if (name != CALL_MADVISE)
+			return 0;
+		read_arguments(task, arguments);
+		if (is_mark(name, arguments))
+			report_mark(NULL, arguments[0], arguments[3] == SHELL_MARK);
+		return 0;
+	}
+	close_fault(SLOT_ENTER, thread);
+	if (name == CALL_NONE)
+		return 0;
+	thread->call = (struct call){.name = name};
+	read_arguments(task, thread->call.args);
+	if (name != CALL_READ && name != CALL_WRITE && name != CALL_IOCTL)
+		enter_call(thread);
+	return 0;
+}
+
+/* Sets the range to what the call mapped or changed, and says what to scan there. */
+static __always_inline __u32 plan_scan(struct thread *thread, __u64 result, bool threaded)
+{
+	struct call *call = &thread->call;
+	bool failed = result >= (__u64)-MAX_ERRNO;
+	__u32 pages = call->gained || call->lost ? SCAN_PAGES : 0;
+	__u32 gains = call->gained ? SCAN_PAGES : 0;
+	__u64 *args = call->args;
+
+	switch (call->name) {
+	case CALL_MUNMAP:
+		return failed ? pages : 0;
+	case CALL_BRK:
+		if (PAGE_UP(result) <= call->old_break)
+			return 0;
+		set_range(call, call->old_break, result - call->old_break);
+		return SCAN_REGIONS | gains;
+	case CALL_MMAP:
+		if (failed) /* MAP_FIXED may have cleared the way first */
+			return pages | SCAN_GAPS;
+		set_range(call, result, args[1]);
+		return SCAN_REGIONS | (threaded ? pages : gains);
+	case CALL_MREMAP:
+		if (failed)
+			return pages;
+		set_range(call, result, args[2]);
+		return SCAN_REGIONS | gains;
+	case CALL_SHMAT:
+		if (failed)
+			return 0;
+		set_range(call, result, segment_pages(SLOT_EXIT, thread->mm, result) * PAGE_SIZE);
+		return SCAN_REGIONS | pages;
+	case CALL_SHMDT:
+		return SCAN_GAPS;
+	case CALL_MADVISE:
+		/* Alone and successful, a release leaves nothing to look at. */
+		return is_releasing(call) && !failed && !threaded ? 0 : pages;
+	case CALL_MLOCKALL:
+	case CALL_PROCESS_MADVISE:
+		set_range(call, 0, pages ? USER_ADDRESS_END - PAGE_SIZE : 0);
+		return pages;
+	case CALL_MLOCK:
+	case CALL_MLOCK2:
+		return pages;
+	default:
+		return SCAN_REGIONS | pages;
+	}
+}
+
+static __always_inline bool may_add_code(const struct call *call)
+{
+	if (call->name == CALL_MMAP || call->name == CALL_MPROTECT ||
+	    call->name == CALL_PKEY_MPROTECT)
+		return call->args[2] & PROT_EXEC;
+	return false;
+}
+
+__noinline int report_return(struct thread *thread, __u64 result)
+{
+	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+	struct space *space = thread ? space_of(thread->mm) : NULL;
+	struct return_event event = {};
+	struct call *call;
+	__u32 options;
+
+	if (!thread || !space)
+		return 0;
+	call = &thread->call;
+	if (call->result_pointer && !result) {
+		__u32 address;
+
+		bpf_probe_read_user(&address, sizeof(address), (void *)call->result_pointer);
+		result = address;
+	}
+	options = plan_scan(thread, result, mm->mm_users.counter > 1);
+	if (call->start >= call->end)
+		options = 0;
+	event.head = thread_head(thread, EVENT_RETURN, 0);
+	event.head.flags = options ? RETURN_SCAN_FOLLOWS : 0;
+	event.result = (__s64)result;
+	event.start = call->start;
+	event.end = call->end;
+	event.mapped_pages = mm->total_vm;
+	event.allocations = call->allocations;
+	if (send(space, &event.head, sizeof(event), PRIORITY_SCAN) && options &&
+	    begin_scan(SLOT_EXIT, thread_head(thread, EVENT_REGION, SCAN_CALL), thread->mm,
+		       options))
+		scan_in_hook(SLOT_EXIT, space, call->start, call->end);
+	/* Only now, so that no snapshot has the new generation before the collector has the code.
+	 */
+	if (may_add_code(call))
+		renew_code(space);
+	/* These reach other mappings of the same file, or pages that are not ours to see. */
+	if (call->lost && !call->gained && !is_releasing(call))
+		space->doubtful = 1;
+	return 0;
+}
+
+/* A perf map has no times, so its size at each write dates its lines. */
+__noinline int report_write(struct thread *thread)
+{
+	struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
+	struct perf_map_event event;
+	struct space *space;
+	struct file *file;
+	char name[5];
+
+	if (!thread || thread->call.args[0] >= table->max_fds)
+		return 0;
+	file = (void *)read_word(as_number(table->fd) + thread->call.args[0] * sizeof(file));
+	bpf_probe_read_kernel(name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
+	if (name[0] != 'p' || name[1] != 'e' || name[2] != 'r' || name[3] != 'f' || name[4] != '-')
+		return 0;
+	space = space_of(thread->mm);
+	if (!space)
+		return 0;
+	event.head = thread_head(thread, EVENT_PERF_MAP, 0);
+	event.size = BPF_CORE_READ(file, f_inode, i_size);
+	send(space, &event.head, sizeof(event), PRIORITY_NORMAL);
+	renew_code(space);
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int on_exit(__u64 *args)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = thread_of(task);
+	__u64 result = args[1];
+
+	if (!thread)
+		return 0;
+	thread->fault.address = 0;
+	settle_cache(SLOT_EXIT, thread, false);
+	if (thread->call.name == CALL_NONE)
+		return 0;
+	if (in_32_bit_call(task) && (__u32)result < (__u32)-MAX_ERRNO)
+		result = (__u32)result;
+	if (thread->call.reported)
+		report_return(thread, result);
+	else if (thread->call.name == CALL_WRITE)
+		report_write(thread);
+	else if (thread->call.exec_pages)
+		report_plain(space_of(thread->mm), COUNTER_ANON, thread->call.exec_pages,
+			     COUNT_SKEW);
+	thread->call.name = CALL_NONE;
+	thread->call.reported = 0;
+	return 0;
+}

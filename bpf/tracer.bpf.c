@@ -1,0 +1,9 @@
+/* rssblame's BPF programs, built as one object. Each header holds one concern. */
+#include "amounts.h"
+#include "faults.h"
+#include "processes.h"
+#include "requests.h"
+#include "syscalls.h"
+
+/* The kernel offers its tracing helpers only to programs that declare this. */
+char LICENSE[] SEC("license") = "GPL";

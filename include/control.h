@@ -1,0 +1,38 @@
+/* What the collector and the BPF programs tell each other outside the ring. */
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_SPACES 32768
+#define MAX_TARGET_PIDS 4096
+#define MAX_STACK_SIZE (1 << 20)
+
+enum filter { FILTER_COMMAND, FILTER_PIDS, FILTER_COMM, FILTER_CGROUP, FILTER_ALL };
+
+/* Each way to lose something has its counter. */
+enum loss {
+	LOSS_RING_FULL,
+	LOSS_NO_SPACE_SLOT,
+	LOSS_NO_THREAD_STATE,
+	LOSS_SNAPSHOT,
+	LOSS_COUNT,
+};
+
+enum scan_option {
+	SCAN_REGIONS = 1 << 0,
+	SCAN_GAPS = 1 << 1,
+	SCAN_ANON_PAGES = 1 << 2, /* of regions without a file */
+	SCAN_FILE_PAGES = 1 << 3,
+	SCAN_PAGES = SCAN_ANON_PAGES | SCAN_FILE_PAGES,
+	SCAN_EVERYTHING = SCAN_REGIONS | SCAN_GAPS | SCAN_PAGES,
+};
+
+/* One slice of an audit. The program moves `start` up to where it stopped. */
+struct audit_request {
+	__u64 mm;
+	__u64 start, end; /* empty for a recount alone */
+	__u32 space;
+	__u32 options; /* enum scan_option */
+};
+
+enum audit_outcome { AUDIT_GONE, AUDIT_DONE, AUDIT_NO_ROOM };

@@ -1,0 +1,262 @@
+/* The records that cross the ring, from the BPF programs to the collector. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "calls.h"
+
+#define COMM_BYTES 16
+#define COMMAND_BYTES 256
+#define MARK_BYTES 64
+#define LABEL_BYTES 96
+#define PATH_BYTES 4096
+#define TABLE_PAGES 512
+#define SNAPSHOT_REGISTERS 17
+/* Above every user address, with four levels of page tables or five. */
+#define USER_ADDRESS_END (1ULL << 56)
+#define MARK_ADVICE 0x72737362 /* as in rssblame.h, which BPF cannot include */
+/* A mark's fourth argument when it comes from `rssblame mark`. */
+#define SHELL_MARK 0x7368656c6c6d726bULL
+
+/* The kernel's counters, in its order. */
+enum counter { COUNTER_FILE, COUNTER_ANON, COUNTER_SWAP, COUNTER_SHMEM, COUNTER_COUNT };
+
+enum event_type {
+	EVENT_FAULT,
+	EVENT_COUNT,
+	EVENT_RECOUNT,
+	EVENT_CALL,
+	EVENT_RETURN,
+	EVENT_REGION,
+	EVENT_GAP,
+	EVENT_PAGES,
+	EVENT_SCAN_END,
+	EVENT_PROCESS,
+	EVENT_THREAD,
+	EVENT_MARK,
+	EVENT_SIGNAL,
+	EVENT_SNAPSHOT,
+	EVENT_PERF_MAP,
+	EVENT_CENSUS_WANTED,
+};
+
+/* Any other value of `stack` is a stack id that the memo knew. */
+#define EVENT_STACK_NONE 0U
+#define EVENT_STACK_SNAPSHOT 0xffffffffU /* that of the thread's latest snapshot */
+#define EVENT_STACK_LOST 0xfffffffeU
+#define EVENT_STACK_KERNEL 0xfffffffdU /* a kernel worker within the process */
+
+struct event {
+	__u8 type;
+	__u8 cause; /* the type's own enum */
+	__u16 flags;
+	__u32 tid; /* in the recorder's PID namespace; 0 if not a thread of this space */
+	__u32 space;
+	__u32 stack;
+	__u64 time; /* CLOCK_MONOTONIC */
+};
+
+enum fault_cause {
+	FAULT_PLACED,  /* `pages` anonymous pages, aligned around the address */
+	FAULT_SCANNED, /* `pages` pages, which an EVENT_PAGES will show */
+	FAULT_COPY,    /* a write to a present page allocated another */
+	FAULT_DIRTY,   /* a write to a present page */
+};
+
+struct fault_event {
+	struct event head;
+	__u64 address;
+	__s32 pages;
+	__u8 counter;
+	__u8 replaced; /* the counter that lost the page copied here, or COUNTER_COUNT */
+	__u8 write;
+	__u8 reserved;
+};
+
+enum count_cause {
+	COUNT_CALL,	/* inside the thread's EVENT_CALL */
+	COUNT_OWN,	/* by a thread of the space, anywhere else */
+	COUNT_FOREIGN,	/* by `actor` */
+	COUNT_SKEW,	/* threads raced on the counter; the opposite amount comes too */
+	COUNT_BASELINE, /* a thread's cached count, from before tracing */
+};
+
+/* A counter moved, outside a fault. */
+struct count_event {
+	struct event head;
+	__s32 pages;
+	__u32 counter;
+	union {
+		struct {
+			__u64 start, end;
+		} hint; /* COUNT_OWN: probably where; may be empty */
+		char actor[COMM_BYTES];
+	};
+};
+
+#define RECOUNT_DAMAGED 1 /* records of this space were lost */
+
+/* What the records so far do not add up to. */
+struct recount_event {
+	struct event head;
+	__s64 lost[COUNTER_COUNT];   /* in records that found no room */
+	__s64 unseen[COUNTER_COUNT]; /* never passed a hook: at first, the whole count */
+};
+
+/* `cause` is the call's name. The range is the one that it acts on, if that is known yet. */
+struct call_event {
+	struct event head;
+	__u64 args[6];
+	__u64 start, end;
+};
+
+#define RETURN_SCAN_FOLLOWS 1
+
+/* The range is what the call mapped or changed. */
+struct return_event {
+	struct event head;
+	__s64 result;
+	__u64 start, end;
+	__u64 mapped_pages; /* the kernel's total for the space */
+	__u64 allocations;  /* pages that may be copies */
+};
+
+/* The `cause` of EVENT_REGION, EVENT_GAP, EVENT_PAGES and EVENT_SCAN_END. */
+enum scan_cause { SCAN_FAULT, SCAN_CALL, SCAN_FORK, SCAN_EXEC, SCAN_ATTACH, SCAN_AUDIT };
+
+enum scan_record_flag {
+	SCAN_UNSURE = 1 << 0, /* the space was being rearranged, so absence proves nothing */
+	SCAN_HUGE = 1 << 1,
+	SCAN_LAST = 1 << 2, /* the fault's pages are all in */
+	SCAN_CUT = 1 << 3,  /* the scan stopped early */
+};
+
+enum mapping_flag {
+	MAPPING_HEAP = 1 << 0,
+	MAPPING_STACK = 1 << 1,
+	MAPPING_FILE = 1 << 2,
+	MAPPING_SHMEM = 1 << 3,
+	MAPPING_DELETED = 1 << 4,
+	MAPPING_PATHLESS = 1 << 5, /* a memfd or the like: a name, but in no directory */
+	MAPPING_ANON_INODE = 1 << 6,
+	MAPPING_USER_LABEL = 1 << 7,
+};
+
+/* The kernel's vm_flags. */
+#define VM_READ 0x1ULL
+#define VM_WRITE 0x2ULL
+#define VM_EXEC 0x4ULL
+#define VM_MAYSHARE 0x80ULL
+#define VM_GROWSDOWN 0x100ULL
+#define VM_PFNMAP 0x400ULL
+#define VM_ACCOUNT 0x100000ULL
+#define VM_NORESERVE 0x200000ULL
+#define VM_HUGETLB 0x400000ULL
+#define VM_WIPEONFORK 0x2000000ULL
+
+struct region_event {
+	struct event head;
+	__u64 start, end, offset;
+	__u64 vm_flags;
+	__u64 inode, size;
+	__s64 modified;
+	__u32 major : 12, minor : 20;
+	__u16 mapping; /* enum mapping_flag */
+	__u16 path_size;
+	char label[LABEL_BYTES];
+	/* The path follows: its components, the last one first, each ending in NUL. */
+};
+
+/* EVENT_GAP: nothing is mapped here. EVENT_SCAN_END: what was covered. */
+struct range_event {
+	struct event head;
+	__u64 start, end;
+};
+
+struct page_bits {
+	__u64 resident;
+	__u64 anon;
+	__u64 dirty;
+	__u64 moving; /* being migrated: no verdict */
+};
+
+/* Part of one page table, bit 0 for `start`; or a longer range, with no page and no bit. */
+struct pages_event {
+	struct event head;
+	__u64 start, end;
+	__u32 file_counter; /* for the resident pages that are not anonymous */
+	__u32 reserved;
+	struct page_bits bits[TABLE_PAGES / 64];
+};
+
+enum process_cause {
+	PROCESS_FORK,	 /* a new space, copied from `parent_space`; a scan follows */
+	PROCESS_JOIN,	 /* into a space that is traced already */
+	PROCESS_EXEC,	 /* a new space; a scan follows */
+	PROCESS_ATTACH,	 /* a space that was there before tracing */
+	PROCESS_RECOVER, /* a space whose start was lost */
+	PROCESS_MOVE,	 /* to another cgroup */
+	PROCESS_OOM,
+	PROCESS_EXIT,
+	PROCESS_LEAVE, /* no longer a target */
+};
+
+#define PROCESS_32_BIT 1
+
+struct process_event {
+	struct event head;
+	__u32 pid, parent_pid, inner_pid, uid;
+	__u32 parent_space;
+	__s32 status;
+	__u64 mm; /* how the audit names the space */
+	__u64 cgroup;
+	__u64 code_bytes, stack_limit;
+	char comm[COMM_BYTES];
+	char command[COMMAND_BYTES]; /* PROCESS_EXEC: the arguments, each ending in NUL */
+};
+
+enum thread_cause { THREAD_START, THREAD_RENAME, THREAD_EXIT };
+
+struct thread_event {
+	struct event head;
+	__u64 stack_address;
+	__u32 pid, thread;
+	char comm[COMM_BYTES];
+};
+
+/* `space` is 0 for the shell. */
+struct mark_event {
+	struct event head;
+	char name[MARK_BYTES];
+};
+
+/* A SIGSEGV or SIGBUS from a fault. */
+struct signal_event {
+	struct event head;
+	__s32 signal, code;
+	__u64 address, stack_pointer;
+};
+
+#define SNAPSHOT_IN_SYSCALL 1
+
+struct snapshot_event {
+	struct event head;
+	__u64 code;			     /* the generation of the space's code */
+	__u64 registers[SNAPSHOT_REGISTERS]; /* in DWARF's order */
+	__u64 address[2];
+	__u32 size[2];
+	/* The bytes of both pieces follow. */
+};
+
+struct perf_map_event {
+	struct event head;
+	__u64 size;
+};
+
+_Static_assert(sizeof(struct event) == 24, "no padding");
+_Static_assert(sizeof(struct fault_event) == 40, "one for each fault, so keep it small");
+_Static_assert(sizeof(struct count_event) == 48, "no padding");
+_Static_assert(sizeof(struct region_event) == 184, "the path follows directly");
+_Static_assert(sizeof(struct pages_event) == 304, "no padding");
+_Static_assert(sizeof(struct process_event) == 352, "no padding");
+_Static_assert(sizeof(struct snapshot_event) == 192, "the stack follows directly");
