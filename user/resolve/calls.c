@@ -1,0 +1,374 @@
+/*
+ * System calls. Neither the entry nor the return is the moment of a release: its amounts are. So
+ * each amount takes the next pages of the call's range, and the return takes only what is left.
+ */
+#include <sys/mman.h>
+
+#include "resolve/handlers.h"
+
+#define MAX_ERRNO 4095
+
+static bool has_failed(int64_t result)
+{
+	return result < 0 && result >= -MAX_ERRNO;
+}
+
+static bool unmaps_range(const struct call *call)
+{
+	return call->name == CALL_MUNMAP || call->name == CALL_BRK || call->name == CALL_SHMDT;
+}
+
+static bool is_fixed(const struct call *call)
+{
+	return (call->name == CALL_MMAP && (call->args[3] & MAP_FIXED)) ||
+	       (call->name == CALL_MREMAP && (call->args[3] & MREMAP_FIXED));
+}
+
+static bool is_releasing_advice(const struct call *call)
+{
+	return call->name == CALL_MADVISE && advice_releases(call->args[2]);
+}
+
+static struct range range_at(uint64_t start, uint64_t size)
+{
+	if (start >= USER_ADDRESS_END || size >= USER_ADDRESS_END - start)
+		return (struct range){0};
+	return (struct range){page_down(start), page_up(start + size)};
+}
+
+static void find_released_ranges(struct call *call)
+{
+	if (call->name == CALL_MREMAP) {
+		if (is_fixed(call))
+			call->released[0] = range_at(call->args[4], call->args[2]);
+		if (call->args[2] < call->range.end - call->range.start)
+			call->released[1] = (struct range){
+				call->range.start + page_up(call->args[2]), call->range.end};
+	} else if (unmaps_range(call) || is_fixed(call) || is_releasing_advice(call)) {
+		call->released[0] = call->range;
+	}
+	for (int kind = 0; kind < KIND_COUNT; kind++)
+		call->rest[kind] = call->released[0];
+}
+
+void handle_call(struct thread *thread, const struct call_event *event, uint32_t stack)
+{
+	struct call *call = &thread->call;
+
+	abandon_call(thread);
+	thread->stack = stack;
+	call->name = event->head.cause;
+	call->range = (struct range){event->start, event->end};
+	memcpy(call->args, event->args, sizeof(call->args));
+	find_released_ranges(call);
+	update_busy(thread);
+}
+
+/* The next pages of a range that were there before the call, and so are sure to go. */
+static bool next_doomed(const struct thread *thread, struct range range, struct page_run *run)
+{
+	struct page_run raced;
+
+	while (page_map_next(thread->space->pages, range.start, range.end, run)) {
+		if (!thread->call.raced ||
+		    !page_map_next(thread->call.raced, run->start, run->end, &raced))
+			return true;
+		if (raced.start > run->start) {
+			run->end = raced.start;
+			return true;
+		}
+		range.start = raced.end;
+	}
+	return false;
+}
+
+/* Returns how many of the pages it could not find. */
+static int64_t release_next(struct thread *thread, enum page_kind kind, int64_t pages)
+{
+	struct call *call = &thread->call;
+	struct range *rest = &call->rest[kind];
+	struct page_run run;
+
+	while (pages) {
+		if (!next_doomed(thread, *rest, &run)) {
+			rest->start = rest->end;
+			if (call->next[kind] + 1 == G_N_ELEMENTS(call->released))
+				break;
+			*rest = call->released[++call->next[kind]];
+			continue;
+		}
+		if (tag_kind(run.tag) == kind) {
+			run.end = MIN(run.end, run.start + pages * PAGE_BYTES);
+			pages -= range_pages((struct range){run.start, run.end});
+			remove_pages(thread->space, &run, thread_actor(thread));
+		}
+		rest->start = run.end;
+	}
+	return pages;
+}
+
+void handle_call_amount(struct thread *thread, enum page_kind kind, int64_t pages)
+{
+	struct call *call = &thread->call;
+
+	call->pages += pages;
+	call->gained |= pages > 0;
+	call->lost |= pages < 0;
+	if (pages < 0 && !call->unmapped)
+		pages = -release_next(thread, kind, -pages);
+	if (pages)
+		add_credit(thread, kind, pages);
+}
+
+/* Takes the pages from before the call. Those that raced with it are left to its scan. */
+static void release_rest(struct thread *thread, struct range range)
+{
+	struct page_run run;
+
+	for (; next_doomed(thread, range, &run); range.start = run.end)
+		account_emptied(thread->space, (struct range){run.start, run.end}, thread, 0);
+}
+
+static void clear_range(struct thread *thread, struct range range)
+{
+	account_emptied(thread->space, range, thread, 0);
+	unmap_range(thread->space, range, thread_actor(thread));
+}
+
+/* A call that got an address shows that whoever was unmapping it is done, returned or not. */
+static void overtake_unmappers(struct thread *thread, struct range range)
+{
+	GPtrArray *busy = thread->space->busy_threads;
+
+	for (guint i = 0; i < busy->len; i++) {
+		struct thread *other = busy->pdata[i];
+		struct call *call = &other->call;
+
+		if (!unmaps_range(call) || call->returned || call->unmapped ||
+		    !ranges_overlap(call->range, range))
+			continue;
+		call->unmapped = true;
+		clear_range(other, call->range);
+		/* A fixed address proves nothing about the order. */
+		thread->space->audit.regions_differ |= is_fixed(&thread->call);
+		stir(thread->space);
+	}
+}
+
+static void move_pages(struct thread *thread, struct range from, uint64_t to)
+{
+	struct space *space = thread->space;
+
+	if (from.start == from.end)
+		return;
+	seal_claims(space);
+	page_map_move(space->pages, from.start, from.end, to);
+	space_emit(space, &(struct change){.type = CHANGE_MOVE,
+					   .stack = thread->stack,
+					   .tid = thread->tid,
+					   .start = from.start,
+					   .end = from.end,
+					   .move.to = to});
+}
+
+static void apply_mremap(struct thread *thread, struct range target)
+{
+	struct range source = thread->call.range;
+	uint64_t kept = MIN(source.end - source.start, target.end - target.start);
+
+	if (target.start == source.start) {
+		overtake_unmappers(thread, (struct range){source.end, MAX(source.end, target.end)});
+		clear_range(thread,
+			    (struct range){source.start + kept, MAX(source.end, target.end)});
+		return;
+	}
+	overtake_unmappers(thread, target);
+	clear_range(thread, target);
+	account_emptied(thread->space, (struct range){source.start + kept, source.end}, thread, 0);
+	move_pages(thread, (struct range){source.start, source.start + kept}, target.start);
+	if (!(thread->call.args[3] & MREMAP_DONTUNMAP))
+		unmap_range(thread->space, source, thread_actor(thread));
+}
+
+static void apply_mapping(struct thread *thread, struct range range)
+{
+	overtake_unmappers(thread, range);
+	if (is_fixed(&thread->call))
+		release_rest(thread, range);
+	else
+		account_emptied(thread->space, range, thread, 0);
+	unmap_range(thread->space, range, thread_actor(thread));
+}
+
+static void apply_advice(struct thread *thread)
+{
+	struct call *call = &thread->call;
+
+	if (is_releasing_advice(call))
+		release_rest(thread, call->range);
+	else if (call->args[2] == MADV_FREE && call->range.start < call->range.end)
+		space_emit(thread->space, &(struct change){.type = CHANGE_FLAG,
+							   .flags = PAGES_LAZY_FREE,
+							   .start = call->range.start,
+							   .end = call->range.end});
+}
+
+static bool has_grown_heap(const struct call *call, const struct return_event *event)
+{
+	return call->name == CALL_BRK && (event->head.flags & RETURN_SCAN_FOLLOWS);
+}
+
+static bool creates_mapping(const struct call *call, const struct return_event *event)
+{
+	return !has_failed(event->result) &&
+	       (call->name == CALL_MMAP || call->name == CALL_SHMAT || call->name == CALL_MREMAP ||
+		has_grown_heap(call, event));
+}
+
+static void apply_success(struct thread *thread, const struct return_event *event)
+{
+	struct range range = {event->start, event->end};
+	struct call *call = &thread->call;
+
+	if (call->name == CALL_MREMAP)
+		apply_mremap(thread, range);
+	else if (creates_mapping(call, event))
+		apply_mapping(thread, range);
+	else if (call->name == CALL_MADVISE)
+		apply_advice(thread);
+	else if (!call->unmapped &&
+		 (call->name == CALL_MUNMAP ||
+		  (call->name == CALL_BRK && (uint64_t)event->result == call->args[0])))
+		clear_range(thread, call->range);
+}
+
+void handle_return(struct thread *thread, const struct return_event *event)
+{
+	struct call *call = &thread->call;
+
+	if (call->name == CALL_NONE)
+		return;
+	call->result = *event;
+	call->returned = true;
+	if (!has_failed(event->result))
+		apply_success(thread, event);
+	if (!(event->head.flags & RETURN_SCAN_FOLLOWS))
+		finish_call(thread, true);
+}
+
+/* Populating for writing copies the pages that a fork left shared, with no fault and no amount. */
+static void take_over_copies(struct thread *thread, struct range range, int64_t copies)
+{
+	struct space *space = thread->space;
+	struct page_run run = {.end = range.start};
+
+	while (copies > 0 && page_map_next(space->pages, run.end, range.end, &run)) {
+		const struct region *region = region_map_find(space->regions, run.start);
+		struct range part = {run.start, MIN(run.end, run.start + copies * PAGE_BYTES)};
+
+		if (tag_kind(run.tag) != KIND_ANON || tag_epoch(run.tag) >= space->fork_epoch ||
+		    !region || !(region->flags & REGION_WRITE))
+			continue;
+		space->placed[KIND_ANON] -= range_pages(part);
+		place_pages(space, part, KIND_ANON, PAGES_COPIED, thread_actor(thread));
+		copies -= range_pages(part);
+	}
+}
+
+static bool populates_for_writing(const struct call *call)
+{
+	return call->name == CALL_MLOCK || call->name == CALL_MLOCK2 ||
+	       call->name == CALL_MLOCKALL ||
+	       (call->name == CALL_MADVISE && call->args[2] == MADV_POPULATE_WRITE);
+}
+
+/* Other calls map memory too (io_setup, a driver's ioctl). The kernel's total gives them away. */
+static void check_mapped_size(struct space *space, uint64_t mapped_pages)
+{
+	const struct region *vsyscall = region_map_next(space->regions, USER_ADDRESS_END);
+	uint64_t bytes = region_map_bytes(space->regions) - (vsyscall ? PAGE_BYTES : 0);
+
+	if (space->busy_threads->len || bytes == mapped_pages * PAGE_BYTES)
+		return;
+	space->audit.regions_differ = true;
+	stir(space);
+}
+
+static void clear_call(struct thread *thread, bool seen, struct range hint)
+{
+	page_map_destroy(thread->call.raced);
+	thread->call = (struct call){0};
+	close_credit(thread, seen, hint);
+}
+
+void finish_call(struct thread *thread, bool seen)
+{
+	struct call *call = &thread->call;
+	struct return_event result = call->result;
+	struct range range = {result.start, result.end};
+	bool anywhere = call->name == CALL_MLOCKALL || call->name == CALL_PROCESS_MADVISE;
+	/* What MADV_REMOVE or a reclaim took from elsewhere is real, and the audit will find it. */
+	bool reached_further = call->lost && !call->gained && !is_releasing_advice(call) &&
+			       (call->name == CALL_MADVISE || call->name == CALL_PROCESS_MADVISE);
+	struct change change = {
+		.type = CHANGE_CALL,
+		.process = thread->process->id,
+		.tid = thread->tid,
+		.stack = thread->stack,
+		.start = anywhere ? 0 : range.start,
+		.end = anywhere ? 0 : range.end,
+		.call = {.name = call->name, .result = result.result, .pages = call->pages}};
+
+	if (!call->returned)
+		return;
+	memcpy(change.call.args, call->args, sizeof(call->args));
+	if (populates_for_writing(call))
+		take_over_copies(thread, anywhere ? (struct range){0, USER_ADDRESS_END} : range,
+				 (int64_t)result.allocations);
+	clear_call(thread, seen && !reached_further, reached_further ? (struct range){0} : range);
+	space_emit(thread->space, &change);
+	check_mapped_size(thread->space, result.mapped_pages);
+}
+
+void abandon_call(struct thread *thread)
+{
+	close_fault(thread);
+	if (thread->call.name != CALL_NONE)
+		clear_call(thread, false, (struct range){0});
+}
+
+static bool is_moving(const struct call *call)
+{
+	return call->name == CALL_MREMAP && !call->returned;
+}
+
+struct thread *find_overtaken_mremap(const struct thread *thread, const struct return_event *event)
+{
+	GPtrArray *busy = thread->space->busy_threads;
+
+	if (!creates_mapping(&thread->call, event) || is_fixed(&thread->call))
+		return NULL;
+	for (guint i = 0; i < busy->len; i++) {
+		struct thread *other = busy->pdata[i];
+
+		if (other != thread && is_moving(&other->call) && !other->call.blocked &&
+		    ranges_overlap(other->call.range, (struct range){event->start, event->end}))
+			return other;
+	}
+	return NULL;
+}
+
+bool is_contested(const struct space *space, const struct thread *thread, struct range range,
+		  bool moving)
+{
+	for (guint i = 0; i < space->busy_threads->len; i++) {
+		const struct thread *other = space->busy_threads->pdata[i];
+		const struct call *call = &other->call;
+
+		if (other != thread && (!moving || is_moving(call)) &&
+		    (ranges_overlap(call->range, range) ||
+		     ranges_overlap(call->released[0], range)))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,96 @@
+/*
+ * Putting events back in order. An mremap says where its pages went only when it returns, and by
+ * then another thread may have mapped and touched the old address. That thread's return, and all
+ * that follows it in the space, waits here for the mremap's.
+ */
+#include "resolve/handlers.h"
+
+#define MAX_WAITING 100000
+
+struct waiting_event {
+	uint32_t stack;
+	struct event event; /* and the rest of its record */
+};
+
+/* The thread that must return before this event can be handled, or 0. */
+static uint32_t find_blocker(struct space *space, const struct event *event)
+{
+	struct thread *thread, *blocker;
+
+	if (event->type != EVENT_RETURN || space->busy_threads->len < 2)
+		return 0;
+	thread = find_thread(space, event->tid);
+	blocker = find_overtaken_mremap(thread, (const struct return_event *)event);
+	thread->call.blocked = blocker != NULL;
+	return blocker ? blocker->tid : 0;
+}
+
+static GList *next_in_turn(const struct space *space)
+{
+	GList *link = space->waiting.head;
+
+	while (link && space->awaited &&
+	       ((struct waiting_event *)link->data)->event.tid != space->awaited)
+		link = link->next;
+	return link;
+}
+
+static void handle_waiting(struct space *space, GList *link)
+{
+	g_autofree struct waiting_event *waiting = link->data;
+
+	g_queue_delete_link(&space->waiting, link);
+	if (waiting->event.type == EVENT_RETURN) {
+		space->awaited = 0;
+		for (guint i = 0; i < space->busy_threads->len; i++)
+			((struct thread *)space->busy_threads->pdata[i])->call.blocked = false;
+	}
+	dispatch(space, &waiting->event, waiting->stack);
+}
+
+static void handle_those_in_turn(struct space *space)
+{
+	GList *link;
+
+	while ((link = next_in_turn(space))) {
+		uint32_t blocker =
+			find_blocker(space, &((struct waiting_event *)link->data)->event);
+
+		if (blocker)
+			space->awaited = blocker;
+		else
+			handle_waiting(space, link);
+	}
+}
+
+void stop_waiting(struct space *space, uint64_t time)
+{
+	const struct waiting_event *first = g_queue_peek_head(&space->waiting);
+
+	if (!first || first->event.time >= time)
+		return;
+	while (space->waiting.head)
+		handle_waiting(space, space->waiting.head);
+	space->awaited = 0;
+}
+
+void handle_in_order(struct space *space, const struct event *event, size_t size, uint32_t stack)
+{
+	struct waiting_event *waiting;
+
+	if (!space->awaited)
+		space->awaited = find_blocker(space, event);
+	if (!space->awaited) {
+		dispatch(space, event, stack);
+		return;
+	}
+	waiting = g_malloc(offsetof(struct waiting_event, event) + size);
+	waiting->stack = stack;
+	memcpy((char *)waiting + offsetof(struct waiting_event, event), event, size);
+	g_queue_push_tail(&space->waiting, waiting);
+	stir(space);
+	if (event->tid == space->awaited)
+		handle_those_in_turn(space);
+	else if (space->waiting.length > MAX_WAITING)
+		stop_waiting(space, UINT64_MAX);
+}

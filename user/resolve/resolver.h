@@ -1,0 +1,67 @@
+/* Turns the tracer's events into ledger changes. It does no I/O, and knows time only from them. */
+#pragma once
+
+#include <glib.h>
+
+#include "control.h"
+#include "events.h"
+#include "trace/records.h"
+
+/* Where changes go, and where the ids in them come from. */
+struct resolver_sink {
+	void *context;
+	void (*change)(void *context, const struct change *change);
+	uint32_t (*string)(void *context, const char *text);
+	uint32_t (*file)(void *context, const struct trace_file *file);
+	/* The stack `[kernel];name`. */
+	uint32_t (*actor)(void *context, const char *name);
+	/* String ids: the path of a cgroup, and the command line of a running process. */
+	uint32_t (*cgroup)(void *context, uint64_t id);
+	uint32_t (*command)(void *context, uint32_t pid);
+	/* No more will be heard of the space that events call by this number. */
+	void (*space_ended)(void *context, uint32_t space);
+};
+
+struct resolver;
+
+/* `vsyscall` is that page's region, if the kernel has one: no event ever shows it. */
+struct resolver *resolver_create(const struct resolver_sink *sink, const struct region *vsyscall);
+void resolver_destroy(struct resolver *resolver);
+
+/* `stack` is the event's stack as the trace knows it. */
+void resolver_feed(struct resolver *resolver, const struct event *event, size_t size,
+		   uint32_t stack);
+
+/* Adds a change of the collector's own: CHANGE_READY, CHANGE_TICK or CHANGE_LOSS. */
+void resolver_note(struct resolver *resolver, const struct change *change, uint64_t now);
+
+/* Passes on the changes that no longer wait for the audit. Call it several times a second. */
+void resolver_flush(struct resolver *resolver, uint64_t now);
+/* Passes on everything. */
+void resolver_finish(struct resolver *resolver, uint64_t now);
+
+struct audit_plan {
+	struct audit_request request;
+	bool recount; /* the kernel's counters may have been misread too */
+};
+
+/* Finds a space whose pages or regions do not add up, and whose turn it is. */
+bool resolver_next_audit(struct resolver *resolver, uint64_t now, struct audit_plan *plan);
+bool resolver_needs_audit(const struct resolver *resolver, uint32_t space);
+/* Sets the space's next turn from what this one cost. */
+void resolver_audit_done(struct resolver *resolver, uint32_t space, uint64_t began, uint64_t now);
+bool resolver_has_audits(const struct resolver *resolver);
+bool resolver_awaits_baseline(const struct resolver *resolver);
+
+/* A request to recount each space, as struct audit_request. */
+GArray *resolver_list_spaces(const struct resolver *resolver);
+/* Ends the processes that were known at `began` but are not among the census's `pids`. */
+void resolver_take_census(struct resolver *resolver, GHashTable *pids, uint64_t began);
+
+uint32_t resolver_process_count(const struct resolver *resolver);
+uint64_t resolver_resident_bytes(const struct resolver *resolver);
+
+/* A region's path without " (deleted)". The caller frees it. */
+char *region_event_path(const struct region_event *event);
+/* A command line from arguments that each end in NUL, cut to length. The caller frees it. */
+char *join_arguments(const char *arguments, size_t size);
