@@ -4,10 +4,14 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#include "capture/errors.h"
 #include "trace/records.h"
 
 #define RECORDER_DEFAULT_BUFFER (UINT64_C(64) << 20)
+#define RECORDER_MIN_BUFFER (UINT64_C(64) << 10)
+#define RECORDER_MAX_BUFFER (UINT64_C(1) << 30)
 #define RECORDER_DEFAULT_STACK_SIZE (UINT64_C(64) << 10)
+#define RECORDER_MAX_STACK_SIZE (UINT64_C(1) << 20)
 
 struct target {
 	enum target_kind kind;
@@ -16,6 +20,9 @@ struct target {
 	GArray *pids;	    /* TARGET_PIDS: pid_t */
 	const char *name;   /* TARGET_COMM, or the path for TARGET_CGROUP */
 };
+
+/* The command line, PIDs, name or path; empty for TARGET_ALL. The caller frees it. */
+char *target_text(const struct target *target);
 
 struct recorder_options {
 	struct target target;

@@ -6,3 +6,6 @@ int command_maps(int argc, char **argv);
 int command_history(int argc, char **argv);
 int command_timeline(int argc, char **argv);
 int command_info(int argc, char **argv);
+int command_record(int argc, char **argv);
+int command_one_shot(int argc, char **argv);
+int command_mark(int argc, char **argv);

@@ -14,11 +14,14 @@ struct command {
 
 /* In the order of --help. */
 static const struct command commands[] = {
+	{"", NULL, command_one_shot},
+	{"record", "Trace a command, running processes or the whole system", command_record},
 	{"report", "Show which call stacks hold, gained or released memory", command_report},
 	{"maps", "Print an address space at any instant, as pmap would", command_maps},
 	{"history", "List memory calls and faults, or the life of an address", command_history},
 	{"timeline", "Show RSS, VIRT and DATA over time", command_timeline},
 	{"info", "List a trace's processes and marks", command_info},
+	{"mark", "Name this instant in the recordings that are running", command_mark},
 	{NULL, NULL, NULL},
 };
 

@@ -1,0 +1,84 @@
+#include "capture/cgroups.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+/* The kernel's FILEID_KERNFS: a handle that is the id itself. */
+#define KERNFS_HANDLE 0xfe
+
+static char *find_mount(void)
+{
+	FILE *mounts = setmntent("/proc/mounts", "re");
+	const struct mntent *mount;
+	char *folder = NULL;
+
+	if (!mounts)
+		return NULL;
+	while (!folder && (mount = getmntent(mounts)))
+		if (!strcmp(mount->mnt_type, "cgroup2"))
+			folder = g_strdup(mount->mnt_dir);
+	endmntent(mounts);
+	return folder;
+}
+
+static bool id_of_folder(const char *path, uint64_t *id)
+{
+	struct statfs system;
+	struct stat status;
+
+	if (statfs(path, &system) || system.f_type != CGROUP2_SUPER_MAGIC || stat(path, &status))
+		return false;
+	*id = status.st_ino;
+	return S_ISDIR(status.st_mode);
+}
+
+bool cgroup_find(const char *path, uint64_t *id, GError **error)
+{
+	g_autofree char *mount = find_mount();
+	g_autofree char *below = mount ? g_build_filename(mount, path, NULL) : NULL;
+
+	if (!mount)
+		return recorder_fail(error,
+				     "cannot trace a cgroup: no cgroup2 file system is mounted.");
+	return id_of_folder(path, id) || id_of_folder(below, id) ||
+	       recorder_fail(error,
+			     "there is no cgroup %s. Give a folder below %s, or the path in the "
+			     "0:: line of /proc/PID/cgroup.",
+			     path, mount);
+}
+
+static int open_by_id(const char *mount, uint64_t id)
+{
+	g_autofree struct file_handle *handle = g_malloc(sizeof(*handle) + sizeof(id));
+	int root = open(mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC), fd;
+
+	if (root < 0)
+		return -1;
+	handle->handle_bytes = sizeof(id);
+	handle->handle_type = KERNFS_HANDLE;
+	memcpy(handle->f_handle, &id, sizeof(id));
+	fd = open_by_handle_at(root, handle, O_PATH | O_CLOEXEC);
+	close(root);
+	return fd;
+}
+
+char *cgroup_path(uint64_t id)
+{
+	g_autofree char *mount = find_mount();
+	int fd = mount ? open_by_id(mount, id) : -1;
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+	g_autofree char *folder = g_file_read_link(link, NULL);
+
+	if (fd < 0)
+		return NULL;
+	close(fd);
+	if (!folder || !g_str_has_prefix(folder, mount))
+		return NULL;
+	return g_build_filename("/", folder + strlen(mount), NULL);
+}

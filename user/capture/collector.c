@@ -1,0 +1,297 @@
+#include "capture/collector.h"
+
+#include <time.h>
+
+#include "capture/descriptions.h"
+
+#define NS_PER_MS UINT64_C(1000000)
+#define CHORES_EVERY (80 * NS_PER_MS)
+#define FLUSH_EVERY (200 * NS_PER_MS)
+#define TICK_EVERY (1000 * NS_PER_MS)
+/* Past this, a space that will not hold still is finished while recording. */
+#define BASELINE_LIMIT (10000 * NS_PER_MS)
+#define FINAL_AUDIT_LIMIT (500 * NS_PER_MS)
+#define AUDIT_TURN (50 * NS_PER_MS)
+#define EVENTS_BETWEEN_CHORES 4096
+#define MAX_MARKS 100000
+
+enum { REST_AUDITING = 3, REST_BUSY = 10, REST_IDLE = 100 };
+
+struct collector {
+	struct stacks *stacks;
+	struct tracer *tracer;
+	struct trace_writer *writer;
+	struct descriptions *descriptions;
+	struct resolver *resolver;
+	GError *failure;
+	uint64_t drain_until;
+	bool caught_up;
+	uint64_t events, events_at_rest, marks;
+	uint64_t started, chores_due, flush_due, tick_due;
+	struct tracer_losses losses; /* as far as the trace has them */
+	uint64_t events_at_loss;
+	bool wants_census, wants_recount;
+};
+
+uint64_t monotonic_time(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
+}
+
+static bool handle_event(void *context, const struct event *event, size_t size)
+{
+	struct collector *collector = context;
+	uint32_t stack = stacks_observe(collector->stacks, event);
+
+	if (event->type == EVENT_SNAPSHOT)
+		return true;
+	if (event->type == EVENT_CENSUS_WANTED)
+		collector->wants_census = true;
+	else if (event->type != EVENT_MARK || ++collector->marks <= MAX_MARKS)
+		resolver_feed(collector->resolver, event, size, stack);
+	collector->caught_up = event->time > collector->drain_until;
+	return ++collector->events % EVENTS_BETWEEN_CHORES && !collector->caught_up;
+}
+
+struct collector *collector_create(const struct tracer_settings *settings, bool debuginfod,
+				   GError **error)
+{
+	struct collector *collector = g_new0(struct collector, 1);
+
+	collector->stacks = stacks_create(debuginfod);
+	collector->tracer = tracer_create(settings, handle_event, collector, error);
+	if (!collector->tracer)
+		g_clear_pointer(&collector, collector_destroy);
+	return collector;
+}
+
+void collector_destroy(struct collector *collector)
+{
+	if (!collector)
+		return;
+	tracer_destroy(collector->tracer);
+	resolver_destroy(collector->resolver);
+	descriptions_destroy(collector->descriptions);
+	stacks_destroy(collector->stacks);
+	trace_writer_destroy(collector->writer);
+	g_clear_error(&collector->failure);
+	g_free(collector);
+}
+
+struct tracer *collector_tracer(const struct collector *collector)
+{
+	return collector->tracer;
+}
+
+static void note_losses(struct collector *collector, uint64_t time)
+{
+	struct tracer_losses all = tracer_losses(collector->tracer), *noted = &collector->losses;
+
+	all.stacks += stacks_lost(collector->stacks);
+	all.events += collector->marks - MIN(collector->marks, MAX_MARKS);
+	if (all.events == noted->events && all.stacks == noted->stacks)
+		return;
+	resolver_note(collector->resolver,
+		      &(struct change){
+			      .type = CHANGE_LOSS,
+			      .loss = {.events = all.events - noted->events,
+				       .stacks = all.stacks - noted->stacks,
+				       .received = collector->events - collector->events_at_loss}},
+		      time);
+	collector->wants_recount |= all.events != noted->events;
+	collector->events_at_loss = collector->events;
+	*noted = all;
+}
+
+/* `time` is how far the events have been read, or 0 to leave that to the events themselves. */
+static void do_chores(struct collector *collector, uint64_t time)
+{
+	uint64_t now = monotonic_time();
+
+	if (now < collector->chores_due)
+		return;
+	collector->chores_due = now + CHORES_EVERY;
+	note_losses(collector, time);
+	if (now >= collector->tick_due) {
+		collector->tick_due = now + TICK_EVERY;
+		resolver_note(collector->resolver, &(struct change){.type = CHANGE_TICK}, time);
+	}
+	resolver_flush(collector->resolver, time);
+	stacks_poll(collector->stacks);
+	if (now >= collector->flush_due && !collector->failure) {
+		collector->flush_due = now + FLUSH_EVERY;
+		trace_writer_flush(collector->writer, &collector->failure);
+	}
+}
+
+/* Handles the events up to now, and so ends however fast new ones come. */
+static void drain(struct collector *collector)
+{
+	collector->drain_until = monotonic_time();
+	while (!tracer_drain(collector->tracer) && !collector->caught_up)
+		do_chores(collector, 0);
+}
+
+static bool recount(struct collector *collector, struct audit_request request)
+{
+	enum audit_outcome outcome;
+
+	request.end = request.start;
+	outcome = tracer_audit(collector->tracer, &request);
+	drain(collector);
+	return outcome != AUDIT_NO_ROOM;
+}
+
+static void audit(struct collector *collector, struct audit_plan *plan)
+{
+	struct audit_request *request = &plan->request;
+	uint64_t began = monotonic_time();
+
+	if (plan->recount)
+		recount(collector, *request);
+	while (request->start < request->end &&
+	       resolver_needs_audit(collector->resolver, request->space)) {
+		uint64_t start = request->start;
+		enum audit_outcome outcome = tracer_audit(collector->tracer, request);
+
+		drain(collector);
+		do_chores(collector, 0);
+		if (outcome == AUDIT_GONE || request->start == start)
+			break;
+	}
+	resolver_audit_done(collector->resolver, request->space, began, monotonic_time());
+}
+
+/* With `eager`, spaces do not wait for their turn. */
+static void audit_while(struct collector *collector, bool (*wanted)(const struct resolver *),
+			uint64_t limit, bool eager)
+{
+	uint64_t deadline = monotonic_time() + limit;
+	struct audit_plan plan;
+
+	for (uint64_t now = monotonic_time(); now < deadline; now = monotonic_time()) {
+		if ((wanted && !wanted(collector->resolver)) ||
+		    !resolver_next_audit(collector->resolver, eager ? UINT64_MAX : now, &plan))
+			break;
+		audit(collector, &plan);
+	}
+}
+
+struct census {
+	struct collector *collector;
+	GHashTable *pids;
+};
+
+static void note_listed(void *context, uint32_t pid)
+{
+	struct census *census = context;
+
+	g_hash_table_add(census->pids, GUINT_TO_POINTER(pid));
+	drain(census->collector);
+}
+
+static bool take_census(struct collector *collector, GError **error)
+{
+	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
+	uint64_t began = monotonic_time();
+
+	collector->wants_census = false;
+	if (!tracer_census(collector->tracer, note_listed, &(struct census){collector, pids},
+			   error))
+		return false;
+	drain(collector);
+	resolver_take_census(collector->resolver, pids, began);
+	return true;
+}
+
+/* Lost records may have held anything: amounts, and the starts and ends of processes. */
+static void recover(struct collector *collector)
+{
+	g_autoptr(GArray) spaces = NULL;
+
+	if (collector->wants_census || collector->wants_recount)
+		take_census(collector, collector->failure ? NULL : &collector->failure);
+	if (!collector->wants_recount)
+		return;
+	collector->wants_recount = false;
+	spaces = resolver_list_spaces(collector->resolver);
+	for (guint i = 0; i < spaces->len; i++)
+		if (!recount(collector, g_array_index(spaces, struct audit_request, i)))
+			collector->wants_recount = true;
+}
+
+static bool check_failure(struct collector *collector, GError **error)
+{
+	if (collector->failure)
+		g_propagate_error(error, g_error_copy(collector->failure));
+	return !collector->failure;
+}
+
+bool collector_begin(struct collector *collector, int fd, const struct trace_header *header,
+		     bool adopt, GError **error)
+{
+	collector->writer = trace_writer_create(fd, header);
+	stacks_begin(collector->stacks, collector->writer, tracer_memo(collector->tracer));
+	collector->descriptions = descriptions_create(collector->writer, collector->stacks);
+	collector->resolver = descriptions_create_resolver(collector->descriptions);
+	if (!tracer_attach(collector->tracer, error) || (adopt && !take_census(collector, error)))
+		return false;
+	audit_while(collector, resolver_awaits_baseline, BASELINE_LIMIT, true);
+	collector->started = monotonic_time();
+	drain(collector);
+	resolver_note(collector->resolver, &(struct change){.type = CHANGE_READY},
+		      collector->drain_until);
+	resolver_flush(collector->resolver, 0);
+	return trace_writer_flush(collector->writer, error);
+}
+
+bool collector_work(struct collector *collector, GError **error)
+{
+	drain(collector);
+	do_chores(collector, collector->drain_until);
+	recover(collector);
+	audit_while(collector, NULL, AUDIT_TURN, false);
+	return check_failure(collector, error);
+}
+
+int collector_rest_milliseconds(struct collector *collector)
+{
+	bool idle = collector->events == collector->events_at_rest;
+
+	collector->events_at_rest = collector->events;
+	tracer_wake_me(collector->tracer);
+	if (resolver_has_audits(collector->resolver))
+		return REST_AUDITING;
+	return idle ? REST_IDLE : REST_BUSY;
+}
+
+bool collector_finish(struct collector *collector, GError **error)
+{
+	drain(collector);
+	note_losses(collector, 0);
+	recover(collector);
+	audit_while(collector, resolver_has_audits, FINAL_AUDIT_LIMIT, true);
+	/* Nothing after this counts: with some hooks gone, the rest would tell a false story. */
+	drain(collector);
+	note_losses(collector, collector->drain_until);
+	tracer_detach(collector->tracer);
+	resolver_finish(collector->resolver, collector->drain_until);
+	if (!check_failure(collector, error) || !trace_writer_flush(collector->writer, error))
+		return false;
+	stacks_finish(collector->stacks);
+	return trace_writer_finish(collector->writer, error);
+}
+
+struct recorder_status collector_status(const struct collector *collector)
+{
+	return (struct recorder_status){.elapsed = monotonic_time() - collector->started,
+					.processes = resolver_process_count(collector->resolver),
+					.events = collector->events,
+					.resident_bytes =
+						resolver_resident_bytes(collector->resolver),
+					.lost_events = collector->losses.events,
+					.lost_stacks = collector->losses.stacks};
+}

@@ -1,0 +1,70 @@
+#include "capture/requirements.h"
+
+#include <bpf/btf.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "capture/tracer.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define LOCKDOWN "/sys/kernel/security/lockdown"
+
+bool require_privileges(GError **error)
+{
+	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+
+	syscall(SYS_capget, &header, sets);
+	if (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN))
+		return true;
+	if (geteuid())
+		return recorder_fail(
+			error, "cannot load the tracer: this needs root. Run it again with sudo.");
+	return recorder_fail(error, "cannot load the tracer: root lacks CAP_SYS_ADMIN here. In a "
+				    "container, start it with --privileged.");
+}
+
+bool require_btf(GError **error)
+{
+	return !access(KERNEL_BTF, R_OK) ||
+	       recorder_fail(error, "cannot load the tracer: there is no BTF at " KERNEL_BTF
+				    ". Mount /sys, or boot a kernel with CONFIG_DEBUG_INFO_BTF=y.");
+}
+
+bool require_no_lockdown(GError **error)
+{
+	g_autofree char *modes = NULL;
+
+	if (!g_file_get_contents(LOCKDOWN, &modes, NULL, NULL) ||
+	    !strstr(modes, "[confidentiality]"))
+		return true;
+	return recorder_fail(error, "cannot load the tracer: the kernel's lockdown forbids reading "
+				    "its memory. Boot with lockdown=integrity.");
+}
+
+bool require_hooks(void (*report)(const char *name, bool present), GError **error)
+{
+	struct btf *kernel = btf__load_vmlinux_btf();
+	g_auto(GStrv) names = tracer_hook_names();
+	const char *missing = NULL;
+
+	if (!kernel)
+		return recorder_fail(error, "cannot read " KERNEL_BTF ": %s.", g_strerror(errno));
+	for (char **name = names; *name; name++) {
+		g_autofree char *type = g_strconcat("btf_trace_", *name, NULL);
+		bool present = btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
+
+		if (report)
+			report(*name, present);
+		if (!present)
+			missing = *name;
+	}
+	btf__free(kernel);
+	return !missing ||
+	       recorder_fail(error,
+			     "cannot load the tracer: this kernel has no tracepoint %s. rssblame "
+			     "needs Linux 6.1 or later on x86-64, with CONFIG_BPF_EVENTS=y.",
+			     missing);
+}

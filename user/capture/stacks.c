@@ -1,0 +1,222 @@
+#include "capture/stacks.h"
+
+#include <sys/sysmacros.h>
+
+#include "capture/memo_writer.h"
+#include "resolve/resolver.h"
+
+struct stacks {
+	struct symbols *symbols;
+	struct trace_writer *writer;
+	struct memo_tables memo;
+	GHashTable *code_maps; /* by space */
+	GHashTable *latest;    /* by thread: the stack of a snapshot whose event has yet to come */
+	uint64_t lost;
+	struct unwound unwound;
+	/* The previous stack from its root on, most of which the next one shares. */
+	struct trace_stack path[UNWIND_MAX_FRAMES];
+	uint32_t path_ids[UNWIND_MAX_FRAMES];
+};
+
+static uint32_t write_module(void *context, const char *path, const char *build_id)
+{
+	return trace_write_module(((struct stacks *)context)->writer,
+				  &(struct trace_module){path, build_id});
+}
+
+static uint32_t write_location(void *context, uint32_t module, uint64_t address)
+{
+	return trace_write_location(((struct stacks *)context)->writer, module, address);
+}
+
+static void write_lines(void *context, uint32_t location, const struct symbol_line *lines,
+			size_t count)
+{
+	g_autofree struct trace_line *copies = g_new(struct trace_line, count);
+
+	for (size_t i = 0; i < count; i++)
+		copies[i] = (struct trace_line){lines[i].function, lines[i].file, lines[i].line};
+	trace_write_lines(((struct stacks *)context)->writer, location, copies, count);
+}
+
+struct stacks *stacks_create(bool debuginfod)
+{
+	struct stacks *stacks = g_new0(struct stacks, 1);
+
+	stacks->symbols = symbols_create(
+		&(struct symbols_sink){stacks, write_module, write_location, write_lines},
+		debuginfod);
+	stacks->code_maps =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)code_map_destroy);
+	stacks->latest = g_hash_table_new(NULL, NULL);
+	return stacks;
+}
+
+void stacks_destroy(struct stacks *stacks)
+{
+	if (!stacks)
+		return;
+	g_hash_table_unref(stacks->code_maps);
+	g_hash_table_unref(stacks->latest);
+	symbols_destroy(stacks->symbols);
+	g_free(stacks);
+}
+
+void stacks_begin(struct stacks *stacks, struct trace_writer *writer, struct memo_tables memo)
+{
+	stacks->writer = writer;
+	stacks->memo = memo;
+}
+
+static struct code_map *code_of(const struct stacks *stacks, uint32_t space)
+{
+	return g_hash_table_lookup(stacks->code_maps, GUINT_TO_POINTER(space));
+}
+
+void stacks_forget_space(struct stacks *stacks, uint32_t space)
+{
+	g_hash_table_remove(stacks->code_maps, GUINT_TO_POINTER(space));
+}
+
+static void observe_process(struct stacks *stacks, const struct process_event *event)
+{
+	const struct code_map *parent = code_of(stacks, event->parent_space);
+	struct code_owner owner = {.pid = (pid_t)event->pid,
+				   .inner_pid = (pid_t)event->inner_pid,
+				   .uid = event->uid,
+				   .is_32_bit = event->head.flags & PROCESS_32_BIT};
+
+	if (event->head.space && event->head.cause != PROCESS_JOIN)
+		g_hash_table_insert(stacks->code_maps, GUINT_TO_POINTER(event->head.space),
+				    parent ? code_map_fork(parent, &owner)
+					   : code_map_create(stacks->symbols, &owner));
+}
+
+static void observe_region(struct code_map *code, const struct region_event *event)
+{
+	bool is_file = event->mapping & MAPPING_FILE;
+	g_autofree char *path = NULL;
+
+	if (!(event->vm_flags & VM_EXEC) || (!is_file && strcmp(event->label, "[vdso]") != 0)) {
+		code_map_remove(code, event->start, event->end);
+		return;
+	}
+	path = is_file ? region_event_path(event) : g_strdup(event->label);
+	code_map_add(code, &(struct code_mapping){.start = event->start,
+						  .end = event->end,
+						  .offset = event->offset,
+						  .path = path,
+						  .device = makedev(event->major, event->minor),
+						  .inode = event->inode,
+						  .size = event->size,
+						  .modified = event->modified});
+}
+
+static uint32_t write_stack(struct stacks *stacks, const struct unwound *unwound)
+{
+	uint32_t id = unwound->truncated ? STACK_TRUNCATED : STACK_NONE;
+
+	for (size_t depth = 0; depth < unwound->count && id != STACK_LOST; depth++) {
+		struct trace_stack *node = &stacks->path[depth];
+		uint32_t location = unwound->locations[unwound->count - 1 - depth];
+
+		if (node->parent != id || node->location != location) {
+			*node = (struct trace_stack){.parent = id, .location = location};
+			stacks->path_ids[depth] = trace_write_stack(stacks->writer, node);
+		}
+		id = stacks->path_ids[depth];
+	}
+	stacks->lost += id == STACK_LOST;
+	return id;
+}
+
+static uint32_t unwind(struct stacks *stacks, const struct snapshot_event *event)
+{
+	struct code_map *code = code_of(stacks, event->head.space);
+	const uint8_t *bytes = (const uint8_t *)(event + 1);
+	struct stack_snapshot snapshot = {
+		.registers = (const uint64_t *)event->registers,
+		.in_syscall = event->head.flags & SNAPSHOT_IN_SYSCALL,
+		.pieces = {{event->address[0], event->size[0], bytes},
+			   {event->address[1], event->size[1], bytes + event->size[0]}}};
+	uint32_t stack;
+
+	if (!code)
+		return STACK_LOST;
+	code_map_unwind(code, &snapshot, &stacks->unwound);
+	stack = write_stack(stacks, &stacks->unwound);
+	if (stacks->unwound.repeatable && stack != STACK_LOST)
+		memo_publish(stacks->memo, event->code, &snapshot, &stacks->unwound, stack);
+	return stack;
+}
+
+static void observe_code(struct stacks *stacks, const struct event *event)
+{
+	struct code_map *code = code_of(stacks, event->space);
+
+	if (code && event->type == EVENT_REGION)
+		observe_region(code, (const void *)event);
+	else if (code)
+		code_map_perf_map_grew(code, ((const struct perf_map_event *)event)->size);
+}
+
+static uint32_t stack_of(const struct stacks *stacks, const struct event *event)
+{
+	switch (event->stack) {
+	case EVENT_STACK_SNAPSHOT:
+		return GPOINTER_TO_UINT(
+			g_hash_table_lookup(stacks->latest, GUINT_TO_POINTER(event->tid)));
+	case EVENT_STACK_LOST:
+		return STACK_LOST;
+	case EVENT_STACK_KERNEL:
+		return STACK_KERNEL;
+	default:
+		return event->stack;
+	}
+}
+
+/* Nothing else would take an ended thread's entry out. */
+static void forget_thread(struct stacks *stacks, const struct thread_event *event)
+{
+	if (event->head.cause == THREAD_EXIT)
+		g_hash_table_remove(stacks->latest, GUINT_TO_POINTER(event->thread));
+}
+
+uint32_t stacks_observe(struct stacks *stacks, const struct event *event)
+{
+	switch (event->type) {
+	case EVENT_SNAPSHOT:
+		g_hash_table_insert(stacks->latest, GUINT_TO_POINTER(event->tid),
+				    GUINT_TO_POINTER(unwind(stacks, (const void *)event)));
+		break;
+	case EVENT_PROCESS:
+		observe_process(stacks, (const void *)event);
+		break;
+	case EVENT_THREAD:
+		forget_thread(stacks, (const void *)event);
+		break;
+	case EVENT_REGION:
+	case EVENT_PERF_MAP:
+		observe_code(stacks, event);
+		break;
+	default:
+		break;
+	}
+	return stack_of(stacks, event);
+}
+
+void stacks_poll(struct stacks *stacks)
+{
+	symbols_poll(stacks->symbols);
+}
+
+void stacks_finish(struct stacks *stacks)
+{
+	g_hash_table_remove_all(stacks->code_maps);
+	symbols_finish(stacks->symbols);
+}
+
+uint64_t stacks_lost(const struct stacks *stacks)
+{
+	return stacks->lost;
+}

@@ -1,0 +1,23 @@
+/* Gives each event its stack in the trace, following the code that each space has mapped. */
+#pragma once
+
+#include "capture/tracer.h"
+#include "trace/writer.h"
+
+struct stacks;
+
+/* Starts the helper that names code, so call it before loading the tracer. */
+struct stacks *stacks_create(bool debuginfod);
+void stacks_destroy(struct stacks *stacks);
+
+void stacks_begin(struct stacks *stacks, struct trace_writer *writer, struct memo_tables memo);
+/* Takes note of an event, and returns its stack. */
+uint32_t stacks_observe(struct stacks *stacks, const struct event *event);
+void stacks_forget_space(struct stacks *stacks, uint32_t space);
+
+/* Writes the names that are ready. */
+void stacks_poll(struct stacks *stacks);
+void stacks_finish(struct stacks *stacks);
+
+/* The stacks that were dropped because the trace has too many. */
+uint64_t stacks_lost(const struct stacks *stacks);

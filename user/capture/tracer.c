@@ -1,0 +1,301 @@
+#include "capture/tracer.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "capture/requirements.h"
+#include "tracer.skel.h"
+
+#define HOOK_PREFIX "tp_btf/"
+#define SHAPES_BYTES (MEMO_SHAPES * sizeof(struct memo_shape))
+#define STACKS_BYTES (MEMO_STACKS * sizeof(struct memo_stack))
+
+struct tracer {
+	struct tracer_bpf *bpf;
+	struct ring_buffer *ring;
+	GPtrArray *links;
+	struct memo_tables memo;
+	tracer_handler *handler;
+	void *context;
+};
+
+G_GNUC_PRINTF(2, 0)
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, arguments);
+}
+
+static const char *hook_of(const struct bpf_program *program)
+{
+	const char *section = bpf_program__section_name(program);
+
+	return g_str_has_prefix(section, HOOK_PREFIX) ? section + strlen(HOOK_PREFIX) : NULL;
+}
+
+GStrv tracer_hook_names(void)
+{
+	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+	struct tracer_bpf *bpf = tracer_bpf__open();
+	struct bpf_program *program = NULL;
+
+	while (bpf && (program = bpf_object__next_program(bpf->obj, program)))
+		if (hook_of(program))
+			g_strv_builder_add(names, hook_of(program));
+	tracer_bpf__destroy(bpf);
+	return g_strv_builder_end(names);
+}
+
+/* Up to Linux 6.1, as threads_cache_counts() in bpf/kernel.h finds too. */
+static bool threads_cache_counts(void)
+{
+	struct btf *kernel = btf__load_vmlinux_btf();
+	bool found = kernel && btf__find_by_name_kind(kernel, "task_rss_stat", BTF_KIND_STRUCT) > 0;
+
+	btf__free(kernel);
+	return found;
+}
+
+static void configure(struct tracer_bpf *bpf, const struct tracer_settings *settings)
+{
+	bool cached = threads_cache_counts();
+
+	bpf->rodata->settings.filter = settings->filter;
+	bpf->rodata->settings.cpu_count = libbpf_num_possible_cpus();
+	bpf->rodata->settings.stack_size = settings->stack_size;
+	bpf->rodata->settings.ring_size = settings->ring_size;
+	bpf->rodata->settings.cgroup = settings->cgroup;
+	if (settings->comm)
+		g_strlcpy((char *)bpf->rodata->settings.comm, settings->comm, COMM_BYTES);
+	bpf_map__set_max_entries(bpf->maps.ring, settings->ring_size);
+	bpf_program__set_autoload(bpf->progs.on_switch, cached);
+	bpf_program__set_autoload(bpf->progs.on_fault_done, cached);
+}
+
+/* Returns the program's result, or -1. */
+static int run_program(const struct bpf_program *program)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options);
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) ? -1
+									  : (int)options.retval;
+}
+
+static void *map_table(const struct bpf_map *map, size_t size)
+{
+	void *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	return table == MAP_FAILED ? NULL : table;
+}
+
+static int handle_record(void *context, void *record, size_t size)
+{
+	struct tracer *tracer = context;
+
+	return tracer->handler(tracer->context, record, size) ? 0 : -EAGAIN;
+}
+
+static bool explain_load_failure(GError **error)
+{
+	int cause = errno;
+
+	if (cause == ENOMEM)
+		return recorder_fail(error, "cannot load the tracer: the kernel is out of memory. "
+					    "Try a smaller --buffer.");
+	return require_hooks(NULL, error) &&
+	       recorder_fail(error,
+			     "cannot load the tracer: %s. -v shows the kernel's reason, and "
+			     "`rssblame doctor` checks what is needed.",
+			     g_strerror(cause));
+}
+
+static bool load(struct tracer *tracer, const struct tracer_settings *settings, GError **error)
+{
+	libbpf_set_print(settings->verbose ? print_libbpf : NULL);
+	tracer->bpf = tracer_bpf__open();
+	if (!tracer->bpf)
+		return explain_load_failure(error);
+	configure(tracer->bpf, settings);
+	if (tracer_bpf__load(tracer->bpf))
+		return explain_load_failure(error);
+	tracer->ring = ring_buffer__new(tracer_ring_fd(tracer), handle_record, tracer, NULL);
+	tracer->memo.shapes = map_table(tracer->bpf->maps.memo_shapes, SHAPES_BYTES);
+	tracer->memo.stacks = map_table(tracer->bpf->maps.memo_stacks, STACKS_BYTES);
+	if (!tracer->ring || !tracer->memo.shapes || !tracer->memo.stacks)
+		return explain_load_failure(error);
+	return run_program(tracer->bpf->progs.calibrate) == 1 ||
+	       recorder_fail(error, "cannot find this kernel's page tables, so the numbers would "
+				    "not be exact. Paravirtual Xen guests are not supported.");
+}
+
+static void destroy_link(void *link)
+{
+	bpf_link__destroy(link);
+}
+
+struct tracer *tracer_create(const struct tracer_settings *settings, tracer_handler *handler,
+			     void *context, GError **error)
+{
+	struct tracer *tracer = g_new0(struct tracer, 1);
+
+	tracer->links = g_ptr_array_new_with_free_func(destroy_link);
+	tracer->handler = handler;
+	tracer->context = context;
+	if (!load(tracer, settings, error))
+		g_clear_pointer(&tracer, tracer_destroy);
+	return tracer;
+}
+
+void tracer_destroy(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	g_ptr_array_unref(tracer->links);
+	if (tracer->memo.shapes)
+		munmap(tracer->memo.shapes, SHAPES_BYTES);
+	if (tracer->memo.stacks)
+		munmap(tracer->memo.stacks, STACKS_BYTES);
+	ring_buffer__free(tracer->ring);
+	tracer_bpf__destroy(tracer->bpf);
+	g_free(tracer);
+}
+
+bool tracer_add_pid(struct tracer *tracer, uint32_t pid, GError **error)
+{
+	uint8_t present = 1;
+
+	return !bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.target_pids), &pid, &present,
+				    BPF_ANY) ||
+	       recorder_fail(error,
+			     "cannot trace more than %d listed processes. Use --cgroup or -a.",
+			     MAX_TARGET_PIDS);
+}
+
+static bool keep_link(struct tracer *tracer, struct bpf_link *link, const char *hook,
+		      GError **error)
+{
+	if (!link)
+		return recorder_fail(error, "cannot attach to %s: %s.", hook, g_strerror(errno));
+	g_ptr_array_add(tracer->links, link);
+	return true;
+}
+
+static bool attach_to_fault_ends(struct tracer *tracer, int cpu, uint64_t kind, GError **error)
+{
+	struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
+					     .size = sizeof(attributes),
+					     .config = kind,
+					     .sample_period = 1};
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (fd < 0 && errno == ENODEV) /* the CPU is offline */
+		return true;
+	return keep_link(
+		tracer,
+		fd < 0 ? NULL
+		       : bpf_program__attach_perf_event(tracer->bpf->progs.on_fault_done, fd),
+		"the page-fault perf events", error);
+}
+
+bool tracer_attach(struct tracer *tracer, GError **error)
+{
+	bool cached = bpf_program__autoload(tracer->bpf->progs.on_fault_done);
+	struct bpf_program *program = NULL;
+
+	for (int cpu = 0; cached && cpu < libbpf_num_possible_cpus(); cpu++)
+		if (!attach_to_fault_ends(tracer, cpu, PERF_COUNT_SW_PAGE_FAULTS_MIN, error) ||
+		    !attach_to_fault_ends(tracer, cpu, PERF_COUNT_SW_PAGE_FAULTS_MAJ, error))
+			return false;
+	while ((program = bpf_object__next_program(tracer->bpf->obj, program)))
+		if (hook_of(program) && bpf_program__autoload(program) &&
+		    !keep_link(tracer, bpf_program__attach(program), hook_of(program), error))
+			return false;
+	tracer->bpf->bss->live = 1;
+	return true;
+}
+
+void tracer_detach(struct tracer *tracer)
+{
+	g_ptr_array_set_size(tracer->links, 0);
+}
+
+bool tracer_drain(struct tracer *tracer)
+{
+	return ring_buffer__consume(tracer->ring) >= 0;
+}
+
+int tracer_ring_fd(const struct tracer *tracer)
+{
+	return bpf_map__fd(tracer->bpf->maps.ring);
+}
+
+void tracer_wake_me(struct tracer *tracer)
+{
+	g_atomic_int_set(&tracer->bpf->bss->collector_asleep, 1);
+}
+
+bool tracer_census(struct tracer *tracer, void (*listed)(void *context, uint32_t pid),
+		   void *context, GError **error)
+{
+	struct bpf_link *link = bpf_program__attach_iter(tracer->bpf->progs.census, NULL);
+	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+	ssize_t size = -1;
+	uint32_t pid;
+
+	/* One thread for each read, so that even a small ring keeps up. */
+	while (fd >= 0 && ((size = read(fd, &pid, sizeof(pid))) > 0 || (size && errno == EAGAIN)))
+		if (size > 0)
+			listed(context, pid);
+	if (size)
+		recorder_fail(error, "cannot list the running processes: %s.", g_strerror(errno));
+	if (fd >= 0)
+		close(fd);
+	bpf_link__destroy(link);
+	return !size;
+}
+
+enum audit_outcome tracer_audit(struct tracer *tracer, struct audit_request *request)
+{
+	int outcome;
+
+	tracer->bpf->bss->audit_request = *request;
+	outcome = run_program(tracer->bpf->progs.audit);
+	*request = tracer->bpf->bss->audit_request;
+	return outcome < 0 ? AUDIT_GONE : outcome;
+}
+
+/* How often the kernel skipped a program, because it was running on that CPU already. */
+static uint64_t misses_of(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = {0};
+	uint32_t size = sizeof(info);
+
+	bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+	return info.recursion_misses;
+}
+
+struct tracer_losses tracer_losses(const struct tracer *tracer)
+{
+	const struct tracer_bpf *bpf = tracer->bpf;
+	struct tracer_losses losses = {.stacks = bpf->bss->losses[LOSS_SNAPSHOT]};
+	struct bpf_program *program = NULL;
+
+	for (int loss = 0; loss < LOSS_COUNT; loss++)
+		losses.events += loss == LOSS_SNAPSHOT ? 0 : bpf->bss->losses[loss];
+	/* Interrupts and our own failed reads re-enter these three, with nothing that we want. */
+	while ((program = bpf_object__next_program(bpf->obj, program)))
+		if (hook_of(program) && bpf_program__autoload(program) &&
+		    program != bpf->progs.on_allocation && program != bpf->progs.on_signal &&
+		    program != bpf->progs.on_kernel_fault)
+			losses.events += misses_of(program);
+	return losses;
+}
+
+struct memo_tables tracer_memo(const struct tracer *tracer)
+{
+	return tracer->memo;
+}

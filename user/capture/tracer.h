@@ -1,0 +1,62 @@
+/* The BPF programs, from the collector's side: loading them, their ring, and their requests. */
+#pragma once
+
+#include <stdint.h>
+
+#include "capture/errors.h"
+#include "control.h"
+#include "events.h"
+#include "memo.h"
+
+struct tracer_settings {
+	enum filter filter;
+	const char *comm;
+	uint64_t cgroup;
+	uint32_t ring_size; /* a power of two */
+	uint32_t stack_size;
+	bool verbose;
+};
+
+/* Returns whether to go on draining. */
+typedef bool tracer_handler(void *context, const struct event *event, size_t size);
+
+struct tracer;
+
+struct tracer *tracer_create(const struct tracer_settings *settings, tracer_handler *handler,
+			     void *context, GError **error);
+void tracer_destroy(struct tracer *tracer);
+
+/* The tracepoints that it attaches to. */
+GStrv tracer_hook_names(void);
+
+bool tracer_add_pid(struct tracer *tracer, uint32_t pid, GError **error);
+bool tracer_attach(struct tracer *tracer, GError **error);
+void tracer_detach(struct tracer *tracer);
+
+/* Hands waiting records to the handler. False if that stopped it early. */
+bool tracer_drain(struct tracer *tracer);
+/* For an edge-triggered poll: it fires once enough has gathered after tracer_wake_me(). */
+int tracer_ring_fd(const struct tracer *tracer);
+void tracer_wake_me(struct tracer *tracer);
+
+/*
+ * Adopts the targets that are running. `listed` gets each traced thread, and should drain the ring.
+ */
+bool tracer_census(struct tracer *tracer, void (*listed)(void *context, uint32_t pid),
+		   void *context, GError **error);
+/* Runs one slice of an audit, and moves the request's start past it. */
+enum audit_outcome tracer_audit(struct tracer *tracer, struct audit_request *request);
+
+struct tracer_losses {
+	uint64_t events, stacks;
+};
+
+struct tracer_losses tracer_losses(const struct tracer *tracer);
+
+/* The tables of memo.h, shared with the kernel. */
+struct memo_tables {
+	struct memo_shape *shapes;
+	struct memo_stack *stacks;
+};
+
+struct memo_tables tracer_memo(const struct tracer *tracer);
