@@ -24,6 +24,7 @@ static void space_destroy(void *state)
 	page_map_destroy(space->pages);
 	if (space->unplaced)
 		g_tree_destroy(space->unplaced);
+	g_array_unref(space->settling);
 	g_free(space);
 }
 
@@ -167,6 +168,7 @@ static void start_space(struct replay *replay)
 	struct space_state *space = g_new0(struct space_state, 1);
 
 	space->space.id = change->space;
+	space->settling = g_array_new(FALSE, FALSE, sizeof(struct holding));
 	space->space.code_bytes = change->birth.code_bytes;
 	space->space.stack_limit = change->birth.stack_limit;
 	space->space.regions =

@@ -132,13 +132,16 @@ void pages_fill(struct replay *replay, struct space_state *space)
 
 	replay->turnover += change->end - start;
 	book_loss(replay, space, start, change->end, DELTA_REPLACED);
-	if (change->flags & PAGES_SETTLED && space->settling.bytes) {
-		uint64_t bytes = MIN(change->end - start, (uint64_t)space->settling.bytes);
-		struct holding settled = holding_of(start, start + bytes, owner);
+	while (change->flags & PAGES_SETTLED && space->settling->len && start < change->end) {
+		struct holding *newest =
+			&g_array_index(space->settling, struct holding, space->settling->len - 1);
+		struct holding settled =
+			holding_of(start, MIN(change->end, start + newest->bytes), owner);
 
-		settled.owner.window = space->settling.owner.window;
+		settled.owner.window = newest->owner.window;
 		put(replay, space, cause, settled);
-		space->settling.bytes -= settled.bytes;
+		newest->bytes -= settled.bytes;
+		g_array_set_size(space->settling, space->settling->len - !newest->bytes);
 		start = settled.end;
 	}
 	put(replay, space, cause, holding_of(start, change->end, owner));
@@ -238,14 +241,14 @@ void pages_add_unplaced(struct replay *replay, struct space_state *space)
 		space->unplaced = g_tree_new_full(compare_unplaced, NULL, NULL, g_free);
 	replay->turnover += ABS(bytes);
 	replay->steps += 4;
-	space->settling.bytes = 0;
+	g_array_set_size(space->settling, 0);
 	while (bytes && (oldest = oldest_unplaced(space, owner)) &&
 	       (oldest->bytes < 0) != (bytes < 0)) {
 		int64_t part = ABS(bytes) < ABS(oldest->bytes) ? bytes : -oldest->bytes;
 
 		if (oldest->owner.window && replay->change->flags & PAGES_SETTLED)
-			space->settling =
-				(struct holding){0, 0, space->settling.bytes - part, oldest->owner};
+			g_array_append_vals(space->settling,
+					    &(struct holding){0, 0, -part, oldest->owner}, 1);
 		add_to_unplaced(replay, space, oldest->owner, part);
 		bytes -= part;
 	}

@@ -10,8 +10,8 @@ struct space_state {
 	struct page_map *pages;
 	int64_t placed[KIND_COUNT]; /* the bytes in `pages` */
 	GTree *unplaced; /* of struct holding, by stack, kind and window; NULL until there is one */
-	struct holding settling; /* unplaced bytes of a window that are about to get an address */
-	GQueue selected;	 /* the selected processes in it */
+	GArray *settling; /* unplaced holdings about to get an address, the oldest first */
+	GQueue selected;  /* the selected processes in it */
 };
 
 struct replay {
