@@ -12,7 +12,7 @@ on_any = $(if $(strip $(2)),@$(1) $(2))
 tidy = @echo $(1) | xargs -rn1 -P$(shell nproc) sh -c \
 	'clang-tidy --quiet "$$0" -- $(subst ','\'',$(2)) -fno-caret-diagnostics'
 
-LINTERS := lint-format lint-tidy lint-tidy-bpf lint-shell lint-python
+LINTERS := lint-format lint-tidy lint-tidy-bpf lint-shell lint-python lint-javascript
 .PHONY: lint $(LINTERS)
 lint: $(LINTERS)
 
@@ -30,3 +30,8 @@ lint-shell:
 
 lint-python:
 	$(call on_any,flake8,$(PYTHON_FILES))
+
+# Debian's eslint needs NODE_PATH under a Node that is not Debian's.
+lint-javascript:
+	$(call on_any,NODE_PATH=/usr/share/nodejs eslint --format unix,$(filter user/%.js,$(FILES)))
+	$(if $(filter user/%.js,$(FILES)),@tsc --project user/report/assets)

@@ -50,7 +50,14 @@ $(BUILD)/tests/live/workloads/32/%: tests/live/workloads/%.c $(WORKLOAD_SUPPORT)
 	@mkdir -p $(@D)
 	$(CC) -m32 $(WORKLOAD_FLAGS) $(filter %.c,$^) -o $@
 
-.PHONY: live-programs test test-all test-unit test-live test-vm
+# Format tests: the tools that each format is for read reports on made-up traces. They need no root.
+FORMAT_SCRIPTS := $(wildcard tests/formats/test_*.py)
+FORMAT_PROGRAMS := $(BUILD)/rssblame $(BUILD)/tests/formats/make_trace
+
+$(BUILD)/tests/formats/make_trace: %: %.o $(filter $(BUILD)/user/trace/%,$(OBJECTS))
+	$(CC) $^ $(LDLIBS) -o $@
+
+.PHONY: test-formats live-programs test test-all test-unit test-live test-vm
 live-programs: $(BUILD)/rssblame $(GUEST_TESTS) $(HOST_TESTS) $(WORKLOADS)
 
 # A suite is a command. ONLY is a glob for the names of the live tests to run.
@@ -58,6 +65,7 @@ ONLY ?= *
 UNIT_SUITES = $(UNIT_TESTS)
 LIVE_SUITES = $(foreach test,$(HOST_TESTS),"$(test) '$(ONLY)'") \
 	$(foreach script,$(HOST_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
+FORMAT_SUITES = $(foreach script,$(FORMAT_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
 KERNELS ?= 6.1 6.12
 VM_SUITES = $(foreach kernel,$(KERNELS), \
 	"tests/vm/run --kernel $(kernel) --cpus 4 tests/vm/live-tests '$(ONLY)'")
@@ -70,11 +78,15 @@ test:
 		$(if $(LINT),$(LINT_PACKAGES))
 	@+$(call make_for_owner,test-all)
 
-test-all: $(UNIT_TESTS) live-programs
-	@$(RUN_SUITES) $(if $(LINT),"make -k lint") $(UNIT_SUITES) $(LIVE_SUITES) $(VM_SUITES)
+test-all: $(UNIT_TESTS) $(FORMAT_PROGRAMS) live-programs
+	@$(RUN_SUITES) $(if $(LINT),"make -k lint") $(UNIT_SUITES) $(FORMAT_SUITES) \
+		$(LIVE_SUITES) $(VM_SUITES)
 
 test-unit: $(UNIT_TESTS)
 	@$(RUN_SUITES) $(UNIT_SUITES)
+
+test-formats: $(FORMAT_PROGRAMS)
+	@$(RUN_SUITES) $(FORMAT_SUITES)
 
 test-live: live-programs
 	@$(RUN_SUITES) $(LIVE_SUITES)

@@ -8,6 +8,16 @@ const struct report_format report_formats[] = {
 	{.name = "text", .endings = {".txt"}, .write = text_report_write, .states_caveats = true},
 	{.name = "json", .endings = {".json"}, .write = json_report_write, .states_caveats = true},
 	{.name = "folded", .endings = {".folded", ".collapsed"}, .write = folded_write},
+	{.name = "svg", .endings = {".svg"}, .write = svg_write},
+	{.name = "html", .endings = {".html", ".htm"}, .write = html_write},
+	{.name = "pprof",
+	 .endings = {".pprof", ".pb.gz", ".prof"},
+	 .write = pprof_write,
+	 .per_process = true,
+	 .binary = true},
+	{.name = "perfetto",
+	 .endings = {".perfetto", ".perfetto.json", ".trace.json"},
+	 .write = perfetto_write},
 	{.name = NULL},
 };
 

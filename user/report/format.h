@@ -42,3 +42,7 @@ char *report_title(const struct report *report);
 report_writer text_report_write;
 report_writer folded_write;
 report_writer json_report_write;
+report_writer svg_write;
+report_writer html_write;
+report_writer pprof_write;
+report_writer perfetto_write;

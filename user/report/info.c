@@ -76,7 +76,7 @@ static bool has_status(const struct trace_process *process)
 	return process->exited && process->status != EXIT_UNKNOWN;
 }
 
-static char *fate_text(const struct trace_process *process)
+char *fate_text(const struct trace_process *process)
 {
 	const char *signal = sigabbrev_np(WTERMSIG(process->status));
 

@@ -12,3 +12,5 @@ bool info_write_json(struct trace *trace, const struct selection *selection, FIL
 
 /* "python3 app.py", "PID 1234", "every process". Untrusted; the caller frees it. */
 char *target_describe(const struct trace_header *header);
+/* "exit 0", "SIGKILL", "running". The caller frees it. */
+char *fate_text(const struct trace_process *process);

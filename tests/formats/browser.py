@@ -1,0 +1,76 @@
+"""Headless Chromium, for tests that fail on any console error or network request."""
+import json
+import os
+import shutil
+import unittest
+from pathlib import Path
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.by import By
+from selenium.webdriver.remote.webelement import WebElement
+
+FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
+         "--disable-background-networking", "--disable-component-update",
+         "--disable-dev-shm-usage", "--window-size=1400,2200"]
+
+
+def start_browser() -> webdriver.Chrome:
+    options = webdriver.ChromeOptions()
+    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+
+
+class BrowserTest(unittest.TestCase):
+    browser: webdriver.Chrome
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.browser = start_browser()
+        cls.addClassCleanup(cls.browser.quit)
+
+    def setUp(self) -> None:
+        self.opened: set[str] = set()
+        self.browser.get("about:blank")
+        self.requests()
+
+    def tearDown(self) -> None:
+        self.assertEqual(self.browser.get_log("browser"), [])
+        self.assertEqual(self.requests() - self.opened, set())
+
+    def requests(self) -> set[str]:
+        """The addresses asked for since the last call, but for those that hold their own data."""
+        log = self.browser.get_log("performance")
+        events = (json.loads(entry["message"])["message"] for entry in log)
+        addresses = {event["params"]["request"]["url"] for event in events
+                     if event["method"] == "Network.requestWillBeSent"}
+        return {address for address in addresses if not address.startswith(("data:", "chrome:"))}
+
+    def open(self, path: Path, fragment: str = "") -> None:
+        self.opened.add(path.as_uri())
+        self.browser.get("about:blank")
+        self.browser.get(path.as_uri() + fragment)
+
+    def find(self, selector: str) -> WebElement:
+        return self.browser.find_element(By.CSS_SELECTOR, selector)
+
+    def texts(self, selector: str) -> list[str]:
+        return self.browser.execute_script(
+            "return Array.from(document.querySelectorAll(arguments[0]), (e) => e.textContent)",
+            selector)
+
+    def text(self, selector: str) -> str:
+        return self.texts(selector)[0]
+
+    def press(self, *keys: str) -> None:
+        ActionChains(self.browser).send_keys(*keys).perform()
+
+    def point_at(self, selector: str, across: float, down: float,
+                 actions: ActionChains | None = None) -> ActionChains:
+        """Moves the pointer to a share of an element's width and height."""
+        target = self.find(selector)
+        return (actions or ActionChains(self.browser, duration=0)).move_to_element_with_offset(
+            target, (across - 0.5) * target.rect["width"], (down - 0.5) * target.rect["height"])

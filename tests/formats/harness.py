@@ -1,0 +1,57 @@
+"""Made-up traces, and the tool's reports on them."""
+import functools
+import os
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+BUILD = Path(os.environ.get("BUILD", "build")).resolve()
+TOOL = os.environ.get("RSSBLAME", str(BUILD / "rssblame"))
+FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+MIB = 1 << 20
+
+# The trace "story": `app` loads 4 MiB and a file of 1 MiB, marks @warm and leaks 8 MiB. It forks
+# `worker`, which copies 1 MiB and is OOM-killed. Then it trims 2 MiB, marks @done and exits.
+STORY_PEAK = 26 * MIB
+
+# Not under /tmp, which a browser from a snap cannot read.
+SCRATCH = tempfile.TemporaryDirectory(dir=BUILD)
+
+
+def run(*command: object, stdin: bytes = b"") -> bytes:
+    done = subprocess.run([str(word) for word in command], input=stdin, capture_output=True,
+                          cwd=SCRATCH.name, timeout=300)
+    if done.returncode:
+        raise AssertionError(f"{command} exited {done.returncode}: {done.stderr!r}")
+    return done.stdout
+
+
+def save(content: bytes, suffix: str) -> Path:
+    with tempfile.NamedTemporaryFile(dir=SCRATCH.name, suffix=suffix, delete=False) as file:
+        file.write(content)
+    return Path(file.name)
+
+
+@functools.cache
+def trace(name: str) -> Path:
+    return save(run(BUILD / "tests/formats/make_trace", name), ".rssb")
+
+
+def report(path: Path, form: str, *options: str) -> bytes:
+    return run(TOOL, "report", path, "--format", form, *options)
+
+
+@functools.cache
+def report_file(path: Path, form: str, *options: str) -> Path:
+    return save(report(path, form, *options), f".{form}")
+
+
+def folded(path: Path, *options: str) -> Counter[tuple[str, ...]]:
+    """Bytes for each stack. For growth, they are negative where it shrank."""
+    signed = "growth" in options
+    stacks: Counter[tuple[str, ...]] = Counter()
+    for line in report(path, "folded", *options, *["--diff"] * signed).decode().splitlines():
+        frames, *sizes = line.rsplit(" ", 1 + signed)
+        stacks[tuple(frames.split(";"))] += int(sizes[-1]) - (int(sizes[0]) if signed else 0)
+    return stacks

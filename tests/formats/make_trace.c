@@ -1,0 +1,322 @@
+/* Writes the made-up traces that the format tests read: `make_trace NAME > FILE`. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "trace/writer.h"
+
+#define MILLISECOND UINT64_C(1000000)
+#define READ_WRITE (REGION_READ | REGION_WRITE)
+#define SLOT_PAGES 256
+#define SLOTS 6
+
+static struct trace_writer *writer;
+static uint64_t now;
+static uint32_t module, last_process, last_space;
+
+struct process {
+	uint32_t id, space, pid;
+	bool mapped[SLOTS];
+};
+
+static uint64_t address_of(uint64_t page)
+{
+	return UINT64_C(0x7f0000000000) + page * PAGE_BYTES;
+}
+
+static uint32_t text(const char *string)
+{
+	return trace_write_string(writer, string);
+}
+
+static uint32_t location_of(const struct trace_line *lines, size_t count)
+{
+	static uint64_t address = 0x1000;
+	uint32_t location = trace_write_location(writer, module, address++);
+
+	trace_write_lines(writer, location, lines, count);
+	return location;
+}
+
+static uint32_t below(uint32_t parent, uint32_t location)
+{
+	return trace_write_stack(writer, &(struct trace_stack){parent, location, 0});
+}
+
+static uint32_t call(uint32_t parent, const char *function, const char *file, uint32_t line)
+{
+	return below(parent, location_of(&(struct trace_line){function, file, line}, 1));
+}
+
+static void emit(const struct process *process, struct change change)
+{
+	change.time = now;
+	change.process = process->id;
+	change.space = process->space;
+	change.tid = change.tid ? change.tid : process->pid;
+	trace_write_change(writer, &change);
+}
+
+static void emit_range(const struct process *process, struct change change, uint32_t stack,
+		       uint64_t page, uint64_t pages)
+{
+	change.stack = stack;
+	change.start = address_of(page);
+	change.end = address_of(page + pages);
+	emit(process, change);
+}
+
+static void map(const struct process *process, uint32_t stack, uint64_t page, uint64_t pages,
+		uint32_t file)
+{
+	struct change mmap_call = {.type = CHANGE_CALL};
+
+	mmap_call.call.name = CALL_MMAP;
+	mmap_call.call.args[1] = pages * PAGE_BYTES;
+	mmap_call.call.result = (int64_t)address_of(page);
+	emit_range(process, (struct change){CHANGE_MAP, .region = {0, READ_WRITE, file, 0}}, stack,
+		   page, pages);
+	emit_range(process, mmap_call, stack, page, pages);
+}
+
+static void fill(const struct process *process, uint32_t stack, uint64_t page, uint64_t pages)
+{
+	emit_range(process, (struct change){.type = CHANGE_FILL}, stack, page, pages);
+}
+
+static void drop(const struct process *process, uint32_t stack, uint64_t page, uint64_t pages)
+{
+	emit_range(process, (struct change){.type = CHANGE_DROP}, stack, page, pages);
+}
+
+static void mark(const struct process *process, const char *name)
+{
+	now += MILLISECOND;
+	emit(process, (struct change){CHANGE_MARK, .mark = {text(name)}});
+	now += MILLISECOND;
+}
+
+static void name_process(const struct process *process, enum change_type type, uint32_t parent,
+			 const char *comm)
+{
+	emit(process, (struct change){type, .identity = {process->pid, parent, text(comm),
+							 text(comm), text("/")}});
+}
+
+static struct process start(const struct process *parent, uint32_t pid, const char *comm)
+{
+	struct process process = parent ? *parent : (struct process){0};
+
+	process.id = ++last_process;
+	process.space = ++last_space;
+	process.pid = pid;
+	emit(&process, (struct change){CHANGE_SPACE_START, .birth = {parent ? parent->space : 0}});
+	name_process(&process, CHANGE_PROCESS_START, parent ? parent->id : 0, comm);
+	if (!parent)
+		trace_write_change(writer, &(struct change){.type = CHANGE_READY});
+	return process;
+}
+
+static void exec(struct process *process, const char *comm)
+{
+	emit(process, (struct change){.type = CHANGE_SPACE_END});
+	*process = (struct process){process->id, ++last_space, process->pid, {false}};
+	emit(process, (struct change){.type = CHANGE_SPACE_START});
+	name_process(process, CHANGE_PROCESS_EXEC, 0, comm);
+}
+
+static void leave(const struct process *process, int status)
+{
+	now += MILLISECOND;
+	emit(process, (struct change){CHANGE_PROCESS_EXIT, .exit = {status}});
+	emit(process, (struct change){.type = CHANGE_SPACE_END});
+}
+
+/* One second, whose figures the tests know: see STORY in harness.py. */
+static void story(void)
+{
+	const struct trace_line inlined[] = {{"new_node", "list.h", 7}, {"leak", "app.c", 30}};
+	uint32_t entry = call(STACK_NONE, "main", "app.c", 10);
+	uint32_t reserve = call(entry, "reserve", "app.c", 15),
+		 load = call(entry, "load", "app.c", 20);
+	uint32_t leak = below(entry, location_of(inlined, 2)),
+		 trim = call(entry, "trim", "app.c", 40);
+	struct process app = start(NULL, 100, "app"), child;
+
+	map(&app, reserve, 0, 4096, 0);
+	map(&app, load, 8192, 256,
+	    trace_write_file(writer, &(struct trace_file){"/data/index", 8, 1, 9}));
+	emit_range(&app, (struct change){.type = CHANGE_FILL, .kind = KIND_FILE}, load, 8192, 256);
+	fill(&app, load, 0, 1024);
+	now = 200 * MILLISECOND;
+	mark(&app, "warm");
+	for (unsigned i = 0; i < 64; i++, now += 5 * MILLISECOND)
+		fill(&app, leak, 1024 + 32 * i, 32);
+	child = start(&app, 101, "worker");
+	now = 600 * MILLISECOND;
+	emit_range(&child, (struct change){.type = CHANGE_FILL, .flags = PAGES_COPIED},
+		   call(entry, "rewrite", "app.c", 50), 0, 256);
+	emit(&child, (struct change){.type = CHANGE_OOM});
+	leave(&child, SIGKILL);
+	now = 700 * MILLISECOND;
+	drop(&app, trim, 0, 512);
+	now = 800 * MILLISECOND;
+	mark(&app, "done");
+	now = 999 * MILLISECOND;
+	leave(&app, 0);
+}
+
+static void change_slot(GRand *dice, struct process *process, uint32_t stack)
+{
+	unsigned slot = g_rand_int_range(dice, 0, SLOTS), other = (slot + 1) % SLOTS;
+	uint64_t base = (uint64_t)slot * 2 * SLOT_PAGES;
+	uint64_t page = base + g_rand_int_range(dice, 0, SLOT_PAGES - 40);
+	uint64_t pages = g_rand_int_range(dice, 1, 40);
+	unsigned choice = g_rand_int_range(dice, 0, 20);
+	struct change change = {CHANGE_FILL, slot % KIND_COUNT,
+				.tid = process->pid + choice % 2 * 1000};
+
+	if (!process->mapped[slot] || choice == 0) {
+		map(process, stack, base, SLOT_PAGES, 0);
+		process->mapped[slot] = true;
+	} else if (choice == 1) {
+		drop(process, stack, base, SLOT_PAGES);
+		emit_range(process, (struct change){.type = CHANGE_UNMAP}, stack, base, SLOT_PAGES);
+		process->mapped[slot] = false;
+	} else if (choice == 2 && process->mapped[other]) {
+		emit_range(
+			process,
+			(struct change){CHANGE_MOVE, .move = {address_of(other * 2 * SLOT_PAGES)}},
+			stack, page, pages);
+	} else if (choice == 3) {
+		emit(process,
+		     (struct change){CHANGE_UNPLACED, .stack = stack, .amount = {(int64_t)pages}});
+		now += pages * MILLISECOND;
+		emit(process, (struct change){CHANGE_UNPLACED, .stack = stack,
+					      .flags = PAGES_SETTLED, .amount = {-(int64_t)pages}});
+		emit_range(process, (struct change){CHANGE_FILL, .flags = PAGES_SETTLED}, stack,
+			   page, pages);
+	} else if (choice == 4) {
+		emit(process, (struct change){CHANGE_UNPLACED, .stack = stack,
+					      .amount = {g_rand_int_range(dice, -2, 3)}});
+	} else if (choice < 9) {
+		drop(process, stack, page, pages);
+	} else {
+		change.flags = choice == 9 ? PAGES_COPIED : 0;
+		emit_range(process, change, stack, page, pages);
+	}
+}
+
+/* Seeded disorder: every kind of change, in processes that fork, exec, are renamed and exit. */
+static void disorder(void)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(5);
+	struct process processes[3] = {start(NULL, 100, "first")};
+	uint32_t stacks[10] = {call(STACK_NONE, "main", "app.c", 1)};
+	unsigned alive = 1;
+
+	for (unsigned i = 1; i < G_N_ELEMENTS(stacks); i++)
+		stacks[i] =
+			call(stacks[i / 3], (char[]){'f', '_', 'a' + i % 7, 0}, "app.c", 10 * i);
+	for (unsigned step = 1; step <= 3000; step++) {
+		now += g_rand_int_range(dice, 1, MILLISECOND);
+		change_slot(dice, &processes[g_rand_int_range(dice, 0, alive)],
+			    stacks[g_rand_int_range(dice, 0, G_N_ELEMENTS(stacks))]);
+		if (step % 700 == 0)
+			mark(&processes[0], "lap");
+		if (step == 500 || step == 1100 || step == 2300) {
+			processes[alive] = start(&processes[alive - 1], 100 + alive, "forked");
+			alive++;
+		}
+		if (step == 1300)
+			name_process(&processes[1], CHANGE_PROCESS_RENAME, 0, "renamed");
+		if (step == 1500)
+			exec(&processes[2], "second");
+		if (step == 2000)
+			leave(&processes[--alive], 0);
+	}
+}
+
+/* Each name starts with a word that the tests look for. */
+static void hostile(void)
+{
+	static const char *const names[] = {
+		"markup</script><img src=x onerror=\"alert(1)\"><!--]]>&amp;",
+		"quotes\"'`${x}\\",
+		"semi;colon,comma",
+		"new\nline\r\ttab",
+		"escape\033[31m\033]0;x\a\xc2\x9b\xe2\x80\xae",
+		"=formula(A1)",
+		"invalid\xff\xc0\x80\xed\xa0\x80\xef\xbf\xbf",
+		"digits 42",
+	};
+	struct process first = start(NULL, 100, "first");
+
+	for (unsigned i = 0; i < G_N_ELEMENTS(names); i++) {
+		struct process process = start(&first, 101 + i, names[i]);
+		uint32_t stack;
+
+		module = trace_write_module(writer, &(struct trace_module){names[i], ""});
+		stack = call(call(STACK_NONE, "main", "app.c", 1), names[i], names[i], 2);
+		emit(&process, (struct change){CHANGE_THREAD, .thread = {text(names[i])}});
+		map(&process, stack, 0, 256,
+		    trace_write_file(writer, &(struct trace_file){names[i], 8, 1, i}));
+		fill(&process, stack, 0, 256);
+		mark(&process, names[i]);
+	}
+}
+
+/* 100,000 stacks, one page each, that branch ten ways five times and end in `tail` more calls. */
+static void many_stacks(unsigned tail)
+{
+	enum { STACKS = 100000, FUNCTIONS = 5000 };
+	static uint32_t locations[FUNCTIONS];
+	g_autoptr(GRand) dice = g_rand_new_with_seed(7);
+	uint32_t entry = call(STACK_NONE, "main", "app.c", 1);
+	struct process app = start(NULL, 100, "app");
+
+	for (unsigned i = 0; i < FUNCTIONS; i++) {
+		g_autofree char *name = g_strdup_printf("service::Handler<Request%u>::process", i);
+
+		locations[i] = location_of(&(struct trace_line){name, "src/handler.cc", i + 1}, 1);
+	}
+	map(&app, entry, 0, STACKS, 0);
+	for (unsigned i = 0; i < STACKS; i++, now += MILLISECOND / 10) {
+		uint32_t stack = entry;
+
+		for (unsigned place = STACKS / 10; place; place /= 10)
+			stack = below(stack, locations[i / place % FUNCTIONS]);
+		for (unsigned depth = 0; depth < tail; depth++)
+			stack = below(stack, locations[g_rand_int_range(dice, 0, FUNCTIONS)]);
+		fill(&app, stack, i, 1);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const char *name = argc == 2 ? argv[1] : "";
+	const char *command =
+		strcmp(name, "hostile") ? "./app --serve" : "</title><b>&\"\033[1m\xff";
+	g_autoptr(GError) error = NULL;
+
+	writer = trace_writer_create(STDOUT_FILENO,
+				     &(struct trace_header){TARGET_COMMAND, command, "6.1.0",
+							    "0.1.0", 1700000000000 * MILLISECOND});
+	module = trace_write_module(writer, &(struct trace_module){"/opt/app", "c0ffee01"});
+	if (!strcmp(name, "story"))
+		story();
+	else if (!strcmp(name, "disorder"))
+		disorder();
+	else if (!strcmp(name, "hostile"))
+		hostile();
+	else if (!strcmp(name, "wide") || !strcmp(name, "wide_and_deep"))
+		many_stacks(strcmp(name, "wide") ? 18 : 1);
+	else
+		g_error("no trace is called '%s'", name);
+	trace_write_change(writer, &(struct change){CHANGE_TICK, .time = now});
+	if (!trace_writer_finish(writer, &error))
+		g_error("%s", error->message);
+	trace_writer_destroy(writer);
+	return 0;
+}

@@ -1,0 +1,240 @@
+"""The HTML page in a browser. Its figures are held against the command line's."""
+import itertools
+import json
+import random
+import shlex
+import unittest
+from collections import Counter
+from pathlib import Path
+
+from selenium.webdriver.common.action_chains import ActionChains
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.support.select import Select
+
+from browser import BrowserTest
+from harness import MIB, STORY_PEAK, folded, report_file, save, trace
+
+METRICS = ["resident", "growth", "retained", "faulted", "released", "copied", "virtual"]
+GROUPINGS = ["touch", "map", "region", "thread", "process"]
+
+
+class PageTest(BrowserTest):
+    def open_report(self, path: Path, *options: str, fragment: str = "") -> None:
+        self.open(report_file(path, "html", *options), fragment)
+
+    def embedded(self) -> dict:
+        return json.loads(self.text("#report"))
+
+    def go_to(self, **view: object) -> None:
+        self.browser.execute_script(
+            "history.replaceState(null, '', '#' + new URLSearchParams(arguments[0]));"
+            "dispatchEvent(new Event('hashchange'))", view)
+
+    def bytes_in(self, selector: str) -> int:
+        return int(self.find(f"{selector} data").get_attribute("value"))
+
+    def click(self, container: str, label: str) -> None:
+        self.find(container).find_element(By.XPATH, f".//button[.='{label}']").click()
+
+    def sites(self) -> Counter[str]:
+        sites: Counter[str] = Counter()
+        for name, size in self.browser.execute_script(
+                "return Array.from(document.querySelectorAll('#sites tbody tr'), (row) =>"
+                "[row.querySelector('.wide').textContent, row.querySelector('data').value])"):
+            sites[name] += int(size)
+        return sites
+
+    def command_stacks(self) -> Counter[tuple[str, ...]]:
+        """What the command at the foot of the page reports."""
+        _, _, path, *options = shlex.split(self.text("#command"))
+        return folded(Path(path), *options)
+
+    def assert_equals_command(self) -> None:
+        """In the made-up traces, a stack's call site is its last frame."""
+        stacks = self.command_stacks()
+        leaves: Counter[str] = Counter()
+        for frames, size in stacks.items():
+            leaves[frames[-1]] += size
+        self.assertEqual(self.bytes_in("#answer"), stacks.total(), self.text("#command"))
+        self.assertEqual(self.sites(), leaves, self.text("#command"))
+
+
+class Figures(PageTest):
+    def test_every_metric_and_grouping_equals_the_command_line(self) -> None:
+        self.open_report(trace("disorder"))
+        dice = random.Random(1)
+        stops = range(len(self.embedded()["stops"]))
+        totals = set()
+        for metric, by, _ in itertools.product(METRICS, GROUPINGS, range(3)):
+            first, last = sorted(dice.sample(stops, 2))
+            self.go_to(metric=metric, by=by, at=last, to=last, kinds=dice.choice([7, 7, 1, 6]),
+                       process=dice.choice([-1, -1, 0, 1, 2, 3]), **{"from": first})
+            self.assert_equals_command()
+            totals.add(self.bytes_in("#answer"))
+        self.assertGreater(len(totals), 50)
+
+    def test_named_moments_are_exact_stops(self) -> None:
+        self.open_report(trace("story"))
+        moments = self.embedded()["moments"]
+        self.assertEqual({moment["name"] for moment in moments},
+                         {"start", "@warm", "peak", "oom", "@done", "end"})
+        for moment in moments:
+            self.go_to(at=moment["stop"], process=moment["process"])
+            self.assert_equals_command()
+
+    def test_every_frame_equals_the_command_line(self) -> None:
+        self.open_report(trace("disorder"), "--metric", "growth", "--from", "@lap")
+        names = self.embedded()["names"]
+        frames: Counter[tuple[str, ...]] = Counter()
+        for stack, size in self.command_stacks().items():
+            frames.update({stack[:depth + 1]: size for depth in range(len(stack)) if size})
+        self.assertLess(min(frames.values()), 0)
+        for path, size in frames.items():
+            self.go_to(zoom=".".join(str(names.index(name)) for name in path))
+            self.assertEqual((self.text("#flame-cursor code"), self.bytes_in("#flame-cursor")),
+                             (path[-1], size))
+
+    def test_options_set_the_first_view(self) -> None:
+        rules = save(b"{\n known\n Memcheck:Leak\n fun:load\n}\n", ".supp")
+        for options in ["", "--at 0.4321s", "--at oom --by map", "--pid 101 --metric copied",
+                        "--metric growth --from @warm --to @done", "--kind file --by region",
+                        "--comm app --metric virtual", "--focus leak", "--ignore leak --at end",
+                        f"--suppress {rules}"]:
+            with self.subTest(options):
+                self.open_report(trace("story"), *options.split())
+                self.assertEqual(self.bytes_in("#answer"),
+                                 folded(trace("story"), *options.split()).total())
+                self.assert_equals_command()
+
+    def test_a_cut_trace_says_so(self) -> None:
+        self.open_report(trace("story"))
+        self.assertIn("Complete", self.text("#completeness"))
+        self.open_report(save(trace("wide").read_bytes()[:-100], ".rssb"))
+        self.assertIn("incomplete", self.text("#completeness"))
+
+
+class Interaction(PageTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.open_report(trace("story"))
+
+    def test_clicking_the_timeline_chooses_an_instant(self) -> None:
+        self.point_at("#timeline", 0.4, 0.6).click().perform()
+        self.assertRegex(self.text("#command"), r"--metric resident --at 0\.3\d+s$")
+        self.assert_equals_command()
+        self.click("#moments", "@warm")
+        self.assertEqual(self.sites(), {"load": 5 * MIB})
+
+    def test_dragging_on_the_timeline_chooses_a_window(self) -> None:
+        held = self.point_at("#timeline", 0.95, 0.6).click_and_hold()
+        self.point_at("#timeline", 0.15, 0.6, held).release().perform()
+        self.assertEqual(self.sites(), {"new_node": 8 * MIB, "load": -2 * MIB})
+        self.assertEqual(self.texts("#sites .shrank"), ["−2.0 MiB"])
+        self.assert_equals_command()
+        self.click("#metric", "released")
+        self.assertEqual(self.sites()["trim"], 2 * MIB)
+
+    def test_flame_graph_hover_zoom_and_inversion(self) -> None:
+        self.point_at("#flame", 0.2, 0.7).perform()
+        self.assertRegex(self.text("#tooltip"), r"^leak8\.0 MiB.*8,388,608 bytes.*app\.c:30")
+        self.point_at("#flame", 0.8, 0.7).click().perform()
+        self.assertEqual(self.text("#flame-cursor code"), "leak")
+        self.assertEqual(self.bytes_in("#flame-cursor"), 8 * MIB)
+        self.find("#inverted").click()
+        self.point_at("#flame", 0.1, 0.3).click().perform()
+        self.assertEqual(self.text("#flame-cursor code"), "new_node")
+        self.assertEqual(self.bytes_in("#flame-cursor"), 16 * MIB)
+
+    def test_search_sums_each_matching_stack_once(self) -> None:
+        self.press("/", "LEAK|new_")
+        self.assertEqual(self.bytes_in("#found"), 16 * MIB)
+        self.assertEqual(self.sites(), {"new_node": 16 * MIB})
+        self.press("(")
+        self.assertEqual(self.bytes_in("#found"), 0)
+        self.press(Keys.ESCAPE)
+        self.assertEqual(self.sites().total(), STORY_PEAK)
+
+    def test_switches_for_kind_and_process(self) -> None:
+        self.click("#kinds", "anon")
+        self.assertEqual(self.sites(), {"load": 2 * MIB})
+        self.click("#kinds", "anon")
+        Select(self.find("#process")).select_by_index(2)
+        self.assertIn("--pid 101", self.text("#command"))
+        self.assertEqual(self.bytes_in("#answer"), 13 * MIB)
+
+    def test_timeline_by_owner_keeps_the_total(self) -> None:
+        self.click("#layers", "by owner")
+        self.assertEqual(self.texts("#legend .pair")[:3],
+                         ["RSS26.0 MiB", "new_node16.0 MiB", "load10.0 MiB"])
+
+    def test_tables_sort(self) -> None:
+        self.assertEqual(list(self.sites()), ["new_node", "load"])
+        self.click("#sites", "Function")
+        self.assertEqual(list(self.sites()), ["load", "new_node"])
+        self.click("#processes", "PID")
+        self.assertRegex(self.text("#processes tbody tr"), "101worker.*OOM kill")
+
+    def test_clicking_a_region_shows_its_mapper_and_fillers(self) -> None:
+        self.point_at("#space", 0.6, 0.03).click().perform()
+        self.assertEqual(self.text("#region .name"), "/data/index")
+        self.point_at("#space", 0.6, 0.8).click().perform()
+        self.assertEqual(self.texts("#region summary"),
+                         ["reserve app.c:15", "new_node list.h:78.0 MiB", "load app.c:204.0 MiB"])
+
+    def test_keyboard(self) -> None:
+        self.press("]")
+        self.assertIn("--at oom", self.text("#command"))
+        self.find("#timeline").send_keys(Keys.HOME)
+        ActionChains(self.browser).key_down(Keys.SHIFT).send_keys(Keys.END).key_up(
+            Keys.SHIFT).perform()
+        self.press("m")
+        self.assertIn("--metric retained --from start --to end", self.text("#command"))
+        self.find("#flame-scroller").send_keys(*[Keys.DOWN] * 3, Keys.RIGHT, Keys.ENTER)
+        self.assertEqual(self.text("#flame-cursor"), "load3.0 MiBapp.c:20")
+        self.assertIn("zoom=", self.browser.current_url)
+
+    def test_the_fragment_keeps_the_view(self) -> None:
+        light = self.find("body").value_of_css_property("background-color")
+        self.press("m", "b", "i", "t")
+        before = self.text("main")
+        self.browser.refresh()
+        self.assertEqual(self.text("main"), before)
+        self.assertNotEqual(self.find("body").value_of_css_property("background-color"), light)
+        self.browser.back()
+        self.assertNotIn("theme", self.browser.current_url)
+
+    def test_a_bad_fragment_gives_the_first_view(self) -> None:
+        self.open_report(trace("story"), fragment="#at=1e9&metric=constructor&process=x&zoom=9.z")
+        self.assertEqual(self.bytes_in("#answer"), STORY_PEAK)
+
+
+class Size(PageTest):
+    def processor_seconds(self) -> float:
+        metrics = self.browser.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
+    def assert_small_and_quick(self, name: str) -> None:
+        """Counts the page's processor time, which a busy machine does not stretch."""
+        page = report_file(trace(name), "html")
+        self.browser.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
+        self.addCleanup(self.browser.execute_cdp_cmd, "Performance.disable", {})
+        self.open(page)
+        seconds = self.processor_seconds()
+        print(f"{page.stat().st_size / 1e6:.1f} MB, drawn in {seconds:.2f} s", end=" ", flush=True)
+        self.assertLess(page.stat().st_size, 10_000_000)
+        self.assertLess(seconds, 2)
+        self.assertEqual(self.bytes_in("#answer"), 100_000 * 4096)
+        self.assertIn("too thin to draw", self.text("#flame-thinned"))
+
+    def test_100000_stacks_are_all_kept(self) -> None:
+        self.assert_small_and_quick("wide")
+        self.assertNotIn("[small stacks]", self.embedded()["names"])
+
+    def test_100000_deep_stacks_are_pruned_and_keep_their_total(self) -> None:
+        self.assert_small_and_quick("wide_and_deep")
+        self.assertIn("[small stacks]", self.text("#notes"))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,70 @@
+"""The SVG flame graph, as XML and in a browser."""
+import re
+import unittest
+from xml.etree import ElementTree
+
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+from selenium.webdriver.remote.webelement import WebElement
+
+from browser import BrowserTest
+from harness import MIB, STORY_PEAK, report, report_file, trace
+
+
+def frames_in(picture: bytes) -> dict[str, tuple[int, str]]:
+    """The bytes and the first class of each frame, by name."""
+    return {
+        frame[2].text or "": (int(re.findall(r"(-?\d+) bytes$", frame[0].text or "")[0]),
+                              frame.attrib["class"].split()[0])
+        for frame in ElementTree.fromstring(picture).findall(".//*[@id='frames']/*")
+    }
+
+
+class Picture(unittest.TestCase):
+    def test_frames_carry_their_bytes(self) -> None:
+        frames = frames_in(report(trace("story"), "svg", "--at", "@done"))
+        self.assertEqual({name: size // MIB for name, (size, _) in frames.items()},
+                         {"all": 11, "app": 11, "main": 11, "load": 3, "leak": 8, "new_node": 8})
+
+    def test_growth_is_coloured_by_its_sign(self) -> None:
+        frames = frames_in(report(trace("story"), "svg", "--from", "@warm"))
+        self.assertEqual(frames["leak"], (8 * MIB, "grew"))
+        self.assertEqual(frames["load"], (-2 * MIB, "shrank"))
+
+    def test_an_empty_report_is_a_picture(self) -> None:
+        self.assertEqual(frames_in(report(trace("story"), "svg", "--kind", "shmem")),
+                         {"all": (0, "label")})
+
+    def test_thin_frames_are_left_out_and_counted(self) -> None:
+        picture = report(trace("wide"), "svg")
+        self.assertLess(len(picture), 5_000_000)
+        self.assertIn(b"200000 frames under 0.01% are not drawn", picture)
+        self.assertEqual(frames_in(picture)["main"][0], 100_000 * 4096)
+
+
+class Script(BrowserTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.open(report_file(trace("story"), "svg"))
+
+    def frame(self, name: str) -> WebElement:
+        return self.browser.find_element(By.XPATH, f"//*[@id='frames']/*[*[3]='{name}']/*[2]")
+
+    def test_zoom_and_hover(self) -> None:
+        self.frame("worker").click()
+        self.assertIn(f"50.00%, {STORY_PEAK // 2} bytes", self.text("#details"))
+        self.assertEqual(self.frame("worker").rect["width"], self.frame("all").rect["width"])
+        self.assertFalse(self.frame("app").is_displayed())
+        self.find("#reset").click()
+        self.assertTrue(self.frame("app").is_displayed())
+
+    def test_search(self) -> None:
+        self.press("/", "leak|new_")
+        self.assertEqual(sorted(self.texts(".found text")), ["leak"] * 2 + ["new_node"] * 2)
+        self.assertEqual(self.text("#matched"), "61.5% matched")
+        self.press(Keys.ESCAPE)
+        self.assertEqual(self.texts(".found"), [])
+
+
+if __name__ == "__main__":
+    unittest.main()

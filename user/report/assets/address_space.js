@@ -1,0 +1,271 @@
+/* One process's address space: time across, regions up, shaded by how resident they are. */
+import { AddressScale } from "./address_scale.js";
+import {
+  attachGestures,
+  attachKeys,
+  attachTooltip,
+  byId,
+  element,
+  freshCanvas,
+  shortened,
+  themed,
+} from "./dom.js";
+import { baseName } from "./format.js";
+import { regionDetails, regionSummary, sampleAt, samplesOfRegion } from "./region_details.js";
+import { processLabel, report } from "./report.js";
+import { TimeAxis } from "./time_axis.js";
+import { KINDS, lastStop } from "./view.js";
+
+const PICTURE = { left: 140, right: 8, top: 4, bottom: 20 };
+
+/** The most resident pages of each region, and where each sample's slices begin. */
+const regionPeaks = new Float64Array(report.regions.length);
+const firstSlice = new Float64Array(report.samples.length + 1);
+report.samples.region.forEach((region, sample) => {
+  regionPeaks[region] = Math.max(regionPeaks[region], report.samples.pages[sample]);
+  firstSlice[sample + 1] = firstSlice[sample] + report.regions.slices[region];
+});
+
+/**
+ * @param {number} region
+ * @param {number} stop
+ */
+function mappedAt(region, stop) {
+  return report.regions.born[region] <= stop && stop < report.regions.died[region];
+}
+
+/**
+ * The selected process, or else the pictured one that holds the most at the chosen time.
+ * @param {import("./view.js").View} view
+ */
+function processToPicture(view) {
+  if (view.process >= 0) return view.process;
+  if (view.region >= 0) return report.regions.process[view.region];
+  const stop = lastStop(view);
+  const held = new Float64Array(report.processes.length);
+  report.regions.process.forEach((process, region) => {
+    held[process] += mappedAt(region, stop) ? report.samples.pages[sampleAt(region, stop)] : 1e-9;
+  });
+  return held.reduce((best, pages, process) => (pages > held[best] ? process : best), 0);
+}
+
+export class AddressSpace {
+  /**
+   * @param {import("./view.js").View} view
+   * @param {import("./view.js").Update} update
+   */
+  constructor(view, update) {
+    this.view = view;
+    this.update = update;
+    this.canvas = byId("space");
+    this.axis = new TimeAxis(view, 0, 1);
+    this.process = -1;
+    /** @type {number[]} The process's regions, by address. */
+    this.regions = [];
+    this.scale = new AddressScale([], regionPeaks);
+    /** The part of the scale in sight. */
+    this.low = 0;
+    this.high = 1;
+    this.floor = 1;
+    /** The region whose details are on show. */
+    this.shown = -1;
+
+    attachTooltip(this.canvas, (place) => {
+      const region = this.regionAt(place);
+      return region < 0 ? [] : regionSummary(region, this.stopBefore(place.x));
+    });
+    attachGestures(
+      this.canvas,
+      (place) => update({ region: this.regionAt(place) }),
+      (from, to, done) => this.dragZoom(from.y, to.y, done),
+    );
+    attachKeys(this.canvas, { ArrowUp: () => this.step(1), ArrowDown: () => this.step(-1) });
+    byId("space-reset").addEventListener("click", () => this.zoom(0, 1));
+  }
+
+  /** @param {import("./view.js").View} view */
+  render(view) {
+    const process = processToPicture(view);
+    const { start } = report.regions;
+    if (process !== this.process) {
+      this.process = process;
+      this.regions = [...start.keys()].filter((r) => report.regions.process[r] === process);
+      this.regions.sort((a, b) => start[a] - start[b]);
+      this.scale = new AddressScale(this.regions, regionPeaks);
+      [this.low, this.high] = [0, 1];
+    }
+    this.view = view;
+    this.shown = this.regions.includes(view.region) ? view.region : this.fullestRegion();
+    byId("space-process").textContent = report.processes.length ? processLabel(process) : "";
+    byId("region").replaceChildren(
+      ...(this.shown < 0
+        ? [element("div", "faint", "The page holds no regions of this process.")]
+        : regionDetails(this.shown, lastStop(view))),
+    );
+    this.draw();
+  }
+
+  fullestRegion() {
+    const stop = lastStop(this.view);
+    const held = this.regions.map((region) =>
+      mappedAt(region, stop) ? 1 + report.samples.pages[sampleAt(region, stop)] : 0,
+    );
+    const fullest = held.reduce((best, pages, i) => (pages > held[best] ? i : best), 0);
+    return this.regions.length ? this.regions[fullest] : -1;
+  }
+
+  /** @param {number} page */
+  yOf(page) {
+    const share = (this.scale.heightOf(page) - this.low) / (this.high - this.low);
+    return this.floor - Math.min(1, Math.max(0, share)) * (this.floor - PICTURE.top);
+  }
+
+  /** @param {number} region */
+  boxOf(region) {
+    const { start, pages, born, died } = report.regions;
+    const [left, right] = [this.xOf(born[region]), this.xOf(died[region])];
+    const top = this.yOf(start[region] + pages[region]);
+    return { left, top, width: right - left, height: this.yOf(start[region]) - top };
+  }
+
+  /**
+   * A stop's column reaches back to the stop before, in which time its changes were made.
+   * @param {number} stop
+   */
+  xOf(stop) {
+    return Math.round(this.axis.xOf(Math.max(0, stop - 1)));
+  }
+
+  /** @param {number} x */
+  stopBefore(x) {
+    let stop = this.axis.first;
+    while (stop < this.axis.last && this.axis.xOf(stop) < x) stop++;
+    return stop;
+  }
+
+  draw() {
+    const { pen, width, height } = freshCanvas(this.canvas);
+    this.floor = height - PICTURE.bottom;
+    this.axis = new TimeAxis(
+      { ...this.view, process: this.process },
+      PICTURE.left,
+      width - PICTURE.right,
+    );
+    const [mapped, paper] = [themed("mapped"), themed("card")];
+    const colours = KINDS.map((kind) => themed(kind));
+    for (const region of this.regions) {
+      const box = this.boxOf(region);
+      if (!box.height) continue;
+      pen.fillStyle = mapped;
+      pen.fillRect(box.left, box.top, box.width, box.height);
+      this.drawResidency(pen, region, colours);
+      pen.fillStyle = paper;
+      if (box.height > 4) pen.fillRect(box.left, box.top, box.width, 0.75);
+    }
+    this.drawNames(pen);
+    this.axis.drawSelection(pen, PICTURE.top, this.floor);
+    this.axis.drawLabels(pen, height - 9);
+    if (this.shown >= 0) {
+      const box = this.boxOf(this.shown);
+      pen.strokeStyle = themed("found");
+      pen.lineWidth = 2;
+      pen.strokeRect(box.left, box.top, box.width, box.height);
+    }
+    byId("space-reset").hidden = this.high - this.low === 1;
+    return pen;
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {number} region
+   * @param {string[]} colours
+   */
+  drawResidency(pen, region, colours) {
+    const { start, pages, slices, died } = report.regions;
+    const { stop, kind } = report.samples;
+    const edges = Array.from({ length: slices[region] + 1 }, (_, slice) =>
+      this.yOf(start[region] + (pages[region] * slice) / slices[region]),
+    );
+    samplesOfRegion[region].forEach((sample, i, samples) => {
+      const left = this.xOf(stop[sample]);
+      const right = this.xOf(i + 1 < samples.length ? stop[samples[i + 1]] : died[region]);
+      pen.fillStyle = colours[kind[sample]];
+      for (let slice = 0; slice < slices[region]; slice++) {
+        const percent = report.slices.percent[firstSlice[sample] + slice];
+        if (!percent) continue;
+        pen.globalAlpha = 0.2 + 0.008 * percent;
+        pen.fillRect(left, edges[slice + 1], right - left, edges[slice] - edges[slice + 1] + 0.4);
+      }
+    });
+    pen.globalAlpha = 1;
+  }
+
+  /**
+   * Names each run of like-named regions that is tall enough.
+   * @param {CanvasRenderingContext2D} pen
+   */
+  drawNames(pen) {
+    const { name } = report.regions;
+    const stop = Math.min(Math.max(lastStop(this.view), this.axis.first + 1), this.axis.last);
+    const live = this.regions.filter((region) => mappedAt(region, stop));
+    pen.font = `11px ${themed("mono")}`;
+    pen.textAlign = "right";
+    for (let first = 0, last = 0; first < live.length; first = ++last) {
+      while (name[live[last + 1]] === name[live[first]]) last++;
+      const bottom = this.yOf(report.regions.start[live[first]]);
+      const { top } = this.boxOf(live[last]);
+      if (bottom - top < 10) continue;
+      pen.fillStyle = themed("faint");
+      pen.fillText(
+        shortened(baseName(report.names[name[live[first]]]), 19),
+        PICTURE.left - 10,
+        (top + bottom) / 2,
+      );
+      pen.fillRect(PICTURE.left - 5, top + 1, 1, bottom - top - 2);
+    }
+    pen.font = `11px ${themed("sans")}`;
+  }
+
+  /** @param {{x: number, y: number}} place */
+  regionAt({ x, y }) {
+    const stop = this.stopBefore(x);
+    const region = this.regions.find((candidate) => {
+      if (!mappedAt(candidate, stop)) return false;
+      const { top, height } = this.boxOf(candidate);
+      return y >= top && y < top + height;
+    });
+    return region === undefined || x < PICTURE.left ? -1 : region;
+  }
+
+  /** @param {number} direction */
+  step(direction) {
+    const stop = lastStop(this.view);
+    const live = this.regions.filter((region) => region === this.shown || mappedAt(region, stop));
+    const region = live[live.indexOf(this.shown) + direction];
+    if (region !== undefined) this.update({ region });
+  }
+
+  /**
+   * @param {number} fromY
+   * @param {number} toY
+   * @param {boolean} done
+   */
+  dragZoom(fromY, toY, done) {
+    const [low, high] = [Math.max(fromY, toY), Math.min(fromY, toY)].map((y) => {
+      const share = Math.min(1, Math.max(0, (this.floor - y) / (this.floor - PICTURE.top)));
+      return this.low + share * (this.high - this.low);
+    });
+    const pen = done && high > low ? this.zoom(low, high) : this.draw();
+    pen.fillStyle = themed("veil");
+    if (!done) pen.fillRect(PICTURE.left, fromY, this.axis.right - PICTURE.left, toY - fromY);
+  }
+
+  /**
+   * @param {number} low
+   * @param {number} high
+   */
+  zoom(low, high) {
+    [this.low, this.high] = [low, high];
+    return this.draw();
+  }
+}

@@ -1,0 +1,54 @@
+/* Numbers as people read them. */
+
+const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+
+/**
+ * @param {number} bytes
+ * @param {boolean} [signed] Puts a plus sign before growth.
+ */
+export function formatSize(bytes, signed = false) {
+  let size = Math.abs(bytes);
+  let unit = 0;
+  for (; size >= 1023.95 && unit < SIZE_UNITS.length - 1; unit++) size /= 1024;
+  const sign = bytes < 0 ? "−" : signed && bytes > 0 ? "+" : "";
+  return `${sign}${size.toFixed(unit >= 2 ? 1 : 0)} ${SIZE_UNITS[unit]}`;
+}
+
+/** @param {number} count */
+export function formatCount(count) {
+  return count.toLocaleString("en-US");
+}
+
+/**
+ * @param {number} count
+ * @param {string} one
+ * @param {string} [many]
+ */
+export function formatPlural(count, one, many = `${one}s`) {
+  return `${formatCount(count)} ${count === 1 ? one : many}`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+export function formatShare(part, whole) {
+  const percent = whole ? (100 * Math.abs(part)) / whole : 0;
+  return percent > 0 && percent < 0.1 ? "<0.1%" : `${percent.toFixed(1)}%`;
+}
+
+/** @param {number} nanoseconds */
+export function formatTime(nanoseconds) {
+  if (nanoseconds > 0 && nanoseconds < 1e9) return `${Number((nanoseconds / 1e6).toFixed(2))} ms`;
+  return `${Number((nanoseconds / 1e9).toFixed(3))} s`;
+}
+
+/** @param {number} address */
+export function formatAddress(address) {
+  return `0x${address.toString(16)}`;
+}
+
+/** @param {string} path */
+export function baseName(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
+}

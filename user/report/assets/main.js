@@ -1,0 +1,119 @@
+/* Holds the view, and redraws every part of the page when it changes. */
+import { AddressSpace } from "./address_space.js";
+import { Controls } from "./controls.js";
+import { attachKeys, byId } from "./dom.js";
+import { figuresOf } from "./figures.js";
+import { FlameGraph } from "./flame_graph.js";
+import { report } from "./report.js";
+import { renderHeader, renderSummary } from "./summary.js";
+import { ProcessTable, SiteTable } from "./tables.js";
+import { Timeline } from "./timeline.js";
+import { fragmentOf, GROUPINGS, METRICS, readView } from "./view.js";
+
+/** Browsers limit how often a page may change its address. */
+const FRAGMENT_DELAY_MS = 250;
+
+/**
+ * The choice after this one, and after the last the first.
+ * @param {string[]} choices
+ * @param {string} choice
+ */
+function nextChoice(choices, choice) {
+  return choices[(choices.indexOf(choice) + 1) % choices.length];
+}
+
+/**
+ * What follows from a change: a process opens at its own peak and life, and a new tree unzoomed.
+ * @param {Partial<import("./view.js").View>} change
+ */
+function impliedBy(change) {
+  const stopOf = (/** @type {string} */ name, /** @type {number} */ otherwise) => {
+    const moment = report.moments.find((m) => m.process === change.process && m.name === name);
+    return moment ? moment.stop : otherwise;
+  };
+  if (change.process === undefined)
+    return "by" in change || "inverted" in change ? { zoom: "" } : {};
+  const last = report.stops.length - 1;
+  const { firstStop, lastStop: end } = report.processes[change.process] || {
+    firstStop: 0,
+    lastStop: last,
+  };
+  const from = Math.max(0, firstStop - 1);
+  return { zoom: "", region: -1, at: stopOf("peak", end), from, to: stopOf("end", end) };
+}
+
+class Page {
+  constructor() {
+    const update = this.update.bind(this);
+    this.view = readView();
+    this.prefersDark = matchMedia("(prefers-color-scheme: dark)");
+    this.fragmentTimer = 0;
+    this.timeline = new Timeline(this.view, update);
+    this.parts = [
+      new Controls(this.view, update),
+      this.timeline,
+      new FlameGraph(update),
+      new SiteTable(update),
+      new AddressSpace(this.view, update),
+      new ProcessTable(update),
+    ];
+    addEventListener("resize", () => this.render());
+    this.prefersDark.addEventListener("change", () => this.render());
+    addEventListener("hashchange", () => {
+      this.view = readView();
+      this.render();
+    });
+    this.listenToKeys();
+  }
+
+  listenToKeys() {
+    const help = /** @type {HTMLDialogElement} */ (byId("help"));
+    const switchTheme = () => this.update({ theme: this.isDark() ? "light" : "dark" });
+    byId("theme").addEventListener("click", switchTheme);
+    byId("help-open").addEventListener("click", () => help.showModal());
+    attachKeys(byId("search"), {
+      Escape: () => (this.view.search ? this.update({ search: "" }) : byId("search").blur()),
+    });
+    attachKeys(document.body, {
+      "/": () => byId("search").focus(),
+      "?": () => help.open || help.showModal(),
+      "[": () => this.timeline.jump(-1),
+      "]": () => this.timeline.jump(1),
+      b: () => this.update({ by: nextChoice(GROUPINGS, this.view.by) }),
+      i: () => this.update({ inverted: 1 - this.view.inverted }),
+      m: () => this.update({ metric: nextChoice(Object.keys(METRICS), this.view.metric) }),
+      o: () => this.update({ layers: nextChoice(["kind", "owner"], this.view.layers) }),
+      t: switchTheme,
+      Escape: () => {
+        if (help.open) help.close();
+        else this.update(this.view.search ? { search: "" } : { zoom: "" });
+      },
+    });
+  }
+
+  isDark() {
+    return this.view.theme === "auto" ? this.prefersDark.matches : this.view.theme === "dark";
+  }
+
+  /** @type {import("./view.js").Update} */
+  update(change, passing = false) {
+    this.view = { ...this.view, ...impliedBy(change), ...change };
+    this.render();
+    const fragment = fragmentOf(this.view);
+    const save = () => fragment === (location.hash || "#") || history.pushState(null, "", fragment);
+    clearTimeout(this.fragmentTimer);
+    if (passing) this.fragmentTimer = setTimeout(save, FRAGMENT_DELAY_MS);
+    else save();
+  }
+
+  render() {
+    document.documentElement.dataset.theme = this.isDark() ? "dark" : "light";
+    const figures = figuresOf(this.view);
+    renderSummary(this.view, figures);
+    for (const part of this.parts) part.render(this.view, figures);
+  }
+}
+
+renderHeader();
+new Page().render();
+performance.mark("drawn");

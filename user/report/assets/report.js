@@ -1,0 +1,144 @@
+/* The data that the writer embeds. The other side of each table is in user/report/page/. */
+import { byId } from "./dom.js";
+import { baseName } from "./format.js";
+
+export const PAGE_BYTES = 4096;
+
+/* The bits of a frame's flags. */
+export const FRAME_LABEL = 1;
+export const FRAME_OWN = 2;
+export const FRAME_INLINED = 4;
+
+/**
+ * @typedef {object} Stop An instant at which the page has exact figures.
+ * @property {number} time In nanoseconds.
+ * @property {number} bytes The RSS.
+ * @property {number} highest The highest RSS since the stop before.
+ * @property {boolean} guessed Whether some pages had left from addresses not yet known.
+ *
+ * @typedef {object} Moment A stop that has a name on the command line.
+ * @property {string} name
+ * @property {number} stop
+ * @property {boolean} mark
+ * @property {number} process Whose peak, end or oom it is; -1 for all together, and for a mark.
+ *
+ * @typedef {object} Process
+ * @property {string} pid
+ * @property {string} parent
+ * @property {string} comm
+ * @property {string} command
+ * @property {string} fate How it ended.
+ * @property {number} start
+ * @property {number} end
+ * @property {number} firstStop
+ * @property {number} lastStop
+ * @property {number} peak In bytes.
+ *
+ * @typedef {object} Embedded
+ * @property {string} title
+ * @property {string} facts
+ * @property {string[]} caveats
+ * @property {number} corrected The bytes that the audit had to correct.
+ * @property {string[]} notes
+ * @property {string} command The report's command line, without what the page has switches for.
+ * @property {string} pids Its --pid option, which choosing a process replaces.
+ * @property {{metric: string, by: string, kinds: number, at: number, from: number, to: number}}
+ *   firstView
+ * @property {Stop[]} stops
+ * @property {Moment[]} moments
+ * @property {{type: "exec" | "exit" | "oom", time: number, process: number}[]} events
+ * @property {Process[]} processes
+ * @property {string[]} names
+ * @property {Record<string, string>} tables
+ */
+
+/** @type {Embedded} */
+const embedded = JSON.parse(byId("report").textContent || "");
+
+/**
+ * Unpacks a table of integers: base64 of zigzag varints, row by row, each the difference from the
+ * value above it.
+ * @template {string} Name
+ * @param {string} table
+ * @param {Name[]} names
+ */
+function unpack(table, names) {
+  const bytes = atob(embedded.tables[table]);
+  let count = 0;
+  for (let at = 0; at < bytes.length; at++) count += Number(bytes.charCodeAt(at) < 0x80);
+  const length = count / names.length;
+  const columns = names.map(() => new Float64Array(length));
+  for (let row = 0, at = 0; row < length; row++) {
+    for (let column = 0; column < columns.length; column++) {
+      let zigzag = 0;
+      for (let scale = 1, byte = 0x80; byte >= 0x80; scale *= 0x80) {
+        byte = bytes.charCodeAt(at++);
+        zigzag += (byte & 0x7f) * scale;
+      }
+      const above = row ? columns[column][row - 1] : 0;
+      columns[column][row] = above + (zigzag % 2 ? -(zigzag + 1) / 2 : zigzag / 2);
+    }
+  }
+  const named = Object.fromEntries(names.map((name, i) => [name, columns[i]]));
+  return { .../** @type {Record<Name, Float64Array>} */ (named), length };
+}
+
+/** @param {string} table */
+function unpackEntries(table) {
+  return unpack(table, ["stop", "account", "born", "pages"]);
+}
+
+export const report = {
+  ...embedded,
+  /** A function at one line. The columns but `line` and `flags` are indexes into `names`. */
+  frames: unpack("frames", ["name", "file", "line", "module", "flags"]),
+  /** The tree of all stacks, below their processes' names. Node 0 is its root; parents come first. */
+  nodes: unpack("nodes", ["parent", "frame", "site"]),
+  /** What pages are booked to. Each page is in one account of each grouping. */
+  accounts: unpack("accounts", ["by", "process", "kind", "node", "inherited"]),
+  /** The changes to accounts from one stop to the next, for pages made resident just before `born`. */
+  entries: {
+    resident: unpackEntries("resident"),
+    faulted: unpackEntries("faulted"),
+    released: unpackEntries("released"),
+    copied: unpackEntries("copied"),
+    virtual: unpackEntries("virtual"),
+  },
+  /** The pictured regions, each mapped from stop `born` until before stop `died`. */
+  regions: unpack("regions", [
+    "process",
+    "start",
+    "pages",
+    "born",
+    "died",
+    "time",
+    "name",
+    "access",
+    "mapper",
+    "slices",
+  ]),
+  /** How resident a region is, from a stop on. Each has a row of `slices` for each of its slices. */
+  samples: unpack("samples", ["region", "stop", "kind", "pages"]),
+  slices: unpack("slices", ["percent"]),
+  fillers: unpack("fillers", ["sample", "node", "pages"]),
+};
+
+/** @param {number} node */
+export function nodeName(node) {
+  return report.names[report.frames.name[report.nodes.frame[node]]];
+}
+
+/**
+ * "file.c:12", or the module's name where the line is unknown.
+ * @param {number} frame
+ */
+export function placeOf(frame) {
+  const { file, line, module } = report.frames;
+  const path = report.names[file[frame]];
+  return path ? `${baseName(path)}:${line[frame]}` : baseName(report.names[module[frame]]);
+}
+
+/** @param {number} process */
+export function processLabel(process) {
+  return `${report.processes[process].comm} ${report.processes[process].pid}`;
+}

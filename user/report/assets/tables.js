@@ -1,0 +1,243 @@
+/* The tables of call sites and of processes. */
+import { byId, element } from "./dom.js";
+import { baseName, formatCount, formatShare, formatTime } from "./format.js";
+import { historiesOf, layersOf, siteOf } from "./history.js";
+import { PAGE_BYTES, placeOf, report } from "./report.js";
+import { sizeText, SortableTable } from "./sortable_table.js";
+import { TimeAxis } from "./time_axis.js";
+
+/** @typedef {{id: number, bytes: number, history?: Float64Array}} TableRow */
+
+const SPARK = { width: 140, height: 18 };
+
+/**
+ * A small chart of resident bytes over time, scaled to its own peak.
+ * @param {Float64Array | undefined} history
+ * @param {TimeAxis} axis
+ * @param {string} colour
+ */
+function sparkline(history = new Float64Array(), axis, colour) {
+  const namespace = "http://www.w3.org/2000/svg";
+  const chart = document.createElementNS(namespace, "svg");
+  const area = document.createElementNS(namespace, "polygon");
+  const peak = Math.max(1, ...history);
+  const points = Array.from(
+    history,
+    (bytes, stop) => `${axis.xOf(stop)},${SPARK.height * (1 - bytes / peak)}`,
+  ).slice(axis.first, axis.last + 1);
+  area.setAttribute(
+    "points",
+    `0,${SPARK.height} ${points.join(" ")} ${SPARK.width},${SPARK.height}`,
+  );
+  area.style.fill = colour;
+  chart.classList.add("spark");
+  chart.append(area);
+  return chart;
+}
+
+/**
+ * The columns that both tables have: the metric, its share, and the history.
+ * @param {import("./view.js").View} view
+ * @param {TableRow[]} rows
+ * @param {(row: TableRow) => string} colourOf
+ * @returns {import("./sortable_table.js").Column<TableRow>[]}
+ */
+function figureColumns(view, rows, colourOf) {
+  const whole = rows.reduce((sum, row) => sum + Math.abs(row.bytes), 0);
+  const axis = new TimeAxis(view, 0, SPARK.width);
+  const signed = view.metric === "growth";
+  const share = (/** @type {TableRow} */ row) => {
+    const bar = element("i", "");
+    bar.style.width = `${(100 * Math.abs(row.bytes)) / whole || 0}%`;
+    bar.style.background = signed ? `var(--${row.bytes > 0 ? "grew" : "shrank"})` : colourOf(row);
+    return [formatShare(row.bytes, whole), element("span", "bar", bar)];
+  };
+  return [
+    {
+      title: view.metric[0].toUpperCase() + view.metric.slice(1),
+      className: "number",
+      key: (row) => row.bytes,
+      cell: (row) => [element("b", "", sizeText(row.bytes, signed))],
+    },
+    { title: "Share", className: "number", key: (row) => Math.abs(row.bytes), cell: share },
+    {
+      title: "Resident over time",
+      className: "",
+      cell: (row) => [sparkline(row.history, axis, colourOf(row))],
+    },
+  ];
+}
+
+/**
+ * A sortable column of text that shows more on hover.
+ * @param {string} title
+ * @param {string} className
+ * @param {(id: number) => string} textOf
+ * @param {(id: number) => string} [detailOf]
+ * @returns {import("./sortable_table.js").Column<TableRow>}
+ */
+function textColumn(title, className, textOf, detailOf = textOf) {
+  const cell = (/** @type {TableRow} */ { id }) => {
+    const text = element("code", "", textOf(id));
+    text.title = detailOf(id);
+    return [text];
+  };
+  return { title, className, key: ({ id }) => textOf(id), cell };
+}
+
+/**
+ * @param {string} title
+ * @param {(id: number) => number} valueOf
+ * @param {(value: number, id: number) => import("./dom.js").Content} show
+ * @returns {import("./sortable_table.js").Column<TableRow>}
+ */
+function numberColumn(title, valueOf, show) {
+  return {
+    title,
+    className: "number",
+    key: ({ id }) => valueOf(id),
+    cell: ({ id }) => [show(valueOf(id), id)],
+  };
+}
+
+/**
+ * Gives the rows on show their histories.
+ * @param {import("./view.js").View} view
+ * @param {(account: number, node: number) => number} idOf
+ * @returns {(shown: TableRow[]) => void}
+ */
+function historyFiller(view, idOf) {
+  return (shown) => {
+    const positions = new Map(shown.map((row, i) => [row.id, i + 1]));
+    historiesOf(
+      view,
+      shown.length,
+      (account, node) => (positions.get(idOf(account, node)) || 0) - 1,
+    ).forEach((history, i) => (shown[i].history = history));
+  };
+}
+
+/**
+ * @param {TableRow} a
+ * @param {TableRow} b
+ */
+function largestFirst(a, b) {
+  return Math.abs(b.bytes) - Math.abs(a.bytes);
+}
+
+export class SiteTable {
+  /** @param {import("./view.js").Update} update */
+  constructor(update) {
+    /** @type {SortableTable<TableRow>} */
+    this.table = new SortableTable(
+      "sites",
+      (siteOrder) => update({ siteOrder }),
+      ({ id }) => {
+        const name = report.names[report.frames.name[id]];
+        update({ search: `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`, zoom: "" });
+        byId("search").scrollIntoView({ block: "nearest" });
+      },
+    );
+  }
+
+  /**
+   * @param {import("./view.js").View} view
+   * @param {import("./figures.js").Figures} figures
+   */
+  render(view, { byNode, search }) {
+    const bytes = new Float64Array(report.frames.length);
+    const stacks = new Float64Array(report.frames.length);
+    byNode.forEach((pages, node) => {
+      if (!pages || (search && !search.stacks[node])) return;
+      bytes[siteOf(node)] += pages * PAGE_BYTES;
+      stacks[siteOf(node)]++;
+    });
+    /** @type {TableRow[]} */
+    const rows = [];
+    bytes.forEach((sum, id) => sum && rows.push({ id, bytes: sum }));
+    const colourOf = (/** @type {TableRow} */ { id }) => {
+      const layer = layersOf(view).find(({ site }) => site === id);
+      return `var(--${layer ? layer.colour : "others"})`;
+    };
+    const { name, file, module } = report.frames;
+    const columns = [
+      ...figureColumns(view, rows, colourOf),
+      textColumn("Function", "wide", (id) => report.names[name[id]]),
+      textColumn(
+        "Line",
+        "faint",
+        (id) => (report.names[file[id]] ? placeOf(id) : ""),
+        (id) => report.names[file[id]],
+      ),
+      textColumn(
+        "Module",
+        "faint",
+        (id) => baseName(report.names[module[id]]),
+        (id) => report.names[module[id]],
+      ),
+      numberColumn("Stacks", (id) => stacks[id], formatCount),
+    ];
+    this.table.render(
+      columns,
+      rows.sort(largestFirst),
+      view.siteOrder,
+      historyFiller(view, (_, node) => siteOf(node)),
+    );
+  }
+}
+
+export class ProcessTable {
+  /** @param {import("./view.js").Update} update */
+  constructor(update) {
+    this.selected = -1;
+    /** @type {SortableTable<TableRow>} */
+    this.table = new SortableTable(
+      "processes",
+      (processOrder) => update({ processOrder }),
+      ({ id }) => update({ process: id === this.selected ? -1 : id }),
+    );
+  }
+
+  /**
+   * @param {import("./view.js").View} view
+   * @param {import("./figures.js").Figures} figures
+   */
+  render(view, { byProcess }) {
+    const { processes } = report;
+    const everyone = { ...view, process: -1 };
+    const rows = processes.map((_, id) => ({ id, bytes: byProcess[id] * PAGE_BYTES }));
+    rows.sort((a, b) => largestFirst(a, b) || processes[b.id].peak - processes[a.id].peak);
+    this.selected = view.process;
+    const colourOf = (/** @type {TableRow} */ { id }) =>
+      `var(--${id === view.process ? "accent" : "others"})`;
+    const columns = [
+      ...figureColumns(everyone, rows, colourOf),
+      numberColumn(
+        "PID",
+        (id) => parseInt(processes[id].pid),
+        (_, id) => processes[id].pid,
+      ),
+      textColumn("Name", "", (id) => processes[id].comm),
+      textColumn("Command", "wide faint", (id) => processes[id].command),
+      numberColumn(
+        "Parent",
+        (id) => parseInt(processes[id].parent) || 0,
+        (_, id) => processes[id].parent,
+      ),
+      numberColumn(
+        "Peak",
+        (id) => processes[id].peak,
+        (bytes) => sizeText(bytes),
+      ),
+      numberColumn("From", (id) => processes[id].start, formatTime),
+      numberColumn("To", (id) => processes[id].end, formatTime),
+      textColumn("Ending", "", (id) => processes[id].fate),
+    ];
+    this.table.render(
+      columns,
+      rows,
+      view.processOrder,
+      historyFiller(everyone, (account) => report.accounts.process[account]),
+    );
+  }
+}

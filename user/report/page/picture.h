@@ -1,0 +1,24 @@
+/* The data of the address-space picture: each region's life, and how resident it was. */
+#pragma once
+
+#include "report/page/stack_tree.h"
+#include "report/replay.h"
+
+struct picture;
+
+struct picture *picture_create(const struct trace *trace, struct replay *replay,
+			       struct stack_tree *tree);
+void picture_destroy(struct picture *picture);
+
+/* Notes how a space looks from a stop on. Returns the regions and runs of pages that it visited. */
+uint64_t picture_sample(struct picture *picture, const struct space *space, uint32_t process,
+			uint32_t stop);
+/* The space is gone at this stop. */
+void picture_end_space(struct picture *picture, uint32_t space, uint32_t stop);
+
+uint32_t picture_region_count(const struct picture *picture);
+uint32_t picture_sample_count(const struct picture *picture);
+
+/* Writes the `count` regions that held the most. `stops` is the number of all stops. */
+void picture_write(const struct picture *picture, uint32_t count, uint32_t stops,
+		   struct pruned_tree *pruned, struct json *json);

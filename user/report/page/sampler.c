@@ -1,0 +1,210 @@
+#include "report/page/sampler.h"
+
+#include "trace/id_table.h"
+
+/*
+ * What the regular stops may cost: in visits to regions and runs of pages, which take time, and in
+ * rows of the tables, which take room. Marks may cost more.
+ */
+#define VISIT_BUDGET 8000000
+#define ROW_BUDGET 500000
+#define MARK_ALLOWANCE 4
+
+/* A space that counted at the last stop. */
+struct known_space {
+	const struct trace_identity *identity;
+	bool changed, guessed;
+	uint32_t seen_at;
+};
+
+struct sampler {
+	struct page_data *data;
+	GHashTable *spaces;
+	uint64_t visits, visit_budget;
+	uint64_t duration, next_tick;
+	int64_t highest;
+};
+
+static void sample_space(struct sampler *sampler, const struct space *space, struct stop *stop)
+{
+	struct page_data *data = sampler->data;
+	struct known_space *known = id_table_get(sampler->spaces, space->id);
+	uint32_t process = roster_index(data->roster, space->identity->process);
+
+	if (!known) {
+		known = g_new0(struct known_space, 1);
+		g_hash_table_insert(sampler->spaces, id_key(space->id), known);
+	}
+	if (known->changed || known->identity != space->identity) {
+		sampler->visits += books_count_space(data->books, space, &known->guessed);
+		if (process < data->roster->listed->len)
+			sampler->visits +=
+				picture_sample(data->picture, space, process, data->stops->len);
+	}
+	*known = (struct known_space){space->identity, false, known->guessed, data->stops->len};
+	stop->guessed |= known->guessed;
+}
+
+static gboolean end_if_gone(void *id, void *known, void *context)
+{
+	struct page_data *data = context;
+
+	if (((struct known_space *)known)->seen_at == data->stops->len)
+		return FALSE;
+	books_end_space(data->books, GPOINTER_TO_UINT(id));
+	picture_end_space(data->picture, GPOINTER_TO_UINT(id), data->stops->len);
+	return TRUE;
+}
+
+static void stop_here(struct sampler *sampler, uint64_t time)
+{
+	struct page_data *data = sampler->data;
+	g_autoptr(GPtrArray) spaces = replay_spaces(data->replay);
+	struct stop stop = {
+		.at = {replay_instant(data->replay).position, time},
+		.rss = totals_rss(replay_totals(data->replay)),
+	};
+
+	for (guint i = 0; i < spaces->len; i++)
+		sample_space(sampler, spaces->pdata[i], &stop);
+	g_hash_table_foreach_remove(sampler->spaces, end_if_gone, data);
+	books_close_stop(data->books);
+	stop.highest = MAX(sampler->highest, stop.rss);
+	sampler->highest = 0;
+	sampler->visits += spaces->len;
+	g_array_append_val(data->stops, stop);
+}
+
+/* The larger of the shares of the two budgets that are used up. */
+static double spent(const struct sampler *sampler)
+{
+	uint64_t rows = books_entry_count(sampler->data->books) +
+			picture_sample_count(sampler->data->picture);
+
+	return MAX((double)sampler->visits / (double)sampler->visit_budget,
+		   (double)rows / ROW_BUDGET);
+}
+
+static const struct stop *last_stop(const struct sampler *sampler)
+{
+	const GArray *stops = sampler->data->stops;
+
+	return stops->len ? &g_array_index(stops, struct stop, stops->len - 1) : NULL;
+}
+
+/* Most of the budget is released as time passes, so that the end of the trace gets its share. */
+static void stop_at_tick(struct sampler *sampler)
+{
+	double elapsed = (double)sampler->next_tick / (double)sampler->duration;
+
+	if (spent(sampler) <= 0.25 + 0.75 * elapsed)
+		stop_here(sampler, sampler->next_tick);
+	else
+		sampler->data->thinned = true;
+	sampler->next_tick += sampler->data->period;
+}
+
+static void stop_at_moment(struct sampler *sampler, const struct moment *moment)
+{
+	const struct stop *last = last_stop(sampler);
+
+	if (last && last->at.position == moment->at.position && last->at.time == moment->at.time)
+		return;
+	if (moment->type == MOMENT_REQUIRED || spent(sampler) <= MARK_ALLOWANCE)
+		stop_here(sampler, moment->at.time);
+}
+
+static void step(struct sampler *sampler)
+{
+	struct page_data *data = sampler->data;
+	const struct change *change = replay_step(data->replay, NULL);
+	struct known_space *known = id_table_get(sampler->spaces, change->space);
+
+	if (known)
+		known->changed = true;
+	sampler->highest = MAX(sampler->highest, totals_rss(replay_totals(data->replay)));
+	books_follow(data->books, change);
+}
+
+static bool run_to(struct sampler *sampler, struct instant goal, GError **error)
+{
+	struct replay *replay = sampler->data->replay;
+
+	for (;;) {
+		bool arrived = replay_instant(replay).position >= goal.position;
+		const struct change *next = arrived ? NULL : replay_peek(replay, error);
+
+		if (!arrived && !next)
+			return false;
+		if (sampler->next_tick < (next ? next->time : goal.time))
+			stop_at_tick(sampler);
+		else if (next)
+			step(sampler);
+		else
+			return true;
+	}
+}
+
+/* 1, 2 or 5 times a power of ten, so that a stop's time is short to type. */
+static uint64_t period_for(uint64_t duration)
+{
+	static const unsigned factors[] = {1, 2, 5};
+
+	for (uint64_t power = 1000;; power *= 10)
+		for (unsigned i = 0; i < G_N_ELEMENTS(factors); i++)
+			if (duration / (factors[i] * power) < MOST_REGULAR_STOPS)
+				return factors[i] * power;
+}
+
+static bool sample(struct page_data *data, const struct trace *trace, GError **error)
+{
+	g_autoptr(GHashTable) spaces = id_table_create(g_free);
+	const GArray *moments = data->moments;
+	struct sampler sampler = {
+		.data = data,
+		.spaces = spaces,
+		.visit_budget = MIN(VISIT_BUDGET, trace_limits(trace).steps / (2 * MARK_ALLOWANCE)),
+		.duration = g_array_index(moments, struct moment, moments->len - 1).at.time,
+	};
+
+	sampler.next_tick = data->period = period_for(sampler.duration);
+	for (guint i = 0; i < moments->len; i++) {
+		const struct moment *moment = &g_array_index(moments, struct moment, i);
+
+		if (!run_to(&sampler, moment->at, error))
+			return false;
+		stop_at_moment(&sampler, moment);
+	}
+	return replay_check_limits(data->replay, error);
+}
+
+struct page_data *page_data_create(const struct report *report, GError **error)
+{
+	g_autoptr(PageData) data = g_new0(struct page_data, 1);
+
+	data->stops = g_array_new(FALSE, FALSE, sizeof(struct stop));
+	data->roster = roster_create(report->trace, report->selection, error);
+	data->moments = data->roster ? moments_create(report, data->roster, error) : NULL;
+	if (!data->moments)
+		return NULL;
+	data->replay = replay_create(report->trace, report->selection,
+				     REPLAY_THREADS | REPLAY_NO_HANDOVERS);
+	data->tree = stack_tree_create(report->trace);
+	data->books = books_create(report, data->replay, data->roster, data->tree);
+	data->picture = picture_create(report->trace, data->replay, data->tree);
+	return sample(data, report->trace, error) ? g_steal_pointer(&data) : NULL;
+}
+
+void page_data_destroy(struct page_data *data)
+{
+	if (!data)
+		return;
+	picture_destroy(data->picture);
+	books_destroy(data->books);
+	stack_tree_destroy(data->tree);
+	replay_destroy(data->replay);
+	g_clear_pointer(&data->moments, g_array_unref);
+	roster_destroy(data->roster);
+	g_array_unref(data->stops);
+	g_free(data);
+}
