@@ -52,7 +52,7 @@ demo:
 	$(BUILD)/rssblame -- $(BUILD)/leaky_server
 
 include user/packaging/packages.mk user/packaging/install.mk
-include tests/tests.mk
+include tests/fuzz/fuzz.mk tests/tests.mk
 include tests/bench/bench.mk
 include .ci/lint.mk
 

@@ -20,7 +20,7 @@ lint-format:
 	$(call on_any,clang-format --dry-run --Werror,$(C_FILES))
 
 lint-tidy: $(if $(filter user/capture/%,$(FILES)),$(SKELETON))
-	$(call tidy,$(filter-out bpf/%,$(filter %.c,$(FILES))),$(CPPFLAGS) -Itests/live -std=gnu11)
+	$(call tidy,$(filter-out bpf/%,$(filter %.c,$(FILES))),$(CPPFLAGS) -Itests/live -Itests/unit -std=gnu11)
 
 lint-tidy-bpf:
 	$(call tidy,$(filter bpf/%.bpf.c,$(FILES)),$(BPF_FLAGS))

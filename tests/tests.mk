@@ -78,8 +78,8 @@ test:
 		$(if $(LINT),$(LINT_PACKAGES))
 	@+$(call make_for_owner,test-all)
 
-test-all: $(UNIT_TESTS) $(FORMAT_PROGRAMS) live-programs
-	@$(RUN_SUITES) $(if $(LINT),"make -k lint") $(UNIT_SUITES) $(FORMAT_SUITES) \
+test-all: $(UNIT_TESTS) $(FUZZERS) $(FORMAT_PROGRAMS) live-programs
+	@$(RUN_SUITES) $(if $(LINT),"make -k lint") $(UNIT_SUITES) $(FUZZ_SUITES) $(FORMAT_SUITES) \
 		$(LIVE_SUITES) $(VM_SUITES)
 
 test-unit: $(UNIT_TESTS)

@@ -1,11 +1,6 @@
 /* The ledger against a naive page-by-page model, under seeded random changes. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "unit.h"
 
-#include <cmocka.h>
-#include <glib.h>
 #include <string.h>
 
 #include "ledger/page_map.h"
@@ -71,7 +66,7 @@ static void change_pages(GRand *random, struct page_map *map, uint32_t *model, u
 		model[range.first + i] = tag;
 }
 
-static void pages_follow_the_model(void **state G_GNUC_UNUSED)
+TEST(pages_follow_the_model)
 {
 	for (unsigned seed = 0; seed < 6; seed++) {
 		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -101,7 +96,7 @@ static void pages_follow_the_model(void **state G_GNUC_UNUSED)
 	}
 }
 
-static void a_clone_is_safe_from_the_cached_leaf(void **state G_GNUC_UNUSED)
+TEST(a_clone_is_safe_from_the_cached_leaf)
 {
 	struct page_map *parent = page_map_create(), *child;
 
@@ -113,7 +108,7 @@ static void a_clone_is_safe_from_the_cached_leaf(void **state G_GNUC_UNUSED)
 	page_map_destroy(parent);
 }
 
-static void huge_ranges_take_little_memory(void **state G_GNUC_UNUSED)
+TEST(huge_ranges_take_little_memory)
 {
 	struct page_map *map = page_map_create();
 	struct page_run run;
@@ -127,7 +122,7 @@ static void huge_ranges_take_little_memory(void **state G_GNUC_UNUSED)
 	page_map_destroy(map);
 }
 
-static void a_mixed_gibibyte_takes_about_a_mebibyte(void **state G_GNUC_UNUSED)
+TEST(a_mixed_gibibyte_takes_about_a_mebibyte)
 {
 	struct page_map *map = page_map_create();
 
@@ -186,7 +181,7 @@ static void check_regions(const struct region_map *map, const struct region *mod
 	assert_int_equal(region_map_bytes(map), bytes);
 }
 
-static void regions_follow_the_model(void **state G_GNUC_UNUSED)
+TEST(regions_follow_the_model)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	g_autofree struct region *model = g_new0(struct region, PAGES);
@@ -205,7 +200,7 @@ static void regions_follow_the_model(void **state G_GNUC_UNUSED)
 	region_map_destroy(map);
 }
 
-static void one_mappers_neighbours_join(void **state G_GNUC_UNUSED)
+TEST(one_mappers_neighbours_join)
 {
 	struct region_map *map = region_map_create();
 

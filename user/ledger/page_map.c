@@ -64,7 +64,7 @@ static bool is_node(slot_t slot)
 
 static void *node_of(slot_t slot)
 {
-	return (void *)slot; /* NOLINT(performance-no-int-to-ptr): a tagged pointer */
+	return (void *)slot;
 }
 
 static size_t node_size(unsigned level)

@@ -16,8 +16,8 @@ struct chunk_reader {
 	const char *name;
 	uint64_t offset;
 	uint32_t sequence;
-	size_t filled; /* of `buffer`, which starts at `offset` */
-	uint8_t buffer[sizeof(struct chunk_header) + MAX_STORED_BYTES];
+	GByteArray *buffer; /* the file from `offset` on */
+	size_t filled;
 };
 
 struct chunk_reader *chunk_reader_create(int fd, const char *name)
@@ -26,11 +26,15 @@ struct chunk_reader *chunk_reader_create(int fd, const char *name)
 
 	reader->fd = fd;
 	reader->name = name;
+	reader->buffer = g_byte_array_new();
 	return reader;
 }
 
 void chunk_reader_destroy(struct chunk_reader *reader)
 {
+	if (!reader)
+		return;
+	g_byte_array_unref(reader->buffer);
 	g_free(reader);
 }
 
@@ -42,13 +46,15 @@ uint64_t chunk_reader_offset(const struct chunk_reader *reader)
 /* Reads until the buffer holds `size` bytes. */
 static enum chunk_status fill(struct chunk_reader *reader, size_t size, bool wait, GError **error)
 {
+	g_byte_array_set_size(reader->buffer, MAX(size, reader->filled));
 	while (reader->filled < size) {
 		struct pollfd input = {.fd = reader->fd, .events = POLLIN};
 		ssize_t count;
 
 		if (poll(&input, 1, wait ? -1 : 0) <= 0 && !wait)
 			return CHUNK_NOT_YET;
-		count = read(reader->fd, reader->buffer + reader->filled, size - reader->filled);
+		count = read(reader->fd, reader->buffer->data + reader->filled,
+			     size - reader->filled);
 		if (!count)
 			return CHUNK_FILE_ENDS;
 		if (count > 0) {
@@ -75,7 +81,8 @@ static enum chunk_status read_file_header(struct chunk_reader *reader, bool wait
 
 	if (status == CHUNK_FAILED)
 		return status;
-	if (memcmp(reader->buffer, TRACE_MAGIC, MIN(reader->filled, sizeof(header.magic))) != 0) {
+	if (memcmp(reader->buffer->data, TRACE_MAGIC, MIN(reader->filled, sizeof(header.magic))) !=
+	    0) {
 		g_set_error(error, TRACE_ERROR, TRACE_ERROR_NOT_A_TRACE,
 			    "%s is not an rssblame trace. `rssblame record` writes one.",
 			    reader->name);
@@ -83,7 +90,7 @@ static enum chunk_status read_file_header(struct chunk_reader *reader, bool wait
 	}
 	if (status != CHUNK_FOUND)
 		return status;
-	memcpy(&header, reader->buffer, sizeof(header));
+	memcpy(&header, reader->buffer->data, sizeof(header));
 	if (GUINT32_FROM_LE(header.version) > TRACE_VERSION) {
 		g_set_error(error, TRACE_ERROR, TRACE_ERROR_VERSION,
 			    "%s has trace format version %u, which is newer than this rssblame's "
@@ -108,7 +115,7 @@ enum chunk_status chunk_reader_next(struct chunk_reader *reader, bool wait, stru
 		status = fill(reader, sizeof(header), wait, error);
 	if (status != CHUNK_FOUND)
 		return status;
-	memcpy(&header, reader->buffer, sizeof(header));
+	memcpy(&header, reader->buffer->data, sizeof(header));
 	if (GUINT32_FROM_LE(header.stored_bytes) > MAX_STORED_BYTES ||
 	    GUINT32_FROM_LE(header.sequence) != reader->sequence)
 		return CHUNK_DAMAGED;
@@ -116,8 +123,8 @@ enum chunk_status chunk_reader_next(struct chunk_reader *reader, bool wait, stru
 	if (status != CHUNK_FOUND)
 		return status;
 	*chunk = (struct chunk){GUINT32_FROM_LE(header.kind), reader->offset,
-				GUINT32_FROM_LE(header.crc), reader->filled, reader->buffer};
-	if (chunk_crc(&header, reader->buffer + sizeof(header)) != chunk->crc)
+				GUINT32_FROM_LE(header.crc), reader->filled, reader->buffer->data};
+	if (chunk_crc(&header, reader->buffer->data + sizeof(header)) != chunk->crc)
 		return CHUNK_DAMAGED;
 	reader->sequence++;
 	consume(reader);
@@ -140,7 +147,7 @@ static uint8_t *read_again(const struct chunk_reader *reader, const struct chunk
 	return NULL;
 }
 
-bool chunk_inflate(const struct chunk_reader *reader, const struct chunk *chunk, uint8_t *buffer,
+bool chunk_inflate(const struct chunk_reader *reader, const struct chunk *chunk, GByteArray *buffer,
 		   struct span *records, GError **error)
 {
 	g_autofree uint8_t *copy = chunk->bytes ? NULL : read_again(reader, chunk, error);
@@ -154,7 +161,8 @@ bool chunk_inflate(const struct chunk_reader *reader, const struct chunk *chunk,
 	memcpy(&header, bytes, sizeof(header));
 	size = promised = GUINT32_FROM_LE(header.inflated_bytes);
 	if (size <= CHUNK_MAX_BYTES && size <= stored * CHUNK_MAX_RATIO)
-		status = uncompress(buffer, &size, bytes + sizeof(header), stored);
+		status = uncompress(g_byte_array_set_size(buffer, size + 1)->data, &size,
+				    bytes + sizeof(header), stored);
 	if (status == Z_BUF_ERROR) {
 		g_set_error(error, TRACE_ERROR, TRACE_ERROR_LIMIT,
 			    "%s has a chunk at byte %" PRIu64 " that inflates to more than the "
@@ -162,6 +170,7 @@ bool chunk_inflate(const struct chunk_reader *reader, const struct chunk *chunk,
 			    reader->name, chunk->offset);
 		return false;
 	}
-	*records = (struct span){buffer, buffer + size, status != Z_OK || size != promised};
+	*records = (struct span){buffer->data, buffer->data + size,
+				 status != Z_OK || size != promised};
 	return true;
 }

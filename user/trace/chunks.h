@@ -31,6 +31,6 @@ enum chunk_status chunk_reader_next(struct chunk_reader *reader, bool wait, stru
 /* The size of the file's header and of the chunks found so far. */
 uint64_t chunk_reader_offset(const struct chunk_reader *reader);
 
-/* Inflates a chunk into `buffer`, which holds CHUNK_MAX_BYTES. */
-bool chunk_inflate(const struct chunk_reader *reader, const struct chunk *chunk, uint8_t *buffer,
+/* Inflates a chunk into `buffer`, which it resizes. */
+bool chunk_inflate(const struct chunk_reader *reader, const struct chunk *chunk, GByteArray *buffer,
 		   struct span *records, GError **error);

@@ -11,7 +11,7 @@ GHashTable *id_table_create(GDestroyNotify destroy_value);
 
 static inline void *id_key(uint64_t id)
 {
-	return GSIZE_TO_POINTER(id); /* NOLINT(performance-no-int-to-ptr) */
+	return GSIZE_TO_POINTER(id);
 }
 
 static inline void *id_table_get(GHashTable *table, uint64_t id)

@@ -43,6 +43,8 @@ enum catalog_type {
 
 #define VARINT_MAX_BYTES 10
 
+/* Appends a chunk with these records to `file`. */
+void chunk_append(GByteArray *file, uint32_t kind, uint32_t sequence, const GByteArray *records);
 uint32_t chunk_crc(const struct chunk_header *header, const uint8_t *stored);
 
 /* Returns the end of what it wrote. */

@@ -39,7 +39,7 @@ struct trace_cursor {
 	struct span records;
 	struct change_codec codec;
 	struct change repaired;
-	uint8_t buffer[CHUNK_MAX_BYTES];
+	GByteArray *buffer;
 };
 
 G_DEFINE_QUARK(rssblame_trace_error, trace_error)
@@ -119,7 +119,7 @@ static bool check_table_sizes(const struct trace *trace, GError **error)
 	return false;
 }
 
-static bool take_chunk(struct trace *trace, const struct chunk *chunk, uint8_t *buffer,
+static bool take_chunk(struct trace *trace, const struct chunk *chunk, GByteArray *buffer,
 		       GError **error)
 {
 	struct span records;
@@ -142,7 +142,7 @@ static bool take_chunk(struct trace *trace, const struct chunk *chunk, uint8_t *
 
 bool trace_read_more(struct trace *trace, GError **error)
 {
-	g_autofree uint8_t *buffer = g_malloc(CHUNK_MAX_BYTES);
+	g_autoptr(GByteArray) buffer = g_byte_array_new();
 	enum chunk_status status = CHUNK_FOUND;
 	struct chunk chunk;
 
@@ -270,11 +270,15 @@ struct trace_cursor *trace_cursor_create(struct trace *trace)
 	struct trace_cursor *cursor = g_new0(struct trace_cursor, 1);
 
 	cursor->trace = trace;
+	cursor->buffer = g_byte_array_new();
 	return cursor;
 }
 
 void trace_cursor_destroy(struct trace_cursor *cursor)
 {
+	if (!cursor)
+		return;
+	g_byte_array_unref(cursor->buffer);
 	g_free(cursor);
 }
 

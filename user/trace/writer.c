@@ -3,13 +3,11 @@
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "trace/change_codec.h"
 
 /* Small enough that compressing one chunk never keeps the recorder from its ring for long. */
 #define CHUNK_TARGET_BYTES (128U << 10)
-#define COMPRESSION_LEVEL 2
 
 struct trace_writer {
 	int fd;
@@ -65,20 +63,10 @@ static void write_all(struct trace_writer *writer, const void *bytes, size_t len
 
 static void write_chunk(struct trace_writer *writer, enum chunk_kind kind, GByteArray *records)
 {
-	uLongf stored = compressBound(records->len);
-	g_autofree struct chunk_header *header = g_malloc0(sizeof(*header) + stored);
-	uint8_t *body = (uint8_t *)(header + 1);
+	g_autoptr(GByteArray) chunk = g_byte_array_new();
 
-	if (compress2(body, &stored, records->data, records->len, COMPRESSION_LEVEL) != Z_OK)
-		writer->failure = ENOMEM;
-	stored = MAX(stored, (records->len + CHUNK_MAX_RATIO - 1) / CHUNK_MAX_RATIO);
-	header->kind = GUINT32_TO_LE(kind);
-	header->sequence = GUINT32_TO_LE(writer->sequence);
-	header->stored_bytes = GUINT32_TO_LE(stored);
-	header->inflated_bytes = GUINT32_TO_LE(records->len);
-	header->crc = GUINT32_TO_LE(chunk_crc(header, body));
-	write_all(writer, header, sizeof(*header) + stored);
-	writer->sequence++;
+	chunk_append(chunk, kind, writer->sequence++, records);
+	write_all(writer, chunk->data, chunk->len);
 	g_byte_array_set_size(records, 0);
 }
 

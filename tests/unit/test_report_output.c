@@ -1,0 +1,168 @@
+/* The text, folded and JSON forms of `report`, `info`, and where they are written. */
+#include "report_fixture.h"
+
+#include <glib/gstdio.h>
+
+#include "cli/commands.h"
+
+#define MIB UINT64_C(256) /* in pages */
+
+static unsigned count_lines(const char *text)
+{
+	g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+	return g_strv_length(lines) - 1;
+}
+
+TEST(the_text_leads_with_the_answer_and_fits_a_screen)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_auto(Outcome) outcome = {0};
+
+	build_fill(builder, "main;load;libc.so.6!malloc;libc.so.6!", 1000, 20 * MIB);
+	build_fill(builder, "main;reload;load;libc.so.6!memset", 20000, 10 * MIB);
+	BUILD(builder, CHANGE_FILL, KIND_FILE, PAGE_RANGE(100, 3 * MIB), .stack = STACK_EXEC);
+	for (unsigned i = 0; i < 40; i++) {
+		g_autofree char *frames = g_strdup_printf("main;small%u", i);
+
+		build_fill(builder, frames, 50000 + i, 1);
+	}
+	assert_true(trace_writer_finish(builder->writer, NULL));
+	outcome = run_report(builder, "");
+	assert_true(g_str_has_prefix(outcome.out, "Peak RSS"));
+	assert_has(outcome.out, "33.2 MiB (anon 30.2 MiB, file 3.0 MiB, shmem 0 B)\n");
+	assert_has(outcome.out, "30.0 MiB  90.5%  load (app.c:7) via malloc from main, reload\n");
+	assert_has(outcome.out, "128 KiB   0.4%  32 more\n");
+	assert_has(outcome.out, "No owner: 3.0 MiB (9.0%)");
+	assert_true(g_str_has_suffix(outcome.out, " --at peak --by map\n"));
+	assert_in_range(count_lines(outcome.out), 10, 24);
+	assert_string_equal(outcome.err, "");
+}
+
+TEST(the_text_points_out_what_the_ledger_proves)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_auto(Outcome) hidden = {0};
+
+	build_map(builder, "reserve", 1 << 20, 1024 * MIB);
+	BUILD(builder, CHANGE_FILL, PAGE_RANGE(1 << 20, 4 * MIB), .flags = PAGES_HUGE,
+	      .stack = build_stack(builder, "table"));
+	BUILD(builder, CHANGE_FLAG, PAGE_RANGE(1 << 20, MIB), .flags = PAGES_LAZY_FREE);
+	for (unsigned i = 0; i < 64; i++) {
+		build_fill(builder, "churn", 100, 16);
+		build_fill(builder, "leak", 1000 + 8 * i, 8);
+		build_drop(builder, "churn", 100, 16);
+	}
+	assert_report_has(builder, "--at end",
+			  "Rising: 2.0 MiB grew steadily from the start, in leak");
+	assert_report_has(builder, "--at end", "Huge pages: 4.0 MiB came as huge pages, in table");
+	assert_report_has(builder, "--at end", "1.0 MiB went to MADV_FREE but is still resident");
+	assert_report_has(builder, "--at end",
+			  "1.0 GiB is mapped but only 4.0 MiB resident, in reserve");
+	hidden = run_report(builder, "--at end --ignore 'leak|table'");
+	assert_lacks(hidden.out, "Rising");
+	assert_lacks(hidden.out, "Huge");
+}
+
+TEST(every_format_states_losses_and_incompleteness)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	build_everything(builder);
+	assert_report_has(builder, "", "lost 2 events (2%)");
+	assert_report_has(builder, "", "The trace is incomplete");
+	assert_report_has(builder, "", "the OOM killer killed app (PID 100)");
+	assert_report_has(builder, "", " --at oom\n");
+	assert_report_has(builder, "--format json", "\"lost_stacks\": 1");
+	assert_report_has(builder, "--format json", "\"complete\": false");
+	assert_report_fails(builder, "--format folded", 0, "warning: The recorder lost 2 events");
+}
+
+TEST(json_gives_frames_and_what_top_left_out)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	build_fill(builder, "main;libc.so.6!", 100, 2);
+	build_fill(builder, "main", 200, 1);
+	assert_report_has(
+		builder, "--format json --top 1",
+		"{\"bytes\": 8192, \"kind\": \"anon\", \"comm\": \"app\", \"call_site\": 0, "
+		"\"frames\": [{\"name\": \"main\", \"file\": \"src/app.c\", \"line\": 7, "
+		"\"module\": \"/bin/app\"}, {\"name\": \"libc.so.6+0x1a2b\", "
+		"\"module\": \"/lib/libc.so.6\"}]}\n  ],\n  \"omitted_bytes\": 4096\n}\n");
+}
+
+TEST(hostile_names_stay_text)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_auto(Outcome) text = {0};
+
+	build_rename(builder, "a;b\n\033[2J", NULL);
+	build_fill(builder, "\"<b>\xff\xc2\x9b;worker 2", 100, 1);
+	assert_folded(builder, "", "a:b  [2J;\"<b>\xef\xbf\xbd ;worker_2 1\n");
+	assert_report_has(builder, "--format json", "\"\\\"\\u003cb\\u003e\xef\xbf\xbd\\u009b\"");
+	text = run_report(builder, "--by process");
+	assert_lacks(text.out, "\033");
+	assert_true(g_utf8_validate(text.out, -1, NULL));
+}
+
+TEST(info_lists_processes_and_marks)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_auto(Outcome) text = {0}, json = {0};
+
+	build_everything(builder);
+	assert_true(trace_writer_finish(builder->writer, NULL));
+	text = run_on_path(command_info, builder->path, "");
+	assert_has(text.out, "exit 0    tool");
+	assert_has(text.out, "OOM kill  app");
+	assert_has(text.out, "100  @loaded\n");
+	json = run_on_path(command_info, builder->path, "--format json");
+	assert_has(json.out, "\"complete\": true");
+	assert_has(json.out, "\"lost_events\": 2");
+	assert_has(json.out, "\"audit_corrected_bytes\": 262144");
+	assert_has(json.out, "\"pid\": 102, \"process\": \"102\", \"parent\": \"100\"");
+	assert_has(json.out, "\"peak_rss\": 1146880");
+}
+
+static void assert_file_has(const char *path, const char *part)
+{
+	g_autofree char *text = NULL;
+
+	assert_true(g_file_get_contents(path, &text, NULL, NULL));
+	assert_has(text, part);
+}
+
+TEST(an_output_file_appears_whole_or_not_at_all)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+	g_autofree char *path = g_build_filename(folder, "out.JSON", NULL);
+	g_autofree char *good = g_strconcat("-o ", path, NULL);
+	g_autofree char *bad = g_strconcat("--at @missing -o ", path, NULL);
+	g_autofree char *onto_trace = g_strconcat("-o ", builder->path, NULL);
+
+	build_fill(builder, "main", 100, 1);
+	assert_report_has(builder, good, "");
+	assert_report_fails(builder, bad, 1, "no mark");
+	assert_file_has(path, "\"total_bytes\": 4096");
+	assert_report_fails(builder, onto_trace, 2, "would overwrite the trace");
+	assert_report_fails(builder, "-o /dev/full", 1, "No space left");
+	assert_int_equal(g_unlink(path), 0);
+	assert_int_equal(g_rmdir(folder), 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_text_leads_with_the_answer_and_fits_a_screen),
+		cmocka_unit_test(the_text_points_out_what_the_ledger_proves),
+		cmocka_unit_test(every_format_states_losses_and_incompleteness),
+		cmocka_unit_test(json_gives_frames_and_what_top_left_out),
+		cmocka_unit_test(hostile_names_stay_text),
+		cmocka_unit_test(info_lists_processes_and_marks),
+		cmocka_unit_test(an_output_file_appears_whole_or_not_at_all),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
