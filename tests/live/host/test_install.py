@@ -1,0 +1,91 @@
+"""Each way to install gives a program that does its main job outside the checkout."""
+import os
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = ROOT / os.environ.get("BUILD", "build")
+LEAKED_BYTES = 400 * 100 * 1024
+INSTALLED = {"bin/rssblame", "include/rssblame.h", "share/man/man1/rssblame.1",
+             "share/bash-completion/completions/rssblame"}
+
+
+def files_below(directory):
+    return {str(path.relative_to(directory)) for path in directory.rglob("*") if path.is_file()}
+
+
+class Install(unittest.TestCase):
+    def setUp(self):
+        self.scratch = Path(tempfile.mkdtemp(prefix="rssblame-test-", dir="/var/tmp"))
+        self.addCleanup(shutil.rmtree, self.scratch)
+
+    def attempt(self, *command):
+        return subprocess.run(command, cwd=self.scratch, capture_output=True, text=True,
+                              timeout=900)
+
+    def output(self, *command):
+        done = self.attempt(*command)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stdout
+
+    def make(self, *arguments):
+        self.output("make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", *arguments)
+
+    def assert_finds_the_leak(self, program, headers):
+        shutil.copy(ROOT / "docs/examples/leaky_server.c", self.scratch)
+        self.output("cc", "-g", "-I", headers, "leaky_server.c", "-o", "server")
+        self.assertEqual(self.output(program, "--", "./server"), "Served 400 requests.\n")
+        self.assertIn("</html>", (self.scratch / "rssblame.html").read_text())
+        self.assertIn("leaky_server.c:", self.output(program, "report"))
+        folded = self.output(program, "report", "--format", "folded", "--from", "@ready")
+        leaked = sum(int(line.split()[-1]) for line in folded.splitlines()
+                     if ";main;handle_request;remember_session" in line)
+        self.assertGreater(leaked, 0.9 * LEAKED_BYTES)
+
+    def test_install_and_uninstall(self):
+        stage = self.scratch / "staging area"
+        self.make("install", f"DESTDIR={stage}", "PREFIX=/opt/tools")
+        self.assertEqual(files_below(stage), {f"opt/tools/{name}" for name in INSTALLED})
+        self.assert_finds_the_leak(stage / "opt/tools/bin/rssblame", stage / "opt/tools/include")
+        self.make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt/tools")
+        self.assertEqual(files_below(stage), set())
+
+    def test_package(self):
+        self.make("deb", "DEBFULLNAME=root", "DEBEMAIL=root@localhost")
+        version = self.output(BUILD / "rssblame", "--version").split()[1]
+        package = BUILD / f"rssblame_{version}_amd64.deb"
+        self.addCleanup(package.unlink)
+        depends = self.output("dpkg-deb", "--field", package, "Depends")
+        for library in ("libc6", "libbpf", "libdw", "libelf", "libglib2.0", "libncursesw", "zlib"):
+            self.assertIn(library, depends)
+        self.output("dpkg-deb", "--extract", package, "root")
+        prefix = self.scratch / "root/usr"
+        self.assertEqual({name.removesuffix(".gz") for name in files_below(prefix)}, INSTALLED)
+        self.assert_finds_the_leak(prefix / "bin/rssblame", prefix / "include")
+
+    def test_static_program(self):
+        self.make("static")
+        program = shutil.copy(BUILD / "static/rssblame", self.scratch)
+        # A root with no library in it.
+        self.assertIn("rssblame", self.output("chroot", ".", "/rssblame", "--version"))
+        self.assert_finds_the_leak(program, ROOT / "include")
+
+    def test_clone(self):
+        self.output("git", "clone", "--quiet", f"file://{ROOT}", "clone")
+        self.output("make", "-C", "clone", f"-j{os.cpu_count()}", "BUILD=build", "CFLAGS=-O0",
+                    "install", f"PREFIX={self.scratch}/prefix")
+        shutil.rmtree(self.scratch / "clone")
+        self.assert_finds_the_leak("prefix/bin/rssblame", "prefix/include")
+
+    def test_make_names_what_is_missing(self):
+        done = self.attempt("env", "PKG_CONFIG_LIBDIR=/nonexistent", "PKG_CONFIG_PATH=", "make",
+                            "-C", ROOT, f"BUILD={self.scratch}", "CLANG=/nonexistent")
+        self.assertNotEqual(done.returncode, 0)
+        self.assertIn("apt-get install clang libbpf-dev libelf-dev libdw-dev", done.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
