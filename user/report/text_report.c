@@ -4,6 +4,7 @@
 
 #include "report/call_sites.h"
 #include "report/caveats.h"
+#include "report/crash.h"
 #include "report/escape.h"
 #include "report/frames.h"
 #include "report/info.h"
@@ -235,7 +236,7 @@ static void append_findings(struct text *text, const struct findings *findings)
 				       size_text(result->totals_to.swap).text);
 }
 
-bool text_report_write(const struct report *report, FILE *out, GError **error G_GNUC_UNUSED)
+bool text_report_write(const struct report *report, FILE *out, GError **error)
 {
 	g_autoptr(GString) lines = g_string_new(NULL);
 	g_autoptr(GPtrArray) sites =
@@ -247,6 +248,8 @@ bool text_report_write(const struct report *report, FILE *out, GError **error G_
 	append_answer(&text);
 	append_context(&text, &findings);
 	append_warnings(&text);
+	if (!crashes_append_text(lines, report->trace, report->selection, error))
+		return false;
 	g_string_append_c(lines, '\n');
 	if (sites->len)
 		append_table(&text, sites);
