@@ -21,8 +21,7 @@ struct walker {
 	struct call_index *calls;
 	struct watch *watch; /* NULL without an address */
 	struct run_folder *folder;
-	GHashTable
-		*teardowns; /* by process: the outcome of one that came before its exit or exec */
+	GHashTable *teardowns; /* by process: the impact of one that came before its exit or exec */
 };
 
 /* NULL for a change that makes no entry. */
@@ -106,11 +105,11 @@ static bool apply_change(struct walker *walker, struct history_entry *entry, GEr
 		.region = name_of_region(walker, change),
 	};
 	if (walker->watch)
-		entry->outcome = watch_follow(walker->watch, change);
+		entry->impact = watch_follow(walker->watch, change);
 	change = replay_step(walker->replay, error);
 	if (!change)
 		return false;
-	entry->outcome.rss_change = totals_rss(replay_totals(walker->replay)) - rss_before;
+	entry->impact.rss_change = totals_rss(replay_totals(walker->replay)) - rss_before;
 	identity = selected_identity(walker, change);
 	region = change->type == CHANGE_MAP ? name_of_region(walker, change) : NULL;
 	entry->identity = identity ? identity : entry->identity;
@@ -118,7 +117,7 @@ static bool apply_change(struct walker *walker, struct history_entry *entry, GEr
 	return true;
 }
 
-static void add_outcome(struct outcome *sum, const struct outcome *part)
+static void add_impact(struct impact *sum, const struct impact *part)
 {
 	sum->rss_change += part->rss_change;
 	sum->effects |= part->effects;
@@ -131,26 +130,26 @@ static void add_outcome(struct outcome *sum, const struct outcome *part)
 		sum->effects = 1U << EFFECT_MOVED;
 }
 
-/* Hands an entry's outcome on to the call, exit or exec that it is a part of, if there is one. */
+/* Hands an entry's impact on to the call, exit or exec that it is a part of, if there is one. */
 static bool pass_to_cause(struct walker *walker, struct history_entry *entry, uint64_t position)
 {
 	const struct change *change = &entry->change;
-	struct outcome *call = call_index_follow(walker->calls, change, position);
+	struct impact *call = call_index_follow(walker->calls, change, position);
 
 	if (call) {
-		add_outcome(call, &entry->outcome);
-		entry->outcome = *call;
+		add_impact(call, &entry->impact);
+		entry->impact = *call;
 		return change->type != CHANGE_CALL;
 	}
 	if (change->type == CHANGE_SPACE_END && entry->identity) {
 		g_hash_table_insert(walker->teardowns, id_key(entry->identity->process->id),
-				    g_memdup2(&entry->outcome, sizeof(entry->outcome)));
+				    g_memdup2(&entry->impact, sizeof(entry->impact)));
 	} else if (change->type == CHANGE_PROCESS_EXIT || change->type == CHANGE_PROCESS_EXEC) {
 		void *process = id_key(change->process);
-		const struct outcome *teardown = g_hash_table_lookup(walker->teardowns, process);
+		const struct impact *teardown = g_hash_table_lookup(walker->teardowns, process);
 
 		if (teardown)
-			add_outcome(&entry->outcome, teardown);
+			add_impact(&entry->impact, teardown);
 		g_hash_table_remove(walker->teardowns, process);
 	}
 	return false;
@@ -166,7 +165,7 @@ static bool is_shown(const struct walker *walker, const struct history_entry *en
 		return false;
 	if (!walker->watch)
 		return !(change->flags & PAGES_SETTLED);
-	return entry->outcome.effects || change->type == CHANGE_MARK ||
+	return entry->impact.effects || change->type == CHANGE_MARK ||
 	       watch_is_named_by(walker->watch, change);
 }
 

@@ -23,7 +23,7 @@ enum effect {
 extern const char *const effect_names[EFFECT_COUNT];
 
 /* What one or several changes did. */
-struct outcome {
+struct impact {
 	int64_t rss_change;	       /* bytes */
 	unsigned effects;	       /* a bit for each enum effect */
 	uint64_t moved_from, moved_to; /* with EFFECT_MOVED: the watched byte's addresses */
@@ -39,7 +39,7 @@ struct history_entry {
 	uint64_t last_time;		       /* of a run's last change */
 	int64_t bytes;			       /* the size of the changes' ranges or amounts */
 	const char *region;		       /* its name; NULL where none applies */
-	struct outcome outcome;
+	struct impact impact;
 };
 
 struct history_query {

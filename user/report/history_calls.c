@@ -7,13 +7,13 @@
 struct streak {
 	uint32_t space, stack;
 	uint64_t first_position;
-	struct outcome outcome;
+	struct impact impact;
 };
 
 struct call_index {
 	guint8 *starts_call; /* a bit for each change */
 	GHashTable *streaks; /* by tid */
-	struct outcome ended;
+	struct impact ended;
 };
 
 static bool may_come_from_call(const struct change *change)
@@ -93,8 +93,8 @@ void call_index_destroy(struct call_index *index)
 	g_free(index);
 }
 
-struct outcome *call_index_follow(struct call_index *index, const struct change *change,
-				  uint64_t position)
+struct impact *call_index_follow(struct call_index *index, const struct change *change,
+				 uint64_t position)
 {
 	struct streak *streak;
 
@@ -104,8 +104,8 @@ struct outcome *call_index_follow(struct call_index *index, const struct change 
 		start_streak(index, change, position);
 	streak = continued_streak(index, change);
 	if (change->type != CHANGE_CALL)
-		return streak ? &streak->outcome : NULL;
-	index->ended = streak ? streak->outcome : (struct outcome){0};
+		return streak ? &streak->impact : NULL;
+	index->ended = streak ? streak->impact : (struct impact){0};
 	g_hash_table_remove(index->streaks, id_key(change->tid));
 	return &index->ended;
 }

@@ -13,8 +13,8 @@ void call_index_destroy(struct call_index *index);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallIndex, call_index_destroy)
 
 /*
- * The outcome so far of the call that a change belongs to or ends, to add to; NULL if there is
+ * The impact so far of the call that a change belongs to or ends, to add to; NULL if there is
  * none. Must see every change in order, with the number of changes before it.
  */
-struct outcome *call_index_follow(struct call_index *index, const struct change *change,
-				  uint64_t position);
+struct impact *call_index_follow(struct call_index *index, const struct change *change,
+				 uint64_t position);

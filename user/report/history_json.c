@@ -101,16 +101,16 @@ static void write_details(struct json *json, const struct trace *trace,
 	}
 }
 
-static void write_effects(struct json *json, const struct outcome *outcome)
+static void write_effects(struct json *json, const struct impact *impact)
 {
 	json_begin_array(json, "effects");
 	for (unsigned effect = 0; effect < EFFECT_COUNT; effect++)
-		if (outcome->effects & 1U << effect)
+		if (impact->effects & 1U << effect)
 			json_string(json, NULL, effect_names[effect]);
 	json_end_array(json);
-	if (outcome->effects & 1U << EFFECT_MOVED) {
-		json_address(json, "moved_from", outcome->moved_from);
-		json_address(json, "moved_to", outcome->moved_to);
+	if (impact->effects & 1U << EFFECT_MOVED) {
+		json_address(json, "moved_from", impact->moved_from);
+		json_address(json, "moved_to", impact->moved_to);
 	}
 }
 
@@ -139,7 +139,7 @@ static void write_entry(void *context, const struct history_entry *entry)
 	}
 	if (change->tid)
 		json_int(json, "tid", change->tid);
-	json_int(json, "rss_change_bytes", entry->outcome.rss_change);
+	json_int(json, "rss_change_bytes", entry->impact.rss_change);
 	if (change->start < change->end) {
 		json_address(json, "start", change->start);
 		json_address(json, "end", change->end);
@@ -148,7 +148,7 @@ static void write_entry(void *context, const struct history_entry *entry)
 		json_string(json, "region", entry->region);
 	write_details(json, printer->trace, entry);
 	if (printer->query->watches_address)
-		write_effects(json, &entry->outcome);
+		write_effects(json, &entry->impact);
 	if (change->stack != STACK_NONE)
 		write_stack(printer, change->stack);
 	json_end_object(json);

@@ -48,7 +48,7 @@ static gboolean are_one_run(const void *first, const void *second)
 	return one->site == other->site && one->epoch == other->epoch &&
 	       one->entry.identity == other->entry.identity &&
 	       one->entry.region == other->entry.region &&
-	       one->entry.outcome.effects == other->entry.outcome.effects && a->type == b->type &&
+	       one->entry.impact.effects == other->entry.impact.effects && a->type == b->type &&
 	       a->tid == b->tid && a->kind == b->kind &&
 	       (a->flags | PAGES_WRITTEN) == (b->flags | PAGES_WRITTEN) &&
 	       (one->entry.bytes < 0) == (other->entry.bytes < 0);
@@ -115,7 +115,7 @@ static void extend(const struct trace *trace, struct history_entry *run,
 	run->change.end = MAX(run->change.end, entry->change.end);
 	run->change.stack = common_start(trace, run->change.stack, entry->change.stack);
 	run->last_time = entry->last_time;
-	run->outcome.rss_change += entry->outcome.rss_change;
+	run->impact.rss_change += entry->impact.rss_change;
 	run->bytes += entry->bytes;
 }
 

@@ -135,9 +135,9 @@ static void append_event(GString *line, const struct trace *trace,
 		g_string_append(line, history_entry_type(entry));
 		append_details(line, trace, entry);
 	}
-	if (entry->outcome.effects & 1U << EFFECT_MOVED)
+	if (entry->impact.effects & 1U << EFFECT_MOVED)
 		g_string_append_printf(line, " (0x%" PRIx64 " is now 0x%" PRIx64 ")",
-				       entry->outcome.moved_from, entry->outcome.moved_to);
+				       entry->impact.moved_from, entry->impact.moved_to);
 }
 
 static void append_effects(GString *line, unsigned effects)
@@ -159,9 +159,9 @@ static void append_columns(GString *line, const struct history_entry *entry)
 		   (double)entry->change.time / NS_PER_SECOND);
 	if (entry->change.tid)
 		g_snprintf(tid.text, sizeof(tid.text), "%u", entry->change.tid);
-	if (entry->outcome.rss_change)
+	if (entry->impact.rss_change)
 		g_snprintf(rss.text, sizeof(rss.text), "%+" PRId64 "K",
-			   entry->outcome.rss_change / 1024);
+			   entry->impact.rss_change / 1024);
 	g_string_append_printf(line, LINE_START, time.text,
 			       entry->identity ? entry->identity->process->pid_text : "-", tid.text,
 			       rss.text);
@@ -186,7 +186,7 @@ static void print_entry(void *context, const struct history_entry *entry)
 
 	append_columns(line, entry);
 	if (printer->query->watches_address)
-		append_effects(line, entry->outcome.effects);
+		append_effects(line, entry->impact.effects);
 	append_event(event, printer->trace, entry);
 	append_plain(line, event->str);
 	if (printer->stacks) {
@@ -196,7 +196,7 @@ static void print_entry(void *context, const struct history_entry *entry)
 		call_site_describe(line, printer->trace, entry->change.stack);
 	}
 	fprintf(printer->out, "%s\n", line->str);
-	printer->found_address |= entry->outcome.effects;
+	printer->found_address |= entry->impact.effects;
 }
 
 bool history_write_text(struct trace *trace, const struct selection *selection,

@@ -61,7 +61,7 @@ static bool is_mapped(const struct watch *watch, const struct space *space)
 		find_page(watch, space->id, 0, watch->page, &page));
 }
 
-static struct outcome follow_move(struct watch *watch, const struct change *move)
+static struct impact follow_move(struct watch *watch, const struct change *move)
 {
 	uint64_t distance = move->move.to - move->start, page;
 
@@ -73,11 +73,11 @@ static struct outcome follow_move(struct watch *watch, const struct change *move
 	} else if (find_page(watch, move->space, move->move.to, move->end + distance, &page)) {
 		page -= distance;
 	} else {
-		return (struct outcome){0};
+		return (struct impact){0};
 	}
-	return (struct outcome){.effects = 1U << EFFECT_MOVED,
-				.moved_from = page + watch->offset,
-				.moved_to = page + distance + watch->offset};
+	return (struct impact){.effects = 1U << EFFECT_MOVED,
+			       .moved_from = page + watch->offset,
+			       .moved_to = page + distance + watch->offset};
 }
 
 static unsigned effects_on_page(struct watch *watch, const struct change *change)
@@ -132,14 +132,14 @@ static unsigned effects_of(struct watch *watch, const struct change *change)
 	}
 }
 
-struct outcome watch_follow(struct watch *watch, const struct change *change)
+struct impact watch_follow(struct watch *watch, const struct change *change)
 {
-	struct outcome outcome = change->type == CHANGE_MOVE
-					 ? follow_move(watch, change)
-					 : (struct outcome){.effects = effects_of(watch, change)};
+	struct impact impact = change->type == CHANGE_MOVE
+				       ? follow_move(watch, change)
+				       : (struct impact){.effects = effects_of(watch, change)};
 
 	space_notes_follow(watch->followed, change);
-	return outcome;
+	return impact;
 }
 
 bool watch_is_named_by(const struct watch *watch, const struct change *change)

@@ -10,7 +10,7 @@ void watch_destroy(struct watch *watch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Watch, watch_destroy)
 
 /* What a change will do to the address. Must see every change, before the replay applies it. */
-struct outcome watch_follow(struct watch *watch, const struct change *change);
+struct impact watch_follow(struct watch *watch, const struct change *change);
 
 /* Whether a change names the address, also if it does nothing to it, like a call that fails. */
 bool watch_is_named_by(const struct watch *watch, const struct change *change);
