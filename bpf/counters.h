@@ -99,7 +99,7 @@ static __always_inline struct amount cached_amount(struct space *space, struct t
 	return amount;
 }
 
-__noinline int recount_cpu(struct recount_event *recount, __u64 mm, __u32 cpu)
+static __always_inline int recount_cpu(struct recount_event *recount, __u64 mm, __u32 cpu)
 {
 	__u32 slot = SLOT_COUNT;
 	struct scratch *scratch = bpf_map_lookup_percpu_elem(&scratches, &slot, cpu);

@@ -39,7 +39,7 @@ static __always_inline struct page *page_of(__u64 frame)
 }
 
 /* For a page in a private file region, where copies are never compound. */
-__noinline int is_private_copy(__u64 entry)
+static __always_inline int is_private_copy(__u64 entry)
 {
 	struct page *page = page_of(entry_frame(entry));
 

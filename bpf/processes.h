@@ -92,7 +92,7 @@ __noinline __u32 open_space(__u32 slot, __u64 mm, __u64 inherited_code)
 	return fresh.id;
 }
 
-__noinline int scan_new_space(__u32 slot, __u64 mm, __u32 cause, __u32 options)
+static __always_inline int scan_new_space(__u32 slot, __u64 mm, __u32 cause, __u32 options)
 {
 	struct space *space = space_of(mm);
 

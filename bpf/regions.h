@@ -88,7 +88,7 @@ static __always_inline void append_name(struct scratch *scratch, struct dentry *
 }
 
 /* Adds a component or crosses a mount. Returns 1 at the recorder's root or the namespace's. */
-__noinline int path_step(__u32 slot)
+static __always_inline int path_step(__u32 slot)
 {
 	struct scratch *scratch = scratch_of(slot);
 	struct dentry *dentry, *parent;
@@ -126,7 +126,7 @@ static __always_inline __u64 mount_of(struct vfsmount *mount)
 	return (__u64)mount - bpf_core_field_offset(struct mount, mnt);
 }
 
-__noinline int describe_file(__u32 slot, __u64 address)
+static __always_inline int describe_file(__u32 slot, __u64 address)
 {
 	struct scratch *scratch = scratch_of(slot);
 	struct file *file = (void *)address;
