@@ -9,3 +9,4 @@ int command_info(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_one_shot(int argc, char **argv);
 int command_mark(int argc, char **argv);
+int command_doctor(int argc, char **argv);

@@ -22,6 +22,7 @@ static const struct command commands[] = {
 	{"timeline", "Show RSS, VIRT and DATA over time", command_timeline},
 	{"info", "List a trace's processes and marks", command_info},
 	{"mark", "Name this instant in the recordings that are running", command_mark},
+	{"doctor", "Check that this machine can record, with a self-test", command_doctor},
 	{NULL, NULL, NULL},
 };
 
