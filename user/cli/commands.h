@@ -5,6 +5,7 @@ int command_report(int argc, char **argv);
 int command_maps(int argc, char **argv);
 int command_history(int argc, char **argv);
 int command_timeline(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_info(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_one_shot(int argc, char **argv);

@@ -20,6 +20,7 @@ static const struct command commands[] = {
 	{"maps", "Print an address space at any instant, as pmap would", command_maps},
 	{"history", "List memory calls and faults, or the life of an address", command_history},
 	{"timeline", "Show RSS, VIRT and DATA over time", command_timeline},
+	{"top", "Watch the processes and call sites that grow fastest", command_top},
 	{"info", "List a trace's processes and marks", command_info},
 	{"mark", "Name this instant in the recordings that are running", command_mark},
 	{"doctor", "Check that this machine can record, with a self-test", command_doctor},

@@ -1,0 +1,137 @@
+#include <poll.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/target_options.h"
+#include "cli/top_recorder.h"
+#include "cli/top_screen.h"
+
+enum { REFRESH_MILLISECONDS = 500 };
+
+struct session {
+	struct top_recorder *recorder;
+	struct trace *trace;
+	struct top_model *model;
+	struct top_view *view;
+	struct top_screen *screen;
+	int terminal;
+	int64_t next_refresh; /* monotonic milliseconds */
+	bool quit;	      /* by a key or a signal */
+};
+
+static const struct argp command = {
+	.args_doc = "-- CMD [ARG...]\n-p PID,... | --comm NAME | --cgroup PATH | -a",
+	.doc = "Shows, live, the processes and call sites whose memory grows fastest. It writes no "
+	       "file.\v"
+	       "Keys: Up and Down move, Enter opens a process or a call site's stacks, Esc goes "
+	       "back, Tab changes the table, s changes the order, Space pauses, o shows CMD's "
+	       "output, and q quits, which also ends CMD.\n"
+	       "\n"
+	       "Examples:\n"
+	       "  sudo rssblame top -p 1234\n"
+	       "  sudo rssblame top -- python3 app.py",
+	.children = (const struct argp_child[]){{&target_argp, 0, NULL, 0}, {0}},
+};
+
+/* Any of the three will do, so that the others can be redirected for the command. */
+static int find_terminal(void)
+{
+	static const int candidates[] = {STDOUT_FILENO, STDERR_FILENO, STDIN_FILENO};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
+		if (isatty(candidates[i]))
+			return candidates[i];
+	return -1;
+}
+
+static int64_t milliseconds_now(void)
+{
+	return g_get_monotonic_time() / 1000;
+}
+
+/* Whether the screen is out of date. */
+static bool await_input(struct session *session)
+{
+	struct top_recorder *recorder = session->recorder;
+	enum { TRACE, OUTPUT, SIGNALS, KEYS };
+	struct pollfd sources[] = {
+		[TRACE] = {recorder->trace_fd, POLLIN, 0},
+		[OUTPUT] = {recorder->output_fd, POLLIN, 0},
+		[SIGNALS] = {recorder->signal_fd, POLLIN, 0},
+		[KEYS] = {session->view->snapshot ? session->terminal : -1, POLLIN, 0},
+	};
+	int timeout = (int)MAX(session->next_refresh - milliseconds_now(), 0);
+	/* SIGWINCH interrupts the wait, and ncurses then gives it as a key. */
+	bool has_keys = poll(sources, G_N_ELEMENTS(sources), timeout) < 0 || sources[KEYS].revents;
+
+	top_recorder_read_output(recorder);
+	session->quit = top_recorder_read_signals(recorder) || sources[KEYS].revents & POLLHUP ||
+			(has_keys && !top_screen_read_keys(session->screen, session->view));
+	return has_keys;
+}
+
+/* The screen opens once the recorder is ready, so that its failures show on the plain terminal. */
+static bool follow(struct session *session, GError **error)
+{
+	const struct trace_summary *summary = trace_summary(session->trace);
+	struct top_view *view = session->view;
+
+	while (!session->quit) {
+		bool is_stale = await_input(session);
+
+		if (!trace_read_more(session->trace, error) ||
+		    !top_model_catch_up(session->model, error))
+			return false;
+		if (summary->exhausted)
+			break;
+		if (milliseconds_now() >= session->next_refresh) {
+			if (summary->start.position && !view->paused)
+				top_view_update(view, top_snapshot_create(session->model));
+			session->next_refresh = milliseconds_now() + REFRESH_MILLISECONDS;
+			is_stale = true;
+		}
+		if (is_stale && view->snapshot)
+			top_screen_draw(session->screen, view, session->recorder->output->str);
+	}
+	return true;
+}
+
+static int run(struct top_recorder *recorder, struct top_screen *screen, int terminal)
+{
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Trace) trace = trace_follow(recorder->trace_fd, "the recording");
+	g_autoptr(Selection) selection = selection_create(trace, NULL, NULL);
+	g_autoptr(TopModel) model = top_model_create(trace, selection);
+	g_autoptr(TopView) view = top_view_create(trace);
+	struct session session = {recorder, trace, model, view, screen, terminal, 0, false};
+	int status;
+
+	trace_lift_limits(trace);
+	follow(&session, &error);
+	top_screen_close(screen, session.quit || error ? NULL : view);
+	status = top_recorder_finish(recorder, terminal, session.quit || error);
+	if (error)
+		return cli_fail(error);
+	return session.quit ? EXIT_SUCCESS : status;
+}
+
+int command_top(int argc, char **argv)
+{
+	struct recorder_options options = {0};
+	g_autoptr(GError) error = NULL;
+	g_autoptr(TopScreen) screen = NULL;
+	g_autoptr(TopRecorder) recorder = NULL;
+	int terminal = find_terminal();
+
+	argp_parse(&command, argc, argv, ARGP_IN_ORDER, NULL, &options);
+	if (terminal < 0) {
+		cli_message(
+			"top needs a terminal. Without one, use `rssblame record`, and `rssblame "
+			"report` while it runs.");
+		return EXIT_FAILURE;
+	}
+	screen = top_screen_create(terminal, &error);
+	recorder = screen ? top_recorder_create(&options, &error) : NULL;
+	return recorder ? run(recorder, screen, terminal) : cli_fail(error);
+}
