@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/commands.h"
 
 void outcome_clear(struct outcome *outcome)
 {
@@ -25,8 +24,7 @@ static char *take_contents(int fd)
 	return text;
 }
 
-struct outcome run_on_path(int (*command)(int argc, char **argv), const char *path,
-			   const char *options)
+struct outcome run_on_path(cli_command *command, const char *path, const char *options)
 {
 	g_autofree char *line = g_strconcat("rssblame ", path, " ", options, NULL);
 	int out = memfd_create("out", 0), err = memfd_create("err", 0), argc, status;
@@ -47,10 +45,10 @@ struct outcome run_on_path(int (*command)(int argc, char **argv), const char *pa
 	return (struct outcome){WEXITSTATUS(status), take_contents(out), take_contents(err)};
 }
 
-struct outcome run_report(struct builder *builder, const char *options)
+struct outcome run_command(struct builder *builder, cli_command *command, const char *options)
 {
 	assert_true(trace_writer_flush(builder->writer, NULL));
-	return run_on_path(command_report, builder->path, options);
+	return run_on_path(command, builder->path, options);
 }
 
 static gboolean to_pages(const GMatchInfo *match, GString *out, void *context G_GNUC_UNUSED)
@@ -84,18 +82,19 @@ void assert_lacks(const char *text, const char *part)
 		fail_msg("'%s' should not be in:\n%s", part, text);
 }
 
-void assert_report_has(struct builder *builder, const char *options, const char *part)
+void assert_prints(struct builder *builder, cli_command *command, const char *options,
+		   const char *part)
 {
-	g_auto(Outcome) outcome = run_report(builder, options);
+	g_auto(Outcome) outcome = run_command(builder, command, options);
 
 	assert_has(outcome.out, part);
 	assert_int_equal(outcome.status, 0);
 }
 
-void assert_report_fails(struct builder *builder, const char *options, int status,
-			 const char *message)
+void assert_complains(struct builder *builder, cli_command *command, const char *options,
+		      int status, const char *message)
 {
-	g_auto(Outcome) outcome = run_report(builder, options);
+	g_auto(Outcome) outcome = run_command(builder, command, options);
 
 	assert_has(outcome.err, message);
 	assert_int_equal(outcome.status, status);

@@ -1,6 +1,7 @@
 /* Runs the CLI's commands on a built trace, in a child process. */
 #pragma once
 
+#include "cli/commands.h"
 #include "trace_builder.h"
 #include "unit.h"
 
@@ -12,11 +13,13 @@ typedef struct outcome {
 void outcome_clear(struct outcome *outcome);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outcome, outcome_clear)
 
+typedef int cli_command(int argc, char **argv);
+
 /* `options` is split as a shell would. */
-struct outcome run_on_path(int (*command)(int argc, char **argv), const char *path,
-			   const char *options);
-/* `report`, on all that was built so far. */
-struct outcome run_report(struct builder *builder, const char *options);
+struct outcome run_on_path(cli_command *command, const char *path, const char *options);
+/* On all that was built so far. */
+struct outcome run_command(struct builder *builder, cli_command *command, const char *options);
+#define run_report(builder, options) run_command(builder, command_report, options)
 
 /* `expected` is the folded lines, with pages in place of bytes. */
 #define assert_folded(builder, options, expected)                                                  \
@@ -28,6 +31,9 @@ char *folded_in_pages(struct builder *builder, const char *options);
 
 void assert_has(const char *text, const char *part);
 void assert_lacks(const char *text, const char *part);
-void assert_report_has(struct builder *builder, const char *options, const char *part);
-void assert_report_fails(struct builder *builder, const char *options, int status,
-			 const char *message);
+void assert_prints(struct builder *builder, cli_command *command, const char *options,
+		   const char *part);
+void assert_complains(struct builder *builder, cli_command *command, const char *options,
+		      int status, const char *message);
+#define assert_report_has(builder, ...) assert_prints(builder, command_report, __VA_ARGS__)
+#define assert_report_fails(builder, ...) assert_complains(builder, command_report, __VA_ARGS__)
