@@ -1,12 +1,8 @@
 /* The expected lines are strace 6.1's for the same calls, less its comments. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-
-#include <cmocka.h>
 #include <errno.h>
 
 #include "report/call_text.h"
+#include "unit.h"
 
 static const struct {
 	enum call_name name;
@@ -51,9 +47,8 @@ static const struct {
 	 "remap_file_pages(0x1000, 4096, PROT_NONE, 1, MAP_FILE) = 0"},
 };
 
-static void calls_read_as_in_strace(void **state)
+TEST(calls_read_as_in_strace)
 {
-	(void)state;
 	for (size_t i = 0; i < G_N_ELEMENTS(samples); i++) {
 		struct change call = {.call = {samples[i].name, .result = samples[i].result}};
 		g_autofree char *text = NULL;
@@ -64,12 +59,11 @@ static void calls_read_as_in_strace(void **state)
 	}
 }
 
-static void a_call_from_a_newer_recorder_shows_its_raw_arguments(void **state)
+TEST(a_call_from_a_newer_recorder_shows_its_raw_arguments)
 {
 	struct change call = {.call = {CALL_COUNT + 5, {1, 2, 3, 4, 5, 16}}};
 	g_autofree char *text = call_text(&call);
 
-	(void)state;
 	assert_string_equal(text, "unknown(0x1, 0x2, 0x3, 0x4, 0x5, 0x10) = 0");
 }
 

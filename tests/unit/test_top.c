@@ -1,0 +1,161 @@
+/* What `top` shows of a followed trace. tests/live/host/test_top.c runs it on a terminal. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "report/top_view.h"
+#include "report/units.h"
+#include "report_fixture.h"
+
+struct fixture {
+	struct builder *builder;
+	int fd;
+	struct trace *trace;
+	struct selection *selection;
+	struct top_model *model;
+	struct top_view *view;
+	GString *screen;
+};
+
+/* After 10 s: `load` has held 1,000 pages since before, `leak` has taken 50 and `cache` 10. */
+static int set_up(void **state)
+{
+	struct fixture *it = *state = g_new0(struct fixture, 1);
+	struct builder *builder = it->builder = builder_create(TARGET_COMMAND);
+
+	it->fd = open(builder->path, O_RDONLY);
+	it->trace = trace_follow(it->fd, "followed");
+	it->selection = selection_create(it->trace, NULL, NULL);
+	it->model = top_model_create(it->trace, it->selection);
+	it->view = top_view_create(it->trace);
+	it->screen = g_string_new(NULL);
+	BUILD(builder, CHANGE_FILL, PAGE_RANGE(1000, 1000), .flags = PAGES_BASELINE,
+	      .stack = build_stack(builder, "main;load"));
+	build_fill(builder, "main;cache", 100, 10);
+	builder->time = 8 * NS_PER_SECOND;
+	build_fill(builder, "main;read;leak;libc.so.6!memset", 200, 30);
+	build_fill(builder, "main;write;leak;libc.so.6!memset", 300, 20);
+	builder->time = 10 * NS_PER_SECOND;
+	BUILD(builder, CHANGE_TICK);
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	struct fixture *it = *state;
+
+	g_string_free(it->screen, TRUE);
+	top_view_destroy(it->view);
+	top_model_destroy(it->model);
+	selection_destroy(it->selection);
+	trace_close(it->trace);
+	close(it->fd);
+	builder_destroy(it->builder);
+	g_free(it);
+	return 0;
+}
+
+static const char *screen_of(struct fixture *it, unsigned width, unsigned height)
+{
+	g_autoptr(GArray) lines = top_view_render(it->view, "one\n\033]0;two\n", width, height);
+
+	assert_int_equal(lines->len, height);
+	g_string_truncate(it->screen, 0);
+	for (guint i = 0; i < lines->len; i++) {
+		const char *text = g_array_index(lines, struct top_line, i).text;
+
+		assert_in_range(strlen(text), 0, width);
+		g_string_append_printf(it->screen, "%s\n", text);
+	}
+	return it->screen->str;
+}
+
+static const char *refreshed(struct fixture *it)
+{
+	assert_true(trace_writer_flush(it->builder->writer, NULL));
+	assert_true(trace_read_more(it->trace, NULL) && top_model_catch_up(it->model, NULL));
+	top_view_update(it->view, top_snapshot_create(it->model));
+	return screen_of(it, 80, 24);
+}
+
+static const char *after(struct fixture *it, enum top_action action)
+{
+	top_view_act(it->view, action);
+	return screen_of(it, 80, 24);
+}
+
+static void each_column_can_lead(void **state)
+{
+	assert_has(refreshed(*state),
+		   ">    +40 KiB    +200 KiB     200 KiB      100  leak (app.c:7)");
+	assert_has(after(*state, TOP_SORT_BY_NEXT),
+		   "         0 B     +40 KiB      40 KiB      100  cache");
+	assert_has(after(*state, TOP_SORT_BY_RESIDENT),
+		   ">        0 B         0 B     3.9 MiB      100  load");
+}
+
+static void a_call_site_opens_into_its_stacks(void **state)
+{
+	refreshed(*state);
+	assert_has(after(*state, TOP_OPEN), "  #1   leak (app.c:7)\n  #2   read (app.c:7)\n");
+	assert_has(after(*state, TOP_NEXT), "STACK 2 of 2");
+	assert_has(refreshed(*state), "  #2   write (app.c:7)\n");
+	assert_lacks(after(*state, TOP_DOWN), "#0");
+	assert_has(after(*state, TOP_BACK), "CALL SITE");
+}
+
+static void the_cursor_follows_its_row(void **state)
+{
+	struct fixture *it = *state;
+
+	refreshed(it);
+	top_view_act(it->view, TOP_DOWN);
+	build_fill(it->builder, "main;burst", 5000, 500);
+	refreshed(it);
+	assert_string_equal(top_view_row(it->view, TOP_SITES)->site.name, "cache");
+}
+
+static void a_child_inherits_no_growth_and_is_forgotten(void **state)
+{
+	struct fixture *it = *state;
+
+	build_fork(it->builder, 2, 200, "child");
+	assert_has(refreshed(it), "         0 B         0 B     4.1 MiB      200  child");
+	top_view_act(it->view, TOP_NEXT);
+	top_view_act(it->view, TOP_DOWN);
+	assert_lacks(after(it, TOP_OPEN), "100  leak");
+	top_view_act(it->view, TOP_OPEN);
+	build_exit(it->builder);
+	assert_has(refreshed(it), "holds no memory any more");
+	top_view_act(it->view, TOP_BACK);
+	assert_has(after(it, TOP_BACK), "100  leak");
+}
+
+static void every_page_fits_any_screen(void **state)
+{
+	static const enum top_action pages[] = {TOP_BACK, TOP_OPEN, TOP_SHOW_OUTPUT};
+	struct fixture *it = *state;
+
+	BUILD(it->builder, CHANGE_LOSS, .loss = {3, 4, 100});
+	assert_has(refreshed(it), "Lost 3 events and 4 stacks");
+	for (size_t page = 0; page < G_N_ELEMENTS(pages); page++) {
+		top_view_act(it->view, pages[page]);
+		for (unsigned size = 0; size < 12; size++)
+			screen_of(it, size, size);
+	}
+	assert_has(screen_of(it, 80, 24), "\none\n ]0;two\n");
+}
+
+#define TOP_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TOP_TEST(each_column_can_lead),
+		TOP_TEST(a_call_site_opens_into_its_stacks),
+		TOP_TEST(the_cursor_follows_its_row),
+		TOP_TEST(a_child_inherits_no_growth_and_is_forgotten),
+		TOP_TEST(every_page_fits_any_screen),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
