@@ -129,9 +129,28 @@ static void release_rest(struct thread *thread, struct range range)
 		account_emptied(thread->space, (struct range){run.start, run.end}, thread, 0);
 }
 
+/* Whether another thread may have mapped the range again already, at a fixed address. */
+static bool may_be_remapped(const struct thread *thread, struct range range)
+{
+	GPtrArray *busy = thread->space->busy_threads;
+
+	for (guint i = 0; i < busy->len; i++) {
+		const struct thread *other = busy->pdata[i];
+
+		if (other != thread && is_fixed(&other->call) &&
+		    ranges_overlap(other->call.released[0], range))
+			return true;
+	}
+	return false;
+}
+
+/* Pages that raced with the call went with it, unless they may belong to a newer mapping. */
 static void clear_range(struct thread *thread, struct range range)
 {
-	account_emptied(thread->space, range, thread, 0);
+	if (may_be_remapped(thread, range))
+		release_rest(thread, range);
+	else
+		account_emptied(thread->space, range, thread, 0);
 	unmap_range(thread->space, range, thread_actor(thread));
 }
 
@@ -155,13 +174,12 @@ static void overtake_unmappers(struct thread *thread, struct range range)
 	}
 }
 
-static void move_pages(struct thread *thread, struct range from, uint64_t to)
+static void move_piece(struct thread *thread, struct range from, uint64_t to)
 {
 	struct space *space = thread->space;
 
 	if (from.start == from.end)
 		return;
-	seal_claims(space);
 	page_map_move(space->pages, from.start, from.end, to);
 	space_emit(space, &(struct change){.type = CHANGE_MOVE,
 					   .stack = thread->stack,
@@ -169,6 +187,38 @@ static void move_pages(struct thread *thread, struct range from, uint64_t to)
 					   .start = from.start,
 					   .end = from.end,
 					   .move.to = to});
+}
+
+/* Another thread may have filled gaps at the target since the move, so those pages stay. */
+static void move_pages(struct thread *thread, struct range from, uint64_t to)
+{
+	struct space *space = thread->space;
+	uint64_t shift = to - from.start;
+	struct page_run kept;
+
+	seal_claims(space);
+	while (page_map_next(space->pages, from.start + shift, from.end + shift, &kept)) {
+		struct range page = {kept.start, kept.start + PAGE_BYTES};
+
+		if (page_map_get(space->pages, page.start - shift)) {
+			account_emptied(space, page, thread, 0);
+			continue;
+		}
+		move_piece(thread, (struct range){from.start, page.start - shift},
+			   from.start + shift);
+		from.start = page.end - shift;
+	}
+	move_piece(thread, from, from.start + shift);
+}
+
+static void apply_mapping(struct thread *thread, struct range range)
+{
+	overtake_unmappers(thread, range);
+	if (is_fixed(&thread->call))
+		release_rest(thread, range);
+	else
+		account_emptied(thread->space, range, thread, 0);
+	unmap_range(thread->space, range, thread_actor(thread));
 }
 
 static void apply_mremap(struct thread *thread, struct range target)
@@ -182,22 +232,11 @@ static void apply_mremap(struct thread *thread, struct range target)
 			    (struct range){source.start + kept, MAX(source.end, target.end)});
 		return;
 	}
-	overtake_unmappers(thread, target);
-	clear_range(thread, target);
+	apply_mapping(thread, target);
 	account_emptied(thread->space, (struct range){source.start + kept, source.end}, thread, 0);
 	move_pages(thread, (struct range){source.start, source.start + kept}, target.start);
 	if (!(thread->call.args[3] & MREMAP_DONTUNMAP))
 		unmap_range(thread->space, source, thread_actor(thread));
-}
-
-static void apply_mapping(struct thread *thread, struct range range)
-{
-	overtake_unmappers(thread, range);
-	if (is_fixed(&thread->call))
-		release_rest(thread, range);
-	else
-		account_emptied(thread->space, range, thread, 0);
-	unmap_range(thread->space, range, thread_actor(thread));
 }
 
 static void apply_advice(struct thread *thread)
@@ -342,17 +381,38 @@ static bool is_moving(const struct call *call)
 	return call->name == CALL_MREMAP && !call->returned;
 }
 
-struct thread *find_overtaken_mremap(const struct thread *thread, const struct return_event *event)
+/* Whether the event makes sense only if the pages of `source` have been moved away. */
+static bool shows_moved(const struct thread *thread, const struct event *event, struct range source)
+{
+	const struct return_event *result = (const void *)event;
+	const struct call *call = &thread->call;
+	struct page_run left;
+
+	if (event->type == EVENT_FAULT) {
+		uint64_t address = ((const struct fault_event *)event)->address;
+
+		return event->cause <= FAULT_SCANNED && source.start <= address &&
+		       address < source.end &&
+		       page_map_get(thread->space->pages, page_down(address));
+	}
+	if (creates_mapping(call, result) && !is_fixed(call))
+		return ranges_overlap(source, (struct range){result->start, result->end});
+	return !has_failed(result->result) && ranges_overlap(source, call->released[0]) &&
+	       next_doomed(thread,
+			   (struct range){MAX(source.start, call->released[0].start),
+					  MIN(source.end, call->released[0].end)},
+			   &left);
+}
+
+struct thread *find_overtaken_mremap(const struct thread *thread, const struct event *event)
 {
 	GPtrArray *busy = thread->space->busy_threads;
 
-	if (!creates_mapping(&thread->call, event) || is_fixed(&thread->call))
-		return NULL;
 	for (guint i = 0; i < busy->len; i++) {
 		struct thread *other = busy->pdata[i];
 
 		if (other != thread && is_moving(&other->call) && !other->call.blocked &&
-		    ranges_overlap(other->call.range, (struct range){event->start, event->end}))
+		    shows_moved(thread, event, other->call.range))
 			return other;
 	}
 	return NULL;

@@ -19,8 +19,8 @@ void handle_return(struct thread *thread, const struct return_event *event);
 void finish_call(struct thread *thread, bool seen);
 /* Gives up on a call whose end will not come. */
 void abandon_call(struct thread *thread);
-/* The thread whose mremap must have freed the address that `thread` got, or NULL. */
-struct thread *find_overtaken_mremap(const struct thread *thread, const struct return_event *event);
+/* The thread whose mremap must have happened before this fault or return, or NULL. */
+struct thread *find_overtaken_mremap(const struct thread *thread, const struct event *event);
 /* Whether another thread than `thread` is in a call on this range; with `moving`, in an mremap. */
 bool is_contested(const struct space *space, const struct thread *thread, struct range range,
 		  bool moving);

@@ -1,6 +1,6 @@
 /*
  * Putting events back in order. An mremap says where its pages went only when it returns, and by
- * then another thread may have mapped and touched the old address. That thread's return, and all
+ * then another thread may have mapped and touched the old address. That thread's event, and all
  * that follows it in the space, waits here for the mremap's.
  */
 #include "resolve/handlers.h"
@@ -17,10 +17,11 @@ static uint32_t find_blocker(struct space *space, const struct event *event)
 {
 	struct thread *thread, *blocker;
 
-	if (event->type != EVENT_RETURN || space->busy_threads->len < 2)
+	if (!space->busy_threads->len ||
+	    (event->type != EVENT_RETURN && event->type != EVENT_FAULT))
 		return 0;
 	thread = find_thread(space, event->tid);
-	blocker = find_overtaken_mremap(thread, (const struct return_event *)event);
+	blocker = find_overtaken_mremap(thread, event);
 	thread->call.blocked = blocker != NULL;
 	return blocker ? blocker->tid : 0;
 }
