@@ -99,15 +99,20 @@ static void open_file(struct module *module, const struct code_mapping *mapping,
 		      const struct code_view *view)
 {
 	struct module_set *set = module->set;
+	struct root *root = NULL;
 
-	module->fd = make_room_for_file(set) ? mapped_file_open(mapping, view, set->roots) : -1;
+	module->fd =
+		make_room_for_file(set) ? mapped_file_open(mapping, view, set->roots, &root) : -1;
 	module->is_unreachable = module->fd < 0;
 	if (module->is_unreachable)
 		return;
-	module->root = root_ref(view->root);
+	module->root = root_ref(root);
 	g_queue_push_tail_link(&set->open, &module->open_link);
 	if (!module->was_read)
 		elf_layout_read(&module->layout, module->fd);
+	/* The vDSO's entry point is for system calls. No thread starts there. */
+	if (mapping_is_vdso(mapping))
+		module->layout.entry = 0;
 	module->was_read = true;
 }
 

@@ -55,8 +55,9 @@ static int open_if_same(const struct root *root, const char *path,
 }
 
 int mapped_file_open(const struct code_mapping *mapping, const struct code_view *view,
-		     const struct root_set *roots)
+		     const struct root_set *roots, struct root **root)
 {
+	*root = view->root;
 	if (mapping_is_vdso(mapping))
 		return copy_vdso(mapping, &view->owner);
 
@@ -71,9 +72,9 @@ int mapped_file_open(const struct code_mapping *mapping, const struct code_view 
 	if (fd < 0)
 		fd = open_if_same(NULL, program, mapping, false);
 	/* A process that is gone has no root, but those who started it usually live on. */
-	for (guint i = 0; fd < 0 && i < others->len; i++)
-		fd = open_if_same(others->pdata[i], mapping->path, mapping, true);
-	if (fd < 0 && view->root)
-		fd = open_if_same(NULL, mapping->path, mapping, true);
+	for (guint i = 0; fd < 0 && i <= others->len; i++) {
+		*root = i < others->len ? others->pdata[i] : NULL;
+		fd = open_if_same(*root, mapping->path, mapping, true);
+	}
 	return fd;
 }

@@ -12,6 +12,9 @@ struct code_view {
 
 bool mapping_is_vdso(const struct code_mapping *mapping);
 
-/* A descriptor for reading, or -1. The vDSO is copied into a file of its own. */
+/*
+ * A descriptor for reading, or -1. `*root` is set to where the file's neighbours are. The vDSO is
+ * copied into a file of its own.
+ */
 int mapped_file_open(const struct code_mapping *mapping, const struct code_view *view,
-		     const struct root_set *roots);
+		     const struct root_set *roots, struct root **root);

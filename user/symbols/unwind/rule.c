@@ -164,7 +164,8 @@ static enum rule_kind add_register(struct rule *rule, struct reduction *reductio
 	if (!reduce(reduction, ops, count, &value) ||
 	    (last != DW_OP_stack_value && last != DW_OP_regx && !load_term(&value)))
 		return RULE_NONE;
-	add_change(rule, index, value);
+	if (index != REGISTER_SP || value.base != BASE_CFA || value.load || value.offset)
+		add_change(rule, index, value);
 	return RULE_KNOWN;
 }
 
@@ -181,8 +182,7 @@ static enum rule_kind read_row(struct rule *rule, struct reduction *reduction, D
 		return RULE_NONE;
 	for (unsigned column = 0; kind == RULE_KNOWN && column <= description->return_column;
 	     column++)
-		if (register_index(description, column) != REGISTER_SP)
-			kind = add_register(rule, reduction, frame, column);
+		kind = add_register(rule, reduction, frame, column);
 	return kind;
 }
 
@@ -218,9 +218,9 @@ void rule_find(struct rule *rule, int fd, const struct elf_layout *layout,
 		rule->is_signal = description.is_signal;
 		rule->is_entry = description.start == layout->entry;
 		cfi_row_destroy(&row);
-	} else if (go_table_frame(fd, layout, address, &go_frame)) {
-		read_go_frame(rule, &go_frame);
-	} else if (layout->entry && address - layout->entry < ENTRY_STUB_SIZE) {
-		rule->kind = RULE_OUTERMOST;
+	} else {
+		if (go_table_frame(fd, layout, address, &go_frame))
+			read_go_frame(rule, &go_frame);
+		rule->is_entry = layout->entry && address - layout->entry < ENTRY_STUB_SIZE;
 	}
 }

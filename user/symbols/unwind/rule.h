@@ -25,9 +25,9 @@ enum rule_kind {
 struct rule {
 	uint8_t kind;
 	bool is_signal; /* its caller was interrupted, and made no call */
-	bool is_entry;	/* in the function at the file's entry point */
+	bool is_entry;	/* at the file's entry point: the start, if nothing is beyond it */
 	uint8_t changed_count;
-	uint8_t changed[REGISTER_COUNT + 3]; /* registers other than sp; padded to a word */
+	uint8_t changed[REGISTER_COUNT + 3]; /* sp only if it is not the CFA; padded to a word */
 	struct term cfa;
 	struct term values[REGISTER_COUNT]; /* one for each of `changed` */
 };

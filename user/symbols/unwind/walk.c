@@ -111,20 +111,20 @@ static bool evaluate(struct walk *walk, const struct term *term, uint64_t cfa, s
 
 static bool step_by_rule(struct walk *walk, const struct rule *rule)
 {
-	struct value cfa, values[REGISTER_COUNT];
+	struct value *sp = &walk->registers[REGISTER_SP], cfa, values[REGISTER_COUNT];
 
 	if (!evaluate(walk, &rule->cfa, 0, &cfa) || !fetch(walk, &cfa))
 		return false;
 	/* Only a leaf can have its return address in a register, as vfork does. */
-	if (cfa.at == walk->registers[REGISTER_SP].at && walk->result->count > 1)
+	if (cfa.at == sp->at && walk->result->count > 1)
 		return false;
 	for (unsigned i = 0; i < rule->changed_count; i++)
 		if (!evaluate(walk, &rule->values[i], cfa.at, &values[i]))
 			return false;
+	*sp = cfa;
 	for (unsigned i = 0; i < rule->changed_count; i++)
 		walk->registers[rule->changed[i]] = values[i];
-	walk->registers[REGISTER_SP] = cfa;
-	return true;
+	return sp->source == VALUE_KNOWN || fetch(walk, sp);
 }
 
 static void return_through(struct walk *walk, uint64_t slot)
@@ -152,6 +152,19 @@ static const struct rule *rule_of(const struct frame *frame)
 	return frame->site && frame->site->rule ? frame->site->rule : &no_rule;
 }
 
+/* No call precedes the code that a signal handler returns to, so the byte before is not its own. */
+static void notice_signal_trampoline(const struct walk *walk, struct frame *frame)
+{
+	if (!frame->site || (frame->site->ends_call && !rule_of(frame)->is_signal))
+		return;
+
+	struct frame exact = {.address = frame->address + 1};
+
+	walk->finder->find(walk->finder->context, &exact);
+	if (rule_of(&exact)->is_signal)
+		*frame = exact;
+}
+
 /* Adds the frame that ip is in now. */
 static bool enter_caller(struct walk *walk, bool was_interrupted)
 {
@@ -166,12 +179,8 @@ static bool enter_caller(struct walk *walk, bool was_interrupted)
 	/* After a call that never returns, the next byte is another function's. */
 	frame->address = ip->at - !was_interrupted;
 	walk->finder->find(walk->finder->context, frame);
-	/* No call precedes a signal's trampoline. Its CFI starts a byte early, but not its symbol.
-	 */
-	if (rule_of(frame)->is_signal && !was_interrupted) {
-		frame->address++;
-		walk->finder->find(walk->finder->context, frame);
-	}
+	if (!was_interrupted)
+		notice_signal_trampoline(walk, frame);
 	return true;
 }
 
