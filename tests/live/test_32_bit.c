@@ -1,12 +1,9 @@
 /* 32-bit programs, whose calls have other numbers and forms, get right amounts and regions. */
 #include "harness/live.h"
 
-/* One recording for all scenarios of a workload, each in a process of its own. */
 static void check(const char *workload)
 {
-	struct recording *recording =
-		record("-- sh -ec 'for scenario in $($0); do $0 $scenario; done' %s",
-		       workload_path(text("32/%s", workload)));
+	struct recording *recording = record_all_scenarios(text("32/%s", workload));
 
 	recording_finish(recording);
 	assert_whole(recording);

@@ -1,9 +1,10 @@
 /* Each kind of memory event: every scenario of these workloads is exact to the page. */
 #include "harness/live.h"
 
-static void check(const char *workload, const char *scenario)
+static void check(struct recording *recording)
 {
-	assert_recording_exact(record_scenario(workload, scenario));
+	recording_finish(recording);
+	assert_recording_exact(recording);
 }
 
 int main(int argc, char **argv)

@@ -22,6 +22,11 @@ static struct recording *record_in(const struct cgroup *cgroup, const char *scen
 		      cgroup->directory, workload_path("machine"), scenario);
 }
 
+static const struct moment *first_moment(const struct recording *recording)
+{
+	return recording->moments->pdata[0];
+}
+
 TEST(swap_out_and_in)
 {
 	struct recording *recording;
@@ -29,8 +34,7 @@ TEST(swap_out_and_in)
 	swap_on();
 	recording = record("-- %s swap_out_and_in", workload_path("machine"));
 	assert_audited(recording);
-	assert_true(recording_moment(recording, "changed_settled")->kernel.swap >=
-		    (int64_t)(2 * MIB));
+	assert_true(first_moment(recording)->kernel.swap >= (int64_t)(2 * MIB));
 }
 
 TEST(reclaim)
@@ -41,8 +45,7 @@ TEST(reclaim)
 	swap_on();
 	recording = record_in(cgroup, text("reclaim %s/memory.reclaim", cgroup->directory));
 	assert_audited(recording);
-	assert_true(recording_moment(recording, "changed_settled")->kernel.resident <
-		    (int64_t)(12 * MIB));
+	assert_true(first_moment(recording)->kernel.resident < (int64_t)(12 * MIB));
 }
 
 TEST(khugepaged)
@@ -56,7 +59,7 @@ TEST(khugepaged)
 	change_setting(THP "khugepaged/scan_sleep_millisecs", "50");
 	recording = record("-- %s khugepaged", workload_path("machine"));
 	assert_audited(recording);
-	assert_true(folded_through(folded(recording, "--at @changed_settled"),
+	assert_true(folded_through(folded_at(recording, first_moment(recording), ""),
 				   "[kernel];khugepaged") > 0);
 }
 

@@ -149,11 +149,14 @@ const char *child_stderr(const struct child *child)
 
 void children_describe(void)
 {
-	for (GList *link = g_list_last(children); link; link = link->prev) {
+	/* The first ones are what the test is about, and the last one is what it saw. */
+	int early = 4;
+
+	for (GList *link = g_list_last(children); link; link = link->prev, early--) {
 		const struct child *child = link->data;
 		const char *messages = child_stderr(child);
 
-		if (*messages || !link->prev)
+		if ((*messages && early > 0) || !link->prev)
 			fprintf(stderr, "$ %s\n%.3000s", child->command, messages);
 	}
 }

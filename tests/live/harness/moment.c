@@ -44,11 +44,22 @@ static pid_t receive_note(struct note *note)
 	return sender.pid;
 }
 
+static const char *first_argument(pid_t pid)
+{
+	g_autofree char *words = NULL;
+	gsize length = 0;
+
+	g_file_get_contents(text("/proc/%d/cmdline", pid), &words, &length, NULL);
+	return length && strlen(words) + 1 < length ? text("%s", words + strlen(words) + 1)
+						    : text("process %d", pid);
+}
+
 static struct moment *moment_create(pid_t pid, const char *mark)
 {
 	struct moment *moment = keep(g_new0(struct moment, 1), g_free);
 
 	moment->mark = text("%s", mark);
+	moment->title = text("@%s of %s", mark, first_argument(pid));
 	moment->pid = pid;
 	moment->kernel = kernel_footprint(pid);
 	moment->smaps = kernel_file(pid, "smaps");

@@ -14,6 +14,7 @@ struct claim {
 
 struct moment {
 	const char *mark;
+	const char *title; /* for messages: the mark, and the workload's scenario */
 	pid_t pid;
 	struct footprint kernel;
 	const char *smaps;

@@ -88,7 +88,8 @@ const struct moment *recording_settle(const struct recording *recording, const s
 	struct moment *settled = keep(g_memdup2(held, sizeof(*held)), g_free);
 
 	g_usleep(G_TIME_SPAN_SECOND);
-	settled->mark = text("%s_settled", held->mark);
+	settled->mark = text("%s_%d_settled", held->mark, held->pid);
+	settled->title = text("%s, a second later", held->title);
 	rssblame("mark %s", settled->mark);
 	/* On a busy machine the recorder may lag, and it must see the process as it is now. */
 	recording_await_mark(recording, settled->mark);
@@ -152,13 +153,13 @@ int64_t info_figure(const struct recording *recording, const char *key)
 static void check_totals(const struct recording *recording, const struct moment *moment,
 			 const char *owners)
 {
-	assert_bytes(text("anonymous RSS at @%s", moment->mark),
+	assert_bytes(text("anonymous RSS at %s", moment->title),
 		     folded_total(folded_at(recording, moment, "--kind anon")),
 		     moment->kernel.anon);
-	assert_bytes(text("shared memory at @%s", moment->mark),
+	assert_bytes(text("shared memory at %s", moment->title),
 		     folded_total(folded_at(recording, moment, "--kind shmem")),
 		     moment->kernel.shmem);
-	assert_bytes(text("RSS at @%s", moment->mark), folded_total(owners),
+	assert_bytes(text("RSS at %s", moment->title), folded_total(owners),
 		     moment->kernel.resident);
 }
 
@@ -169,8 +170,8 @@ static void check_claims(const struct recording *recording, const struct moment 
 		const struct claim *claim = &g_array_index(moment->claims, struct claim, i);
 		bool by_map = claim->type == NOTE_MAPPER;
 		const char *lines = by_map ? folded_at(recording, moment, "--by map") : owners;
-		const char *what = text("%s by %s at @%s", claim->frame, by_map ? "map" : "touch",
-					moment->mark);
+		const char *what = text("%s by %s at %s", claim->frame, by_map ? "map" : "touch",
+					moment->title);
 
 		if (claim->claimed && !claim->resident)
 			live_fail("%s: the kernel has no page in the claimed ranges", what);
@@ -205,7 +206,7 @@ void assert_exact(const struct recording *recording, const struct moment *moment
 	check_claims(recording, moment, owners);
 	for (size_t i = 0; i < G_N_ELEMENTS(ownerless); i++)
 		if (!is_claimed(moment, ownerless[i]))
-			assert_bytes(text("%s at @%s", ownerless[i], moment->mark),
+			assert_bytes(text("%s at %s", ownerless[i], moment->title),
 				     folded_through(owners, ownerless[i]), 0);
 }
 
@@ -228,13 +229,22 @@ void assert_recording_exact(const struct recording *recording)
 
 void assert_audited(struct recording *recording)
 {
-	const struct moment *changed = await_hold(recording->recorder, "changed");
-	const struct moment *settled = recording_settle(recording, changed);
+	g_autoptr(GPtrArray) changes = g_ptr_array_new();
+	const struct moment *moment;
 
-	release_hold();
-	g_ptr_array_add(recording->moments, (void *)settled);
-	recording_finish(recording);
-	assert_totals(recording, changed);
+	while ((moment = next_hold(recording->recorder))) {
+		if (strcmp(moment->mark, "changed") == 0) {
+			g_ptr_array_add(changes, (void *)moment);
+			moment = recording_settle(recording, moment);
+		}
+		g_ptr_array_add(recording->moments, (void *)moment);
+		release_hold();
+	}
+	assert_status(recording->recorder, 0);
+	assert_true(changes->len > 0);
+	for (guint i = 0; i < changes->len; i++)
+		assert_totals(recording, changes->pdata[i]);
 	assert_recording_exact(recording);
-	assert_regions(recording, settled);
+	for (guint i = 0; i < recording->moments->len; i++)
+		assert_regions(recording, recording->moments->pdata[i]);
 }

@@ -54,7 +54,7 @@ void assert_whole(const struct recording *recording);
 /* assert_whole(), and assert_exact() for each moment, of which there must be one. */
 void assert_recording_exact(const struct recording *recording);
 /*
- * Finishes a recording whose next hold is "changed". The totals must be right at that hold, the
- * owners a second later, and both at each later hold.
+ * Finishes a recording. At a hold called "changed" the totals must be right, and the owners and
+ * regions a second later; at any other hold, all of them.
  */
 void assert_audited(struct recording *recording);

@@ -69,6 +69,6 @@ void assert_regions(const struct recording *recording, const struct moment *mome
 	assert_true(actual->len > 0);
 	for (guint i = 0; i < MAX(reported->len, actual->len); i++)
 		if (strcmp(describe(reported, i), describe(actual, i)) != 0)
-			live_fail("maps at @%s has %s, and the kernel %s", moment->mark,
+			live_fail("maps at %s has %s, and the kernel %s", moment->title,
 				  describe(reported, i), describe(actual, i));
 }

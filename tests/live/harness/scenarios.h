@@ -3,10 +3,13 @@
 
 #include "recording.h"
 
-typedef void scenario_check(const char *workload, const char *scenario);
+/* Starts one recording of all scenarios of a workload, each in a process of its own. */
+struct recording *record_all_scenarios(const char *workload);
 
 /*
- * Does main()'s work: a test called "workload.scenario" for each scenario of the workloads, a list
- * that ends in NULL.
+ * Does main()'s work for a list of workloads that ends in NULL: a test called "workload.scenario"
+ * for each scenario, which starts to record it and calls check(). Starting a recorder takes a guest
+ * seconds, so unless tests are chosen by name it has one test, "workload.all", for each workload.
  */
-int run_scenarios(int argc, char **argv, const char *const *workloads, scenario_check *check);
+int run_scenarios(int argc, char **argv, const char *const *workloads,
+		  void (*check)(struct recording *recording));

@@ -7,6 +7,9 @@
 static void freeze_descendants(pid_t parent, GArray *frozen)
 {
 	for (const pid_t *child = kernel_children(parent); *child; child++) {
+		/* Not the recorder's own helper. */
+		if (g_str_has_prefix(read_file(text("/proc/%d/comm", *child)), "rssblame"))
+			continue;
 		freeze(*child);
 		g_array_append_val(frozen, *child);
 		freeze_descendants(*child, frozen);

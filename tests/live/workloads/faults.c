@@ -60,6 +60,7 @@ SCENARIO(huge_pages)
 
 	first_writer(memory + 77 * PAGE, PAGE);
 	second_writer(memory + HUGE_PAGE, 2 * HUGE_PAGE);
+	allow_huge_pages(false);
 	claim("first_writer", memory, HUGE_PAGE);
 	claim("second_writer", memory + HUGE_PAGE, 3 * HUGE_PAGE);
 	hold("whole");
@@ -78,6 +79,7 @@ static void read_then_write(char *memory, size_t length)
 	hold("read");
 
 	first_writer(memory + length / 2, 5 * PAGE);
+	allow_huge_pages(false);
 	claim_nothing("reader");
 	claim("first_writer", memory, length);
 	hold("written");

@@ -100,6 +100,7 @@ SCENARIO(huge_page_is_copied_in_small_pages)
 	char *memory = huge_area(LENGTH);
 
 	parent_writer(memory, LENGTH);
+	allow_huge_pages(false);
 	IN_CHILD(rewrite_a_quarter("copied", memory));
 }
 

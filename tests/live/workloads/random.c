@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 
 #define THREADS 4
 #define ROUNDS 3
@@ -153,7 +152,7 @@ static void seat_players(char *common_arena)
 	unsigned long seed = number_argument(0);
 
 	/* A new region would get huge pages again, whatever was advised for the old one. */
-	MUST(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
+	allow_huge_pages(false);
 	for (size_t i = 0; i < THREADS; i++)
 		players[i] = (struct player){
 			{i, seed, seed >> 16}, common_arena ? common_arena : area(ARENA), {0}};

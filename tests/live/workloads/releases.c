@@ -185,6 +185,7 @@ SCENARIO(mremap_huge_pages)
 
 	first_writer(memory, HUGE_PAGE);
 	second_writer(memory + HUGE_PAGE, HUGE_PAGE);
+	allow_huge_pages(false);
 	remap(memory, 2 * HUGE_PAGE, 2 * HUGE_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, target);
 	MUST(munmap(target + HUGE_PAGE - PAGE, 4 * PAGE) == 0);
 	claim("first_writer", target, HUGE_PAGE);

@@ -20,7 +20,6 @@ SCENARIO(grow)
 
 	late_writer(late, 16 * MIB);
 	claim("late_writer", late, 16 * MIB);
-	claim_nothing("early_writer");
 	hold("grown");
 
 	MUST(munmap(early, 8 * MIB) == 0);

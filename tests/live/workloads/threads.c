@@ -62,6 +62,7 @@ static void race(void (*body)(size_t), const char *site, char *memory)
 {
 	shared = memory;
 	run_threads(THREADS, body);
+	allow_huge_pages(false);
 	claim(site, shared, LENGTH);
 	hold("raced");
 

@@ -134,11 +134,15 @@ SITE void collapse(char *start)
 
 SCENARIO(madv_collapse)
 {
-	char *memory = area(LENGTH);
+	/* Without advice: MADV_NOHUGEPAGE would forbid the call, and MADV_HUGEPAGE wake khugepaged.
+	 */
+	char *memory = map_file(-1, LENGTH, READ_WRITE, PRIVATE_ANONYMOUS);
 
+	allow_huge_pages(false);
 	first_writer(memory + HALF, HALF);
-	MUST(madvise(memory, LENGTH, MADV_HUGEPAGE) == 0);
+	allow_huge_pages(true);
 	collapse(memory);
+	allow_huge_pages(false);
 	claim("first_writer", memory + HALF, HALF);
 	hold_gain("collapse", memory, HALF);
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 static char *aligned_area(size_t length, int advice)
 {
@@ -25,6 +26,11 @@ char *area(size_t length)
 char *huge_area(size_t length)
 {
 	return aligned_area(length, MADV_HUGEPAGE);
+}
+
+void allow_huge_pages(bool allowed)
+{
+	MUST(prctl(PR_SET_THP_DISABLE, (long)!allowed, 0L, 0L, 0L) == 0);
 }
 
 int data_file(size_t length)

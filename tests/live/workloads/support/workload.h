@@ -87,6 +87,8 @@ void warm_up(void);
 char *area(size_t length);
 /* The same, asking for huge pages. */
 char *huge_area(size_t length);
+/* Off, no new huge page comes about, and khugepaged leaves the process alone. */
+void allow_huge_pages(bool allowed);
 /* A file of `length` bytes in the page cache, in the working directory, already unlinked. */
 int data_file(size_t length);
 /* A file of `length` bytes of shared memory, all holes. */
