@@ -122,8 +122,12 @@ static void append_stack(GString *out, const char *verb, const struct trace *tra
 
 	g_string_append_printf(out, "  %-13s", verb);
 	for (guint shown = 0; shown < SHOWN_FRAMES && shown <= site; shown++) {
+		const struct frame *frame = &g_array_index(frames, struct frame, site - shown);
+
+		if (shown && !frame_is_own(frame))
+			break;
 		g_string_append(out, shown ? " <- " : "");
-		frame_describe(out, &g_array_index(frames, struct frame, site - shown));
+		frame_describe(out, frame);
 	}
 	g_string_append_c(out, '\n');
 }
