@@ -1,0 +1,3 @@
+#pragma once
+
+void codec_decode_frame(void);

@@ -1,0 +1,142 @@
+"""Runs the examples of docs/recipes.md and docs/history.md as they are written there.
+
+Each line of output that a page shows has to appear, apart from its figures. The figures that a
+recipe is about are checked on the trace that it leaves.
+"""
+import csv
+import ctypes
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+TOOL = Path(os.environ.get("RSSBLAME", ROOT / "build/rssblame")).resolve()
+PAGE, KIB, MIB, GIB = 4096, 1 << 10, 1 << 20, 1 << 30
+PR_SET_THP_DISABLE = 41
+
+# What differs from run to run and from machine to machine, and what stands for it.
+VARIABLE = [
+    (r"(?s)(RSS, at its peak).*?\n\n", r"\1\n"),
+    (r" via (\S*memset|libc\.so)\S*", ""),
+    (r"\b0x[0-9a-f]+|\b[0-9a-f]{16}\b", "ADDRESS"),
+    (r" over [\d.]+ \w+|(?<= page)s", ""),
+    (r"(?<![\w:.])\d+(\.\d+)?( ([KMG]iB|B|us|ms|s)\b)?", "N"),
+    (r"[ \t]+", " "),
+]
+
+
+def shapes(output):
+    for pattern, replacement in VARIABLE:
+        output = re.sub(pattern, replacement, output)
+    return [line.strip() for line in output.splitlines() if line.strip() not in ("", "...")]
+
+
+def examples(page, heading):
+    """The (command, output) pairs of the section whose heading starts so."""
+    sections = re.split(r"^## ", (ROOT / "docs" / page).read_text(), flags=re.M)
+    (section,) = [text for text in sections if text.startswith(heading)]
+    session = "".join(re.findall(r"^```console\n(.*?)^```", section, re.M | re.S))
+    return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.M)
+
+
+class Examples(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+        for name in ("examples", "include"):
+            (self.folder / name).symlink_to(ROOT / name)
+        (self.folder / "bin").mkdir()
+        (self.folder / "bin/rssblame").symlink_to(TOOL)
+
+    def shell(self, command):
+        script = f'PATH="$PWD/bin:$PATH"; sudo() {{ "$@"; }}; ulimit -c 0; {command}'
+        done = subprocess.run(["bash", "-o", "pipefail", "-c", script], cwd=self.folder,
+                              capture_output=True, text=True, timeout=300)
+        self.assertEqual(done.returncode, 0, f"{command}\n{done.stderr}")
+        return done.stdout
+
+    def follow(self, page, heading):
+        steps = examples(page, heading)
+        self.assertTrue(steps)
+        for command, shown in steps:
+            output = self.shell(command)
+            remaining = iter(shapes(output))
+            for line in shapes(shown):
+                self.assertTrue(line in remaining, f"no '{line}' from `{command}`:\n{output}")
+
+    def bytes_of(self, function, options):
+        lines = self.shell(f"rssblame report --format folded {options}").splitlines()
+        stacks = [line.rsplit(" ", 1) for line in lines]
+        return sum(int(size) for frames, size in stacks if function in frames.split(";"))
+
+    def test_recipe_1_retained_names_the_leaker_and_faulted_the_churn(self):
+        self.follow("recipes.md", "1.")
+        retained, faulted = (f"--metric {name} --from @warm --to @loaded --kind anon"
+                             for name in ("retained", "faulted"))
+        self.assertAlmostEqual(self.bytes_of("remember_session", retained), 16 * MIB,
+                               delta=2 * PAGE)
+        self.assertEqual(self.bytes_of("render_page", retained), 0)
+        self.assertEqual(self.bytes_of("render_page", faulted), 8 * 16 * MIB)
+
+    def test_recipe_2_virtual_names_who_reserved(self):
+        self.follow("recipes.md", "2.")
+        self.assertEqual(self.bytes_of("reserve_heap", "--metric virtual"), 512 * GIB)
+        self.assertEqual(self.bytes_of("reserve_heap", "--by map"), MIB)
+
+    def test_recipe_3_virt_and_data_rise_before_rss(self):
+        self.follow("recipes.md", "3.")
+        rows = csv.DictReader(self.shell("rssblame timeline --format csv").splitlines())
+        at = {row["mark"]: row for row in rows}
+
+        def rise(size, start, end):
+            return int(at[end][f"{size}_bytes"]) - int(at[start][f"{size}_bytes"])
+
+        for size in ("virt", "data"):
+            self.assertAlmostEqual(rise(size, "idle", "allocated"), 5 * MIB, delta=256 * KIB)
+            self.assertEqual(rise(size, "allocated", "filled"), 0)
+        self.assertLess(rise("anon", "idle", "allocated"), 8 * PAGE)
+        self.assertAlmostEqual(rise("anon", "allocated", "filled"), 2 * MIB, delta=2 * PAGE)
+
+    def test_recipe_4_freed_blocks_stay_until_malloc_trim(self):
+        self.follow("recipes.md", "4.")
+        self.assertEqual(self.bytes_of("main", "--metric released --from @loaded --to @freed"), 0)
+        self.assertAlmostEqual(self.bytes_of("compact_heap", "--metric released"),
+                               252 * 64 * KIB, delta=8 * PAGE)
+
+    def test_recipe_5_a_suppression_hides_cached_thread_stacks(self):
+        self.follow("recipes.md", "5.")
+        options = "--by map --at @joined"
+        self.assertGreaterEqual(self.bytes_of("pthread_create", options), 256 * 12 * KIB)
+        options += " --suppress examples/recipes/workers.supp"
+        self.assertEqual(self.bytes_of("pthread_create", options), 0)
+
+    def test_recipe_6_copied_shows_the_rewritten_quarter(self):
+        self.follow("recipes.md", "6.")
+        self.assertAlmostEqual(self.bytes_of("expire_entries", "--metric copied"), 16 * MIB,
+                               delta=4 * PAGE)
+
+    def test_recipe_7_a_raw_mmap_is_named(self):
+        self.follow("recipes.md", "7.")
+        self.assertEqual(self.bytes_of("codec_decode_frame", "--by map"), 100 * 256 * KIB)
+
+    def test_maps_examples(self):
+        self.follow("history.md", "maps")
+
+    def test_history_and_crash_examples(self):
+        self.follow("history.md", "history")
+        self.follow("history.md", "Crashes")
+
+
+if __name__ == "__main__":
+    # A recorder hears every `rssblame mark` in its PID namespace.
+    if os.getpid() != 1:
+        os.execvp("unshare", ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc",
+                              sys.executable, *sys.argv])
+    # The figures are for small pages, whatever the machine's setting. Children inherit this.
+    ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    unittest.main()
