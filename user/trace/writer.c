@@ -9,6 +9,13 @@
 /* Small enough that compressing one chunk never keeps the recorder from its ring for long. */
 #define CHUNK_TARGET_BYTES (128U << 10)
 
+/* Traced programs choose what is interned here, so each table has a limit. */
+#define MAX_STRING_BYTES (32U << 20)
+#define STRING_OVERHEAD 48
+#define MAX_FILES (1U << 18)
+#define MAX_STACKS 1900000
+#define TOO_MANY_NAMES "[too many names]"
+
 struct trace_writer {
 	int fd;
 	int failure; /* the errno of the first write that failed */
@@ -18,6 +25,7 @@ struct trace_writer {
 	struct change_codec codec;
 	GHashTable *strings, *files, *stacks; /* to their ids */
 	uint32_t module_count, location_count;
+	size_t string_bytes;
 };
 
 /* A file's fields, by which it is interned. */
@@ -157,9 +165,12 @@ uint32_t trace_write_string(struct trace_writer *writer, const char *text)
 
 	if (!text || !*text)
 		return 0;
+	if (writer->string_bytes > MAX_STRING_BYTES && !id_of(writer->strings, text))
+		text = TOO_MANY_NAMES;
 	id = id_of(writer->strings, text);
 	if (id)
 		return id;
+	writer->string_bytes += strlen(text) + STRING_OVERHEAD;
 	add_entry(writer, CATALOG_STRING, text, strnlen(text, STRING_MAX_BYTES));
 	return assign_id(writer->strings, g_strdup(text), 1);
 }
@@ -168,8 +179,11 @@ uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *
 {
 	struct file_key key = {trace_write_string(writer, file->path), file->major, file->minor,
 			       file->inode};
-	uint32_t id = id_of(writer->files, &key);
+	uint32_t id;
 
+	if (g_hash_table_size(writer->files) >= MAX_FILES && !id_of(writer->files, &key))
+		key = (struct file_key){.path = trace_write_string(writer, TOO_MANY_NAMES)};
+	id = id_of(writer->files, &key);
 	if (id)
 		return id;
 	add_numbers(writer, CATALOG_FILE, (uint64_t[]){key.path, key.major, key.minor, key.inode},
@@ -183,6 +197,8 @@ uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack
 
 	if (id)
 		return id;
+	if (g_hash_table_size(writer->stacks) >= MAX_STACKS)
+		return STACK_LOST;
 	id = assign_id(writer->stacks, g_memdup2(stack, sizeof(*stack)), STACK_FIRST_FREE);
 	add_numbers(writer, CATALOG_STACK,
 		    (uint64_t[]){id - stack->parent, stack->location, stack->label},

@@ -12,7 +12,8 @@ struct trace_writer *trace_writer_create(int fd, const struct trace_header *head
 void trace_writer_destroy(struct trace_writer *writer);
 
 /* Each of these returns the entry's id. Equal strings, files and stacks get the same id,
- * and the empty string is 0. */
+ * and the empty string is 0. Past the writer's limits, new strings and files are called
+ * "[too many names]", and new stacks are STACK_LOST. */
 uint32_t trace_write_string(struct trace_writer *writer, const char *text);
 uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *file);
 uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack *stack);
