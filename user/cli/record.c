@@ -1,6 +1,5 @@
 /* `rssblame record`, and the one-shot form, which reports as well. */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,9 +8,9 @@
 
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/output.h"
 #include "cli/report.h"
 #include "cli/target_options.h"
+#include "cli/trace_file.h"
 #include "report/units.h"
 
 #define PAGE_PATH "rssblame.html"
@@ -62,28 +61,6 @@ static const struct argp argp = {
 	.children = (const struct argp_child[]){{&target_argp, 0, NULL, 0}, {0}},
 };
 
-/* A device or pipe of our own is written to. Anything else, links above all, is moved aside. */
-static int open_trace(struct session *session, GError **error)
-{
-	g_autofree char *old = g_strconcat(session->path, ".old", NULL);
-	struct stat status;
-	bool exists = !lstat(session->path, &status);
-	int fd = -1;
-
-	session->is_file = !exists || S_ISREG(status.st_mode) || S_ISLNK(status.st_mode) ||
-			   (status.st_uid != geteuid() && !S_ISDIR(status.st_mode));
-	if (!session->is_file)
-		fd = open(session->path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
-	else if (!exists || !rename(session->path, old))
-		fd = open(session->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0)
-		recorder_fail(error, "cannot write %s: %s. Choose another place with -o.",
-			      session->path, g_strerror(errno));
-	else if (session->is_file)
-		give_to_sudo_user(fd);
-	return fd;
-}
-
 static void announce(void *context)
 {
 	const struct session *session = context;
@@ -121,9 +98,10 @@ static void show_status(void *context, const struct recorder_status *status)
 static void warn_of_losses(const struct recorder_status *status)
 {
 	if (status->lost_events || status->lost_stacks)
-		cli_message("lost %" PRIu64 " events and %" PRIu64 " stacks, so some bytes have no "
-			    "call site. A larger --buffer helps.",
-			    status->lost_events, status->lost_stacks);
+		cli_message(
+			"lost %" PRIu64 " events and %" PRIu64
+			" stacks, so some bytes may have no call site. A larger --buffer helps.",
+			status->lost_events, status->lost_stacks);
 }
 
 static void summarise(const struct session *session)
@@ -155,7 +133,7 @@ static bool report(const struct session *session, GError **error)
 static bool record(struct session *session, struct recorder *recorder, GError **error)
 {
 	struct recorder_observer observer = {session, announce, show_status};
-	int fd = open_trace(session, error);
+	int fd = trace_file_create(session->path, &session->is_file, error);
 	bool recorded;
 
 	if (fd < 0)
