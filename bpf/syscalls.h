@@ -105,12 +105,15 @@ __noinline int report_mark(struct thread *thread, __u64 name, bool from_shell)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct mark_event event = {.head.type = EVENT_MARK};
 
-	if (thread && !from_shell)
-		event.head = thread_head(thread, EVENT_MARK, 0);
-	else if (!thread && (!from_shell || task->cred->euid.val || !visible_pid(task)))
+	if (from_shell && !task->cred->euid.val && visible_pid(task))
+		event.head.flags = MARK_FROM_ROOT_SHELL;
+	else if (!thread)
 		return 0;
+	else if (!from_shell)
+		event.head = thread_head(thread, EVENT_MARK, 0);
 	bpf_probe_read_user_str(event.name, sizeof(event.name), (void *)name);
-	if (!try_send(&event.head, sizeof(event), PRIORITY_MARK, from_shell))
+	if (!try_send(&event.head, sizeof(event), event.head.flags ? PRIORITY_VITAL : PRIORITY_MARK,
+		      event.head.flags))
 		count_loss(LOSS_RING_FULL);
 	return 0;
 }

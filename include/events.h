@@ -224,6 +224,8 @@ struct thread_event {
 	char comm[COMM_BYTES];
 };
 
+#define MARK_FROM_ROOT_SHELL 1
+
 /* `space` is 0 for the shell. */
 struct mark_event {
 	struct event head;

@@ -7,12 +7,15 @@
 #define NS_PER_MS UINT64_C(1000000)
 #define CHORES_EVERY (80 * NS_PER_MS)
 #define FLUSH_EVERY (200 * NS_PER_MS)
+/* A flush waits this long for names, so that someone who reads along gets them with the pages. */
+#define NAMES_PATIENCE (250 * NS_PER_MS)
 #define TICK_EVERY (1000 * NS_PER_MS)
 /* Past this, a space that will not hold still is finished while recording. */
 #define BASELINE_LIMIT (10000 * NS_PER_MS)
 #define FINAL_AUDIT_LIMIT (500 * NS_PER_MS)
 #define AUDIT_TURN (50 * NS_PER_MS)
 #define EVENTS_BETWEEN_CHORES 4096
+/* Of traced programs, which may be hostile. Further ones count as lost events. */
 #define MAX_MARKS 100000
 
 enum { REST_AUDITING = 3, REST_BUSY = 10, REST_IDLE = 100 };
@@ -50,7 +53,8 @@ static bool handle_event(void *context, const struct event *event, size_t size)
 		return true;
 	if (event->type == EVENT_CENSUS_WANTED)
 		collector->wants_census = true;
-	else if (event->type != EVENT_MARK || ++collector->marks <= MAX_MARKS)
+	else if (event->type != EVENT_MARK || (event->flags & MARK_FROM_ROOT_SHELL) ||
+		 ++collector->marks <= MAX_MARKS)
 		resolver_feed(collector->resolver, event, size, stack);
 	collector->caught_up = event->time > collector->drain_until;
 	return ++collector->events % EVENTS_BETWEEN_CHORES && !collector->caught_up;
@@ -109,7 +113,7 @@ static void note_losses(struct collector *collector, uint64_t time)
 /* `time` is how far the events have been read, or 0 to leave that to the events themselves. */
 static void do_chores(struct collector *collector, uint64_t time)
 {
-	uint64_t now = monotonic_time();
+	uint64_t now = monotonic_time(), flush_due = collector->flush_due;
 
 	if (now < collector->chores_due)
 		return;
@@ -120,8 +124,9 @@ static void do_chores(struct collector *collector, uint64_t time)
 		resolver_note(collector->resolver, &(struct change){.type = CHANGE_TICK}, time);
 	}
 	resolver_flush(collector->resolver, time);
-	stacks_poll(collector->stacks);
-	if (now >= collector->flush_due && !collector->failure) {
+	if (stacks_poll(collector->stacks))
+		flush_due += NAMES_PATIENCE;
+	if (now >= flush_due && !collector->failure) {
 		collector->flush_due = now + FLUSH_EVERY;
 		trace_writer_flush(collector->writer, &collector->failure);
 	}
@@ -245,6 +250,7 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 	resolver_note(collector->resolver, &(struct change){.type = CHANGE_READY},
 		      collector->drain_until);
 	resolver_flush(collector->resolver, 0);
+	collector->flush_due = collector->started + FLUSH_EVERY;
 	return trace_writer_flush(collector->writer, error);
 }
 

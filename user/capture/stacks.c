@@ -205,9 +205,9 @@ uint32_t stacks_observe(struct stacks *stacks, const struct event *event)
 	return stack_of(stacks, event);
 }
 
-void stacks_poll(struct stacks *stacks)
+bool stacks_poll(struct stacks *stacks)
 {
-	symbols_poll(stacks->symbols);
+	return symbols_poll(stacks->symbols);
 }
 
 void stacks_finish(struct stacks *stacks)

@@ -15,8 +15,8 @@ void stacks_begin(struct stacks *stacks, struct trace_writer *writer, struct mem
 uint32_t stacks_observe(struct stacks *stacks, const struct event *event);
 void stacks_forget_space(struct stacks *stacks, uint32_t space);
 
-/* Writes the names that are ready. */
-void stacks_poll(struct stacks *stacks);
+/* Writes the names that are ready, and returns whether more are coming. */
+bool stacks_poll(struct stacks *stacks);
 void stacks_finish(struct stacks *stacks);
 
 /* The stacks that were dropped because the trace has too many. */

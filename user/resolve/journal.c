@@ -5,7 +5,7 @@
 /* Enough for a few threads to grow a run each. */
 #define JOIN_DEPTH 8
 /* With the file's own flushes, a killed recorder must lose under a second. */
-#define HOLD_TIME (400 * NS_PER_MS)
+#define HOLD_TIME (300 * NS_PER_MS)
 #define MAX_ENTRIES 200000
 
 struct journal_entry {

@@ -32,10 +32,10 @@ void symbols_destroy(struct symbols *symbols)
 	g_free(symbols);
 }
 
-void symbols_poll(struct symbols *symbols)
+bool symbols_poll(struct symbols *symbols)
 {
-	module_set_poll(symbols->modules);
 	jit_set_poll(symbols->jits);
+	return module_set_poll(symbols->modules);
 }
 
 void symbols_finish(struct symbols *symbols)

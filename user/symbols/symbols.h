@@ -29,8 +29,8 @@ struct symbols;
 struct symbols *symbols_create(const struct symbols_sink *sink, bool debuginfod);
 void symbols_destroy(struct symbols *symbols);
 
-/* Hands the names that are ready to the sink. Never waits. */
-void symbols_poll(struct symbols *symbols);
+/* Hands the names that are ready to the sink. Never waits. Returns whether more are coming. */
+bool symbols_poll(struct symbols *symbols);
 /* Names all that is left. The wait is bounded, whatever the files hold. */
 void symbols_finish(struct symbols *symbols);
 
