@@ -113,8 +113,10 @@ TEST(a_killed_recorder_leaves_a_trace_and_nothing_in_the_kernel)
 	const GArray *maps = ids_held_by(child_pid(recording->recorder), "map_id:");
 
 	assert_true(any_is_loaded(BPF_PROG_GET_NEXT_ID, programs));
-	/* Nothing more happens, so only the timed flush can bring the mark into the file. */
+	/* Nothing more happens, so only timed flushes can bring the mark and names into the file.
+	 */
 	recording_await_mark(recording, "touched");
+	AWAIT(folded_through(folded_at(recording, touched, ""), "late_writer") > 0);
 	kill(child_pid(recording->recorder), SIGKILL);
 	AWAIT(!any_is_loaded(BPF_PROG_GET_NEXT_ID, programs) &&
 	      !any_is_loaded(BPF_MAP_GET_NEXT_ID, maps));

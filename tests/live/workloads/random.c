@@ -174,6 +174,7 @@ SCENARIO(modelled)
 }
 
 static int file, shared_memory;
+static bool regions_change;
 static __thread sigjmp_buf recovery;
 
 static void recover(int number)
@@ -198,30 +199,30 @@ SITE void racing_step(struct player *player)
 {
 	struct span span = pick_span(player, 1 + below(player, MOST_PAGES));
 
-	switch (below(player, 14)) {
+	switch (below(player, regions_change ? 14 : 9)) {
 	case 0:
-		munmap(span.start, span.length);
-		break;
-	case 1:
 		madvise(span.start, span.length, MADV_DONTNEED);
 		break;
-	case 2:
+	case 1:
 		madvise(span.start, span.length, MADV_POPULATE_WRITE);
 		break;
-	case 3:
+	case 2:
 		mprotect(span.start, span.length, below(player, 2) ? PROT_READ : READ_WRITE);
 		break;
-	case 4:
-		move_pages(span, pick_span(player, span.count));
-		break;
-	case 5 ... 7:
-		map_any_kind(player, span);
-		break;
-	case 8 ... 9:
+	case 3 ... 4:
 		reader(span.start, span.length);
 		break;
-	default:
+	case 5 ... 8:
 		writer_a(span.start, span.length);
+		break;
+	case 9:
+		munmap(span.start, span.length);
+		break;
+	case 10:
+		move_pages(span, pick_span(player, span.count));
+		break;
+	default:
+		map_any_kind(player, span);
 	}
 }
 
@@ -233,13 +234,16 @@ static void play_racing(size_t thread)
 }
 
 /* All threads share one arena, with every kind of memory in it. */
-SCENARIO(racing)
+static void race(void)
 {
 	char *arena = area(ARENA);
 
 	seat_players(arena);
 	file = data_file(ARENA);
 	shared_memory = memory_file(ARENA);
+	for (int i = 0; i < 20; i++)
+		map_any_kind(players, pick_span(players, MOST_PAGES));
+	MUST(madvise(arena, ARENA, MADV_DONTNEED) == 0);
 	signal(SIGSEGV, recover);
 	for (int round = 0; round < ROUNDS; round++) {
 		run_threads(THREADS, play_racing);
@@ -249,4 +253,15 @@ SCENARIO(racing)
 	MUST(munmap(arena, ARENA) == 0);
 	claim_nothing("racing_step");
 	hold("emptied");
+}
+
+SCENARIO(racing_for_pages)
+{
+	race();
+}
+
+SCENARIO(racing_for_regions)
+{
+	regions_change = true;
+	race();
 }

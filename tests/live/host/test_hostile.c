@@ -13,11 +13,10 @@ static struct recording *record_flood(const char *scenario)
 		      scenario);
 }
 
-static void assert_survives(const char *scenario, size_t count)
+static void assert_survives(const char *scenario)
 {
-	/* Emulation is some twenty times slower. */
 	struct recording *recording =
-		record_flood(text("%s %zu", scenario, in_guest() ? count / 50 : count));
+		record_flood(scenario);
 	const struct moment *flooded = await_hold(recording->recorder, "flooded");
 	const struct moment *calm;
 
@@ -33,12 +32,12 @@ static void assert_survives(const char *scenario, size_t count)
 
 TEST(a_flood_of_marks)
 {
-	assert_survives("marks", 5000000);
+	assert_survives("marks 5000000");
 }
 
 TEST(a_flood_of_distinct_stacks)
 {
-	assert_survives("stacks", 300000);
+	assert_survives("stacks 300000");
 }
 
 TEST(marks_without_a_readable_name_or_an_end)
