@@ -16,6 +16,8 @@ from targets import verdicts
 from tools import TOOLS
 from workloads import WORKLOADS, Workload
 
+SLOW_TOOLS = ("perf-dwarf", "bpftrace", "heaptrack")
+SLOW_TOOL_ROUNDS = 3
 EXAMPLES = """
 Choosing workloads or figures leaves out all the others. Examples:
   make bench BENCH='--workloads loop --tools rssblame,perf-fp --rounds 3'
@@ -63,7 +65,9 @@ def describe_machine(arguments: argparse.Namespace) -> None:
     model = re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
     memory = kilobytes(Path("/proc/meminfo").read_text(), "MemTotal")
     print(f"{len(model)} CPUs ({model[0]}), {size(memory)}, Linux {platform.release()}. "
-          f"Scale {arguments.scale:g}; medians of {arguments.rounds} interleaved rounds.")
+          f"Scale {arguments.scale:g}; medians of {arguments.rounds} interleaved rounds, "
+          f"at most {SLOW_TOOL_ROUNDS} of them for {', '.join(SLOW_TOOLS)}. "
+          "Peak memory leaves out ring buffers.")
 
 
 def run_rounds(workload: Workload, count: int, tools: list[str], round_count: int) -> Rounds:
@@ -73,6 +77,8 @@ def run_rounds(workload: Workload, count: int, tools: list[str], round_count: in
     for index in range(round_count):
         first = index % len(tools)
         for tool in tools[first:] + tools[:first]:
+            if tool in SLOW_TOOLS and index >= SLOW_TOOL_ROUNDS:
+                continue
             analyse = tool == "rssblame" or (index == 0 and workload.traced)
             rounds[tool].append(measure(workload, count, TOOLS[tool], analyse))
     return rounds

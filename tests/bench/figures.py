@@ -131,7 +131,7 @@ def growth(scale: float) -> Iterator[Verdict]:
     print_table("rssblame at a tenth of each size, and at that size (one run each)",
                 ["Workload", "Ratio", "Peak memory", "Output", "Report", "Lost"], rows)
     yield Verdict("Time and memory at ten times the size", "no faster than the work (within 25%)",
-                  f"{steepest:.2f} times as fast at most", steepest <= 1.25)
+                  f"{steepest:.2f} of the work's growth at most", steepest <= 1.25)
     yield Verdict("Lost at ten times the size", "none", f"{lost:,}", lost == 0)
 
 

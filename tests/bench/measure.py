@@ -13,7 +13,7 @@ from processes import Session, output_of, resident
 from tools import Tool
 from workloads import Workload, load
 
-REPORT_LIMIT = 10  # seconds
+REPORT_LIMIT = 5  # seconds
 
 
 @dataclass

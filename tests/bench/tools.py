@@ -96,6 +96,8 @@ class Bpftrace(Tool):
 
 
 class Heaptrack(Tool):
+    """It does not follow children, so of a build it sees only the shell."""
+
     program = "heaptrack"
 
     def wrap(self, command: Command) -> Command:

@@ -55,12 +55,12 @@ WORKLOADS = {workload.name: workload for workload in [
     Workload("threads", "The loop on two threads ({:,} pages)", 131072, load("threads")),
     Workload("scattered", "Scattered faults from 4,096 stacks ({:,} pages)", 131072,
              load("scattered")),
-    Workload("storm", "Small mmap and munmap calls ({:,} pairs)", 80000, load("storm")),
+    Workload("storm", "Small mmap and munmap calls ({:,} pairs)", 50000, load("storm")),
     # vm.max_map_count allows few more.
     Workload("regions", "Many regions ({:,})", 60000, load("regions"), scales=False),
-    Workload("python", "Python building a dict ({:,} entries)", 800000, python),
-    Workload("sqlite", "sqlite3 in memory ({:,} rows)", 400000, sqlite),
-    Workload("build", "Parallel C build ({:,} files)", 12, build, one_process=False),
+    Workload("python", "Python building a dict ({:,} entries)", 600000, python),
+    Workload("sqlite", "sqlite3 in memory ({:,} rows)", 300000, sqlite),
+    Workload("build", "Parallel C build ({:,} files)", 10, build, one_process=False),
     Workload("bystander", "Untraced bystander ({:,} syscalls)", 2000000, load("syscalls"),
              traced=False),
 ]}
