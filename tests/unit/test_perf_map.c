@@ -147,6 +147,21 @@ static void a_forked_child_has_its_parents_names(void **state)
 	assert_string_equal(name_at(fixture, 0x1000), "shared");
 }
 
+static void python_stubs_need_no_frame_pointer(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	const uint64_t stack[] = {0, 0x20006, 0, 0x30006};
+
+	code_map_perf_map_grew(fixture->map,
+			       append("10000 b py::inner:a.py\n20000 b py::outer:a.py\n"
+				      "30000 b other\n"));
+	fixture->registers[REGISTER_IP] = 0x10006;
+	fixture->registers[REGISTER_SP] = 0x7000000;
+	fixture->snapshot = (struct stack_snapshot){
+		fixture->registers, .pieces = {{0x7000000, sizeof(stack), (const uint8_t *)stack}}};
+	assert_string_equal(fixture_unwind(fixture), "[truncated];other;py::outer;py::inner");
+}
+
 static void the_rest_of_a_long_line_is_no_line(void **state)
 {
 	struct symbols_fixture *fixture = *state;
@@ -158,6 +173,17 @@ static void the_rest_of_a_long_line_is_no_line(void **state)
 	assert_int_equal(strlen(name_at(fixture, 0x1000)), PERF_MAP_MAX_NAME);
 	assert_string_equal(name_at(fixture, 0x2000), "?");
 	assert_string_equal(name_at(fixture, 0x3000), "next");
+}
+
+static void a_huge_map_is_not_read(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	const off_t size = INT64_C(1) << 32;
+
+	append("1000 8 early\n");
+	assert_int_equal(truncate(map_path, size), 0);
+	code_map_perf_map_grew(fixture->map, size);
+	assert_string_equal(name_at(fixture, 0x1000), "[perf map too long]");
 }
 
 static void only_a_plain_file_is_read(void **state)
@@ -228,7 +254,9 @@ int main(void)
 		MAP_TEST(a_map_written_late_and_deleted_still_names),
 		MAP_TEST(attaching_takes_the_map_as_it_is),
 		MAP_TEST(a_forked_child_has_its_parents_names),
+		MAP_TEST(python_stubs_need_no_frame_pointer),
 		MAP_TEST(the_rest_of_a_long_line_is_no_line),
+		MAP_TEST(a_huge_map_is_not_read),
 		MAP_TEST(only_a_plain_file_is_read),
 		MAP_TEST(another_users_file_is_not_read),
 		MAP_TEST(a_flood_of_addresses_shares_one_location),

@@ -173,7 +173,8 @@ static void find_code(void *context, struct frame *frame)
 			region_map_find(map->mappings->regions, frame->address);
 
 		if (!region) {
-			*frame = (struct frame){.address = frame->address};
+			*frame = (struct frame){frame->address,
+						.site = jit_code_site(map->jit, frame->address)};
 			return;
 		}
 		*recent = *region;
@@ -191,8 +192,12 @@ void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot
 	struct frame *frames = map->symbols->frames;
 
 	walk_stack(snapshot, &finder, frames, result);
-	for (size_t i = 0; i < result->count; i++)
-		result->locations[i] = frames[i].module
-					       ? module_location(&frames[i])
-					       : jit_code_location(map->jit, frames[i].address);
+	for (size_t i = 0; i < result->count; i++) {
+		if (frames[i].module) {
+			result->locations[i] = module_location(&frames[i]);
+		} else {
+			result->repeatable &= jit_code_catch_up(map->jit);
+			result->locations[i] = jit_code_location(map->jit, frames[i].address);
+		}
+	}
 }

@@ -86,17 +86,28 @@ static void the_worker_is_confined_and_dies_with_the_recorder(G_GNUC_UNUSED void
 	AWAIT(!kernel_state(worker));
 }
 
-static void names_go_on_after_the_worker_is_killed(G_GNUC_UNUSED void **state)
+static void assert_names_go_on_after(int signal)
 {
 	pid_t worker;
 	struct recording *recording = record_until_worker_runs(&worker);
 
-	kill(worker, SIGKILL);
+	kill(worker, signal);
 	write_file("go", "");
 	assert_whole_stacks(touched_in(recording), "main;fill", TOUCHED);
+}
+
+static void names_go_on_after_the_worker_is_killed(G_GNUC_UNUSED void **state)
+{
+	assert_names_go_on_after(SIGKILL);
+}
+
+static void names_go_on_after_the_worker_hangs(G_GNUC_UNUSED void **state)
+{
+	assert_names_go_on_after(SIGSTOP);
 }
 
 LIVE_MAIN(LIVE_TEST(garbage_stacks), LIVE_TEST(corrupt_unwind_tables_and_dwarf),
 	  LIVE_TEST(a_fifo_as_perf_map),
 	  LIVE_TEST(the_worker_is_confined_and_dies_with_the_recorder),
-	  LIVE_TEST(names_go_on_after_the_worker_is_killed))
+	  LIVE_TEST(names_go_on_after_the_worker_is_killed),
+	  LIVE_TEST(names_go_on_after_the_worker_hangs))

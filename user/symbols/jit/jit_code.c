@@ -13,7 +13,8 @@
 /* Over all processes; one process may have half. */
 #define MAX_RANGES 200000
 #define MAX_SITES 131072
-/* So much is read at once. The rest follows with later calls, so that the ring is not held up. */
+/* So much of one map is read in each period, so that the ring is not held up. */
+#define READ_PERIOD (G_TIME_SPAN_SECOND / 4)
 #define READ_BUDGET (UINT64_C(8) << 20)
 #define FINAL_READ_TIME G_TIME_SPAN_SECOND
 
@@ -30,12 +31,14 @@ struct jit_code {
 	struct code_view view;
 	int fd;
 	ino_t inode;
-	uint64_t size;	     /* lines that begin before it are in force */
-	uint64_t parsed;     /* lines that begin before it are in `ranges` */
-	bool in_long_line;   /* `parsed` is within one */
-	bool was_written;    /* while it was traced */
+	uint64_t size;	   /* lines that begin before it are in force */
+	uint64_t parsed;   /* lines that begin before it are in `ranges` */
+	bool in_long_line; /* `parsed` is within one */
+	bool was_written;  /* while it was traced */
+	int64_t period;
+	uint64_t period_bytes;
 	uint32_t line_count; /* never starts again */
-	/* A range's `time` is its line's offset in the file, and its `tid` that line's number. */
+	/* A range's `time` is its line's offset, `tid` that line's number, `flags` 1 for a stub. */
 	struct region_map *ranges;
 	size_t range_count;
 	GHashTable *sites; /* by address */
@@ -129,7 +132,8 @@ static uint64_t open_file(struct jit_code *jit)
 /* At the limit all older lines go: no name is better than one that a later line replaced. */
 static void add_range(struct jit_code *jit, const struct perf_map_line *line)
 {
-	struct region range = {line->start, line->end, .time = jit->parsed, .tid = jit->line_count};
+	struct region range = {line->start, line->end, .time = jit->parsed, .tid = jit->line_count,
+			       .flags = perf_map_is_python_stub(line)};
 
 	if (jit->range_count >= MAX_RANGES / 2 || jit->set->range_count >= MAX_RANGES)
 		forget_ranges(jit);
@@ -202,17 +206,26 @@ static bool read_block(struct jit_code *jit, uint64_t limit, bool is_final)
 	return used > 0;
 }
 
-/* False while lines that are in force remain to be read. */
-static bool catch_up(struct jit_code *jit)
+bool jit_code_catch_up(struct jit_code *jit)
 {
-	uint64_t limit = MIN(jit->size, jit->parsed + READ_BUDGET);
+	if (jit->fd < 0 || jit->parsed >= jit->size)
+		return true;
 
-	if (jit->size > MAX_FILE_SIZE)
-		return false;
-	while (jit->fd >= 0 && jit->parsed < limit)
-		if (!read_block(jit, limit, false))
+	int64_t period = g_get_monotonic_time() / READ_PERIOD;
+
+	if (period != jit->period) {
+		jit->period = period;
+		jit->period_bytes = 0;
+	}
+	while (jit->parsed < jit->size && jit->size <= MAX_FILE_SIZE &&
+	       jit->period_bytes < READ_BUDGET) {
+		uint64_t before = jit->parsed;
+
+		if (!read_block(jit, jit->size, false))
 			return true;
-	return jit->fd < 0 || jit->parsed >= jit->size;
+		jit->period_bytes += jit->parsed - before;
+	}
+	return jit->parsed >= jit->size;
 }
 
 static bool has_unnamed(const struct jit_code *jit)
@@ -324,15 +337,35 @@ static void update_site(struct jit_code *jit, struct jit_site *site, uint64_t ad
 	}
 }
 
+static const struct region *range_at(const struct jit_code *jit, uint64_t address)
+{
+	return jit->ranges ? region_map_find(jit->ranges, address) : NULL;
+}
+
+struct site *jit_code_site(struct jit_code *jit, uint64_t address)
+{
+	static const struct rule python_stub = {
+		.kind = RULE_KNOWN,
+		.cfa = {.base = REGISTER_SP, .offset = 16},
+		.changed_count = 1,
+		.changed = {REGISTER_IP},
+		.values = {{.base = BASE_CFA, .offset = -8, .load = true}},
+	};
+	static struct site sites[] = {{.ends_call = true}, {&python_stub, .ends_call = true}};
+	const struct region *range = jit_code_catch_up(jit) ? range_at(jit, address) : NULL;
+
+	return range ? &sites[range->flags] : NULL;
+}
+
 uint32_t jit_code_location(struct jit_code *jit, uint64_t address)
 {
-	if (!catch_up(jit))
+	if (!jit_code_catch_up(jit))
 		return shared_location(jit->set->sink, 0, "[perf map too long]",
 				       &jit->set->unread_location);
 
 	struct jit_site *site =
 		jit->sites ? g_hash_table_lookup(jit->sites, GSIZE_TO_POINTER(address)) : NULL;
-	const struct region *range = jit->ranges ? region_map_find(jit->ranges, address) : NULL;
+	const struct region *range = range_at(jit, address);
 
 	if (!site && !(site = add_site(jit, address)))
 		return shared_location(jit->set->sink, 0, TOO_MANY_LOCATIONS,
@@ -344,7 +377,7 @@ uint32_t jit_code_location(struct jit_code *jit, uint64_t address)
 
 static gboolean poll_one(void *key, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data)
 {
-	catch_up(key);
+	jit_code_catch_up(key);
 	return !has_unnamed(key);
 }
 
@@ -352,7 +385,7 @@ void jit_set_poll(struct jit_set *set)
 {
 	int64_t now = g_get_monotonic_time();
 
-	if (now - set->last_poll < G_TIME_SPAN_SECOND / 4)
+	if (now - set->last_poll < READ_PERIOD)
 		return;
 	set->last_poll = now;
 	g_hash_table_foreach_remove(set->waiting, poll_one, NULL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/files/mapped_file.h"
+#include "symbols/unwind/site.h"
 
 struct jit_set;
 struct jit_code;
@@ -21,4 +22,8 @@ void jit_code_ref(struct jit_code *jit);
 void jit_code_unref(struct jit_code *jit);
 
 void jit_code_grew(struct jit_code *jit, uint64_t size);
+/* Reads the lines that are in force. False if there were too many for now. */
+bool jit_code_catch_up(struct jit_code *jit);
+/* How to unwind from there, or null if no line covers the address. It has no location. */
+struct site *jit_code_site(struct jit_code *jit, uint64_t address);
 uint32_t jit_code_location(struct jit_code *jit, uint64_t address);

@@ -51,6 +51,15 @@ size_t perf_map_parse_line(const char *text, size_t size, bool is_whole, struct 
 	return length;
 }
 
+bool perf_map_is_python_stub(const struct perf_map_line *line)
+{
+	/* sub $8, %rsp; call *%rcx; add $8, %rsp; ret. An endbr64 may come first. */
+	uint64_t size = line->end - line->start;
+
+	return (size == 11 || size == 15) && line->name_length > 4 &&
+	       memcmp(line->name, "py::", 4) == 0;
+}
+
 /* V8 marks each tier of a function with another sign, and a function should have one name. */
 static const GRegex *name_pattern(void)
 {

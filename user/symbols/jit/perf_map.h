@@ -20,6 +20,9 @@ struct perf_map_line {
 size_t perf_map_parse_line(const char *text, size_t size, bool is_whole,
 			   struct perf_map_line *line);
 
+/* Whether it is one of the stubs by which Python names a call, of the kind that sets no rbp. */
+bool perf_map_is_python_stub(const struct perf_map_line *line);
+
 struct jit_name {
 	char *function, *file;
 	uint32_t line;

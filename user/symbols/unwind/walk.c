@@ -197,8 +197,8 @@ static bool walk_outwards(struct walk *walk)
 					      : step_by_frame_pointer(walk)) &&
 		    enter_caller(walk, rule->is_signal))
 			continue;
-		/* An address in no file that leads nowhere was probably never a return address. */
-		if (!frame->module && walk->result->count > 1)
+		/* An unknown address that leads nowhere was probably never a return address. */
+		if (!frame->module && !frame->site && walk->result->count > 1)
 			walk->result->count--;
 		return rule->is_entry;
 	}

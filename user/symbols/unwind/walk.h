@@ -9,7 +9,7 @@ struct frame {
 	uint64_t address;      /* within the instruction that was running */
 	struct module *module; /* null for JIT code */
 	uint64_t offset;       /* in the module's file */
-	struct site *site;     /* null for JIT code, and past the limit of sites */
+	struct site *site;     /* null for unknown code, and past the limit of sites */
 };
 
 struct code_finder {
