@@ -163,10 +163,12 @@ class Interaction(PageTest):
         self.assertIn("--pid 101", self.text("#command"))
         self.assertEqual(self.bytes_in("#answer"), 13 * MIB)
 
-    def test_timeline_by_owner_keeps_the_total(self) -> None:
-        self.click("#layers", "by owner")
+    def test_timeline_by_owner_and_by_kind(self) -> None:
         self.assertEqual(self.texts("#legend .pair")[:3],
                          ["RSS26.0 MiB", "new_node16.0 MiB", "load10.0 MiB"])
+        self.click("#layers", "by kind")
+        self.assertEqual(self.texts("#legend .pair"),
+                         ["RSS26.0 MiB", "anon24.0 MiB", "file2.0 MiB"])
 
     def test_tables_sort(self) -> None:
         self.assertEqual(list(self.sites()), ["new_node", "load"])

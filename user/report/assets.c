@@ -15,10 +15,11 @@
 EMBED(page_markup, "page.html");
 EMBED(page_style, "theme.css, page.css");
 /* A module follows those that it imports. */
-EMBED(page_modules, "format.js, dom.js, search.js, report.js, view.js, figures.js, history.js, "
-		    "sortable_table.js, time_axis.js, timeline.js, call_tree.js, flame_graph.js, "
-		    "tables.js, address_scale.js, region_details.js, address_space.js, "
-		    "controls.js, summary.js, main.js");
+EMBED(page_modules,
+      "format.js, dom.js, search.js, report.js, view.js, figures.js, history.js, "
+      "sortable_table.js, time_axis.js, timeline.js, call_tree.js, frame_style.js, flame_graph.js, "
+      "tables.js, address_scale.js, region_details.js, address_space.js, "
+      "controls.js, summary.js, main.js");
 EMBED(flame_style, "flame.css");
 EMBED(flame_modules, "search.js, flame.js");
 

@@ -7,10 +7,10 @@ import {
   byId,
   element,
   freshCanvas,
-  shortened,
+  swatch,
   themed,
 } from "./dom.js";
-import { baseName } from "./format.js";
+import { baseName, shortened } from "./format.js";
 import { regionDetails, regionSummary, sampleAt, samplesOfRegion } from "./region_details.js";
 import { processLabel, report } from "./report.js";
 import { TimeAxis } from "./time_axis.js";
@@ -80,6 +80,11 @@ export class AddressSpace {
       (from, to, done) => this.dragZoom(from.y, to.y, done),
     );
     attachKeys(this.canvas, { ArrowUp: () => this.step(1), ArrowDown: () => this.step(-1) });
+    byId("space-key").append(
+      ...KINDS.flatMap((kind) => [swatch(`var(--${kind})`), kind]),
+      swatch("var(--mapped)"),
+      "mapped, not resident",
+    );
     byId("space-reset").addEventListener("click", () => this.zoom(0, 1));
   }
 
@@ -165,14 +170,38 @@ export class AddressSpace {
     this.drawNames(pen);
     this.axis.drawSelection(pen, PICTURE.top, this.floor);
     this.axis.drawLabels(pen, height - 9);
-    if (this.shown >= 0) {
-      const box = this.boxOf(this.shown);
-      pen.strokeStyle = themed("found");
-      pen.lineWidth = 2;
-      pen.strokeRect(box.left, box.top, box.width, box.height);
-    }
+    this.drawOutline(pen);
     byId("space-reset").hidden = this.high - this.low === 1;
     return pen;
+  }
+
+  /**
+   * Outlines the chosen region, along with its other sizes if it grew or shrank at one end.
+   * @param {CanvasRenderingContext2D} pen
+   */
+  drawOutline(pen) {
+    const { start, pages, time, mapper, born } = report.regions;
+    const { shown } = this;
+    const boxes = this.regions
+      .filter((r) => time[r] === time[shown] && mapper[r] === mapper[shown])
+      .filter(
+        (r) => start[r] === start[shown] || start[r] + pages[r] === start[shown] + pages[shown],
+      )
+      .sort((a, b) => born[a] - born[b])
+      .map((region) => this.boxOf(region));
+    pen.beginPath();
+    for (const { left, top, width } of boxes) {
+      pen.lineTo(left, top);
+      pen.lineTo(left + width, top);
+    }
+    for (const { left, top, width, height } of boxes.reverse()) {
+      pen.lineTo(left + width, top + height);
+      pen.lineTo(left, top + height);
+    }
+    pen.closePath();
+    pen.strokeStyle = themed("ink");
+    pen.lineWidth = 1.5;
+    pen.stroke();
   }
 
   /**
@@ -205,19 +234,22 @@ export class AddressSpace {
    * @param {CanvasRenderingContext2D} pen
    */
   drawNames(pen) {
-    const { name } = report.regions;
-    const stop = Math.min(Math.max(lastStop(this.view), this.axis.first + 1), this.axis.last);
-    const live = this.regions.filter((region) => mappedAt(region, stop));
+    const { name, start } = report.regions;
+    const { regions } = this;
+    let free = Infinity;
     pen.font = `11px ${themed("mono")}`;
     pen.textAlign = "right";
-    for (let first = 0, last = 0; first < live.length; first = ++last) {
-      while (name[live[last + 1]] === name[live[first]]) last++;
-      const bottom = this.yOf(report.regions.start[live[first]]);
-      const { top } = this.boxOf(live[last]);
+    for (let first = 0, next = 0; first < regions.length; first = next) {
+      const bottom = Math.min(free, this.yOf(start[regions[first]]));
+      let top = bottom;
+      for (; name[regions[next]] === name[regions[first]]; next++) {
+        top = Math.min(top, this.boxOf(regions[next]).top);
+      }
       if (bottom - top < 10) continue;
+      free = top;
       pen.fillStyle = themed("faint");
       pen.fillText(
-        shortened(baseName(report.names[name[live[first]]]), 19),
+        shortened(baseName(report.names[name[regions[first]]]), 19),
         PICTURE.left - 10,
         (top + bottom) / 2,
       );

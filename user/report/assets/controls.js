@@ -56,7 +56,7 @@ export class Controls {
       ),
     );
     byId("layers").append(
-      ...["kind", "owner"].map((layers) => button("", `by ${layers}`, () => update({ layers }))),
+      ...["owner", "kind"].map((layers) => button("", `by ${layers}`, () => update({ layers }))),
     );
     byId("kinds").append(
       ...KINDS.map((name, kind) => {
@@ -101,7 +101,7 @@ export class Controls {
       "metric",
       Object.keys(METRICS).map((metric) => metric === view.metric),
     );
-    press("layers", [view.layers === "kind", view.layers === "owner"]);
+    press("layers", [view.layers === "owner", view.layers === "kind"]);
     press(
       "kinds",
       KINDS.map((_, kind) => Boolean(view.kinds & (1 << kind))),

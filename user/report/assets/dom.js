@@ -62,15 +62,6 @@ export function freshCanvas(target) {
 }
 
 /**
- * Cuts text to a width, for a font whose letters are equally wide.
- * @param {string} text
- * @param {number} letters
- */
-export function shortened(text, letters) {
-  return text.length <= letters ? text : `${text.slice(0, Math.max(0, letters - 1))}…`;
-}
-
-/**
  * The pointer's place within an element.
  * @param {HTMLElement} target
  * @param {MouseEvent} event

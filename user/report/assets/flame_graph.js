@@ -1,17 +1,9 @@
 /* The flame graph: a canvas the size of its scrolling box, on which the rows in sight are drawn. */
 import { CallTree } from "./call_tree.js";
-import {
-  attachKeys,
-  attachTooltip,
-  byId,
-  element,
-  freshCanvas,
-  pointerIn,
-  shortened,
-  themed,
-} from "./dom.js";
-import { formatCount, formatPlural, formatShare, formatSize } from "./format.js";
-import { FRAME_INLINED, FRAME_LABEL, FRAME_OWN, placeOf, report } from "./report.js";
+import { attachKeys, attachTooltip, byId, element, freshCanvas, pointerIn, themed } from "./dom.js";
+import { formatPlural, formatSize, shortened } from "./format.js";
+import { colourKey, describeFrame, frameColour, frameName } from "./frame_style.js";
+import { placeOf, report } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 
 /** @typedef {import("./call_tree.js").Frame} FlameFrame */
@@ -19,37 +11,9 @@ import { sizeText } from "./sortable_table.js";
 
 const ROW_HEIGHT = 19;
 const THINNEST_FRAME = 0.5;
-const LINES_IN_TOOLTIP = 4;
-
-/** @param {FlameFrame} frame */
-function frameName(frame) {
-  return frame.parent ? report.names[frame.name] : "all";
-}
-
-/** @param {FlameFrame} frame */
-function frameFlags(frame) {
-  return frame.parent ? report.frames.flags[report.nodes.frame[frame.nodes[0]]] : FRAME_LABEL;
-}
-
-/**
- * Growth is red and shrinkage blue, paler as they cancel. Otherwise the program's own code is
- * warm, the system's libraries are cool, and what is no function is grey.
- * @param {FlameFrame} frame
- * @param {boolean} signed
- * @param {number} lightness
- */
-function frameColour(frame, signed, lightness) {
-  const variation = (Math.imul(frame.name, 0x9e3779b1) >>> 0) / 2 ** 32;
-  const shade = lightness + 6 * variation - 3;
-  if (signed) {
-    const balance = frame.bytes / frame.width;
-    return `hsl(${balance < 0 ? 212 : 6} ${12 + 66 * Math.abs(balance)}% ${shade}%)`;
-  }
-  const flags = frameFlags(frame);
-  if (flags & FRAME_LABEL) return `hsl(220 8% ${shade}%)`;
-  if (flags & FRAME_OWN) return `hsl(${18 + 24 * variation} 85% ${lightness - 3}%)`;
-  return `hsl(${195 + 25 * variation} 42% ${shade}%)`;
-}
+/** Rows that have only narrower frames than this are left to scrolling. */
+const READABLE_FRAME = 30;
+const FEWEST_ROWS = 10;
 
 export class FlameGraph {
   /** @param {import("./view.js").Update} update */
@@ -62,6 +26,8 @@ export class FlameGraph {
     this.zoomed = this.tree.root;
     /** The frame that the keyboard is on. */
     this.cursor = this.tree.root;
+    /** @type {FlameFrame | undefined} */
+    this.hovered = undefined;
     /** @type {Box[][]} */
     this.rows = [];
     /** @type {Uint8Array | null} */
@@ -78,8 +44,10 @@ export class FlameGraph {
     attachTooltip(this.canvas, (place) => {
       const box = this.boxAt(place);
       this.canvas.style.cursor = box ? "pointer" : "";
-      return box ? this.describe(box.frame) : [];
+      this.hover(box && box.frame);
+      return box ? describeFrame(this.tree, box.frame, this.signed) : [];
     });
+    this.canvas.addEventListener("pointerleave", () => this.hover(undefined));
     attachKeys(this.scroller, {
       ArrowUp: () => this.moveTo(this.cursor.parent),
       ArrowDown: () => this.moveTo(this.tree.childrenOf(this.cursor)[0]),
@@ -103,6 +71,8 @@ export class FlameGraph {
     this.zoomed = this.tree.find(view.zoom ? view.zoom.split(".").map(Number) : []);
     if (this.zoomed !== before) this.cursor = this.zoomed;
     this.layOut();
+    this.fit(this.zoomed !== before);
+    byId("flame-key").replaceChildren(...colourKey(this.signed, Number(themed("frame-lightness"))));
     this.announce();
     this.draw();
   }
@@ -130,8 +100,31 @@ export class FlameGraph {
     }
     byId("flame-extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;
     byId("flame-thinned").textContent = undrawn
-      ? `${formatPlural(undrawn, "frame")} too thin to draw, counted in their parents`
+      ? `${formatPlural(undrawn, "frame")} too thin to draw`
       : "";
+  }
+
+  /**
+   * Sizes the box to the rows that can be read.
+   * @param {boolean} reveal Also scrolls past the trunk, as far as it hides those rows.
+   */
+  fit(reveal) {
+    const rowsWider = (/** @type {number} */ width) =>
+      this.rows.filter((row) => row.some((box) => box.width > width)).length;
+    const readable = Math.max(FEWEST_ROWS, rowsWider(READABLE_FRAME) + 1);
+    const trunk = rowsWider(0.6 * this.canvas.clientWidth);
+    this.scroller.style.height = `${Math.min(readable, this.rows.length) * ROW_HEIGHT}px`;
+    this.canvas.style.height = `${this.scroller.clientHeight}px`;
+    const hidden = readable - Math.floor(this.scroller.clientHeight / ROW_HEIGHT);
+    const above = this.zoomed.parent ? this.zoomed.depth : trunk;
+    if (reveal) this.scroller.scrollTop = Math.min(hidden, above - 3) * ROW_HEIGHT;
+  }
+
+  /** @param {FlameFrame | undefined} frame */
+  hover(frame) {
+    if (frame === this.hovered) return;
+    this.hovered = frame;
+    this.draw();
   }
 
   draw() {
@@ -141,20 +134,22 @@ export class FlameGraph {
     const [ink, found] = [themed("frame-ink"), themed("found")];
     pen.font = `12px ${themed("mono")}`;
     const letterWidth = pen.measureText("m").width;
+    const focused = this.scroller.matches(":focus-visible") ? this.cursor : null;
     const firstRow = Math.floor(top / ROW_HEIGHT);
     const inSight = this.rows.slice(firstRow, firstRow + Math.ceil(height / ROW_HEIGHT) + 1).flat();
     for (const { frame, x, width } of inSight) {
       const y = frame.depth * ROW_HEIGHT - top;
       const matched = Boolean(this.matches && frame.parent && this.matches[frame.name]);
       const faded = !matched && (this.matches || frame.depth < this.zoomed.depth);
-      pen.globalAlpha = faded ? 0.4 : 1;
+      pen.globalAlpha = faded ? 0.55 : 1;
       pen.fillStyle = matched ? found : frameColour(frame, this.signed, lightness);
       pen.fillRect(x, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
-      pen.globalAlpha = faded ? 0.75 : 1;
+      pen.globalAlpha = faded ? 0.8 : 1;
       pen.fillStyle = ink;
       this.drawLabel(pen, { frame, x, width }, y + ROW_HEIGHT / 2, letterWidth);
-      if (frame === this.cursor && this.scroller.matches(":focus-visible")) {
-        pen.strokeStyle = ink;
+      if (frame === this.hovered || frame === focused) {
+        pen.globalAlpha = 1;
+        pen.strokeStyle = themed("ink");
         pen.lineWidth = 2;
         pen.strokeRect(x + 1, y + 1, width - 3, ROW_HEIGHT - 3);
       }
@@ -185,40 +180,6 @@ export class FlameGraph {
     return row.find((box) => x >= box.x && x < box.x + box.width);
   }
 
-  /** @param {FlameFrame} frame */
-  describe(frame) {
-    const lines = this.tree.linesOf(frame).filter(([line]) => placeOf(line));
-    const module = lines.length ? report.names[report.frames.module[lines[0][0]]] : "";
-    const inlined = frameFlags(frame) & FRAME_INLINED ? "inlined, " : "";
-    const share = formatShare(frame.width, this.tree.root.width);
-    const more = lines.length - LINES_IN_TOOLTIP;
-    return [
-      element("div", "name", frameName(frame)),
-      element(
-        "div",
-        "",
-        element("b", "", formatSize(frame.bytes, this.signed)),
-        ` · ${share} · ${formatCount(frame.bytes)} bytes`,
-      ),
-      this.signed && Math.abs(frame.bytes) < frame.width
-        ? element(
-            "div",
-            "",
-            sizeText((frame.bytes + frame.width) / 2, true),
-            " and ",
-            sizeText((frame.bytes - frame.width) / 2, true),
-          )
-        : "",
-      ...lines
-        .slice(0, LINES_IN_TOOLTIP)
-        .map(([line, bytes]) =>
-          element("div", "pair", element("code", "", placeOf(line)), sizeText(bytes, this.signed)),
-        ),
-      more > 0 ? element("div", "faint", `and ${formatPlural(more, "more line")}`) : "",
-      module ? element("div", "faint", inlined, module) : "",
-    ];
-  }
-
   /** Puts the cursor's frame into words, for the keyboard and for screen readers. */
   announce() {
     const [heaviest] = this.tree.linesOf(this.cursor);
@@ -245,8 +206,7 @@ export class FlameGraph {
   moveTo(frame) {
     const row = frame && this.rows[frame.depth];
     if (!frame || !row) return;
-    const zoomedAncestor = frame.depth <= this.zoomed.depth;
-    if (zoomedAncestor) this.cursor = row[0].frame;
+    if (frame.depth <= this.zoomed.depth) this.cursor = row[0].frame;
     else if (row.some((box) => box.frame === frame)) this.cursor = frame;
     const y = this.cursor.depth * ROW_HEIGHT;
     const lowest = y + ROW_HEIGHT - this.scroller.clientHeight;

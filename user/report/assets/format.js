@@ -52,3 +52,19 @@ export function formatAddress(address) {
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);
 }
+
+/**
+ * Cuts a name to so many letters. Template arguments and outer scopes go before its own part does.
+ * @param {string} name
+ * @param {number} letters
+ */
+export function shortened(name, letters) {
+  if (name.length <= letters) return name;
+  let bare = name;
+  for (let before = ""; bare !== before; bare = bare.replace(/(\w)<[^<>]*>/g, "$1")) before = bare;
+  const scopes = bare.split("::");
+  while (scopes.length > 1 && scopes.join("::").length >= letters) scopes.shift();
+  const rest = scopes.join("::");
+  const text = rest === bare ? rest : `…${rest}`;
+  return text.length <= letters ? text : `${rest.slice(0, Math.max(0, letters - 1))}…`;
+}

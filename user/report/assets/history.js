@@ -12,6 +12,8 @@ import { KINDS } from "./view.js";
  */
 
 const TOP_OWNERS = 7;
+/** An owner that never held this share of the largest one's pages gets no layer. */
+const LEAST_OWNER = 0.02;
 
 /**
  * The frame of a stack's call site.
@@ -57,7 +59,8 @@ function topSites(view) {
       if (nodes[account[row]]) peaks[siteAt(row)] = Math.max(peaks[siteAt(row)], held[siteAt(row)]);
     }
   }
-  const sites = [...peaks.keys()].filter((site) => peaks[site] > 0);
+  const least = LEAST_OWNER * peaks.reduce((a, b) => Math.max(a, b));
+  const sites = [...peaks.keys()].filter((site) => peaks[site] > least);
   return sites.sort((a, b) => peaks[b] - peaks[a]).slice(0, TOP_OWNERS);
 }
 

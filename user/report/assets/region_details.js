@@ -1,8 +1,10 @@
 /* The panel beside the address-space picture: who mapped a region, and who filled it. */
 import { element } from "./dom.js";
-import { formatAddress, formatShare, formatSize, formatTime } from "./format.js";
+import { formatAddress, formatShare, formatSize, formatTime, shortened } from "./format.js";
 import { nodeName, PAGE_BYTES, placeOf, report } from "./report.js";
 import { sizeText } from "./sortable_table.js";
+
+const FRAME_LETTERS = 36;
 
 /**
  * The indexes of a table's rows for each value of one of its columns.
@@ -54,11 +56,9 @@ export function regionSummary(region, stop) {
 
 /** @param {number} node */
 function frameLine(node) {
-  return [
-    element("code", "", nodeName(node)),
-    " ",
-    element("span", "faint", placeOf(report.nodes.frame[node])),
-  ];
+  const name = element("code", "", shortened(nodeName(node), FRAME_LETTERS));
+  name.title = nodeName(node);
+  return [name, " ", element("span", "faint", placeOf(report.nodes.frame[node]))];
 }
 
 /**

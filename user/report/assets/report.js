@@ -92,11 +92,11 @@ export const report = {
   ...embedded,
   /** A function at one line. The columns but `line` and `flags` are indexes into `names`. */
   frames: unpack("frames", ["name", "file", "line", "module", "flags"]),
-  /** The tree of all stacks, below their processes' names. Node 0 is its root; parents come first. */
+  /** All stacks as a tree, below their processes' names. Node 0 is the root; parents come first. */
   nodes: unpack("nodes", ["parent", "frame", "site"]),
   /** What pages are booked to. Each page is in one account of each grouping. */
   accounts: unpack("accounts", ["by", "process", "kind", "node", "inherited"]),
-  /** The changes to accounts from one stop to the next, for pages made resident just before `born`. */
+  /** What accounts gained since the stop before, of pages made resident just before stop `born`. */
   entries: {
     resident: unpackEntries("resident"),
     faulted: unpackEntries("faulted"),
@@ -117,7 +117,7 @@ export const report = {
     "mapper",
     "slices",
   ]),
-  /** How resident a region is, from a stop on. Each has a row of `slices` for each of its slices. */
+  /** How resident a region is, from a stop on. Each has a row of `slices` for every slice. */
   samples: unpack("samples", ["region", "stop", "kind", "pages"]),
   slices: unpack("slices", ["percent"]),
   fillers: unpack("fillers", ["sample", "node", "pages"]),

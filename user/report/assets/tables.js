@@ -1,6 +1,6 @@
 /* The tables of call sites and of processes. */
 import { byId, element } from "./dom.js";
-import { baseName, formatCount, formatShare, formatTime } from "./format.js";
+import { baseName, formatCount, formatShare, formatTime, shortened } from "./format.js";
 import { historiesOf, layersOf, siteOf } from "./history.js";
 import { PAGE_BYTES, placeOf, report } from "./report.js";
 import { sizeText, SortableTable } from "./sortable_table.js";
@@ -8,6 +8,15 @@ import { TimeAxis } from "./time_axis.js";
 
 /** @typedef {{id: number, bytes: number, history?: Float64Array}} TableRow */
 
+/** @type {Record<string, string[]>} What a row is under each grouping: in the heading, and singly. */
+const SITE_WORDS = {
+  touch: ["Call sites", "Function"],
+  map: ["Call sites that mapped the pages", "Function"],
+  region: ["By region", "Region"],
+  thread: ["By thread", "Thread"],
+  process: ["By process", "Process"],
+};
+const NAME_LETTERS = 90;
 const SPARK = { width: 140, height: 18 };
 
 /**
@@ -20,18 +29,18 @@ function sparkline(history = new Float64Array(), axis, colour) {
   const namespace = "http://www.w3.org/2000/svg";
   const chart = document.createElementNS(namespace, "svg");
   const area = document.createElementNS(namespace, "polygon");
+  const line = document.createElementNS(namespace, "polyline");
   const peak = Math.max(1, ...history);
-  const points = Array.from(
-    history,
-    (bytes, stop) => `${axis.xOf(stop)},${SPARK.height * (1 - bytes / peak)}`,
-  ).slice(axis.first, axis.last + 1);
-  area.setAttribute(
-    "points",
-    `0,${SPARK.height} ${points.join(" ")} ${SPARK.width},${SPARK.height}`,
-  );
-  area.style.fill = colour;
+  const yOf = (/** @type {number} */ bytes) =>
+    SPARK.height - 1 - ((SPARK.height - 2) * bytes) / peak;
+  const points = Array.from(history, (bytes, stop) => `${axis.xOf(stop)},${yOf(bytes)}`)
+    .slice(axis.first, axis.last + 1)
+    .join(" ");
+  line.setAttribute("points", points);
+  area.setAttribute("points", `0,${SPARK.height} ${points} ${SPARK.width},${SPARK.height}`);
+  chart.style.color = colour;
   chart.classList.add("spark");
-  chart.append(area);
+  chart.append(area, line);
   return chart;
 }
 
@@ -62,7 +71,7 @@ function figureColumns(view, rows, colourOf) {
     { title: "Share", className: "number", key: (row) => Math.abs(row.bytes), cell: share },
     {
       title: "Resident over time",
-      className: "",
+      className: "history",
       cell: (row) => [sparkline(row.history, axis, colourOf(row))],
     },
   ];
@@ -160,23 +169,21 @@ export class SiteTable {
       return `var(--${layer ? layer.colour : "others"})`;
     };
     const { name, file, module } = report.frames;
-    const columns = [
-      ...figureColumns(view, rows, colourOf),
-      textColumn("Function", "wide", (id) => report.names[name[id]]),
-      textColumn(
-        "Line",
-        "faint",
-        (id) => (report.names[file[id]] ? placeOf(id) : ""),
-        (id) => report.names[file[id]],
-      ),
-      textColumn(
-        "Module",
-        "faint",
-        (id) => baseName(report.names[module[id]]),
-        (id) => report.names[module[id]],
-      ),
+    const [heading, noun] = SITE_WORDS[view.by];
+    const nameOf = (/** @type {number} */ id) => report.names[name[id]];
+    const fileOf = (/** @type {number} */ id) => report.names[file[id]];
+    const moduleOf = (/** @type {number} */ id) => report.names[module[id]];
+    const codeColumns = [
+      textColumn("Line", "faint", (id) => fileOf(id) && placeOf(id), fileOf),
+      textColumn("Module", "faint", (id) => baseName(moduleOf(id)), moduleOf),
       numberColumn("Stacks", (id) => stacks[id], formatCount),
     ];
+    const columns = [
+      ...figureColumns(view, rows, colourOf),
+      textColumn(noun, "wide", (id) => shortened(nameOf(id), NAME_LETTERS), nameOf),
+      ...(noun === "Function" ? codeColumns : []),
+    ];
+    byId("sites-heading").textContent = search ? `${heading} that match the search` : heading;
     this.table.render(
       columns,
       rows.sort(largestFirst),

@@ -10,14 +10,15 @@ import {
   swatch,
   themed,
 } from "./dom.js";
-import { formatSize, formatTime } from "./format.js";
+import { formatSize, formatTime, shortened } from "./format.js";
 import { layersOf } from "./history.js";
 import { PAGE_BYTES, processLabel, report } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 import { momentsOf, roundStep, TimeAxis } from "./time_axis.js";
 import { lastStop, METRICS, showInstant, showWindow } from "./view.js";
 
-const CHART = { left: 62, right: 8, top: 26, bottom: 32 };
+const CHART = { left: 62, right: 8, top: 26, bottom: 40 };
+const LEGEND_LETTERS = 28;
 const EVENTS_IN_TOOLTIP = 5;
 
 /**
@@ -25,8 +26,8 @@ const EVENTS_IN_TOOLTIP = 5;
  * @param {number} highest
  */
 function gridStep(highest) {
-  const unit = 1024 ** Math.floor(Math.log2(highest / 4) / 10);
-  const step = roundStep(highest / 4 / unit);
+  const unit = 1024 ** Math.floor(Math.log2(highest / 5) / 10);
+  const step = roundStep(highest / 5 / unit);
   return unit * (step === 1000 ? 1024 : step);
 }
 
@@ -97,10 +98,9 @@ export class Timeline {
       this.fillUnder(pen, totals.map(yOf), floor, themed(layer.colour));
       layer.bytes.forEach((bytes, stop) => (totals[stop] -= bytes));
     }
-    this.drawEvents(pen, floor);
+    this.drawEvents(pen, floor, this.placeMoments());
     this.axis.drawSelection(pen, CHART.top - 4, floor);
-    this.axis.drawLabels(pen, height - 9);
-    this.placeMoments();
+    this.axis.drawLabels(pen, height - 7);
     this.renderLegend();
   }
 
@@ -162,30 +162,41 @@ export class Timeline {
   }
 
   /**
-   * Dotted lines for the named moments, and below the chart a sign for each exec, exit and OOM.
+   * Dotted lines for the named moments, and below the chart a tick for each exec, exit and OOM.
    * @param {CanvasRenderingContext2D} pen
    * @param {number} floor
+   * @param {number[]} labelled The stops that have a button.
    */
-  drawEvents(pen, floor) {
+  drawEvents(pen, floor, labelled) {
     pen.strokeStyle = themed("faint");
     pen.setLineDash([2, 3]);
     pen.beginPath();
-    for (const { stop } of momentsOf(this.view.process)) {
-      if (!this.axis.holds(stop)) continue;
+    for (const stop of labelled) {
       pen.moveTo(Math.round(this.axis.xOf(stop)) + 0.5, CHART.top - 4);
       pen.lineTo(Math.round(this.axis.xOf(stop)) + 0.5, floor);
     }
     pen.stroke();
-    const signs = { exec: "▸", exit: "▪", oom: "✖" };
-    const colours = { exec: themed("accent"), exit: themed("faint"), oom: themed("grew") };
-    pen.textAlign = "center";
+    pen.fillStyle = themed("faint");
+    pen.font = `9px ${themed("sans")}`;
+    pen.textAlign = "right";
+    for (const [row, name] of ["exec", "exit"].entries()) {
+      if (this.events().some(({ type }) => type === name))
+        pen.fillText(name, CHART.left - 8, floor + 11 + 9 * row);
+    }
+    pen.font = `11px ${themed("sans")}`;
+    const ticks = {
+      exec: { colour: themed("accent"), top: 8, width: 2, height: 6 },
+      exit: { colour: themed("faint"), top: 16, width: 2, height: 6 },
+      oom: { colour: themed("grew"), top: 4, width: 4, height: 18 },
+    };
     for (const { type, time } of this.events()) {
-      pen.fillStyle = colours[type];
-      pen.fillText(signs[type], this.axis.xOfTime(time), floor + 8);
+      const { colour, top, width, height } = ticks[type];
+      pen.fillStyle = colour;
+      pen.fillRect(this.axis.xOfTime(time) - width / 2, floor + top, width, height);
     }
   }
 
-  /** A button above the chart for each named moment that has room. */
+  /** Puts a button above the chart for each named moment that has room, and returns their stops. */
   placeMoments() {
     const strip = byId("moments");
     /** @type {number[][]} */
@@ -197,11 +208,11 @@ export class Timeline {
     for (const { name, stop } of moments.sort((a, b) => rank(a.name) - rank(b.name))) {
       const width = Math.min(160, 14 + 6.7 * name.length);
       const x = this.axis.xOf(stop);
-      const left = [x - width / 2, x - width, x]
+      const left = [x - width / 2, x - width + 4, x - 4]
         .map((wanted) => Math.max(0, Math.min(wanted, this.axis.right + CHART.right - width)))
         .find((start) => taken.every(([from, to]) => start + width < from || start > to));
       if (left === undefined) continue;
-      taken.push([left, left + width]);
+      taken.push([left, left + width, stop]);
       const label = button(name === "oom" ? "alarm" : "", name, (e) =>
         this.choose(stop, e.shiftKey),
       );
@@ -209,6 +220,7 @@ export class Timeline {
       Object.assign(label.style, { left: `${left}px`, width: `${width}px` });
       strip.append(label);
     }
+    return taken.map(([, , stop]) => stop);
   }
 
   /**
@@ -223,7 +235,12 @@ export class Timeline {
         element(
           "div",
           "pair",
-          element("span", "", swatch(`var(--${layer.colour})`), layer.name),
+          element(
+            "span",
+            "",
+            swatch(`var(--${layer.colour})`),
+            shortened(layer.name, LEGEND_LETTERS),
+          ),
           figure(layer),
         ),
       );
@@ -249,6 +266,7 @@ export class Timeline {
   /** @param {number} x */
   describe(x) {
     const stop = this.axis.stopAt(x);
+    byId("crosshair").style.left = `${this.axis.xOf(stop)}px`;
     const names = momentsOf(this.view.process).filter((moment) => moment.stop === stop);
     const near = this.events().filter(({ time }) => Math.abs(this.axis.xOfTime(time) - x) < 5);
     const when = [formatTime(report.stops[stop].time), ...names.map(({ name }) => name)];

@@ -61,7 +61,7 @@ export const ALL_KINDS = (1 << KINDS.length) - 1;
 /** @type {View} */
 const FIRST_VIEW = {
   process: -1,
-  layers: "kind",
+  layers: "owner",
   inverted: 0,
   search: "",
   zoom: "",
@@ -79,7 +79,7 @@ const FIRST_VIEW = {
 const ALLOWED = {
   metric: Object.keys(METRICS),
   by: GROUPINGS,
-  layers: ["kind", "owner"],
+  layers: ["owner", "kind"],
   theme: ["auto", "light", "dark"],
   kinds: [1, ALL_KINDS],
   process: [-1, report.processes.length - 1],

@@ -15,7 +15,8 @@
 static const enum metric booked_metrics[] = {METRIC_RESIDENT, METRIC_FAULTED, METRIC_RELEASED,
 					     METRIC_COPIED, METRIC_VIRTUAL};
 
-/* What tells blamed bytes apart, before the costly search for their account. */
+/* What tells blamed bytes apart, before the costly search for their account. An identity has one
+ * space for life, so a cell has too. */
 struct cell_key {
 	const struct trace_identity *identity;
 	const char *region;
@@ -26,13 +27,8 @@ struct cell_key {
 struct cell {
 	uint32_t account, born;
 	enum metric metric;
-	bool is_pending;
-	int64_t bytes; /* since the last stop */
-};
-
-struct amount {
-	uint32_t cell;
-	int64_t bytes;
+	bool is_pending, is_held;
+	int64_t bytes, bytes_at_stop;
 };
 
 struct entry {
@@ -46,8 +42,6 @@ struct channel {
 	struct blamer blamer;
 	struct cell_key key;
 	uint32_t cell;
-	GArray *amounts; /* where `recent` is an index, or NULL to book at once */
-	guint recent;
 };
 
 struct books {
@@ -58,7 +52,7 @@ struct books {
 	struct channel channels[METRIC_COUNT][BY_COUNT];
 	struct interner *cell_keys;
 	GArray *cells, *pending;
-	GHashTable *counts; /* a space's id to its struct amounts at the last stop */
+	GHashTable *held;   /* held_key() to an array of the cells that were added to */
 	GHashTable *births; /* a forked space's id to its first window */
 	GArray *stop_of_window;
 	GArray *entries[METRIC_COUNT];
@@ -103,47 +97,50 @@ static void choose_cell(struct channel *channel, const struct cell_key *key,
 	}
 }
 
+static uint64_t held_key(enum metric metric, uint32_t space)
+{
+	return (uint64_t)space * METRIC_COUNT + metric;
+}
+
+static void hold(struct books *books, uint32_t index, uint32_t space)
+{
+	struct cell *cell = cell_at(books, index);
+	GArray *held;
+
+	if (cell->is_held || (cell->metric != METRIC_RESIDENT && cell->metric != METRIC_VIRTUAL))
+		return;
+	held = id_table_get(books->held, held_key(cell->metric, space));
+	if (!held) {
+		held = g_array_new(FALSE, FALSE, sizeof(index));
+		g_hash_table_insert(books->held, id_key(held_key(cell->metric, space)), held);
+	}
+	g_array_append_val(held, index);
+	cell->is_held = true;
+}
+
 static void add_blame(void *context, const struct space *space, const struct blame *blame)
 {
 	struct channel *channel = context;
 	struct books *books = channel->books;
-	GArray *amounts = channel->amounts;
-	struct cell_key key = {space->identity, blame->region, blame->stack,
-			       blame->tid,	books->born,   channel->key.metric,
-			       channel->key.by, blame->kind,   books->inherited};
+	struct cell_key key = {
+		.identity = space->identity,
+		.region = blame->region,
+		.stack = blame->stack,
+		.tid = blame->tid,
+		.born = books->born,
+		.metric = channel->key.metric,
+		.by = channel->key.by,
+		.kind = blame->kind,
+		.inherited = books->inherited,
+	};
 
 	/* Where nothing needs the stack, one cell does for all. */
 	if (!books->has_filter && !grouping_shows_stacks(key.by) && key.stack >= STACK_FIRST_FREE)
 		key.stack = STACK_NONE;
 	if (memcmp(&key, &channel->key, sizeof(key)) != 0)
 		choose_cell(channel, &key, blame);
-	if (!amounts) {
-		book(books, channel->cell, blame->bytes);
-		return;
-	}
-	if (channel->recent >= amounts->len ||
-	    g_array_index(amounts, struct amount, channel->recent).cell != channel->cell) {
-		channel->recent = amounts->len;
-		g_array_append_vals(amounts, &(struct amount){channel->cell, 0}, 1);
-	}
-	g_array_index(amounts, struct amount, channel->recent).bytes += blame->bytes;
-}
-
-static void blame_every_way(struct books *books, enum metric metric, const struct space *space,
-			    const struct holding *holding)
-{
-	for (enum grouping by = 0; by < BY_COUNT; by++)
-		blame_holding(&books->channels[metric][by].blamer, space, holding);
-}
-
-static void observe(void *books, const struct space *space, const struct change *change,
-		    enum delta_cause cause, const struct holding *delta)
-{
-	struct holding counted;
-
-	for (enum metric metric = METRIC_FAULTED; metric <= METRIC_COPIED; metric++)
-		if (metric_counts(metric, change, cause, delta, &counted))
-			blame_every_way(books, metric, space, &counted);
+	hold(books, channel->cell, space->id);
+	book(books, channel->cell, blame->bytes);
 }
 
 struct books *books_create(const struct report *report, struct replay *replay,
@@ -159,7 +156,7 @@ struct books *books_create(const struct report *report, struct replay *replay,
 		.cell_keys = interner_create(sizeof(struct cell_key)),
 		.cells = g_array_new(FALSE, FALSE, sizeof(struct cell)),
 		.pending = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-		.counts = id_table_create((GDestroyNotify)g_array_unref),
+		.held = id_table_create((GDestroyNotify)g_array_unref),
 		.births = id_table_create(NULL),
 		.stop_of_window = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 	};
@@ -174,7 +171,6 @@ struct books *books_create(const struct report *report, struct replay *replay,
 			channel->key = (struct cell_key){.metric = metric, .by = by};
 		}
 	}
-	replay_observe(replay, observe, books);
 	return books;
 }
 
@@ -186,7 +182,7 @@ void books_destroy(struct books *books)
 	interner_destroy(books->cell_keys);
 	g_array_unref(books->cells);
 	g_array_unref(books->pending);
-	g_hash_table_unref(books->counts);
+	g_hash_table_unref(books->held);
 	g_hash_table_unref(books->births);
 	g_array_unref(books->stop_of_window);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
@@ -200,74 +196,59 @@ static void open_window(struct books *books)
 	g_array_append_val(books->stop_of_window, books->stop);
 }
 
-void books_follow(struct books *books, const struct change *change)
+void books_note_fork(struct books *books, uint32_t space)
 {
-	if (change->type == CHANGE_SPACE_END)
-		g_hash_table_remove(books->births, id_key(change->space));
-	if (change->type != CHANGE_SPACE_START || !change->birth.parent)
-		return;
 	if (books->stop_of_window->len - books->stop <= MOST_FORK_WINDOWS)
 		open_window(books);
-	g_hash_table_insert(books->births, id_key(change->space),
-			    id_key(books->stop_of_window->len - 1));
+	g_hash_table_insert(books->births, id_key(space), id_key(books->stop_of_window->len - 1));
 }
 
-void books_end_space(struct books *books, uint32_t space)
+void books_forget_fork(struct books *books, uint32_t space)
 {
-	const GArray *amounts = id_table_get(books->counts, space);
-
-	for (guint i = 0; amounts && i < amounts->len; i++)
-		book(books, g_array_index(amounts, struct amount, i).cell,
-		     -g_array_index(amounts, struct amount, i).bytes);
-	g_hash_table_remove(books->counts, id_key(space));
+	g_hash_table_remove(books->births, id_key(space));
 }
 
-struct count {
-	struct books *books;
-	uint32_t first_window;
-	uint64_t runs;
-};
-
-static void count_holding(void *context, const struct space *space, const struct holding *holding)
+void books_add_pages(struct books *books, enum metric metric, const struct space *space,
+		     const struct holding *holding)
 {
-	struct count *count = context;
-	struct books *books = count->books;
-	uint32_t window = holding->owner.window;
+	uint32_t window = metric == METRIC_RESIDENT ? holding->owner.window : 0;
 
 	books->born = g_array_index(books->stop_of_window, uint32_t, window);
-	books->inherited = window && window < count->first_window;
-	blame_every_way(books, METRIC_RESIDENT, space, holding);
-	books->born = 0;
-	books->inherited = false;
-	count->runs++;
+	books->inherited =
+		window && window < GPOINTER_TO_UINT(id_table_get(books->births, space->id));
+	for (enum grouping by = 0; by < BY_COUNT; by++)
+		blame_holding(&books->channels[metric][by].blamer, space, holding);
 }
 
-uint64_t books_count_space(struct books *books, const struct space *space, bool *guessed)
+void books_add_regions(struct books *books, const struct space *space)
 {
-	GArray *amounts = g_array_new(FALSE, FALSE, sizeof(struct amount));
-	struct count count = {books, GPOINTER_TO_UINT(id_table_get(books->births, space->id)), 0};
-
-	for (enum grouping by = 0; by < BY_COUNT; by++) {
-		books->channels[METRIC_RESIDENT][by].amounts = amounts;
-		books->channels[METRIC_VIRTUAL][by].amounts = amounts;
+	books->born = 0;
+	books->inherited = false;
+	for (enum grouping by = 0; by < BY_COUNT; by++)
 		blame_regions(&books->channels[METRIC_VIRTUAL][by].blamer, space);
+}
+
+void books_clear(struct books *books, enum metric metric, uint32_t space)
+{
+	const GArray *held = id_table_get(books->held, held_key(metric, space));
+
+	for (guint i = 0; held && i < held->len; i++) {
+		uint32_t index = g_array_index(held, uint32_t, i);
+
+		book(books, index, -cell_at(books, index)->bytes);
+		cell_at(books, index)->is_held = false;
 	}
-	*guessed = replay_holdings(books->replay, space, count_holding, &count);
-	books_end_space(books, space->id);
-	for (guint i = 0; i < amounts->len; i++)
-		book(books, g_array_index(amounts, struct amount, i).cell,
-		     g_array_index(amounts, struct amount, i).bytes);
-	g_hash_table_insert(books->counts, id_key(space->id), amounts);
-	return count.runs + region_map_count(space->regions);
+	g_hash_table_remove(books->held, id_key(held_key(metric, space)));
 }
 
 void books_close_stop(struct books *books)
 {
 	for (guint i = 0; i < books->pending->len; i++) {
 		struct cell *cell = cell_at(books, g_array_index(books->pending, uint32_t, i));
-		struct entry entry = {books->stop, cell->account, cell->born, cell->bytes};
+		struct entry entry = {books->stop, cell->account, cell->born,
+				      cell->bytes - cell->bytes_at_stop};
 		/* Address space comes cheap, and should not push resident pages out of the tree. */
-		uint64_t weight = ABS(cell->bytes) / (cell->metric == METRIC_VIRTUAL ? 64 : 1);
+		uint64_t weight = ABS(entry.bytes) / (cell->metric == METRIC_VIRTUAL ? 64 : 1);
 
 		if (entry.bytes && entry.account != NO_ACCOUNT) {
 			g_array_append_val(books->entries[cell->metric], entry);
@@ -275,7 +256,7 @@ void books_close_stop(struct books *books)
 					 accounts_get(books->accounts, entry.account)->node,
 					 weight);
 		}
-		cell->bytes = 0;
+		cell->bytes_at_stop = cell->bytes;
 		cell->is_pending = false;
 	}
 	g_array_set_size(books->pending, 0);

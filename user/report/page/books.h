@@ -7,17 +7,23 @@
 
 struct books;
 
-/* Becomes the replay's observer. The replay needs REPLAY_THREADS. */
+/* The replay needs REPLAY_THREADS. The books open its windows. */
 struct books *books_create(const struct report *report, struct replay *replay,
 			   const struct roster *roster, struct stack_tree *tree);
 void books_destroy(struct books *books);
 
-/* Call it after each step of the replay. */
-void books_follow(struct books *books, const struct change *change);
+/* Under every grouping. `metric` is `resident`, `faulted`, `released` or `copied`. */
+void books_add_pages(struct books *books, enum metric metric, const struct space *space,
+		     const struct holding *holding);
+/* All that a space maps, as `virtual`. */
+void books_add_regions(struct books *books, const struct space *space);
+/* Takes back all that was added for a space as `resident` or `virtual`. */
+void books_clear(struct books *books, enum metric metric, uint32_t space);
 
-/* Counts anew what a space holds and maps. Returns the regions and runs that it visited. */
-uint64_t books_count_space(struct books *books, const struct space *space, bool *guessed);
-void books_end_space(struct books *books, uint32_t space);
+/* The pages that a space starts with are inherited. */
+void books_note_fork(struct books *books, uint32_t space);
+void books_forget_fork(struct books *books, uint32_t space);
+
 /* Books to the next stop all that has changed since the last. */
 void books_close_stop(struct books *books);
 

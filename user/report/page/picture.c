@@ -38,10 +38,12 @@ struct life {
 struct picture {
 	const struct trace *trace;
 	struct replay *replay;
+	const struct roster *roster;
 	struct stack_tree *tree;
 	GPtrArray *lives;
 	GHashTable *mapped; /* a space's id to an array of its unended lives, by address */
 	uint32_t sample_count;
+	uint32_t *site_stacks; /* the results of site_stack(), or 0 */
 	/* Scratch for one region: bytes for each stack, and the stacks that have some. */
 	int64_t *filled;
 	GArray *fillers;
@@ -56,14 +58,16 @@ static void life_destroy(void *data)
 }
 
 struct picture *picture_create(const struct trace *trace, struct replay *replay,
-			       struct stack_tree *tree)
+			       const struct roster *roster, struct stack_tree *tree)
 {
 	struct picture *picture = g_new(struct picture, 1);
 
 	*picture = (struct picture){
 		.trace = trace,
 		.replay = replay,
+		.roster = roster,
 		.tree = tree,
+		.site_stacks = g_new0(uint32_t, trace_stack_limit(trace)),
 		.lives = g_ptr_array_new_with_free_func(life_destroy),
 		.mapped =
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
@@ -79,6 +83,7 @@ void picture_destroy(struct picture *picture)
 		return;
 	g_ptr_array_unref(picture->lives);
 	g_hash_table_unref(picture->mapped);
+	g_free(picture->site_stacks);
 	g_free(picture->filled);
 	g_array_unref(picture->fillers);
 	g_free(picture);
@@ -125,6 +130,22 @@ static void choose_fillers(struct picture *picture, const char *comm, struct loo
 			stack_tree_node(picture->tree, comm, look->fillers[i].stack, NULL);
 }
 
+/* A stack without the frames below its call site, so that one memset() is one filler. */
+static uint32_t site_stack(struct picture *picture, uint32_t stack)
+{
+	uint32_t *known = &picture->site_stacks[stack];
+
+	if (!*known && stack) {
+		g_autoptr(GArray) frames = frames_of(picture->trace, stack, NULL);
+
+		*known = stack;
+		for (guint i = frames_call_site(frames) + 1; i < frames->len; i++)
+			if (!g_array_index(frames, struct frame, i).inlined)
+				*known = trace_stack(picture->trace, *known).parent;
+	}
+	return *known;
+}
+
 /* Returns the number of runs. */
 static uint64_t measure(struct picture *picture, const struct space *space,
 			const struct region *region, struct look *look)
@@ -134,11 +155,13 @@ static uint64_t measure(struct picture *picture, const struct space *space,
 	struct holding run = {.end = region->start};
 
 	for (; replay_next_pages(picture->replay, space, run.end, region->end, &run); runs++) {
+		uint32_t stack = site_stack(picture, run.owner.stack);
+
 		look->bytes[run.owner.kind] += run.bytes;
 		add_to_slices(slices, region, &run);
-		if (!picture->filled[run.owner.stack])
-			g_array_append_val(picture->fillers, run.owner.stack);
-		picture->filled[run.owner.stack] += run.bytes;
+		if (!picture->filled[stack])
+			g_array_append_val(picture->fillers, stack);
+		picture->filled[stack] += run.bytes;
 	}
 	for (unsigned i = 0; i < slice_count(region); i++)
 		if (slices[i])
@@ -219,23 +242,37 @@ static struct life *take_life(GPtrArray *before, guint *next, const struct regio
 	return NULL;
 }
 
-uint64_t picture_sample(struct picture *picture, const struct space *space, uint32_t process,
-			uint32_t stop)
+static bool overlaps(const struct region_map *ranges, const struct region *region)
 {
+	const struct region *range = ranges ? region_map_next(ranges, region->start) : NULL;
+
+	return range && range->start < region->end;
+}
+
+uint64_t picture_sample(struct picture *picture, const struct space *space,
+			const struct region_map *changed, uint32_t stop)
+{
+	uint32_t process = roster_index(picture->roster, space->identity->process);
 	GPtrArray *before = g_hash_table_lookup(picture->mapped, GUINT_TO_POINTER(space->id));
-	GPtrArray *now = g_ptr_array_new();
-	uint64_t visited = 0;
+	uint64_t visited = region_map_count(space->regions);
+	GPtrArray *now;
 	guint next = 0;
 
+	if (process == picture->roster->listed->len)
+		return 0;
+	now = g_ptr_array_new();
 	for (const struct region *region = region_map_next(space->regions, 0); region;
 	     region = region_map_next(space->regions, region->end)) {
 		struct life *life = take_life(before, &next, region, process);
-		struct sample sample = {.stop = stop};
 
 		if (!life)
 			life = begin_life(picture, space, region, process, stop);
-		visited += 1 + measure(picture, space, region, &sample.look);
-		add_sample(picture, life, &sample);
+		if (!life->samples->len || overlaps(changed, region)) {
+			struct sample sample = {.stop = stop};
+
+			visited += measure(picture, space, region, &sample.look);
+			add_sample(picture, life, &sample);
+		}
 		g_ptr_array_add(now, life);
 	}
 	picture_end_space(picture, space->id, stop);

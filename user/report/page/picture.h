@@ -1,18 +1,22 @@
 /* The data of the address-space picture: each region's life, and how resident it was. */
 #pragma once
 
+#include "report/page/roster.h"
 #include "report/page/stack_tree.h"
 #include "report/replay.h"
 
 struct picture;
 
 struct picture *picture_create(const struct trace *trace, struct replay *replay,
-			       struct stack_tree *tree);
+			       const struct roster *roster, struct stack_tree *tree);
 void picture_destroy(struct picture *picture);
 
-/* Notes how a space looks from a stop on. Returns the regions and runs of pages that it visited. */
-uint64_t picture_sample(struct picture *picture, const struct space *space, uint32_t process,
-			uint32_t stop);
+/*
+ * Notes how a space looks from a stop on. `changed` is where pages came or went since its last
+ * sample, or NULL for nowhere. Returns the regions and runs of pages that it visited.
+ */
+uint64_t picture_sample(struct picture *picture, const struct space *space,
+			const struct region_map *changed, uint32_t stop);
 /* The space is gone at this stop. */
 void picture_end_space(struct picture *picture, uint32_t space, uint32_t stop);
 

@@ -1,78 +1,36 @@
 #include "report/page/sampler.h"
 
-#include "trace/id_table.h"
+#include "report/page/census.h"
 
 /*
  * What the regular stops may cost: in visits to regions and runs of pages, which take time, and in
  * rows of the tables, which take room. Marks may cost more.
  */
-#define VISIT_BUDGET 8000000
+#define VISIT_BUDGET 16000000
 #define ROW_BUDGET 500000
 #define MARK_ALLOWANCE 4
 
-/* A space that counted at the last stop. */
-struct known_space {
-	const struct trace_identity *identity;
-	bool changed, guessed;
-	uint32_t seen_at;
-};
-
 struct sampler {
 	struct page_data *data;
-	GHashTable *spaces;
-	uint64_t visits, visit_budget;
+	struct census *census;
+	uint64_t visit_budget;
 	uint64_t duration, next_tick;
 	int64_t highest;
 };
 
-static void sample_space(struct sampler *sampler, const struct space *space, struct stop *stop)
-{
-	struct page_data *data = sampler->data;
-	struct known_space *known = id_table_get(sampler->spaces, space->id);
-	uint32_t process = roster_index(data->roster, space->identity->process);
-
-	if (!known) {
-		known = g_new0(struct known_space, 1);
-		g_hash_table_insert(sampler->spaces, id_key(space->id), known);
-	}
-	if (known->changed || known->identity != space->identity) {
-		sampler->visits += books_count_space(data->books, space, &known->guessed);
-		if (process < data->roster->listed->len)
-			sampler->visits +=
-				picture_sample(data->picture, space, process, data->stops->len);
-	}
-	*known = (struct known_space){space->identity, false, known->guessed, data->stops->len};
-	stop->guessed |= known->guessed;
-}
-
-static gboolean end_if_gone(void *id, void *known, void *context)
-{
-	struct page_data *data = context;
-
-	if (((struct known_space *)known)->seen_at == data->stops->len)
-		return FALSE;
-	books_end_space(data->books, GPOINTER_TO_UINT(id));
-	picture_end_space(data->picture, GPOINTER_TO_UINT(id), data->stops->len);
-	return TRUE;
-}
-
 static void stop_here(struct sampler *sampler, uint64_t time)
 {
 	struct page_data *data = sampler->data;
-	g_autoptr(GPtrArray) spaces = replay_spaces(data->replay);
+	int64_t rss = totals_rss(replay_totals(data->replay));
 	struct stop stop = {
 		.at = {replay_instant(data->replay).position, time},
-		.rss = totals_rss(replay_totals(data->replay)),
+		.rss = rss,
+		.highest = MAX(sampler->highest, rss),
+		.guessed = census_stop(sampler->census, data->stops->len),
 	};
 
-	for (guint i = 0; i < spaces->len; i++)
-		sample_space(sampler, spaces->pdata[i], &stop);
-	g_hash_table_foreach_remove(sampler->spaces, end_if_gone, data);
-	books_close_stop(data->books);
-	stop.highest = MAX(sampler->highest, stop.rss);
-	sampler->highest = 0;
-	sampler->visits += spaces->len;
 	g_array_append_val(data->stops, stop);
+	sampler->highest = 0;
 }
 
 /* The larger of the shares of the two budgets that are used up. */
@@ -81,7 +39,7 @@ static double spent(const struct sampler *sampler)
 	uint64_t rows = books_entry_count(sampler->data->books) +
 			picture_sample_count(sampler->data->picture);
 
-	return MAX((double)sampler->visits / (double)sampler->visit_budget,
+	return MAX((double)census_visits(sampler->census) / (double)sampler->visit_budget,
 		   (double)rows / ROW_BUDGET);
 }
 
@@ -114,16 +72,13 @@ static void stop_at_moment(struct sampler *sampler, const struct moment *moment)
 		stop_here(sampler, moment->at.time);
 }
 
-static void step(struct sampler *sampler)
+static void step(struct sampler *sampler, const struct change *next)
 {
-	struct page_data *data = sampler->data;
-	const struct change *change = replay_step(data->replay, NULL);
-	struct known_space *known = id_table_get(sampler->spaces, change->space);
+	struct replay *replay = sampler->data->replay;
 
-	if (known)
-		known->changed = true;
-	sampler->highest = MAX(sampler->highest, totals_rss(replay_totals(data->replay)));
-	books_follow(data->books, change);
+	census_expect(sampler->census, next);
+	replay_step(replay, NULL); /* cannot fail after a peek */
+	sampler->highest = MAX(sampler->highest, totals_rss(replay_totals(replay)));
 }
 
 static bool run_to(struct sampler *sampler, struct instant goal, GError **error)
@@ -139,7 +94,7 @@ static bool run_to(struct sampler *sampler, struct instant goal, GError **error)
 		if (sampler->next_tick < (next ? next->time : goal.time))
 			stop_at_tick(sampler);
 		else if (next)
-			step(sampler);
+			step(sampler, next);
 		else
 			return true;
 	}
@@ -158,11 +113,11 @@ static uint64_t period_for(uint64_t duration)
 
 static bool sample(struct page_data *data, const struct trace *trace, GError **error)
 {
-	g_autoptr(GHashTable) spaces = id_table_create(g_free);
+	g_autoptr(Census) census = census_create(trace, data->replay, data->books, data->picture);
 	const GArray *moments = data->moments;
 	struct sampler sampler = {
 		.data = data,
-		.spaces = spaces,
+		.census = census,
 		.visit_budget = MIN(VISIT_BUDGET, trace_limits(trace).steps / (2 * MARK_ALLOWANCE)),
 		.duration = g_array_index(moments, struct moment, moments->len - 1).at.time,
 	};
@@ -191,7 +146,7 @@ struct page_data *page_data_create(const struct report *report, GError **error)
 				     REPLAY_THREADS | REPLAY_NO_HANDOVERS);
 	data->tree = stack_tree_create(report->trace);
 	data->books = books_create(report, data->replay, data->roster, data->tree);
-	data->picture = picture_create(report->trace, data->replay, data->tree);
+	data->picture = picture_create(report->trace, data->replay, data->roster, data->tree);
 	return sample(data, report->trace, error) ? g_steal_pointer(&data) : NULL;
 }
 
