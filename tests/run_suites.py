@@ -1,10 +1,15 @@
-"""Runs each argument as a shell command, and counts the tests that they report."""
+"""Runs each argument as a shell command, and counts the tests that they report.
+
+The commands after an argument --together run at the same time, and each prints when it is done.
+"""
+import io
 import re
 import subprocess
 import sys
 import time
 from collections import Counter
-from typing import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Iterator, TextIO
 
 CMOCKA_RESULT = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] (.*)")
 CMOCKA_OUTCOMES = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
@@ -42,20 +47,27 @@ class Tally:
             self.counts[NODE_OUTCOMES[total[1]]] += int(total[2])
 
 
-def run_suite(command: str) -> Tally:
+def run_suite(command: str, out: TextIO) -> Tally:
     tally = Tally()
     began = time.monotonic()
-    print(f"==== {command}", flush=True)
+    print(f"==== {command}", file=out, flush=True)
     with subprocess.Popen(command, shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.STDOUT, text=True, errors="replace") as process:
         for line in process.stdout or ():
-            print(line, end="", flush=True)
+            print(line, end="", file=out, flush=True)
             tally.read(line)
     # A crash, or a leak found at exit, fails a suite that reported no failure.
     if process.returncode and not tally.counts["failed"]:
         tally.counts["failed"] += 1
         tally.failures.append(f"exit status {process.returncode}")
-    print(f"==== {time.monotonic() - began:.0f} s", flush=True)
+    print(f"==== {time.monotonic() - began:.0f} s", file=out, flush=True)
+    return tally
+
+
+def run_suite_buffered(command: str) -> Tally:
+    out = io.StringIO()
+    tally = run_suite(command, out)
+    print(out.getvalue(), end="", flush=True)
     return tally
 
 
@@ -70,7 +82,13 @@ def summary(tallies: dict[str, Tally]) -> Iterator[str]:
 
 
 def main() -> int:
-    tallies = {command: run_suite(command) for command in sys.argv[1:]}
+    commands = sys.argv[1:]
+    split = commands.index("--together") if "--together" in commands else len(commands)
+    tallies = {command: run_suite(command, sys.stdout) for command in commands[:split]}
+    if together := commands[split + 1:]:
+        print("==== running at the same time:", *together, sep="\n", flush=True)
+        with ThreadPoolExecutor(len(together)) as pool:
+            tallies.update(zip(together, pool.map(run_suite_buffered, together)))
     print(*summary(tallies), sep="\n")
     return any(tally.counts["failed"] for tally in tallies.values())
 

@@ -67,7 +67,7 @@ LIVE_SUITES = $(foreach test,$(HOST_TESTS),"$(test) '$(ONLY)'") \
 	$(foreach script,$(HOST_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
 FORMAT_SUITES = $(foreach script,$(FORMAT_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
 KERNELS ?= 6.1 6.12
-VM_SUITES = $(foreach kernel,$(KERNELS), \
+VM_SUITES = --together $(foreach kernel,$(KERNELS), \
 	"tests/vm/run --kernel $(kernel) --cpus 4 tests/vm/live-tests '$(ONLY)'")
 PYTHON ?= /usr/bin/python3
 RUN_SUITES = MAKEFLAGS= BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) \

@@ -1,17 +1,18 @@
 /*
  * What `make demo` traces: a toy server with a leak. The index is large and stays the same,
- * rendering uses its memory again, and only the sessions grow.
+ * rendering gives its memory back, and only the sessions grow.
  */
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "rssblame.h"
 
 #define REQUESTS 400
 #define INDEX_BYTES (16 << 20)
-#define PAGE_BYTES (1 << 20)
+#define PAGE_BYTES (256 << 10)
 
 struct session {
 	struct session *next;
@@ -46,7 +47,13 @@ static void remember_session(int user)
 
 static void render_page(const char *index)
 {
-	free(memcpy(allocate(PAGE_BYTES), index, PAGE_BYTES));
+	char *page =
+		mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		err(EXIT_FAILURE, "mmap");
+	memcpy(page, index, PAGE_BYTES);
+	munmap(page, PAGE_BYTES);
 }
 
 static void handle_request(const char *index, int user)
