@@ -17,6 +17,8 @@ $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
 
+$(BUILD)/tests/unit/test_crafted_traces: | $(BUILD)/rssblame
+
 # Live tests: each test_*.c is a program, and so is each workload. Those in host/ and guest/
 # run only there.
 HOST_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/live/test_*.c tests/live/host/test_*.c))

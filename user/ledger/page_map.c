@@ -10,6 +10,8 @@
 #define FAN_BITS 6
 #define FAN (1U << FAN_BITS)
 #define ALL_PRESENT UINT64_MAX
+#define NODE_STEPS 12
+#define SLOTS_PER_STEP 4
 
 /* A tag shifted left with the low bit set, or else a pointer to a node; 0 for no pages. */
 typedef uintptr_t slot_t;
@@ -32,8 +34,9 @@ struct branch {
 
 /* What a map shares with its clones. */
 struct family {
-	uint64_t maps, footprint;
-	/* The leaf that the last change went to. No other map can reach it. */
+	uint64_t maps;
+	struct page_map_usage usage;
+	/* The leaf that was used last, of those that only one map can reach. */
 	const struct page_map *recent_map;
 	struct leaf *recent_leaf;
 	uint64_t recent_index; /* its first page / FAN */
@@ -97,8 +100,26 @@ static void release(struct family *family, slot_t slot, unsigned level)
 		return;
 	for (uint64_t left = level ? node->present : 0; left; left &= left - 1)
 		release(family, ((struct branch *)node)->slots[__builtin_ctzll(left)], level - 1);
-	family->footprint -= node_size(level);
+	family->usage.bytes -= node_size(level);
 	g_free(node);
+}
+
+static void copy_node(struct node *node, const struct node *original, unsigned level)
+{
+	memcpy(node, original, node_size(level));
+	for (uint64_t left = level ? node->present : 0; left; left &= left - 1)
+		retain(((struct branch *)node)->slots[__builtin_ctzll(left)]);
+}
+
+static void fill_node(struct node *node, slot_t slot, unsigned level)
+{
+	node->present = slot ? ALL_PRESENT : 0;
+	if (level)
+		for (unsigned i = 0; i < FAN; i++)
+			((struct branch *)node)->slots[i] = slot;
+	else
+		for (unsigned i = 0; i < FAN; i++)
+			((struct leaf *)node)->tags[i] = slot >> 1;
 }
 
 /* Gives a node that only the caller holds, with the contents of `slot`, which it replaces. */
@@ -109,25 +130,20 @@ static struct node *own_node(struct family *family, slot_t slot, unsigned level)
 	if (is_node(slot) && old->references == 1)
 		return old;
 	node = g_malloc(node_size(level));
-	family->footprint += node_size(level);
+	family->usage.bytes += node_size(level);
+	family->usage.steps += NODE_STEPS;
 	if (is_node(slot)) {
-		memcpy(node, old, node_size(level));
+		copy_node(node, old, level);
 		old->references--;
-		for (unsigned i = 0; level && i < FAN; i++)
-			retain(((struct branch *)node)->slots[i]);
 	} else {
-		node->present = slot ? ALL_PRESENT : 0;
-		for (unsigned i = 0; level && i < FAN; i++)
-			((struct branch *)node)->slots[i] = slot;
-		for (unsigned i = 0; !level && i < FAN; i++)
-			((struct leaf *)node)->tags[i] = slot >> 1;
+		fill_node(node, slot, level);
 	}
 	node->references = 1;
 	return node;
 }
 
 /* Returns whether the whole leaf has the tag now. */
-static bool set_in_leaf(struct leaf *leaf, unsigned first, unsigned count, uint32_t tag)
+static inline bool set_in_leaf(struct leaf *leaf, unsigned first, unsigned count, uint32_t tag)
 {
 	uint64_t bits = ALL_PRESENT >> (FAN - count) << first;
 
@@ -147,13 +163,14 @@ static bool set_in_branch(const struct edit *edit, struct branch *branch, unsign
 			  uint64_t base)
 {
 	uint64_t step = entry_pages(level);
-	unsigned i = edit->first > base ? entry_index(edit->first, level) : 0;
+	unsigned first = edit->first > base ? entry_index(edit->first, level) : 0, i = first;
 
 	for (; i < FAN && base + i * step < edit->end; i++) {
 		branch->slots[i] = set_in_slot(edit, branch->slots[i], level - 1, base + i * step);
 		branch->node.present &= ~(UINT64_C(1) << i);
 		branch->node.present |= (uint64_t)(branch->slots[i] != 0) << i;
 	}
+	edit->map->family->usage.steps += (i - first) / SLOTS_PER_STEP;
 	if (!edit->tag)
 		return !branch->node.present;
 	return branch->node.present == ALL_PRESENT && branch->slots[0] == branch->slots[FAN - 1] &&
@@ -177,20 +194,44 @@ static slot_t set_in_slot(const struct edit *edit, slot_t slot, unsigned level, 
 		release(family, slot, level);
 		return uniform(edit->tag);
 	}
-	if (!level) {
-		family->recent_map = edit->map;
-		family->recent_leaf = node_of(slot);
-		family->recent_index = base / FAN;
-	}
 	return slot;
 }
 
-static struct leaf *recent_leaf(const struct page_map *map, uint64_t page)
+/*
+ * The slot of the leaf that holds a page, or the uniform slot above it. Afterwards the map is the
+ * family's `recent_map` only if that is a leaf which it may change.
+ */
+static slot_t descend(const struct page_map *map, uint64_t page)
+{
+	struct family *family = map->family;
+	slot_t slot = page < entry_pages(map->level + 1) ? map->root : 0;
+	bool is_shared = false;
+
+	for (unsigned level = map->level; level && is_node(slot); level--) {
+		const struct branch *branch = node_of(slot);
+
+		is_shared |= branch->node.references > 1;
+		slot = branch->slots[entry_index(page, level)];
+	}
+	family->recent_leaf = node_of(slot);
+	family->recent_index = page / FAN;
+	is_shared = is_shared || !is_node(slot) || family->recent_leaf->node.references > 1;
+	family->recent_map = is_shared ? NULL : map;
+	return slot;
+}
+
+static inline slot_t find_leaf(const struct page_map *map, uint64_t page)
 {
 	const struct family *family = map->family;
 
-	return family->recent_map == map && family->recent_index == page / FAN ? family->recent_leaf
-									       : NULL;
+	if (family->recent_map == map && family->recent_index == page / FAN)
+		return (slot_t)family->recent_leaf;
+	return descend(map, page);
+}
+
+static bool is_within_a_leaf(uint64_t first, uint64_t end)
+{
+	return first / FAN == (end - 1) / FAN;
 }
 
 static void grow_to_hold(struct page_map *map, uint64_t end)
@@ -234,37 +275,33 @@ void page_map_destroy(struct page_map *map)
 	g_free(map);
 }
 
-uint64_t page_map_footprint(const struct page_map *map)
+const struct page_map_usage *page_map_usage(const struct page_map *map)
 {
-	return map->family->footprint;
+	return &map->family->usage;
 }
 
 uint32_t page_map_get(const struct page_map *map, uint64_t address)
 {
 	uint64_t page = address / PAGE_BYTES;
-	const struct leaf *leaf = recent_leaf(map, page);
-	slot_t slot = map->root;
+	slot_t slot = find_leaf(map, page);
 
-	if (leaf)
-		return leaf->tags[page % FAN];
-	if (page >= entry_pages(map->level + 1))
-		return 0;
-	for (unsigned level = map->level; level && is_node(slot); level--)
-		slot = ((struct branch *)node_of(slot))->slots[entry_index(page, level)];
 	return is_node(slot) ? ((struct leaf *)node_of(slot))->tags[page % FAN] : slot >> 1;
 }
 
 void page_map_set(struct page_map *map, uint64_t start, uint64_t end, uint32_t tag)
 {
 	struct edit edit = {map, start / PAGE_BYTES, end / PAGE_BYTES, tag};
-	struct leaf *leaf = recent_leaf(map, edit.first);
 
 	if (edit.first >= edit.end)
 		return;
-	/* A leaf that became uniform takes the long way too, which frees it. */
-	if (leaf && edit.first / FAN == (edit.end - 1) / FAN &&
-	    !set_in_leaf(leaf, edit.first % FAN, edit.end - edit.first, tag))
-		return;
+	if (is_within_a_leaf(edit.first, edit.end)) {
+		slot_t slot = find_leaf(map, edit.first);
+
+		/* A leaf that became uniform takes the long way too, which frees it. */
+		if (map->family->recent_map &&
+		    !set_in_leaf(node_of(slot), edit.first % FAN, edit.end - edit.first, tag))
+			return;
+	}
 	map->family->recent_map = NULL;
 	grow_to_hold(map, edit.end);
 	map->root = set_in_slot(&edit, map->root, map->level, 0);
@@ -272,7 +309,7 @@ void page_map_set(struct page_map *map, uint64_t start, uint64_t end, uint32_t t
 
 /* In the functions below, `run` counts in pages, and holds the range to search on entry. */
 
-static bool next_in_leaf(const struct leaf *leaf, uint64_t base, struct page_run *run)
+static inline bool next_in_leaf(const struct leaf *leaf, uint64_t base, struct page_run *run)
 {
 	unsigned first = run->start > base ? run->start - base : 0;
 	uint64_t ahead = leaf->node.present >> first;
@@ -289,15 +326,27 @@ static bool next_in_leaf(const struct leaf *leaf, uint64_t base, struct page_run
 	return true;
 }
 
+/* The run that starts in the uniform slot `first`, and goes on through its equals. */
+static bool run_of_slots(const struct branch *branch, unsigned first, unsigned level, uint64_t base,
+			 struct page_run *run)
+{
+	uint64_t step = entry_pages(level);
+	unsigned i = first + 1;
+
+	while (i < FAN && base + i * step < run->end && branch->slots[i] == branch->slots[first])
+		i++;
+	*run = (struct page_run){MAX(run->start, base + first * step),
+				 MIN(run->end, base + i * step), branch->slots[first] >> 1};
+	return true;
+}
+
 static bool next_in_slot(slot_t slot, unsigned level, uint64_t base, struct page_run *run)
 {
 	const struct branch *branch = node_of(slot);
 	uint64_t step = entry_pages(level), left;
 
 	if (!is_node(slot)) {
-		run->start = MAX(run->start, base);
-		run->end = MIN(run->end, base + entry_pages(level + 1));
-		run->tag = slot >> 1;
+		run->tag = slot >> 1; /* the search lies within such a slot */
 		return slot;
 	}
 	if (!level)
@@ -310,10 +359,24 @@ static bool next_in_slot(slot_t slot, unsigned level, uint64_t base, struct page
 
 		if (base + i * step >= run->end)
 			break;
+		if (!is_node(branch->slots[i]))
+			return run_of_slots(branch, i, level, base, run);
 		if (next_in_slot(branch->slots[i], level - 1, base + i * step, run))
 			return true;
 	}
 	return false;
+}
+
+static bool next_in_map(const struct page_map *map, struct page_run *run)
+{
+	/* A walk finds most runs in the leaf of the run before. */
+	slot_t slot = find_leaf(map, run->start);
+
+	if (is_node(slot) && next_in_leaf(node_of(slot), run->start / FAN * FAN, run))
+		return true;
+	if (is_within_a_leaf(run->start, run->end) && (!slot || is_node(slot)))
+		return false;
+	return next_in_slot(map->root, map->level, 0, run);
 }
 
 bool page_map_next(const struct page_map *map, uint64_t start, uint64_t end, struct page_run *run)
@@ -321,7 +384,7 @@ bool page_map_next(const struct page_map *map, uint64_t start, uint64_t end, str
 	struct page_run pages = {start / PAGE_BYTES, end / PAGE_BYTES, 0};
 
 	pages.end = MIN(pages.end, entry_pages(map->level + 1));
-	if (pages.start >= pages.end || !next_in_slot(map->root, map->level, 0, &pages))
+	if (pages.start >= pages.end || !next_in_map(map, &pages))
 		return false;
 	*run = (struct page_run){pages.start * PAGE_BYTES, pages.end * PAGE_BYTES, pages.tag};
 	return true;

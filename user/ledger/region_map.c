@@ -15,12 +15,9 @@ static int compare_ends(const void *left, const void *right, void *context G_GNU
 	return (a->end > b->end) - (a->end < b->end);
 }
 
-static struct region *insert(struct region_map *map, const struct region *region)
+static GTreeNode *insert(struct region_map *map, const struct region *region)
 {
-	struct region *copy = g_memdup2(region, sizeof(*region));
-
-	g_tree_insert(map->regions, copy, NULL);
-	return copy;
+	return g_tree_insert_node(map->regions, g_memdup2(region, sizeof(*region)), NULL);
 }
 
 static struct region *next_region(const struct region_map *map, uint64_t address)
@@ -44,7 +41,7 @@ static struct region *split(struct region_map *map, struct region *region, uint6
 
 	lower.end = address;
 	move_start(region, address);
-	return insert(map, &lower);
+	return g_tree_node_key(insert(map, &lower));
 }
 
 /* The first region within [start, end), after splitting off what reaches outside. */
@@ -67,22 +64,27 @@ static bool can_join(const struct region *lower, const struct region *upper)
 	       (!lower->file || lower->offset + (lower->end - lower->start) == upper->offset);
 }
 
-/* Without this, a heap that grows a page at a time would keep a region for each step. */
-static void join_at(struct region_map *map, uint64_t address)
+/*
+ * Joins two neighbours into the second, if they are alike. Without this, a heap that grows a page
+ * at a time would keep a region for each step.
+ */
+static void join(struct region_map *map, GTreeNode *first, GTreeNode *second)
 {
-	GTreeNode *node = g_tree_lookup_node(map->regions, &(struct region){.end = address});
-	GTreeNode *next = node ? g_tree_node_next(node) : NULL;
-	struct region *lower, *upper;
+	struct region *lower = first ? g_tree_node_key(first) : NULL;
+	struct region *upper = second ? g_tree_node_key(second) : NULL;
 
-	if (!next)
-		return;
-	lower = g_tree_node_key(node);
-	upper = g_tree_node_key(next);
-	if (!can_join(lower, upper))
+	if (!lower || !upper || !can_join(lower, upper))
 		return;
 	upper->time = MIN(lower->time, upper->time);
 	move_start(upper, lower->start);
 	g_tree_remove(map->regions, lower);
+}
+
+static void join_at(struct region_map *map, uint64_t address)
+{
+	GTreeNode *node = g_tree_lookup_node(map->regions, &(struct region){.end = address});
+
+	join(map, node, node ? g_tree_node_next(node) : NULL);
 }
 
 struct region_map *region_map_create(void)
@@ -114,14 +116,15 @@ void region_map_destroy(struct region_map *map)
 void region_map_put(struct region_map *map, const struct region *region)
 {
 	struct region copy = *region; /* it may be one of the map's own */
+	GTreeNode *node;
 
 	if (copy.start >= copy.end)
 		return;
 	region_map_remove(map, copy.start, copy.end);
-	insert(map, &copy);
+	node = insert(map, &copy);
 	map->bytes += copy.end - copy.start;
-	join_at(map, copy.start);
-	join_at(map, copy.end);
+	join(map, g_tree_node_previous(node), node);
+	join(map, node, g_tree_node_next(node));
 }
 
 void region_map_remove(struct region_map *map, uint64_t start, uint64_t end)

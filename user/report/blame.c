@@ -86,9 +86,10 @@ char *blame_leaf(const struct trace *trace, enum grouping by, const struct trace
 		return g_strdup_printf("[pid %s]", process->pid_text);
 	if (by != BY_THREAD)
 		return g_strdup(blame->region);
+	if (!blame->tid && blame->stack && blame->stack < STACK_FIRST_FREE)
+		return g_strdup(trace_string(trace, trace_stack(trace, blame->stack).label));
 	if (!blame->tid)
-		return g_strdup(blame->stack == STACK_BEFORE_TRACING ? "[before tracing]"
-								     : "[no thread]");
+		return g_strdup("[no thread]");
 	name = blame->tid == process->pid ? NULL : trace_thread_name(trace, process, blame->tid);
 	return g_strdup_printf("%s [tid %u]", name ? name : process->latest->comm, blame->tid);
 }

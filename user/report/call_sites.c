@@ -115,6 +115,18 @@ static unsigned columns_left(const GString *text, unsigned columns)
 	return columns - MIN(columns, (unsigned)g_utf8_strlen(text->str, -1));
 }
 
+/* A path is cut at its start, since its end says more. */
+static void append_name(GString *line, const char *name, unsigned columns)
+{
+	g_autofree char *plain = plain_text(name);
+	glong excess = g_utf8_strlen(plain, -1) - columns;
+
+	if (*plain == '/' && excess > 0)
+		g_string_append_printf(line, "...%s", g_utf8_offset_to_pointer(plain, excess + 3));
+	else
+		append_fitted(line, plain, columns, FALSE);
+}
+
 void call_site_append(GString *out, const struct call_site *site, unsigned columns)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -125,8 +137,7 @@ void call_site_append(GString *out, const struct call_site *site, unsigned colum
 		append_fitted(g_string_append(place, " ("), site->place, PLACE_COLUMNS, FALSE);
 		g_string_append_c(place, ')');
 	}
-	append_fitted(line, site->name, MAX(columns_left(place, columns), LEAST_NAME_COLUMNS),
-		      FALSE);
+	append_name(line, site->name, MAX(columns_left(place, columns), LEAST_NAME_COLUMNS));
 	g_string_append(line, place->str);
 	if (site->callee)
 		g_string_append_printf(context, " via %s", site->callee);

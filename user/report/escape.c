@@ -15,13 +15,18 @@ static bool is_control(gunichar c)
 	       (c >= 0x2066 && c <= 0x2069) || c == 0xfffe || c == 0xffff;
 }
 
+static gunichar character_at(const char *text)
+{
+	return (guchar)*text < 0x80 ? (gunichar)*text : g_utf8_get_char(text);
+}
+
 void append_plain(GString *out, const char *text)
 {
 	g_autofree char *valid = g_utf8_make_valid(text, -1);
 	const char *kept = valid, *at = valid;
 
 	for (; *at; at = g_utf8_next_char(at)) {
-		if (!is_control(g_utf8_get_char(at)))
+		if (!is_control(character_at(at)))
 			continue;
 		g_string_append_len(out, kept, at - kept);
 		g_string_append_c(out, ' ');
@@ -69,23 +74,27 @@ void append_fitted(GString *out, const char *text, unsigned columns, gboolean pa
 	g_string_append_printf(out, "%s%*s", elided ? ELLIPSIS : "", pad ? (int)left : 0, "");
 }
 
+static bool needs_json_escape(gunichar c)
+{
+	return is_control(c) || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&';
+}
+
 void append_json_string(GString *out, const char *text)
 {
 	g_autofree char *valid = g_utf8_make_valid(text, -1);
+	const char *kept = valid, *at = valid;
 
 	g_string_append_c(out, '"');
-	for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
-		gunichar c = g_utf8_get_char(at);
+	for (; *at; at = g_utf8_next_char(at)) {
+		gunichar c = character_at(at);
 
-		if (c == '"' || c == '\\')
-			g_string_append_c(g_string_append_c(out, '\\'), *at);
-		else if (is_control(c) || c == '<' || c == '>' || c == '&')
-			g_string_append_printf(out, "\\u%04x", c);
-		else if (c < 0x80)
-			g_string_append_c(out, *at);
-		else
-			g_string_append_unichar(out, c);
+		if (!needs_json_escape(c))
+			continue;
+		g_string_append_len(out, kept, at - kept);
+		g_string_append_printf(out, c == '"' || c == '\\' ? "\\%c" : "\\u%04x", c);
+		kept = g_utf8_next_char(at);
 	}
+	g_string_append_len(out, kept, at - kept);
 	g_string_append_c(out, '"');
 }
 

@@ -8,7 +8,7 @@
 #define FRAMES_MAX 4096
 
 /* How likely a frame is to be code that the reader can change. */
-enum rank { RANK_LABEL, RANK_ENTRY, RANK_RUNTIME, RANK_NAMELESS, RANK_OWN };
+enum rank { RANK_LABEL, RANK_ENTRY, RANK_PRIMITIVE, RANK_RUNTIME, RANK_NAMELESS, RANK_OWN };
 
 static const char *const runtime_modules[] = {
 	"libc.so",     "libc-",	    "libc.musl", "ld-",	     "libpthread",  "libm.so",
@@ -20,12 +20,13 @@ static const char *const runtime_modules[] = {
 static const char *const runtime_prefixes[] = {
 	"std::",    "__gnu_cxx::", "core::",   "alloc::",    "<std::",	     "<core::",
 	"<alloc::", "hashbrown::", "runtime.", "tcmalloc::", "operator new", "operator delete",
-	"__mem",    "__str",	   "__libc_",  "__GI_",	     "__rust_",	     "__rdl_",
-	"_int_",    "_dl_",	   "_IO_",     "sysmalloc",  "je_",	     "mi_",
-	"_mi_",	    NULL,
+	"__libc_",  "__GI_",	   "__rust_",  "__rdl_",     "_int_",	     "_dl_",
+	"_IO_",	    "sysmalloc",   "je_",      "mi_",	     "_mi_",	     NULL,
 };
 
-static const char *const runtime_functions[] = {
+/* What faults and maps on behalf of any code. */
+static const char *const primitive_prefixes[] = {"__mem", "__str", NULL};
+static const char *const primitives[] = {
 	"malloc", "calloc", "realloc", "free",	 "memset",  "memcpy",  "memmove",
 	"strcpy", "strdup", "mmap",    "munmap", "madvise", "syscall", NULL,
 };
@@ -108,17 +109,26 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 	return false;
 }
 
+static bool is_any(const char *text, const char *const *names)
+{
+	for (; *names; names++)
+		if (**names == *text && !strcmp(text, *names))
+			return true;
+	return false;
+}
+
 static enum rank rank_of(const struct frame *frame)
 {
 	bool is_runtime;
 
 	if (!frame->location)
 		return RANK_LABEL;
-	if (g_strv_contains(entry_functions, frame->name))
+	if (is_any(frame->name, entry_functions))
 		return RANK_ENTRY;
+	if (is_any(frame->name, primitives) || starts_with_any(frame->name, primitive_prefixes))
+		return RANK_PRIMITIVE;
 	is_runtime = starts_with_any(base_name(frame->module), runtime_modules) ||
 		     starts_with_any(frame->name, runtime_prefixes) ||
-		     g_strv_contains(runtime_functions, frame->name) ||
 		     g_str_has_prefix(frame->file, "/usr/include/") ||
 		     g_str_has_prefix(frame->file, "/rustc/");
 	if (is_runtime)

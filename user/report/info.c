@@ -33,7 +33,7 @@ char *target_describe(const struct trace_header *header)
 /* The highest RSS of each process, by the index of its first identity. The caller frees it. */
 static GArray *find_peaks(struct trace *trace, const struct selection *selection, GError **error)
 {
-	g_autoptr(Replay) replay = replay_create(trace, selection, 0);
+	g_autoptr(Replay) replay = replay_create(trace, selection, REPLAY_NO_REGIONS);
 	g_autoptr(GArray) peaks = g_array_new(FALSE, TRUE, sizeof(int64_t));
 	const GPtrArray *processes = trace_processes(trace);
 	const struct trace_process *last =

@@ -147,7 +147,8 @@ static bool resolve_offset(struct trace *trace, uint64_t offset, struct instant 
 static bool resolve_peak(struct trace *trace, const struct selection *selection,
 			 enum time_kind kind, struct instant *instant, GError **error)
 {
-	g_autoptr(Replay) replay = replay_create(trace, selection, 0);
+	g_autoptr(Replay) replay =
+		replay_create(trace, selection, kind == TIME_PEAK ? REPLAY_NO_REGIONS : 0);
 	const struct totals *totals = replay_totals(replay);
 	uint64_t end = selection_end(selection).position;
 	int64_t peak = INT64_MIN;

@@ -18,20 +18,23 @@ static void new_line(struct json *json, unsigned indent)
 static void begin_value(struct json *json, const char *key)
 {
 	if (json->needs_comma)
-		fputc(',', json->out);
+		fputc_unlocked(',', json->out);
 	if (json->depth && json->depth <= MAX_INDENTED_DEPTH)
 		new_line(json, json->depth);
 	else if (json->needs_comma)
-		fputc(' ', json->out);
-	if (key)
-		fprintf(json->out, "\"%s\": ", key);
+		fputc_unlocked(' ', json->out);
+	if (key) {
+		fputc_unlocked('"', json->out);
+		fputs_unlocked(key, json->out);
+		fputs_unlocked("\": ", json->out);
+	}
 	json->needs_comma = true;
 }
 
 static void put_value(struct json *json, const char *key, const char *text)
 {
 	begin_value(json, key);
-	fputs(text, json->out);
+	fputs_unlocked(text, json->out);
 }
 
 static void begin_container(struct json *json, const char *key, const char *bracket)
@@ -45,10 +48,10 @@ static void end_container(struct json *json, char bracket)
 {
 	if (json->needs_comma && json->depth <= MAX_INDENTED_DEPTH)
 		new_line(json, json->depth - 1);
-	fputc(bracket, json->out);
+	fputc_unlocked(bracket, json->out);
 	json->needs_comma = --json->depth > 0;
 	if (!json->depth)
-		fputc('\n', json->out);
+		fputc_unlocked('\n', json->out);
 }
 
 void json_begin_object(struct json *json, const char *key)

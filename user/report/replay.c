@@ -229,6 +229,8 @@ static void change_regions(struct replay *replay, struct space_state *space)
 	struct region_map *regions = space->space.regions;
 	int64_t growth;
 
+	if (replay->flags & REPLAY_NO_REGIONS)
+		return;
 	replay->steps += REGION_STEPS;
 	replay->region_count -= region_map_count(regions);
 	if (change->type == CHANGE_MAP)
@@ -295,8 +297,9 @@ static bool is_near_overflow(const struct replay *replay)
 bool replay_check_limits(const struct replay *replay, GError **error)
 {
 	struct trace_limits limits = trace_limits(replay->trace);
+	const struct page_map_usage *pages = page_map_usage(replay->no_pages);
 	uint64_t entries = replay->region_count + replay->unplaced_count + replay->authors->len;
-	uint64_t bytes = page_map_footprint(replay->no_pages) + entries * TREE_ENTRY_BYTES +
+	uint64_t bytes = pages->bytes + entries * TREE_ENTRY_BYTES +
 			 (uint64_t)g_hash_table_size(replay->spaces) * SPACE_BYTES;
 
 	if (is_near_overflow(replay)) {
@@ -305,7 +308,7 @@ bool replay_check_limits(const struct replay *replay, GError **error)
 			    trace_summary(replay->trace)->name);
 		return false;
 	}
-	if (replay->steps > limits.steps || bytes > limits.bytes)
+	if (replay->steps + pages->steps > limits.steps || bytes > limits.bytes)
 		return trace_refuse_as_too_costly(replay->trace, error);
 	return true;
 }
@@ -328,7 +331,8 @@ const struct change *replay_step(struct replay *replay, GError **error)
 
 	if (!change)
 		return NULL;
-	replay->instant = (struct instant){replay->instant.position + 1, change->time};
+	replay->instant.position++;
+	replay->instant.time = change->time;
 	replay->steps++;
 	apply(replay);
 	replay->change = NULL;

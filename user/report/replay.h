@@ -61,6 +61,7 @@ typedef void replay_observer(void *context, const struct space *space, const str
 enum replay_flag {
 	REPLAY_THREADS = 1 << 0,      /* owners have a tid, at a cost in memory for each thread */
 	REPLAY_NO_HANDOVERS = 1 << 1, /* the observer is spared DELTA_ENTERED and DELTA_LEFT */
+	REPLAY_NO_REGIONS = 1 << 2,   /* faster, but spaces have no regions and nothing `mapped` */
 };
 
 typedef struct replay Replay;

@@ -67,11 +67,15 @@ bool replay_next_pages(struct replay *replay, const struct space *space, uint64_
 }
 
 static void notify(struct replay *replay, struct space_state *space, enum delta_cause cause,
-		   struct holding delta, int sign)
+		   const struct holding *holding, int sign)
 {
+	struct holding delta;
+
+	if (!replay->observer || !space->space.identity || !holding->bytes)
+		return;
+	delta = *holding;
 	delta.bytes *= sign;
-	if (replay->observer && space->space.identity && delta.bytes)
-		replay->observer(replay->context, &space->space, replay->change, cause, &delta);
+	replay->observer(replay->context, &space->space, replay->change, cause, &delta);
 }
 
 static void count(struct replay *replay, struct space_state *space, enum page_kind kind,
@@ -88,7 +92,7 @@ static void book(struct replay *replay, struct space_state *space, enum delta_ca
 {
 	space->placed[pages->owner.kind] += sign * pages->bytes;
 	count(replay, space, pages->owner.kind, sign * pages->bytes);
-	notify(replay, space, cause, *pages, sign);
+	notify(replay, space, cause, pages, sign);
 }
 
 /* Books the loss of the pages in a range, and returns whether there were any. */
@@ -102,7 +106,7 @@ static bool book_loss(struct replay *replay, struct space_state *space, uint64_t
 	return pages.end != start;
 }
 
-static struct owner new_owner(const struct replay *replay, const struct space_state *space)
+static inline struct owner new_owner(const struct replay *replay, const struct space_state *space)
 {
 	const struct change *change = replay->change;
 
@@ -117,34 +121,40 @@ static struct owner new_owner(const struct replay *replay, const struct space_st
 }
 
 static void put(struct replay *replay, struct space_state *space, enum delta_cause cause,
-		struct holding pages)
+		const struct holding *pages)
 {
-	page_map_set(space->pages, pages.start, pages.end, tag_of(replay, &pages.owner));
-	book(replay, space, cause, &pages, +1);
+	page_map_set(space->pages, pages->start, pages->end, tag_of(replay, &pages->owner));
+	book(replay, space, cause, pages, +1);
+}
+
+/* Gives the first of `pages` the windows in which they came as unplaced, and takes them off it. */
+static void put_settled(struct replay *replay, struct space_state *space, struct holding *pages)
+{
+	while (space->settling->len && pages->bytes) {
+		struct holding *newest =
+			&g_array_index(space->settling, struct holding, space->settling->len - 1);
+		struct holding settled =
+			holding_of(pages->start, pages->start + MIN(pages->bytes, newest->bytes),
+				   pages->owner);
+
+		settled.owner.window = newest->owner.window;
+		put(replay, space, DELTA_BOOKED, &settled);
+		newest->bytes -= settled.bytes;
+		g_array_set_size(space->settling, space->settling->len - !newest->bytes);
+		*pages = holding_of(settled.end, pages->end, pages->owner);
+	}
 }
 
 void pages_fill(struct replay *replay, struct space_state *space)
 {
 	const struct change *change = replay->change;
-	enum delta_cause cause = change->flags & BOOKKEEPING ? DELTA_BOOKED : DELTA_FILLED;
-	struct owner owner = new_owner(replay, space);
-	uint64_t start = change->start;
+	struct holding pages = holding_of(change->start, change->end, new_owner(replay, space));
 
-	replay->turnover += change->end - start;
-	book_loss(replay, space, start, change->end, DELTA_REPLACED);
-	while (change->flags & PAGES_SETTLED && space->settling->len && start < change->end) {
-		struct holding *newest =
-			&g_array_index(space->settling, struct holding, space->settling->len - 1);
-		struct holding settled =
-			holding_of(start, MIN(change->end, start + newest->bytes), owner);
-
-		settled.owner.window = newest->owner.window;
-		put(replay, space, cause, settled);
-		newest->bytes -= settled.bytes;
-		g_array_set_size(space->settling, space->settling->len - !newest->bytes);
-		start = settled.end;
-	}
-	put(replay, space, cause, holding_of(start, change->end, owner));
+	replay->turnover += pages.bytes;
+	book_loss(replay, space, pages.start, pages.end, DELTA_REPLACED);
+	if (change->flags & PAGES_SETTLED)
+		put_settled(replay, space, &pages);
+	put(replay, space, change->flags & BOOKKEEPING ? DELTA_BOOKED : DELTA_FILLED, &pages);
 }
 
 void pages_drop(struct replay *replay, struct space_state *space)
@@ -164,10 +174,12 @@ void pages_move(struct replay *replay, struct space_state *space)
 
 	book_loss(replay, space, change->move.to, change->end + distance, DELTA_RELEASED);
 	while (replay_next_pages(replay, &space->space, pages.end, change->end, &pages)) {
+		struct holding moved =
+			holding_of(pages.start + distance, pages.end + distance, pages.owner);
+
 		replay->steps += 2;
-		notify(replay, space, DELTA_BOOKED, pages, -1);
-		notify(replay, space, DELTA_BOOKED,
-		       holding_of(pages.start + distance, pages.end + distance, pages.owner), +1);
+		notify(replay, space, DELTA_BOOKED, &pages, -1);
+		notify(replay, space, DELTA_BOOKED, &moved, +1);
 	}
 	page_map_move(space->pages, change->start, change->end, change->move.to);
 }
@@ -183,7 +195,7 @@ void pages_flag(struct replay *replay, struct space_state *space)
 			continue;
 		book(replay, space, DELTA_BOOKED, &pages, -1);
 		pages.owner.flags |= flags;
-		put(replay, space, DELTA_BOOKED, pages);
+		put(replay, space, DELTA_BOOKED, &pages);
 	}
 }
 
@@ -224,7 +236,7 @@ static void add_to_unplaced(struct replay *replay, struct space_state *space, st
 	entry->bytes += bytes;
 	count(replay, space, owner.kind, bytes);
 	notify(replay, space, replay->change->flags & BOOKKEEPING ? DELTA_BOOKED : cause,
-	       (struct holding){0, 0, bytes, entry->owner}, +1);
+	       &(struct holding){0, 0, bytes, entry->owner}, +1);
 	if (!entry->bytes) {
 		g_tree_remove(space->unplaced, &owner);
 		replay->unplaced_count--;
@@ -266,8 +278,8 @@ void pages_hand_over(struct replay *replay, struct space_state *space, enum delt
 	if (!replay->observer || replay->flags & REPLAY_NO_HANDOVERS)
 		return;
 	while (replay_next_pages(replay, &space->space, pages.end, UINT64_MAX, &pages))
-		notify(replay, space, cause, pages, sign);
+		notify(replay, space, cause, &pages, sign);
 	for (GTreeNode *node = space->unplaced ? g_tree_node_first(space->unplaced) : NULL; node;
 	     node = g_tree_node_next(node), replay->steps++)
-		notify(replay, space, cause, *(struct holding *)g_tree_node_value(node), sign);
+		notify(replay, space, cause, g_tree_node_value(node), sign);
 }

@@ -6,9 +6,10 @@
 #include "trace/id_table.h"
 
 /* Rough costs, in the steps of trace_limits. */
-#define ADD_STEPS 2
+#define ADD_STEPS 1
+#define SEARCH_STEPS 4
 #define ENTRY_STEPS 32
-#define TEXT_BYTES_PER_STEP 32
+#define TEXT_BYTES_PER_STEP 64
 
 struct entry {
 	const struct trace_process *process;
@@ -92,7 +93,9 @@ static struct entry *entry_of(struct tally *tally, const struct space *space,
 	const struct query *query = tally->query;
 	struct entry key = {.comm = comm_of(tally, space->identity), .blame = *blame};
 
-	replay_charge(tally->replay, ADD_STEPS);
+	/* The blamer searched the regions for these. */
+	replay_charge(tally->replay,
+		      blame->region || query->by == BY_MAP ? SEARCH_STEPS : ADD_STEPS);
 	if (query->kinds && !(query->kinds & 1U << blame->kind))
 		return NULL;
 	if (query->per_process || query->by == BY_PROCESS || query->by == BY_THREAD)
@@ -140,14 +143,16 @@ static uint64_t stack_steps(const struct trace *trace, uint32_t stack, uint64_t 
 {
 	struct trace_stack node = trace_stack(trace, stack);
 	struct trace_location location;
-	uint64_t steps;
+	uint64_t steps, module_steps;
 
 	if (!stack || known[stack] || !*allowance)
 		return known[stack];
 	location = trace_location(trace, node.location);
+	module_steps = text_steps(trace_module(trace, location.module).path);
 	steps = text_steps(trace_string(trace, node.label));
 	for (size_t i = 0; i < location.line_count; i++)
-		steps += 1 + text_steps(location.lines[i].function);
+		steps += 1 + text_steps(location.lines[i].function) +
+			 (text_steps(location.lines[i].file) + module_steps) / 2;
 	*allowance -= MIN(*allowance, steps);
 	known[stack] = steps + stack_steps(trace, node.parent, known, allowance);
 	return known[stack];

@@ -36,13 +36,18 @@ static double percent(int64_t part, int64_t whole)
 	return whole ? 100 * (double)part / (double)whole : 0;
 }
 
-static void append_kinds(GString *out, const int64_t bytes[KIND_COUNT], bool is_change)
+/* On the same line if there is room. */
+static void append_kinds(struct text *text, const int64_t bytes[KIND_COUNT], bool is_change)
 {
+	g_autoptr(GString) kinds = g_string_new(NULL);
+
 	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
 		g_string_append_printf(
-			out, "%s%s %s", kind ? ", " : " (", kind_names[kind],
+			kinds, "%s%s %s", kind ? ", " : " (", kind_names[kind],
 			(is_change ? signed_size_text : size_text)(bytes[kind]).text);
-	g_string_append(out, ")\n");
+	g_string_append_printf(text->out, "%s%s)\n",
+			       text->out->len + kinds->len < text->columns - 1 ? "" : "\n ",
+			       kinds->str);
 }
 
 static void append_answer(struct text *text)
@@ -62,7 +67,7 @@ static void append_answer(struct text *text)
 	}
 	g_string_append_printf(text->out, ": %s",
 			       (is_growth ? signed_size_text : size_text)(result->total).text);
-	append_kinds(text->out, result->total_by_kind, is_growth);
+	append_kinds(text, result->total_by_kind, is_growth);
 }
 
 static void append_context(struct text *text, const struct findings *findings)
@@ -180,21 +185,36 @@ static void append_nothing(struct text *text)
 		g_string_append(text->out, "No stack has any such bytes.\n");
 }
 
-/* What the table does not give to a call site, or does not show at all. */
-static void append_gaps(struct text *text, const GPtrArray *sites)
+static void append_ownerless(struct text *text, const GPtrArray *sites)
 {
-	const struct result *result = text->report->result;
+	const struct call_site *largest = NULL;
 	int64_t ownerless = 0, all = 0;
 
 	for (guint i = 0; i < sites->len; i++) {
 		const struct call_site *site = sites->pdata[i];
 
 		all += MAX(site->bytes, 0);
-		ownerless += site->has_owner ? 0 : MAX(site->bytes, 0);
+		if (site->has_owner || site->bytes < 0)
+			continue;
+		ownerless += site->bytes;
+		largest = largest ? largest : site;
 	}
-	if (all && grouping_shows_stacks(text->report->query->by))
-		g_string_append_printf(text->out, "No owner: %s (%.1f%%) has no call site.\n",
-				       size_text(ownerless).text, percent(ownerless, all));
+	g_string_append_printf(text->out, "No owner: %s (%.1f%%)", size_text(ownerless).text,
+			       percent(ownerless, all));
+	if (largest) {
+		g_string_append(text->out, largest->bytes < ownerless ? ", the most in " : ", in ");
+		call_site_append(text->out, largest, text->columns / 2);
+	}
+	g_string_append(text->out, ".\n");
+}
+
+/* What the table does not give to a call site, or does not show at all. */
+static void append_gaps(struct text *text, const GPtrArray *sites)
+{
+	const struct result *result = text->report->result;
+
+	if (sites->len && grouping_shows_stacks(text->report->query->by))
+		append_ownerless(text, sites);
 	if (result->filtered_bytes)
 		g_string_append_printf(text->out, "Filtered: --focus and --ignore left out %s.\n",
 				       size_text(result->filtered_bytes).text);

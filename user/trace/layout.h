@@ -65,18 +65,22 @@ struct span {
 /* Gives 0 at the span's end: that is how a record lacks the fields that were appended later. */
 static inline uint64_t varint_get(struct span *span)
 {
-	uint64_t value = 0;
-	unsigned shift = 0;
+	uint64_t value;
 
-	for (; span->at < span->end && shift < 64; shift += 7) {
-		uint8_t byte = *span->at++;
-
-		value |= (uint64_t)(byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return value;
+	if (span->at == span->end)
+		return 0;
+	value = *span->at++;
+	for (unsigned shift = 7; value >> shift; shift += 7) {
+		if (G_UNLIKELY(span->at == span->end)) {
+			span->malformed = true;
+			return 0;
+		}
+		/* Subtracting 1 clears the bit that said that more follows. */
+		value += (uint64_t)(*span->at++ - 1) << shift;
+		if (shift == 63)
+			break;
 	}
-	span->malformed |= shift > 0;
-	return 0;
+	return value;
 }
 
 /* Takes the next record off a chunk. False at its end, and if it is malformed. */

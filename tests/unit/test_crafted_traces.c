@@ -1,0 +1,220 @@
+/*
+ * Small traces with valid checksums that describe enormous work. The real program, within 1 GiB of
+ * address space and 5 s of CPU time, must answer or say that it will not.
+ */
+#include "report_fixture.h"
+
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WHOLE_SPACE (UINT64_C(1) << 45) /* in pages */
+
+static void limit_resources(void *context G_GNUC_UNUSED)
+{
+	setrlimit(RLIMIT_AS, &(struct rlimit){1 << 30, 1 << 30});
+	setrlimit(RLIMIT_CPU, &(struct rlimit){5, 5});
+}
+
+static void run_limited(const struct builder *builder, const char *command, const char *refusal)
+{
+	const char *program = g_getenv("RSSBLAME") ? g_getenv("RSSBLAME") : "build/rssblame";
+	g_autofree char *quoted = g_shell_quote(program);
+	g_autofree char *line =
+		g_strdup_printf("%s %s /proc/%d/fd/%d", quoted, command, getpid(), builder->fd);
+	g_autofree char *errors = NULL;
+	g_auto(GStrv) argv = NULL;
+	int status;
+
+	assert_true(g_shell_parse_argv(line, NULL, &argv, NULL));
+	assert_true(g_spawn_sync(NULL, argv, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, limit_resources,
+				 NULL, NULL, &errors, &status, NULL));
+	if (status && !(refusal && WIFEXITED(status) && strstr(errors, refusal)))
+		fail_msg("`%s` ended with status %#x: %s", command, status, errors);
+}
+
+/* With a `refusal`, a command may fail with that message. */
+static void assert_bounded(struct builder *builder, const char *refusal)
+{
+	static const char *const commands[] = {
+		"info",
+		"report",
+		"report --at end --format json",
+		"report --at end --by map --format folded",
+		"report --metric faulted --by thread --focus x",
+		"report --metric virtual --at end",
+	};
+
+	assert_true(trace_writer_finish(builder->writer, NULL));
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		run_limited(builder, commands[i], refusal);
+}
+
+#define TOO_COSTLY "than a trace of its size"
+
+static void scatter_pages(struct builder *builder, uint64_t count, uint64_t distance)
+{
+	for (uint64_t i = 0; i < count; i++)
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(i * distance, 1), .stack = STACK_EXEC);
+}
+
+static void scatter_regions(struct builder *builder, uint64_t count)
+{
+	for (uint64_t i = 0; i < count; i++)
+		BUILD(builder, CHANGE_MAP, PAGE_RANGE(2 * i, 1), .stack = STACK_EXEC);
+}
+
+TEST(a_terabyte_of_ram_opens)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	uint32_t stacks[] = {build_stack(builder, "a"), build_stack(builder, "b")};
+
+	build_map(builder, "main", 0, 1 << 28);
+	for (uint64_t page = 0; page < 1 << 28; page += 2000)
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(page, 1999),
+		      .stack = stacks[page / 2000 % 2]);
+	assert_bounded(builder, NULL);
+}
+
+TEST(ranges_of_a_whole_address_space)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	for (unsigned i = 0; i < 100000; i++) {
+		BUILD(builder, CHANGE_MAP, PAGE_RANGE(1, WHOLE_SPACE - 2));
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(1, WHOLE_SPACE - 2));
+	}
+	assert_bounded(builder, "than any machine has");
+}
+
+TEST(large_ranges_filled_and_dropped_again_and_again)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	for (unsigned i = 0; i < 500000; i++) {
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(1, (1 << 24) - 2));
+		BUILD(builder, CHANGE_DROP, PAGE_RANGE(0, WHOLE_SPACE));
+	}
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+TEST(pages_far_apart)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	scatter_pages(builder, 2000000, 1 << 30);
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+static void fork_often(struct builder *builder, unsigned count)
+{
+	for (unsigned id = 2; id < 2 + count; id++)
+		build_fork(builder, id, id, "bomb");
+}
+
+TEST(a_fork_bomb_of_pages)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	scatter_pages(builder, 200000, 2);
+	fork_often(builder, 50000);
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+TEST(a_fork_bomb_of_regions)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	scatter_regions(builder, 60000);
+	fork_often(builder, 50000);
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+TEST(scattered_pages_moved_to_and_fro)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	scatter_pages(builder, 20000, 4096);
+	for (uint64_t i = 0; i < 100000; i++)
+		BUILD(builder, CHANGE_MOVE, PAGE_RANGE(i % 2 << 30, 1 << 30),
+		      .move.to = ((i + 1) % 2 << 30) * PAGE_BYTES);
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+TEST(many_regions_altered_and_filled_across)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	scatter_regions(builder, 60000);
+	for (unsigned i = 0; i < 100000; i++) {
+		BUILD(builder, CHANGE_ALTER, PAGE_RANGE(0, 120000), .region.flags = i % 2);
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(0, 120000), .stack = STACK_BEFORE_TRACING);
+	}
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+TEST(deep_stacks_of_long_inlined_names)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_autofree char *name = g_strnfill(10000, 'x');
+	struct trace_stack node = {.location = trace_write_location(builder->writer, 0, 1)};
+	struct trace_line lines[200];
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
+		lines[i] = (struct trace_line){name, name, 1};
+	trace_write_lines(builder->writer, node.location, lines, G_N_ELEMENTS(lines));
+	for (uint64_t depth = 0; depth < 100000; depth++) {
+		node.parent = trace_write_stack(builder->writer, &node);
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(depth, 1), .stack = node.parent);
+		if (depth == 2000)
+			assert_true(trace_writer_flush(builder->writer, NULL));
+	}
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+TEST(many_deep_stacks)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	struct trace_stack node = {.location = trace_write_location(builder->writer, 0, 1)};
+
+	for (unsigned depth = 0; depth < 1000; depth++)
+		node.parent = trace_write_stack(builder->writer, &node);
+	for (uint64_t i = 0; i < 9000; i++) {
+		node.location = trace_write_location(builder->writer, 0, 2 + i);
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(i, 1),
+		      .stack = trace_write_stack(builder->writer, &node));
+	}
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+TEST(floods_of_marks_and_names)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	for (unsigned i = 0; i < 200000; i++) {
+		build_mark(builder, "again");
+		build_rename(builder, i % 2 ? "a" : "b", NULL);
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(i, 1), .tid = i + 1);
+	}
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_terabyte_of_ram_opens),
+		cmocka_unit_test(ranges_of_a_whole_address_space),
+		cmocka_unit_test(large_ranges_filled_and_dropped_again_and_again),
+		cmocka_unit_test(pages_far_apart),
+		cmocka_unit_test(a_fork_bomb_of_pages),
+		cmocka_unit_test(a_fork_bomb_of_regions),
+		cmocka_unit_test(scattered_pages_moved_to_and_fro),
+		cmocka_unit_test(many_regions_altered_and_filled_across),
+		cmocka_unit_test(deep_stacks_of_long_inlined_names),
+		cmocka_unit_test(many_deep_stacks),
+		cmocka_unit_test(floods_of_marks_and_names),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
