@@ -69,8 +69,11 @@ LIVE_SUITES = $(foreach test,$(HOST_TESTS),"$(test) '$(ONLY)'") \
 	$(foreach script,$(HOST_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
 FORMAT_SUITES = $(foreach script,$(FORMAT_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
 KERNELS ?= 6.1 6.12
+# More CPUs matter most where the RSS counters are kept for each CPU, as they are from 6.2 on.
+guest_cpus = $(if $(filter 6.1,$(1)),2,4)
 VM_SUITES = --together $(foreach kernel,$(KERNELS), \
-	"tests/vm/run --kernel $(kernel) --cpus 4 tests/vm/live-tests '$(ONLY)'")
+	"tests/vm/run --kernel $(kernel) --cpus $(call guest_cpus,$(kernel)) \
+	tests/vm/live-tests '$(ONLY)'")
 PYTHON ?= /usr/bin/python3
 RUN_SUITES = MAKEFLAGS= BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) \
 	$(PYTHON) tests/run_suites.py
