@@ -5,7 +5,10 @@
 
 #include "fuzz.h"
 #include "report/format.h"
+#include "report/history.h"
 #include "report/info.h"
+#include "report/maps.h"
+#include "report/timeline.h"
 #include "trace/layout.h"
 #include "trace_builder.h"
 
@@ -158,6 +161,28 @@ static void report_on(struct trace *trace, const struct selection *selection, un
 		format->write(&report, out, NULL);
 }
 
+static void show_over_time(struct trace *trace, const struct selection *selection, unsigned choice,
+			   FILE *out)
+{
+	struct history_query query = {
+		{0}, trace_summary(trace)->last, choice & 1, 115 * PAGE_BYTES};
+	uint64_t step = timeline_round_step(trace, selection, TIMELINE_CHART_STEPS);
+	g_autoptr(Timeline) timeline = timeline_create(trace, selection, step, NULL);
+	g_autoptr(Maps) maps =
+		maps_create(trace, selection, selection_end(selection), choice & 1, NULL);
+
+	(choice & 2 ? history_write_json : history_write_text)(trace, selection, &query, choice & 4,
+							       out, NULL);
+	if (timeline) {
+		timeline_write_chart(timeline, out);
+		timeline_write_table(timeline, out);
+	}
+	if (maps) {
+		maps_write_text(maps, MAPS_EXTENDED, false, out);
+		maps_write_json(maps, out);
+	}
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct selection_spec specs[] = {{0}, {0}, {.comm = "app"}, {.pids = "102"}};
@@ -173,5 +198,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	(choice & 4 ? info_write_json : info_write_text)(trace, selection, out, NULL);
 	report_on(trace, selection, choice >> 3, out);
+	show_over_time(trace, selection, choice >> 24, out);
 	return 0;
 }
