@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -40,7 +41,7 @@ static int find_terminal(void)
 	static const int candidates[] = {STDOUT_FILENO, STDERR_FILENO, STDIN_FILENO};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++)
-		if (isatty(candidates[i]))
+		if (isatty(candidates[i]) && (fcntl(candidates[i], F_GETFL) & O_ACCMODE) == O_RDWR)
 			return candidates[i];
 	return -1;
 }
