@@ -2,7 +2,6 @@
 #include "support/workload.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -59,7 +58,6 @@ SCENARIO(unmapped)
 	use_buffer(start, 1);
 }
 
-/* The parent passes the status on, as a shell would. */
 SCENARIO(unmapped_before_fork)
 {
 	char *start = area(MIB);
@@ -70,7 +68,6 @@ SCENARIO(unmapped_before_fork)
 	if (!child)
 		use_buffer(start, 1);
 	MUST(waitpid(child, NULL, 0) == child);
-	_exit(128 + SIGSEGV);
 }
 
 SCENARIO(moved)
