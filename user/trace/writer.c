@@ -9,12 +9,18 @@
 /* Small enough that compressing one chunk never keeps the recorder from its ring for long. */
 #define CHUNK_TARGET_BYTES (128U << 10)
 
-/* Traced programs choose what is interned here, so each table has a limit. */
-#define MAX_STRING_BYTES (32U << 20)
-#define STRING_OVERHEAD 48
-#define MAX_FILES (1U << 18)
-#define MAX_STACKS 1900000
-#define TOO_MANY_NAMES "[too many names]"
+/* Traced programs choose what is interned here, so a table that grows past this starts afresh. */
+#define NAME_TABLE_BYTES (8U << 20)
+#define STACK_TABLE_BYTES (48U << 20)
+#define ENTRY_OVERHEAD 48
+/* Half of what a reader accepts. */
+#define MAX_STACKS (1U << 23)
+
+struct intern_table {
+	GHashTable *ids;
+	uint32_t next_id;
+	size_t bytes, most_bytes;
+};
 
 struct trace_writer {
 	int fd;
@@ -23,9 +29,8 @@ struct trace_writer {
 	uint64_t time;
 	GByteArray *catalog, *changes; /* the chunks being filled */
 	struct change_codec codec;
-	GHashTable *strings, *files, *stacks; /* to their ids */
+	struct intern_table strings, files, stacks;
 	uint32_t module_count, location_count;
-	size_t string_bytes;
 };
 
 /* A file's fields, by which it is interned. */
@@ -119,6 +124,13 @@ static void write_start(struct trace_writer *writer, const struct trace_header *
 	write_pending(writer);
 }
 
+static struct intern_table create_table(GHashFunc hash, GEqualFunc equal, uint32_t first_id,
+					size_t most_bytes)
+{
+	return (struct intern_table){g_hash_table_new_full(hash, equal, g_free, NULL), first_id, 0,
+				     most_bytes};
+}
+
 struct trace_writer *trace_writer_create(int fd, const struct trace_header *header)
 {
 	struct trace_writer *writer = g_new0(struct trace_writer, 1);
@@ -126,9 +138,9 @@ struct trace_writer *trace_writer_create(int fd, const struct trace_header *head
 	writer->fd = fd;
 	writer->catalog = g_byte_array_new();
 	writer->changes = g_byte_array_new();
-	writer->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	writer->files = g_hash_table_new_full(hash_file, same_file, g_free, NULL);
-	writer->stacks = g_hash_table_new_full(hash_stack, same_stack, g_free, NULL);
+	writer->strings = create_table(g_str_hash, g_str_equal, 1, NAME_TABLE_BYTES);
+	writer->files = create_table(hash_file, same_file, 1, NAME_TABLE_BYTES);
+	writer->stacks = create_table(hash_stack, same_stack, STACK_FIRST_FREE, STACK_TABLE_BYTES);
 	write_start(writer, header);
 	return writer;
 }
@@ -139,24 +151,26 @@ void trace_writer_destroy(struct trace_writer *writer)
 		return;
 	g_byte_array_unref(writer->catalog);
 	g_byte_array_unref(writer->changes);
-	g_hash_table_destroy(writer->strings);
-	g_hash_table_destroy(writer->files);
-	g_hash_table_destroy(writer->stacks);
+	g_hash_table_destroy(writer->strings.ids);
+	g_hash_table_destroy(writer->files.ids);
+	g_hash_table_destroy(writer->stacks.ids);
 	g_free(writer);
 }
 
-static uint32_t id_of(GHashTable *table, const void *key)
+static uint32_t id_of(const struct intern_table *table, const void *key)
 {
-	return GPOINTER_TO_UINT(g_hash_table_lookup(table, key));
+	return GPOINTER_TO_UINT(g_hash_table_lookup(table->ids, key));
 }
 
-/* Takes the key over. */
-static uint32_t assign_id(GHashTable *table, void *key, uint32_t first_id)
+static uint32_t assign_id(struct intern_table *table, const void *key, size_t size)
 {
-	uint32_t id = first_id + g_hash_table_size(table);
-
-	g_hash_table_insert(table, key, GUINT_TO_POINTER(id));
-	return id;
+	if (table->bytes > table->most_bytes) {
+		g_hash_table_remove_all(table->ids);
+		table->bytes = 0;
+	}
+	table->bytes += size + ENTRY_OVERHEAD;
+	g_hash_table_insert(table->ids, g_memdup2(key, size), GUINT_TO_POINTER(table->next_id));
+	return table->next_id++;
 }
 
 uint32_t trace_write_string(struct trace_writer *writer, const char *text)
@@ -165,41 +179,35 @@ uint32_t trace_write_string(struct trace_writer *writer, const char *text)
 
 	if (!text || !*text)
 		return 0;
-	if (writer->string_bytes > MAX_STRING_BYTES && !id_of(writer->strings, text))
-		text = TOO_MANY_NAMES;
-	id = id_of(writer->strings, text);
+	id = id_of(&writer->strings, text);
 	if (id)
 		return id;
-	writer->string_bytes += strlen(text) + STRING_OVERHEAD;
 	add_entry(writer, CATALOG_STRING, text, strnlen(text, STRING_MAX_BYTES));
-	return assign_id(writer->strings, g_strdup(text), 1);
+	return assign_id(&writer->strings, text, strlen(text) + 1);
 }
 
 uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *file)
 {
 	struct file_key key = {trace_write_string(writer, file->path), file->major, file->minor,
 			       file->inode};
-	uint32_t id;
+	uint32_t id = id_of(&writer->files, &key);
 
-	if (g_hash_table_size(writer->files) >= MAX_FILES && !id_of(writer->files, &key))
-		key = (struct file_key){.path = trace_write_string(writer, TOO_MANY_NAMES)};
-	id = id_of(writer->files, &key);
 	if (id)
 		return id;
 	add_numbers(writer, CATALOG_FILE, (uint64_t[]){key.path, key.major, key.minor, key.inode},
 		    4);
-	return assign_id(writer->files, g_memdup2(&key, sizeof(key)), 1);
+	return assign_id(&writer->files, &key, sizeof(key));
 }
 
 uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack *stack)
 {
-	uint32_t id = id_of(writer->stacks, stack);
+	uint32_t id = id_of(&writer->stacks, stack);
 
 	if (id)
 		return id;
-	if (g_hash_table_size(writer->stacks) >= MAX_STACKS)
+	if (writer->stacks.next_id == MAX_STACKS)
 		return STACK_LOST;
-	id = assign_id(writer->stacks, g_memdup2(stack, sizeof(*stack)), STACK_FIRST_FREE);
+	id = assign_id(&writer->stacks, stack, sizeof(*stack));
 	add_numbers(writer, CATALOG_STACK,
 		    (uint64_t[]){id - stack->parent, stack->location, stack->label},
 		    stack->label ? 3 : 2);

@@ -11,9 +11,11 @@ struct trace_writer;
 struct trace_writer *trace_writer_create(int fd, const struct trace_header *header);
 void trace_writer_destroy(struct trace_writer *writer);
 
-/* Each of these returns the entry's id. Equal strings, files and stacks get the same id,
- * and the empty string is 0. Past the writer's limits, new strings and files are called
- * "[too many names]", and new stacks are STACK_LOST. */
+/*
+ * Each of these returns the entry's id. The empty string is 0. Equal strings, files and stacks get
+ * the same id, until so many have come that the writer forgets them. Past 8 million stack nodes,
+ * new ones are STACK_LOST.
+ */
 uint32_t trace_write_string(struct trace_writer *writer, const char *text);
 uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *file);
 uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack *stack);
