@@ -40,7 +40,8 @@ $(BUILD)/tracer.bpf.o: bpf/tracer.bpf.c | $(BUILD)/packages-checked
 $(SKELETON): $(BUILD)/tracer.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen object $(BUILD)/tracer.linked.o $<
-	$(BPFTOOL) gen skeleton $(BUILD)/tracer.linked.o name tracer_bpf > $@
+	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $(BUILD)/tracer.linked.o name tracer_bpf && \
+		echo '// NOLINTEND'; } > $@
 
 # Unoptimised, or the compiler would drop the allocations that the example is about.
 $(BUILD)/leaky_server: docs/examples/leaky_server.c include/rssblame.h

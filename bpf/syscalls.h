@@ -269,6 +269,18 @@ __noinline int report_return(struct thread *thread, __u64 result)
 	return 0;
 }
 
+static __always_inline bool is_perf_map(struct file *file)
+{
+	const char *name = (const char *)BPF_CORE_READ(file, f_path.dentry, d_name.name);
+	char text[sizeof("perf-4194304.map")];
+	long size = bpf_probe_read_kernel_str(text, sizeof(text), name);
+
+	if (size < (long)sizeof("perf-1.map") || bpf_strncmp(text, sizeof("perf-") - 1, "perf-"))
+		return false;
+	bpf_probe_read_kernel_str(text, sizeof(text), name + size - sizeof(".map"));
+	return !bpf_strncmp(text, sizeof(".map"), ".map");
+}
+
 /* A perf map has no times, so its size at each write dates its lines. */
 __noinline int report_write(struct thread *thread)
 {
@@ -276,15 +288,11 @@ __noinline int report_write(struct thread *thread)
 	struct perf_map_event event;
 	struct space *space;
 	struct file *file;
-	char name[5];
 
 	if (!thread || thread->call.args[0] >= table->max_fds)
 		return 0;
-	file = (void *)read_word(as_number(table->fd) + thread->call.args[0] * sizeof(file));
-	bpf_probe_read_kernel(name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
-	if (name[0] != 'p' || name[1] != 'e' || name[2] != 'r' || name[3] != 'f' || name[4] != '-')
-		return 0;
-	space = space_of(thread->mm);
+	file = (void *)read_word(as_number(table->fd) + thread->call.args[0] * sizeof(__u64));
+	space = is_perf_map(file) ? space_of(thread->mm) : NULL;
 	if (!space)
 		return 0;
 	event.head = thread_head(thread, EVENT_PERF_MAP, 0);

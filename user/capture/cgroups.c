@@ -55,7 +55,7 @@ bool cgroup_find(const char *path, uint64_t *id, GError **error)
 
 static int open_by_id(const char *mount, uint64_t id)
 {
-	g_autofree struct file_handle *handle = g_malloc(sizeof(*handle) + sizeof(id));
+	struct file_handle *handle = g_alloca(sizeof(*handle) + sizeof(id));
 	int root = open(mount, O_RDONLY | O_DIRECTORY | O_CLOEXEC), fd;
 
 	if (root < 0)

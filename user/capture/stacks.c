@@ -32,11 +32,12 @@ static uint32_t write_location(void *context, uint32_t module, uint64_t address)
 static void write_lines(void *context, uint32_t location, const struct symbol_line *lines,
 			size_t count)
 {
-	g_autofree struct trace_line *copies = g_new(struct trace_line, count);
+	struct trace_line *copies = g_new(struct trace_line, count);
 
 	for (size_t i = 0; i < count; i++)
 		copies[i] = (struct trace_line){lines[i].function, lines[i].file, lines[i].line};
 	trace_write_lines(((struct stacks *)context)->writer, location, copies, count);
+	g_free(copies);
 }
 
 struct stacks *stacks_create(bool debuginfod)
@@ -86,7 +87,9 @@ static void observe_process(struct stacks *stacks, const struct process_event *e
 				   .uid = event->uid,
 				   .is_32_bit = event->head.flags & PROCESS_32_BIT};
 
-	if (event->head.space && event->head.cause != PROCESS_JOIN)
+	if (event->head.cause == PROCESS_EXIT)
+		g_hash_table_remove(stacks->latest, GUINT_TO_POINTER(event->pid));
+	else if (event->head.space && event->head.cause != PROCESS_JOIN)
 		g_hash_table_insert(stacks->code_maps, GUINT_TO_POINTER(event->head.space),
 				    parent ? code_map_fork(parent, &owner)
 					   : code_map_create(stacks->symbols, &owner));
@@ -175,7 +178,6 @@ static uint32_t stack_of(const struct stacks *stacks, const struct event *event)
 	}
 }
 
-/* Nothing else would take an ended thread's entry out. */
 static void forget_thread(struct stacks *stacks, const struct thread_event *event)
 {
 	if (event->head.cause == THREAD_EXIT)

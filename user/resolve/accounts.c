@@ -2,6 +2,8 @@
 
 /* How many claims are looked at to find the best one for some pages. */
 #define SEARCH_DEPTH 256
+/* For each kind and direction. Only a space that no audit can catch still has so many. */
+#define MAX_CLAIMS 65536
 /* Lets the opposite amount of a race arrive before it sets off an audit. */
 #define AUDIT_DELAY (2 * NS_PER_MS)
 
@@ -304,6 +306,19 @@ void add_credit(struct thread *thread, enum page_kind kind, int64_t pages)
 	stir(thread->space);
 }
 
+/* Takes up to `pages` from a claim into the slack. */
+static int64_t retire_claim(struct space *space, enum page_kind kind, int direction, GList *link,
+			    int64_t pages)
+{
+	struct claim *claim = link->data;
+
+	pages = MIN(pages, claim->pages);
+	emit_amount(space, kind, -sign_of(direction) * pages, claim->actor, PAGES_SETTLED);
+	space->slack[kind].pages += sign_of(direction) * pages;
+	reduce_claim(&space->claims[kind][direction], link, pages);
+	return pages;
+}
+
 static bool same_cause(const struct claim *claim, struct actor actor, struct range hint)
 {
 	return claim->actor.stack == actor.stack && claim->actor.tid == actor.tid &&
@@ -314,7 +329,8 @@ void add_claim(struct space *space, enum page_kind kind, int64_t pages, struct a
 	       struct range hint)
 {
 	struct change change = amount_change(space, kind, pages, actor, 0);
-	GQueue *claims = &space->claims[kind][pages > 0 ? GAINS : LOSSES];
+	int direction = pages > 0 ? GAINS : LOSSES;
+	GQueue *claims = &space->claims[kind][direction];
 	struct claim *claim = g_queue_peek_tail(claims);
 
 	space->audit.failures = 0;
@@ -331,6 +347,8 @@ void add_claim(struct space *space, enum page_kind kind, int64_t pages, struct a
 		.pages = ABS(pages), .actor = actor, .hint = hint, .epoch = next_epoch(space)};
 	journal_hold(space->resolver->journal, &change, &claim->held);
 	g_queue_push_tail(claims, claim);
+	if (claims->length > MAX_CLAIMS)
+		retire_claim(space, kind, direction, claims->head, INT64_MAX);
 	if (pages > 0 && !space->dropped)
 		space->dropped = page_map_create();
 }
@@ -340,19 +358,6 @@ void add_slack(struct space *space, enum page_kind kind, int64_t pages)
 	space->slack[kind].pages += pages;
 	if (pages)
 		stir(space);
-}
-
-/* Takes up to `pages` from a claim, for pages that came and went unseen, into the slack. */
-static int64_t retire_claim(struct space *space, enum page_kind kind, int direction, GList *link,
-			    int64_t pages)
-{
-	struct claim *claim = link->data;
-
-	pages = MIN(pages, claim->pages);
-	emit_amount(space, kind, -sign_of(direction) * pages, claim->actor, PAGES_SETTLED);
-	space->slack[kind].pages += sign_of(direction) * pages;
-	reduce_claim(&space->claims[kind][direction], link, pages);
-	return pages;
 }
 
 static void show_balance(struct space *space, enum page_kind kind, struct balance *balance,
@@ -412,16 +417,21 @@ void show_balances(struct space *space)
 	}
 }
 
-#define FOR_EACH_CLAIM(link, space)                                                                \
-	for (int queue_ = 0; queue_ < KIND_COUNT * DIRECTIONS; queue_++)                           \
-		for (const GList *link =                                                           \
-			     (space)->claims[queue_ / DIRECTIONS][queue_ % DIRECTIONS].head;       \
-		     link; link = link->next)
+static void for_each_claim(const struct space *space, GFunc visit, void *context)
+{
+	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
+		for (int direction = GAINS; direction < DIRECTIONS; direction++)
+			g_list_foreach(space->claims[kind][direction].head, visit, context);
+}
+
+static void seal_claim(void *claim, void *unused G_GNUC_UNUSED)
+{
+	journal_let_go(((struct claim *)claim)->held);
+}
 
 void seal_claims(struct space *space)
 {
-	FOR_EACH_CLAIM(link, space)
-	journal_let_go(((struct claim *)link->data)->held);
+	for_each_claim(space, seal_claim, NULL);
 }
 
 static int64_t claimed_pages(const GQueue *claims, uint32_t epoch)
@@ -471,21 +481,23 @@ bool is_unbalanced(const struct space *space, enum page_kind kind)
 	       has_claims(space, kind, LOSSES);
 }
 
+static void widen_to_hint(void *claim, void *context)
+{
+	struct range hint = ((struct claim *)claim)->hint, *range = context;
+
+	if (hint.start >= hint.end)
+		hint = (struct range){0, USER_ADDRESS_END};
+	*range = (struct range){MIN(range->start, hint.start), MAX(range->end, hint.end)};
+}
+
 bool find_hinted_range(const struct space *space, struct range *range)
 {
-	*range = (struct range){UINT64_MAX, 0};
+	*range = (struct range){USER_ADDRESS_END, 0};
 	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
 		if (space->slack[kind].pages)
 			return false;
-	FOR_EACH_CLAIM(link, space)
-	{
-		struct range hint = ((struct claim *)link->data)->hint;
-
-		if (hint.start >= hint.end)
-			return false;
-		*range = (struct range){MIN(range->start, hint.start), MAX(range->end, hint.end)};
-	}
-	return range->start < range->end;
+	for_each_claim(space, widen_to_hint, range);
+	return range->start < range->end && range->end < USER_ADDRESS_END;
 }
 
 int64_t resident_pages(const struct space *space)
