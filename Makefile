@@ -45,6 +45,7 @@ $(SKELETON): $(BUILD)/tracer.bpf.o
 
 # Unoptimised, or the compiler would drop the allocations that the example is about.
 $(BUILD)/leaky_server: docs/examples/leaky_server.c include/rssblame.h
+	@mkdir -p $(@D)
 	$(CC) -g -O0 -fno-builtin $(WARNINGS) -Iinclude $< -o $@
 
 demo:

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 /* Generous, since it is only reached by a test that fails. */
-#define PATIENCE_SECONDS 120
+#define PATIENCE_SECONDS (in_guest() ? 600 : 120)
 #define POLL_MICROSECONDS 5000
 
 struct possession {

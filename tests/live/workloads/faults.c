@@ -167,16 +167,19 @@ SCENARIO(populate_around_resident_pages)
 	hold("populated");
 }
 
-SCENARIO(populate_stops_at_a_hole)
+SITE void fail_to_populate(char *start, size_t length)
+{
+	MUST(madvise(start, length, MADV_POPULATE_WRITE) != 0);
+}
+
+/* Some kernels stop at the hole, and others go on after it. */
+SCENARIO(populate_fails_at_a_hole)
 {
 	char *memory = area(2 * MIB);
 
 	MUST(munmap(memory + MIB, PAGE) == 0);
-	MUST(madvise(memory, 2 * MIB, MADV_POPULATE_WRITE) != 0);
-	first_writer(memory, MIB);
-	second_writer(memory + MIB + PAGE, MIB - PAGE);
-	claim_nothing("first_writer");
-	claim("second_writer", memory + MIB, MIB);
+	fail_to_populate(memory, 2 * MIB);
+	claim("fail_to_populate", memory, 2 * MIB);
 	hold("populated");
 }
 
