@@ -98,7 +98,7 @@ __noinline int plan_snapshot(__u32 slot)
 		tail = top - start > budget ? budget / 4 : 0;
 		end = MIN(top, start + budget - tail);
 	} else {
-		end = MIN(end, start + budget);
+		end = MIN(goroutine_top(scratch->snapshot.registers, end), start + budget);
 	}
 	scratch->snapshot.address[0] = start;
 	scratch->snapshot.size[0] = end - start;

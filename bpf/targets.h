@@ -4,6 +4,7 @@
 #include "state.h"
 
 #define MAX_CGROUP_DEPTH 32
+#define MAX_HELPER_DEPTH 2
 
 static __always_inline struct upid *pid_at_level(struct pid *pid, __u32 level)
 {
@@ -65,9 +66,14 @@ static __always_inline __u64 program_of(struct task_struct *task)
 /* The recorder's own helpers are as little a target as it is. */
 static __always_inline bool belongs_to_recorder(struct task_struct *task)
 {
-	return BPF_CORE_READ(task, tgid) == machine.recorder_tgid ||
-	       (BPF_CORE_READ(task, real_parent, tgid) == machine.recorder_tgid &&
-		program_of(task) == machine.recorder_program);
+	for (int depth = 0; depth <= MAX_HELPER_DEPTH; depth++) {
+		if (BPF_CORE_READ(task, tgid) == machine.recorder_tgid)
+			return true;
+		if (program_of(task) != machine.recorder_program)
+			break;
+		task = BPF_CORE_READ(task, real_parent);
+	}
+	return false;
 }
 
 /* Whether the filter chooses a process for what it is, whatever its parent. */

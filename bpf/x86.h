@@ -4,6 +4,7 @@
 #include "kernel.h"
 
 #define RED_ZONE 128
+#define GOROUTINE_MIN_STACK 2048
 #define FAULT_CODE_PRESENT 0x1
 #define FAULT_CODE_WRITE 0x2
 #define TS_COMPAT 0x2
@@ -178,4 +179,17 @@ static __always_inline void read_registers(struct pt_regs *regs, __u64 *dwarf)
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	return task->thread.fsbase;
+}
+
+/* Go's stacks lie in its heap, and r14 points at the running one's bounds. Else this is `end`. */
+static __always_inline __u64 goroutine_top(const __u64 *dwarf, __u64 end)
+{
+	__u64 bounds[2], size;
+
+	bpf_probe_read_user(bounds, sizeof(bounds), (void *)dwarf[14]);
+	size = bounds[1] - bounds[0];
+	if (size < GOROUTINE_MIN_STACK || (size & (size - 1)) ||
+	    dwarf[DWARF_SP] - bounds[0] >= size)
+		return end;
+	return MIN(end, bounds[1]);
 }
