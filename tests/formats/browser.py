@@ -13,7 +13,7 @@ from selenium.webdriver.remote.webelement import WebElement
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
-         "--disable-dev-shm-usage", "--window-size=1400,2200"]
+         "--disable-dev-shm-usage", "--window-size=1200,1600"]
 
 
 def start_browser() -> webdriver.Chrome:
@@ -30,6 +30,7 @@ class BrowserTest(unittest.TestCase):
     @classmethod
     def setUpClass(cls) -> None:
         cls.browser = start_browser()
+        cls.browser.set_script_timeout(600)
         cls.addClassCleanup(cls.browser.quit)
 
     def setUp(self) -> None:

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from collections import Counter
 from pathlib import Path
+from typing import Iterable, TypeVar
 
 BUILD = Path(os.environ.get("BUILD", "build")).resolve()
 TOOL = os.environ.get("RSSBLAME", str(BUILD / "rssblame"))
@@ -17,6 +18,15 @@ STORY_PEAK = 26 * MIB
 
 # Not under /tmp, which a browser from a snap cannot read.
 SCRATCH = tempfile.TemporaryDirectory(dir=BUILD)
+
+Key = TypeVar("Key")
+
+
+def summed(sizes: Iterable[tuple[Key, int]]) -> Counter[Key]:
+    sums: Counter[Key] = Counter()
+    for key, size in sizes:
+        sums[key] += size
+    return sums
 
 
 def run(*command: object, stdin: bytes = b"") -> bytes:

@@ -113,8 +113,6 @@ static struct process start(const struct process *parent, uint32_t pid, const ch
 	process.pid = pid;
 	emit(&process, (struct change){CHANGE_SPACE_START, .birth = {parent ? parent->space : 0}});
 	name_process(&process, CHANGE_PROCESS_START, parent ? parent->id : 0, comm);
-	if (!parent)
-		trace_write_change(writer, &(struct change){.type = CHANGE_READY});
 	return process;
 }
 
@@ -223,6 +221,12 @@ static void disorder(void)
 		now += g_rand_int_range(dice, 1, MILLISECOND);
 		change_slot(dice, &processes[g_rand_int_range(dice, 0, alive)],
 			    stacks[g_rand_int_range(dice, 0, G_N_ELEMENTS(stacks))]);
+		if (step % 97 == 0)
+			emit_range(&processes[0],
+				   (struct change){CHANGE_ALTER,
+						   .region = {0, REGION_READ, 0,
+							      step % 2 ? text("[anon:named]") : 0}},
+				   stacks[0], 100, 600);
 		if (step % 700 == 0)
 			mark(&processes[0], "lap");
 		if (step == 500 || step == 1100 || step == 2300) {
@@ -293,6 +297,26 @@ static void many_stacks(unsigned tail)
 	}
 }
 
+/* 60,000 regions in one process, then 5,000 short-lived processes, each with a mark. */
+static void crowd(void)
+{
+	uint32_t entry = call(STACK_NONE, "main", "app.c", 1);
+	struct process app = start(NULL, 100, "app");
+
+	for (uint64_t page = 0; page < 3 * 60000; page += 3, now += MILLISECOND / 10) {
+		map(&app, entry, page, 2, 0);
+		fill(&app, entry, page, 1);
+	}
+	for (unsigned i = 0; i < 5000; i++) {
+		struct process job = start(NULL, 101 + i, "job");
+
+		map(&job, entry, 0, 64, 0);
+		fill(&job, entry, 0, 1 + i % 64);
+		mark(&job, "tick");
+		leave(&job, 0);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	const char *name = argc == 2 ? argv[1] : "";
@@ -304,6 +328,7 @@ int main(int argc, char **argv)
 				     &(struct trace_header){TARGET_COMMAND, command, "6.1.0",
 							    "0.1.0", 1700000000000 * MILLISECOND});
 	module = trace_write_module(writer, &(struct trace_module){"/opt/app", "c0ffee01"});
+	trace_write_change(writer, &(struct change){.type = CHANGE_READY});
 	if (!strcmp(name, "story"))
 		story();
 	else if (!strcmp(name, "disorder"))
@@ -312,7 +337,9 @@ int main(int argc, char **argv)
 		hostile();
 	else if (!strcmp(name, "wide") || !strcmp(name, "wide_and_deep"))
 		many_stacks(strcmp(name, "wide") ? 18 : 1);
-	else
+	else if (!strcmp(name, "crowd"))
+		crowd();
+	else if (strcmp(name, "empty") != 0)
 		g_error("no trace is called '%s'", name);
 	trace_write_change(writer, &(struct change){CHANGE_TICK, .time = now});
 	if (!trace_writer_finish(writer, &error))

@@ -4,7 +4,7 @@ import re
 import unittest
 from collections import Counter
 
-from harness import FLAMEGRAPH, MIB, STORY_PEAK, folded, report, report_file, run, trace
+from harness import FLAMEGRAPH, MIB, STORY_PEAK, folded, report, report_file, run, summed, trace
 
 
 def pprof(name: str, options: str, *view: str) -> str:
@@ -23,9 +23,8 @@ class Pprof(unittest.TestCase):
     def test_top_shows_our_figures(self) -> None:
         for options in ["", "--at @lap#2 --by map", "--metric growth --from @lap --kind anon",
                         "--metric retained --from 2s --pid 101"]:
-            leaves: Counter[str] = Counter()
-            for frames, size in folded(trace("disorder"), *options.split()).items():
-                leaves[frames[-1]] += size
+            stacks = folded(trace("disorder"), *options.split())
+            leaves = summed((frames[-1], size) for frames, size in stacks.items())
             self.assertEqual(pprof_top("disorder", options), leaves, options)
 
     def test_alloc_space_is_what_was_faulted_so_far(self) -> None:
@@ -66,13 +65,14 @@ class Perfetto(unittest.TestCase):
         return [event for event in events if event["ph"] == phase]
 
     def test_counters_are_exact_at_marks_and_keep_the_peak(self) -> None:
-        counters = [event for event in self.events("C") if event["pid"] == 100]
+        events = [event for event in self.events("C") if event["pid"] == 100]
+        counters = [event for event in events if event["name"] == "RSS"]
         for mark in (event for event in self.events("i") if event["cat"] == "mark"):
             latest = [counter for counter in counters if counter["ts"] <= mark["ts"]][-1]
-            self.assertEqual(sum(latest["args"].values()),
+            self.assertEqual(latest["args"]["bytes"],
                              folded(trace("story"), "--at", f"@{mark['name']}").total())
-        self.assertIn({"anon": 12 * MIB, "file": MIB, "shmem": 0}, [c["args"] for c in counters])
-        self.assertEqual(sum(counters[-1]["args"].values()), 0)
+        self.assertIn({"anon": 12 * MIB, "file": MIB, "shmem": 0}, [e["args"] for e in events])
+        self.assertEqual(counters[-1]["args"]["bytes"], 0)
 
     def test_events_and_names(self) -> None:
         instants = self.events("i")

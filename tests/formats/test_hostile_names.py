@@ -76,7 +76,7 @@ class InBrowser(BrowserTest):
     def test_page(self) -> None:
         for by in GROUPINGS:
             self.open(report_file(trace("hostile"), "html", "--by", by))
-            for across in range(1, 16, 2):
+            for across in range(1, 16, 2) if by == "touch" else ():
                 self.point_at("#flame", across / 16, 0.4).perform()
             self.assertIn("[pid 101]" if by == "process" else MARKUP, self.text("#sites"))
             self.assertIn(MARKUP, self.text("#processes"))

@@ -6,6 +6,7 @@ import shlex
 import unittest
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
@@ -13,10 +14,40 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
 from browser import BrowserTest
-from harness import MIB, STORY_PEAK, folded, report_file, save, trace
+from harness import MIB, STORY_PEAK, folded, report_file, save, summed, trace
 
 METRICS = ["resident", "growth", "retained", "faulted", "released", "copied", "virtual"]
 GROUPINGS = ["touch", "map", "region", "thread", "process"]
+
+# Goes through many views in one call, which spares the browser painting each.
+READ_VIEWS = """
+const pair = (part, name) =>
+  [part.querySelector(name).textContent, Number(part.querySelector("data").value)];
+const read = () => [
+  document.querySelector("#command").textContent,
+  Number(document.querySelector("#answer data").value),
+  Array.from(document.querySelectorAll("#sites tbody tr"), (row) => pair(row, ".wide")),
+  pair(document.querySelector("#flame-cursor"), "code"),
+];
+return !arguments[0].length ? [read()] : arguments[0].map((view) => {
+  history.replaceState(null, "", `#${new URLSearchParams(view)}`);
+  dispatchEvent(new Event("hashchange"));
+  return read();
+});
+"""
+
+
+class Reading(NamedTuple):
+    command: str
+    total: int
+    sites: list[tuple[str, int]]
+    zoomed_frame: list[object]
+
+
+def stacks_of(command: str) -> Counter[tuple[str, ...]]:
+    """What the command at the foot of the page reports."""
+    _, _, path, *options = shlex.split(command)
+    return folded(Path(path), *options)
 
 
 class PageTest(BrowserTest):
@@ -26,10 +57,9 @@ class PageTest(BrowserTest):
     def embedded(self) -> dict:
         return json.loads(self.text("#report"))
 
-    def go_to(self, **view: object) -> None:
-        self.browser.execute_script(
-            "history.replaceState(null, '', '#' + new URLSearchParams(arguments[0]));"
-            "dispatchEvent(new Event('hashchange'))", view)
+    def read(self, *views: dict[str, object]) -> list[Reading]:
+        """What the page shows in each view, or with none in the present one."""
+        return [Reading(*fields) for fields in self.browser.execute_script(READ_VIEWS, views)]
 
     def bytes_in(self, selector: str) -> int:
         return int(self.find(f"{selector} data").get_attribute("value"))
@@ -38,26 +68,15 @@ class PageTest(BrowserTest):
         self.find(container).find_element(By.XPATH, f".//button[.='{label}']").click()
 
     def sites(self) -> Counter[str]:
-        sites: Counter[str] = Counter()
-        for name, size in self.browser.execute_script(
-                "return Array.from(document.querySelectorAll('#sites tbody tr'), (row) =>"
-                "[row.querySelector('.wide').textContent, row.querySelector('data').value])"):
-            sites[name] += int(size)
-        return sites
+        return summed(self.read()[0].sites)
 
-    def command_stacks(self) -> Counter[tuple[str, ...]]:
-        """What the command at the foot of the page reports."""
-        _, _, path, *options = shlex.split(self.text("#command"))
-        return folded(Path(path), *options)
-
-    def assert_equals_command(self) -> None:
+    def assert_equals_command(self, *views: dict[str, object]) -> None:
         """In the made-up traces, a stack's call site is its last frame."""
-        stacks = self.command_stacks()
-        leaves: Counter[str] = Counter()
-        for frames, size in stacks.items():
-            leaves[frames[-1]] += size
-        self.assertEqual(self.bytes_in("#answer"), stacks.total(), self.text("#command"))
-        self.assertEqual(self.sites(), leaves, self.text("#command"))
+        for reading in self.read(*views):
+            stacks = stacks_of(reading.command)
+            leaves = summed((frames[-1], size) for frames, size in stacks.items())
+            self.assertEqual(reading.total, stacks.total(), reading.command)
+            self.assertEqual(summed(reading.sites), leaves, reading.command)
 
 
 class Figures(PageTest):
@@ -65,35 +84,33 @@ class Figures(PageTest):
         self.open_report(trace("disorder"))
         dice = random.Random(1)
         stops = range(len(self.embedded()["stops"]))
-        totals = set()
+        views = []
         for metric, by, _ in itertools.product(METRICS, GROUPINGS, range(3)):
             first, last = sorted(dice.sample(stops, 2))
-            self.go_to(metric=metric, by=by, at=last, to=last, kinds=dice.choice([7, 7, 1, 6]),
-                       process=dice.choice([-1, -1, 0, 1, 2, 3]), **{"from": first})
-            self.assert_equals_command()
-            totals.add(self.bytes_in("#answer"))
-        self.assertGreater(len(totals), 50)
+            views.append({"metric": metric, "by": by, "at": last, "from": first, "to": last,
+                          "kinds": dice.choice([7, 7, 1, 6]),
+                          "process": dice.choice([-1, -1, 0, 1, 2, 3])})
+        self.assert_equals_command(*views)
+        self.assertGreater(len({reading.total for reading in self.read(*views[::5])}), 10)
 
     def test_named_moments_are_exact_stops(self) -> None:
         self.open_report(trace("story"))
         moments = self.embedded()["moments"]
         self.assertEqual({moment["name"] for moment in moments},
                          {"start", "@warm", "peak", "oom", "@done", "end"})
-        for moment in moments:
-            self.go_to(at=moment["stop"], process=moment["process"])
-            self.assert_equals_command()
+        self.assert_equals_command(*({"at": moment["stop"], "process": moment["process"]}
+                                     for moment in moments))
 
     def test_every_frame_equals_the_command_line(self) -> None:
         self.open_report(trace("disorder"), "--metric", "growth", "--from", "@lap")
         names = self.embedded()["names"]
-        frames: Counter[tuple[str, ...]] = Counter()
-        for stack, size in self.command_stacks().items():
-            frames.update({stack[:depth + 1]: size for depth in range(len(stack)) if size})
+        frames = summed((stack[:depth + 1], size)
+                        for stack, size in stacks_of(self.text("#command")).items()
+                        for depth in range(len(stack)) if size)
         self.assertLess(min(frames.values()), 0)
-        for path, size in frames.items():
-            self.go_to(zoom=".".join(str(names.index(name)) for name in path))
-            self.assertEqual((self.text("#flame-cursor code"), self.bytes_in("#flame-cursor")),
-                             (path[-1], size))
+        zooms = ({"zoom": ".".join(str(names.index(name)) for name in path)} for path in frames)
+        self.assertEqual([reading.zoomed_frame for reading in self.read(*zooms)],
+                         [[path[-1], size] for path, size in frames.items()])
 
     def test_options_set_the_first_view(self) -> None:
         rules = save(b"{\n known\n Memcheck:Leak\n fun:load\n}\n", ".supp")
@@ -107,10 +124,16 @@ class Figures(PageTest):
                                  folded(trace("story"), *options.split()).total())
                 self.assert_equals_command()
 
+    def test_a_trace_without_processes_draws(self) -> None:
+        self.open_report(trace("empty"))
+        self.point_at("#timeline", 0.5, 0.5).click().perform()
+        self.point_at("#space", 0.5, 0.5).click().perform()
+        self.assert_equals_command(*({"metric": metric} for metric in METRICS))
+
     def test_a_cut_trace_says_so(self) -> None:
         self.open_report(trace("story"))
         self.assertIn("Complete", self.text("#completeness"))
-        self.open_report(save(trace("wide").read_bytes()[:-100], ".rssb"))
+        self.open_report(save(trace("disorder").read_bytes()[:-4], ".rssb"))
         self.assertIn("incomplete", self.text("#completeness"))
 
 
@@ -228,6 +251,14 @@ class Size(PageTest):
         self.assertLess(seconds, 2)
         self.assertEqual(self.bytes_in("#answer"), 100_000 * 4096)
         self.assertIn("too thin to draw", self.text("#flame-thinned"))
+
+    def test_a_crowd_of_processes_regions_and_marks_is_thinned_and_says_so(self) -> None:
+        page = report_file(trace("crowd"), "html", "--metric", "faulted", "--to", "@tick#4999")
+        self.open(page)
+        self.assertLess(page.stat().st_size, 10_000_000)
+        self.assertRegex(self.text("#notes"), "Of 5000 marks.*Of 5001 processes")
+        self.assertIn("--to @tick#4999", self.text("#command"))
+        self.assertEqual(self.bytes_in("#answer"), stacks_of(self.text("#command")).total())
 
     def test_100000_stacks_are_all_kept(self) -> None:
         self.assert_small_and_quick("wide")

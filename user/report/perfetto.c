@@ -68,6 +68,10 @@ static void write_reading(struct json *json, const struct trace_process *process
 {
 	begin_event(json, "C", "RSS", process, 0, reading->time);
 	json_begin_object(json, "args");
+	json_int(json, "bytes", totals_rss(&reading->totals));
+	end_with_arguments(json);
+	begin_event(json, "C", "RSS by kind", process, 0, reading->time);
+	json_begin_object(json, "args");
 	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
 		json_int(json, kind_names[kind], reading->totals.resident[kind]);
 	end_with_arguments(json);
@@ -259,6 +263,15 @@ static bool write_events(struct export *export, GError **error)
 	return true;
 }
 
+static void write_completeness(struct json *json, const struct trace_summary *summary)
+{
+	json_begin_object(json, "otherData");
+	json_bool(json, "complete", summary->complete);
+	json_int(json, "lost_events", summary->lost_events);
+	json_int(json, "lost_stacks", summary->lost_stacks);
+	json_end_object(json);
+}
+
 bool perfetto_write(const struct report *report, FILE *out, GError **error)
 {
 	g_autoptr(Replay) replay = replay_create(report->trace, report->selection, 0);
@@ -272,6 +285,7 @@ bool perfetto_write(const struct report *report, FILE *out, GError **error)
 		return false;
 	json_end_array(&export.json);
 	json_string(&export.json, "displayTimeUnit", "ms");
+	write_completeness(&export.json, trace_summary(report->trace));
 	json_end_object(&export.json);
 	return true;
 }

@@ -109,8 +109,9 @@ export class Controls {
     byId("inverted").setAttribute("aria-pressed", String(Boolean(view.inverted)));
     field("zoom-reset").disabled = !view.zoom;
     for (const id of /** @type {const} */ (["at", "from", "to"])) {
-      listStops(id, view[id], view.process);
-      byId(`${id}-field`).hidden = (id === "at") !== instant;
+      const applies = (id === "at") === instant;
+      byId(`${id}-field`).hidden = !applies;
+      if (applies) listStops(id, view[id], view.process);
     }
     field("by").value = view.by;
     field("process").value = String(view.process);

@@ -1,6 +1,7 @@
 /* Numbers as people read them. */
 
 const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+const COUNTS = new Intl.NumberFormat("en-US");
 
 /**
  * @param {number} bytes
@@ -16,7 +17,7 @@ export function formatSize(bytes, signed = false) {
 
 /** @param {number} count */
 export function formatCount(count) {
-  return count.toLocaleString("en-US");
+  return COUNTS.format(count);
 }
 
 /**
@@ -54,12 +55,13 @@ export function baseName(path) {
 }
 
 /**
- * Cuts a name to so many letters. Template arguments and outer scopes go before its own part does.
+ * Cuts a name to so many letters. Folders, template arguments and outer scopes go first.
  * @param {string} name
  * @param {number} letters
  */
 export function shortened(name, letters) {
   if (name.length <= letters) return name;
+  if (name.startsWith("/")) return `…${name.slice(1 - letters)}`;
   let bare = name;
   for (let before = ""; bare !== before; bare = bare.replace(/(\w)<[^<>]*>/g, "$1")) before = bare;
   const scopes = bare.split("::");

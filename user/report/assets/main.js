@@ -10,8 +10,7 @@ import { ProcessTable, SiteTable } from "./tables.js";
 import { Timeline } from "./timeline.js";
 import { fragmentOf, GROUPINGS, METRICS, readView } from "./view.js";
 
-/** Browsers limit how often a page may change its address. */
-const FRAGMENT_DELAY_MS = 250;
+const PAUSE_MS = 250;
 
 /**
  * The choice after this one, and after the last the first.
@@ -47,12 +46,12 @@ class Page {
     const update = this.update.bind(this);
     this.view = readView();
     this.prefersDark = matchMedia("(prefers-color-scheme: dark)");
-    this.fragmentTimer = 0;
+    this.pauseTimer = 0;
     this.timeline = new Timeline(this.view, update);
-    this.parts = [
-      new Controls(this.view, update),
-      this.timeline,
-      new FlameGraph(update),
+    /** What follows a drag on the timeline at once. The other parts wait for a pause. */
+    this.nearParts = [new Controls(this.view, update), this.timeline, new FlameGraph(update)];
+    this.allParts = [
+      ...this.nearParts,
       new SiteTable(update),
       new AddressSpace(this.view, update),
       new ProcessTable(update),
@@ -98,19 +97,23 @@ class Page {
   /** @type {import("./view.js").Update} */
   update(change, passing = false) {
     this.view = { ...this.view, ...impliedBy(change), ...change };
-    this.render();
-    const fragment = fragmentOf(this.view);
-    const save = () => fragment === (location.hash || "#") || history.pushState(null, "", fragment);
-    clearTimeout(this.fragmentTimer);
-    if (passing) this.fragmentTimer = setTimeout(save, FRAGMENT_DELAY_MS);
-    else save();
+    clearTimeout(this.pauseTimer);
+    if (passing) {
+      this.render("search" in change ? this.allParts : this.nearParts);
+      this.pauseTimer = setTimeout(() => this.update({}), PAUSE_MS);
+    } else {
+      const fragment = fragmentOf(this.view);
+      if (fragment !== (location.hash || "#")) history.pushState(null, "", fragment);
+      this.render();
+    }
   }
 
-  render() {
+  /** @param {Page["allParts"]} [parts] */
+  render(parts = this.allParts) {
     document.documentElement.dataset.theme = this.isDark() ? "dark" : "light";
     const figures = figuresOf(this.view);
     renderSummary(this.view, figures);
-    for (const part of this.parts) part.render(this.view, figures);
+    for (const part of parts) part.render(this.view, figures);
   }
 }
 

@@ -188,7 +188,7 @@ export class SiteTable {
       columns,
       rows.sort(largestFirst),
       view.siteOrder,
-      historyFiller(view, (_, node) => siteOf(node)),
+      historyFiller(view, (_, node) => (search && !search.stacks[node] ? -1 : siteOf(node))),
     );
   }
 }

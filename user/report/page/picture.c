@@ -138,6 +138,7 @@ static uint32_t site_stack(struct picture *picture, uint32_t stack)
 	if (!*known && stack) {
 		g_autoptr(GArray) frames = frames_of(picture->trace, stack, NULL);
 
+		replay_charge(picture->replay, frames->len);
 		*known = stack;
 		for (guint i = frames_call_site(frames) + 1; i < frames->len; i++)
 			if (!g_array_index(frames, struct frame, i).inlined)

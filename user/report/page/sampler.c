@@ -133,21 +133,29 @@ static bool sample(struct page_data *data, const struct trace *trace, GError **e
 	return replay_check_limits(data->replay, error);
 }
 
-struct page_data *page_data_create(const struct report *report, GError **error)
+static bool collect(struct page_data *data, const struct report *report, GError **error)
 {
-	g_autoptr(PageData) data = g_new0(struct page_data, 1);
-
 	data->stops = g_array_new(FALSE, FALSE, sizeof(struct stop));
 	data->roster = roster_create(report->trace, report->selection, error);
 	data->moments = data->roster ? moments_create(report, data->roster, error) : NULL;
 	if (!data->moments)
-		return NULL;
+		return false;
 	data->replay = replay_create(report->trace, report->selection,
 				     REPLAY_THREADS | REPLAY_NO_HANDOVERS);
-	data->tree = stack_tree_create(report->trace);
+	data->tree = stack_tree_create(report->trace, data->replay);
 	data->books = books_create(report, data->replay, data->roster, data->tree);
 	data->picture = picture_create(report->trace, data->replay, data->roster, data->tree);
-	return sample(data, report->trace, error) ? g_steal_pointer(&data) : NULL;
+	return sample(data, report->trace, error);
+}
+
+struct page_data *page_data_create(const struct report *report, GError **error)
+{
+	struct page_data *data = g_new0(struct page_data, 1);
+
+	if (collect(data, report, error))
+		return data;
+	page_data_destroy(data);
+	return NULL;
 }
 
 void page_data_destroy(struct page_data *data)

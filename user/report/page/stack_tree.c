@@ -5,6 +5,8 @@
 #include "report/page/table.h"
 
 #define LONGEST_NAME 1000
+/* What a new node costs, in the steps of trace_limits. */
+#define NODE_STEPS 8
 #define UNNUMBERED UINT32_MAX
 
 /* As in assets/report.js. */
@@ -34,6 +36,7 @@ struct catalog {
 
 struct stack_tree {
 	const struct trace *trace;
+	struct replay *replay;
 	struct catalog catalog;
 	/* Short cuts past the hashing of text: (location, inline depth) and whole stacks. */
 	struct interner *places, *stacks;
@@ -98,11 +101,12 @@ static void catalog_destroy(struct catalog *catalog)
 	g_array_unref(catalog->facts);
 }
 
-struct stack_tree *stack_tree_create(const struct trace *trace)
+struct stack_tree *stack_tree_create(const struct trace *trace, struct replay *replay)
 {
 	struct stack_tree *tree = g_new0(struct stack_tree, 1);
 
 	tree->trace = trace;
+	tree->replay = replay;
 	tree->catalog = catalog_create();
 	tree->places = interner_create(2 * sizeof(uint32_t));
 	tree->stacks = interner_create(3 * sizeof(uint32_t));
@@ -153,8 +157,11 @@ static uint32_t add_stack(struct stack_tree *tree, const char *comm, const GArra
 	struct catalog *catalog = &tree->catalog;
 	uint32_t node = add_node(catalog, 0, add_label(catalog, comm));
 	uint32_t site = node, inline_depth = 0;
-	guint site_index = frames->len ? frames_call_site(frames) : 0;
+	guint site_index = frames_call_site(frames);
 
+	/* "[before tracing]" says more of such bytes than the region below it. */
+	if (!g_array_index(frames, struct frame, site_index).location)
+		site_index = 0;
 	for (guint i = 0; i < frames->len; i++) {
 		const struct frame *frame = &g_array_index(frames, struct frame, i);
 
@@ -177,9 +184,14 @@ uint32_t stack_tree_node(struct stack_tree *tree, const char *comm, uint32_t sta
 	uint32_t id = intern(tree->stacks, key, &is_new);
 
 	if (is_new) {
-		g_autoptr(GArray) frames = frames_of(tree->trace, stack, leaf);
-		uint32_t node = add_stack(tree, comm, frames);
+		/* Past the limits the replay's next step fails, and no page is written. */
+		bool affordable = replay_check_limits(tree->replay, NULL);
+		g_autoptr(GArray) frames =
+			frames_of(tree->trace, affordable ? stack : STACK_LOST, leaf);
+		uint32_t size = stack_tree_size(tree), node = add_stack(tree, comm, frames);
 
+		replay_charge(tree->replay,
+			      frames->len + NODE_STEPS * (stack_tree_size(tree) - size));
 		g_array_append_val(tree->node_of_stack, node);
 	}
 	return g_array_index(tree->node_of_stack, uint32_t, id);
@@ -248,7 +260,7 @@ struct pruned_tree *pruned_tree_create(struct stack_tree *tree, uint32_t count)
 {
 	struct pruned_tree *pruned = g_new(struct pruned_tree, 1);
 	const struct catalog *source = &tree->catalog;
-	g_autofree uint32_t *frame_numbers = g_new0(uint32_t, interner_count(source->frames));
+	uint32_t *frame_numbers = g_new0(uint32_t, interner_count(source->frames));
 	uint32_t *numbers = g_new0(uint32_t, stack_tree_size(tree));
 
 	if (!tree->ranked)
@@ -267,6 +279,7 @@ struct pruned_tree *pruned_tree_create(struct stack_tree *tree, uint32_t count)
 		facts_of(&pruned->catalog, numbers[node])->site =
 			numbers[facts_of(source, node)->site];
 	}
+	g_free(frame_numbers);
 	return pruned;
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "report/json.h"
+#include "report/replay.h"
 
 struct stack_tree;
 
-struct stack_tree *stack_tree_create(const struct trace *trace);
+/* Its work counts against the replay's limits. */
+struct stack_tree *stack_tree_create(const struct trace *trace, struct replay *replay);
 void stack_tree_destroy(struct stack_tree *tree);
 
 /* The node at which frames_of(trace, stack, leaf) ends, below `comm`. Never 0, the root. */
