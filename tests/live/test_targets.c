@@ -124,7 +124,7 @@ TEST(a_container_has_its_own_files_and_pids)
 
 TEST(thousands_of_short_lived_processes)
 {
-	const int count = 2000;
+	const int count = in_guest() ? 500 : 3000;
 	struct recording *recording = record_scenario("service", text("crowd %d", count));
 
 	assert_recording_exact(recording);
