@@ -77,6 +77,7 @@ TEST(a_block_matches_neighbouring_frames_anywhere)
 	assert_true(suppresses(BLOCK("fun:pool::grow\nfun:main")));
 	assert_true(suppresses(BLOCK("fun:malloc\n...\nsrc:app.c:7\n...")));
 	assert_true(suppresses(BLOCK("fun:_ZN4pool4growEm")));
+	assert_true(suppresses(BLOCK("fun:_ZN4pool*")));
 	assert_true(suppresses(BLOCK("obj:*/libc.so*\nobj:libpool.so.1")));
 	assert_true(suppresses(BLOCK("fun:nothing") BLOCK("fun:main")));
 	assert_false(suppresses(BLOCK("fun:malloc\nfun:main")));
@@ -107,7 +108,7 @@ TEST(a_bad_file_is_refused_with_its_line)
 	assert_refused("\n{\nname\nfun:a\n", "a.supp:2: this suppression lacks its '}'");
 	assert_refused("{\nname\nMemcheck:Leak\n}\n", "a.supp:1: this suppression has no frames");
 	assert_refused(BLOCK("fun:a\nfnu:b"), "a.supp:6: expected fun:NAME");
-	assert_refused(BLOCK("fnu:b\nfun:a"), "a.supp:5: expected fun:NAME");
+	assert_refused("{\nname\nMemcheck:Leak\nfnu:b\nfun:a\n}", "a.supp:4: expected fun:NAME");
 }
 
 static void assert_escaped(void (*append)(GString *, const char *), const char *text,

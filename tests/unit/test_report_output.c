@@ -19,8 +19,8 @@ TEST(the_text_leads_with_the_answer_and_fits_a_screen)
 	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
 	g_auto(Outcome) outcome = {0};
 
-	build_fill(builder, "main;load;libc.so.6!malloc;libc.so.6!", 1000, 20 * MIB);
-	build_fill(builder, "main;reload;load;libc.so.6!memset", 20000, 10 * MIB);
+	build_fill(builder, "main;load;libc.so.6!__memset_avx2", 1000, 20 * MIB);
+	build_fill(builder, "main;reload;load;libc.so.6!malloc;libc.so.6!", 20000, 10 * MIB);
 	BUILD(builder, CHANGE_FILL, KIND_FILE, PAGE_RANGE(100, 3 * MIB), .stack = STACK_EXEC);
 	for (unsigned i = 0; i < 40; i++) {
 		g_autofree char *frames = g_strdup_printf("main;small%u", i);
@@ -31,7 +31,7 @@ TEST(the_text_leads_with_the_answer_and_fits_a_screen)
 	outcome = run_report(builder, "");
 	assert_true(g_str_has_prefix(outcome.out, "Peak RSS"));
 	assert_has(outcome.out, "33.2 MiB (anon 30.2 MiB, file 3.0 MiB, shmem 0 B)\n");
-	assert_has(outcome.out, "30.0 MiB  90.5%  load (app.c:7) via malloc from main, reload\n");
+	assert_has(outcome.out, "30.0 MiB  90.5%  load (app.c:7) via memset from main, reload\n");
 	assert_has(outcome.out, "128 KiB   0.4%  32 more\n");
 	assert_has(outcome.out, "No owner: 3.0 MiB (9.0%)");
 	assert_true(g_str_has_suffix(outcome.out, " --at peak --by map\n"));

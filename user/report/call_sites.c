@@ -127,6 +127,15 @@ static void append_name(GString *line, const char *name, unsigned columns)
 		append_fitted(line, plain, columns, FALSE);
 }
 
+/* glibc calls its memset for one sort of CPU "__memset_avx2_unaligned_erms". */
+static void append_callee(GString *context, const char *name)
+{
+	if (g_str_has_prefix(name, "__mem") || g_str_has_prefix(name, "__str"))
+		g_string_append_printf(context, " via %.*s", (int)strcspn(name + 2, "_"), name + 2);
+	else
+		g_string_append_printf(context, " via %s", name);
+}
+
 void call_site_append(GString *out, const struct call_site *site, unsigned columns)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -140,7 +149,7 @@ void call_site_append(GString *out, const struct call_site *site, unsigned colum
 	append_name(line, site->name, MAX(columns_left(place, columns), LEAST_NAME_COLUMNS));
 	g_string_append(line, place->str);
 	if (site->callee)
-		g_string_append_printf(context, " via %s", site->callee);
+		append_callee(context, site->callee);
 	for (size_t i = 0; i < G_N_ELEMENTS(site->callers) && site->callers[i]; i++)
 		g_string_append_printf(context, "%s%s", i ? ", " : " from ", site->callers[i]);
 	if (site->has_more_callers)

@@ -24,8 +24,8 @@ struct suppressions {
 struct parser {
 	const char *name;
 	unsigned line, block_line;
-	GArray *block;	       /* NULL between blocks */
-	unsigned header_lines; /* the block's name, its kind, and what some kinds add */
+	GArray *block; /* NULL between blocks */
+	unsigned header_lines;
 };
 
 static void clear_pattern(void *pattern)
@@ -49,12 +49,19 @@ void suppressions_destroy(struct suppressions *suppressions)
 	g_free(suppressions);
 }
 
-/* Valgrind writes mangled names, and a trace holds plain ones. */
+/* Valgrind writes mangled names, often cut short with a "*", and a trace holds plain ones. */
 static GPatternSpec *function_glob(const char *text)
 {
-	char *plain = cplus_demangle(text, DMGL_AUTO);
-	g_autofree char *valid = g_utf8_make_valid(plain ? plain : text, -1);
+	bool is_cut = g_str_has_suffix(text, "*");
+	g_autofree char *start = g_strndup(text, strlen(text) - is_cut);
+	g_autofree char *closed = g_strconcat(start, "E", NULL);
+	char *plain = cplus_demangle(start, DMGL_AUTO);
+	g_autofree char *glob = NULL, *valid = NULL;
 
+	if (!plain && is_cut)
+		plain = cplus_demangle(closed, DMGL_AUTO);
+	glob = g_strconcat(plain ? plain : start, is_cut ? "*" : "", NULL);
+	valid = g_utf8_make_valid(glob, -1);
 	free(plain);
 	return g_pattern_spec_new(valid);
 }
@@ -90,6 +97,14 @@ static bool refuse(const struct parser *parser, unsigned line, const char *probl
 	return false;
 }
 
+/* The name and the kind say nothing here. Some kinds add a line: "match-leak-kinds: all". */
+static bool take_header_line(struct parser *parser, const char *line)
+{
+	bool is_addition = !strchr(line, ':') || g_str_has_prefix(line, "match-leak-kinds");
+
+	return !parser->block->len && ++parser->header_lines <= 2U + is_addition;
+}
+
 static bool parse_line(struct parser *parser, struct suppressions *suppressions, char *line,
 		       GError **error)
 {
@@ -115,7 +130,7 @@ static bool parse_line(struct parser *parser, struct suppressions *suppressions,
 		g_ptr_array_add(suppressions->blocks, g_steal_pointer(&parser->block));
 	} else if (parse_pattern(line, &pattern)) {
 		g_array_append_val(parser->block, pattern);
-	} else if (parser->block->len || ++parser->header_lines > 3) {
+	} else if (!take_header_line(parser, line)) {
 		return refuse(parser, parser->line,
 			      "expected fun:NAME, obj:PATH, src:FILE, '...' or '}'.", error);
 	}

@@ -245,7 +245,7 @@ static void append_findings(struct text *text, const struct findings *findings)
 						  size_text(findings->reserved_resident).text);
 
 	append_finding(text, "Rising", &findings->rising,
-		       result->is_window ? "grew steadily through the whole window"
+		       result->is_window ? "grew through the whole window"
 					 : "grew steadily from the start");
 	append_finding(text, "Huge pages", &findings->huge, "came as huge pages");
 	append_finding(text, "Lazily freed", &findings->lazy_free,

@@ -1,0 +1,37 @@
+/*
+ * A real trace of each released format stays readable. tests/traces/version-1.rssb is a recording
+ * of docs/examples/leaky_server.c; never record it again.
+ */
+#include "report_fixture.h"
+
+#include "cli/commands.h"
+
+#define VERSION_1 "tests/traces/version-1.rssb"
+
+TEST(version_1_gives_the_figures_that_it_gave_when_it_was_recorded)
+{
+	g_auto(Outcome) info = run_on_path(command_info, VERSION_1, "--format json");
+	g_auto(Outcome) peak = run_on_path(command_report, VERSION_1, "--format json --top 1");
+	g_auto(Outcome) churn = run_on_path(command_report, VERSION_1,
+					    "--format folded --metric faulted --from @ready");
+
+	assert_has(info.out, "\"complete\": true");
+	assert_has(info.out, "\"changes\": 3875");
+	assert_has(info.out, "\"reference\": \"@served\", \"time\": 1.367613099");
+	assert_has(peak.out, "\"total_bytes\": 59150336");
+	assert_has(peak.out, "\"virtual\": 60280832");
+	assert_has(peak.out, "\"remember_session\", \"file\": \"/tmp/demo/leaky_server.c\", "
+			     "\"line\": 43");
+	assert_has(churn.out, ";main;handle_request;render_page;__memcpy_avx_unaligned_erms "
+			      "104857600\n");
+	assert_string_equal(churn.err, "");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(version_1_gives_the_figures_that_it_gave_when_it_was_recorded),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
