@@ -130,6 +130,19 @@ static void a_child_inherits_no_growth_and_is_forgotten(void **state)
 	assert_has(after(it, TOP_BACK), "100  leak");
 }
 
+static void a_baseline_that_is_placed_late_is_no_loss(void **state)
+{
+	struct fixture *it = *state;
+
+	BUILD(it->builder, CHANGE_UNPLACED, .stack = STACK_BEFORE_TRACING, .flags = PAGES_BASELINE,
+	      .amount.pages = 9);
+	BUILD(it->builder, CHANGE_UNPLACED, .stack = STACK_BEFORE_TRACING, .flags = PAGES_SETTLED,
+	      .amount.pages = -9);
+	BUILD(it->builder, CHANGE_FILL, PAGE_RANGE(5000, 9), .stack = STACK_BEFORE_TRACING,
+	      .flags = PAGES_BASELINE | PAGES_SETTLED);
+	assert_has(refreshed(it), "  0 B         0 B      36 KiB      100  [before tracing]");
+}
+
 static void every_page_fits_any_screen(void **state)
 {
 	static const enum top_action pages[] = {TOP_BACK, TOP_OPEN, TOP_SHOW_OUTPUT};
@@ -154,6 +167,7 @@ int main(void)
 		TOP_TEST(a_call_site_opens_into_its_stacks),
 		TOP_TEST(the_cursor_follows_its_row),
 		TOP_TEST(a_child_inherits_no_growth_and_is_forgotten),
+		TOP_TEST(a_baseline_that_is_placed_late_is_no_loss),
 		TOP_TEST(every_page_fits_any_screen),
 	};
 

@@ -50,6 +50,13 @@ static void turn_ring(struct account *account, uint64_t time)
 	account->second = second;
 }
 
+/* A baseline starts as unplaced pages, which are taken back as their addresses are found. */
+static bool is_baseline(const struct change *change)
+{
+	return !change->time || change->flags & PAGES_BASELINE ||
+	       (change->type == CHANGE_UNPLACED && change->stack == STACK_BEFORE_TRACING);
+}
+
 static void book(void *context, const struct space *space, const struct change *change,
 		 enum delta_cause cause, const struct holding *delta)
 {
@@ -59,7 +66,7 @@ static void book(void *context, const struct space *space, const struct change *
 
 	account->resident += delta->bytes;
 	/* Neither what a child inherits nor what was there before tracing is growth. */
-	if (cause == DELTA_ENTERED || cause == DELTA_LEFT || change->flags & PAGES_BASELINE)
+	if (cause == DELTA_ENTERED || cause == DELTA_LEFT || is_baseline(change))
 		return;
 	turn_ring(account, change->time);
 	account->gains[account->second % BUCKETS] += delta->bytes;
