@@ -90,3 +90,10 @@ void cli_set_once(const char *option, const char **field, const char *text)
 		cli_usage_error("%s can be given only once.", option);
 	*field = text;
 }
+
+bool cli_format_is_json(const char *text)
+{
+	static const char *const formats[] = {"text", "json"};
+
+	return cli_choice("--format", text, formats, G_N_ELEMENTS(formats));
+}

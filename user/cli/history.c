@@ -37,7 +37,6 @@ static uint64_t parse_address(const char *text)
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	static const char *const formats[] = {"text", "json"};
 	struct history_arguments *arguments = state->input;
 
 	switch (key) {
@@ -58,7 +57,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		arguments->stacks = true;
 		break;
 	case OPTION_FORMAT:
-		arguments->json = cli_choice("--format", value, formats, G_N_ELEMENTS(formats));
+		arguments->json = cli_format_is_json(value);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

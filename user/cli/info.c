@@ -16,13 +16,12 @@ struct request {
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	static const char *const formats[] = {"text", "json"};
 	struct request *request = state->input;
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = request->input;
 	else if (key == OPTION_FORMAT)
-		request->is_json = cli_choice("--format", value, formats, G_N_ELEMENTS(formats));
+		request->is_json = cli_format_is_json(value);
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;

@@ -35,7 +35,6 @@ static void choose_layout(struct maps_arguments *arguments, enum maps_layout lay
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	static const char *const formats[] = {"text", "json"};
 	struct maps_arguments *arguments = state->input;
 
 	switch (key) {
@@ -56,7 +55,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		arguments->owners = true;
 		break;
 	case OPTION_FORMAT:
-		arguments->json = cli_choice("--format", value, formats, G_N_ELEMENTS(formats));
+		arguments->json = cli_format_is_json(value);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
