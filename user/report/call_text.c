@@ -206,15 +206,16 @@ const char *call_text_name(enum call_name name)
 char **call_text_arguments(const struct change *call)
 {
 	const struct parameter *parameters = form_of(call->call.name)->parameters;
-	char **arguments = g_new0(char *, MAX_ARGUMENTS + 1);
+	GPtrArray *arguments = g_ptr_array_new();
 	size_t count = MAX_ARGUMENTS;
 
 	/* Without MREMAP_FIXED, the register of the new address holds leftovers. */
 	if (call->call.name == CALL_MREMAP && !(call->call.args[3] & MREMAP_FIXED))
 		count = 4;
 	for (size_t i = 0; i < count && parameters[i].notation != NO_ARGUMENT; i++)
-		arguments[i] = decode(&parameters[i], call->call.args[i]);
-	return arguments;
+		g_ptr_array_add(arguments, decode(&parameters[i], call->call.args[i]));
+	g_ptr_array_add(arguments, NULL);
+	return (char **)g_ptr_array_free(arguments, FALSE);
 }
 
 const char *call_text_error(const struct change *call)

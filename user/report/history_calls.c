@@ -66,7 +66,7 @@ static void learn(struct call_index *index, const struct change *change, uint64_
 struct call_index *call_index_create(struct trace *trace, GError **error)
 {
 	uint64_t count = trace_summary(trace)->last.position;
-	g_autoptr(CallIndex) index = g_new0(struct call_index, 1);
+	struct call_index *index = g_new0(struct call_index, 1);
 	struct trace_cursor *cursor = trace_cursor_create(trace);
 	uint64_t position = 0;
 
@@ -81,7 +81,9 @@ struct call_index *call_index_create(struct trace *trace, GError **error)
 	}
 	trace_cursor_destroy(cursor);
 	g_hash_table_remove_all(index->streaks);
-	return position == count ? g_steal_pointer(&index) : NULL;
+	if (position < count)
+		g_clear_pointer(&index, call_index_destroy);
+	return index;
 }
 
 void call_index_destroy(struct call_index *index)

@@ -115,6 +115,26 @@ static bool run_to_instant(const struct builder *builder, GError **error)
 	return replay_run_to(builder->replay, builder->maps->at, error);
 }
 
+static bool add_processes(const struct builder *builder, const struct selection *selection,
+			  GError **error)
+{
+	const GPtrArray *processes = trace_processes(builder->maps->trace);
+
+	for (guint i = 0; i < processes->len; i++) {
+		const struct trace_process *process = processes->pdata[i];
+		const struct trace_identity *identity =
+			replay_identity(builder->replay, process->id);
+		const struct space *space = replay_process_space(builder->replay, process->id);
+
+		if (!identity || !space || !selection_has(selection, identity))
+			continue;
+		add_process(builder, identity, space);
+		if (!replay_check_limits(builder->replay, error))
+			return false;
+	}
+	return true;
+}
+
 static void clear_process(void *process)
 {
 	g_array_unref(((struct process_maps *)process)->mappings);
@@ -123,8 +143,7 @@ static void clear_process(void *process)
 struct maps *maps_create(struct trace *trace, const struct selection *selection, struct instant at,
 			 bool owners, GError **error)
 {
-	const GPtrArray *processes = trace_processes(trace);
-	g_autoptr(Maps) maps = g_new(struct maps, 1);
+	struct maps *maps = g_new(struct maps, 1);
 	g_autoptr(Replay) replay = replay_create(trace, selection, 0);
 	g_autoptr(SpaceNotes) origins = owners ? origins_create() : NULL;
 	struct builder builder = {maps, replay, origins};
@@ -132,20 +151,9 @@ struct maps *maps_create(struct trace *trace, const struct selection *selection,
 	*maps = (struct maps){trace, at, owners,
 			      g_array_new(FALSE, FALSE, sizeof(struct process_maps))};
 	g_array_set_clear_func(maps->processes, clear_process);
-	if (!run_to_instant(&builder, error))
-		return NULL;
-	for (guint i = 0; i < processes->len; i++) {
-		const struct trace_process *process = processes->pdata[i];
-		const struct trace_identity *identity = replay_identity(replay, process->id);
-		const struct space *space = replay_process_space(replay, process->id);
-
-		if (!identity || !space || !selection_has(selection, identity))
-			continue;
-		add_process(&builder, identity, space);
-		if (!replay_check_limits(replay, error))
-			return NULL;
-	}
-	return g_steal_pointer(&maps);
+	if (!run_to_instant(&builder, error) || !add_processes(&builder, selection, error))
+		g_clear_pointer(&maps, maps_destroy);
+	return maps;
 }
 
 void maps_destroy(struct maps *maps)

@@ -175,6 +175,16 @@ static bool advance(struct sampler *sampler, GError **error)
 	return true;
 }
 
+static bool sample_until(struct sampler *sampler, struct instant end, GError **error)
+{
+	while (replay_instant(sampler->replay).position < end.position)
+		if (!advance(sampler, error))
+			return false;
+	take_steps_before(sampler, end.time);
+	take_sample(sampler, SAMPLE_END, end.time);
+	return true;
+}
+
 static bool check_row_count(uint64_t span, uint64_t every, GError **error)
 {
 	if (span / every < TIMELINE_MAX_ROWS)
@@ -192,7 +202,7 @@ struct timeline *timeline_create(struct trace *trace, const struct selection *se
 	static const struct note_type type = {create_extent, g_free};
 	uint64_t first = first_time(trace, selection);
 	struct instant end = selection_end(selection);
-	g_autoptr(Timeline) timeline = g_new(struct timeline, 1);
+	struct timeline *timeline = g_new(struct timeline, 1);
 	g_autoptr(Replay) replay = replay_create(trace, selection, 0);
 	g_autoptr(SpaceNotes) extents = space_notes_create(&type);
 	g_autoptr(GPtrArray) kills = selection_events(selection, CHANGE_OOM);
@@ -202,14 +212,9 @@ struct timeline *timeline_create(struct trace *trace, const struct selection *se
 	*timeline =
 		(struct timeline){trace, every, g_array_new(FALSE, FALSE, sizeof(struct sample)),
 				  time_marks(trace, selection)};
-	if (!check_row_count(end.time - first, every, error))
-		return NULL;
-	while (replay_instant(replay).position < end.position)
-		if (!advance(&sampler, error))
-			return NULL;
-	take_steps_before(&sampler, end.time);
-	take_sample(&sampler, SAMPLE_END, end.time);
-	return g_steal_pointer(&timeline);
+	if (!check_row_count(end.time - first, every, error) || !sample_until(&sampler, end, error))
+		g_clear_pointer(&timeline, timeline_destroy);
+	return timeline;
 }
 
 void timeline_destroy(struct timeline *timeline)

@@ -58,12 +58,13 @@ static struct chart lay_out(const struct timeline *timeline)
 /* A cell shows the layer at its middle. The lowest shows any bar that is not empty. */
 static char ink_at(const struct chart *chart, const struct sample *bar, unsigned row)
 {
-	double total = bar ? (double)sample_peak_rss(bar) : 0;
 	double level = (row + 0.5) * (double)chart->top / HEIGHT;
 
+	if (!bar || sample_peak_rss(bar) <= 0)
+		return ' ';
 	if (!row)
-		level = fmin(level, total / 2);
-	for (int i = 0; i < KIND_COUNT && total > 0; i++) {
+		level = fmin(level, (double)sample_peak_rss(bar) / 2);
+	for (int i = 0; i < KIND_COUNT; i++) {
 		level -= (double)bar->peak[layers[i].kind];
 		if (level < 0)
 			return layers[i].ink;
