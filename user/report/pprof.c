@@ -272,9 +272,12 @@ static struct result *query_faulted(const struct report *report, GError **error)
 	struct query query = *report->query;
 
 	query.metric = METRIC_FAULTED;
-	if (!report->result->is_window)
-		query.to = query.at.kind == TIME_UNSET ? (struct time_spec){.kind = TIME_PEAK}
-						       : query.at;
+	if (!report->result->is_window) {
+		enum time_kind peak =
+			report->result->metric == METRIC_VIRTUAL ? TIME_MAPPED_PEAK : TIME_PEAK;
+
+		query.to = query.at.kind ? query.at : (struct time_spec){.kind = peak};
+	}
 	query.at = (struct time_spec){.kind = TIME_UNSET};
 	return query_run(report->trace, report->selection, &query, error);
 }

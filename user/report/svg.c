@@ -60,6 +60,11 @@ static int64_t lay_out(struct picture *picture, const struct call_node *node, un
 	return box.width;
 }
 
+static struct short_text amount_text(const struct picture *picture, int64_t bytes)
+{
+	return picture->is_signed ? signed_size_text(bytes) : size_text(bytes);
+}
+
 static void write_text(FILE *out, const char *text)
 {
 	g_autofree char *plain = plain_text(text);
@@ -95,10 +100,8 @@ static void write_box(const struct picture *picture, const struct box *box)
 		frame_describe(title, &node->frame);
 	else
 		g_string_append(title, name);
-	g_string_append_printf(
-		title, ": %s, %.2f%%, %" G_GINT64_FORMAT " bytes",
-		(picture->is_signed ? signed_size_text : size_text)(node->total).text, width,
-		node->total);
+	g_string_append_printf(title, ": %s, %.2f%%, %" G_GINT64_FORMAT " bytes",
+			       amount_text(picture, node->total).text, width, node->total);
 	fprintf(out, "<svg x=\"%.5f%%\" y=\"%u\" width=\"%.5f%%\" height=\"%u\" class=\"",
 		box->left ? percent(picture, box->left) : 0, box->depth * ROW_HEIGHT, width,
 		ROW_HEIGHT);
@@ -137,7 +140,8 @@ static void write_picture(const struct picture *picture, const struct report *re
 	g_autofree char *title = report_title(report);
 	g_autofree char *target = target_describe(&trace_summary(report->trace)->header);
 	g_autofree char *script = modules_to_script(flame_modules);
-	g_autofree char *heading = g_strdup_printf("%s %s", size_text(result->total).text, title);
+	g_autofree char *heading =
+		g_strdup_printf("%s %s", amount_text(picture, result->total).text, title);
 	g_autofree char *thinned =
 		g_strdup_printf("%u frames under %g%% are not drawn, but count in their parents.",
 				picture->too_thin, THINNEST);

@@ -8,7 +8,7 @@ import { TimeAxis } from "./time_axis.js";
 
 /** @typedef {{id: number, bytes: number, history?: Float64Array}} TableRow */
 
-/** @type {Record<string, string[]>} What a row is under each grouping: in the heading, and singly. */
+/** @type {Record<string, string[]>} For each grouping, the heading and what a row is. */
 const SITE_WORDS = {
   touch: ["Call sites", "Function"],
   map: ["Call sites that mapped the pages", "Function"],

@@ -19,6 +19,8 @@ import { lastStop, METRICS, showInstant, showWindow } from "./view.js";
 
 const CHART = { left: 62, right: 8, top: 26, bottom: 40 };
 const LEGEND_LETTERS = 28;
+/** How far a moment's button may stand from its line, to make way for another. */
+const LABEL_SLIDE = 36;
 const EVENTS_IN_TOOLTIP = 5;
 
 /**
@@ -208,7 +210,10 @@ export class Timeline {
     for (const { name, stop } of moments.sort((a, b) => rank(a.name) - rank(b.name))) {
       const width = Math.min(160, 14 + 6.7 * name.length);
       const x = this.axis.xOf(stop);
-      const left = [x - width / 2, x - width + 4, x - 4]
+      const beside = taken
+        .flatMap(([from, to]) => [from - width - 2, to + 2])
+        .filter((start) => x > start - LABEL_SLIDE && x < start + width + LABEL_SLIDE);
+      const left = [x - width / 2, x - width + 4, x - 4, ...beside]
         .map((wanted) => Math.max(0, Math.min(wanted, this.axis.right + CHART.right - width)))
         .find((start) => taken.every(([from, to]) => start + width < from || start > to));
       if (left === undefined) continue;
