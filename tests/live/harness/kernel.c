@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <linux/kernel-page-flags.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 #define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
@@ -37,8 +39,8 @@ const char *kernel_file(pid_t pid, const char *name)
 	return read_file(memory_path(pid, name));
 }
 
-/* The bytes of present pages whose flags in /proc/kpageflags, under `mask`, are `wanted`. */
-static int64_t count_pages(pid_t pid, uint64_t start, uint64_t end, uint64_t mask, uint64_t wanted)
+/* The bytes of present pages that have none of the `excluded` flags in /proc/kpageflags. */
+static int64_t count_pages(pid_t pid, uint64_t start, uint64_t end, uint64_t excluded)
 {
 	int pagemap = open(memory_path(pid, "pagemap"), O_RDONLY | O_CLOEXEC);
 	int page_flags = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
@@ -56,7 +58,7 @@ static int64_t count_pages(pid_t pid, uint64_t start, uint64_t end, uint64_t mas
 				continue;
 			assert_int_equal(
 				pread(page_flags, &flags, 8, (entries[i] & PAGEMAP_FRAME) * 8), 8);
-			if ((flags & mask) == wanted)
+			if (!(flags & excluded))
 				bytes += PAGE;
 		}
 		page += count;
@@ -68,7 +70,7 @@ static int64_t count_pages(pid_t pid, uint64_t start, uint64_t end, uint64_t mas
 
 int64_t kernel_resident(pid_t pid, uint64_t start, uint64_t length)
 {
-	return count_pages(pid, start, start + length, FLAG(ZERO_PAGE) | FLAG(HUGE), 0);
+	return count_pages(pid, start, start + length, FLAG(ZERO_PAGE) | FLAG(HUGE));
 }
 
 static int64_t figure(const char *lines, const char *name)
@@ -79,6 +81,15 @@ static int64_t figure(const char *lines, const char *name)
 	return g_ascii_strtoll(strstr(lines, label) + strlen(label), NULL, 10) * KIB;
 }
 
+static bool is_shared_memory(pid_t pid, uint64_t start, uint64_t end)
+{
+	struct statfs system;
+
+	return statfs(memory_path(pid, text("map_files/%" PRIx64 "-%" PRIx64, start, end)),
+		      &system) == 0 &&
+	       system.f_type == TMPFS_MAGIC;
+}
+
 static int64_t shared_memory(pid_t pid)
 {
 	g_auto(GStrv) lines = g_strsplit(kernel_file(pid, "maps"), "\n", 0);
@@ -87,13 +98,10 @@ static int64_t shared_memory(pid_t pid)
 	for (char **line = lines; **line; line++) {
 		char *rest;
 		uint64_t start = g_ascii_strtoull(*line, &rest, 16);
-		uint64_t end = g_ascii_strtoull(rest + 1, &rest, 16);
+		uint64_t end = g_ascii_strtoull(rest + 1, NULL, 16);
 
-		/* Only regions with a device can hold it, which spares huge reservations the scan.
-		 */
-		if (!strstr(rest, " 00:00 "))
-			bytes += count_pages(pid, start, end, FLAG(SWAPBACKED) | FLAG(ANON),
-					     FLAG(SWAPBACKED));
+		if (is_shared_memory(pid, start, end))
+			bytes += count_pages(pid, start, end, FLAG(ANON) | FLAG(ZERO_PAGE));
 	}
 	return bytes;
 }
