@@ -95,8 +95,9 @@ static void touch_sparsely(char *memory)
 		second_writer(memory + HALF + offset, PAGE);
 	}
 	hold_writers("touched", memory);
-	MUST(munmap(memory + 6 * PAGE, HALF) == 0);
-	hold_writers("cut", memory);
+	/* A huge page of shared memory then goes whole, also outside the range. */
+	MUST(munmap(memory + 6 * PAGE, 3 * PAGE) == 0);
+	hold_writers("changed", memory);
 }
 
 SCENARIO(large_anonymous_pages)
