@@ -216,8 +216,8 @@ int on_new_task(__u64 *args)
 	return 0;
 }
 
-static __always_inline void report_exit(__u32 slot, struct task_struct *task, __u32 cause,
-					__s32 status)
+static __always_inline void report_process(__u32 slot, struct task_struct *task, __u32 cause,
+					   __s32 status)
 {
 	struct scratch *scratch = scratch_of(slot);
 
@@ -240,7 +240,7 @@ int on_exec(__u64 *args)
 		return 0;
 	if (!(thread && targets_are_inherited()) && !is_target(as_number(task))) {
 		if (thread) {
-			report_exit(SLOT_EXEC, task, PROCESS_LEAVE, 0);
+			report_process(SLOT_EXEC, task, PROCESS_LEAVE, 0);
 			bpf_task_storage_delete(&threads, task);
 		}
 		return 0;
@@ -274,43 +274,52 @@ int on_task_exit(__u64 *args)
 	if (!thread)
 		return 0;
 	if (signal->live.counter) {
-		settle_cache(SLOT_TASK_EXIT, thread, false);
 		send_thread(&event, THREAD_EXIT, thread, task);
 	} else {
 		__u32 pid = visible_pid(task);
 
 		bpf_map_delete_elem(&target_pids, &pid); /* its number may be reused */
-		report_exit(SLOT_TASK_EXIT, task, PROCESS_EXIT,
-			    signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code
-							      : task->exit_code);
+		report_process(SLOT_TASK_EXIT, task, PROCESS_EXIT,
+			       signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code
+								 : task->exit_code);
 	}
 	thread->space = 0;
 	return 0;
 }
 
-SEC("tp_btf/task_rename")
-int on_rename(__u64 *args)
+static __always_inline void report_rename(struct task_struct *task, const char *name)
 {
-	struct task_struct *task = (void *)args[0];
 	struct thread *thread = thread_of(task);
 	struct thread_event event = {};
 
 	/* An exec renames too, but its own hook follows. */
-	if (thread ? (__u64)task->mm != thread->mm : BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
-		return 0;
-	if (thread) {
-		bpf_probe_read_kernel_str(event.comm, sizeof(event.comm), (void *)args[1]);
-		send_thread(&event, THREAD_RENAME, thread, task);
-	}
-	if (settings.filter != FILTER_COMM || task->pid != task->tgid || !visible_pid(task) ||
-	    (task->flags & PF_KTHREAD) || belongs_to_recorder(task) || thread ||
-	    !is_target_name((void *)args[1]))
+	if (!thread || (__u64)task->mm != thread->mm)
+		return;
+	bpf_probe_read_kernel_str(event.comm, sizeof(event.comm), name);
+	send_thread(&event, THREAD_RENAME, thread, task);
+}
+
+SEC("tp_btf/task_rename")
+int on_rename(__u64 *args)
+{
+	report_rename((void *)args[0], (void *)args[1]);
+	return 0;
+}
+
+/* Only for --comm. */
+SEC("tp_btf/task_rename")
+int on_rename_to_target(__u64 *args)
+{
+	struct task_struct *task = (void *)args[0];
+	struct thread *thread;
+
+	if (!live || thread_of(task) || task->pid != task->tgid || (task->flags & PF_KTHREAD) ||
+	    BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) || !is_target_name((void *)args[1]) ||
+	    !visible_pid(task) || belongs_to_recorder(task))
 		return 0;
 	thread = create_thread(task);
-	if (thread && adopt(SLOT_RENAME, thread, as_number(task), 0)) {
-		bpf_probe_read_kernel_str(event.comm, sizeof(event.comm), (void *)args[1]);
-		send_thread(&event, THREAD_RENAME, thread, task);
-	}
+	if (thread && adopt(SLOT_TARGET, thread, as_number(task), 0))
+		report_rename(task, (void *)args[1]);
 	want_census(); /* for its other threads */
 	return 0;
 }
@@ -319,19 +328,25 @@ SEC("tp_btf/cgroup_attach_task")
 int on_cgroup_move(__u64 *args)
 {
 	struct task_struct *task = (void *)args[2];
+
+	if (thread_of(task))
+		report_process(SLOT_CGROUP, task, PROCESS_MOVE, 0);
+	return 0;
+}
+
+/* Only for --cgroup. */
+SEC("tp_btf/cgroup_attach_task")
+int on_move_across_target(__u64 *args)
+{
+	struct task_struct *task = (void *)args[2];
 	struct thread *thread = thread_of(task);
 
-	if (thread) {
-		begin_process(SLOT_CGROUP, as_number(task), PROCESS_MOVE);
-		send_process(SLOT_CGROUP, 0);
-	}
-	if (settings.filter != FILTER_CGROUP ||
-	    (thread != NULL) == (is_target(as_number(task)) != 0))
+	if (!thread == !is_target(as_number(task)))
 		return 0;
 	if (!thread) {
 		thread = create_thread(task);
 		if (thread)
-			adopt(SLOT_CGROUP, thread, as_number(task), 0);
+			adopt(SLOT_TARGET, thread, as_number(task), 0);
 	}
 	want_census(); /* for its other threads, or to let go of it */
 	return 0;
@@ -345,6 +360,6 @@ int on_oom_kill(__u64 *args)
 	struct task_struct *task = (void *)as_number((void *)args[0]);
 
 	if (visible_pid(task) && space_of((__u64)BPF_CORE_READ(task, mm)))
-		report_exit(SLOT_OOM, task, PROCESS_OOM, 0);
+		report_process(SLOT_OOM, task, PROCESS_OOM, 0);
 	return 0;
 }

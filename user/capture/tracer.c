@@ -39,15 +39,17 @@ static const char *hook_of(const struct bpf_program *program)
 
 GStrv tracer_hook_names(void)
 {
-	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+	GPtrArray *names = g_ptr_array_new();
 	struct tracer_bpf *bpf = tracer_bpf__open();
 	struct bpf_program *program = NULL;
 
 	while (bpf && (program = bpf_object__next_program(bpf->obj, program)))
-		if (hook_of(program))
-			g_strv_builder_add(names, hook_of(program));
+		if (hook_of(program) &&
+		    !g_ptr_array_find_with_equal_func(names, hook_of(program), g_str_equal, NULL))
+			g_ptr_array_add(names, g_strdup(hook_of(program)));
 	tracer_bpf__destroy(bpf);
-	return g_strv_builder_end(names);
+	g_ptr_array_add(names, NULL);
+	return (GStrv)g_ptr_array_free(names, FALSE);
 }
 
 /* Up to Linux 6.1, as threads_cache_counts() in bpf/kernel.h finds too. */
@@ -74,6 +76,9 @@ static void configure(struct tracer_bpf *bpf, const struct tracer_settings *sett
 	bpf_map__set_max_entries(bpf->maps.ring, settings->ring_size);
 	bpf_program__set_autoload(bpf->progs.on_switch, cached);
 	bpf_program__set_autoload(bpf->progs.on_fault_done, cached);
+	bpf_program__set_autoload(bpf->progs.on_rename_to_target, settings->filter == FILTER_COMM);
+	bpf_program__set_autoload(bpf->progs.on_move_across_target,
+				  settings->filter == FILTER_CGROUP);
 }
 
 /* Returns the program's result, or -1. */

@@ -260,6 +260,8 @@ static void account(struct space *space, int direction, const struct finding *fi
 
 		part = *finding;
 		part.range.start = start;
+		if (part.if_expected && !has_claims(space, part.kind, direction))
+			return;
 		pay(space, direction, &part);
 		update_pages(space, direction, &part);
 	}
@@ -275,15 +277,21 @@ void account_loss(struct space *space, const struct finding *finding)
 	account(space, LOSSES, finding);
 }
 
+void account_absent(struct space *space, struct finding finding)
+{
+	struct page_run run = {.end = finding.range.start};
+	uint64_t end = finding.range.end;
+
+	while (page_map_next(space->pages, run.end, end, &run)) {
+		finding.range = (struct range){run.start, run.end};
+		finding.kind = tag_kind(run.tag);
+		account_loss(space, &finding);
+	}
+}
+
 void account_emptied(struct space *space, struct range range, struct thread *thread, uint32_t flags)
 {
-	struct page_run run = {.end = range.start};
-
-	while (page_map_next(space->pages, run.end, range.end, &run))
-		account_loss(space, &(struct finding){.range = {run.start, run.end},
-						      .kind = tag_kind(run.tag),
-						      .flags = flags,
-						      .thread = thread});
+	account_absent(space, (struct finding){.range = range, .flags = flags, .thread = thread});
 }
 
 void update_busy(struct thread *thread)
@@ -475,6 +483,14 @@ bool has_claims(const struct space *space, enum page_kind kind, int direction)
 	return space->claims[kind][direction].length > 0;
 }
 
+bool has_slack(const struct space *space)
+{
+	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
+		if (space->slack[kind].pages)
+			return true;
+	return false;
+}
+
 bool is_unbalanced(const struct space *space, enum page_kind kind)
 {
 	return space->slack[kind].pages || has_claims(space, kind, GAINS) ||
@@ -493,9 +509,6 @@ static void widen_to_hint(void *claim, void *context)
 bool find_hinted_range(const struct space *space, struct range *range)
 {
 	*range = (struct range){USER_ADDRESS_END, 0};
-	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
-		if (space->slack[kind].pages)
-			return false;
 	for_each_claim(space, widen_to_hint, range);
 	return range->start < range->end && range->end < USER_ADDRESS_END;
 }

@@ -10,6 +10,7 @@ struct finding {
 	uint32_t flags;	       /* enum pages_flag */
 	struct thread *thread; /* whose credit pays first, or NULL */
 	bool replaced;	       /* a FILL follows, so a loss needs no change of its own */
+	bool if_expected; /* pass over pages that no amount calls for: theirs may be on its way */
 };
 
 /* These two leave the amounts to the caller. */
@@ -20,7 +21,9 @@ void remove_pages(struct space *space, const struct page_run *run, struct actor 
 /* Adds absent pages, or removes present ones, and finds the amount that explains it. */
 void account_gain(struct space *space, const struct finding *finding);
 void account_loss(struct space *space, const struct finding *finding);
-/* Removes whatever pages a range has. */
+/* Removes whatever pages the finding's range has, of any kind. */
+void account_absent(struct space *space, struct finding finding);
+/* The same, for a range that is certain to be empty. */
 void account_emptied(struct space *space, struct range range, struct thread *thread,
 		     uint32_t flags);
 
@@ -44,8 +47,9 @@ void cancel_claims(struct space *space, uint32_t epoch);
 void free_claims(struct space *space);
 
 bool has_claims(const struct space *space, enum page_kind kind, int direction);
+bool has_slack(const struct space *space);
 bool is_unbalanced(const struct space *space, enum page_kind kind);
-/* The range that holds the hints of all claims. False if anything is open that has no hint. */
+/* The range that holds the hints of all claims. False if one has none. */
 bool find_hinted_range(const struct space *space, struct range *range);
 int64_t resident_pages(const struct space *space);
 uint32_t next_epoch(struct space *space);

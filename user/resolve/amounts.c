@@ -176,6 +176,7 @@ void handle_count(struct space *space, struct thread *thread, const struct count
 void handle_recount(struct space *space, const struct recount_event *event)
 {
 	if (event->head.flags & RECOUNT_DAMAGED) {
+		announce_unborn(space);
 		while (space->busy_threads->len)
 			abandon_call(space->busy_threads->pdata[0]);
 		if (space->unknown_owner != STACK_BEFORE_TRACING)

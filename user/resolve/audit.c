@@ -13,6 +13,9 @@ bool needs_audit(const struct space *space)
 {
 	bool needed = space->audit.wants_whole || space->audit.regions_differ;
 
+	/* The scan of its fork or exec is still to come. */
+	if (space->unborn || space->unknown_owner == STACK_EXEC)
+		return false;
 	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
 		needed = needed || is_unbalanced(space, kind);
 	return needed;
@@ -41,6 +44,8 @@ static void plan_audit(struct space *space, struct audit_plan *plan)
 	struct audit_state *audit = &space->audit;
 	struct range range = {0, USER_ADDRESS_END}, hinted;
 
+	/* Claims say what to look for. Slack means that any page may be wrong. */
+	audit->wants_whole |= has_slack(space) || audit->failures >= PATIENCE / 2;
 	audit->tried_hints = !audit->tried_hints && !audit->wants_whole && !audit->regions_differ &&
 			     find_hinted_range(space, &hinted);
 	if (audit->tried_hints)

@@ -16,7 +16,7 @@ struct comparison {
 	const struct pages_event *event;
 	struct thread *scanner; /* the thread in whose hook the scan ran, or NULL */
 	struct thread *payer;	/* the scanner, if the scan belongs to its fault or call */
-	bool may_gain, may_lose;
+	bool may_gain, may_lose, if_expected;
 	uint32_t flags;
 };
 
@@ -71,8 +71,11 @@ static void lose(const struct comparison *comparison, struct range range)
 	while (range.start < range.end) {
 		struct range open = next_open_fault(comparison, range);
 
-		account_emptied(comparison->space, (struct range){range.start, open.start},
-				comparison->payer, comparison->flags);
+		account_absent(comparison->space,
+			       (struct finding){.range = {range.start, open.start},
+						.flags = comparison->flags,
+						.thread = comparison->payer,
+						.if_expected = comparison->if_expected});
 		if (open.start < open.end)
 			put_off(comparison);
 		range.start = open.end;
@@ -105,7 +108,8 @@ static void gain(const struct comparison *comparison, struct range range, struct
 	struct finding finding = {.range = range,
 				  .kind = seen.kind,
 				  .flags = comparison->flags | (seen.dirty ? PAGES_WRITTEN : 0),
-				  .thread = comparison->payer};
+				  .thread = comparison->payer,
+				  .if_expected = comparison->if_expected};
 	struct space *space = comparison->space;
 
 	if (others_have_credit(comparison, seen.kind) || is_new_mapping(comparison, range.start)) {
@@ -116,6 +120,14 @@ static void gain(const struct comparison *comparison, struct range range, struct
 	}
 	if (comparison->event->head.flags & SCAN_HUGE)
 		finding.flags |= PAGES_HUGE;
+	if (tag && finding.if_expected) {
+		/* A copy, or a page of a new mapping: its claims say so on both sides, or not yet.
+		 */
+		if (!has_claims(space, tag_kind(tag), LOSSES) ||
+		    !has_claims(space, seen.kind, GAINS))
+			return;
+		finding.if_expected = false;
+	}
 	if (tag) {
 		account_loss(space, &(struct finding){.range = finding.range,
 						      .kind = tag_kind(tag),
@@ -189,6 +201,9 @@ void handle_pages(struct space *space, struct thread *thread, const struct pages
 		.may_gain = cause != SCAN_CALL || (thread && thread->call.gained),
 		.may_lose = !(event->head.flags & SCAN_UNSURE) && cause != SCAN_FAULT &&
 			    (cause != SCAN_CALL || (thread && thread->call.lost)),
+		/* An audit that runs beside a thread sees pages ahead of their events. */
+		.if_expected = cause == SCAN_AUDIT && !(thread && space->threads->len == 1) &&
+			       !space->audit.wants_whole && !has_slack(space),
 		.flags = cause == SCAN_AUDIT ? PAGES_AUDITED : 0};
 	struct page_run run = {.end = event->start};
 

@@ -93,7 +93,7 @@ static struct space *create_space(struct resolver *resolver, const struct proces
 		space->regions = region_map_create();
 		space->pages = page_map_create();
 		space->unknown_owner = first_owner(event->head.cause);
-		space->audit.wants_whole = true;
+		space->audit.wants_whole = event->head.cause != PROCESS_EXEC;
 	}
 	g_hash_table_insert(resolver->spaces, GUINT_TO_POINTER(space->number), space);
 	stir(space);
@@ -124,8 +124,10 @@ void free_space(struct space *space)
 
 void announce_unborn(struct space *space)
 {
-	if (space->unborn)
-		space_emit(space, &g_steal_pointer(&space->unborn)->start);
+	if (!space->unborn)
+		return;
+	space_emit(space, &g_steal_pointer(&space->unborn)->start);
+	stir(space);
 }
 
 /* Brings the space up to date for the process's last instant in it. */

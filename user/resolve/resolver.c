@@ -59,14 +59,15 @@ static void handle_scan_end(struct space *space, struct thread *thread,
 {
 	bool whole = !(event->head.flags & SCAN_CUT);
 
-	if (event->head.cause == SCAN_AUDIT || event->head.cause == SCAN_EXEC) {
+	if (event->head.cause == SCAN_AUDIT) {
 		handle_audit_end(space, event);
 		return;
 	}
-	if (!whole) {
-		space->audit.regions_differ = true;
+	if (event->head.cause == SCAN_EXEC)
+		set_unknown_owner(space, whole ? STACK_UNATTRIBUTED : STACK_LOST);
+	space->audit.regions_differ |= !whole;
+	if (!whole || event->head.cause != SCAN_CALL)
 		stir(space);
-	}
 	if (event->head.cause == SCAN_CALL && thread)
 		finish_call(thread, whole);
 	announce_unborn(space);
