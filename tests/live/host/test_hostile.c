@@ -15,8 +15,7 @@ static struct recording *record_flood(const char *scenario)
 
 static void assert_survives(const char *scenario)
 {
-	struct recording *recording =
-		record_flood(scenario);
+	struct recording *recording = record_flood(scenario);
 	const struct moment *flooded = await_hold(recording->recorder, "flooded");
 	const struct moment *calm;
 
