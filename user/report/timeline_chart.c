@@ -55,21 +55,25 @@ static struct chart lay_out(const struct timeline *timeline)
 	return chart;
 }
 
-/* A cell shows the layer at its middle. The lowest shows any bar that is not empty. */
+/* A cell that is half full shows the layer that has most of it. The lowest shows any bar. */
 static char ink_at(const struct chart *chart, const struct sample *bar, unsigned row)
 {
-	double level = (row + 0.5) * (double)chart->top / HEIGHT;
+	double cell = (double)chart->top / HEIGHT, bottom = row * cell, level = 0, most = 0;
+	char ink = ' ';
 
-	if (!bar || sample_peak_rss(bar) <= 0)
-		return ' ';
-	if (!row)
-		level = fmin(level, (double)sample_peak_rss(bar) / 2);
+	if (!bar || (row && (double)sample_peak_rss(bar) < bottom + cell / 2))
+		return ink;
 	for (int i = 0; i < KIND_COUNT; i++) {
-		level -= (double)bar->peak[layers[i].kind];
-		if (level < 0)
-			return layers[i].ink;
+		double next = level + (double)bar->peak[layers[i].kind];
+		double share = fmin(next, bottom + cell) - fmax(level, bottom);
+
+		if (share > most) {
+			most = share;
+			ink = layers[i].ink;
+		}
+		level = next;
 	}
-	return ' ';
+	return ink;
 }
 
 static void write_bars(const struct chart *chart, FILE *out)
