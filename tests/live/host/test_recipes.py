@@ -20,6 +20,7 @@ PR_SET_THP_DISABLE = 41
 
 # What differs from run to run and from machine to machine, and what stands for it.
 VARIABLE = [
+    (r"\n  \(anon", " (anon"),
     (r"(?s)(RSS, at its peak).*?\n\n", r"\1\n"),
     (r" via (\S*memset|libc\.so)\S*", ""),
     (r"\b0x[0-9a-f]+|\b[0-9a-f]{16}\b", "ADDRESS"),
