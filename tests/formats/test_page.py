@@ -62,7 +62,8 @@ class PageTest(BrowserTest):
         return [Reading(*fields) for fields in self.browser.execute_script(READ_VIEWS, views)]
 
     def bytes_in(self, selector: str) -> int:
-        return int(self.find(f"{selector} data").get_attribute("value"))
+        return int(self.browser.execute_script(
+            "return document.querySelector(arguments[0]).value", f"{selector} data"))
 
     def click(self, container: str, label: str) -> None:
         self.find(container).find_element(By.XPATH, f".//button[.='{label}']").click()
@@ -222,9 +223,9 @@ class Interaction(PageTest):
     def test_the_fragment_keeps_the_view(self) -> None:
         light = self.find("body").value_of_css_property("background-color")
         self.press("m", "b", "i", "t")
-        before = self.text("main")
+        before = self.texts("section, #command")
         self.browser.refresh()
-        self.assertEqual(self.text("main"), before)
+        self.assertEqual(self.texts("section, #command"), before)
         self.assertNotEqual(self.find("body").value_of_css_property("background-color"), light)
         self.browser.back()
         self.assertNotIn("theme", self.browser.current_url)
