@@ -49,7 +49,7 @@ class Examples(unittest.TestCase):
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
-        for name in ("examples", "include"):
+        for name in ("docs", "include"):
             (self.folder / name).symlink_to(ROOT / name)
         (self.folder / "bin").mkdir()
         (self.folder / "bin/rssblame").symlink_to(TOOL)
@@ -113,7 +113,7 @@ class Examples(unittest.TestCase):
         self.follow("recipes.md", "5.")
         options = "--by map --at @joined"
         self.assertGreaterEqual(self.bytes_of("pthread_create", options), 256 * 12 * KIB)
-        options += " --suppress examples/recipes/workers.supp"
+        options += " --suppress docs/examples/workers.supp"
         self.assertEqual(self.bytes_of("pthread_create", options), 0)
 
     def test_recipe_6_copied_shows_the_rewritten_quarter(self):
