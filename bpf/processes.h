@@ -99,7 +99,7 @@ static __always_inline int scan_new_space(__u32 slot, __u64 mm, __u32 cause, __u
 	if (space &&
 	    begin_scan(slot, (struct event){.cause = cause, .space = space->id}, mm, options))
 		scan_in_hook(slot, space, 0, USER_ADDRESS_END);
-	if (space && cause == SCAN_ATTACH)
+	if (space && cause == SCAN_LISTING)
 		space->doubtful = 1;
 	return 0;
 }
@@ -147,7 +147,7 @@ __noinline int adopt(__u32 slot, struct thread *thread, __u64 task, __u64 stack_
 		return false;
 	/* Its regions now, for its first stacks. Its pages are the audit's. */
 	if (!space)
-		scan_new_space(slot, mm, SCAN_ATTACH, SCAN_REGIONS);
+		scan_new_space(slot, mm, SCAN_LISTING, SCAN_REGIONS);
 	if (!join_space(thread, task, COUNT_BASELINE))
 		return false;
 	send_thread(&event, THREAD_START, thread, (void *)task);

@@ -11,6 +11,7 @@
 /* How often a step is taken again when a writer gets in its way. */
 #define STEP_TRIES 16
 #define FAULT_AROUND_PAGES 16
+#define LISTING_REST_FACTOR 50
 
 enum step { STEP_ON, STEP_STOP };
 
@@ -202,4 +203,20 @@ __noinline int audit_in_hook(__u32 slot, struct space *space, struct thread *thr
 		       SCAN_EVERYTHING))
 		scan_in_hook(slot, space, 0, USER_ADDRESS_END);
 	return 0;
+}
+
+/*
+ * Regions also change with no call that we follow: through io_setup or a driver, a stack that grows
+ * without a page, a deleted file. A mark catches up, but frequent marks spend little time on it.
+ */
+static __always_inline void list_regions(__u32 slot, struct space *space, struct thread *thread)
+{
+	__u64 start = bpf_ktime_get_ns();
+
+	if (start < space->listing_due || space->doubtful ||
+	    !begin_scan(slot, thread_head(thread, EVENT_REGION, SCAN_LISTING), thread->mm,
+			SCAN_REGIONS | SCAN_GAPS))
+		return;
+	run_scan(slot, 0, USER_ADDRESS_END, HOOK_SCAN_STEPS);
+	space->listing_due = start + (bpf_ktime_get_ns() - start) * LISTING_REST_FACTOR;
 }

@@ -36,10 +36,10 @@ struct audit_request audit_request;
 
 struct space {
 	__u32 id;
-	__u16 damaged;	    /* records were lost since the last recount */
-	__u16 doubtful;	    /* pages came or went at no known address since the last audit */
-	__u64 code;	    /* changes whenever an address may mean other code */
-	__u64 mapped_pages; /* when its regions were last reported */
+	__u16 damaged;	   /* records were lost since the last recount */
+	__u16 doubtful;	   /* pages came or went at no known address since the last audit */
+	__u64 code;	   /* changes whenever an address may mean other code */
+	__u64 listing_due; /* the earliest time at which a mark lists its regions again */
 	__s64 shared[COUNTER_COUNT]; /* as last seen */
 	__s64 lost[COUNTER_COUNT];
 };

@@ -133,12 +133,7 @@ __noinline int enter_call(struct thread *thread)
 	call = &thread->call;
 	normalise_call(call);
 	if (is_mark(call->name, call->args)) {
-		__u64 mapped_pages = bpf_get_current_task_btf()->mm->total_vm;
-
-		/* io_setup, a driver, or a stack that grew without a page. */
-		if (space->mapped_pages != mapped_pages)
-			space->doubtful = 1;
-		space->mapped_pages = mapped_pages;
+		list_regions(SLOT_ENTER, space, thread);
 		audit_in_hook(SLOT_ENTER, space, thread);
 		report_mark(thread, call->args[0], call->args[3] == SHELL_MARK);
 	} else if (call->name == CALL_EXIT_GROUP || call->name == CALL_EXECVE) {
@@ -212,6 +207,8 @@ static __always_inline __u32 plan_scan(struct thread *thread, __u64 result, bool
 	case CALL_SHMDT:
 		return SCAN_GAPS;
 	case CALL_MADVISE:
+		if (args[2] == MADV_HUGEPAGE || args[2] == MADV_NOHUGEPAGE)
+			return SCAN_REGIONS;
 		/* Alone and successful, a release leaves nothing to look at. */
 		return is_releasing(call) && !failed && !threaded ? 0 : pages;
 	case CALL_MLOCKALL:
@@ -259,7 +256,7 @@ __noinline int report_return(struct thread *thread, __u64 result)
 	event.result = (__s64)result;
 	event.start = call->start;
 	event.end = call->end;
-	event.mapped_pages = space->mapped_pages = mm->total_vm;
+	event.mapped_pages = mm->total_vm;
 	event.allocations = call->allocations;
 	if (send(space, &event.head, sizeof(event), PRIORITY_SCAN) && options &&
 	    begin_scan(SLOT_EXIT, thread_head(thread, EVENT_REGION, SCAN_CALL), thread->mm,

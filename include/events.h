@@ -122,7 +122,14 @@ struct return_event {
 };
 
 /* The `cause` of EVENT_REGION, EVENT_GAP, EVENT_PAGES and EVENT_SCAN_END. */
-enum scan_cause { SCAN_FAULT, SCAN_CALL, SCAN_FORK, SCAN_EXEC, SCAN_ATTACH, SCAN_AUDIT };
+enum scan_cause {
+	SCAN_FAULT,
+	SCAN_CALL,
+	SCAN_FORK,
+	SCAN_EXEC,
+	SCAN_LISTING, /* regions alone, at an attach or a mark */
+	SCAN_AUDIT,
+};
 
 enum scan_record_flag {
 	SCAN_UNSURE = 1 << 0, /* the space was being rearranged, so absence proves nothing */
@@ -153,6 +160,8 @@ enum mapping_flag {
 #define VM_NORESERVE 0x200000ULL
 #define VM_HUGETLB 0x400000ULL
 #define VM_WIPEONFORK 0x2000000ULL
+#define VM_HUGEPAGE 0x20000000ULL
+#define VM_NOHUGEPAGE 0x40000000ULL
 
 struct region_event {
 	struct event head;

@@ -9,14 +9,17 @@ enum region_flag {
 	REGION_READ = 1 << 0,
 	REGION_WRITE = 1 << 1,
 	REGION_EXEC = 1 << 2,
-	REGION_SHARED = 1 << 3,	    /* the `s` of /proc/PID/maps */
-	REGION_GROWS_DOWN = 1 << 4, /* VM_GROWSDOWN */
-	REGION_STACK = 1 << 5,	    /* [stack] */
-	REGION_HEAP = 1 << 6,	    /* [heap] */
-	REGION_SHMEM = 1 << 7,	    /* its file's pages count as shmem */
-	REGION_UNCOUNTED = 1 << 8,  /* hugetlbfs or device memory, never part of RSS */
-	REGION_NO_RESERVE = 1 << 9, /* MAP_NORESERVE */
-	REGION_ACCOUNTED = 1 << 10, /* charged to the commit limit; keeps it apart from others */
+	REGION_SHARED = 1 << 3,	      /* the `s` of /proc/PID/maps */
+	REGION_GROWS_DOWN = 1 << 4,   /* VM_GROWSDOWN */
+	REGION_STACK = 1 << 5,	      /* [stack] */
+	REGION_HEAP = 1 << 6,	      /* [heap] */
+	REGION_SHMEM = 1 << 7,	      /* its file's pages count as shmem */
+	REGION_UNCOUNTED = 1 << 8,    /* hugetlbfs or device memory, never part of RSS */
+	REGION_NO_RESERVE = 1 << 9,   /* MAP_NORESERVE */
+	REGION_ACCOUNTED = 1 << 10,   /* charged to the commit limit; keeps it apart from others */
+	REGION_HUGE_PAGES = 1 << 11,  /* MADV_HUGEPAGE */
+	REGION_SMALL_PAGES = 1 << 12, /* MADV_NOHUGEPAGE, or a thread's stack */
+	REGION_DELETED = 1 << 13,     /* its file is, whatever the file's entry says */
 };
 
 /*

@@ -52,6 +52,8 @@ static void append_columns(GString *line, const struct trace *trace, const struc
 }
 
 /* pmap names whatever has a slash by its last part, and hides all other names but the stack's. */
+#define DELETED " (deleted)"
+
 static char *pmap_name(const struct trace *trace, const struct region *region)
 {
 	struct trace_file file = trace_file(trace, region->file);
@@ -60,6 +62,11 @@ static char *pmap_name(const struct trace *trace, const struct region *region)
 
 	if (region->flags & REGION_SHMEM && !file.major && g_str_has_prefix(name, "/SYSV"))
 		return g_strdup_printf("  [ shmid=0x%" PRIx64 " ]", file.inode);
+	if (slash && (region->flags & REGION_DELETED) && !g_str_has_suffix(name, DELETED)) {
+		g_autofree char *plain = plain_text(slash + 1);
+
+		return g_strconcat(plain, DELETED, NULL);
+	}
 	if (slash)
 		return plain_text(slash[1] ? slash + 1 : slash);
 	return g_strdup(region->flags & REGION_STACK ? "  [ stack ]" : "  [ anon ]");

@@ -16,12 +16,16 @@ char *region_event_path(const struct region_event *event)
 	return g_string_free(path, FALSE);
 }
 
+static bool is_deleted(const struct region_event *event)
+{
+	return (event->mapping & (MAPPING_DELETED | MAPPING_PATHLESS)) &&
+	       !(event->mapping & MAPPING_ANON_INODE);
+}
+
 static uint32_t file_of(struct resolver *resolver, const struct region_event *event)
 {
-	bool deleted = (event->mapping & (MAPPING_DELETED | MAPPING_PATHLESS)) &&
-		       !(event->mapping & MAPPING_ANON_INODE);
 	g_autofree char *path = region_event_path(event);
-	g_autofree char *shown = g_strconcat(path, deleted ? " (deleted)" : "", NULL);
+	g_autofree char *shown = g_strconcat(path, is_deleted(event) ? " (deleted)" : "", NULL);
 
 	return resolver->sink.file(resolver->sink.context,
 				   &(struct trace_file){.path = shown,
@@ -54,11 +58,13 @@ static uint32_t flags_of(const struct region_event *event)
 		{VM_HUGETLB | VM_PFNMAP, 0, REGION_UNCOUNTED},
 		{VM_NORESERVE, 0, REGION_NO_RESERVE},
 		{VM_ACCOUNT, 0, REGION_ACCOUNTED},
+		{VM_HUGEPAGE, 0, REGION_HUGE_PAGES},
+		{VM_NOHUGEPAGE, 0, REGION_SMALL_PAGES},
 		{0, MAPPING_STACK, REGION_STACK},
 		{0, MAPPING_HEAP, REGION_HEAP},
 		{0, MAPPING_SHMEM, REGION_SHMEM},
 	};
-	uint32_t flags = 0;
+	uint32_t flags = is_deleted(event) ? REGION_DELETED : 0;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++)
 		if ((event->vm_flags & sources[i].vm_flags) ||
@@ -132,12 +138,12 @@ static struct actor scan_actor(const struct space *space, const struct thread *t
 	return (struct actor){.stack = space->unknown_owner};
 }
 
-/* The audit leaves a range to the call that is at work there. */
+/* A scan of the whole space leaves a range to the call that is at work there. */
 static bool puts_off(struct space *space, const struct event *head, struct range range)
 {
-	bool contested = head->cause == SCAN_AUDIT && is_contested(space, NULL, range, false);
+	bool contested = head->cause >= SCAN_LISTING && is_contested(space, NULL, range, false);
 
-	space->audit.put_off |= contested;
+	space->audit.put_off |= contested && head->cause == SCAN_AUDIT;
 	return contested;
 }
 
