@@ -24,6 +24,10 @@ static const char *const runtime_prefixes[] = {
 	"_IO_",	    "sysmalloc",   "je_",      "mi_",	     "_mi_",	     NULL,
 };
 
+/* The code that V8 and HotSpot generate for themselves. */
+static const char *const engine_prefixes[] = {"Builtin:", "BytecodeHandler:", "Stub", "Interpreter",
+					      NULL};
+
 /* What faults and maps on behalf of any code. */
 static const char *const primitive_prefixes[] = {"__mem", "__str", NULL};
 static const char *const primitives[] = {
@@ -141,11 +145,21 @@ bool frame_is_own(const struct frame *frame)
 	return rank_of(frame) == RANK_OWN;
 }
 
+static bool is_named_jit_code(const struct frame *frame)
+{
+	return frame->location && frame->has_symbol && !*frame->module && *frame->name != '[' &&
+	       !starts_with_any(frame->name, engine_prefixes);
+}
+
 guint frames_call_site(const GArray *frames)
 {
 	enum rank best_rank = RANK_LABEL;
 	guint best = frames->len - 1;
 
+	/* Where a JIT names its code, the native frames below are the engine's. */
+	for (guint i = frames->len; i--;)
+		if (is_named_jit_code(&g_array_index(frames, struct frame, i)))
+			return i;
 	for (guint i = frames->len; i-- && best_rank < RANK_OWN;) {
 		enum rank rank = rank_of(&g_array_index(frames, struct frame, i));
 
