@@ -158,7 +158,7 @@ TEST(other_files_and_newer_formats_are_refused_by_name)
 TEST(a_chunk_that_inflates_hugely_is_refused_by_name)
 {
 	static const uint32_t claims[] = {100, CHUNK_MAX_BYTES, 8 * CHUNK_MAX_BYTES};
-	g_autofree uint8_t *zeros = g_malloc0(8 * CHUNK_MAX_BYTES);
+	static uint8_t zeros[8 * CHUNK_MAX_BYTES];
 	uint8_t stored[16 << 10];
 	uLongf size = sizeof(stored);
 

@@ -67,21 +67,22 @@ static int open_file(struct output *output)
 
 struct output *output_open(const char *path, GError **error)
 {
-	g_autoptr(Output) output = g_new0(struct output, 1);
+	struct output *output = g_new0(struct output, 1);
 	int fd;
 
 	if (!path || !strcmp(path, "-")) {
 		output->path = g_strdup("the output");
 		output->stream = stdout;
-		return g_steal_pointer(&output);
+		return output;
 	}
 	output->path = g_strdup(path);
 	fd = open_file(output);
 	if (fd < 0 || !(output->stream = fdopen(fd, "w"))) {
 		fail(path, error);
+		output_destroy(output);
 		return NULL;
 	}
-	return g_steal_pointer(&output);
+	return output;
 }
 
 void output_destroy(struct output *output)

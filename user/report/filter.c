@@ -24,17 +24,18 @@ static bool compile(const char *option, const char *pattern, GRegex **regex, GEr
 
 struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError **error)
 {
-	g_autoptr(StackFilter) filter = g_new0(struct stack_filter, 1);
+	struct stack_filter *filter = g_new0(struct stack_filter, 1);
+	bool is_good = compile("--focus", spec->focus, &filter->focus, error) &&
+		       compile("--ignore", spec->ignore, &filter->ignore, error);
 
 	filter->suppressions = spec->suppressions ? suppressions_create() : NULL;
 	filter->names = g_hash_table_new(NULL, NULL);
-	if (!compile("--focus", spec->focus, &filter->focus, error) ||
-	    !compile("--ignore", spec->ignore, &filter->ignore, error))
-		return NULL;
-	for (const char *const *path = spec->suppressions; path && *path; path++)
-		if (!suppressions_load(filter->suppressions, *path, error))
-			return NULL;
-	return g_steal_pointer(&filter);
+	for (const char *const *path = spec->suppressions; is_good && path && *path; path++)
+		is_good = suppressions_load(filter->suppressions, *path, error);
+	if (is_good)
+		return filter;
+	stack_filter_destroy(filter);
+	return NULL;
 }
 
 void stack_filter_destroy(struct stack_filter *filter)
