@@ -112,7 +112,10 @@ static void gain(const struct comparison *comparison, struct range range, struct
 				  .if_expected = comparison->if_expected};
 	struct space *space = comparison->space;
 
-	if (others_have_credit(comparison, seen.kind) || is_new_mapping(comparison, range.start)) {
+	/* A fault takes all that is new around it, since no other scan need pass there again. */
+	if (comparison->event->head.cause != SCAN_FAULT &&
+	    (others_have_credit(comparison, seen.kind) ||
+	     is_new_mapping(comparison, range.start))) {
 		int64_t own = finding.thread ? MAX(finding.thread->credit[seen.kind].pages, 0) : 0;
 
 		finding.range.end = MIN(range.end, range.start + own * PAGE_BYTES);
