@@ -34,12 +34,13 @@ __noinline int take_shared_change(struct space *space, __u64 mm, __u32 counter)
 	return 0;
 }
 
-static __always_inline __s32 local_count(__u64 mm, __u32 counter, __u64 percpu_offset)
+static __always_inline __s32 local_count(const struct space *space, __u32 counter,
+					 __u64 percpu_offset)
 {
-	__u64 first = (__u64)BPF_CORE_READ(percpu_counter_of(mm, counter), counters);
+	__u64 address = space->local_counts[counter % COUNTER_COUNT] + percpu_offset;
 	__s32 count;
 
-	bpf_probe_read_kernel(&count, sizeof(count), (void *)(first + percpu_offset));
+	bpf_probe_read_kernel(&count, sizeof(count), (void *)address);
 	return count;
 }
 
@@ -57,7 +58,7 @@ static __always_inline struct amount percpu_amount(struct space *space, __u64 mm
 
 	if (!shadows || !scratch)
 		return amount;
-	local = local_count(mm, counter, scratch->percpu_offset);
+	local = local_count(space, counter, scratch->percpu_offset);
 	amount.pages = take_local_change(shadows, counter, local);
 	amount.exact = local != 0;
 	if (!amount.exact)
@@ -99,7 +100,8 @@ static __always_inline struct amount cached_amount(struct space *space, struct t
 	return amount;
 }
 
-static __always_inline int recount_cpu(struct recount_event *recount, __u64 mm, __u32 cpu)
+static __always_inline int recount_cpu(struct recount_event *recount, struct space *space, __u64 mm,
+				       __u32 cpu)
 {
 	__u32 slot = SLOT_COUNT;
 	struct scratch *scratch = bpf_map_lookup_percpu_elem(&scratches, &slot, cpu);
@@ -109,18 +111,19 @@ static __always_inline int recount_cpu(struct recount_event *recount, __u64 mm, 
 		return 0;
 	for (__u32 counter = 0; counter < COUNTER_COUNT; counter++)
 		recount->unseen[counter] += take_local_change(
-			shadows, counter, local_count(mm, counter, scratch->percpu_offset));
+			shadows, counter, local_count(space, counter, scratch->percpu_offset));
 	return 0;
 }
 
 struct recount_loop {
 	struct recount_event *recount;
+	struct space *space;
 	__u64 mm;
 };
 
 static long recount_next_cpu(__u32 cpu, struct recount_loop *loop)
 {
-	return recount_cpu(loop->recount, loop->mm, cpu);
+	return recount_cpu(loop->recount, loop->space, loop->mm, cpu);
 }
 
 /*
@@ -148,7 +151,7 @@ __noinline int recount(struct space *space, __u64 mm)
 		event->lost[counter] = __sync_lock_test_and_set(&space->lost[counter], 0);
 		event->unseen[counter] = take_shared_change(space, mm, counter);
 	}
-	loop = (struct recount_loop){event, mm};
+	loop = (struct recount_loop){event, space, mm};
 	if (!threads_cache_counts())
 		bpf_loop(settings.cpu_count, recount_next_cpu, &loop, 0);
 	if (is_torn_down(mm)) {

@@ -73,6 +73,9 @@ __noinline __u32 open_space(__u32 slot, __u64 mm, __u64 inherited_code)
 
 	if (!inherited_code)
 		renew_code(&fresh);
+	for (__u32 counter = 0; !threads_cache_counts() && counter < COUNTER_COUNT; counter++)
+		fresh.local_counts[counter] =
+			(__u64)BPF_CORE_READ(percpu_counter_of(mm, counter), counters);
 	if (bpf_map_update_elem(&cpu_counts, &mm, &none, BPF_NOEXIST)) {
 		count_loss(LOSS_NO_SPACE_SLOT);
 		return 0;

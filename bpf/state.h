@@ -42,6 +42,7 @@ struct space {
 	__u64 listing_due; /* the earliest time at which a mark lists its regions again */
 	__s64 shared[COUNTER_COUNT]; /* as last seen */
 	__s64 lost[COUNTER_COUNT];
+	__u64 local_counts[COUNTER_COUNT]; /* per-CPU pointers, kept here to save a read */
 };
 
 /* One CPU's part of a space's counters, as last seen. */
