@@ -145,6 +145,7 @@ struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
 	struct mm_struct *vm_mm;
 	struct file *vm_file;
+	struct anon_vma *anon_vma;
 	const struct vm_operations_struct *vm_ops;
 	void *vm_private_data;
 	struct anon_vma_name *anon_name; /* with CONFIG_ANON_VMA_NAME */

@@ -38,12 +38,29 @@ static __always_inline struct page *page_of(__u64 frame)
 			(frame >> PAGE_SHIFT) * bpf_core_type_size(struct page));
 }
 
+static __always_inline bool is_tail_page(__u64 frame)
+{
+	struct page *page = page_of(frame);
+
+	return (__u64)BPF_CORE_READ(page, lru.next) & 1;
+}
+
+/* Whether the page at `address`, or with `above` the next one, continues a large folio. */
+__noinline int continues_folio(__u32 slot, __u64 mm, __u64 address, bool above)
+{
+	struct scratch *scratch = scratch_of(slot);
+
+	walk_tables(slot, mm, address);
+	return scratch && entry_has_frame(scratch->walk.entry) &&
+	       is_tail_page(entry_frame(scratch->walk.entry) + (above ? PAGE_SIZE : 0));
+}
+
 /* For a page in a private file region, where copies are never compound. */
 static __always_inline int is_private_copy(__u64 entry)
 {
 	struct page *page = page_of(entry_frame(entry));
 
-	return !((__u64)BPF_CORE_READ(page, lru.next) & 1) &&
+	return !is_tail_page(entry_frame(entry)) &&
 	       ((__u64)BPF_CORE_READ(page, mapping) & MAPPING_IS_ANON);
 }
 
@@ -80,7 +97,7 @@ static long classify_entry(__u32 index, struct entry_loop *loop)
 	bits->resident |= bit;
 	if (entry & (ENTRY_DIRTY | ENTRY_SAVED_DIRTY))
 		bits->dirty |= bit;
-	if (scan->region_is_anon || (!scan->region_is_shared && is_private_copy(entry)))
+	if (scan->region_is_anon || (scan->region_has_copies && is_private_copy(entry)))
 		bits->anon |= bit;
 	return 0;
 }

@@ -46,7 +46,7 @@ static __always_inline bool enter_region(struct scratch *scratch)
 	struct scan *scan = &scratch->scan;
 
 	scan->region_is_anon = !BPF_CORE_READ(vma, vm_ops);
-	scan->region_is_shared = (flags & VM_MAYSHARE) != 0;
+	scan->region_has_copies = !scan->region_is_anon && BPF_CORE_READ(vma, anon_vma);
 	scan->file_counter = file && is_shmem(file) ? COUNTER_SHMEM : COUNTER_FILE;
 	if (flags & VM_HUGETLB)
 		return false;
@@ -184,6 +184,15 @@ __noinline int scan_fault(__u32 slot, struct thread *thread, __u64 address, __u3
 	scan->flags = last ? SCAN_LAST : 0;
 	scan->address = MAX(scratch->found.start, address - MIN(reach, address - table));
 	scan->end = MIN(scratch->found.end, MIN(address + reach, table + TABLE_BYTES));
+	/*
+	 * Newer kernels map the whole of a large folio that the fault-around window touches. Its
+	 * edges show that, unless private copies stand there.
+	 */
+	if (scan->region_has_copies || continues_folio(slot, thread->mm, scan->address, false))
+		scan->address = MAX(scratch->found.start, table);
+	if (scan->region_has_copies ||
+	    continues_folio(slot, thread->mm, scan->end - PAGE_SIZE, true))
+		scan->end = MIN(scratch->found.end, table + TABLE_BYTES);
 	scan->region_end = scan->end;
 	return pages_step(slot) == STEP_ON;
 }

@@ -99,7 +99,7 @@ struct scan {
 	__u32 file_counter;
 	__u32 tries;
 	__u16 flags;
-	__u8 region_is_anon, region_is_shared;
+	__u8 region_is_anon, region_has_copies;
 };
 
 /* A program can interrupt or preempt another, but never itself, so each has its own scratch. */

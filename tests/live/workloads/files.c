@@ -36,6 +36,24 @@ SCENARIO(fault_around)
 	read_sparsely(two_halves(data_file(LENGTH), PROT_READ, MAP_PRIVATE));
 }
 
+/* Where a fault maps a whole large folio, it fills gaps far outside the fault-around window. */
+SCENARIO(gaps_between_copies)
+{
+	int fd = data_file(PAGE);
+	char *memory;
+
+	/* One large write makes large folios. */
+	MUST(ftruncate(fd, 0) == 0 && pwrite(fd, area(LENGTH), LENGTH, 0) == LENGTH);
+	memory = map_file(fd, LENGTH, READ_WRITE, MAP_PRIVATE);
+	for (size_t offset = 0; offset < LENGTH; offset += 64 * PAGE)
+		writer(memory + offset + PAGE, 63 * PAGE);
+	for (size_t offset = 0; offset < LENGTH; offset += 64 * PAGE) {
+		first_reader(memory + offset, PAGE);
+		claim("first_reader", memory + offset, PAGE);
+	}
+	hold("read");
+}
+
 SCENARIO(major_faults)
 {
 	int fd = data_file(LENGTH);
