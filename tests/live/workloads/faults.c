@@ -226,6 +226,8 @@ SCENARIO(stack_growth)
 	char *lowest = alloca(length + MIB);
 	char *memory = lowest + PAGE - (uintptr_t)lowest % PAGE + 16 * PAGE;
 
+	/* Linux 6.1 gives a stack huge pages too, which would reach past the claim. */
+	allow_huge_pages(false);
 	/* The call itself pushes onto the new end of the stack. */
 	warm_up();
 	first_writer(memory, length);
