@@ -176,24 +176,28 @@ static bool check_found(const struct selection *selection, const struct selectio
 struct selection *selection_create(const struct trace *trace, const struct selection_spec *spec,
 				   GError **error)
 {
-	g_autoptr(Selection) selection = g_new0(struct selection, 1);
+	struct selection *selection = g_new0(struct selection, 1);
 	g_autoptr(GHashTable) pids = NULL;
 	g_autofree char *comm = NULL, *cgroup = NULL;
 	struct criteria criteria;
 
 	selection->trace = trace;
 	if (!spec || !(spec->pids || spec->comm || spec->cgroup))
-		return g_steal_pointer(&selection);
+		return selection;
 	if (spec->pids) {
 		pids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-		if (!parse_pids(pids, spec->pids, error))
+		if (!parse_pids(pids, spec->pids, error)) {
+			selection_destroy(selection);
 			return NULL;
+		}
 	}
 	comm = g_strndup(spec->comm, COMM_MAX);
 	cgroup = spec->cgroup ? cgroup_path(spec->cgroup) : NULL;
 	criteria = (struct criteria){pids, comm, cgroup};
 	select_processes(selection, &criteria);
-	return check_found(selection, spec, &criteria, error) ? g_steal_pointer(&selection) : NULL;
+	if (!check_found(selection, spec, &criteria, error))
+		g_clear_pointer(&selection, selection_destroy);
+	return selection;
 }
 
 void selection_destroy(struct selection *selection)

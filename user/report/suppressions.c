@@ -156,10 +156,11 @@ bool suppressions_parse(struct suppressions *suppressions, const char *name, con
 
 bool suppressions_load(struct suppressions *suppressions, const char *path, GError **error)
 {
-	g_autofree char *text = g_malloc(SUPPRESSIONS_MAX_BYTES + 1);
+	char *text = g_malloc(SUPPRESSIONS_MAX_BYTES + 1);
 	FILE *file = fopen(path, "re");
 	size_t length = file ? fread(text, 1, SUPPRESSIONS_MAX_BYTES + 1, file) : 0;
 	int failure = !file || ferror(file) ? errno : 0;
+	bool loaded = false;
 
 	if (file)
 		fclose(file);
@@ -171,8 +172,9 @@ bool suppressions_load(struct suppressions *suppressions, const char *path, GErr
 			    "%s is larger than the %d MiB that a suppression file may have.", path,
 			    SUPPRESSIONS_MAX_BYTES >> 20);
 	else
-		return suppressions_parse(suppressions, path, text, length, error);
-	return false;
+		loaded = suppressions_parse(suppressions, path, text, length, error);
+	g_free(text);
+	return loaded;
 }
 
 static bool glob_matches(GPatternSpec *glob, const char *text)

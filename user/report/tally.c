@@ -161,7 +161,7 @@ static uint64_t stack_steps(const struct trace *trace, uint32_t stack, uint64_t 
 /* Deep stacks and long names let a small trace describe an output of any size. */
 static bool check_frame_steps(struct tally *tally, GError **error)
 {
-	g_autofree uint64_t *known = g_new0(uint64_t, trace_stack_limit(tally->trace));
+	uint64_t *known = g_new0(uint64_t, trace_stack_limit(tally->trace));
 	uint64_t limit = trace_limits(tally->trace).steps, allowance = limit, steps = 0;
 	GHashTableIter entries;
 	void *key;
@@ -173,6 +173,7 @@ static bool check_frame_steps(struct tally *tally, GError **error)
 		steps += stack_steps(tally->trace, entry->blame.stack, known, &allowance) +
 			 text_steps(entry->comm) + text_steps(entry->blame.region);
 	}
+	g_free(known);
 	tally->result->frame_steps = steps;
 	return steps < limit || trace_refuse_as_too_costly(tally->trace, error);
 }
