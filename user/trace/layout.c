@@ -17,7 +17,7 @@ uint32_t chunk_crc(const struct chunk_header *header, const uint8_t *stored)
 void chunk_append(GByteArray *file, uint32_t kind, uint32_t sequence, const GByteArray *records)
 {
 	uLongf stored = compressBound(records->len);
-	g_autofree uint8_t *body = g_malloc0(stored);
+	uint8_t *body = g_malloc0(stored);
 	struct chunk_header header;
 
 	if (compress2(body, &stored, records->data, records->len, COMPRESSION_LEVEL) != Z_OK)
@@ -28,6 +28,7 @@ void chunk_append(GByteArray *file, uint32_t kind, uint32_t sequence, const GByt
 	header.crc = GUINT32_TO_LE(chunk_crc(&header, body));
 	g_byte_array_append(file, (const uint8_t *)&header, sizeof(header));
 	g_byte_array_append(file, body, stored);
+	g_free(body);
 }
 
 void record_append(GByteArray *chunk, unsigned type, const void *fields, size_t length)
