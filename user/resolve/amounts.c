@@ -160,11 +160,14 @@ void handle_count(struct space *space, struct thread *thread, const struct count
 		note_swap(space, event->pages);
 	} else if (cause == COUNT_CALL && thread && thread->call.name != CALL_NONE) {
 		handle_call_amount(thread, kind, event->pages);
+	} else if (space->unknown_owner == STACK_BEFORE_TRACING) {
+		/* A claim would get any page of the baseline. It may be a fault from before, too.
+		 */
+		add_slack(space, kind, event->pages);
 	} else if (cause == COUNT_OWN) {
 		add_claim(space, kind, event->pages, (struct actor){stack, event->head.tid},
 			  hint_of(event));
-	} else if (cause == COUNT_FOREIGN && space->unknown_owner != STACK_BEFORE_TRACING) {
-		/* During a baseline it may be one of its own threads, not adopted yet. */
+	} else if (cause == COUNT_FOREIGN) {
 		add_claim(space, kind, event->pages,
 			  (struct actor){.stack = sink->actor(sink->context, event->actor)},
 			  (struct range){0});
