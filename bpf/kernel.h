@@ -44,6 +44,10 @@ typedef struct {
 	__u32 val;
 } kuid_t;
 
+typedef struct {
+	const struct vdso_image *vdso_image;
+} mm_context_t;
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs {
@@ -164,7 +168,13 @@ struct percpu_counter {
 	__s32 *counters;
 };
 
+struct vdso_image {
+	void *data;
+	unsigned long size;
+};
+
 struct mm_struct {
+	mm_context_t context;
 	struct maple_tree mm_mt;
 	void *pgd;
 	struct file *exe_file;

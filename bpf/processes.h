@@ -24,6 +24,16 @@ static __always_inline void describe_process(struct process_event *event, struct
 	BPF_CORE_READ_STR_INTO(&event->comm, task, group_leader, comm);
 }
 
+static __always_inline void keep_32_bit_vdso(struct mm_struct *mm)
+{
+	const struct vdso_image *image = BPF_CORE_READ(mm, context.vdso_image);
+	__u64 size = BPF_CORE_READ(image, size);
+	void *data = BPF_CORE_READ(image, data);
+
+	if (!vdso_32[0] && size <= sizeof(vdso_32))
+		bpf_probe_read_kernel(vdso_32, size, data);
+}
+
 /* The record is built in the scratch, where callers may add to it before send_process(). */
 __noinline int begin_process(__u32 slot, __u64 task, __u32 cause)
 {
@@ -34,6 +44,8 @@ __noinline int begin_process(__u32 slot, __u64 task, __u32 cause)
 	__builtin_memset(&scratch->process, 0, sizeof(scratch->process));
 	describe_process(&scratch->process, (void *)task);
 	scratch->process.head.cause = cause;
+	if (scratch->process.head.flags & PROCESS_32_BIT)
+		keep_32_bit_vdso((void *)scratch->process.mm);
 	return 0;
 }
 

@@ -33,6 +33,8 @@ __u32 last_space;
 __u32 live; /* all hooks are attached, so tracing can begin */
 __u32 collector_asleep;
 struct audit_request audit_request;
+/* Reading it from a process would fault pages into that process. */
+__u8 vdso_32[MAX_VDSO_BYTES];
 
 struct space {
 	__u32 id;

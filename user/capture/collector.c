@@ -239,7 +239,7 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 		     bool adopt, GError **error)
 {
 	collector->writer = trace_writer_create(fd, header);
-	stacks_begin(collector->stacks, collector->writer, tracer_memo(collector->tracer));
+	stacks_begin(collector->stacks, collector->writer, collector->tracer);
 	collector->descriptions = descriptions_create(collector->writer, collector->stacks);
 	collector->resolver = descriptions_create_resolver(collector->descriptions);
 	if (!tracer_attach(collector->tracer, error) || (adopt && !take_census(collector, error)))

@@ -9,6 +9,7 @@ struct stacks {
 	struct symbols *symbols;
 	struct trace_writer *writer;
 	struct memo_tables memo;
+	const void *vdso_32;
 	GHashTable *code_maps; /* by space */
 	GHashTable *latest;    /* by thread: the stack of a snapshot whose event has yet to come */
 	uint64_t lost;
@@ -63,10 +64,11 @@ void stacks_destroy(struct stacks *stacks)
 	g_free(stacks);
 }
 
-void stacks_begin(struct stacks *stacks, struct trace_writer *writer, struct memo_tables memo)
+void stacks_begin(struct stacks *stacks, struct trace_writer *writer, const struct tracer *tracer)
 {
 	stacks->writer = writer;
-	stacks->memo = memo;
+	stacks->memo = tracer_memo(tracer);
+	stacks->vdso_32 = tracer_vdso_32(tracer);
 }
 
 static struct code_map *code_of(const struct stacks *stacks, uint32_t space)
@@ -85,7 +87,9 @@ static void observe_process(struct stacks *stacks, const struct process_event *e
 	struct code_owner owner = {.pid = (pid_t)event->pid,
 				   .inner_pid = (pid_t)event->inner_pid,
 				   .uid = event->uid,
-				   .is_32_bit = event->head.flags & PROCESS_32_BIT};
+				   .is_32_bit = event->head.flags & PROCESS_32_BIT,
+				   .vdso = stacks->vdso_32,
+				   .vdso_size = MAX_VDSO_BYTES};
 
 	if (event->head.cause == PROCESS_EXIT)
 		g_hash_table_remove(stacks->latest, GUINT_TO_POINTER(event->pid));

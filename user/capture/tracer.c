@@ -304,3 +304,8 @@ struct memo_tables tracer_memo(const struct tracer *tracer)
 {
 	return tracer->memo;
 }
+
+const void *tracer_vdso_32(const struct tracer *tracer)
+{
+	return tracer->bpf->bss->vdso_32;
+}

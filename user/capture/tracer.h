@@ -60,3 +60,6 @@ struct memo_tables {
 };
 
 struct memo_tables tracer_memo(const struct tracer *tracer);
+
+/* MAX_VDSO_BYTES that hold the 32-bit vDSO, from the first 32-bit process on. */
+const void *tracer_vdso_32(const struct tracer *tracer);

@@ -40,6 +40,9 @@ struct code_owner {
 	pid_t inner_pid; /* in its own, which names its perf map */
 	uid_t uid;
 	bool is_32_bit;
+	/* For a 32-bit process: the kernel's image of its vDSO. */
+	const void *vdso;
+	size_t vdso_size;
 };
 
 /* An executable file mapping, as the kernel described it. */

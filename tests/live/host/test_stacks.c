@@ -25,7 +25,7 @@ static void assert_all_frames(const char *compiler)
 
 	struct recording *recording = record_command("./frames");
 
-	/* A 32-bit vDSO can only be read from a process that is still alive. */
+	/* Names must come while the process is still running. */
 	await_function(recording, "in_thread");
 	write_file("go", "");
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define MAX_VDSO_SIZE 65536
@@ -13,18 +12,17 @@ bool mapping_is_vdso(const struct code_mapping *mapping)
 	return g_str_equal(mapping->path, "[vdso]");
 }
 
-/* A process can alter its vDSO, so the recorder's own is used wherever it is of the same kind. */
+/* A process can alter its vDSO, so ours or the kernel's image is used. */
 static int copy_vdso(const struct code_mapping *mapping, const struct code_owner *owner)
 {
-	g_autofree uint8_t *bytes = g_malloc(MAX_VDSO_SIZE);
-	uint64_t start = owner->is_32_bit ? mapping->start : getauxval(AT_SYSINFO_EHDR);
-	struct iovec to = {bytes, MIN(mapping->end - mapping->start, MAX_VDSO_SIZE)};
-	struct iovec from = {GSIZE_TO_POINTER(start), to.iov_len};
-	ssize_t size =
-		process_vm_readv(owner->is_32_bit ? owner->pid : getpid(), &to, 1, &from, 1, 0);
-	int fd = size > 0 ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+	const void *bytes =
+		owner->is_32_bit ? owner->vdso : GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
+	ssize_t size = MIN(mapping->end - mapping->start,
+			   owner->is_32_bit ? owner->vdso_size : MAX_VDSO_SIZE);
+	int fd = bytes ? memfd_create("vdso", MFD_CLOEXEC) : -1;
 
-	if (fd >= 0 && write(fd, bytes, size) != size) {
+	/* The mapping may claim to be larger than the image, so a short write is no failure. */
+	if (fd >= 0 && write(fd, bytes, size) <= 0) {
 		close(fd);
 		return -1;
 	}
