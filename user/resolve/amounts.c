@@ -155,19 +155,17 @@ void handle_count(struct space *space, struct thread *thread, const struct count
 	const struct resolver_sink *sink = &space->resolver->sink;
 	enum page_kind kind = counter_kind(event->counter);
 	enum count_cause cause = event->head.cause;
+	/* While the baseline is open, a claim would be paid with any of its pages. */
+	bool may_claim = space->unknown_owner != STACK_BEFORE_TRACING;
 
 	if (event->counter == COUNTER_SWAP) {
 		note_swap(space, event->pages);
 	} else if (cause == COUNT_CALL && thread && thread->call.name != CALL_NONE) {
 		handle_call_amount(thread, kind, event->pages);
-	} else if (space->unknown_owner == STACK_BEFORE_TRACING) {
-		/* A claim would get any page of the baseline. It may be a fault from before, too.
-		 */
-		add_slack(space, kind, event->pages);
-	} else if (cause == COUNT_OWN) {
+	} else if (may_claim && cause == COUNT_OWN) {
 		add_claim(space, kind, event->pages, (struct actor){stack, event->head.tid},
 			  hint_of(event));
-	} else if (cause == COUNT_FOREIGN) {
+	} else if (may_claim && cause == COUNT_FOREIGN) {
 		add_claim(space, kind, event->pages,
 			  (struct actor){.stack = sink->actor(sink->context, event->actor)},
 			  (struct range){0});
