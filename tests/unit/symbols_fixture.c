@@ -59,7 +59,7 @@ static void add_lines(void *context, uint32_t id, const struct symbol_line *line
 
 struct code_owner own_process(void)
 {
-	return (struct code_owner){getpid(), getpid(), geteuid(), false};
+	return (struct code_owner){.pid = getpid(), .inner_pid = getpid(), .uid = geteuid()};
 }
 
 static void add_mapping(struct code_map *map, struct code_mapping mapping)
