@@ -85,6 +85,7 @@ static void observe_process(struct stacks *stacks, const struct process_event *e
 {
 	const struct code_map *parent = code_of(stacks, event->parent_space);
 	struct code_owner owner = {.pid = (pid_t)event->pid,
+				   .parent_pid = (pid_t)event->parent_pid,
 				   .inner_pid = (pid_t)event->inner_pid,
 				   .uid = event->uid,
 				   .is_32_bit = event->head.flags & PROCESS_32_BIT,

@@ -56,7 +56,8 @@ struct code_map *code_map_create(struct symbols *symbols, const struct code_owne
 	struct code_map *map = g_new0(struct code_map, 1);
 
 	map->symbols = symbols;
-	map->view = (struct code_view){*owner, root_set_lookup(symbols->roots, owner->pid)};
+	map->view = (struct code_view){
+		*owner, root_set_lookup(symbols->roots, owner->pid, owner->parent_pid)};
 	map->mappings =
 		mappings_create(region_map_create(), g_array_new(false, true, sizeof(struct slot)));
 	map->jit = jit_code_create(symbols->jits, &map->view);

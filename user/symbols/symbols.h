@@ -36,8 +36,8 @@ void symbols_finish(struct symbols *symbols);
 
 /* The process whose view of the file system finds a code map's files. It may be gone already. */
 struct code_owner {
-	pid_t pid;	 /* in the recorder's PID namespace */
-	pid_t inner_pid; /* in its own, which names its perf map */
+	pid_t pid, parent_pid; /* in the recorder's PID namespace */
+	pid_t inner_pid;       /* in its own, which names its perf map */
 	uid_t uid;
 	bool is_32_bit;
 	/* For a 32-bit process: the kernel's image of its vDSO. */

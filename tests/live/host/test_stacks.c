@@ -131,8 +131,7 @@ static void a_debug_file_by_build_id_under_another_root(G_GNUC_UNUSED void **sta
 	output_of("mv inside root");
 	output_of(CC " -static %s -o root/linger", source("linger.c"));
 
-	/* The program is over at once. Its parent keeps the root alive, as a container's init does.
-	 */
+	/* The recorder finds the program gone. Its parent keeps the root alive, as an init does. */
 	struct recording *recording = record_command("unshare --mount --root=root /linger /inside");
 
 	await_function(recording, "inside_fill");

@@ -71,8 +71,13 @@ int mapped_file_open(const struct code_mapping *mapping, const struct code_view 
 		fd = open_if_same(NULL, program, mapping, false);
 	/* A process that is gone has no root, but those who started it usually live on. */
 	for (guint i = 0; fd < 0 && i <= others->len; i++) {
-		*root = i < others->len ? others->pdata[i] : NULL;
-		fd = open_if_same(*root, mapping->path, mapping, true);
+		struct root *other = i < others->len ? others->pdata[i] : NULL;
+
+		fd = open_if_same(other, mapping->path, mapping, true);
+		/* A chroot's files have paths from our own root, but its debug files are its own.
+		 */
+		if (fd >= 0 && other)
+			*root = other;
 	}
 	return fd;
 }

@@ -19,9 +19,10 @@ struct root_set {
 	GPtrArray *roots;
 };
 
-static bool identify(const char *path, struct statx *identity)
+static bool identify(int directory, const char *path, struct statx *identity)
 {
-	return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, identity) == 0;
+	return !statx(directory, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID,
+		      identity);
 }
 
 static bool same_directory(const struct statx *a, const struct statx *b)
@@ -33,7 +34,7 @@ struct root_set *root_set_create(void)
 {
 	struct root_set *set = g_new0(struct root_set, 1);
 
-	identify("/", &set->own);
+	identify(AT_FDCWD, "/", &set->own);
 	set->roots = g_ptr_array_new();
 	return set;
 }
@@ -46,12 +47,19 @@ void root_set_destroy(struct root_set *set)
 	g_free(set);
 }
 
-struct root *root_set_lookup(struct root_set *set, pid_t pid)
+static int open_root_of(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/root", pid);
-	struct root found = {.set = set, .references = 1};
 
-	if (!identify(path, &found.identity) || same_directory(&found.identity, &set->own))
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* Keeps `fd` only in a root that is new. */
+static struct root *intern_root(struct root_set *set, int fd)
+{
+	struct root found = {.set = set, .references = 1, .fd = fd};
+
+	if (!identify(fd, "", &found.identity) || same_directory(&found.identity, &set->own))
 		return NULL;
 	for (guint i = 0; i < set->roots->len; i++) {
 		struct root *known = set->roots->pdata[i];
@@ -61,13 +69,25 @@ struct root *root_set_lookup(struct root_set *set, pid_t pid)
 	}
 	if (set->roots->len == MAX_ROOTS)
 		return NULL;
-	found.fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (found.fd < 0)
-		return NULL;
 
 	struct root *root = g_memdup2(&found, sizeof(found));
 
 	g_ptr_array_add(set->roots, root);
+	return root;
+}
+
+struct root *root_set_lookup(struct root_set *set, pid_t pid, pid_t parent_pid)
+{
+	int fd = open_root_of(pid);
+	struct root *root;
+
+	if (fd < 0)
+		fd = open_root_of(parent_pid);
+	if (fd < 0)
+		return NULL;
+	root = intern_root(set, fd);
+	if (!root || root->fd != fd)
+		close(fd);
 	return root;
 }
 

@@ -13,8 +13,8 @@ struct root_set;
 struct root_set *root_set_create(void);
 void root_set_destroy(struct root_set *set);
 
-/* A new reference to the process's root; null too if the process is gone. */
-struct root *root_set_lookup(struct root_set *set, pid_t pid);
+/* A new reference to the process's root. If it is gone, its parent's; if both are, null. */
+struct root *root_set_lookup(struct root_set *set, pid_t pid, pid_t parent_pid);
 /* The roots that are in use, but not the recorder's own. */
 const GPtrArray *root_set_all(const struct root_set *set);
 

@@ -277,7 +277,7 @@ void jit_code_grew(struct jit_code *jit, uint64_t size)
 {
 	/* It is being written anew, or a file found before the first write was left by another. */
 	if (jit->fd < 0 || size < jit->size || !jit->was_written) {
-		struct root *root = root_set_lookup(jit->set->roots, jit->view.owner.pid);
+		struct root *root = root_set_lookup(jit->set->roots, jit->view.owner.pid, 0);
 
 		if (root) {
 			root_unref(jit->view.root);
