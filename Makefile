@@ -30,7 +30,7 @@ $(BUILD)/%.o: %.c | $(BUILD)/packages-checked
 $(filter $(BUILD)/user/capture/%,$(OBJECTS)): | $(SKELETON)
 
 # The compiler's list of dependencies does not have what .incbin reads.
-$(addsuffix /user/report/assets.o,$(BUILD) $(BUILD)/sanitized $(BUILD)/fuzz): \
+$(addsuffix /user/report/assets/assets.o,$(BUILD) $(BUILD)/sanitized $(BUILD)/fuzz): \
 	$(wildcard user/report/assets/*)
 
 $(BUILD)/tracer.bpf.o: bpf/tracer.bpf.c | $(BUILD)/packages-checked

@@ -15,8 +15,6 @@ $(BUILD)/fuzz/%.o: %.c | $(BUILD)/packages-checked
 	$(CLANG) $(CPPFLAGS) -Itests/unit -std=gnu11 -O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link \
 		-MD -MP -c $< -o $@
 
-$(BUILD)/fuzz/user/report/assets.o: $(wildcard user/report/assets/*)
-
 $(BUILD)/fuzz/all.a: $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.o)
 	$(RM) $@
 	$(AR) qcs $@ $^

@@ -1,6 +1,6 @@
 /* TIME, from its text to an instant of a trace. */
 #include "fuzz.h"
-#include "report/instant.h"
+#include "report/replay/instant.h"
 #include "trace_builder.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -4,11 +4,11 @@
 #include <zlib.h>
 
 #include "fuzz.h"
-#include "report/format.h"
-#include "report/history.h"
-#include "report/info.h"
-#include "report/maps.h"
-#include "report/timeline.h"
+#include "report/formats/format.h"
+#include "report/history/history.h"
+#include "report/info/info.h"
+#include "report/maps/maps.h"
+#include "report/timeline/timeline.h"
 #include "trace/layout.h"
 #include "trace_builder.h"
 

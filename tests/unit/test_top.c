@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "report/top_view.h"
-#include "report/units.h"
+#include "report/text/units.h"
+#include "report/top/view.h"
 #include "report_fixture.h"
 
 struct fixture {

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "report/error.h"
-#include "report/escape.h"
-#include "report/units.h"
+#include "report/text/error.h"
+#include "report/text/escape.h"
+#include "report/text/units.h"
 
 G_GNUC_PRINTF(1, 0) static void print_message(const char *format, va_list arguments)
 {

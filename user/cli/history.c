@@ -1,4 +1,4 @@
-#include "report/history.h"
+#include "report/history/history.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"

@@ -1,4 +1,4 @@
-#include "report/info.h"
+#include "report/info/info.h"
 
 #include <unistd.h>
 

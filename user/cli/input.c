@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "report/caveats.h"
+#include "report/query/caveats.h"
 
 enum { OPTION_NO_LIMITS = 0x1000, OPTION_PID, OPTION_COMM, OPTION_CGROUP };
 

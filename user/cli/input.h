@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "report/query.h"
+#include "report/query/query.h"
 
 /* Start with all zeros. */
 typedef struct input {

@@ -1,10 +1,10 @@
-#include "report/maps.h"
+#include "report/maps/maps.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "report/error.h"
-#include "report/units.h"
+#include "report/text/error.h"
+#include "report/text/units.h"
 
 enum { OPTION_AT = 0x200, OPTION_OWNERS, OPTION_FORMAT };
 

@@ -11,7 +11,7 @@
 #include "cli/report.h"
 #include "cli/target_options.h"
 #include "cli/trace_file.h"
-#include "report/units.h"
+#include "report/text/units.h"
 
 #define PAGE_PATH "rssblame.html"
 #define CLEAR_LINE "\r\033[K"

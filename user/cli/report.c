@@ -8,8 +8,8 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "report/format.h"
-#include "report/units.h"
+#include "report/formats/format.h"
+#include "report/text/units.h"
 
 /* Start with all zeros. */
 typedef struct request {

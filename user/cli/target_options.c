@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "cli/cli.h"
-#include "report/units.h"
+#include "report/text/units.h"
 
 #define MIN_STACK_SIZE 512
 

@@ -1,4 +1,4 @@
-#include "report/timeline.h"
+#include "report/timeline/timeline.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"

@@ -1,7 +1,7 @@
 /* The terminal of `top`: the only user of ncurses. */
 #pragma once
 
-#include "report/top_view.h"
+#include "report/top/view.h"
 
 typedef struct top_screen TopScreen;
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "report/replay.h"
+#include "report/replay/replay.h"
 
 /* getrusage() would count the process that forked this one. */
 static uint64_t peak_resident(void)

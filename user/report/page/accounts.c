@@ -1,6 +1,6 @@
 #include "report/page/accounts.h"
 
-#include "report/interner.h"
+#include "report/encode/interner.h"
 #include "report/page/table.h"
 
 struct accounts {

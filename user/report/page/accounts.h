@@ -1,9 +1,9 @@
 /* What the page books pages to: a node of the stack tree, for one grouping, process and kind. */
 #pragma once
 
-#include "report/format.h"
 #include "report/page/roster.h"
 #include "report/page/stack_tree.h"
+#include "report/query/report.h"
 
 /* The account of what a filter hides. */
 #define NO_ACCOUNT UINT32_MAX

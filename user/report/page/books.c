@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "report/interner.h"
+#include "report/encode/interner.h"
 #include "report/page/accounts.h"
 #include "report/page/stops.h"
 #include "report/page/table.h"

@@ -1,9 +1,9 @@
 /* The page's figures: how many pages each account gains and loses from stop to stop. */
 #pragma once
 
-#include "report/format.h"
 #include "report/page/roster.h"
 #include "report/page/stack_tree.h"
+#include "report/query/report.h"
 
 struct books;
 

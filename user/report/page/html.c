@@ -1,12 +1,13 @@
-/* The report as one HTML file: the page's assets, and its data as JSON. */
+#include "report/page/html.h"
+
 #include <stdlib.h>
 
-#include "report/assets.h"
-#include "report/caveats.h"
-#include "report/escape.h"
-#include "report/info.h"
+#include "report/assets/assets.h"
 #include "report/page/sampler.h"
-#include "report/units.h"
+#include "report/query/caveats.h"
+#include "report/text/escape.h"
+#include "report/text/process_text.h"
+#include "report/text/units.h"
 
 /* The data is pruned until it fits, which leaves the whole file under 10 MB. */
 #define MOST_DATA_BYTES 8000000

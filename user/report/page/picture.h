@@ -3,7 +3,7 @@
 
 #include "report/page/roster.h"
 #include "report/page/stack_tree.h"
-#include "report/replay.h"
+#include "report/replay/replay.h"
 
 struct picture;
 

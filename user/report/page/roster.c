@@ -1,9 +1,9 @@
 #include "report/page/roster.h"
 
-#include "report/escape.h"
-#include "report/info.h"
 #include "report/page/stops.h"
-#include "report/replay.h"
+#include "report/replay/replay.h"
+#include "report/text/escape.h"
+#include "report/text/process_text.h"
 
 #define MOST_LISTED 2000
 #define MOST_EXECS_EACH 4

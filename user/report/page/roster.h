@@ -1,8 +1,8 @@
 /* The processes that the page lists: the selected ones, or of too many the largest. */
 #pragma once
 
-#include "report/json.h"
-#include "report/selection.h"
+#include "report/encode/json.h"
+#include "report/replay/selection.h"
 
 struct listed_process {
 	const struct trace_process *process;

@@ -1,8 +1,8 @@
 #include "report/page/stack_tree.h"
 
-#include "report/escape.h"
-#include "report/interner.h"
+#include "report/encode/interner.h"
 #include "report/page/table.h"
+#include "report/text/escape.h"
 
 #define LONGEST_NAME 1000
 /* What a new node costs, in the steps of trace_limits. */

@@ -1,8 +1,8 @@
 /* Every stack that the page shows, as one tree that can be pruned to fit. */
 #pragma once
 
-#include "report/json.h"
-#include "report/replay.h"
+#include "report/encode/json.h"
+#include "report/replay/replay.h"
 
 struct stack_tree;
 

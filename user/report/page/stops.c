@@ -1,6 +1,6 @@
 #include "report/page/stops.h"
 
-#include "report/escape.h"
+#include "report/text/escape.h"
 
 /* A TIME given as an offset has a later time than the change before it. */
 static int compare_instants(struct instant a, struct instant b)

@@ -1,8 +1,8 @@
 /* The instants at which the page has figures, and the names of some of them. */
 #pragma once
 
-#include "report/format.h"
 #include "report/page/roster.h"
+#include "report/query/report.h"
 
 #define MOST_REGULAR_STOPS 600
 #define MOST_MARKS 2000

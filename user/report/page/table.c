@@ -1,6 +1,6 @@
 #include "report/page/table.h"
 
-#include "report/protobuf.h"
+#include "report/encode/protobuf.h"
 
 void table_add(struct table *table, const int64_t *values, size_t count)
 {

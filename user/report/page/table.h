@@ -1,7 +1,7 @@
 /* A table of integers, packed as assets/report.js unpacks it. */
 #pragma once
 
-#include "report/json.h"
+#include "report/encode/json.h"
 
 #define TABLE_MAX_COLUMNS 10
 

@@ -1,3 +1,0 @@
-#include "report/error.h"
-
-G_DEFINE_QUARK(rssblame_report_error, report_error)

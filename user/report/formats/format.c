@@ -1,0 +1,50 @@
+#include "report/formats/format.h"
+
+#include <string.h>
+
+#include "report/page/html.h"
+
+const struct report_format report_formats[] = {
+	{.name = "text", .endings = {".txt"}, .write = text_report_write, .states_caveats = true},
+	{.name = "json", .endings = {".json"}, .write = json_report_write, .states_caveats = true},
+	{.name = "folded", .endings = {".folded", ".collapsed"}, .write = folded_write},
+	{.name = "svg", .endings = {".svg"}, .write = svg_write},
+	{.name = "html", .endings = {".html", ".htm"}, .write = html_write},
+	{.name = "pprof",
+	 .endings = {".pprof", ".pb.gz", ".prof"},
+	 .write = pprof_write,
+	 .per_process = true,
+	 .binary = true},
+	{.name = "perfetto",
+	 .endings = {".perfetto", ".perfetto.json", ".trace.json"},
+	 .write = perfetto_write},
+	{.name = NULL},
+};
+
+const struct report_format *report_format_named(const char *name)
+{
+	for (const struct report_format *format = report_formats; format->name; format++)
+		if (!g_ascii_strcasecmp(format->name, name))
+			return format;
+	return NULL;
+}
+
+const struct report_format *report_format_for_path(const char *path)
+{
+	g_autofree char *lower = g_ascii_strdown(path, -1);
+	const struct report_format *best = NULL;
+	size_t best_length = 0;
+
+	/* The longest ending wins, so ".perfetto.json" is not ".json". */
+	for (const struct report_format *format = report_formats; format->name; format++) {
+		for (size_t i = 0; i < G_N_ELEMENTS(format->endings) && format->endings[i]; i++) {
+			const char *ending = format->endings[i];
+
+			if (strlen(ending) > best_length && g_str_has_suffix(lower, ending)) {
+				best = format;
+				best_length = strlen(ending);
+			}
+		}
+	}
+	return best;
+}

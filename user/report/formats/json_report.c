@@ -1,0 +1,122 @@
+/* `report --format json`, as docs/report.md lists its fields. */
+#include "report/crash/crash.h"
+#include "report/encode/json.h"
+#include "report/formats/format.h"
+#include "report/query/caveats.h"
+
+/* A frame takes this many times longer to write than a step of trace_limits. */
+#define FRAME_WEIGHT 4
+
+static void write_kinds(struct json *json, const int64_t bytes[KIND_COUNT])
+{
+	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+		json_int(json, kind_names[kind], bytes[kind]);
+}
+
+static void write_instant(struct json *json, const char *key, struct instant instant,
+			  const struct totals *totals)
+{
+	json_begin_object(json, key);
+	json_seconds(json, "time", instant.time);
+	json_int(json, "rss", totals_rss(totals));
+	write_kinds(json, totals->resident);
+	json_int(json, "swap", totals->swap);
+	json_int(json, "virtual", totals->mapped);
+	json_end_object(json);
+}
+
+static void write_row(struct json *json, const struct report *report, const struct row *row)
+{
+	g_autoptr(GArray) frames = frames_of(report->trace, row->stack, row->leaf);
+
+	json_begin_object(json, NULL);
+	json_int(json, "bytes", row->bytes);
+	if (report->result->metric == METRIC_GROWTH) {
+		json_int(json, "before", row->before);
+		json_int(json, "after", row->before + row->bytes);
+	}
+	json_string(json, "kind", kind_names[row->kind]);
+	json_string(json, "comm", row->comm);
+	if (row->process)
+		json_process(json, row->process);
+	json_int(json, "call_site", frames_call_site(frames));
+	json_frames(json, "frames", frames);
+	json_end_object(json);
+}
+
+static void write_rows(struct json *json, const struct report *report)
+{
+	const GArray *rows = report->result->rows;
+	int64_t omitted = report->result->total;
+	unsigned written = 0;
+
+	json_begin_array(json, "stacks");
+	for (guint i = 0; i < rows->len && (!report->top || written < report->top); i++) {
+		const struct row *row = &g_array_index(rows, struct row, i);
+
+		if (!row->bytes && !report->diff)
+			continue;
+		write_row(json, report, row);
+		omitted -= row->bytes;
+		written++;
+	}
+	json_end_array(json);
+	json_int(json, "omitted_bytes", omitted);
+}
+
+static void write_warnings(struct json *json, const struct report *report)
+{
+	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, report->result);
+
+	json_begin_array(json, "warnings");
+	for (guint i = 0; i < caveats->len; i++)
+		json_string(json, NULL, caveats->pdata[i]);
+	json_end_array(json);
+}
+
+static void write_oom_kills(struct json *json, const struct selection *selection)
+{
+	g_autoptr(GPtrArray) kills = selection_events(selection, CHANGE_OOM);
+
+	json_begin_array(json, "oom_kills");
+	for (guint i = 0; i < kills->len; i++) {
+		const struct trace_event *kill = kills->pdata[i];
+
+		json_begin_object(json, NULL);
+		json_seconds(json, "time", kill->at.time);
+		json_process(json, kill->identity->process);
+		json_string(json, "comm", kill->identity->comm);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+bool json_report_write(const struct report *report, FILE *out, GError **error)
+{
+	const struct result *result = report->result;
+	struct json json = {.out = out};
+
+	if (result->frame_steps > trace_limits(report->trace).steps / FRAME_WEIGHT)
+		return trace_refuse_as_too_costly(report->trace, error);
+	json_begin_document(&json, report->trace);
+	write_warnings(&json, report);
+	write_oom_kills(&json, report->selection);
+	if (!crashes_write_json(&json, report->trace, report->selection, error))
+		return false;
+	json_string(&json, "metric", metric_names[result->metric]);
+	json_string(&json, "by", grouping_names[report->query->by]);
+	if (result->is_window)
+		write_instant(&json, "from", result->from, &result->totals_from);
+	write_instant(&json, result->is_window ? "to" : "at", result->to, &result->totals_to);
+	json_int(&json, "address_spaces", result->space_count);
+	json_int(&json, "total_bytes", result->total);
+	json_begin_object(&json, "kinds");
+	write_kinds(&json, result->total_by_kind);
+	json_end_object(&json);
+	json_int(&json, "filtered_bytes", result->filtered_bytes);
+	json_int(&json, "suppressed_bytes", result->suppressed_bytes);
+	json_int(&json, "guessed_bytes", (int64_t)result->guessed_bytes);
+	write_rows(&json, report);
+	json_end_object(&json);
+	return true;
+}

@@ -1,0 +1,291 @@
+/* The pprof format: a gzipped Profile message. The field numbers are those of its profile.proto. */
+#include <zlib.h>
+
+#include "report/encode/interner.h"
+#include "report/encode/protobuf.h"
+#include "report/formats/format.h"
+#include "report/query/caveats.h"
+#include "report/stacks/frames.h"
+#include "report/text/error.h"
+#include "report/text/escape.h"
+
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE,
+	PROFILE_MAPPING,
+	PROFILE_LOCATION,
+	PROFILE_FUNCTION,
+	PROFILE_STRING_TABLE,
+	PROFILE_TIME_NANOS = 9,
+	PROFILE_DURATION_NANOS,
+	PROFILE_PERIOD_TYPE,
+	PROFILE_PERIOD,
+	PROFILE_COMMENT,
+	PROFILE_DEFAULT_SAMPLE_TYPE,
+};
+enum {
+	MAPPING_ID = 1,
+	MAPPING_LIMIT = 3,
+	MAPPING_FILENAME = 5,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS,
+	MAPPING_HAS_FILENAMES,
+	MAPPING_HAS_LINE_NUMBERS,
+	MAPPING_HAS_INLINE_FRAMES,
+};
+enum { SAMPLE_LOCATION_ID = 1, SAMPLE_VALUE, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_STR };
+enum { LOCATION_ID = 1, LOCATION_MAPPING_ID, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION_ID = 1, LINE_LINE };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILENAME = 4 };
+
+enum column { COLUMN_INUSE, COLUMN_ALLOC, COLUMN_COUNT };
+static const char *const column_names[COLUMN_COUNT] = {"inuse_space", "alloc_space"};
+
+struct profile {
+	const struct trace *trace;
+	GString *message;
+	struct interner *strings, *functions, *locations, *modules;
+	GArray *module_limits; /* for each of `modules`, an address above all its locations */
+};
+
+static uint32_t string_index(struct profile *profile, const char *text)
+{
+	g_autofree char *plain = plain_text(text);
+
+	return intern(profile->strings, plain, NULL);
+}
+
+static uint32_t function_id(struct profile *profile, const struct trace_line *line)
+{
+	uint32_t key[] = {string_index(profile, line->function), string_index(profile, line->file)};
+	bool is_new;
+	uint32_t id = 1 + intern(profile->functions, key, &is_new);
+
+	if (is_new) {
+		g_autoptr(GString) function = g_string_new(NULL);
+
+		protobuf_put_integer(function, FUNCTION_ID, id);
+		protobuf_put_integer(function, FUNCTION_NAME, key[0]);
+		protobuf_put_integer(function, FUNCTION_FILENAME, key[1]);
+		protobuf_put_nested(profile->message, PROFILE_FUNCTION, function);
+	}
+	return id;
+}
+
+static uint32_t mapping_id(struct profile *profile, const struct trace_location *place)
+{
+	uint32_t index;
+	uint64_t *limit;
+
+	if (!place->module)
+		return 0;
+	index = intern(profile->modules, &place->module, NULL);
+	g_array_set_size(profile->module_limits, interner_count(profile->modules));
+	limit = &g_array_index(profile->module_limits, uint64_t, index);
+	*limit = MAX(*limit, (place->address / PAGE_BYTES + 1) * PAGE_BYTES);
+	return 1 + index;
+}
+
+static void put_location(struct profile *profile, uint32_t id, const struct trace_location *place)
+{
+	g_autoptr(GString) location = g_string_new(NULL);
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	protobuf_put_integer(location, LOCATION_ID, id);
+	protobuf_put_integer(location, LOCATION_MAPPING_ID, mapping_id(profile, place));
+	protobuf_put_integer(location, LOCATION_ADDRESS, place->address);
+	for (size_t i = 0; i < place->line_count; i++) {
+		protobuf_put_integer(line, LINE_FUNCTION_ID,
+				     function_id(profile, &place->lines[i]));
+		protobuf_put_integer(line, LINE_LINE, place->lines[i].line);
+		protobuf_put_nested(location, LOCATION_LINE, line);
+	}
+	protobuf_put_nested(profile->message, PROFILE_LOCATION, location);
+}
+
+static uint32_t location_id(struct profile *profile, const struct frame *frame)
+{
+	uint32_t key[] = {frame->location,
+			  frame->location ? 0 : string_index(profile, frame->name)};
+	bool is_new;
+	uint32_t id = 1 + intern(profile->locations, key, &is_new);
+
+	if (is_new) {
+		struct trace_line label = {frame->name, "", 0};
+		struct trace_location place = {.lines = &label, .line_count = 1};
+
+		if (frame->location)
+			place = trace_location(profile->trace, frame->location);
+		put_location(profile, id, &place);
+	}
+	return id;
+}
+
+/* Labels and value types are both a pair of strings. */
+static void put_string_pair(struct profile *profile, GString *message, unsigned field,
+			    const char *first, const char *second)
+{
+	g_autoptr(GString) pair = g_string_new(NULL);
+
+	protobuf_put_integer(pair, LABEL_KEY, string_index(profile, first));
+	protobuf_put_integer(pair, LABEL_STR, string_index(profile, second));
+	protobuf_put_nested(message, field, pair);
+}
+
+static void put_sample(struct profile *profile, const struct row *row, enum column column)
+{
+	g_autoptr(GArray) frames = frames_of(profile->trace, row->stack, row->leaf);
+	g_autoptr(GString) sample = g_string_new(NULL);
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	for (guint i = frames->len; i--;) {
+		const struct frame *frame = &g_array_index(frames, struct frame, i);
+
+		if (!frame->inlined)
+			append_varint(list, location_id(profile, frame));
+	}
+	protobuf_put_nested(sample, SAMPLE_LOCATION_ID, list);
+	for (enum column each = 0; each < COLUMN_COUNT; each++)
+		append_varint(list, each == column ? row->bytes : 0);
+	protobuf_put_nested(sample, SAMPLE_VALUE, list);
+	put_string_pair(profile, sample, SAMPLE_LABEL, "pid", row->process->pid_text);
+	put_string_pair(profile, sample, SAMPLE_LABEL, "comm", row->comm);
+	put_string_pair(profile, sample, SAMPLE_LABEL, "kind", kind_names[row->kind]);
+	protobuf_put_nested(profile->message, PROFILE_SAMPLE, sample);
+}
+
+static void put_column(struct profile *profile, enum column column, const struct result *result)
+{
+	put_string_pair(profile, profile->message, PROFILE_SAMPLE_TYPE, column_names[column],
+			"bytes");
+	for (guint i = 0; i < result->rows->len; i++) {
+		const struct row *row = &g_array_index(result->rows, struct row, i);
+
+		if (row->bytes)
+			put_sample(profile, row, column);
+	}
+}
+
+/* Addresses are each module's own, so every mapping starts at 0. */
+static void put_mappings(struct profile *profile)
+{
+	g_autoptr(GString) mapping = g_string_new(NULL);
+
+	for (uint32_t i = 0; i < interner_count(profile->modules); i++) {
+		const uint32_t *id = interner_key(profile->modules, i);
+		struct trace_module module = trace_module(profile->trace, *id);
+
+		protobuf_put_integer(mapping, MAPPING_ID, 1 + i);
+		protobuf_put_integer(mapping, MAPPING_LIMIT,
+				     g_array_index(profile->module_limits, uint64_t, i));
+		protobuf_put_integer(mapping, MAPPING_FILENAME, string_index(profile, module.path));
+		protobuf_put_integer(mapping, MAPPING_BUILD_ID,
+				     string_index(profile, module.build_id));
+		/* Without these, pprof would look for the binary and name its addresses anew. */
+		for (unsigned has = MAPPING_HAS_FUNCTIONS; has <= MAPPING_HAS_INLINE_FRAMES; has++)
+			protobuf_put_integer(mapping, has, true);
+		protobuf_put_nested(profile->message, PROFILE_MAPPING, mapping);
+	}
+}
+
+static void put_description(struct profile *profile, const struct report *report)
+{
+	const struct result *result = report->result;
+	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, result);
+	g_autofree char *title = report_title(report);
+	GString *message = profile->message;
+
+	protobuf_put_integer(message, PROFILE_TIME_NANOS,
+			     trace_summary(report->trace)->header.wall_time + result->from.time);
+	protobuf_put_integer(message, PROFILE_DURATION_NANOS, result->to.time - result->from.time);
+	put_string_pair(profile, message, PROFILE_PERIOD_TYPE, "space", "bytes");
+	protobuf_put_integer(message, PROFILE_PERIOD, PAGE_BYTES);
+	protobuf_put_integer(message, PROFILE_COMMENT, string_index(profile, title));
+	for (guint i = 0; i < caveats->len; i++)
+		protobuf_put_integer(message, PROFILE_COMMENT,
+				     string_index(profile, caveats->pdata[i]));
+	protobuf_put_integer(message, PROFILE_DEFAULT_SAMPLE_TYPE,
+			     string_index(profile, column_names[COLUMN_INUSE]));
+}
+
+static void put_strings(struct profile *profile)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (uint32_t i = 0; i < interner_count(profile->strings); i++)
+		protobuf_put_nested(profile->message, PROFILE_STRING_TABLE,
+				    g_string_assign(text, interner_key(profile->strings, i)));
+}
+
+static GString *encode(const struct report *report, const struct result *faulted)
+{
+	struct profile profile = {
+		.trace = report->trace,
+		.message = g_string_new(NULL),
+		.strings = interner_create(0),
+		.functions = interner_create(2 * sizeof(uint32_t)),
+		.locations = interner_create(2 * sizeof(uint32_t)),
+		.modules = interner_create(sizeof(uint32_t)),
+		.module_limits = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
+	};
+
+	string_index(&profile, ""); /* must come first */
+	put_column(&profile, COLUMN_INUSE, report->result);
+	put_column(&profile, COLUMN_ALLOC, faulted);
+	put_mappings(&profile);
+	put_description(&profile, report);
+	put_strings(&profile);
+	interner_destroy(profile.strings);
+	interner_destroy(profile.functions);
+	interner_destroy(profile.locations);
+	interner_destroy(profile.modules);
+	g_array_unref(profile.module_limits);
+	return profile.message;
+}
+
+static bool write_gzipped(const GString *content, FILE *out, GError **error)
+{
+	enum { GZIP_WRAPPER = 16, DEFAULT_MEMORY_LEVEL = 8 };
+	z_stream stream = {.next_in = (Bytef *)content->str, .avail_in = content->len};
+	int status =
+		deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_WRAPPER,
+			     DEFAULT_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+	Bytef buffer[BUFSIZ];
+
+	while (status == Z_OK) {
+		stream.next_out = buffer;
+		stream.avail_out = sizeof(buffer);
+		status = deflate(&stream, Z_FINISH);
+		fwrite(buffer, 1, sizeof(buffer) - stream.avail_out, out);
+	}
+	deflateEnd(&stream);
+	if (status != Z_STREAM_END)
+		g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
+			    "cannot compress the profile: %s.", zError(status));
+	return status == Z_STREAM_END;
+}
+
+/* What was made resident in the report's window, or from the start up to its instant. */
+static struct result *query_faulted(const struct report *report, GError **error)
+{
+	struct query query = *report->query;
+
+	query.metric = METRIC_FAULTED;
+	if (!report->result->is_window) {
+		enum time_kind peak =
+			report->result->metric == METRIC_VIRTUAL ? TIME_MAPPED_PEAK : TIME_PEAK;
+
+		query.to = query.at.kind ? query.at : (struct time_spec){.kind = peak};
+	}
+	query.at = (struct time_spec){.kind = TIME_UNSET};
+	return query_run(report->trace, report->selection, &query, error);
+}
+
+bool pprof_write(const struct report *report, FILE *out, GError **error)
+{
+	g_autoptr(Result) faulted = query_faulted(report, error);
+	g_autoptr(GString) message = faulted ? encode(report, faulted) : NULL;
+
+	return message && write_gzipped(message, out, error);
+}

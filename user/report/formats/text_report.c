@@ -1,0 +1,289 @@
+/* The report for people: the answer, the call sites, what else is known, and the next command. */
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "report/crash/crash.h"
+#include "report/formats/format.h"
+#include "report/formats/next_step.h"
+#include "report/query/call_sites.h"
+#include "report/query/caveats.h"
+#include "report/stacks/frames.h"
+#include "report/text/escape.h"
+#include "report/text/process_text.h"
+#include "report/text/units.h"
+
+#define DEFAULT_TOP 10
+#define DEFAULT_COLUMNS 100
+#define LEAST_COLUMNS 60
+#define MAX_LISTED 3 /* of OOM kills, names and the like */
+
+struct text {
+	const struct report *report;
+	GString *out;
+	unsigned columns;
+};
+
+static unsigned columns_of(FILE *out)
+{
+	struct winsize size;
+
+	if (ioctl(fileno(out), TIOCGWINSZ, &size) || !size.ws_col)
+		return DEFAULT_COLUMNS;
+	return MAX(size.ws_col, LEAST_COLUMNS);
+}
+
+static double percent(int64_t part, int64_t whole)
+{
+	return whole ? 100 * (double)part / (double)whole : 0;
+}
+
+/* On the same line if there is room. */
+static void append_kinds(struct text *text, const int64_t bytes[KIND_COUNT], bool is_change)
+{
+	g_autoptr(GString) kinds = g_string_new(NULL);
+
+	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+		g_string_append_printf(
+			kinds, "%s%s %s", kind ? ", " : " (", kind_names[kind],
+			(is_change ? signed_size_text : size_text)(bytes[kind]).text);
+	g_string_append_printf(text->out, "%s%s)\n",
+			       text->out->len + kinds->len < text->columns - 1 ? "" : "\n ",
+			       kinds->str);
+}
+
+static void append_answer(struct text *text)
+{
+	const struct result *result = text->report->result;
+	bool is_growth = result->metric == METRIC_GROWTH;
+	g_autofree char *title = report_title(text->report);
+	const struct query *query = text->report->query;
+
+	if (result->metric == METRIC_RESIDENT && (!query->at.kind || query->at.kind == TIME_PEAK) &&
+	    !query->kinds && !query->filter) {
+		g_string_append_printf(text->out, "Peak RSS, at %s",
+				       duration_text(result->to.time).text);
+	} else {
+		title[0] = g_ascii_toupper(title[0]);
+		append_plain(text->out, title);
+	}
+	g_string_append_printf(text->out, ": %s",
+			       (is_growth ? signed_size_text : size_text)(result->total).text);
+	append_kinds(text, result->total_by_kind, is_growth);
+}
+
+static void append_context(struct text *text, const struct findings *findings)
+{
+	const struct trace_summary *summary = trace_summary(text->report->trace);
+	const struct result *result = text->report->result;
+	g_autofree char *target = target_describe(&summary->header);
+	int64_t rss = totals_rss(&result->totals_to);
+	GString *out = text->out;
+
+	g_string_append_printf(out, "Traced for %s: ", duration_text(summary->last.time).text);
+	append_fitted(out, target, text->columns - strlen("Traced for 123.4 ms: "), FALSE);
+	g_string_append_c(out, '\n');
+	if (result->is_window)
+		g_string_append_printf(out, "RSS went from %s to %s",
+				       size_text(totals_rss(&result->totals_from)).text,
+				       size_text(rss).text);
+	else if (rss != result->total)
+		g_string_append_printf(out, "The whole RSS was %s", size_text(rss).text);
+	if (result->is_window && findings->peak > MAX(rss, totals_rss(&result->totals_from)))
+		g_string_append_printf(out, ", with a peak of %s at %s",
+				       size_text(findings->peak).text,
+				       duration_text(findings->peak_at.time).text);
+	if (result->is_window || rss != result->total)
+		g_string_append(out, ".\n");
+	if (result->space_count > 1)
+		g_string_append_printf(
+			out,
+			"This is a sum over %u processes: a shared page counts once in each.\n",
+			result->space_count);
+}
+
+static void append_warnings(struct text *text)
+{
+	const struct report *report = text->report;
+	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, report->result);
+	g_autoptr(GPtrArray) kills = selection_events(report->selection, CHANGE_OOM);
+
+	for (guint i = 0; i < caveats->len; i++)
+		g_string_append_printf(text->out, "Warning: %s\n", (const char *)caveats->pdata[i]);
+	for (guint i = 0; i < MIN(kills->len, MAX_LISTED); i++) {
+		const struct trace_event *kill = kills->pdata[i];
+
+		append_plain(g_string_append(text->out, "Out of memory: the OOM killer killed "),
+			     kill->identity->comm);
+		g_string_append_printf(text->out, " (PID %s) at %s.\n",
+				       kill->identity->process->pid_text,
+				       duration_text(kill->at.time).text);
+	}
+	if (kills->len > MAX_LISTED)
+		g_string_append_printf(text->out, "It killed %u more.\n", kills->len - MAX_LISTED);
+}
+
+/* `whole` is what the shares are of: for growth, the gains without the losses. */
+static void append_site(struct text *text, const struct call_site *site, int64_t whole)
+{
+	bool is_growth = text->report->result->metric == METRIC_GROWTH;
+	GString *out = text->out;
+	size_t start = out->len;
+
+	if (text->report->diff)
+		g_string_append_printf(out, "%11s %11s ", size_text(site->before).text,
+				       size_text(site->before + site->bytes).text);
+	g_string_append_printf(out, "%11s ",
+			       (is_growth ? signed_size_text : size_text)(site->bytes).text);
+	if (site->bytes > 0)
+		g_string_append_printf(out, "%5.1f%%  ", percent(site->bytes, whole));
+	else
+		g_string_append_printf(out, "%6s  ", "");
+	call_site_append(out, site, text->columns - 1 - (out->len - start));
+	g_string_append_c(out, '\n');
+}
+
+static void append_table(struct text *text, const GPtrArray *sites)
+{
+	static const char *const headings[BY_COUNT] = {"CALL SITE", "MAPPED BY", "REGION", "THREAD",
+						       "PROCESS"};
+	const struct report *report = text->report;
+	guint shown = MIN(sites->len, report->top ? report->top : DEFAULT_TOP);
+	g_autofree char *rest_name = g_strdup_printf("%u more", sites->len - shown);
+	struct call_site rest = {.name = rest_name, .place = ""};
+	int64_t whole = 0;
+
+	for (guint i = 0; i < sites->len; i++) {
+		const struct call_site *site = sites->pdata[i];
+
+		whole += MAX(site->bytes, 0);
+		rest.bytes += i < shown ? 0 : site->bytes;
+		rest.before += i < shown ? 0 : site->before;
+	}
+	if (report->diff)
+		g_string_append_printf(text->out, "%11s %11s ", "BEFORE", "AFTER");
+	g_string_append_printf(text->out, "%11s %6s  %s\n", "SIZE", "SHARE",
+			       headings[report->query->by]);
+	for (guint i = 0; i < shown; i++)
+		append_site(text, sites->pdata[i], whole);
+	if (shown < sites->len)
+		append_site(text, &rest, whole);
+}
+
+static void append_nothing(struct text *text)
+{
+	const struct result *result = text->report->result;
+
+	if (result->filtered_bytes || result->suppressed_bytes)
+		g_string_append(text->out, "No stack is left to show.\n");
+	else if (result->metric == METRIC_GROWTH)
+		g_string_append(
+			text->out,
+			"Nothing grew or shrank. Record for longer, or while the program is "
+			"busy;\n--metric faulted shows memory that came and went.\n");
+	else if (!result->space_count && !result->is_window)
+		g_string_append(text->out, "No selected process was alive at that instant.\n");
+	else
+		g_string_append(text->out, "No stack has any such bytes.\n");
+}
+
+static void append_ownerless(struct text *text, const GPtrArray *sites)
+{
+	const struct call_site *largest = NULL;
+	int64_t ownerless = 0, all = 0;
+
+	for (guint i = 0; i < sites->len; i++) {
+		const struct call_site *site = sites->pdata[i];
+
+		all += MAX(site->bytes, 0);
+		if (site->has_owner || site->bytes < 0)
+			continue;
+		ownerless += site->bytes;
+		largest = largest ? largest : site;
+	}
+	g_string_append_printf(text->out, "No owner: %s (%.1f%%)", size_text(ownerless).text,
+			       percent(ownerless, all));
+	if (largest) {
+		g_string_append(text->out, largest->bytes < ownerless ? ", the most in " : ", in ");
+		call_site_append(text->out, largest, text->columns / 2);
+	}
+	g_string_append(text->out, ".\n");
+}
+
+/* What the table does not give to a call site, or does not show at all. */
+static void append_gaps(struct text *text, const GPtrArray *sites)
+{
+	const struct result *result = text->report->result;
+
+	if (sites->len && grouping_shows_stacks(text->report->query->by))
+		append_ownerless(text, sites);
+	if (result->filtered_bytes)
+		g_string_append_printf(text->out, "Filtered: --focus and --ignore left out %s.\n",
+				       size_text(result->filtered_bytes).text);
+	if (stack_filter_suppresses(text->report->query->filter))
+		g_string_append_printf(text->out, "Suppressed: the suppressions hid %s.\n",
+				       size_text(result->suppressed_bytes).text);
+}
+
+/* One line: a sentence about a finding's size, and then whose it is. */
+static void append_finding(struct text *text, const char *name, const struct finding *finding,
+			   const char *claim)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+
+	if (!finding->bytes)
+		return;
+	g_string_printf(line, "%s: %s %s, %s ", name, size_text(finding->bytes).text, claim,
+			finding->stack_count > 1 ? "most in" : "in");
+	call_site_describe(line, text->report->trace, finding->stack);
+	append_fitted(text->out, line->str, 2 * text->columns - 1, FALSE);
+	g_string_append(text->out, ".\n");
+}
+
+static void append_findings(struct text *text, const struct findings *findings)
+{
+	const struct result *result = text->report->result;
+	g_autofree char *barely = g_strdup_printf("is mapped but only %s resident",
+						  size_text(findings->reserved_resident).text);
+
+	append_finding(text, "Rising", &findings->rising,
+		       result->is_window ? "grew through the whole window"
+					 : "grew steadily from the start");
+	append_finding(text, "Huge pages", &findings->huge, "came as huge pages");
+	append_finding(text, "Lazily freed", &findings->lazy_free,
+		       "went to MADV_FREE but is still resident");
+	append_finding(text, "Reserved", &findings->reserved, barely);
+	if (result->totals_to.swap > 0)
+		g_string_append_printf(text->out, "Swap: %s more was in swap.\n",
+				       size_text(result->totals_to.swap).text);
+}
+
+bool text_report_write(const struct report *report, FILE *out, GError **error)
+{
+	g_autoptr(GString) lines = g_string_new(NULL);
+	g_autoptr(GPtrArray) sites =
+		call_sites_of(report->trace, report->result, report->query->by);
+	struct text text = {report, lines, columns_of(out)};
+	struct findings findings;
+	bool has_findings = findings_collect(report, &findings);
+
+	append_answer(&text);
+	append_context(&text, &findings);
+	append_warnings(&text);
+	if (!crashes_append_text(lines, report->trace, report->selection, error))
+		return false;
+	g_string_append_c(lines, '\n');
+	if (sites->len)
+		append_table(&text, sites);
+	else
+		append_nothing(&text);
+	g_string_append_c(lines, '\n');
+	append_gaps(&text, sites);
+	append_findings(&text, &findings);
+	if (!has_findings)
+		g_string_append(lines, "Trends and huge pages take --no-limits to find here.\n");
+	if (!g_str_has_suffix(lines->str, "\n\n"))
+		g_string_append_c(lines, '\n');
+	next_step_append(lines, report, &findings);
+	fputs(lines->str, out);
+	return true;
+}

@@ -1,0 +1,220 @@
+#include "report/history/history.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "report/query/query.h"
+#include "report/stacks/frames.h"
+#include "report/text/call_text.h"
+#include "report/text/escape.h"
+#include "report/text/region_mode.h"
+
+#define LINE_START "%11s %7s %7s %10s  "
+enum { EFFECT_COLUMNS = 18 };
+
+struct printer {
+	const struct trace *trace;
+	const struct history_query *query;
+	bool stacks;
+	FILE *out;
+	GString *line;
+	bool found_address;
+};
+
+static void append_range(GString *line, const struct change *change)
+{
+	g_string_append_printf(line, " 0x%" PRIx64 "-0x%" PRIx64, change->start, change->end);
+}
+
+static void append_pages(GString *line, const struct history_entry *entry)
+{
+	const struct change *change = &entry->change;
+	int64_t pages = ABS(entry->bytes) / (int64_t)PAGE_BYTES;
+
+	if (change->type != CHANGE_UNPLACED)
+		append_range(line, change);
+	g_string_append_printf(line, " %" PRId64 " ", pages);
+	if (change->type != CHANGE_DROP)
+		g_string_append_printf(line, "%s ", kind_names[change->kind]);
+	g_string_append(line, pages == 1 ? "page" : "pages");
+	if (change->flags & PAGES_HUGE)
+		g_string_append(line, " (huge)");
+	if (change->flags & (PAGES_AUDITED | PAGES_SETTLED))
+		g_string_append(line, " (found by the audit)");
+	if (change->type == CHANGE_UNPLACED)
+		g_string_append(line, " at no known address");
+	if (entry->region)
+		g_string_append_printf(line, " in %s", entry->region);
+	if (entry->last_time > change->time)
+		g_string_append_printf(line, " over %s",
+				       duration_text(entry->last_time - change->time).text);
+}
+
+static void append_exit(GString *line, int32_t status)
+{
+	if (status == EXIT_UNKNOWN)
+		g_string_append(line, " from the trace, with no known status");
+	else if (WIFSIGNALED(status))
+		g_string_append_printf(line, " by %s", signal_text(WTERMSIG(status)).text);
+	else
+		g_string_append_printf(line, " with status %d", WEXITSTATUS(status));
+}
+
+static void append_details(GString *line, const struct trace *trace,
+			   const struct history_entry *entry)
+{
+	const struct change *change = &entry->change;
+
+	switch (change->type) {
+	case CHANGE_PROCESS_START:
+		if (entry->identity->process->parent)
+			g_string_append_printf(line, " as a child of %s:",
+					       entry->identity->process->parent->pid_text);
+		/* fall through */
+	case CHANGE_PROCESS_EXEC:
+		g_string_append_printf(line, " %s", trace_string(trace, change->identity.command));
+		break;
+	case CHANGE_PROCESS_RENAME:
+		g_string_append_printf(line, " to %s in cgroup %s",
+				       trace_string(trace, change->identity.comm),
+				       trace_string(trace, change->identity.cgroup));
+		break;
+	case CHANGE_PROCESS_EXIT:
+		append_exit(line, change->exit.status);
+		break;
+	case CHANGE_THREAD:
+		g_string_append_printf(line, " %s", trace_string(trace, change->thread.name));
+		break;
+	case CHANGE_MAP:
+	case CHANGE_ALTER:
+		append_range(line, change);
+		g_string_append_printf(line, " %s %s", region_mode(change->region.flags).text,
+				       entry->region ? entry->region : "");
+		break;
+	case CHANGE_UNMAP:
+		append_range(line, change);
+		break;
+	case CHANGE_MOVE:
+		append_range(line, change);
+		g_string_append_printf(line, " to 0x%" PRIx64, change->move.to);
+		break;
+	case CHANGE_MARK:
+		g_string_append_printf(line, " @%s", trace_string(trace, change->mark.name));
+		break;
+	case CHANGE_OOM:
+		g_string_append(line, " killer chose this process");
+		break;
+	case CHANGE_CRASH:
+		g_string_append_printf(line, " by %s at 0x%" PRIx64,
+				       signal_text(change->crash.signal).text,
+				       change->crash.address);
+		break;
+	case CHANGE_LOSS:
+		g_string_append_printf(line, " of %" PRIu64 " events and %" PRIu64 " stacks",
+				       change->loss.events, change->loss.stacks);
+		break;
+	default:
+		append_pages(line, entry);
+	}
+}
+
+static void append_event(GString *line, const struct trace *trace,
+			 const struct history_entry *entry)
+{
+	const struct change *change = &entry->change;
+
+	if (change->type == CHANGE_CALL) {
+		g_autofree char *call = call_text(change);
+
+		g_string_append(line, call);
+		/* The arguments have only the number of a file descriptor. */
+		if (change->call.name == CALL_MMAP && entry->region && *entry->region == '/')
+			g_string_append_printf(line, " <%s>", entry->region);
+	} else {
+		g_string_append(line, history_entry_type(entry));
+		append_details(line, trace, entry);
+	}
+	if (entry->impact.effects & 1U << EFFECT_MOVED)
+		g_string_append_printf(line, " (0x%" PRIx64 " is now 0x%" PRIx64 ")",
+				       entry->impact.moved_from, entry->impact.moved_to);
+}
+
+static void append_effects(GString *line, unsigned effects)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+
+	for (unsigned effect = 0; effect < EFFECT_COUNT; effect++)
+		if (effects & 1U << effect)
+			g_string_append_printf(names, "%s%s", names->len ? "," : "",
+					       effect_names[effect]);
+	g_string_append_printf(line, "%-*s ", EFFECT_COLUMNS, names->len ? names->str : "-");
+}
+
+static void append_columns(GString *line, const struct history_entry *entry)
+{
+	struct short_text time, tid = {"-"}, rss = {"0"};
+
+	g_snprintf(time.text, sizeof(time.text), "%.6f",
+		   (double)entry->change.time / NS_PER_SECOND);
+	if (entry->change.tid)
+		g_snprintf(tid.text, sizeof(tid.text), "%u", entry->change.tid);
+	if (entry->impact.rss_change)
+		g_snprintf(rss.text, sizeof(rss.text), "%+" PRId64 "K",
+			   entry->impact.rss_change / 1024);
+	g_string_append_printf(line, LINE_START, time.text,
+			       entry->identity ? entry->identity->process->pid_text : "-", tid.text,
+			       rss.text);
+}
+
+/* Innermost frame first, as under strace -k. */
+static void append_stack(GString *line, const struct trace *trace, uint32_t stack)
+{
+	g_autoptr(GArray) frames = frames_of(trace, stack, NULL);
+
+	for (guint i = frames->len; i-- > 0;) {
+		g_string_append(line, "\n\t> ");
+		frame_describe(line, &g_array_index(frames, struct frame, i));
+	}
+}
+
+static void print_entry(void *context, const struct history_entry *entry)
+{
+	struct printer *printer = context;
+	GString *line = g_string_truncate(printer->line, 0);
+	g_autoptr(GString) event = g_string_new(NULL);
+
+	append_columns(line, entry);
+	if (printer->query->watches_address)
+		append_effects(line, entry->impact.effects);
+	append_event(event, printer->trace, entry);
+	append_plain(line, event->str);
+	if (printer->stacks) {
+		append_stack(line, printer->trace, entry->change.stack);
+	} else if (entry->change.stack != STACK_NONE) {
+		g_string_append(line, "  <- ");
+		call_site_describe(line, printer->trace, entry->change.stack);
+	}
+	fprintf(printer->out, "%s\n", line->str);
+	printer->found_address |= entry->impact.effects;
+}
+
+bool history_write_text(struct trace *trace, const struct selection *selection,
+			const struct history_query *query, bool stacks, FILE *out, GError **error)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	struct printer printer = {trace, query, stacks, out, line, false};
+
+	fprintf(out, LINE_START, "SECONDS", "PID", "TID", "RSS");
+	if (query->watches_address)
+		fprintf(out, "%-*s ", EFFECT_COLUMNS, "EFFECT");
+	fputs("EVENT\n", out);
+	if (!history_walk(trace, selection, query, print_entry, &printer, error))
+		return false;
+	if (query->watches_address && !printer.found_address)
+		fprintf(out,
+			"No selected process mapped, touched or released 0x%" PRIx64
+			" in this window.\n",
+			query->address);
+	return true;
+}

@@ -1,0 +1,50 @@
+/* The address spaces of the selected processes at one instant, a row for each mapping. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/replay/replay.h"
+
+enum mapping_role { ROLE_NONE, ROLE_THREAD_STACK, ROLE_STACK_GUARD, ROLE_MALLOC_ARENA };
+
+struct mapping {
+	struct region region;
+	int64_t resident, dirty; /* bytes */
+	/* The rest only with owners. */
+	enum mapping_role role;
+	uint32_t role_tid; /* of a stack or its guard: the last thread that started on it */
+	uint32_t filler;   /* the stack that holds most of `resident`, or STACK_NONE */
+	int64_t filled;	   /* how much it holds */
+};
+
+/* In bytes. The first three are pmap's. */
+struct mapping_totals {
+	int64_t mapped, writable_private, shared;
+	int64_t resident, dirty;
+	int64_t unplaced; /* what the process's RSS has beyond `resident` */
+};
+
+struct process_maps {
+	const struct trace_identity *identity;
+	GArray *mappings; /* struct mapping, by address */
+	struct mapping_totals totals;
+};
+
+typedef struct maps {
+	const struct trace *trace;
+	struct instant at;
+	bool has_owners;
+	GArray *processes; /* struct process_maps; those that were alive */
+} Maps;
+
+/* With `owners` each mapping call keeps its row. Without, like neighbours are joined. */
+struct maps *maps_create(struct trace *trace, const struct selection *selection, struct instant at,
+			 bool owners, GError **error);
+void maps_destroy(struct maps *maps);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Maps, maps_destroy)
+
+enum maps_layout { MAPS_PLAIN, MAPS_EXTENDED, MAPS_DEVICE };
+
+/* As pmap, pmap -x or pmap -d would, and with `quiet` as they would under -q. */
+void maps_write_text(const struct maps *maps, enum maps_layout layout, bool quiet, FILE *out);
+void maps_write_json(const struct maps *maps, FILE *out);

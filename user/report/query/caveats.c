@@ -1,0 +1,49 @@
+#include "report/query/caveats.h"
+
+#include <inttypes.h>
+
+#include "report/text/units.h"
+
+static void add_losses(GPtrArray *caveats, const struct trace_summary *summary)
+{
+	double all = (double)summary->lost_events + (double)summary->received_events;
+
+	if (summary->lost_events)
+		g_ptr_array_add(caveats,
+				g_strdup_printf("The recorder lost %" PRIu64 " events (%.3g%%), so "
+						"some pages lack their owner or their time. "
+						"Record with a larger --buffer.",
+						summary->lost_events,
+						100 * (double)summary->lost_events / all));
+	if (summary->lost_stacks)
+		g_ptr_array_add(caveats,
+				g_strdup_printf("The recorder lost %" PRIu64 " stacks; their bytes "
+						"are under [stack lost]. Record with a larger "
+						"--buffer.",
+						summary->lost_stacks));
+}
+
+GPtrArray *caveats_of(const struct trace *trace, const struct result *result)
+{
+	const struct trace_summary *summary = trace_summary(trace);
+	GPtrArray *caveats = g_ptr_array_new_with_free_func(g_free);
+	struct short_text length = duration_text(summary->last.time);
+
+	if (summary->damage)
+		g_ptr_array_add(caveats, g_strdup_printf("The trace is damaged and incomplete: %s. "
+							 "Only its first %s could be read.",
+							 summary->damage, length.text));
+	else if (!summary->complete)
+		g_ptr_array_add(
+			caveats,
+			g_strdup_printf("The trace is incomplete after %s: it is still being "
+					"written, its recorder died, or it was cut.",
+					length.text));
+	add_losses(caveats, summary);
+	if (result && result->guessed_bytes)
+		g_ptr_array_add(caveats,
+				g_strdup_printf("%s left from unknown addresses, and was taken off "
+						"the largest owners to keep the total exact.",
+						size_text((int64_t)result->guessed_bytes).text));
+	return caveats;
+}

@@ -1,0 +1,34 @@
+#include "report/query/report.h"
+
+#include "report/text/units.h"
+
+static void append_instant(GString *out, const struct time_spec *spec, const char *fallback,
+			   struct instant instant)
+{
+	if (spec->kind == TIME_OFFSET)
+		g_string_append(out, duration_text(instant.time).text);
+	else
+		g_string_append_printf(out, "%s (%s)", spec->text ? spec->text : fallback,
+				       duration_text(instant.time).text);
+}
+
+char *report_title(const struct report *report)
+{
+	const struct query *query = report->query;
+	const struct result *result = report->result;
+	GString *title = g_string_new(metric_names[result->metric]);
+
+	if (result->is_window) {
+		append_instant(g_string_append(title, " from "), &query->from, "start",
+			       result->from);
+		append_instant(g_string_append(title, " to "), &query->to, "end", result->to);
+	} else {
+		append_instant(g_string_append(title, " at "), &query->at, "peak", result->to);
+	}
+	if (query->by != BY_TOUCH)
+		g_string_append_printf(title, ", by %s", grouping_names[query->by]);
+	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+		if (query->kinds & 1U << kind)
+			g_string_append_printf(title, ", %s", kind_names[kind]);
+	return g_string_free(title, FALSE);
+}

@@ -1,0 +1,24 @@
+/* A query with its result, ready to be written in some format. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/query/query.h"
+
+/* What a writer gets. It may run more queries and replays on the same trace and selection. */
+struct report {
+	struct trace *trace;
+	const struct selection *selection;
+	const struct selection_spec *selection_spec;
+	const struct filter_spec *filter_spec;
+	const struct query *query;
+	const struct result *result;
+	unsigned top; /* --top; 0 for the format's own default */
+	bool diff;
+};
+
+/* The caller checks `out` for write errors. */
+typedef bool report_writer(const struct report *report, FILE *out, GError **error);
+
+/* One line on what the figures are, such as "resident at peak (1.2 s)". Untrusted; free it. */
+char *report_title(const struct report *report);

@@ -1,0 +1,43 @@
+/* TIME: the names of instants. */
+#pragma once
+
+#include "report/replay/selection.h"
+
+enum time_kind {
+	TIME_UNSET,
+	TIME_OFFSET,
+	TIME_MARK,
+	TIME_START,
+	TIME_END,
+	TIME_PEAK,
+	TIME_OOM,
+	TIME_MAPPED_PEAK, /* of the address space; only as a fallback */
+};
+
+struct time_spec {
+	enum time_kind kind;
+	const char *text; /* as typed, for messages; may be NULL except for TIME_MARK */
+	uint64_t offset;  /* TIME_OFFSET, in nanoseconds */
+};
+
+/* `text` must outlive `spec`. */
+bool time_parse(const char *text, struct time_spec *spec, GError **error);
+
+/* An unset spec means `fallback`. A peak costs a replay, and an offset a pass over the changes. */
+bool time_resolve(struct trace *trace, const struct selection *selection,
+		  const struct time_spec *spec, enum time_kind fallback, struct instant *instant,
+		  GError **error);
+
+/* Defaults to start..end, and fails if the window ends before it starts. */
+bool time_resolve_window(struct trace *trace, const struct selection *selection,
+			 const struct time_spec *from_spec, const struct time_spec *to_spec,
+			 struct instant *from, struct instant *to, GError **error);
+
+struct named_mark {
+	const struct trace_event *event;
+	const char *name;
+	char *reference; /* what names it as a TIME under this selection: "@load", "@load#2" */
+};
+
+/* The marks of the selected processes and the shell, as struct named_mark. The caller frees it. */
+GArray *time_marks(const struct trace *trace, const struct selection *selection);

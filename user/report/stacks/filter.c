@@ -1,0 +1,100 @@
+#include "report/stacks/filter.h"
+
+#include "report/stacks/suppressions.h"
+#include "report/text/error.h"
+
+/* What is known of a name. */
+enum { NAME_SEEN = 1 << 0, NAME_FOCUSED = 1 << 1, NAME_IGNORED = 1 << 2 };
+
+struct stack_filter {
+	GRegex *focus, *ignore;
+	struct suppressions *suppressions;
+	GHashTable *names; /* from the address of a trace's string */
+};
+
+static bool compile(const char *option, const char *pattern, GRegex **regex, GError **error)
+{
+	g_autoptr(GError) failure = NULL;
+
+	if (!pattern || (*regex = g_regex_new(pattern, 0, 0, &failure)))
+		return true;
+	g_set_error(error, REPORT_ERROR, REPORT_ERROR_USAGE, "%s: %s", option, failure->message);
+	return false;
+}
+
+struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError **error)
+{
+	struct stack_filter *filter = g_new0(struct stack_filter, 1);
+	bool is_good = compile("--focus", spec->focus, &filter->focus, error) &&
+		       compile("--ignore", spec->ignore, &filter->ignore, error);
+
+	filter->suppressions = spec->suppressions ? suppressions_create() : NULL;
+	filter->names = g_hash_table_new(NULL, NULL);
+	for (const char *const *path = spec->suppressions; is_good && path && *path; path++)
+		is_good = suppressions_load(filter->suppressions, *path, error);
+	if (is_good)
+		return filter;
+	stack_filter_destroy(filter);
+	return NULL;
+}
+
+void stack_filter_destroy(struct stack_filter *filter)
+{
+	if (!filter)
+		return;
+	g_clear_pointer(&filter->focus, g_regex_unref);
+	g_clear_pointer(&filter->ignore, g_regex_unref);
+	suppressions_destroy(filter->suppressions);
+	g_hash_table_destroy(filter->names);
+	g_free(filter);
+}
+
+bool stack_filter_suppresses(const struct stack_filter *filter)
+{
+	return filter && filter->suppressions;
+}
+
+static unsigned examine(const struct stack_filter *filter, const char *name)
+{
+	g_autofree char *valid = g_utf8_make_valid(name, -1);
+	unsigned findings = NAME_SEEN;
+
+	if (!filter->focus || g_regex_match(filter->focus, valid, 0, NULL))
+		findings |= NAME_FOCUSED;
+	if (filter->ignore && g_regex_match(filter->ignore, valid, 0, NULL))
+		findings |= NAME_IGNORED;
+	return findings;
+}
+
+static unsigned examine_once(struct stack_filter *filter, const char *name)
+{
+	unsigned findings = GPOINTER_TO_UINT(g_hash_table_lookup(filter->names, name));
+
+	if (!findings) {
+		findings = examine(filter, name);
+		g_hash_table_insert(filter->names, (void *)name, GUINT_TO_POINTER(findings));
+	}
+	return findings;
+}
+
+enum verdict stack_filter_judge(struct stack_filter *filter, const struct trace *trace,
+				uint32_t stack, const char *leaf)
+{
+	g_autoptr(GArray) frames = NULL;
+	unsigned findings = 0;
+
+	if (!filter)
+		return VERDICT_KEPT;
+	frames = frames_of(trace, stack, leaf);
+	for (guint i = 0; i < frames->len; i++) {
+		const char *name = g_array_index(frames, struct frame, i).name;
+
+		/* The leaf is the caller's, and its address may be used again. */
+		findings |= name == leaf ? examine(filter, name) : examine_once(filter, name);
+	}
+	if (findings & NAME_IGNORED || !(findings & NAME_FOCUSED))
+		return VERDICT_FILTERED;
+	if (filter->suppressions && suppressions_match(filter->suppressions, frames))
+		return VERDICT_SUPPRESSED;
+	return VERDICT_KEPT;
+}

@@ -1,0 +1,143 @@
+/* A timeline's samples as a table, CSV or JSON. */
+#include "report/timeline/timeline.h"
+
+#include <inttypes.h>
+
+#include "report/encode/json.h"
+#include "report/replay/instant.h"
+#include "report/text/escape.h"
+#include "report/text/units.h"
+
+enum { SIZE_COUNT = 10 };
+
+static const struct {
+	const char *heading, *field;
+} size_columns[SIZE_COUNT] = {
+	{"RSS", "rss_bytes"},	    {"ANON", "anon_bytes"}, {"FILE", "file_bytes"},
+	{"SHMEM", "shmem_bytes"},   {"SWAP", "swap_bytes"}, {"VIRT", "virt_bytes"},
+	{"DATA", "data_bytes"},	    {"CODE", "code_bytes"}, {"SHR", "shr_bytes"},
+	{"PEAK", "peak_rss_bytes"},
+};
+
+static const char *const cause_names[] = {
+	[SAMPLE_STEP] = "step", [SAMPLE_MARK] = "mark", [SAMPLE_OOM] = "oom", [SAMPLE_END] = "end"};
+
+/* In the order of size_columns. */
+struct sizes {
+	int64_t bytes[SIZE_COUNT];
+};
+
+static struct sizes sizes_of(const struct sample *sample)
+{
+	const struct totals *totals = &sample->totals;
+
+	return (struct sizes){{totals_rss(totals), totals->resident[KIND_ANON],
+			       totals->resident[KIND_FILE], totals->resident[KIND_SHMEM],
+			       totals->swap, sample->virt, sample->data, sample->code,
+			       sample_shared(sample), sample_peak_rss(sample)}};
+}
+
+static const struct sample *sample_at(const struct timeline *timeline, guint index)
+{
+	return &g_array_index(timeline->samples, struct sample, index);
+}
+
+static void measure_columns(const struct timeline *timeline, int widths[SIZE_COUNT])
+{
+	for (int column = 0; column < SIZE_COUNT; column++)
+		widths[column] = (int)strlen(size_columns[column].heading);
+	for (guint i = 0; i < timeline->samples->len; i++) {
+		struct sizes sizes = sizes_of(sample_at(timeline, i));
+
+		for (int column = 0; column < SIZE_COUNT; column++) {
+			int width = snprintf(NULL, 0, "%" PRId64, sizes.bytes[column] / 1024);
+
+			widths[column] = MAX(widths[column], width);
+		}
+	}
+}
+
+static void write_table_row(const struct timeline *timeline, const struct sample *sample,
+			    const int widths[SIZE_COUNT], FILE *out)
+{
+	const struct named_mark *mark = sample_mark(timeline, sample);
+	struct sizes sizes = sizes_of(sample);
+
+	fprintf(out, "%11.6f", (double)sample->time / NS_PER_SECOND);
+	for (int column = 0; column < SIZE_COUNT; column++)
+		fprintf(out, "  %*" PRId64, widths[column], sizes.bytes[column] / 1024);
+	if (sample->cause != SAMPLE_STEP) {
+		g_autofree char *event =
+			plain_text(mark ? mark->reference : cause_names[sample->cause]);
+
+		fprintf(out, "  %s", event);
+	}
+	fputc('\n', out);
+}
+
+void timeline_write_table(const struct timeline *timeline, FILE *out)
+{
+	int widths[SIZE_COUNT];
+	uint32_t most_spaces = 0;
+
+	measure_columns(timeline, widths);
+	fprintf(out, "%11s", "SECONDS");
+	for (int column = 0; column < SIZE_COUNT; column++)
+		fprintf(out, "  %*s", widths[column], size_columns[column].heading);
+	fputc('\n', out);
+	for (guint i = 0; i < timeline->samples->len; i++) {
+		write_table_row(timeline, sample_at(timeline, i), widths, out);
+		most_spaces = MAX(most_spaces, sample_at(timeline, i)->spaces);
+	}
+	fputs("Sizes are in KiB. PEAK is the highest RSS since the row before.\n", out);
+	if (most_spaces > 1)
+		fprintf(out,
+			"These are sums over up to %u processes: a shared page counts in each.\n",
+			most_spaces);
+}
+
+void timeline_write_csv(const struct timeline *timeline, FILE *out)
+{
+	g_autoptr(GString) name = g_string_new(NULL);
+
+	fputs("time", out);
+	for (int column = 0; column < SIZE_COUNT; column++)
+		fprintf(out, ",%s", size_columns[column].field);
+	fputs(",processes,event,mark\n", out);
+	for (guint i = 0; i < timeline->samples->len; i++) {
+		const struct sample *sample = sample_at(timeline, i);
+		const struct named_mark *mark = sample_mark(timeline, sample);
+		struct sizes sizes = sizes_of(sample);
+
+		fputs(seconds_text(sample->time).text, out);
+		for (int column = 0; column < SIZE_COUNT; column++)
+			fprintf(out, ",%" PRId64, sizes.bytes[column]);
+		append_csv_field(g_string_truncate(name, 0), mark ? mark->name : "");
+		fprintf(out, ",%u,%s,%s\n", sample->spaces, cause_names[sample->cause], name->str);
+	}
+}
+
+void timeline_write_json(const struct timeline *timeline, FILE *out)
+{
+	struct json json = {.out = out};
+
+	json_begin_document(&json, timeline->trace);
+	json_seconds(&json, "every", timeline->every);
+	json_begin_array(&json, "samples");
+	for (guint i = 0; i < timeline->samples->len; i++) {
+		const struct sample *sample = sample_at(timeline, i);
+		const struct named_mark *mark = sample_mark(timeline, sample);
+		struct sizes sizes = sizes_of(sample);
+
+		json_begin_object(&json, NULL);
+		json_seconds(&json, "time", sample->time);
+		for (int column = 0; column < SIZE_COUNT; column++)
+			json_int(&json, size_columns[column].field, sizes.bytes[column]);
+		json_int(&json, "processes", sample->spaces);
+		json_string(&json, "event", cause_names[sample->cause]);
+		json_string(&json, "mark", mark ? mark->name : NULL);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	json_end_object(&json);
+}
