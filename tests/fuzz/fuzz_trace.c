@@ -178,8 +178,8 @@ static void show_over_time(struct trace *trace, const struct selection *selectio
 		timeline_write_table(timeline, out);
 	}
 	if (maps) {
-		maps_write_text(maps, MAPS_EXTENDED, false, out);
-		maps_write_json(maps, out);
+		maps_write_text(maps, MAPS_EXTENDED, false, out, NULL);
+		maps_write_json(maps, out, NULL);
 	}
 }
 

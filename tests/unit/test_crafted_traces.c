@@ -4,6 +4,7 @@
  */
 #include "report_fixture.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -17,38 +18,74 @@ static void limit_resources(void *context G_GNUC_UNUSED)
 	setrlimit(RLIMIT_CPU, &(struct rlimit){5, 5});
 }
 
-static void run_limited(const struct builder *builder, const char *command, const char *refusal)
-{
-	const char *program = g_getenv("RSSBLAME") ? g_getenv("RSSBLAME") : "build/rssblame";
-	g_autofree char *quoted = g_shell_quote(program);
-	g_autofree char *line =
-		g_strdup_printf("%s %s /proc/%d/fd/%d", quoted, command, getpid(), builder->fd);
-	g_autofree char *errors = NULL;
-	g_auto(GStrv) argv = NULL;
+struct run {
+	char *line, *errors;
 	int status;
+};
 
-	assert_true(g_shell_parse_argv(line, NULL, &argv, NULL));
-	assert_true(g_spawn_sync(NULL, argv, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, limit_resources,
-				 NULL, NULL, &errors, &status, NULL));
-	if (status && !(refusal && WIFEXITED(status) && strstr(errors, refusal)))
-		fail_msg("`%s` ended with status %#x: %s", command, status, errors);
+static void run_limited(void *data, void *context G_GNUC_UNUSED)
+{
+	struct run *run = data;
+	g_auto(GStrv) argv = NULL;
+
+	g_assert_true(g_shell_parse_argv(run->line, NULL, &argv, NULL));
+	g_assert_true(g_spawn_sync(NULL, argv, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, limit_resources,
+				   NULL, NULL, &run->errors, &run->status, NULL));
 }
 
 /* With a `refusal`, a command may fail with that message. */
+static void assert_commands_end(const struct builder *builder, const char *const *commands,
+				size_t count, const char *refusal)
+{
+	g_autofree char *program =
+		g_shell_quote(g_getenv("RSSBLAME") ? g_getenv("RSSBLAME") : "build/rssblame");
+	GThreadPool *pool = g_thread_pool_new(run_limited, NULL,
+					      (int)MIN(g_get_num_processors(), 4), TRUE, NULL);
+	struct run *runs = g_new0(struct run, count);
+
+	for (struct run *run = runs; run < runs + count; run++) {
+		run->line = g_strdup_printf("%s %s /proc/%d/fd/%d", program, commands[run - runs],
+					    getpid(), builder->fd);
+		g_thread_pool_push(pool, run, NULL);
+	}
+	g_thread_pool_free(pool, FALSE, TRUE);
+	for (struct run *run = runs; run < runs + count; run++) {
+		if (run->status &&
+		    !(refusal && WIFEXITED(run->status) && strstr(run->errors, refusal)))
+			fail_msg("`%s` ended with status %#x: %s", run->line, run->status,
+				 run->errors);
+		g_free(run->line);
+		g_free(run->errors);
+	}
+	g_free(runs);
+}
+
+/* Every command, in every format. */
 static void assert_bounded(struct builder *builder, const char *refusal)
 {
 	static const char *const commands[] = {
 		"info",
+		"info --format json",
 		"report",
 		"report --at end --format json",
 		"report --at end --by map --format folded",
 		"report --metric faulted --by thread --focus x",
-		"report --metric virtual --at end",
+		"report --metric virtual --format svg",
+		"report --format html --ignore y",
+		"report --format pprof",
+		"report --format perfetto",
+		"maps -x --owners",
+		"maps --owners --format json",
+		"history --stacks",
+		"history --stacks --format json",
+		"history --addr 0",
+		"timeline",
+		"timeline --format csv",
+		"timeline --format json",
 	};
 
 	assert_true(trace_writer_finish(builder->writer, NULL));
-	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-		run_limited(builder, commands[i], refusal);
+	assert_commands_end(builder, commands, G_N_ELEMENTS(commands), refusal);
 }
 
 #define TOO_COSTLY "than a trace of its size"
@@ -200,6 +237,70 @@ TEST(floods_of_marks_and_names)
 	assert_bounded(builder, TOO_COSTLY);
 }
 
+/* One long name, of bytes that need escapes, serves for all that can have one. */
+static uint32_t longest_name(struct builder *builder)
+{
+	g_autofree char *name = g_strnfill(16000, '\033');
+
+	return trace_write_string(builder->writer, name);
+}
+
+TEST(one_long_name_for_every_process)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	uint32_t name = longest_name(builder);
+
+	for (unsigned id = 2; id < 200000; id++) {
+		BUILD(builder, CHANGE_PROCESS_START, .process = id,
+		      .identity = {id, 0, name, name, name});
+		BUILD(builder, CHANGE_MARK, .mark.name = name);
+	}
+	assert_bounded(builder, "than a trace of its size can");
+}
+
+TEST(one_long_name_for_every_region_and_thread)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	uint32_t name = longest_name(builder);
+
+	BUILD(builder, CHANGE_PROCESS_RENAME, .identity = {0, 0, name, name, name});
+	for (uint64_t i = 0; i < 100000; i++) {
+		BUILD(builder, CHANGE_THREAD, .tid = i + 1, .thread.name = name);
+		BUILD(builder, CHANGE_MAP, PAGE_RANGE(2 * i, 1), .region.label = name);
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(2 * i, 1), .tid = i + 1);
+	}
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+TEST(one_deep_stack_for_every_call_region_and_crash)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_autofree char *name = g_strnfill(1000, 'x');
+	struct trace_stack node = {.location = trace_write_location(builder->writer, 0, 1)};
+
+	trace_write_lines(builder->writer, node.location, &(struct trace_line){name, name, 1}, 1);
+	for (unsigned depth = 0; depth < 2000; depth++)
+		node.parent = trace_write_stack(builder->writer, &node);
+	for (uint64_t i = 0; i < 100000; i++) {
+		BUILD(builder, CHANGE_MAP, PAGE_RANGE(i << 14, 1 << 14), .stack = node.parent,
+		      .region.flags = REGION_READ | REGION_WRITE | REGION_NO_RESERVE * (i % 2));
+		BUILD(builder, CHANGE_CALL, .stack = node.parent, .call.name = CALL_MMAP);
+		BUILD(builder, CHANGE_CRASH, .stack = node.parent, .crash = {SIGSEGV, SEGV_MAPERR});
+	}
+	assert_bounded(builder, TOO_COSTLY);
+}
+
+TEST(a_hole_at_the_end_buys_no_work)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	scatter_regions(builder, 60000);
+	fork_often(builder, 50000);
+	assert_true(trace_writer_finish(builder->writer, NULL));
+	assert_int_equal(ftruncate(builder->fd, 1L << 40), 0);
+	assert_commands_end(builder, (const char *[]){"report"}, 1, TOO_COSTLY);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -214,6 +315,10 @@ int main(void)
 		cmocka_unit_test(deep_stacks_of_long_inlined_names),
 		cmocka_unit_test(many_deep_stacks),
 		cmocka_unit_test(floods_of_marks_and_names),
+		cmocka_unit_test(one_long_name_for_every_process),
+		cmocka_unit_test(one_long_name_for_every_region_and_thread),
+		cmocka_unit_test(one_deep_stack_for_every_call_region_and_crash),
+		cmocka_unit_test(a_hole_at_the_end_buys_no_work),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -123,11 +123,10 @@ static bool show_maps(const struct maps_arguments *arguments, GError **error)
 	}
 	input_warn(input);
 	warn_of_gaps(input, maps);
-	if (arguments->json)
-		maps_write_json(maps, output_stream(output));
-	else
-		maps_write_text(maps, arguments->layout, arguments->quiet, output_stream(output));
-	return output_commit(output, error);
+	return (arguments->json ? maps_write_json(maps, output_stream(output), error)
+				: maps_write_text(maps, arguments->layout, arguments->quiet,
+						  output_stream(output), error)) &&
+	       output_commit(output, error);
 }
 
 int command_maps(int argc, char **argv)

@@ -8,11 +8,13 @@
 
 #include "trace/change_codec.h"
 #include "trace/chunks.h"
+#include "trace/costs.h"
 #include "trace/tables.h"
 
 /* What any file may cost, and what each of its bytes adds. Recordings need a small part of it. */
-#define BASE_STEPS (UINT64_C(24) << 20)
+#define BASE_STEPS (UINT64_C(16) << 20)
 #define STEPS_PER_BYTE 32
+#define SPENDING_PER_BYTE 64
 #define BASE_MEMORY (UINT64_C(256) << 20)
 #define MEMORY_PER_BYTE 256
 /* Generous, as commands keep something of their own for each entry. */
@@ -26,6 +28,8 @@ struct trace {
 	char *name, *damage;
 	int own_fd; /* -1 if the file is the caller's */
 	bool is_followed, is_regular_file, is_unlimited;
+	uint64_t record_bytes; /* of the intact chunks that hold records */
+	uint64_t spent_steps;
 	struct chunk_reader *reader;
 	GArray *chunks; /* struct chunk: those that hold changes */
 	struct catalog *catalog;
@@ -111,7 +115,8 @@ static bool check_table_sizes(const struct trace *trace, GError **error)
 	uint64_t bytes = trace->catalog->entry_count * CATALOG_ENTRY_BYTES +
 			 tables_entry_count(trace->tables) * TABLE_ENTRY_BYTES;
 
-	if (bytes <= trace_limits(trace).bytes && trace_stack_limit(trace) <= TRACE_MAX_STACKS)
+	if (bytes <= trace_limits(trace).bytes && trace_stack_limit(trace) <= TRACE_MAX_STACKS &&
+	    !tables_have_too_much_text(trace->tables))
 		return true;
 	g_set_error(error, TRACE_ERROR, TRACE_ERROR_LIMIT,
 		    "%s holds more names, stacks, processes or marks than a trace of its size can.",
@@ -129,6 +134,8 @@ static bool take_chunk(struct trace *trace, const struct chunk *chunk, GByteArra
 		trace->summary.complete = trace->summary.exhausted = true;
 	if (chunk->kind != CHUNK_CATALOG && chunk->kind != CHUNK_CHANGES)
 		return true;
+	trace->record_bytes += chunk->size;
+	tables_allow_text(trace->tables, trace_limits(trace).steps / WRITING_WEIGHT);
 	if (!chunk_inflate(trace->reader, chunk, buffer, &records, error))
 		return false;
 	if (chunk->kind == CHUNK_CATALOG)
@@ -322,12 +329,25 @@ struct instant trace_cursor_instant(const struct trace_cursor *cursor)
 
 struct trace_limits trace_limits(const struct trace *trace)
 {
-	uint64_t size = trace->summary.file_bytes;
+	uint64_t size = trace->record_bytes;
 
 	if (trace->is_unlimited)
-		return (struct trace_limits){INT64_MAX, INT64_MAX};
+		return (struct trace_limits){INT64_MAX, INT64_MAX, INT64_MAX};
 	return (struct trace_limits){BASE_STEPS + STEPS_PER_BYTE * size,
+				     BASE_STEPS + SPENDING_PER_BYTE * size,
 				     BASE_MEMORY + MEMORY_PER_BYTE * size};
+}
+
+bool trace_spend(struct trace *trace, uint64_t steps)
+{
+	trace->spent_steps += steps;
+	return trace->spent_steps <= trace_limits(trace).spending;
+}
+
+bool trace_check_spending(const struct trace *trace, GError **error)
+{
+	return trace->spent_steps <= trace_limits(trace).spending ||
+	       trace_refuse_as_too_costly(trace, error);
 }
 
 void trace_lift_limits(struct trace *trace)

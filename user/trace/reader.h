@@ -134,12 +134,19 @@ struct instant trace_cursor_instant(const struct trace_cursor *cursor);
 /* ---- Limits, which keep a small crafted file from costing minutes or gigabytes. ---- */
 
 struct trace_limits {
-	uint64_t steps; /* for one pass; a step is about a run of pages, a region or a frame */
-	uint64_t bytes; /* of the ledger */
+	uint64_t steps;	   /* for one pass; a step is about a run of pages, a region or a frame */
+	uint64_t spending; /* the steps for trace_spend() */
+	uint64_t bytes;	   /* of the ledger */
 };
 
-/* They grow with the file's size. */
+/* They grow with the size of the chunks that hold records. */
 struct trace_limits trace_limits(const struct trace *trace);
+/*
+ * Counts work that belongs to no pass, such as describing stacks, against an allowance of its own.
+ * Once this returns false the caller leaves the work undone, and must end in the check.
+ */
+bool trace_spend(struct trace *trace, uint64_t steps);
+bool trace_check_spending(const struct trace *trace, GError **error);
 void trace_lift_limits(struct trace *trace);
 /* Sets the error for a trace that is past them, and returns false. */
 bool trace_refuse_as_too_costly(const struct trace *trace, GError **error);

@@ -180,16 +180,8 @@ bool crashes_append_text(GString *out, struct trace *trace, const struct selecti
 	return true;
 }
 
-static void write_stack(struct json *json, const char *key, const struct trace *trace,
-			uint32_t stack)
-{
-	g_autoptr(GArray) frames = frames_of(trace, stack, NULL);
-
-	json_frames(json, key, frames);
-}
-
 static void write_explanation(struct json *json, const struct trace *trace,
-			      const struct crash *crash)
+			      struct stack_texts *stacks, const struct crash *crash)
 {
 	g_autofree char *explanation = describe(trace, crash);
 
@@ -197,11 +189,11 @@ static void write_explanation(struct json *json, const struct trace *trace,
 	json_string(json, "explanation", explanation);
 	if (causes[crash->cause].culprit_verb) {
 		json_seconds(json, "culprit_time", crash->culprit.time);
-		write_stack(json, "culprit_frames", trace, crash->culprit.stack);
+		json_ready(json, "culprit_frames", stack_text(stacks, crash->culprit.stack));
 	}
 	if (has_region(crash)) {
 		json_string(json, "region", region_name(trace, &crash->region));
-		write_stack(json, "mapper_frames", trace, crash->region.stack);
+		json_ready(json, "mapper_frames", stack_text(stacks, crash->region.stack));
 	}
 }
 
@@ -209,6 +201,7 @@ bool crashes_write_json(struct json *json, struct trace *trace, const struct sel
 			GError **error)
 {
 	g_autoptr(GPtrArray) events = selection_events(selection, CHANGE_CRASH);
+	g_autoptr(StackTexts) stacks = stack_texts_create(trace, STACK_WHOLE, render_json_frames);
 
 	json_begin_array(json, "crashes");
 	for (guint i = 0; i < events->len; i++) {
@@ -225,11 +218,11 @@ bool crashes_write_json(struct json *json, struct trace *trace, const struct sel
 		json_int(json, "tid", event->change.tid);
 		json_string(json, "signal", signal_text(event->change.crash.signal).text);
 		json_address(json, "address", event->change.crash.address);
-		write_stack(json, "frames", trace, event->change.stack);
+		json_ready(json, "frames", stack_text(stacks, event->change.stack));
 		if (is_explained)
-			write_explanation(json, trace, &crash);
+			write_explanation(json, trace, stacks, &crash);
 		json_end_object(json);
 	}
 	json_end_array(json);
-	return true;
+	return trace_check_spending(trace, error);
 }

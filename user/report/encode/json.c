@@ -31,15 +31,15 @@ static void begin_value(struct json *json, const char *key)
 	json->needs_comma = true;
 }
 
-static void put_value(struct json *json, const char *key, const char *text)
+void json_ready(struct json *json, const char *key, const char *text)
 {
 	begin_value(json, key);
-	fputs_unlocked(text, json->out);
+	fputs_unlocked(text ? text : "null", json->out);
 }
 
 static void begin_container(struct json *json, const char *key, const char *bracket)
 {
-	put_value(json, key, bracket);
+	json_ready(json, key, bracket);
 	json->depth++;
 	json->needs_comma = false;
 }
@@ -80,7 +80,7 @@ void json_string(struct json *json, const char *key, const char *text)
 
 	if (text)
 		append_json_string(quoted, text);
-	put_value(json, key, text ? quoted->str : "null");
+	json_ready(json, key, text ? quoted->str : NULL);
 }
 
 void json_int(struct json *json, const char *key, int64_t value)
@@ -91,12 +91,12 @@ void json_int(struct json *json, const char *key, int64_t value)
 
 void json_bool(struct json *json, const char *key, bool value)
 {
-	put_value(json, key, value ? "true" : "false");
+	json_ready(json, key, value ? "true" : "false");
 }
 
 void json_seconds(struct json *json, const char *key, uint64_t nanoseconds)
 {
-	put_value(json, key, seconds_text(nanoseconds).text);
+	json_ready(json, key, seconds_text(nanoseconds).text);
 }
 
 void json_address(struct json *json, const char *key, uint64_t address)
@@ -125,21 +125,27 @@ void json_process(struct json *json, const struct trace_process *process)
 
 void json_frames(struct json *json, const char *key, const GArray *frames)
 {
-	json_begin_array(json, key);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	render_json_frames(text, frames);
+	json_ready(json, key, text->str);
+}
+
+void render_json_frames(GString *out, const GArray *frames)
+{
+	g_string_append_c(out, '[');
 	for (guint i = 0; i < frames->len; i++) {
 		const struct frame *frame = &g_array_index(frames, struct frame, i);
 
-		json_begin_object(json, NULL);
-		json_string(json, "name", frame->name);
+		append_json_string(g_string_append(out, i ? ", {\"name\": " : "{\"name\": "),
+				   frame->name);
 		if (*frame->file)
-			json_string(json, "file", frame->file);
+			append_json_string(g_string_append(out, ", \"file\": "), frame->file);
 		if (frame->line)
-			json_int(json, "line", frame->line);
+			g_string_append_printf(out, ", \"line\": %u", frame->line);
 		if (*frame->module)
-			json_string(json, "module", frame->module);
-		if (frame->inlined)
-			json_bool(json, "inlined", true);
-		json_end_object(json);
+			append_json_string(g_string_append(out, ", \"module\": "), frame->module);
+		g_string_append(out, frame->inlined ? ", \"inlined\": true}" : "}");
 	}
-	json_end_array(json);
+	g_string_append_c(out, ']');
 }

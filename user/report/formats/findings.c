@@ -215,5 +215,8 @@ bool findings_collect(const struct report *report, struct findings *findings)
 			return false;
 	}
 	conclude(&survey, findings);
-	return true;
+	if (trace_check_spending(report->trace, NULL))
+		return true;
+	*findings = (struct findings){0};
+	return false;
 }

@@ -3,9 +3,7 @@
 #include "report/encode/json.h"
 #include "report/formats/format.h"
 #include "report/query/caveats.h"
-
-/* A frame takes this many times longer to write than a step of trace_limits. */
-#define FRAME_WEIGHT 4
+#include "trace/costs.h"
 
 static void write_kinds(struct json *json, const int64_t bytes[KIND_COUNT])
 {
@@ -96,7 +94,7 @@ bool json_report_write(const struct report *report, FILE *out, GError **error)
 	const struct result *result = report->result;
 	struct json json = {.out = out};
 
-	if (result->frame_steps > trace_limits(report->trace).steps / FRAME_WEIGHT)
+	if (result->frame_steps > trace_limits(report->trace).spending / WRITING_WEIGHT)
 		return trace_refuse_as_too_costly(report->trace, error);
 	json_begin_document(&json, report->trace);
 	write_warnings(&json, report);

@@ -5,11 +5,14 @@
 #include "report/formats/format.h"
 #include "report/text/call_text.h"
 #include "report/text/escape.h"
+#include "trace/costs.h"
 
 /* A counter keeps its highest and its last value in each of this many parts of the trace. */
 #define COUNTER_PERIODS 10000
 /* No PID reaches the kernel's PID_MAX_LIMIT, so a reused one is told apart above it. */
 #define PID_LIMIT (INT64_C(1) << 22)
+/* What an event costs, in the steps of trace_limits. */
+#define EVENT_STEPS 24
 
 struct reading {
 	uint64_t time;
@@ -26,16 +29,25 @@ struct export
 	const struct report *report;
 	struct replay *replay;
 	struct json json;
+	struct stack_texts *sites;
 	uint64_t period;
 	GHashTable *counters; /* struct trace_process to struct counter */
 };
 
-static void begin_event(struct json *json, const char *phase, const char *name,
+/* The replay stops soon after the allowance is used up. */
+static void spend(const struct export *export, uint64_t steps, const char *text)
+{
+	trace_spend(export->report->trace, steps + WRITING_WEIGHT * text_steps(text));
+}
+
+static void begin_event(struct export *export, const char *phase, const char *name,
 			const struct trace_process *process, uint32_t tid, uint64_t time)
 {
 	int64_t offset = process ? (process->ordinal - 1) * PID_LIMIT : 0;
 	g_autofree char *plain = plain_text(name);
+	struct json *json = &export->json;
 
+	spend(export, EVENT_STEPS, name);
 	json_begin_object(json, NULL);
 	json_string(json, "ph", phase);
 	json_string(json, "name", plain);
@@ -52,40 +64,41 @@ static void end_with_arguments(struct json *json)
 	json_end_object(json);
 }
 
-static void write_name(struct json *json, const char *type, const struct trace_process *process,
+static void write_name(struct export *export, const char *type, const struct trace_process *process,
 		       uint32_t tid, const char *name)
 {
 	g_autofree char *plain = plain_text(name);
 
-	begin_event(json, "M", type, process, tid, 0);
-	json_begin_object(json, "args");
-	json_string(json, "name", plain);
-	end_with_arguments(json);
+	spend(export, 0, name);
+	begin_event(export, "M", type, process, tid, 0);
+	json_begin_object(&export->json, "args");
+	json_string(&export->json, "name", plain);
+	end_with_arguments(&export->json);
 }
 
-static void write_reading(struct json *json, const struct trace_process *process,
+static void write_reading(struct export *export, const struct trace_process *process,
 			  const struct reading *reading)
 {
-	begin_event(json, "C", "RSS", process, 0, reading->time);
-	json_begin_object(json, "args");
-	json_int(json, "bytes", totals_rss(&reading->totals));
-	end_with_arguments(json);
-	begin_event(json, "C", "RSS by kind", process, 0, reading->time);
-	json_begin_object(json, "args");
+	begin_event(export, "C", "RSS", process, 0, reading->time);
+	json_begin_object(&export->json, "args");
+	json_int(&export->json, "bytes", totals_rss(&reading->totals));
+	end_with_arguments(&export->json);
+	begin_event(export, "C", "RSS by kind", process, 0, reading->time);
+	json_begin_object(&export->json, "args");
 	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
-		json_int(json, kind_names[kind], reading->totals.resident[kind]);
-	end_with_arguments(json);
+		json_int(&export->json, kind_names[kind], reading->totals.resident[kind]);
+	end_with_arguments(&export->json);
 }
 
-static void flush_counter(void *process, void *value, void *json)
+static void flush_counter(void *process, void *value, void *export)
 {
 	struct counter *counter = value;
 
 	if (!counter->pending)
 		return;
 	if (totals_rss(&counter->highest.totals) > totals_rss(&counter->latest.totals))
-		write_reading(json, process, &counter->highest);
-	write_reading(json, process, &counter->latest);
+		write_reading(export, process, &counter->highest);
+	write_reading(export, process, &counter->latest);
 	counter->pending = false;
 }
 
@@ -103,7 +116,7 @@ static void take_reading(struct export *export, const struct trace_process *proc
 		return;
 	}
 	if (reading.time / export->period != counter->latest.time / export->period)
-		flush_counter((void *)process, counter, &export->json);
+		flush_counter((void *)process, counter, export);
 	if (!counter->pending || totals_rss(totals) > totals_rss(&counter->highest.totals))
 		counter->highest = reading;
 	counter->latest = reading;
@@ -120,7 +133,7 @@ static void settle_counters(struct export *export)
 
 		take_reading(export, space->identity->process, &space->totals);
 	}
-	g_hash_table_foreach(export->counters, flush_counter, &export->json);
+	g_hash_table_foreach(export->counters, flush_counter, export);
 	replay_charge(export->replay, g_hash_table_size(export->counters));
 }
 
@@ -131,20 +144,20 @@ static void close_counter(struct export *export, const struct trace_process *pro
 
 	if (!counter)
 		return;
-	flush_counter((void *)process, counter, &export->json);
-	write_reading(&export->json, process, &nothing);
+	flush_counter((void *)process, counter, export);
+	write_reading(export, process, &nothing);
 	g_hash_table_remove(export->counters, process);
 }
 
 /* `scope` is "g" for the whole trace, "p" for a process or "t" for a thread. */
-static void begin_instant(struct json *json, const char *category, const char *name,
+static void begin_instant(struct export *export, const char *category, const char *name,
 			  const char *scope, const struct trace_process *process,
 			  const struct change *change)
 {
-	begin_event(json, "i", name, process, change->tid, change->time);
-	json_string(json, "cat", category);
-	json_string(json, "s", scope);
-	json_begin_object(json, "args");
+	begin_event(export, "i", name, process, change->tid, change->time);
+	json_string(&export->json, "cat", category);
+	json_string(&export->json, "s", scope);
+	json_begin_object(&export->json, "args");
 }
 
 static void write_call(struct export *export, const struct trace_process *process,
@@ -152,13 +165,11 @@ static void write_call(struct export *export, const struct trace_process *proces
 {
 	g_autofree char *text = call_text(change);
 	g_autofree char *name = g_strndup(text, strcspn(text, "("));
-	g_autoptr(GString) site = g_string_new(NULL);
 	struct json *json = &export->json;
 
-	call_site_describe(site, export->report->trace, change->stack);
-	begin_instant(json, "mapping", name, "t", process, change);
+	begin_instant(export, "mapping", name, "t", process, change);
 	json_string(json, "call", text);
-	json_string(json, "site", site->str);
+	json_string(json, "site", stack_text(export->sites, change->stack));
 	json_int(json, "rss_change_bytes", change->call.pages * (int64_t)PAGE_BYTES);
 	end_with_arguments(json);
 }
@@ -167,15 +178,16 @@ static void write_mark(struct export *export, const struct trace_process *proces
 		       const struct change *change)
 {
 	settle_counters(export);
-	begin_instant(&export->json, "mark", trace_string(export->report->trace, change->mark.name),
-		      "g", process, change);
+	begin_instant(export, "mark", trace_string(export->report->trace, change->mark.name), "g",
+		      process, change);
 	end_with_arguments(&export->json);
 }
 
 static void write_process_event(struct export *export, const char *name,
 				const struct trace_identity *identity, const struct change *change)
 {
-	begin_instant(&export->json, "process", name, "p", identity->process, change);
+	spend(export, 0, identity->command);
+	begin_instant(export, "process", name, "p", identity->process, change);
 	json_string(&export->json, "command", identity->command);
 	end_with_arguments(&export->json);
 }
@@ -191,7 +203,7 @@ static void write_event(struct export *export, const struct trace_identity *iden
 		write_mark(export, identity->process, change);
 		break;
 	case CHANGE_THREAD:
-		write_name(&export->json, "thread_name", identity->process, change->tid,
+		write_name(export, "thread_name", identity->process, change->tid,
 			   trace_string(export->report->trace, change->thread.name));
 		break;
 	case CHANGE_PROCESS_EXEC:
@@ -235,8 +247,7 @@ static void write_process_names(struct export *export)
 		const struct trace_process *process = processes->pdata[i];
 
 		if (selection_has_process(export->report->selection, process))
-			write_name(&export->json, "process_name", process, 0,
-				   process->latest->comm);
+			write_name(export, "process_name", process, 0, process->latest->comm);
 	}
 }
 
@@ -260,7 +271,7 @@ static bool write_events(struct export *export, GError **error)
 		write_change(export, change);
 	}
 	settle_counters(export);
-	return true;
+	return trace_check_spending(report->trace, error);
 }
 
 static void write_completeness(struct json *json, const struct trace_summary *summary)
@@ -276,8 +287,13 @@ bool perfetto_write(const struct report *report, FILE *out, GError **error)
 {
 	g_autoptr(Replay) replay = replay_create(report->trace, report->selection, 0);
 	g_autoptr(GHashTable) counters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	struct export export = {
-		.report = report, .replay = replay, .json = {.out = out}, .counters = counters};
+	g_autoptr(StackTexts) sites =
+		stack_texts_create(report->trace, STACK_CALL_SITE, render_call_site);
+	struct export export = {.report = report,
+				.replay = replay,
+				.json = {.out = out},
+				.sites = sites,
+				.counters = counters};
 
 	json_begin_object(&export.json, NULL);
 	json_begin_array(&export.json, "traceEvents");

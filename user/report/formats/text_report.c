@@ -224,6 +224,13 @@ static void append_gaps(struct text *text, const GPtrArray *sites)
 				       size_text(result->suppressed_bytes).text);
 }
 
+static void call_site_describe(GString *out, const struct trace *trace, uint32_t stack)
+{
+	g_autoptr(GArray) frames = frames_of(trace, stack, NULL);
+
+	frame_describe(out, &g_array_index(frames, struct frame, frames_call_site(frames)));
+}
+
 /* One line: a sentence about a finding's size, and then whose it is. */
 static void append_finding(struct text *text, const char *name, const struct finding *finding,
 			   const char *claim)

@@ -193,5 +193,5 @@ bool history_walk(struct trace *trace, const struct selection *selection,
 			run_folder_add(folder, &entry);
 	}
 	run_folder_flush(folder);
-	return true;
+	return trace_check_spending(trace, error);
 }

@@ -5,12 +5,13 @@
 #include "report/encode/json.h"
 #include "report/query/query.h"
 #include "report/text/call_text.h"
+#include "report/text/escape.h"
 #include "report/text/region_mode.h"
 
 struct printer {
 	const struct trace *trace;
 	const struct history_query *query;
-	bool stacks;
+	struct stack_texts *sites, *stacks; /* the latter is NULL unless they are wanted */
 	struct json json;
 };
 
@@ -114,14 +115,9 @@ static void write_effects(struct json *json, const struct impact *impact)
 	}
 }
 
-static void write_stack(struct printer *printer, uint32_t stack)
+static void render_site_name(GString *out, const GArray *frames)
 {
-	g_autoptr(GArray) frames = frames_of(printer->trace, stack, NULL);
-
-	json_string(&printer->json, "site",
-		    g_array_index(frames, struct frame, frames_call_site(frames)).name);
-	if (printer->stacks)
-		json_frames(&printer->json, "frames", frames);
+	append_json_string(out, g_array_index(frames, struct frame, 0).name);
 }
 
 static void write_entry(void *context, const struct history_entry *entry)
@@ -150,14 +146,19 @@ static void write_entry(void *context, const struct history_entry *entry)
 	if (printer->query->watches_address)
 		write_effects(json, &entry->impact);
 	if (change->stack != STACK_NONE)
-		write_stack(printer, change->stack);
+		json_ready(json, "site", stack_text(printer->sites, change->stack));
+	if (change->stack != STACK_NONE && printer->stacks)
+		json_ready(json, "frames", stack_text(printer->stacks, change->stack));
 	json_end_object(json);
 }
 
 bool history_write_json(struct trace *trace, const struct selection *selection,
 			const struct history_query *query, bool stacks, FILE *out, GError **error)
 {
-	struct printer printer = {trace, query, stacks, {.out = out}};
+	g_autoptr(StackTexts) sites = stack_texts_create(trace, STACK_CALL_SITE, render_site_name);
+	g_autoptr(StackTexts) whole =
+		stacks ? stack_texts_create(trace, STACK_WHOLE, render_json_frames) : NULL;
+	struct printer printer = {trace, query, sites, whole, {.out = out}};
 
 	json_begin_document(&printer.json, trace);
 	json_seconds(&printer.json, "from", query->from.time);

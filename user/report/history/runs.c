@@ -1,12 +1,14 @@
 #include "report/history/runs.h"
 
-#include "report/stacks/frames.h"
+#include "report/stacks/site_stacks.h"
 #include "report/text/units.h"
+#include "trace/costs.h"
 #include "trace/id_table.h"
 
 /* A pause this long ends a run, and so does this number of later entries. */
 #define MAX_PAUSE NS_PER_SECOND
 #define MAX_WAITING 4096
+#define ENTRY_STEPS 48 /* of trace_limits */
 
 struct run {
 	struct history_entry entry;
@@ -15,14 +17,14 @@ struct run {
 };
 
 struct run_folder {
-	const struct trace *trace;
+	struct trace *trace;
 	bool strict;
 	history_visitor *visit;
 	void *context;
 	GQueue waiting;	    /* of struct run */
 	GHashTable *open;   /* the set of those that may still grow */
 	GHashTable *epochs; /* by tid: rises with each entry that ends the thread's runs */
-	uint32_t *sites;    /* by stack; 0 until it is needed */
+	struct site_stacks *sites;
 };
 
 static bool is_foldable(const struct change *change)
@@ -54,7 +56,7 @@ static gboolean are_one_run(const void *first, const void *second)
 	       (one->entry.bytes < 0) == (other->entry.bytes < 0);
 }
 
-struct run_folder *run_folder_create(const struct trace *trace, bool strict, history_visitor *visit,
+struct run_folder *run_folder_create(struct trace *trace, bool strict, history_visitor *visit,
 				     void *context)
 {
 	struct run_folder *folder = g_new(struct run_folder, 1);
@@ -66,7 +68,7 @@ struct run_folder *run_folder_create(const struct trace *trace, bool strict, his
 		.context = context,
 		.open = g_hash_table_new(hash_run, are_one_run),
 		.epochs = id_table_create(NULL),
-		.sites = g_new0(uint32_t, trace_stack_limit(trace)),
+		.sites = site_stacks_create(trace),
 	};
 	return folder;
 }
@@ -78,29 +80,14 @@ void run_folder_destroy(struct run_folder *folder)
 	g_queue_clear_full(&folder->waiting, g_free);
 	g_hash_table_unref(folder->open);
 	g_hash_table_unref(folder->epochs);
-	g_free(folder->sites);
+	site_stacks_destroy(folder->sites);
 	g_free(folder);
 }
 
-/* One memset() faults at several instructions. Its caller makes one run of them. */
-static uint32_t site_of(struct run_folder *folder, uint32_t stack)
-{
-	g_autoptr(GArray) frames = NULL;
-	uint32_t site = stack;
-
-	if (stack == STACK_NONE || folder->sites[stack])
-		return folder->sites[stack];
-	frames = frames_of(folder->trace, stack, NULL);
-	for (guint i = frames_call_site(frames) + 1; i < frames->len; i++)
-		if (!g_array_index(frames, struct frame, i).inlined)
-			site = trace_stack(folder->trace, site).parent;
-	return folder->sites[stack] = site;
-}
-
 /* A parent's id is always the lower one. */
-static uint32_t common_start(const struct trace *trace, uint32_t one, uint32_t other)
+static uint32_t common_start(struct trace *trace, uint32_t one, uint32_t other)
 {
-	while (one != other) {
+	while (one != other && trace_spend(trace, 1)) {
 		uint32_t *deeper = one > other ? &one : &other;
 
 		*deeper = trace_stack(trace, *deeper).parent;
@@ -108,7 +95,7 @@ static uint32_t common_start(const struct trace *trace, uint32_t one, uint32_t o
 	return one;
 }
 
-static void extend(const struct trace *trace, struct history_entry *run,
+static void extend(struct trace *trace, struct history_entry *run,
 		   const struct history_entry *entry)
 {
 	run->change.start = MIN(run->change.start, entry->change.start);
@@ -119,13 +106,40 @@ static void extend(const struct trace *trace, struct history_entry *run,
 	run->bytes += entry->bytes;
 }
 
+static uint64_t change_text_steps(const struct trace *trace, const struct change *change)
+{
+	switch (change->type) {
+	case CHANGE_PROCESS_START ... CHANGE_PROCESS_RENAME:
+		return text_steps(trace_string(trace, change->identity.comm)) +
+		       text_steps(trace_string(trace, change->identity.command)) +
+		       text_steps(trace_string(trace, change->identity.cgroup));
+	case CHANGE_THREAD:
+		return text_steps(trace_string(trace, change->thread.name));
+	case CHANGE_MARK:
+		return text_steps(trace_string(trace, change->mark.name));
+	default:
+		return 0;
+	}
+}
+
+/* What it costs to write an entry, apart from its stack. */
+static uint64_t entry_steps(const struct trace *trace, const struct history_entry *entry)
+{
+	uint64_t steps = text_steps(entry->region);
+
+	if (entry->identity)
+		steps += text_steps(entry->identity->comm);
+	return ENTRY_STEPS + WRITING_WEIGHT * (steps + change_text_steps(trace, &entry->change));
+}
+
 static void pass_on_first(struct run_folder *folder)
 {
 	g_autofree struct run *run = g_queue_pop_head(&folder->waiting);
 
 	if (g_hash_table_lookup(folder->open, run) == run)
 		g_hash_table_remove(folder->open, run);
-	folder->visit(folder->context, &run->entry);
+	if (trace_spend(folder->trace, entry_steps(folder->trace, &run->entry)))
+		folder->visit(folder->context, &run->entry);
 }
 
 static bool fold(struct run_folder *folder, const struct run *next)
@@ -148,7 +162,7 @@ void run_folder_add(struct run_folder *folder, const struct history_entry *entry
 	struct run *kept;
 
 	if (is_foldable(change)) {
-		next.site = site_of(folder, change->stack);
+		next.site = site_stack(folder->sites, change->stack);
 		if (fold(folder, &next))
 			return;
 	} else if (change->type == CHANGE_MARK) {

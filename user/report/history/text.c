@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "report/query/query.h"
-#include "report/stacks/frames.h"
+#include "report/stacks/stack_texts.h"
 #include "report/text/call_text.h"
 #include "report/text/escape.h"
 #include "report/text/region_mode.h"
@@ -17,6 +17,7 @@ struct printer {
 	const struct trace *trace;
 	const struct history_query *query;
 	bool stacks;
+	struct stack_texts *texts;
 	FILE *out;
 	GString *line;
 	bool found_address;
@@ -168,14 +169,11 @@ static void append_columns(GString *line, const struct history_entry *entry)
 }
 
 /* Innermost frame first, as under strace -k. */
-static void append_stack(GString *line, const struct trace *trace, uint32_t stack)
+static void render_stack(GString *out, const GArray *frames)
 {
-	g_autoptr(GArray) frames = frames_of(trace, stack, NULL);
-
-	for (guint i = frames->len; i-- > 0;) {
-		g_string_append(line, "\n\t> ");
-		frame_describe(line, &g_array_index(frames, struct frame, i));
-	}
+	for (guint i = frames->len; i-- > 0;)
+		frame_describe(g_string_append(out, "\n\t> "),
+			       &g_array_index(frames, struct frame, i));
 }
 
 static void print_entry(void *context, const struct history_entry *entry)
@@ -183,19 +181,20 @@ static void print_entry(void *context, const struct history_entry *entry)
 	struct printer *printer = context;
 	GString *line = g_string_truncate(printer->line, 0);
 	g_autoptr(GString) event = g_string_new(NULL);
+	const char *stack = printer->stacks || entry->change.stack != STACK_NONE
+				    ? stack_text(printer->texts, entry->change.stack)
+				    : "";
 
+	if (!stack)
+		return;
 	append_columns(line, entry);
 	if (printer->query->watches_address)
 		append_effects(line, entry->impact.effects);
 	append_event(event, printer->trace, entry);
 	append_plain(line, event->str);
-	if (printer->stacks) {
-		append_stack(line, printer->trace, entry->change.stack);
-	} else if (entry->change.stack != STACK_NONE) {
+	if (!printer->stacks && *stack)
 		g_string_append(line, "  <- ");
-		call_site_describe(line, printer->trace, entry->change.stack);
-	}
-	fprintf(printer->out, "%s\n", line->str);
+	fprintf(printer->out, "%s%s\n", line->str, stack);
 	printer->found_address |= entry->impact.effects;
 }
 
@@ -203,7 +202,10 @@ bool history_write_text(struct trace *trace, const struct selection *selection,
 			const struct history_query *query, bool stacks, FILE *out, GError **error)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
-	struct printer printer = {trace, query, stacks, out, line, false};
+	g_autoptr(StackTexts) texts =
+		stacks ? stack_texts_create(trace, STACK_WHOLE, render_stack)
+		       : stack_texts_create(trace, STACK_CALL_SITE, render_call_site);
+	struct printer printer = {trace, query, stacks, texts, out, line, false};
 
 	fprintf(out, LINE_START, "SECONDS", "PID", "TID", "RSS");
 	if (query->watches_address)

@@ -22,29 +22,27 @@ static void write_file(struct json *json, const struct trace *trace, const struc
 	json_end_object(json);
 }
 
-static void write_owners(struct json *json, const struct trace *trace,
+static void write_owners(struct json *json, struct stack_texts *stacks,
 			 const struct mapping *mapping)
 {
-	g_autoptr(GArray) mapper = frames_of(trace, mapping->region.stack, NULL);
-	g_autoptr(GArray) filler = frames_of(trace, mapping->filler, NULL);
-
 	json_string(json, "role", role_names[mapping->role]);
 	if (mapping->role_tid)
 		json_int(json, "role_tid", mapping->role_tid);
 	json_begin_object(json, "mapped_by");
 	json_seconds(json, "time", mapping->region.time);
 	json_int(json, "tid", mapping->region.tid);
-	json_frames(json, "frames", mapper);
+	json_ready(json, "frames", stack_text(stacks, mapping->region.stack));
 	json_end_object(json);
 	if (!mapping->resident)
 		return;
 	json_begin_object(json, "filled_by");
 	json_int(json, "bytes", mapping->filled);
-	json_frames(json, "frames", filler);
+	json_ready(json, "frames", stack_text(stacks, mapping->filler));
 	json_end_object(json);
 }
 
-static void write_mapping(struct json *json, const struct maps *maps, const struct mapping *mapping)
+static void write_mapping(struct json *json, struct stack_texts *stacks, const struct maps *maps,
+			  const struct mapping *mapping)
 {
 	const struct region *region = &mapping->region;
 
@@ -59,11 +57,11 @@ static void write_mapping(struct json *json, const struct maps *maps, const stru
 	if (region->file)
 		write_file(json, maps->trace, region);
 	if (maps->has_owners)
-		write_owners(json, maps->trace, mapping);
+		write_owners(json, stacks, mapping);
 	json_end_object(json);
 }
 
-static void write_process(struct json *json, const struct maps *maps,
+static void write_process(struct json *json, struct stack_texts *stacks, const struct maps *maps,
 			  const struct process_maps *process)
 {
 	json_begin_object(json, NULL);
@@ -78,20 +76,25 @@ static void write_process(struct json *json, const struct maps *maps,
 	json_int(json, "dirty_bytes", process->totals.dirty);
 	json_begin_array(json, "regions");
 	for (guint i = 0; i < process->mappings->len; i++)
-		write_mapping(json, maps, &g_array_index(process->mappings, struct mapping, i));
+		write_mapping(json, stacks, maps,
+			      &g_array_index(process->mappings, struct mapping, i));
 	json_end_array(json);
 	json_end_object(json);
 }
 
-void maps_write_json(const struct maps *maps, FILE *out)
+bool maps_write_json(const struct maps *maps, FILE *out, GError **error)
 {
+	g_autoptr(StackTexts) stacks =
+		stack_texts_create(maps->trace, STACK_WHOLE, render_json_frames);
 	struct json json = {.out = out};
 
 	json_begin_document(&json, maps->trace);
 	json_seconds(&json, "time", maps->at.time);
 	json_begin_array(&json, "processes");
 	for (guint i = 0; i < maps->processes->len; i++)
-		write_process(&json, maps, &g_array_index(maps->processes, struct process_maps, i));
+		write_process(&json, stacks, maps,
+			      &g_array_index(maps->processes, struct process_maps, i));
 	json_end_array(&json);
 	json_end_object(&json);
+	return trace_check_spending(maps->trace, error);
 }

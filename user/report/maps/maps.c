@@ -1,7 +1,12 @@
 #include "report/maps/maps.h"
 
 #include "report/maps/origins.h"
+#include "report/stacks/frames.h"
+#include "trace/costs.h"
 #include "trace/id_table.h"
+
+/* What it costs to keep and write a row, in the steps of trace_limits. */
+#define ROW_STEPS 24
 
 struct builder {
 	struct maps *maps;
@@ -82,6 +87,14 @@ static void add_to_totals(struct mapping_totals *totals, const struct mapping *m
 	totals->dirty += mapping->dirty;
 }
 
+static bool can_afford_row(struct trace *trace, const struct region *region)
+{
+	uint64_t names = text_steps(region_name(trace, region)) +
+			 text_steps(trace_file(trace, region->file).path);
+
+	return trace_spend(trace, ROW_STEPS + WRITING_WEIGHT * names);
+}
+
 static void add_process(const struct builder *builder, const struct trace_identity *identity,
 			const struct space *space)
 {
@@ -90,7 +103,8 @@ static void add_process(const struct builder *builder, const struct trace_identi
 		.mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping)),
 	};
 
-	for (const struct region *region = region_map_next(space->regions, 0); region;
+	for (const struct region *region = region_map_next(space->regions, 0);
+	     region && can_afford_row(builder->maps->trace, region);
 	     region = region_map_next(space->regions, region->end)) {
 		struct mapping mapping = measure(builder, space, region);
 
@@ -98,7 +112,6 @@ static void add_process(const struct builder *builder, const struct trace_identi
 		add_to_totals(&process.totals, &mapping);
 	}
 	process.totals.unplaced = totals_rss(&space->totals) - process.totals.resident;
-	replay_charge(builder->replay, process.mappings->len);
 	g_array_append_val(builder->maps->processes, process);
 }
 

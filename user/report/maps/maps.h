@@ -31,7 +31,7 @@ struct process_maps {
 };
 
 typedef struct maps {
-	const struct trace *trace;
+	struct trace *trace;
 	struct instant at;
 	bool has_owners;
 	GArray *processes; /* struct process_maps; those that were alive */
@@ -46,5 +46,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Maps, maps_destroy)
 enum maps_layout { MAPS_PLAIN, MAPS_EXTENDED, MAPS_DEVICE };
 
 /* As pmap, pmap -x or pmap -d would, and with `quiet` as they would under -q. */
-void maps_write_text(const struct maps *maps, enum maps_layout layout, bool quiet, FILE *out);
-void maps_write_json(const struct maps *maps, FILE *out);
+bool maps_write_text(const struct maps *maps, enum maps_layout layout, bool quiet, FILE *out,
+		     GError **error);
+bool maps_write_json(const struct maps *maps, FILE *out, GError **error);

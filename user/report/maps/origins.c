@@ -9,7 +9,7 @@
 #define ARENA_BYTES (UINT64_C(64) << 20)
 
 /* What copying a region costs, against the trace's limits. */
-#define CLONE_STEPS 8
+#define CLONE_STEPS 16
 
 #define READ_WRITE (REGION_READ | REGION_WRITE)
 
@@ -125,14 +125,14 @@ static bool is_in_glibc(const struct frame *frame)
 }
 
 /* A stripped libc does not name new_heap(), but mmap()'s caller is then in libc too. */
-static bool may_be_mapped_by_malloc(const struct trace *trace, uint32_t stack)
+static bool may_be_mapped_by_malloc(struct trace *trace, uint32_t stack)
 {
-	g_autoptr(GArray) frames = frames_of(trace, stack, NULL);
+	g_autoptr(GArray) frames = frames_if_affordable(trace, stack, NULL);
 	unsigned calls_in_glibc = 0;
 
 	if (stack == STACK_BEFORE_TRACING || stack == STACK_LOST)
 		return true;
-	for (guint i = frames->len; i-- > 0 && calls_in_glibc < 2;) {
+	for (guint i = frames ? frames->len : 0; i-- > 0 && calls_in_glibc < 2;) {
 		const struct frame *frame = &g_array_index(frames, struct frame, i);
 
 		if (g_str_has_suffix(frame->name, "new_heap"))
@@ -144,8 +144,8 @@ static bool may_be_mapped_by_malloc(const struct trace *trace, uint32_t stack)
 	return calls_in_glibc == 2;
 }
 
-void origins_describe(struct space_notes *origins, const struct trace *trace,
-		      const struct space *space, struct mapping *mapping)
+void origins_describe(struct space_notes *origins, struct trace *trace, const struct space *space,
+		      struct mapping *mapping)
 {
 	const struct origin_note *note = space_notes_get(origins, space->id);
 	const struct region *region = &mapping->region;

@@ -10,5 +10,5 @@ void origins_follow(struct space_notes *origins, struct replay *replay,
 		    const struct change *change);
 
 /* Sets `role`, `role_tid` and the region's `time`. */
-void origins_describe(struct space_notes *origins, const struct trace *trace,
-		      const struct space *space, struct mapping *mapping);
+void origins_describe(struct space_notes *origins, struct trace *trace, const struct space *space,
+		      struct mapping *mapping);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "report/stacks/frames.h"
+#include "report/stacks/stack_texts.h"
 #include "report/text/escape.h"
 #include "report/text/region_mode.h"
 
@@ -83,8 +83,8 @@ static char *labelled_name(const struct trace *trace, const struct trace_process
 	switch (mapping->role) {
 	case ROLE_THREAD_STACK:
 		thread = trace_thread_name(trace, process, mapping->role_tid);
-		return g_strdup_printf("  [ thread stack %u%s%s ]", mapping->role_tid,
-				       thread ? " " : "", thread ? thread : "");
+		return g_strdup_printf("  [ thread stack %u%s%.*s ]", mapping->role_tid,
+				       thread ? " " : "", 4 * NAME_COLUMNS, thread ? thread : "");
 	case ROLE_STACK_GUARD:
 		return g_strdup_printf("  [ stack guard %u ]", mapping->role_tid);
 	case ROLE_MALLOC_ARENA:
@@ -95,37 +95,45 @@ static char *labelled_name(const struct trace *trace, const struct trace_process
 	}
 }
 
-static void append_owners(GString *line, const struct trace *trace,
-			  const struct trace_process *process, const struct mapping *mapping)
+/* False if the trace's limits do not allow it. */
+static bool append_owners(GString *line, struct stack_texts *sites, const struct mapping *mapping)
 {
-	g_autofree char *name = labelled_name(trace, process, mapping);
-	g_autoptr(GString) mapper = g_string_new(NULL);
+	const char *site = stack_text(sites, mapping->region.stack);
 
-	append_fitted(line, name, NAME_COLUMNS, TRUE);
+	if (!site)
+		return false;
 	g_string_append_printf(line, " %10.6f  ", (double)mapping->region.time / NS_PER_SECOND);
-	call_site_describe(mapper, trace, mapping->region.stack);
-	append_fitted(line, mapper->str, MAPPER_COLUMNS, mapping->resident > 0);
-	if (mapping->resident) {
-		g_string_append_printf(line, " %3" PRId64 "%% ",
-				       100 * mapping->filled / mapping->resident);
-		call_site_describe(line, trace, mapping->filler);
-	}
+	append_fitted(line, site, MAPPER_COLUMNS, mapping->resident > 0);
+	if (!mapping->resident)
+		return true;
+	site = stack_text(sites, mapping->filler);
+	if (site)
+		g_string_append_printf(line, " %3" PRId64 "%% %s",
+				       100 * mapping->filled / mapping->resident, site);
+	return site;
 }
 
-static void write_row(const struct maps *maps, const struct process_maps *process,
-		      const struct mapping *mapping, enum maps_layout layout, FILE *out)
+static void write_rows(const struct maps *maps, struct stack_texts *sites,
+		       const struct process_maps *process, enum maps_layout layout, FILE *out)
 {
-	g_autoptr(GString) line = g_string_new(NULL);
+	for (guint i = 0; i < process->mappings->len; i++) {
+		const struct mapping *mapping =
+			&g_array_index(process->mappings, struct mapping, i);
+		g_autoptr(GString) line = g_string_new(NULL);
+		g_autofree char *name =
+			maps->has_owners
+				? labelled_name(maps->trace, process->identity->process, mapping)
+				: pmap_name(maps->trace, &mapping->region);
 
-	append_columns(line, maps->trace, mapping, layout);
-	if (maps->has_owners) {
-		append_owners(line, maps->trace, process->identity->process, mapping);
-	} else {
-		g_autofree char *name = pmap_name(maps->trace, &mapping->region);
-
-		g_string_append(line, name);
+		append_columns(line, maps->trace, mapping, layout);
+		if (maps->has_owners)
+			append_fitted(line, name, NAME_COLUMNS, TRUE);
+		else
+			g_string_append(line, name);
+		if (maps->has_owners && !append_owners(line, sites, mapping))
+			return;
+		fprintf(out, "%s\n", line->str);
 	}
-	fprintf(out, "%s\n", line->str);
 }
 
 static void write_headings(const struct maps *maps, enum maps_layout layout, FILE *out)
@@ -153,8 +161,12 @@ static void write_totals(const struct mapping_totals *totals, enum maps_layout l
 		fprintf(out, " total %16" PRId64 "K\n", kib(totals->mapped));
 }
 
-void maps_write_text(const struct maps *maps, enum maps_layout layout, bool quiet, FILE *out)
+bool maps_write_text(const struct maps *maps, enum maps_layout layout, bool quiet, FILE *out,
+		     GError **error)
 {
+	g_autoptr(StackTexts) sites =
+		stack_texts_create(maps->trace, STACK_CALL_SITE, render_call_site);
+
 	for (guint i = 0; i < maps->processes->len; i++) {
 		const struct process_maps *process =
 			&g_array_index(maps->processes, struct process_maps, i);
@@ -165,11 +177,11 @@ void maps_write_text(const struct maps *maps, enum maps_layout layout, bool quie
 		fprintf(out, "%u:   %s\n", identity->process->pid, command);
 		if (!quiet)
 			write_headings(maps, layout, out);
-		for (guint row = 0; row < process->mappings->len; row++)
-			write_row(maps, process,
-				  &g_array_index(process->mappings, struct mapping, row), layout,
-				  out);
+		write_rows(maps, sites, process, layout, out);
+		if (!trace_check_spending(maps->trace, error))
+			return false;
 		if (!quiet)
 			write_totals(&process->totals, layout, out);
 	}
+	return true;
 }

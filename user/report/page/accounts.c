@@ -2,13 +2,14 @@
 
 #include "report/encode/interner.h"
 #include "report/page/table.h"
+#include "trace/costs.h"
 
 struct accounts {
 	const struct report *report;
 	const struct roster *roster;
 	struct stack_tree *tree;
 	struct interner *all;
-	GHashTable *last_names; /* from an identity to a comm */
+	GHashTable *last_identities;
 };
 
 struct accounts *accounts_create(const struct report *report, const struct roster *roster,
@@ -26,24 +27,25 @@ void accounts_destroy(struct accounts *accounts)
 	if (!accounts)
 		return;
 	interner_destroy(accounts->all);
-	g_hash_table_unref(accounts->last_names);
+	g_hash_table_unref(accounts->last_identities);
 	g_free(accounts);
 }
 
-/* A program keeps one name throughout, so that a new name does not pass for growth. */
-static const char *last_name(struct accounts *accounts, const struct trace_identity *identity)
+const struct trace_identity *accounts_last_identity(struct accounts *accounts,
+						    const struct trace_identity *identity)
 {
-	const char *name = g_hash_table_lookup(accounts->last_names, identity);
-	const struct trace_identity *last = identity;
+	const struct trace_identity *last =
+		identity->next ? g_hash_table_lookup(accounts->last_identities, identity)
+			       : identity;
 
-	if (name)
-		return name;
-	while (last->next && last->next->cause == CHANGE_PROCESS_RENAME &&
-	       selection_has(accounts->report->selection, last->next))
+	if (last)
+		return last;
+	for (last = identity; last->next && last->next->cause == CHANGE_PROCESS_RENAME &&
+			      selection_has(accounts->report->selection, last->next);)
 		last = last->next;
 	for (; identity != last->next; identity = identity->next)
-		g_hash_table_insert(accounts->last_names, (void *)identity, (void *)last->comm);
-	return last->comm;
+		g_hash_table_insert(accounts->last_identities, (void *)identity, (void *)last);
+	return last;
 }
 
 uint32_t accounts_find(struct accounts *accounts, enum grouping by,
@@ -55,10 +57,11 @@ uint32_t accounts_find(struct accounts *accounts, enum grouping by,
 	struct account account = {by, roster_index(accounts->roster, identity->process),
 				  blame->kind, 0, inherited};
 
+	trace_spend(report->trace, text_steps(leaf));
 	if (stack_filter_judge(report->query->filter, report->trace, blame->stack, leaf) !=
 	    VERDICT_KEPT)
 		return NO_ACCOUNT;
-	account.node = stack_tree_node(accounts->tree, last_name(accounts, identity),
+	account.node = stack_tree_node(accounts->tree, identity->comm,
 				       grouping_shows_stacks(by) ? blame->stack : STACK_NONE, leaf);
 	return intern(accounts->all, &account, NULL);
 }

@@ -20,6 +20,10 @@ struct accounts *accounts_create(const struct report *report, const struct roste
 				 struct stack_tree *tree);
 void accounts_destroy(struct accounts *accounts);
 
+/* A program keeps its last name throughout, so that a new name does not pass for growth. */
+const struct trace_identity *accounts_last_identity(struct accounts *accounts,
+						    const struct trace_identity *identity);
+/* `identity` is such a last one. */
 uint32_t accounts_find(struct accounts *accounts, enum grouping by,
 		       const struct trace_identity *identity, const struct blame *blame,
 		       bool inherited);

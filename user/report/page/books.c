@@ -11,6 +11,9 @@
 /* The replay tells 4,095 windows apart. Each stop needs one, and forks get the rest. */
 #define MOST_FORK_WINDOWS (4095 - MOST_STOPS)
 
+/* What a new cell costs, in the steps of trace_limits. */
+#define CELL_STEPS 16
+
 /* The page works out `growth` and `retained` from the entries of `resident`. */
 static const enum metric booked_metrics[] = {METRIC_RESIDENT, METRIC_FAULTED, METRIC_RELEASED,
 					     METRIC_COPIED, METRIC_VIRTUAL};
@@ -45,10 +48,11 @@ struct channel {
 };
 
 struct books {
+	struct trace *trace;
 	struct replay *replay;
 	struct stack_tree *tree;
 	struct accounts *accounts;
-	bool has_filter;
+	bool has_filter, is_over_limits;
 	struct channel channels[METRIC_COUNT][BY_COUNT];
 	struct interner *cell_keys;
 	GArray *cells, *pending;
@@ -58,6 +62,7 @@ struct books {
 	GArray *entries[METRIC_COUNT];
 	uint32_t stop;
 	/* Of the holding that is being blamed. */
+	const struct trace_identity *identity;
 	uint32_t born;
 	bool inherited;
 };
@@ -94,6 +99,7 @@ static void choose_cell(struct channel *channel, const struct cell_key *key,
 		};
 
 		g_array_append_val(books->cells, cell);
+		books->is_over_limits = !trace_spend(books->trace, CELL_STEPS);
 	}
 }
 
@@ -123,7 +129,7 @@ static void add_blame(void *context, const struct space *space, const struct bla
 	struct channel *channel = context;
 	struct books *books = channel->books;
 	struct cell_key key = {
-		.identity = space->identity,
+		.identity = books->identity,
 		.region = blame->region,
 		.stack = blame->stack,
 		.tid = blame->tid,
@@ -134,6 +140,12 @@ static void add_blame(void *context, const struct space *space, const struct bla
 		.inherited = books->inherited,
 	};
 
+	/* Once for all groupings: this one splits pages by region, and so has the most parts. */
+	if (key.by == BY_MAP)
+		replay_charge(books->replay, 1);
+	/* Past the limits the replay's next step fails, and no page is written. */
+	if (books->is_over_limits)
+		return;
 	/* Where nothing needs the stack, one cell does for all. */
 	if (!books->has_filter && !grouping_shows_stacks(key.by) && key.stack >= STACK_FIRST_FREE)
 		key.stack = STACK_NONE;
@@ -149,6 +161,7 @@ struct books *books_create(const struct report *report, struct replay *replay,
 	struct books *books = g_new(struct books, 1);
 
 	*books = (struct books){
+		.trace = report->trace,
 		.replay = replay,
 		.tree = tree,
 		.accounts = accounts_create(report, roster, tree),
@@ -208,11 +221,17 @@ void books_forget_fork(struct books *books, uint32_t space)
 	g_hash_table_remove(books->births, id_key(space));
 }
 
+const struct trace_identity *books_holder(struct books *books, const struct space *space)
+{
+	return accounts_last_identity(books->accounts, space->identity);
+}
+
 void books_add_pages(struct books *books, enum metric metric, const struct space *space,
 		     const struct holding *holding)
 {
 	uint32_t window = metric == METRIC_RESIDENT ? holding->owner.window : 0;
 
+	books->identity = books_holder(books, space);
 	books->born = g_array_index(books->stop_of_window, uint32_t, window);
 	books->inherited =
 		window && window < GPOINTER_TO_UINT(id_table_get(books->births, space->id));
@@ -222,6 +241,7 @@ void books_add_pages(struct books *books, enum metric metric, const struct space
 
 void books_add_regions(struct books *books, const struct space *space)
 {
+	books->identity = books_holder(books, space);
 	books->born = 0;
 	books->inherited = false;
 	for (enum grouping by = 0; by < BY_COUNT; by++)

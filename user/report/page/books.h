@@ -12,6 +12,9 @@ struct books *books_create(const struct report *report, struct replay *replay,
 			   const struct roster *roster, struct stack_tree *tree);
 void books_destroy(struct books *books);
 
+/* Whom a space's pages are booked to. It stays the same when the process is renamed. */
+const struct trace_identity *books_holder(struct books *books, const struct space *space);
+
 /* Under every grouping. `metric` is `resident`, `faulted`, `released` or `copied`. */
 void books_add_pages(struct books *books, enum metric metric, const struct space *space,
 		     const struct holding *holding);

@@ -9,7 +9,7 @@
 
 /* A space that counted at the last stop. */
 struct counted_space {
-	const struct trace_identity *identity;
+	const struct trace_identity *holder;
 	bool pages_stale, regions_stale, guessed;
 	struct region_map *changed; /* where pages came or went since; NULL for nowhere */
 	uint32_t seen_at;
@@ -141,7 +141,8 @@ static void count_run(void *context, const struct space *space, const struct hol
 
 static void update(struct census *census, const struct space *space, struct counted_space *known)
 {
-	bool is_new = known->identity != space->identity;
+	const struct trace_identity *holder = books_holder(census->books, space);
+	bool is_new = known->holder != holder;
 
 	if (is_new || known->pages_stale) {
 		books_clear(census->books, METRIC_RESIDENT, space->id);
@@ -156,8 +157,7 @@ static void update(struct census *census, const struct space *space, struct coun
 		census->visits +=
 			picture_sample(census->picture, space, known->changed, census->stop);
 	region_map_destroy(known->changed);
-	*known = (struct counted_space){space->identity, .guessed = known->guessed,
-					.seen_at = census->stop};
+	*known = (struct counted_space){holder, .guessed = known->guessed, .seen_at = census->stop};
 }
 
 static gboolean end_if_gone(void *key, void *known, void *context)

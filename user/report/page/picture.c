@@ -3,11 +3,14 @@
 #include <string.h>
 
 #include "report/page/table.h"
+#include "report/stacks/site_stacks.h"
+#include "trace/costs.h"
 
 /* A region is shaded in slices, which shows where in it the pages are. */
 #define MOST_SLICES 48
 #define LEAST_SLICE_BYTES (512 << 10)
 #define MOST_FILLERS 4
+#define LIFE_STEPS 16 /* of trace_limits */
 #define STILL_MAPPED UINT32_MAX
 
 struct filler {
@@ -43,7 +46,7 @@ struct picture {
 	GPtrArray *lives;
 	GHashTable *mapped; /* a space's id to an array of its unended lives, by address */
 	uint32_t sample_count;
-	uint32_t *site_stacks; /* the results of site_stack(), or 0 */
+	struct site_stacks *sites;
 	/* Scratch for one region: bytes for each stack, and the stacks that have some. */
 	int64_t *filled;
 	GArray *fillers;
@@ -57,7 +60,7 @@ static void life_destroy(void *data)
 	g_free(life);
 }
 
-struct picture *picture_create(const struct trace *trace, struct replay *replay,
+struct picture *picture_create(struct trace *trace, struct replay *replay,
 			       const struct roster *roster, struct stack_tree *tree)
 {
 	struct picture *picture = g_new(struct picture, 1);
@@ -67,7 +70,7 @@ struct picture *picture_create(const struct trace *trace, struct replay *replay,
 		.replay = replay,
 		.roster = roster,
 		.tree = tree,
-		.site_stacks = g_new0(uint32_t, trace_stack_limit(trace)),
+		.sites = site_stacks_create(trace),
 		.lives = g_ptr_array_new_with_free_func(life_destroy),
 		.mapped =
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
@@ -83,7 +86,7 @@ void picture_destroy(struct picture *picture)
 		return;
 	g_ptr_array_unref(picture->lives);
 	g_hash_table_unref(picture->mapped);
-	g_free(picture->site_stacks);
+	site_stacks_destroy(picture->sites);
 	g_free(picture->filled);
 	g_array_unref(picture->fillers);
 	g_free(picture);
@@ -130,23 +133,6 @@ static void choose_fillers(struct picture *picture, const char *comm, struct loo
 			stack_tree_node(picture->tree, comm, look->fillers[i].stack, NULL);
 }
 
-/* A stack without the frames below its call site, so that one memset() is one filler. */
-static uint32_t site_stack(struct picture *picture, uint32_t stack)
-{
-	uint32_t *known = &picture->site_stacks[stack];
-
-	if (!*known && stack) {
-		g_autoptr(GArray) frames = frames_of(picture->trace, stack, NULL);
-
-		replay_charge(picture->replay, frames->len);
-		*known = stack;
-		for (guint i = frames_call_site(frames) + 1; i < frames->len; i++)
-			if (!g_array_index(frames, struct frame, i).inlined)
-				*known = trace_stack(picture->trace, *known).parent;
-	}
-	return *known;
-}
-
 /* Returns the number of runs. */
 static uint64_t measure(struct picture *picture, const struct space *space,
 			const struct region *region, struct look *look)
@@ -156,7 +142,7 @@ static uint64_t measure(struct picture *picture, const struct space *space,
 	struct holding run = {.end = region->start};
 
 	for (; replay_next_pages(picture->replay, space, run.end, region->end, &run); runs++) {
-		uint32_t stack = site_stack(picture, run.owner.stack);
+		uint32_t stack = site_stack(picture->sites, run.owner.stack);
 
 		look->bytes[run.owner.kind] += run.bytes;
 		add_to_slices(slices, region, &run);
@@ -206,6 +192,8 @@ static struct life *begin_life(struct picture *picture, const struct space *spac
 		.samples = g_array_new(FALSE, FALSE, sizeof(struct sample)),
 	};
 	g_ptr_array_add(picture->lives, life);
+	replay_charge(picture->replay,
+		      LIFE_STEPS + text_steps(region_name(picture->trace, region)));
 	return life;
 }
 

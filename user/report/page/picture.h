@@ -7,7 +7,7 @@
 
 struct picture;
 
-struct picture *picture_create(const struct trace *trace, struct replay *replay,
+struct picture *picture_create(struct trace *trace, struct replay *replay,
 			       const struct roster *roster, struct stack_tree *tree);
 void picture_destroy(struct picture *picture);
 

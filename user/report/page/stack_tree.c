@@ -3,10 +3,14 @@
 #include "report/encode/interner.h"
 #include "report/page/table.h"
 #include "report/text/escape.h"
+#include "trace/costs.h"
 
 #define LONGEST_NAME 1000
-/* What a new node costs, in the steps of trace_limits. */
+/* What a frame of a new stack and a new node cost, in the steps of trace_limits. */
+#define FRAME_STEPS 2
 #define NODE_STEPS 8
+#define LEAF_STEPS 512 /* for a thread, a process or a region: each brings accounts of its own */
+#define NO_NAME 0      /* the empty one, which every catalog starts with */
 #define UNNUMBERED UINT32_MAX
 
 /* As in assets/report.js. */
@@ -35,7 +39,7 @@ struct catalog {
 };
 
 struct stack_tree {
-	const struct trace *trace;
+	struct trace *trace;
 	struct replay *replay;
 	struct catalog catalog;
 	/* Short cuts past the hashing of text: (location, inline depth) and whole stacks. */
@@ -101,7 +105,7 @@ static void catalog_destroy(struct catalog *catalog)
 	g_array_unref(catalog->facts);
 }
 
-struct stack_tree *stack_tree_create(const struct trace *trace, struct replay *replay)
+struct stack_tree *stack_tree_create(struct trace *trace, struct replay *replay)
 {
 	struct stack_tree *tree = g_new0(struct stack_tree, 1);
 
@@ -178,11 +182,12 @@ uint32_t stack_tree_node(struct stack_tree *tree, const char *comm, uint32_t sta
 			 const char *leaf)
 {
 	struct interner *names = tree->catalog.names;
+	bool is_new, is_new_leaf = false;
 	uint32_t key[] = {intern(names, comm, NULL), stack,
-			  leaf ? intern(names, leaf, NULL) : UNNUMBERED};
-	bool is_new;
+			  leaf ? intern(names, leaf, &is_new_leaf) : UNNUMBERED};
 	uint32_t id = intern(tree->stacks, key, &is_new);
 
+	trace_spend(tree->trace, text_steps(comm) + text_steps(leaf) + is_new_leaf * LEAF_STEPS);
 	if (is_new) {
 		/* Past the limits the replay's next step fails, and no page is written. */
 		bool affordable = replay_check_limits(tree->replay, NULL);
@@ -190,8 +195,8 @@ uint32_t stack_tree_node(struct stack_tree *tree, const char *comm, uint32_t sta
 			frames_of(tree->trace, affordable ? stack : STACK_LOST, leaf);
 		uint32_t size = stack_tree_size(tree), node = add_stack(tree, comm, frames);
 
-		replay_charge(tree->replay,
-			      frames->len + NODE_STEPS * (stack_tree_size(tree) - size));
+		replay_charge(tree->replay, FRAME_STEPS * frames_steps(frames) +
+						    NODE_STEPS * (stack_tree_size(tree) - size));
 		g_array_append_val(tree->node_of_stack, node);
 	}
 	return g_array_index(tree->node_of_stack, uint32_t, id);
@@ -233,8 +238,11 @@ static void rank_nodes(struct catalog *catalog)
 
 uint32_t pruned_tree_name(struct pruned_tree *pruned, const char *text)
 {
-	g_autoptr(GString) name = g_string_new(NULL);
+	g_autoptr(GString) name = NULL;
 
+	if (!*text)
+		return NO_NAME;
+	name = g_string_new(NULL);
 	append_fitted(name, text, LONGEST_NAME, FALSE);
 	return intern(pruned->catalog.names, name->str, NULL);
 }

@@ -7,7 +7,7 @@
 struct stack_tree;
 
 /* Its work counts against the replay's limits. */
-struct stack_tree *stack_tree_create(const struct trace *trace, struct replay *replay);
+struct stack_tree *stack_tree_create(struct trace *trace, struct replay *replay);
 void stack_tree_destroy(struct stack_tree *tree);
 
 /* The node at which frames_of(trace, stack, leaf) ends, below `comm`. Never 0, the root. */

@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "report/stacks/frames.h"
+#include "trace/costs.h"
 #include "trace/id_table.h"
 
 /* Rough costs, in the steps of trace_limits. */
 #define ADD_STEPS 1
 #define SEARCH_STEPS 4
 #define ENTRY_STEPS 32
-#define TEXT_BYTES_PER_STEP 64
 
 struct entry {
 	const struct trace_process *process;
@@ -19,7 +19,7 @@ struct entry {
 };
 
 struct tally {
-	const struct trace *trace;
+	struct trace *trace;
 	struct replay *replay;
 	const struct query *query;
 	struct result *result;
@@ -46,8 +46,8 @@ static gboolean same_entry(const void *left, const void *right)
 	       a->comm == b->comm && a->process == b->process;
 }
 
-struct tally *tally_create(const struct trace *trace, struct replay *replay,
-			   const struct query *query, struct result *result)
+struct tally *tally_create(struct trace *trace, struct replay *replay, const struct query *query,
+			   struct result *result)
 {
 	struct tally *tally = g_new0(struct tally, 1);
 
@@ -132,11 +132,6 @@ void tally_add_before(void *tally, const struct space *space, const struct blame
 	entry->before += blame->bytes;
 }
 
-static uint64_t text_steps(const char *text)
-{
-	return text ? strlen(text) / TEXT_BYTES_PER_STEP : 0;
-}
-
 /* What listing a stack's frames costs. `known` remembers it for each stack. */
 static uint64_t stack_steps(const struct trace *trace, uint32_t stack, uint64_t *known,
 			    uint64_t *allowance)
@@ -193,6 +188,7 @@ static void add_row(struct tally *tally, const struct entry *entry)
 		.before = entry->before,
 	};
 
+	trace_spend(tally->trace, WRITING_WEIGHT * text_steps(leaf));
 	switch (stack_filter_judge(query->filter, tally->trace, entry->blame.stack, row.leaf)) {
 	case VERDICT_FILTERED:
 		result->filtered_bytes += row.bytes;
@@ -255,8 +251,11 @@ bool tally_finish(struct tally *tally, GError **error)
 	if (!check_frame_steps(tally, error))
 		return false;
 	g_hash_table_iter_init(&entries, tally->entries);
-	while (g_hash_table_iter_next(&entries, &entry, NULL))
+	while (g_hash_table_iter_next(&entries, &entry, NULL)) {
 		add_row(tally, entry);
+		if (!trace_check_spending(tally->trace, error))
+			return false;
+	}
 	merge_rows(tally->result->rows);
 	g_array_sort(tally->result->rows, compare_sizes); /* stable, so ties keep their order */
 	return true;

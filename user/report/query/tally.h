@@ -6,8 +6,8 @@
 typedef struct tally Tally;
 
 /* The rows go into `result`, whose metric and instants are set. */
-struct tally *tally_create(const struct trace *trace, struct replay *replay,
-			   const struct query *query, struct result *result);
+struct tally *tally_create(struct trace *trace, struct replay *replay, const struct query *query,
+			   struct result *result);
 void tally_destroy(struct tally *tally);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_destroy)
 

@@ -310,7 +310,7 @@ bool replay_check_limits(const struct replay *replay, GError **error)
 	}
 	if (replay->steps + pages->steps > limits.steps || bytes > limits.bytes)
 		return trace_refuse_as_too_costly(replay->trace, error);
-	return true;
+	return trace_check_spending(replay->trace, error);
 }
 
 const struct change *replay_peek(struct replay *replay, GError **error)

@@ -2,14 +2,16 @@
 
 #include "report/stacks/suppressions.h"
 #include "report/text/error.h"
+#include "trace/id_table.h"
 
-/* What is known of a name. */
-enum { NAME_SEEN = 1 << 0, NAME_FOCUSED = 1 << 1, NAME_IGNORED = 1 << 2 };
+/* What is known of a name, or of all names in a stack. */
+enum { NAME_SEEN = 1 << 0, NAME_FOCUSED = 1 << 1, NAME_IGNORED = 1 << 2, SUPPRESSED = 1 << 3 };
 
 struct stack_filter {
 	GRegex *focus, *ignore;
 	struct suppressions *suppressions;
-	GHashTable *names; /* from the address of a trace's string */
+	GHashTable *names;  /* from the address of a trace's string */
+	GHashTable *stacks; /* each without a leaf */
 };
 
 static bool compile(const char *option, const char *pattern, GRegex **regex, GError **error)
@@ -30,6 +32,7 @@ struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError 
 
 	filter->suppressions = spec->suppressions ? suppressions_create() : NULL;
 	filter->names = g_hash_table_new(NULL, NULL);
+	filter->stacks = id_table_create(NULL);
 	for (const char *const *path = spec->suppressions; is_good && path && *path; path++)
 		is_good = suppressions_load(filter->suppressions, *path, error);
 	if (is_good)
@@ -46,6 +49,7 @@ void stack_filter_destroy(struct stack_filter *filter)
 	g_clear_pointer(&filter->ignore, g_regex_unref);
 	suppressions_destroy(filter->suppressions);
 	g_hash_table_destroy(filter->names);
+	g_hash_table_destroy(filter->stacks);
 	g_free(filter);
 }
 
@@ -77,24 +81,45 @@ static unsigned examine_once(struct stack_filter *filter, const char *name)
 	return findings;
 }
 
-enum verdict stack_filter_judge(struct stack_filter *filter, const struct trace *trace,
-				uint32_t stack, const char *leaf)
+/* 0 if the trace's limits do not allow it. */
+static unsigned examine_frames(struct stack_filter *filter, struct trace *trace, uint32_t stack,
+			       const char *leaf)
 {
-	g_autoptr(GArray) frames = NULL;
+	g_autoptr(GArray) frames = frames_if_affordable(trace, stack, leaf);
 	unsigned findings = 0;
 
-	if (!filter)
-		return VERDICT_KEPT;
-	frames = frames_of(trace, stack, leaf);
-	for (guint i = 0; i < frames->len; i++) {
+	for (guint i = 0; frames && i < frames->len; i++) {
 		const char *name = g_array_index(frames, struct frame, i).name;
 
 		/* The leaf is the caller's, and its address may be used again. */
 		findings |= name == leaf ? examine(filter, name) : examine_once(filter, name);
 	}
+	if (frames && filter->suppressions && suppressions_match(filter->suppressions, frames))
+		findings |= SUPPRESSED;
+	return findings;
+}
+
+static unsigned examine_stack(struct stack_filter *filter, struct trace *trace, uint32_t stack,
+			      const char *leaf)
+{
+	unsigned findings = GPOINTER_TO_UINT(id_table_get(filter->stacks, stack));
+
+	if (leaf && (!stack || (filter->suppressions &&
+				suppressions_may_match_label(filter->suppressions, leaf))))
+		return examine_frames(filter, trace, stack, leaf);
+	if (!findings) {
+		findings = examine_frames(filter, trace, stack, NULL);
+		g_hash_table_insert(filter->stacks, id_key(stack), GUINT_TO_POINTER(findings));
+	}
+	return leaf ? findings | examine(filter, leaf) : findings;
+}
+
+enum verdict stack_filter_judge(struct stack_filter *filter, struct trace *trace, uint32_t stack,
+				const char *leaf)
+{
+	unsigned findings = filter ? examine_stack(filter, trace, stack, leaf) : NAME_FOCUSED;
+
 	if (findings & NAME_IGNORED || !(findings & NAME_FOCUSED))
 		return VERDICT_FILTERED;
-	if (filter->suppressions && suppressions_match(filter->suppressions, frames))
-		return VERDICT_SUPPRESSED;
-	return VERDICT_KEPT;
+	return findings & SUPPRESSED ? VERDICT_SUPPRESSED : VERDICT_KEPT;
 }

@@ -19,6 +19,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackFilter, stack_filter_destroy)
 /* Whether it was given suppression files. It may be NULL. */
 bool stack_filter_suppresses(const struct stack_filter *filter);
 
-/* Judges frames_of(trace, stack, leaf). A filter serves one trace; a NULL one keeps everything. */
-enum verdict stack_filter_judge(struct stack_filter *filter, const struct trace *trace,
-				uint32_t stack, const char *leaf);
+/* Judges frames_of(trace, stack, leaf). A filter serves one trace; a NULL one keeps everything. It
+ * pays with trace_spend(), and its verdicts are void once that refuses. */
+enum verdict stack_filter_judge(struct stack_filter *filter, struct trace *trace, uint32_t stack,
+				const char *leaf);

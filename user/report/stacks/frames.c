@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "report/text/escape.h"
+#include "trace/costs.h"
 
 /* Beyond this a stack is cut, which only inlined calls can bring about. */
 #define FRAMES_MAX 4096
@@ -98,6 +99,28 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 	return frames;
 }
 
+uint64_t frames_steps(const GArray *frames)
+{
+	uint64_t steps = frames->len;
+
+	for (guint i = 0; i < frames->len; i++) {
+		const struct frame *frame = &g_array_index(frames, struct frame, i);
+
+		steps += text_steps(frame->name) +
+			 (text_steps(frame->file) + text_steps(frame->module)) / 2;
+	}
+	return steps;
+}
+
+GArray *frames_if_affordable(struct trace *trace, uint32_t stack, const char *leaf)
+{
+	GArray *frames = trace_spend(trace, 0) ? frames_of(trace, stack, leaf) : NULL;
+
+	if (frames && !trace_spend(trace, frames_steps(frames)))
+		g_clear_pointer(&frames, g_array_unref);
+	return frames;
+}
+
 const char *base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');
@@ -190,13 +213,6 @@ void frame_describe(GString *out, const struct frame *frame)
 		append_plain(out, place);
 		g_string_append_c(out, ')');
 	}
-}
-
-void call_site_describe(GString *out, const struct trace *trace, uint32_t stack)
-{
-	g_autoptr(GArray) frames = frames_of(trace, stack, NULL);
-
-	frame_describe(out, &g_array_index(frames, struct frame, frames_call_site(frames)));
 }
 
 const char *region_name(const struct trace *trace, const struct region *region)

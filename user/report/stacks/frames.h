@@ -19,6 +19,10 @@ struct frame {
  * The caller frees it.
  */
 GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf);
+/* The same, at the cost of trace_spend(): NULL once that refuses. */
+GArray *frames_if_affordable(struct trace *trace, uint32_t stack, const char *leaf);
+/* What it costs to look at them all, in the steps of trace_limits. */
+uint64_t frames_steps(const GArray *frames);
 
 /*
  * The index of the program's own call site: the innermost frame outside libc, the loader,
@@ -35,8 +39,6 @@ const char *base_name(const char *path);
 char *frame_place(const struct frame *frame);
 /* Appends "name (file.c:12)" or "name (libfoo.so)", safe for a terminal. */
 void frame_describe(GString *out, const struct frame *frame);
-/* Appends a stack's call site in the same way. */
-void call_site_describe(GString *out, const struct trace *trace, uint32_t stack);
 
 /* A file's path, "[heap]", "[stack]", a label, or "[anon]"; "[unattributed]" for NULL. */
 const char *region_name(const struct trace *trace, const struct region *region);

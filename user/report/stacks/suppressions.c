@@ -228,3 +228,21 @@ bool suppressions_match(const struct suppressions *suppressions, const GArray *f
 			return true;
 	return false;
 }
+
+static bool first_frame_matches(const GArray *block, const struct frame *frame)
+{
+	for (guint i = 0; i < block->len; i++)
+		if (g_array_index(block, struct pattern, i).type != PATTERN_ANY_FRAMES)
+			return frame_matches(&g_array_index(block, struct pattern, i), frame);
+	return false;
+}
+
+bool suppressions_may_match_label(const struct suppressions *suppressions, const char *label)
+{
+	struct frame frame = {.name = label, .file = "", .module = ""};
+
+	for (guint i = 0; i < suppressions->blocks->len; i++)
+		if (first_frame_matches(suppressions->blocks->pdata[i], &frame))
+			return true;
+	return false;
+}

@@ -18,3 +18,5 @@ bool suppressions_parse(struct suppressions *suppressions, const char *name, con
 
 /* Whether a block matches neighbouring frames anywhere in a stack, as from frames_of(). */
 bool suppressions_match(const struct suppressions *suppressions, const GArray *frames);
+/* False if a last frame of this name could not change whether any stack matches. */
+bool suppressions_may_match_label(const struct suppressions *suppressions, const char *label);

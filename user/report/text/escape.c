@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define ELLIPSIS "..."
+#define MOST_BYTES_PER_COLUMN 8 /* a character and a combining mark */
 
 /*
  * Line separators and bidi controls can make a line show as something that it is not. XML forbids
@@ -43,14 +44,20 @@ char *plain_text(const char *text)
 	return g_string_free(out, FALSE);
 }
 
+static unsigned width_of(gunichar c)
+{
+	if (c < 0x80)
+		return 1;
+	return g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
+}
+
 /* The longest start of `text` that fits in `*columns`, which is lowered by its width. */
 static size_t fitting_length(const char *text, unsigned *columns)
 {
 	const char *at = text;
 
 	for (; *at; at = g_utf8_next_char(at)) {
-		gunichar c = g_utf8_get_char(at);
-		unsigned width = g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
+		unsigned width = width_of(character_at(at));
 
 		if (width > *columns)
 			break;
@@ -61,7 +68,10 @@ static size_t fitting_length(const char *text, unsigned *columns)
 
 void append_fitted(GString *out, const char *text, unsigned columns, gboolean pad)
 {
-	g_autofree char *plain = plain_text(text);
+	/* However long the text, only its start is looked at. */
+	g_autofree char *start =
+		g_strndup(text, strnlen(text, (columns + 1UL) * MOST_BYTES_PER_COLUMN));
+	g_autofree char *plain = plain_text(start);
 	unsigned left = columns;
 	size_t length = fitting_length(plain, &left);
 	bool elided = plain[length] && columns > strlen(ELLIPSIS);
@@ -71,12 +81,28 @@ void append_fitted(GString *out, const char *text, unsigned columns, gboolean pa
 		length = fitting_length(plain, &left);
 	}
 	g_string_append_len(out, plain, (gssize)length);
-	g_string_append_printf(out, "%s%*s", elided ? ELLIPSIS : "", pad ? (int)left : 0, "");
+	if (elided)
+		g_string_append(out, ELLIPSIS);
+	if (pad)
+		g_string_append_printf(out, "%*s", (int)left, "");
 }
 
 static bool needs_json_escape(gunichar c)
 {
 	return is_control(c) || c == '"' || c == '\\' || c == '<' || c == '>' || c == '&';
+}
+
+/* Without printf(), which would take seconds over a trace's worth of hostile names. */
+static void append_json_escape(GString *out, gunichar c)
+{
+	g_string_append_c(out, '\\');
+	if (c == '"' || c == '\\') {
+		g_string_append_c(out, (char)c);
+		return;
+	}
+	g_string_append_c(out, 'u');
+	for (int shift = 12; shift >= 0; shift -= 4)
+		g_string_append_c(out, "0123456789abcdef"[c >> shift & 0xf]);
 }
 
 void append_json_string(GString *out, const char *text)
@@ -91,7 +117,7 @@ void append_json_string(GString *out, const char *text)
 		if (!needs_json_escape(c))
 			continue;
 		g_string_append_len(out, kept, at - kept);
-		g_string_append_printf(out, c == '"' || c == '\\' ? "\\%c" : "\\u%04x", c);
+		append_json_escape(out, c);
 		kept = g_utf8_next_char(at);
 	}
 	g_string_append_len(out, kept, at - kept);
