@@ -8,8 +8,8 @@
 typedef struct output Output;
 
 /*
- * NULL or "-" is stdout. A file appears whole at output_commit() or not at all, and a symlink that
- * another user planted is replaced, not followed.
+ * NULL or "-" is stdout. A file appears whole at output_commit() or not at all, and no other user's
+ * symlink is followed: one at the path's end is replaced, and one on the way is an error.
  */
 struct output *output_open(const char *path, GError **error);
 /* Discards a file that was not committed. */
@@ -19,6 +19,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_destroy)
 FILE *output_stream(const struct output *output);
 /* Reports any write that failed. */
 bool output_commit(struct output *output, GError **error);
-
-/* Under sudo, makes the user who ran it the owner of a new file. */
-void give_to_sudo_user(int fd);

@@ -108,4 +108,35 @@ TEST(a_link_on_the_way_to_the_trace)
 	assert_links_are_not_followed("record -o elsewhere/precious");
 }
 
+TEST(a_link_on_the_way_to_a_report)
+{
+	static const char *const paths[] = {"elsewhere/precious", "ours"};
+
+	output_of("%s record -- true", rssblame_path());
+	write_file("precious", "untouched");
+	plant("elsewhere", ".");
+	assert_return_code(symlink("elsewhere/precious", "ours"), errno);
+	for (size_t i = 0; i < G_N_ELEMENTS(paths); i++) {
+		struct child *report = run("%s report -o %s", rssblame_path(), paths[i]);
+
+		assert_int_equal(child_status(report), 1);
+		assert_contains(child_stderr(report), "is another user's");
+		assert_string_equal(read_file("precious"), "untouched");
+	}
+}
+
+TEST(our_own_links_are_written_through)
+{
+	output_of("%s record -- true", rssblame_path());
+	assert_return_code(symlink(".", "here"), errno);
+	assert_return_code(symlink("here/answer", "link"), errno);
+	output_of("%s report -o here/link", rssblame_path());
+	assert_contains(read_file("answer"), "Peak RSS");
+
+	assert_return_code(symlink("/proc/self/fd/1", "out"), errno);
+	assert_contains(output_of("%s report -o out", rssblame_path()), "Peak RSS");
+	assert_contains(output_of("%s record -o out -- true", rssblame_path()), "RSSB");
+	assert_false(g_file_test("out.old", G_FILE_TEST_IS_SYMLINK));
+}
+
 LIVE_MAIN()
