@@ -9,8 +9,7 @@
 
 G_GNUC_PRINTF(1, 0) static void print_message(const char *format, va_list arguments)
 {
-	g_autofree char *message = g_strdup_vprintf(format, arguments);
-	g_autofree char *plain = plain_text(message);
+	g_autofree char *plain = plain_vprintf(format, arguments);
 
 	fprintf(stderr, "rssblame: %s\n", plain);
 }
@@ -89,11 +88,4 @@ void cli_set_once(const char *option, const char **field, const char *text)
 	if (*field)
 		cli_usage_error("%s can be given only once.", option);
 	*field = text;
-}
-
-bool cli_format_is_json(const char *text)
-{
-	static const char *const formats[] = {"text", "json"};
-
-	return cli_choice("--format", text, formats, G_N_ELEMENTS(formats));
 }

@@ -25,7 +25,5 @@ uint64_t cli_duration(const char *option, const char *text);
 uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most);
 /* The index of `text`, in any case, among `names`, where NULL entries are skipped. */
 unsigned cli_choice(const char *option, const char *text, const char *const *names, size_t count);
-/* Reads a --format that is text or json. */
-bool cli_format_is_json(const char *text);
 /* For an option where a second value would silently replace the first. */
 void cli_set_once(const char *option, const char **field, const char *text);

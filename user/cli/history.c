@@ -1,16 +1,14 @@
 #include "report/history/history.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/input.h"
-#include "cli/output.h"
+#include "cli/view.h"
 
-enum { OPTION_FROM = 0x200, OPTION_TO, OPTION_ADDRESS, OPTION_STACKS, OPTION_FORMAT };
+enum { OPTION_FROM = 0x200, OPTION_TO, OPTION_ADDRESS, OPTION_STACKS };
 
 struct history_arguments {
-	struct input *input;
 	struct time_spec from, to;
 	struct history_query query;
-	bool stacks, json;
+	bool stacks;
 };
 
 static const struct argp_option options[] = {
@@ -18,7 +16,6 @@ static const struct argp_option options[] = {
 	{"to", OPTION_TO, "TIME", 0, "Stop here (default: the end of the trace)", 0},
 	{"addr", OPTION_ADDRESS, "ADDR", 0, "Only what happened to this hexadecimal address", 0},
 	{"stacks", OPTION_STACKS, NULL, 0, "Show whole stacks, not only call sites", 0},
-	{"format", OPTION_FORMAT, "FORMAT", 0, "text (default) or json", 0},
 	{0},
 };
 
@@ -40,9 +37,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	struct history_arguments *arguments = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = arguments->input;
-		break;
 	case OPTION_FROM:
 		arguments->from = cli_time("--from", value);
 		break;
@@ -56,32 +50,17 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_STACKS:
 		arguments->stacks = true;
 		break;
-	case OPTION_FORMAT:
-		arguments->json = cli_format_is_json(value);
-		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
 	return 0;
 }
 
-static const struct argp command = {
-	.options = options,
-	.parser = parse_option,
-	.doc = "Lists memory calls as strace would, and runs of faults, each with its change in "
-	       "RSS.\v"
-	       "Examples:\n"
-	       "  rssblame history --from @warm --to @loaded\n"
-	       "  rssblame history --pid 1234 | grep madvise\n"
-	       "  rssblame history --addr 0x7f3a12c00010 --stacks",
-	.children = (const struct argp_child[]){{&input_select_argp, 0, NULL, 0}, {0}},
-};
-
-static bool show_history(const struct history_arguments *arguments, GError **error)
+static bool show_history(const struct view *view, const void *parsed, GError **error)
 {
-	const struct input *input = arguments->input;
-	history_writer *write = arguments->json ? history_write_json : history_write_text;
-	g_autoptr(Output) output = output_open(NULL, error);
+	const struct history_arguments *arguments = parsed;
+	const struct input *input = view->input;
+	history_writer *write = view->format == VIEW_JSON ? history_write_json : history_write_text;
 	struct history_query query = arguments->query;
 
 	if (!time_resolve_window(input->trace, input->selection, &arguments->from, &arguments->to,
@@ -93,19 +72,23 @@ static bool show_history(const struct history_arguments *arguments, GError **err
 	if (arguments->from.kind == TIME_UNSET && query.watches_address)
 		query.from = (struct instant){0};
 	input_warn(input);
-	return write(input->trace, input->selection, &query, arguments->stacks,
-		     output_stream(output), error) &&
-	       output_commit(output, error);
+	return write(input->trace, input->selection, &query, arguments->stacks, view->out, error);
 }
+
+static const struct view_command command = {
+	.options = options,
+	.parser = parse_option,
+	.doc = "Lists memory calls as strace would, and runs of faults, each with its change in "
+	       "RSS.\v"
+	       "Examples:\n"
+	       "  rssblame history --from @warm --to @loaded\n"
+	       "  rssblame history --pid 1234 | grep madvise\n"
+	       "  rssblame history --addr 0x7f3a12c00010 --stacks",
+	.takes_select = true,
+	.show = show_history,
+};
 
 int command_history(int argc, char **argv)
 {
-	g_auto(Input) input = {0};
-	g_autoptr(GError) error = NULL;
-	struct history_arguments arguments = {.input = &input};
-
-	argp_parse(&command, argc, argv, 0, NULL, &arguments);
-	if (!input_open(&input, &error) || !show_history(&arguments, &error))
-		return cli_fail(error);
-	return EXIT_SUCCESS;
+	return view_run(&command, &(struct history_arguments){0}, argc, argv);
 }

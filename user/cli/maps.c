@@ -1,18 +1,16 @@
 #include "report/maps/maps.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/input.h"
-#include "cli/output.h"
+#include "cli/view.h"
 #include "report/text/error.h"
 #include "report/text/units.h"
 
-enum { OPTION_AT = 0x200, OPTION_OWNERS, OPTION_FORMAT };
+enum { OPTION_AT = 0x200, OPTION_OWNERS };
 
 struct maps_arguments {
-	struct input *input;
 	struct time_spec at;
 	enum maps_layout layout;
-	bool quiet, owners, json;
+	bool quiet, owners;
 };
 
 static const struct argp_option options[] = {
@@ -22,7 +20,6 @@ static const struct argp_option options[] = {
 	{"quiet", 'q', NULL, 0, "Leave out the headings and totals", 0},
 	{"owners", OPTION_OWNERS, NULL, 0, "Add who mapped each region, when, and who filled it",
 	 0},
-	{"format", OPTION_FORMAT, "FORMAT", 0, "text (default) or json", 0},
 	{0},
 };
 
@@ -38,9 +35,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	struct maps_arguments *arguments = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = arguments->input;
-		break;
 	case OPTION_AT:
 		arguments->at = cli_time("--at", value);
 		break;
@@ -54,26 +48,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_OWNERS:
 		arguments->owners = true;
 		break;
-	case OPTION_FORMAT:
-		arguments->json = cli_format_is_json(value);
-		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
 	return 0;
 }
-
-static const struct argp command = {
-	.options = options,
-	.parser = parse_option,
-	.doc = "Prints the address space of each selected process at one instant, as pmap would "
-	       "have.\v"
-	       "Examples:\n"
-	       "  rssblame maps -x --at peak\n"
-	       "  rssblame maps --pid 1234 --at 30s -d | tail -1\n"
-	       "  rssblame maps -x --owners --at @loaded",
-	.children = (const struct argp_child[]){{&input_select_argp, 0, NULL, 0}, {0}},
-};
 
 /* The rows are true as they stand, but they may not be all that was asked for. */
 static void warn_of_gaps(const struct input *input, const struct maps *maps)
@@ -102,10 +81,10 @@ static void warn_of_gaps(const struct input *input, const struct maps *maps)
 	}
 }
 
-static bool show_maps(const struct maps_arguments *arguments, GError **error)
+static bool show_maps(const struct view *view, const void *parsed, GError **error)
 {
-	const struct input *input = arguments->input;
-	g_autoptr(Output) output = output_open(NULL, error);
+	const struct maps_arguments *arguments = parsed;
+	const struct input *input = view->input;
 	g_autoptr(Maps) maps = NULL;
 	struct instant at;
 
@@ -123,20 +102,25 @@ static bool show_maps(const struct maps_arguments *arguments, GError **error)
 	}
 	input_warn(input);
 	warn_of_gaps(input, maps);
-	return (arguments->json ? maps_write_json(maps, output_stream(output), error)
-				: maps_write_text(maps, arguments->layout, arguments->quiet,
-						  output_stream(output), error)) &&
-	       output_commit(output, error);
+	if (view->format == VIEW_JSON)
+		return maps_write_json(maps, view->out, error);
+	return maps_write_text(maps, arguments->layout, arguments->quiet, view->out, error);
 }
+
+static const struct view_command command = {
+	.options = options,
+	.parser = parse_option,
+	.doc = "Prints the address space of each selected process at one instant, as pmap would "
+	       "have.\v"
+	       "Examples:\n"
+	       "  rssblame maps -x --at peak\n"
+	       "  rssblame maps --pid 1234 --at 30s -d | tail -1\n"
+	       "  rssblame maps -x --owners --at @loaded",
+	.takes_select = true,
+	.show = show_maps,
+};
 
 int command_maps(int argc, char **argv)
 {
-	g_auto(Input) input = {0};
-	g_autoptr(GError) error = NULL;
-	struct maps_arguments arguments = {.input = &input};
-
-	argp_parse(&command, argc, argv, 0, NULL, &arguments);
-	if (!input_open(&input, &error) || !show_maps(&arguments, &error))
-		return cli_fail(error);
-	return EXIT_SUCCESS;
+	return view_run(&command, &(struct maps_arguments){0}, argc, argv);
 }

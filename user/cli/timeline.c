@@ -1,61 +1,31 @@
 #include "report/timeline/timeline.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/input.h"
-#include "cli/output.h"
+#include "cli/view.h"
 
-enum { OPTION_EVERY = 0x200, OPTION_FORMAT };
-enum timeline_format { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON };
+enum { OPTION_EVERY = 0x200 };
 
 /* Without --every: few enough for a screen, or enough for a plot. */
 enum { TEXT_STEPS = 12, DATA_STEPS = 500 };
 
-struct timeline_arguments {
-	struct input *input;
-	uint64_t every; /* 0 to choose one */
-	enum timeline_format format;
-};
-
 static const struct argp_option options[] = {
 	{"every", OPTION_EVERY, "DURATION", 0, "The step between rows (default: a round one)", 0},
-	{"format", OPTION_FORMAT, "FORMAT", 0, "text (default), csv or json", 0},
 	{0},
 };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
-	static const char *const formats[] = {
-		[FORMAT_TEXT] = "text", [FORMAT_CSV] = "csv", [FORMAT_JSON] = "json"};
-	struct timeline_arguments *arguments = state->input;
+	uint64_t *every = state->input;
 
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = arguments->input;
-		break;
-	case OPTION_EVERY:
-		arguments->every = cli_duration("--every", value);
-		if (!arguments->every)
-			cli_usage_error("--every: the step must be longer than 0, such as 100ms.");
-		break;
-	case OPTION_FORMAT:
-		arguments->format = cli_choice("--format", value, formats, G_N_ELEMENTS(formats));
-		break;
-	default:
+	if (key != OPTION_EVERY)
 		return ARGP_ERR_UNKNOWN;
-	}
+	*every = cli_duration("--every", value);
+	if (!*every)
+		cli_usage_error("--every: the step must be longer than 0, such as 100ms.");
 	return 0;
 }
 
-static const struct argp command = {
-	.options = options,
-	.parser = parse_option,
-	.doc = "Shows RSS by kind, swap, and top's VIRT, DATA, CODE and SHR over time.\v"
-	       "Examples:\n"
-	       "  rssblame timeline\n"
-	       "  rssblame timeline --pid 1234 --every 1s --format csv > rss.csv",
-	.children = (const struct argp_child[]){{&input_select_argp, 0, NULL, 0}, {0}},
-};
-
+/* An `every` of 0 chooses a round step. */
 static struct timeline *sample(const struct input *input, uint64_t every, unsigned default_steps,
 			       GError **error)
 {
@@ -77,35 +47,38 @@ static bool write_text(const struct input *input, const struct timeline *table, 
 	return true;
 }
 
-static bool show_timeline(const struct timeline_arguments *arguments, GError **error)
+static bool show_timeline(const struct view *view, const void *parsed, GError **error)
 {
-	const struct input *input = arguments->input;
-	g_autoptr(Output) output = output_open(NULL, error);
+	const uint64_t *every = parsed;
+	const struct input *input = view->input;
 	g_autoptr(Timeline) timeline =
-		sample(input, arguments->every,
-		       arguments->format == FORMAT_TEXT ? TEXT_STEPS : DATA_STEPS, error);
-	FILE *out = output_stream(output);
+		sample(input, *every, view->format == VIEW_TEXT ? TEXT_STEPS : DATA_STEPS, error);
 
 	if (!timeline)
 		return false;
 	input_warn(input);
-	if (arguments->format == FORMAT_CSV)
-		timeline_write_csv(timeline, out);
-	else if (arguments->format == FORMAT_JSON)
-		timeline_write_json(timeline, out);
-	else if (!write_text(input, timeline, out, error))
-		return false;
-	return output_commit(output, error);
+	if (view->format == VIEW_CSV)
+		timeline_write_csv(timeline, view->out);
+	else if (view->format == VIEW_JSON)
+		timeline_write_json(timeline, view->out);
+	else
+		return write_text(input, timeline, view->out, error);
+	return true;
 }
+
+static const struct view_command command = {
+	.options = options,
+	.parser = parse_option,
+	.doc = "Shows RSS by kind, swap, and top's VIRT, DATA, CODE and SHR over time.\v"
+	       "Examples:\n"
+	       "  rssblame timeline\n"
+	       "  rssblame timeline --pid 1234 --every 1s --format csv > rss.csv",
+	.takes_select = true,
+	.has_csv = true,
+	.show = show_timeline,
+};
 
 int command_timeline(int argc, char **argv)
 {
-	g_auto(Input) input = {0};
-	g_autoptr(GError) error = NULL;
-	struct timeline_arguments arguments = {.input = &input};
-
-	argp_parse(&command, argc, argv, 0, NULL, &arguments);
-	if (!input_open(&input, &error) || !show_timeline(&arguments, &error))
-		return cli_fail(error);
-	return EXIT_SUCCESS;
+	return view_run(&command, &(uint64_t){0}, argc, argv);
 }

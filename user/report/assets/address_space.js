@@ -13,7 +13,7 @@ import {
 import { baseName, shortened } from "./format.js";
 import { regionDetails, regionSummary, sampleAt, samplesOfRegion } from "./region_details.js";
 import { processLabel, report } from "./report.js";
-import { TimeAxis } from "./time_axis.js";
+import { TimeAxis, TimeCanvas } from "./time_axis.js";
 import { KINDS, lastStop } from "./view.js";
 
 const PICTURE = { left: 140, right: 8, top: 4, bottom: 20 };
@@ -49,16 +49,13 @@ function processToPicture(view) {
   return held.reduce((best, pages, process) => (pages > held[best] ? process : best), 0);
 }
 
-export class AddressSpace {
+export class AddressSpace extends TimeCanvas {
   /**
    * @param {import("./view.js").View} view
    * @param {import("./view.js").Update} update
    */
   constructor(view, update) {
-    this.view = view;
-    this.update = update;
-    this.canvas = byId("space");
-    this.axis = new TimeAxis(view, 0, 1);
+    super("space", view, update);
     this.process = -1;
     /** @type {number[]} The process's regions, by address. */
     this.regions = [];

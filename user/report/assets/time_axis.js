@@ -1,5 +1,5 @@
 /* Time across a canvas, as the timeline and the address-space picture both draw it. */
-import { themed } from "./dom.js";
+import { byId, themed } from "./dom.js";
 import { formatTime } from "./format.js";
 import { report } from "./report.js";
 import { METRICS } from "./view.js";
@@ -102,5 +102,20 @@ export class TimeAxis {
     for (const stop of instant ? [at] : [from, to]) {
       pen.fillRect(Math.round(this.xOf(stop)) - 1, top, 2, bottom - top);
     }
+  }
+}
+
+/** A part of the page that is a canvas with time across it. */
+export class TimeCanvas {
+  /**
+   * @param {string} id
+   * @param {import("./view.js").View} view
+   * @param {import("./view.js").Update} update
+   */
+  constructor(id, view, update) {
+    this.view = view;
+    this.update = update;
+    this.canvas = byId(id);
+    this.axis = new TimeAxis(view, 0, 1);
   }
 }

@@ -14,7 +14,7 @@ import { formatSize, formatTime, shortened } from "./format.js";
 import { layersOf } from "./history.js";
 import { PAGE_BYTES, processLabel, report } from "./report.js";
 import { sizeText } from "./sortable_table.js";
-import { momentsOf, roundStep, TimeAxis } from "./time_axis.js";
+import { momentsOf, roundStep, TimeAxis, TimeCanvas } from "./time_axis.js";
 import { lastStop, METRICS, showInstant, showWindow } from "./view.js";
 
 const CHART = { left: 62, right: 8, top: 26, bottom: 40 };
@@ -33,16 +33,13 @@ function gridStep(highest) {
   return unit * (step === 1000 ? 1024 : step);
 }
 
-export class Timeline {
+export class Timeline extends TimeCanvas {
   /**
    * @param {import("./view.js").View} view
    * @param {import("./view.js").Update} update
    */
   constructor(view, update) {
-    this.view = view;
-    this.update = update;
-    this.canvas = byId("timeline");
-    this.axis = new TimeAxis(view, 0, 1);
+    super("timeline", view, update);
     /** @type {import("./history.js").Layer[]} */
     this.layers = [];
 

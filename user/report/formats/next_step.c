@@ -2,14 +2,6 @@
 
 #include "report/text/escape.h"
 
-static void append_option(GString *out, const char *option, const char *value)
-{
-	if (!value)
-		return;
-	g_string_append_printf(out, " %s ", option);
-	append_shell_word(out, value);
-}
-
 static void begin(GString *out, const struct report *report, const char *purpose)
 {
 	const struct selection_spec *spec = report->selection_spec;

@@ -5,6 +5,7 @@
 
 #include "report/encode/json.h"
 #include "report/query/caveats.h"
+#include "report/replay/peaks.h"
 #include "report/text/escape.h"
 #include "report/text/process_text.h"
 #include "report/text/units.h"
@@ -17,37 +18,11 @@ static const char *const target_names[] = {
 	[TARGET_CGROUP] = "cgroup",   [TARGET_ALL] = "all",
 };
 
-/* The highest RSS of each process, by the index of its first identity. The caller frees it. */
-static GArray *find_peaks(struct trace *trace, const struct selection *selection, GError **error)
+static int64_t peak_of(GHashTable *peaks, const struct trace_process *process)
 {
-	g_autoptr(Replay) replay = replay_create(trace, selection, REPLAY_NO_REGIONS);
-	g_autoptr(GArray) peaks = g_array_new(FALSE, TRUE, sizeof(int64_t));
-	const GPtrArray *processes = trace_processes(trace);
-	const struct trace_process *last =
-		processes->len ? processes->pdata[processes->len - 1] : NULL;
-	const struct change *change;
-	GError *failure = NULL;
+	const struct peak *peak = g_hash_table_lookup(peaks, process);
 
-	g_array_set_size(peaks, last ? last->first->index + 1 : 0);
-	while ((change = replay_step(replay, &failure))) {
-		const struct space *space = replay_space(replay, change->space);
-		const struct trace_identity *identity = space ? space->identity : NULL;
-		int64_t *peak;
-
-		if (!identity)
-			continue;
-		peak = &g_array_index(peaks, int64_t, identity->process->first->index);
-		*peak = MAX(*peak, totals_rss(&space->totals));
-	}
-	if (!failure)
-		return g_steal_pointer(&peaks);
-	g_propagate_error(error, failure);
-	return NULL;
-}
-
-static int64_t peak_of(const GArray *peaks, const struct trace_process *process)
-{
-	return g_array_index(peaks, int64_t, process->first->index);
+	return peak ? peak->bytes : 0;
 }
 
 static char *started_text(const struct trace_header *header)
@@ -60,13 +35,12 @@ static char *started_text(const struct trace_header *header)
 
 G_GNUC_PRINTF(3, 4) static void print_field(FILE *out, const char *name, const char *format, ...)
 {
-	g_autofree char *value = NULL, *plain = NULL;
+	g_autofree char *plain = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	value = g_strdup_vprintf(format, arguments);
+	plain = plain_vprintf(format, arguments);
 	va_end(arguments);
-	plain = plain_text(value);
 	fprintf(out, "%-10s %s\n", name, plain);
 }
 
@@ -126,7 +100,7 @@ static void print_marks(const struct trace *trace, const struct selection *selec
 bool info_write_text(struct trace *trace, const struct selection *selection, FILE *out,
 		     GError **error)
 {
-	g_autoptr(GArray) peaks = find_peaks(trace, selection, error);
+	g_autoptr(GHashTable) peaks = peaks_find(trace, selection, error);
 	const GPtrArray *processes = trace_processes(trace);
 
 	if (!peaks)
@@ -183,7 +157,7 @@ static void write_marks(struct json *json, const struct trace *trace,
 bool info_write_json(struct trace *trace, const struct selection *selection, FILE *out,
 		     GError **error)
 {
-	g_autoptr(GArray) peaks = find_peaks(trace, selection, error);
+	g_autoptr(GHashTable) peaks = peaks_find(trace, selection, error);
 	const struct trace_summary *summary = trace_summary(trace);
 	const GPtrArray *processes = trace_processes(trace);
 	g_autofree char *started = started_text(&summary->header);

@@ -22,22 +22,13 @@ struct extent {
 G_GNUC_PRINTF(3, 4)
 static void json_printf(struct json *json, const char *key, const char *format, ...)
 {
-	g_autofree char *text = NULL, *plain = NULL;
+	g_autofree char *plain = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	text = g_strdup_vprintf(format, arguments);
+	plain = plain_vprintf(format, arguments);
 	va_end(arguments);
-	plain = plain_text(text);
 	json_string(json, key, plain);
-}
-
-static void append_option(GString *command, const char *name, const char *value)
-{
-	if (!value)
-		return;
-	g_string_append_printf(command, " --%s ", name);
-	append_shell_word(command, value);
 }
 
 static void write_command(const struct report *report, struct json *json)
@@ -48,13 +39,13 @@ static void write_command(const struct report *report, struct json *json)
 	g_autoptr(GString) pids = g_string_new(NULL);
 
 	append_shell_word(command, trace_summary(report->trace)->name);
-	append_option(command, "comm", selected->comm);
-	append_option(command, "cgroup", selected->cgroup);
-	append_option(command, "focus", filters->focus);
-	append_option(command, "ignore", filters->ignore);
+	append_option(command, "--comm", selected->comm);
+	append_option(command, "--cgroup", selected->cgroup);
+	append_option(command, "--focus", filters->focus);
+	append_option(command, "--ignore", filters->ignore);
 	for (const char *const *path = filters->suppressions; path && *path; path++)
-		append_option(command, "suppress", *path);
-	append_option(pids, "pid", selected->pids);
+		append_option(command, "--suppress", *path);
+	append_option(pids, "--pid", selected->pids);
 	json_string(json, "command", command->str);
 	json_string(json, "pids", g_strchug(pids->str));
 }

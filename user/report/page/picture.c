@@ -4,6 +4,7 @@
 
 #include "report/page/table.h"
 #include "report/stacks/site_stacks.h"
+#include "report/text/region_mode.h"
 #include "trace/costs.h"
 
 /* A region is shaded in slices, which shows where in it the pages are. */
@@ -309,18 +310,11 @@ static void pack_life(struct tables *tables, const struct trace *trace, const st
 		      uint32_t stops)
 {
 	const struct region *region = &life->region;
-	const char access[] = {
-		region->flags & REGION_READ ? 'r' : '-',
-		region->flags & REGION_WRITE ? 'w' : '-',
-		region->flags & REGION_EXEC ? 'x' : '-',
-		region->flags & REGION_SHARED ? 's' : 'p',
-		'\0',
-	};
 
 	TABLE_ADD(&tables->regions, life->process, region->start / PAGE_BYTES,
 		  (region->end - region->start) / PAGE_BYTES, life->born, MIN(life->died, stops),
 		  region->time, pruned_tree_name(tables->pruned, region_name(trace, region)),
-		  pruned_tree_name(tables->pruned, access),
+		  pruned_tree_name(tables->pruned, region_mode(region->flags).text),
 		  pruned_tree_node(tables->pruned, life->mapper), slice_count(region));
 }
 

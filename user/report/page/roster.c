@@ -1,7 +1,7 @@
 #include "report/page/roster.h"
 
 #include "report/page/stops.h"
-#include "report/replay/replay.h"
+#include "report/replay/peaks.h"
 #include "report/text/escape.h"
 #include "report/text/process_text.h"
 
@@ -25,7 +25,6 @@ uint32_t roster_index(const struct roster *roster, const struct trace_process *p
 
 static void index_entries(struct roster *roster)
 {
-	g_hash_table_remove_all(roster->indexes);
 	for (guint i = 0; i < roster->listed->len; i++)
 		g_hash_table_insert(roster->indexes, (void *)entry_at(roster, i)->process,
 				    GUINT_TO_POINTER(i));
@@ -46,41 +45,21 @@ static void list_if_selected(struct roster *roster, const struct selection *sele
 		g_array_append_val(roster->listed, entry);
 }
 
-static void note_size(struct roster *roster, const struct replay *replay, const struct space *space)
+static bool add_peaks(struct roster *roster, struct trace *trace, const struct selection *selection,
+		      GError **error)
 {
-	struct listed_process *entry;
+	g_autoptr(GHashTable) peaks = peaks_find(trace, selection, error);
 
-	if (!space || !space->identity)
-		return;
-	entry = entry_at(roster, roster_index(roster, space->identity->process));
-	if (totals_rss(&space->totals) > entry->peak) {
-		entry->peak = totals_rss(&space->totals);
-		entry->peak_at = replay_instant(replay);
+	for (guint i = 0; peaks && i < roster->listed->len; i++) {
+		struct listed_process *entry = entry_at(roster, i);
+		const struct peak *peak = g_hash_table_lookup(peaks, entry->process);
+
+		if (peak) {
+			entry->peak = peak->bytes;
+			entry->peak_at = peak->at;
+		}
 	}
-}
-
-static bool find_peaks(struct roster *roster, struct trace *trace,
-		       const struct selection *selection, GError **error)
-{
-	g_autoptr(Replay) replay = replay_create(trace, selection, 0);
-	g_autoptr(GPtrArray) spaces = NULL;
-
-	if (!replay_run_to(replay, trace_summary(trace)->start, error))
-		return false;
-	spaces = replay_spaces(replay);
-	for (guint i = 0; i < spaces->len; i++)
-		note_size(roster, replay, spaces->pdata[i]);
-	while (replay_instant(replay).position < trace_summary(trace)->last.position) {
-		const struct change *change = replay_step(replay, error);
-
-		if (!change)
-			return false;
-		note_size(roster, replay,
-			  change->type == CHANGE_PROCESS_RENAME
-				  ? replay_process_space(replay, change->process)
-				  : replay_space(replay, change->space));
-	}
-	return true;
+	return peaks;
 }
 
 static int higher_peak_first(const void *one, const void *other)
@@ -100,8 +79,7 @@ struct roster *roster_create(struct trace *trace, const struct selection *select
 	for (guint i = 0; i < processes->len; i++)
 		list_if_selected(roster, selection, processes->pdata[i]);
 	roster->selected_count = roster->listed->len;
-	index_entries(roster);
-	if (!find_peaks(roster, trace, selection, error)) {
+	if (!add_peaks(roster, trace, selection, error)) {
 		roster_destroy(roster);
 		return NULL;
 	}

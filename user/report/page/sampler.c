@@ -1,6 +1,7 @@
 #include "report/page/sampler.h"
 
 #include "report/page/census.h"
+#include "report/text/units.h"
 
 /*
  * What the regular stops may cost: in visits to regions and runs of pages, which take time, and in
@@ -100,17 +101,6 @@ static bool run_to(struct sampler *sampler, struct instant goal, GError **error)
 	}
 }
 
-/* 1, 2 or 5 times a power of ten, so that a stop's time is short to type. */
-static uint64_t period_for(uint64_t duration)
-{
-	static const unsigned factors[] = {1, 2, 5};
-
-	for (uint64_t power = 1000;; power *= 10)
-		for (unsigned i = 0; i < G_N_ELEMENTS(factors); i++)
-			if (duration / (factors[i] * power) < MOST_REGULAR_STOPS)
-				return factors[i] * power;
-}
-
 static bool sample(struct page_data *data, const struct trace *trace, GError **error)
 {
 	g_autoptr(Census) census = census_create(trace, data->replay, data->books, data->picture);
@@ -122,7 +112,7 @@ static bool sample(struct page_data *data, const struct trace *trace, GError **e
 		.duration = g_array_index(moments, struct moment, moments->len - 1).at.time,
 	};
 
-	sampler.next_tick = data->period = period_for(sampler.duration);
+	sampler.next_tick = data->period = round_step(0, sampler.duration, MOST_REGULAR_STOPS);
 	for (guint i = 0; i < moments->len; i++) {
 		const struct moment *moment = &g_array_index(moments, struct moment, i);
 

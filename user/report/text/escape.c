@@ -44,6 +44,13 @@ char *plain_text(const char *text)
 	return g_string_free(out, FALSE);
 }
 
+char *plain_vprintf(const char *format, va_list arguments)
+{
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+
+	return plain_text(text);
+}
+
 static unsigned width_of(gunichar c)
 {
 	if (c < 0x80)
@@ -149,4 +156,12 @@ void append_shell_word(GString *out, const char *text)
 	bool is_bare = *plain && *plain != '#' && !plain[strspn(plain, harmless)];
 
 	g_string_append(out, is_bare ? plain : quoted);
+}
+
+void append_option(GString *out, const char *option, const char *value)
+{
+	if (!value)
+		return;
+	g_string_append_printf(out, " %s ", option);
+	append_shell_word(out, value);
 }

@@ -5,6 +5,7 @@
 
 /* Valid UTF-8 in which each control character, C1 and bidi controls too, is a space. Free it. */
 char *plain_text(const char *text);
+char *plain_vprintf(const char *format, va_list arguments) G_GNUC_PRINTF(1, 0);
 void append_plain(GString *out, const char *text);
 /* Plain text cut to `columns` with "...", and padded to them with spaces if `pad`. */
 void append_fitted(GString *out, const char *text, unsigned columns, gboolean pad);
@@ -15,3 +16,5 @@ void append_json_string(GString *out, const char *text);
 void append_csv_field(GString *out, const char *text);
 /* Plain text, quoted for a shell where needed. */
 void append_shell_word(GString *out, const char *text);
+/* Appends " OPTION VALUE" for a shell, or nothing if the value is NULL. */
+void append_option(GString *out, const char *option, const char *value);

@@ -138,3 +138,17 @@ struct short_text seconds_text(uint64_t nanoseconds)
 	return short_printf("%" PRIu64 ".%09" PRIu64, nanoseconds / NS_PER_SECOND,
 			    nanoseconds % NS_PER_SECOND);
 }
+
+uint64_t round_step(uint64_t first, uint64_t last, unsigned count)
+{
+	static const unsigned factors[] = {1, 2, 5};
+
+	for (uint64_t power = 1000;; power *= 10) {
+		for (size_t i = 0; i < G_N_ELEMENTS(factors); i++) {
+			uint64_t step = power * factors[i];
+
+			if (last / step - first / step < count)
+				return step;
+		}
+	}
+}

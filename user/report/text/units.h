@@ -12,6 +12,12 @@ bool size_parse(const char *text, uint64_t *bytes, GError **error);
 /* "12" (seconds), "1.5s", "200ms", "2m". */
 bool duration_parse(const char *text, uint64_t *nanoseconds, GError **error);
 
+/*
+ * The least of 1, 2 or 5 times a power of ten, from 1 us up, whose multiples cut the time from
+ * `first` to `last` into at most `count` steps. They are short to type.
+ */
+uint64_t round_step(uint64_t first, uint64_t last, unsigned count);
+
 /* Returned by value, so that printf("%s", size_text(n).text) needs no buffer. */
 struct short_text {
 	char text[32];

@@ -42,16 +42,7 @@ static uint64_t first_time(const struct trace *trace, const struct selection *se
 uint64_t timeline_round_step(const struct trace *trace, const struct selection *selection,
 			     unsigned steps)
 {
-	static const unsigned factors[] = {1, 2, 5};
-	uint64_t first = first_time(trace, selection), last = selection_end(selection).time;
-
-	for (uint64_t power = 1000;; power *= 10)
-		for (size_t i = 0; i < G_N_ELEMENTS(factors); i++) {
-			uint64_t step = power * factors[i];
-
-			if (last / step - first / step < steps)
-				return step;
-		}
+	return round_step(first_time(trace, selection), selection_end(selection).time, steps);
 }
 
 static void *create_extent(const void *parent)
