@@ -12,12 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Iterator, TextIO
 
 CMOCKA_RESULT = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] (.*)")
-CMOCKA_OUTCOMES = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
 UNITTEST_TOTAL = re.compile(r"Ran (\d+) tests? in ")
 UNITTEST_VERDICT = re.compile(r"(?:OK|FAILED) \((.*)\)$")
-UNITTEST_OUTCOMES = {"failures": "failed", "errors": "failed", "skipped": "skipped"}
-NODE_TOTAL = re.compile(r"[#ℹ] (pass|fail|skipped) (\d+)$")
-NODE_OUTCOMES = {"pass": "passed", "fail": "failed", "skipped": "skipped"}
 
 
 class Tally:
@@ -34,17 +30,15 @@ class Tally:
             self.running = True
         elif (result := CMOCKA_RESULT.search(line)) and self.running:
             self.running = False
-            self.counts[CMOCKA_OUTCOMES[result[1]]] += 1
-            if result[1] == "FAILED":
+            self.counts["passed" if result[1] == "OK" else "failed"] += 1
+            if result[1] != "OK":
                 self.failures.append(result[2])
         elif total := UNITTEST_TOTAL.match(line):
             self.counts["passed"] += int(total[1])
         elif verdict := UNITTEST_VERDICT.match(line):
-            for word, count in re.findall(r"(failures|errors|skipped)=(\d+)", verdict[1]):
-                self.counts[UNITTEST_OUTCOMES[word]] += int(count)
+            for count in re.findall(r"(?:failures|errors|skipped)=(\d+)", verdict[1]):
+                self.counts["failed"] += int(count)
                 self.counts["passed"] -= min(int(count), self.counts["passed"])
-        elif total := NODE_TOTAL.match(line):
-            self.counts[NODE_OUTCOMES[total[1]]] += int(total[2])
 
 
 def run_suite(command: str, out: TextIO) -> Tally:
@@ -77,8 +71,7 @@ def summary(tallies: dict[str, Tally]) -> Iterator[str]:
             yield f"FAILED {command}"
             yield from (f"    {name}" for name in tally.failures)
     counts = sum((tally.counts for tally in tallies.values()), Counter())
-    skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
-    yield f"{counts['passed']} passed, {counts['failed']} failed{skipped}"
+    yield f"{counts['passed']} passed, {counts['failed']} failed"
 
 
 def main() -> int:

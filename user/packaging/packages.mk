@@ -4,7 +4,7 @@ BUILD_PACKAGES := gcc libc6-dev clang 'bpftool|linux-tools-generic' pkg-config l
 STATIC_PACKAGES := libbz2-dev liblzma-dev libzstd-dev
 # redis-tools holds the server too, without the service that redis-server would start.
 TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ python3 git dpkg-dev procps \
-	sqlite3 nodejs stress-ng redis-tools golang-go tmux strace 'chromium|chromium-browser' \
+	sqlite3 nodejs stress-ng redis-tools golang-go rustc tmux strace 'chromium|chromium-browser' \
 	'chromium-driver|chromium-chromedriver' python3-selenium \
 	libdevel-nytprof-perl groff-base lld dwz xz-utils libclang-rt-dev
 GUEST_PACKAGES := qemu-system-x86 busybox-static e2fsprogs

@@ -16,8 +16,6 @@ static void cpp_names_are_plain(G_GNUC_UNUSED void **state)
 
 static void rust_names_are_plain(G_GNUC_UNUSED void **state)
 {
-	if (!keep(g_find_program_in_path("rustc"), g_free))
-		skip();
 	output_of("rustc -O -g %s", source("grow.rs"));
 	assert_whole_stacks(stacks_of("./grow"), "grow::main;grow::store::grow;", TOUCHED);
 }
