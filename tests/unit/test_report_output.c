@@ -58,7 +58,8 @@ TEST(the_text_points_out_what_the_ledger_proves)
 	assert_report_has(builder, "--at end", "Huge pages: 4.0 MiB came as huge pages, in table");
 	assert_report_has(builder, "--at end", "1.0 MiB went to MADV_FREE but is still resident");
 	assert_report_has(builder, "--at end",
-			  "1.0 GiB is mapped but only 4.0 MiB resident, in reserve");
+			  "1.0 GiB of address space had only 4.0 MiB resident, in reserve");
+	assert_report_has(builder, "--metric virtual", "had no resident page at that instant");
 	hidden = run_report(builder, "--at end --ignore 'leak|table'");
 	assert_lacks(hidden.out, "Rising");
 	assert_lacks(hidden.out, "Huge");
@@ -76,6 +77,60 @@ TEST(every_format_states_losses_and_incompleteness)
 	assert_report_has(builder, "--format json", "\"lost_stacks\": 1");
 	assert_report_has(builder, "--format json", "\"complete\": false");
 	assert_report_fails(builder, "--format folded", 0, "warning: The recorder lost 2 events");
+}
+
+TEST(dropped_marks_are_not_called_lost_pages)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_auto(Outcome) outcome = {0};
+
+	BUILD(builder, CHANGE_LOSS, .loss = {.events = 7, .received = 91, .marks = 7});
+	outcome = run_report(builder, "");
+	assert_has(outcome.out, "dropped 7 marks");
+	assert_lacks(outcome.out, "--buffer");
+	BUILD(builder, CHANGE_LOSS, .loss.events = 2);
+	assert_report_has(builder, "", "lost 2 events (2%)");
+	assert_report_has(builder, "--format json", "\"lost_events\": 9");
+}
+
+TEST(a_large_truncated_share_points_to_the_stack_size)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	struct trace_stack cut = {.parent = STACK_TRUNCATED,
+				  .location = trace_write_location(builder->writer, 0, 1)};
+	g_auto(Outcome) outcome = {0};
+
+	BUILD(builder, CHANGE_FILL, PAGE_RANGE(0, MIB),
+	      .stack = trace_write_stack(builder->writer, &cut));
+	build_fill(builder, "main", MIB, 3 * MIB);
+	assert_report_has(builder, "", "Truncated: 1.0 MiB (25.0%)");
+	assert_report_has(builder, "", "--stack-size");
+	build_fill(builder, "main", 4 * MIB, 16 * MIB);
+	outcome = run_report(builder, "");
+	assert_lacks(outcome.out, "--stack-size");
+}
+
+TEST(an_idle_attach_shows_what_is_resident_in_the_text_only)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_PIDS);
+	g_auto(Outcome) asked = {0}, grown = {0};
+
+	BUILD(builder, CHANGE_MAP, PAGE_RANGE(0, 8 * MIB), .stack = STACK_BEFORE_TRACING,
+	      .region.flags = REGION_HEAP);
+	BUILD(builder, CHANGE_FILL, PAGE_RANGE(0, 4 * MIB), .stack = STACK_BEFORE_TRACING,
+	      .flags = PAGES_BASELINE);
+	BUILD(builder, CHANGE_READY);
+	assert_report_has(builder, "", "Nothing grew");
+	assert_report_has(builder, "", "4.0 MiB 100.0%  [before tracing] [heap]");
+	assert_report_has(builder, "--format json", "\"metric\": \"growth\"");
+	assert_folded(builder, "", "");
+	asked = run_report(builder, "--metric growth");
+	assert_lacks(asked.out, "[heap]");
+	build_fill(builder, "tick", 4 * MIB, 1);
+	assert_report_has(builder, "", "Resident at end");
+	build_fill(builder, "load", 5 * MIB, MIB);
+	grown = run_report(builder, "");
+	assert_lacks(grown.out, "Resident at end");
 }
 
 TEST(json_gives_frames_and_what_top_left_out)
@@ -158,6 +213,9 @@ int main(void)
 		cmocka_unit_test(the_text_leads_with_the_answer_and_fits_a_screen),
 		cmocka_unit_test(the_text_points_out_what_the_ledger_proves),
 		cmocka_unit_test(every_format_states_losses_and_incompleteness),
+		cmocka_unit_test(dropped_marks_are_not_called_lost_pages),
+		cmocka_unit_test(a_large_truncated_share_points_to_the_stack_size),
+		cmocka_unit_test(an_idle_attach_shows_what_is_resident_in_the_text_only),
 		cmocka_unit_test(json_gives_frames_and_what_top_left_out),
 		cmocka_unit_test(hostile_names_stay_text),
 		cmocka_unit_test(info_lists_processes_and_marks),

@@ -58,7 +58,8 @@ static const struct detail details[CHANGE_TYPE_LIMIT][MAX_DETAILS + 1] = {
 	[CHANGE_MARK] = {DETAIL(mark.name)},
 	[CHANGE_CRASH] = {DETAIL(crash.signal), DETAIL(crash.code), DETAIL(crash.address),
 			  DETAIL(crash.stack_pointer)},
-	[CHANGE_LOSS] = {DETAIL(loss.events), DETAIL(loss.stacks), DETAIL(loss.received)},
+	[CHANGE_LOSS] = {DETAIL(loss.events), DETAIL(loss.stacks), DETAIL(loss.received),
+			 DETAIL(loss.marks)},
 };
 
 static uint64_t zigzag(uint64_t value)

@@ -49,6 +49,7 @@ struct trace_summary {
 	struct instant start; /* just after CHANGE_READY */
 	struct instant last;  /* after the last change */
 	uint64_t lost_events, lost_stacks, received_events;
+	uint64_t dropped_marks; /* a part of `lost_events` */
 	uint64_t audit_corrected_bytes;
 };
 

@@ -194,6 +194,8 @@ struct change {
 		struct {
 			uint64_t events, stacks;
 			uint64_t received; /* events that did arrive, for the share */
+			uint64_t marks;	   /* those of `events` that were marks past the recorder's
+					      limit */
 		} loss;
 	};
 };

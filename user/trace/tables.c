@@ -203,6 +203,8 @@ static void add_event(struct tables *tables, const struct change *change)
 		add_capped(&tables->summary->lost_events, change->loss.events);
 		add_capped(&tables->summary->lost_stacks, change->loss.stacks);
 		add_capped(&tables->summary->received_events, change->loss.received);
+		add_capped(&tables->summary->dropped_marks,
+			   MIN(change->loss.marks, change->loss.events));
 	} else if (!entry && (change->process || change->type != CHANGE_MARK)) {
 		return; /* only a mark can come from outside the trace */
 	} else if (change->type == CHANGE_OOM) {

@@ -16,6 +16,10 @@
 #define DEFAULT_COLUMNS 100
 #define LEAST_COLUMNS 60
 #define MAX_LISTED 3 /* of OOM kills, names and the like */
+/* Stacks that stop short of their root get a remark from this share on, in percent. */
+#define NOTABLY_TRUNCATED 10
+/* Gains below this share of the RSS, in percent, are not what the reader came for. */
+#define NEGLIGIBLE_GROWTH 1
 
 struct text {
 	const struct report *report;
@@ -35,6 +39,16 @@ static unsigned columns_of(FILE *out)
 static double percent(int64_t part, int64_t whole)
 {
 	return whole ? 100 * (double)part / (double)whole : 0;
+}
+
+/* The total, without what shrank. */
+static int64_t gains_of(const struct result *result)
+{
+	int64_t gains = 0;
+
+	for (guint i = 0; i < result->rows->len; i++)
+		gains += MAX(g_array_index(result->rows, struct row, i).bytes, 0);
+	return gains;
 }
 
 /* On the same line if there is room. */
@@ -209,6 +223,34 @@ static void append_ownerless(struct text *text, const GPtrArray *sites)
 	g_string_append(text->out, ".\n");
 }
 
+static bool is_truncated(const struct trace *trace, uint32_t stack)
+{
+	while (stack >= STACK_FIRST_FREE)
+		stack = trace_stack(trace, stack).parent;
+	return stack == STACK_TRUNCATED;
+}
+
+static void append_truncated(struct text *text)
+{
+	const struct result *result = text->report->result;
+	int64_t truncated = 0;
+	double share;
+
+	for (guint i = 0; i < result->rows->len; i++) {
+		const struct row *row = &g_array_index(result->rows, struct row, i);
+
+		if (row->bytes > 0 && is_truncated(text->report->trace, row->stack))
+			truncated += row->bytes;
+	}
+	share = percent(truncated, gains_of(result));
+	if (share >= NOTABLY_TRUNCATED)
+		g_string_append_printf(
+			text->out,
+			"Truncated: %s (%.1f%%) has stacks that lack their outer frames.\n  If "
+			"they are deep, record with a larger --stack-size.\n",
+			size_text(truncated).text, share);
+}
+
 /* What the table does not give to a call site, or does not show at all. */
 static void append_gaps(struct text *text, const GPtrArray *sites)
 {
@@ -216,6 +258,7 @@ static void append_gaps(struct text *text, const GPtrArray *sites)
 
 	if (sites->len && grouping_shows_stacks(text->report->query->by))
 		append_ownerless(text, sites);
+	append_truncated(text);
 	if (result->filtered_bytes)
 		g_string_append_printf(text->out, "Filtered: --focus and --ignore left out %s.\n",
 				       size_text(result->filtered_bytes).text);
@@ -249,7 +292,7 @@ static void append_finding(struct text *text, const char *name, const struct fin
 static void append_findings(struct text *text, const struct findings *findings)
 {
 	const struct result *result = text->report->result;
-	g_autofree char *barely = g_strdup_printf("is mapped but only %s resident",
+	g_autofree char *barely = g_strdup_printf("of address space had only %s resident",
 						  size_text(findings->reserved_resident).text);
 
 	append_finding(text, "Rising", &findings->rising,
@@ -258,10 +301,54 @@ static void append_findings(struct text *text, const struct findings *findings)
 	append_finding(text, "Huge pages", &findings->huge, "came as huge pages");
 	append_finding(text, "Lazily freed", &findings->lazy_free,
 		       "went to MADV_FREE but is still resident");
-	append_finding(text, "Reserved", &findings->reserved, barely);
+	append_finding(text, "Reserved", &findings->reserved,
+		       findings->reserved_resident
+			       ? barely
+			       : "of address space had no resident page at that instant");
 	if (result->totals_to.swap > 0)
 		g_string_append_printf(text->out, "Swap: %s more was in swap.\n",
 				       size_text(result->totals_to.swap).text);
+}
+
+/* Whether growth was only the default for an attach, and there was next to none. */
+static bool is_idle_attach(const struct report *report)
+{
+	const struct query *query = report->query;
+	const struct result *result = report->result;
+	int64_t rss = totals_rss(&result->totals_to);
+
+	return result->metric == METRIC_GROWTH && !query->metric && !query->from.kind &&
+	       !query->to.kind && rss > 0 && percent(gains_of(result), rss) < NEGLIGIBLE_GROWTH;
+}
+
+static bool append_resident_at_end(const struct text *growth, GError **error)
+{
+	struct report report = *growth->report;
+	struct query query = *report.query;
+	g_autoptr(GString) lines = g_string_new(NULL);
+	struct text text = {&report, lines, growth->columns};
+	g_autoptr(Result) result = NULL;
+	g_autoptr(GPtrArray) sites = NULL;
+
+	query.at = (struct time_spec){.kind = TIME_END, .text = "end"};
+	report.query = &query;
+	report.result = result = query_run(report.trace, report.selection, &query, error);
+	if (!result)
+		return false;
+	sites = call_sites_of(report.trace, result, query.by);
+	if (!sites->len)
+		return true;
+	append_answer(&text);
+	append_table(&text, sites);
+	g_string_append_printf(
+		growth->out, "With so little growth, here is what was resident.\n%s\n", lines->str);
+	return true;
+}
+
+static void end_paragraph(GString *out)
+{
+	if (!g_str_has_suffix(out->str, "\n\n"))
+		g_string_append_c(out, '\n');
 }
 
 bool text_report_write(const struct report *report, FILE *out, GError **error)
@@ -288,8 +375,9 @@ bool text_report_write(const struct report *report, FILE *out, GError **error)
 	append_findings(&text, &findings);
 	if (!has_findings)
 		g_string_append(lines, "Trends and huge pages take --no-limits to find here.\n");
-	if (!g_str_has_suffix(lines->str, "\n\n"))
-		g_string_append_c(lines, '\n');
+	end_paragraph(lines);
+	if (is_idle_attach(report) && !append_resident_at_end(&text, error))
+		return false;
 	next_step_append(lines, report, &findings);
 	fputs(lines->str, out);
 	return true;

@@ -7,14 +7,19 @@
 static void add_losses(GPtrArray *caveats, const struct trace_summary *summary)
 {
 	double all = (double)summary->lost_events + (double)summary->received_events;
+	uint64_t events = summary->lost_events - summary->dropped_marks;
 
-	if (summary->lost_events)
+	if (summary->dropped_marks)
+		g_ptr_array_add(caveats, g_strdup_printf("The recorder dropped %" PRIu64
+							 " marks, as the programs made more than a "
+							 "trace keeps. That changes no figure.",
+							 summary->dropped_marks));
+	if (events)
 		g_ptr_array_add(caveats,
 				g_strdup_printf("The recorder lost %" PRIu64 " events (%.3g%%), so "
 						"some pages lack their owner or their time. "
 						"Record with a larger --buffer.",
-						summary->lost_events,
-						100 * (double)summary->lost_events / all));
+						events, 100 * (double)events / all));
 	if (summary->lost_stacks)
 		g_ptr_array_add(caveats,
 				g_strdup_printf("The recorder lost %" PRIu64 " stacks; their bytes "
