@@ -4,12 +4,14 @@ import os
 import shutil
 import unittest
 from pathlib import Path
+from typing import Callable
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.remote.webelement import WebElement
+from selenium.webdriver.support.wait import WebDriverWait
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
@@ -54,6 +56,9 @@ class BrowserTest(unittest.TestCase):
         self.opened.add(path.as_uri())
         self.browser.get("about:blank")
         self.browser.get(path.as_uri() + fragment)
+
+    def await_address(self, is_wanted: Callable[[str], bool]) -> None:
+        WebDriverWait(self.browser, 60, 0.05).until(lambda browser: is_wanted(browser.current_url))
 
     def find(self, selector: str) -> WebElement:
         return self.browser.find_element(By.CSS_SELECTOR, selector)

@@ -317,6 +317,25 @@ static void crowd(void)
 	}
 }
 
+/* The parent leaks a page before each fork. Each child touches one of its own, and a few stay. */
+static void forks(void)
+{
+	uint32_t leak = call(STACK_NONE, "leak", "app.c", 1),
+		 work = call(STACK_NONE, "work", "app.c", 2);
+	struct process app = start(NULL, 100, "app");
+
+	for (unsigned i = 0; i < 3000; i++) {
+		struct process job;
+
+		fill(&app, leak, 1 + i, 1);
+		job = start(&app, 101 + i, "job");
+		fill(&job, work, 0, 1);
+		if (i % 1000 != 999)
+			leave(&job, 0);
+	}
+	mark(&app, "done");
+}
+
 int main(int argc, char **argv)
 {
 	const char *name = argc == 2 ? argv[1] : "";
@@ -339,6 +358,8 @@ int main(int argc, char **argv)
 		many_stacks(strcmp(name, "wide") ? 18 : 1);
 	else if (!strcmp(name, "crowd"))
 		crowd();
+	else if (!strcmp(name, "forks"))
+		forks();
 	else if (strcmp(name, "empty") != 0)
 		g_error("no trace is called '%s'", name);
 	trace_write_change(writer, &(struct change){CHANGE_TICK, .time = now});

@@ -125,6 +125,13 @@ class Figures(PageTest):
                                  folded(trace("story"), *options.split()).total())
                 self.assert_equals_command()
 
+    def test_a_late_child_retains_none_of_what_it_inherited(self) -> None:
+        self.open_report(trace("forks"), "--metric", "retained")
+        pids = [process["pid"] for process in self.embedded()["processes"]]
+        view = {"process": pids.index("3100")}
+        self.assertEqual(self.read(view)[0].sites, [["work", 4096]])
+        self.assert_equals_command(view)
+
     def test_a_trace_without_processes_draws(self) -> None:
         self.open_report(trace("empty"))
         self.point_at("#timeline", 0.5, 0.5).click().perform()
@@ -224,11 +231,14 @@ class Interaction(PageTest):
         light = self.find("body").value_of_css_property("background-color")
         self.press("m", "b", "i", "t")
         before = self.texts("section, #command")
+        # The browser learns of a page's own history entries a little later than the page.
+        self.await_address(lambda address: "theme" in address)
         self.browser.refresh()
         self.assertEqual(self.texts("section, #command"), before)
         self.assertNotEqual(self.find("body").value_of_css_property("background-color"), light)
         self.browser.back()
-        self.assertNotIn("theme", self.browser.current_url)
+        self.await_address(lambda address: "theme" not in address)
+        self.assertIn("inverted", self.browser.current_url)
 
     def test_a_bad_fragment_gives_the_first_view(self) -> None:
         self.open_report(trace("story"), fragment="#at=1e9&metric=constructor&process=x&zoom=9.z")

@@ -8,8 +8,8 @@
 #include "report/page/table.h"
 #include "trace/id_table.h"
 
-/* The replay tells 4,095 windows apart. Each stop needs one, and forks get the rest. */
-#define MOST_FORK_WINDOWS (4095 - MOST_STOPS)
+/* Each stop needs one of the replay's windows, and forks get the rest. */
+#define MOST_FORK_WINDOWS (LAST_WINDOW - MOST_STOPS)
 
 /* What a new cell costs, in the steps of trace_limits. */
 #define CELL_STEPS 16
@@ -52,7 +52,7 @@ struct books {
 	struct replay *replay;
 	struct stack_tree *tree;
 	struct accounts *accounts;
-	bool has_filter, is_over_limits;
+	bool has_filter, is_over_limits, has_blurred_forks;
 	struct channel channels[METRIC_COUNT][BY_COUNT];
 	struct interner *cell_keys;
 	GArray *cells, *pending;
@@ -213,7 +213,14 @@ void books_note_fork(struct books *books, uint32_t space)
 {
 	if (books->stop_of_window->len - books->stop <= MOST_FORK_WINDOWS)
 		open_window(books);
+	else
+		books->has_blurred_forks = true;
 	g_hash_table_insert(books->births, id_key(space), id_key(books->stop_of_window->len - 1));
+}
+
+bool books_have_blurred_forks(const struct books *books)
+{
+	return books->has_blurred_forks;
 }
 
 void books_forget_fork(struct books *books, uint32_t space)

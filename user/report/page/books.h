@@ -26,6 +26,8 @@ void books_clear(struct books *books, enum metric metric, uint32_t space);
 /* The pages that a space starts with are inherited. */
 void books_note_fork(struct books *books, uint32_t space);
 void books_forget_fork(struct books *books, uint32_t space);
+/* Whether there were so many forks that some inherited pages pass for a child's own. */
+bool books_have_blurred_forks(const struct books *books);
 
 /* Books to the next stop all that has changed since the last. */
 void books_close_stop(struct books *books);

@@ -112,6 +112,10 @@ static void write_notes(const struct report *report, const struct page_data *dat
 			    "The command's filters apply to all but the address space. In the "
 			    "first view they hide %s.",
 			    size_text(result->filtered_bytes + result->suppressed_bytes).text);
+	if (books_have_blurred_forks(data->books))
+		json_string(json, NULL,
+			    "With so many forks, `retained` for one late child may include pages "
+			    "that it inherited. The command gives the exact figure.");
 	if (marks < all_marks->len)
 		json_printf(json, NULL,
 			    "Of %u marks, %u are stops. Name another with --at or --from.",

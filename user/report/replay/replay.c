@@ -65,7 +65,7 @@ void replay_observe(struct replay *replay, replay_observer *observer, void *cont
 
 void replay_open_window(struct replay *replay)
 {
-	replay->window = MIN(replay->window + 1, (1U << WINDOW_BITS) - 1);
+	replay->window = MIN(replay->window + 1, LAST_WINDOW);
 }
 
 static struct space_state *find_space(struct replay *replay, uint32_t id)

@@ -64,6 +64,9 @@ enum replay_flag {
 	REPLAY_NO_REGIONS = 1 << 2,   /* faster, but spaces have no regions and nothing `mapped` */
 };
 
+#define WINDOW_BITS 18
+#define LAST_WINDOW ((1U << WINDOW_BITS) - 1)
+
 typedef struct replay Replay;
 
 /* Starts before the first change. The trace and the selection must outlive it. */
@@ -74,7 +77,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replay, replay_destroy)
 
 /* Sets the observer, or with NULL removes it. It must not call the functions that move a replay. */
 void replay_observe(struct replay *replay, replay_observer *observer, void *context);
-/* Pages made resident from here on get a higher `window`, up to 4,095. Baselines stay at 0. */
+/* Pages made resident from here on get a higher `window`, up to the last. Baselines stay at 0. */
 void replay_open_window(struct replay *replay);
 
 /*

@@ -3,8 +3,6 @@
 
 #include "report/replay/replay.h"
 
-#define WINDOW_BITS 12
-
 struct space_state {
 	struct space space;
 	struct page_map *pages;
