@@ -1,19 +1,21 @@
 # libFuzzer targets: each tests/fuzz/fuzz_NAME.c is one. `make test-fuzz` makes a short run from a
 # fixed seed. `make fuzz-NAME` runs for FUZZ_SECONDS, and keeps its corpus in the build directory.
+# FUZZ_FLAGS are more options for that, such as -fork=2.
 
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZERS := $(FUZZ_NAMES:%=$(BUILD)/fuzz/fuzz_%)
 FUZZ_SOURCES := $(filter user/ledger/% user/trace/% user/report/% %/perf_map.c,$(SOURCES)) \
-	tests/unit/trace_builder.c
+	tests/unit/trace_builder.c tests/fuzz/trace_input.c
 FUZZ_OPTIONS := -dict=tests/fuzz/words.dict -timeout=60 -rss_limit_mb=2048 -verbosity=0 \
 	-print_funcs=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/
 FUZZ_SUITES = $(foreach fuzzer,$(FUZZERS),"$(fuzzer) $(FUZZ_OPTIONS) -seed=1 -runs=5000")
 FUZZ_SECONDS ?= 600
 
+# With the usual limits, the few inputs that describe huge work would take all of the time.
 $(BUILD)/fuzz/%.o: %.c | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
 	$(CLANG) $(CPPFLAGS) -Itests/unit -std=gnu11 -O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link \
-		-MD -MP -c $< -o $@
+		-DBASE_STEPS=20000 -MD -MP -c $< -o $@
 
 $(BUILD)/fuzz/all.a: $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.o)
 	$(RM) $@
@@ -28,4 +30,4 @@ test-fuzz: $(FUZZERS)
 
 $(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(BUILD)/fuzz/fuzz_%
 	@mkdir -p $(BUILD)/fuzz/corpus/$*
-	$< $(FUZZ_OPTIONS) -max_total_time=$(FUZZ_SECONDS) $(BUILD)/fuzz/corpus/$*
+	$< $(FUZZ_OPTIONS) $(FUZZ_FLAGS) -max_total_time=$(FUZZ_SECONDS) $(BUILD)/fuzz/corpus/$*

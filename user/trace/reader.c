@@ -12,7 +12,9 @@
 #include "trace/tables.h"
 
 /* What any file may cost, and what each of its bytes adds. Recordings need a small part of it. */
+#ifndef BASE_STEPS /* the fuzzer lowers it */
 #define BASE_STEPS (UINT64_C(16) << 20)
+#endif
 #define STEPS_PER_BYTE 32
 #define SPENDING_PER_BYTE 64
 #define BASE_MEMORY (UINT64_C(256) << 20)

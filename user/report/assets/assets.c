@@ -25,8 +25,9 @@ EMBED(flame_modules, "search.js, flame.js");
 
 char *modules_to_script(const char *modules)
 {
+	/* Raw, or each match would check the whole script for valid UTF-8 again. */
 	g_autoptr(GRegex) linkage =
-		g_regex_new("^import [^;]*;\n|^export ", G_REGEX_MULTILINE, 0, NULL);
+		g_regex_new("^import [^;]*;\n|^export ", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
 
 	return g_regex_replace_literal(linkage, modules, -1, 0, "", 0, NULL);
 }
