@@ -91,6 +91,7 @@ TEST(a_file_reads_the_same_however_it_was_saved)
 {
 	assert_true(suppresses("\xef\xbb\xbf{\r\n\tname\r\n\r\n  # why\r\nMemcheck:Leak\r\n"
 			       "  FUN:malloc \r\n}"));
+	assert_true(suppresses("# why\r{\rname\rMemcheck:Leak\rfun:malloc\r}\r"));
 }
 
 static void assert_refused(const char *file, const char *message)

@@ -137,6 +137,16 @@ static bool parse_line(struct parser *parser, struct suppressions *suppressions,
 	return true;
 }
 
+/* A line ends in LF, CRLF or CR. Otherwise a leading comment could swallow the whole file. */
+static char *take_line(char **rest)
+{
+	char *end = *rest + strcspn(*rest, "\r\n");
+
+	if (end[0] == '\r' && end[1] == '\n')
+		*end = ' ';
+	return g_strstrip(strsep(rest, "\r\n"));
+}
+
 bool suppressions_parse(struct suppressions *suppressions, const char *name, const char *text,
 			size_t length, GError **error)
 {
@@ -146,7 +156,7 @@ bool suppressions_parse(struct suppressions *suppressions, const char *name, con
 	bool is_good = true;
 
 	for (; rest && is_good; parser.line++)
-		is_good = parse_line(&parser, suppressions, g_strstrip(strsep(&rest, "\n")), error);
+		is_good = parse_line(&parser, suppressions, take_line(&rest), error);
 	if (is_good && parser.block)
 		is_good = refuse(&parser, parser.block_line, "this suppression lacks its '}'.",
 				 error);
