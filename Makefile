@@ -12,8 +12,8 @@ INCLUDES := $(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null)
 override CPPFLAGS += -D_GNU_SOURCE -DRSSBLAME_VERSION='"$(VERSION)"' -Iinclude -Iuser \
 	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(INCLUDES))
 LDLIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -liberty -lm -pthread
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -Wall -Werror -D__TARGET_ARCH_x86 -Iinclude \
-	-idirafter /usr/include/x86_64-linux-gnu
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Wall -Werror \
+	-D__TARGET_ARCH_x86 -Iinclude -idirafter /usr/include/x86_64-linux-gnu
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(wildcard user/*/*.c user/*/*/*.c)

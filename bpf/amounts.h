@@ -4,6 +4,7 @@
 #include <linux/mman.h>
 
 #include "scan.h"
+#include "spaces.h"
 #include "stacks.h"
 
 #define UFFDIO_COPY 0xc028aa03
@@ -109,17 +110,29 @@ __noinline int report_own(__u32 slot, struct thread *thread, struct space *space
 	return 0;
 }
 
-__noinline int report_fault(__u32 slot, struct thread *thread, struct space *space, __u32 counter,
-			    __s32 pages)
+/* Some paths count a page before they map it. Then look again at the thread's next event. */
+__noinline int find_faulted_pages(__u32 slot, struct thread *thread, __s32 pages)
 {
-	bool placed = counter == COUNTER_ANON && pages > 0 && !(pages & (pages - 1));
-	struct scratch *scratch;
-	struct fault_event event;
+	__u64 address;
 	bool all_mapped;
 
-	if (!thread || !space)
+	if (!thread)
 		return 0;
-	event = fault_event_of(thread, placed ? FAULT_PLACED : FAULT_SCANNED);
+	address = thread->fault.address;
+	all_mapped =
+		entry_has_frame(walk_tables(thread->mm, address).entry) && !thread->fault.amounts;
+	thread->fault.amounts = 1;
+	if (!scan_fault(slot, thread, address, pages, all_mapped) || !all_mapped)
+		thread->fault.unseen = address;
+	return 0;
+}
+
+static __always_inline void report_fault(__u32 slot, struct thread *thread, struct space *space,
+					 __u32 counter, __s32 pages)
+{
+	bool placed = counter == COUNTER_ANON && !(pages & (pages - 1));
+	struct fault_event event = fault_event_of(thread, placed ? FAULT_PLACED : FAULT_SCANNED);
+
 	event.head.stack = fault_stack(slot, thread, space);
 	event.pages = pages;
 	event.counter = counter;
@@ -128,20 +141,9 @@ __noinline int report_fault(__u32 slot, struct thread *thread, struct space *spa
 		keep_lost_amount(space, counter, pages);
 		if (event.replaced != COUNTER_COUNT)
 			keep_lost_amount(space, event.replaced, -1);
-		return 0;
+	} else if (!placed) {
+		find_faulted_pages(slot, thread, pages);
 	}
-	if (placed)
-		return 0;
-	/* Some paths count a page before they map it. Then look again at the thread's next event.
-	 */
-	walk_tables(slot, thread->mm, event.address);
-	scratch = scratch_of(slot);
-	all_mapped = scratch && entry_has_frame(scratch->walk.entry) && !thread->fault.amounts;
-	thread->fault.amounts = 1;
-	if (!scan_fault(slot, thread, event.address, pages < 0 ? TABLE_PAGES : pages, all_mapped) ||
-	    !all_mapped)
-		thread->fault.unseen = event.address;
-	return 0;
 }
 
 static __always_inline void report_in_fault(__u32 slot, struct thread *thread, struct space *space,
@@ -198,7 +200,7 @@ __noinline int settle_counter(__u32 slot, struct thread *thread, __u32 counter, 
 		return 0;
 	amount.pages = take_cached_change(thread, counter,
 					  cached_count(bpf_get_current_task_btf(), counter));
-	space = amount.pages ? space_of(thread->mm) : NULL;
+	space = amount.pages ? space_with_id(thread->space) : NULL;
 	if (space)
 		report_amount(slot, thread, space, counter, amount, in_fault);
 	return 0;
@@ -227,13 +229,6 @@ static __always_inline bool is_releasing(const struct call *call)
 	       call->name == CALL_SHMDT;
 }
 
-static __always_inline void forget_space(__u64 mm)
-{
-	/* The shadows go first, while the other entry still keeps a new space from this key. */
-	bpf_map_delete_elem(&cpu_counts, &mm);
-	bpf_map_delete_elem(&spaces, &mm);
-}
-
 SEC("tp_btf/rss_stat")
 int on_count(__u64 *args)
 {
@@ -241,19 +236,20 @@ int on_count(__u64 *args)
 	struct mm_struct *counted = (void *)args[0];
 	__u32 counter = (__u32)args[1] % COUNTER_COUNT;
 	__u64 mm = as_number(counted);
-	struct space *space = space_of(mm);
-	struct thread *thread;
+	struct thread *thread = thread_of(task);
+	struct space *space = thread && thread->mm == mm ? space_with_id(thread->space) : NULL;
 	struct amount amount;
 
+	if (!space) {
+		thread = NULL;
+		space = space_of(mm);
+	}
 	if (!space)
 		return 0;
 	if (!counted->mm_users.counter) { /* the teardown is no event */
 		forget_space(mm);
 		return 0;
 	}
-	thread = thread_of(task);
-	if (thread && thread->space != space->id)
-		thread = NULL;
 	if (threads_cache_counts()) {
 		amount = cached_amount(space, thread, mm, counter,
 				       thread && is_releasing(&thread->call));
@@ -286,7 +282,7 @@ SEC("tp_btf/sched_switch")
 int on_switch(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = thread_of(task);
+	struct thread *thread = threads_cache_counts() ? thread_of(task) : NULL;
 
 	if (thread)
 		settle_cache(SLOT_SWITCH, thread, is_in_fault(thread, task));

@@ -40,7 +40,7 @@ static __always_inline __s32 local_count(const struct space *space, __u32 counte
 	__u64 address = space->local_counts[counter % COUNTER_COUNT] + percpu_offset;
 	__s32 count;
 
-	bpf_probe_read_kernel(&count, sizeof(count), (void *)address);
+	read_kernel(&count, sizeof(count), (void *)address);
 	return count;
 }
 
@@ -51,7 +51,7 @@ static __always_inline __s32 take_local_change(struct cpu_counts *shadows, __u32
 
 static __always_inline struct amount percpu_amount(struct space *space, __u64 mm, __u32 counter)
 {
-	struct cpu_counts *shadows = bpf_map_lookup_elem(&cpu_counts, &mm);
+	struct cpu_counts *shadows = cpu_counts_of(space, bpf_get_smp_processor_id());
 	struct scratch *scratch = scratch_of(SLOT_COUNT);
 	struct amount amount = {};
 	__s32 local;
@@ -100,12 +100,12 @@ static __always_inline struct amount cached_amount(struct space *space, struct t
 	return amount;
 }
 
-static __always_inline int recount_cpu(struct recount_event *recount, struct space *space, __u64 mm,
+static __always_inline int recount_cpu(struct recount_event *recount, struct space *space,
 				       __u32 cpu)
 {
 	__u32 slot = SLOT_COUNT;
 	struct scratch *scratch = bpf_map_lookup_percpu_elem(&scratches, &slot, cpu);
-	struct cpu_counts *shadows = bpf_map_lookup_percpu_elem(&cpu_counts, &mm, cpu);
+	struct cpu_counts *shadows = cpu_counts_of(space, cpu);
 
 	if (!recount || !scratch || !shadows)
 		return 0;
@@ -118,12 +118,11 @@ static __always_inline int recount_cpu(struct recount_event *recount, struct spa
 struct recount_loop {
 	struct recount_event *recount;
 	struct space *space;
-	__u64 mm;
 };
 
 static long recount_next_cpu(__u32 cpu, struct recount_loop *loop)
 {
-	return recount_cpu(loop->recount, loop->space, loop->mm, cpu);
+	return recount_cpu(loop->recount, loop->space, cpu);
 }
 
 /*
@@ -151,7 +150,7 @@ __noinline int recount(struct space *space, __u64 mm)
 		event->lost[counter] = __sync_lock_test_and_set(&space->lost[counter], 0);
 		event->unseen[counter] = take_shared_change(space, mm, counter);
 	}
-	loop = (struct recount_loop){event, space, mm};
+	loop = (struct recount_loop){event, space};
 	if (!threads_cache_counts())
 		bpf_loop(settings.cpu_count, recount_next_cpu, &loop, 0);
 	if (is_torn_down(mm)) {

@@ -87,7 +87,7 @@ int on_allocation(__u64 *args)
 	thread->fault.allocated = 1;
 	if (!is_write_to_present(&thread->fault) || order || (flags & GFP_ZERO))
 		return 0;
-	space = space_of(thread->mm);
+	space = space_with_id(thread->space);
 	if (!space)
 		return 0;
 	event = fault_event_of(thread, FAULT_COPY);
@@ -101,7 +101,7 @@ static __always_inline void report_bad_fault(__u32 slot, const struct fault_sigi
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = thread_of(task);
-	struct space *space = thread ? space_of(thread->mm) : NULL;
+	struct space *space = thread ? space_with_id(thread->space) : NULL;
 	struct signal_event event;
 
 	if (!thread || !space)

@@ -251,6 +251,7 @@ struct thread_struct {
 
 struct task_struct {
 	struct thread_info thread_info;
+	void *stack;
 	unsigned int flags;
 	struct mm_struct *mm;
 	struct task_rss_stat rss_stat; /* up to 6.1 */
@@ -268,6 +269,7 @@ struct task_struct {
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct css_set *cgroups;
 	int pagefault_disabled;
+	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;
 };
 
@@ -286,6 +288,7 @@ struct bpf_array {
 
 struct bpf_ringbuf {
 	struct page **pages;
+	unsigned long consumer_pos, producer_pos;
 };
 
 struct bpf_ringbuf_map {
@@ -310,11 +313,44 @@ static __always_inline __u64 as_number(const void *pointer)
 	return number;
 }
 
+enum special_kfunc_type { KF_bpf_rdonly_cast };
+
+extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
+
+/*
+ * From 6.2 on, a cast lets a program read any kernel address with a plain load, which gives 0 if it
+ * faults. The helper takes three calls, and with return mitigations each costs more than the load.
+ */
+static __always_inline bool has_plain_reads(void)
+{
+	return bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast);
+}
+
+static __always_inline void read_kernel(void *to, __u32 size, const void *from)
+{
+	const void *word;
+
+	if ((size != sizeof(__u64) && size != sizeof(__u32)) || !has_plain_reads()) {
+		bpf_probe_read_kernel(to, size, from);
+		return;
+	}
+	/* Any structure that starts with a number will do. */
+	word = bpf_rdonly_cast(from, bpf_core_type_id_kernel(struct timespec64));
+	if (size == sizeof(__u64))
+		*(__u64 *)to = *(const __u64 *)word;
+	else
+		*(__u32 *)to = *(const __u32 *)word;
+}
+
+/* BPF_CORE_READ() reads through this. */
+#undef bpf_core_read
+#define bpf_core_read(to, size, from) read_kernel(to, size, __builtin_preserve_access_index(from))
+
 static __always_inline __u64 read_word(__u64 address)
 {
 	__u64 word;
 
-	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	read_kernel(&word, sizeof(word), (void *)address);
 	return word;
 }
 

@@ -10,26 +10,31 @@
 #define BITS_PER_WORD 64
 #define MAPPING_IS_ANON 1
 
-/* Sets `walk` to the last entry on the way to `address`: none, a huge page, or a page's own. */
-__noinline int walk_tables(__u32 slot, __u64 mm, __u64 address)
+static __always_inline struct table_walk walk_tables(__u64 mm, __u64 address)
 {
-	struct scratch *scratch = scratch_of(slot);
-	__u64 table = (__u64)BPF_CORE_READ((struct mm_struct *)mm, pgd);
-	__u32 shift = PAGE_SHIFT + TABLE_SHIFT * (machine.table_levels - 1);
+	struct table_walk walk = {.table = (__u64)BPF_CORE_READ((struct mm_struct *)mm, pgd),
+				  .shift = PAGE_SHIFT + TABLE_SHIFT * (machine.table_levels - 1)};
 
-	if (!scratch)
-		return 0;
-	for (int level = 0; level < MAX_TABLE_LEVELS; level++, shift -= TABLE_SHIFT) {
-		__u64 entry = read_word(table + (address >> shift) % TABLE_PAGES * sizeof(entry));
-
-		scratch->walk.table = table;
-		scratch->walk.entry = entry;
-		scratch->walk.shift = shift;
-		if (shift == PAGE_SHIFT || (entry & (ENTRY_PRESENT | ENTRY_HUGE)) != ENTRY_PRESENT)
+	for (int level = 0; level < MAX_TABLE_LEVELS; level++, walk.shift -= TABLE_SHIFT) {
+		walk.entry = read_word(walk.table +
+				       (address >> walk.shift) % TABLE_PAGES * sizeof(__u64));
+		if (walk.shift == PAGE_SHIFT ||
+		    (walk.entry & (ENTRY_PRESENT | ENTRY_HUGE)) != ENTRY_PRESENT)
 			break;
-		table = machine.direct_map + (entry & ENTRY_FRAME);
+		walk.table = machine.direct_map + (walk.entry & ENTRY_FRAME);
 	}
-	return 0;
+	return walk;
+}
+
+/* Where the kernel sees the byte at a user address, or 0 if its page is absent. */
+static __always_inline __u64 kernel_address(__u64 mm, __u64 address)
+{
+	struct table_walk walk = walk_tables(mm, address);
+	__u64 within = (1ULL << walk.shift) - 1;
+
+	if (!entry_has_frame(walk.entry))
+		return 0;
+	return machine.direct_map + (entry_frame(walk.entry) & ~within) + (address & within);
 }
 
 static __always_inline struct page *page_of(__u64 frame)
@@ -46,13 +51,11 @@ static __always_inline bool is_tail_page(__u64 frame)
 }
 
 /* Whether the page at `address`, or with `above` the next one, continues a large folio. */
-__noinline int continues_folio(__u32 slot, __u64 mm, __u64 address, bool above)
+__noinline int continues_folio(__u64 mm, __u64 address, bool above)
 {
-	struct scratch *scratch = scratch_of(slot);
+	__u64 entry = walk_tables(mm, address).entry;
 
-	walk_tables(slot, mm, address);
-	return scratch && entry_has_frame(scratch->walk.entry) &&
-	       is_tail_page(entry_frame(scratch->walk.entry) + (above ? PAGE_SIZE : 0));
+	return entry_has_frame(entry) && is_tail_page(entry_frame(entry) + (above ? PAGE_SIZE : 0));
 }
 
 /* For a page in a private file region, where copies are never compound. */
@@ -62,6 +65,13 @@ static __always_inline int is_private_copy(__u64 entry)
 
 	return !is_tail_page(entry_frame(entry)) &&
 	       ((__u64)BPF_CORE_READ(page, mapping) & MAPPING_IS_ANON);
+}
+
+__noinline int find_table(struct scratch *scratch, __u64 address)
+{
+	if (scratch)
+		scratch->walk = walk_tables(scratch->scan.mm, address);
+	return 0;
 }
 
 /* Copies `count` entries of the table in `walk`, from the one for `address`. */
@@ -139,7 +149,7 @@ __noinline int read_pages(__u32 slot, struct pages_event *event)
 		return false;
 	address = scratch->scan.address;
 	end = MIN(scratch->scan.region_end, (address | (TABLE_BYTES - 1)) + 1);
-	walk_tables(slot, scratch->scan.mm, address);
+	find_table(scratch, address);
 	shift = scratch->walk.shift;
 	if (shift == PAGE_SHIFT) {
 		count = (end - address) >> PAGE_SHIFT;

@@ -79,24 +79,19 @@ static __always_inline void send_thread(struct thread_event *event, enum thread_
  */
 __noinline __u32 open_space(__u32 slot, __u64 mm, __u64 inherited_code)
 {
-	struct space fresh = {.id = __sync_add_and_fetch(&last_space, 1), .code = inherited_code};
-	struct cpu_counts none = {};
+	__u32 id = reserve_space(mm, inherited_code);
 	struct space *space;
 
-	if (!inherited_code)
-		renew_code(&fresh);
-	for (__u32 counter = 0; !threads_cache_counts() && counter < COUNTER_COUNT; counter++)
-		fresh.local_counts[counter] =
-			(__u64)BPF_CORE_READ(percpu_counter_of(mm, counter), counters);
-	if (bpf_map_update_elem(&cpu_counts, &mm, &none, BPF_NOEXIST)) {
+	if (!id) {
 		count_loss(LOSS_NO_SPACE_SLOT);
 		return 0;
 	}
-	if (!send_process(slot, fresh.id) || bpf_map_update_elem(&spaces, &mm, &fresh, BPF_ANY)) {
+	if (!send_process(slot, id) || !publish_space(mm, id)) {
+		release_id(id);
 		forget_space(mm);
 		return 0;
 	}
-	space = space_of(mm);
+	space = space_with_id(id);
 	switch (recount(space, mm)) {
 	case AUDIT_GONE:
 		forget_space(mm);
@@ -104,7 +99,7 @@ __noinline __u32 open_space(__u32 slot, __u64 mm, __u64 inherited_code)
 	case AUDIT_NO_ROOM:
 		note_damage(space);
 	}
-	return fresh.id;
+	return id;
 }
 
 static __always_inline int scan_new_space(__u32 slot, __u64 mm, __u32 cause, __u32 options)
@@ -212,7 +207,7 @@ int on_new_task(__u64 *args)
 	if (!thread)
 		return 0;
 	thread->missed = parent != NULL;
-	space = parent && parent->space ? space_of(parent->mm) : NULL;
+	space = parent ? space_with_id(parent->space) : NULL;
 	if (!parent || !space) {
 		adopt(SLOT_FORK, thread, as_number(child), 0);
 		return 0;

@@ -73,6 +73,8 @@ int calibrate(void *context)
 
 	machine.recorder_tgid = task->tgid;
 	machine.recorder_program = program_of(task);
+	machine.registers_offset = as_number((void *)bpf_task_pt_regs(task)) - (__u64)task->stack;
+	machine.threads_cache_counts = threads_cache_counts();
 	machine.pid_level = BPF_CORE_READ(pid, level);
 	upid = pid_at_level(pid, machine.pid_level);
 	machine.pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
@@ -116,10 +118,10 @@ SEC("raw_tp")
 int audit(void *context)
 {
 	struct audit_request *request = &audit_request;
-	struct space *space = space_of(request->mm);
+	struct space *space = space_with_id(request->space);
 	struct scan *scan;
 
-	if (!space || space->id != request->space || is_torn_down(request->mm))
+	if (!space || is_torn_down(request->mm))
 		return AUDIT_GONE;
 	if (request->start == request->end)
 		return recount(space, request->mm);

@@ -17,7 +17,11 @@ enum priority {
 
 static __always_inline __u64 ring_used(void)
 {
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	struct bpf_ringbuf *buffer = ((struct bpf_ringbuf_map *)&ring)->rb;
+	/* First, or it could overtake the other. */
+	__u64 consumed = *(volatile unsigned long *)&buffer->consumer_pos;
+
+	return *(volatile unsigned long *)&buffer->producer_pos - consumed;
 }
 
 static __always_inline bool ring_admits(__u64 used, enum priority priority)

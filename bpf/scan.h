@@ -156,7 +156,7 @@ __noinline int run_scan(__u32 slot, __u64 start, __u64 end, __u32 steps)
 		scan->flags |= SCAN_CUT;
 	if (scan->head.cause != SCAN_FAULT &&
 	    !send_range(scan, EVENT_SCAN_END, start, scan->address, scan->flags))
-		note_damage(space_of(scan->mm));
+		note_damage(space_with_id(scan->head.space));
 	return scan->address >= scan->end;
 }
 
@@ -188,10 +188,9 @@ __noinline int scan_fault(__u32 slot, struct thread *thread, __u64 address, __u3
 	 * Newer kernels map the whole of a large folio that the fault-around window touches. Its
 	 * edges show that, unless private copies stand there.
 	 */
-	if (scan->region_has_copies || continues_folio(slot, thread->mm, scan->address, false))
+	if (scan->region_has_copies || continues_folio(thread->mm, scan->address, false))
 		scan->address = MAX(scratch->found.start, table);
-	if (scan->region_has_copies ||
-	    continues_folio(slot, thread->mm, scan->end - PAGE_SIZE, true))
+	if (scan->region_has_copies || continues_folio(thread->mm, scan->end - PAGE_SIZE, true))
 		scan->end = MIN(scratch->found.end, table + TABLE_BYTES);
 	scan->region_end = scan->end;
 	return pages_step(slot) == STEP_ON;

@@ -1,32 +1,52 @@
 /* The current thread's user stack: its id from the memo, or else a snapshot to unwind. */
 #pragma once
 
+#include "page_tables.h"
 #include "regions.h"
 
 /* Above the initial stack pointer lie only the arguments, but an unwinder may peek at a few. */
 #define STACK_TOP_MARGIN 64
 #define SNAPSHOT_MAX_STEPS (MAX_STACK_SIZE / PAGE_SIZE + 4)
 
+/*
+ * Returns where the span's bytes can be read, or NULL. Reading its words where the kernel sees
+ * their page costs a fraction of a copy from user space.
+ */
+static __always_inline const void *open_span(struct scratch *scratch, const struct memo_span *span,
+					     __u64 mm)
+{
+	__u64 size = span->size;
+
+	if (has_plain_reads())
+		return (void *)kernel_address(mm, span->address);
+	if (size > MEMO_SPAN_BYTES ||
+	    bpf_probe_read_user(scratch->bytes, size, (void *)span->address))
+		return NULL;
+	return scratch->bytes;
+}
+
 /* Mixes one span's words into the scratch's hash. */
-__noinline int hash_span(struct scratch *scratch, const struct memo_shape *shape, __u32 index)
+__noinline int hash_span(struct scratch *scratch, const struct memo_shape *shape, __u32 index,
+			 __u64 mm)
 {
 	const struct memo_span *span;
-	__u64 hash, size, first, count;
+	const __u16 *offset;
+	const void *bytes;
+	__u64 hash;
 
 	if (!scratch || !shape || index >= MEMO_SPANS)
 		return false;
 	span = &shape->spans[index];
-	size = span->size;
-	first = span->first_word;
-	count = span->word_count;
-	if (size > MEMO_SPAN_BYTES ||
-	    bpf_probe_read_user(scratch->bytes, size, (void *)span->address))
+	bytes = open_span(scratch, span, mm);
+	if (!bytes)
 		return false;
 	hash = memo_mix(scratch->hash, span->address);
-	for (__u64 i = 0; i < MEMO_SPAN_WORDS && i < count; i++) {
-		__u64 offset = shape->words[(first + i) % MEMO_WORDS] % MEMO_SPAN_BYTES;
+	offset = &shape->words[span->first_word % MEMO_WORDS];
+	for (__u64 i = 0, count = span->word_count; i < MEMO_SPAN_WORDS && i < count; i++) {
+		__u64 at = offset[i] % MEMO_SPAN_BYTES;
 
-		hash = memo_mix(hash + offset, *(__u64 *)&scratch->bytes[offset]);
+		hash = memo_mix(hash + at, has_plain_reads() ? read_word((__u64)bytes + at)
+							     : *(__u64 *)(bytes + at));
 	}
 	scratch->hash = hash;
 	return true;
@@ -44,18 +64,16 @@ __noinline int hash_registers(struct scratch *scratch, __u32 mask)
 }
 
 /* The stack that has this shape and the values now in it, or EVENT_STACK_NONE. */
-__noinline __u32 recall_stack(struct scratch *scratch, const struct memo_shape *shape, __u64 site)
+static __always_inline __u32 recall_stack(struct scratch *scratch, const struct memo_shape *shape,
+					  __u64 site, __u64 mm)
 {
-	__u32 mask, set;
+	__u32 mask = shape->register_mask, set;
 
-	if (!scratch || !shape)
-		return EVENT_STACK_NONE;
-	mask = shape->register_mask;
 	scratch->hash = memo_mix(site, mask);
 	if (mask)
 		hash_registers(scratch, mask);
 	for (__u32 i = 0; i < MEMO_SPANS && i < shape->span_count; i++)
-		if (!hash_span(scratch, shape, i))
+		if (!hash_span(scratch, shape, i, mm))
 			return EVENT_STACK_NONE;
 	set = memo_set(scratch->hash, MEMO_STACKS, MEMO_STACK_WAYS);
 	for (__u32 way = 0; way < MEMO_STACK_WAYS; way++) {
@@ -181,7 +199,7 @@ __noinline __u32 capture_stack(__u32 slot, const struct thread *thread, __u64 co
 
 		if (!shape || shape->site != site)
 			continue;
-		stack = recall_stack(scratch, shape, site);
+		stack = recall_stack(scratch, shape, site, thread->mm);
 		if (stack != EVENT_STACK_NONE)
 			return stack;
 	}

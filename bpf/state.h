@@ -22,9 +22,11 @@ struct {
 	__u64 pid_namespace;
 	__u64 root_mount, root_dentry;
 	__u64 recorder_program;
+	__u64 registers_offset; /* of a task's user registers, in its kernel stack */
 	__u32 table_levels;
 	__u32 pid_level;
 	__s32 recorder_tgid;
+	bool threads_cache_counts; /* for the collector */
 } machine;
 
 __u64 losses[LOSS_COUNT];
@@ -37,7 +39,7 @@ struct audit_request audit_request;
 __u8 vdso_32[MAX_VDSO_BYTES];
 
 struct space {
-	__u32 id;
+	__u32 id;	   /* 0 in a free entry */
 	__u16 damaged;	   /* records were lost since the last recount */
 	__u16 doubtful;	   /* pages came or went at no known address since the last audit */
 	__u64 code;	   /* changes whenever an address may mean other code */
@@ -92,6 +94,13 @@ struct found_region {
 	__u64 start, end;
 };
 
+/* The last entry on the way to an address: none, a huge page, or a page's own. */
+struct table_walk {
+	__u64 table; /* its address in the kernel */
+	__u64 entry;
+	__u32 shift; /* of what one entry covers */
+};
+
 struct scan {
 	struct event head;
 	__u64 mm;
@@ -132,11 +141,7 @@ struct scratch {
 	struct snapshot_event snapshot;
 	struct found_region found;
 	struct scan scan;
-	struct {
-		__u64 table; /* its address in the kernel */
-		__u64 entry;
-		__u32 shift; /* of what one entry covers */
-	} walk;
+	struct table_walk walk;
 	struct {
 		struct dentry *dentry;
 		struct mount *mount;
@@ -156,17 +161,26 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
+/* By the low bits of their ids, so that a thread finds its own without hashing. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, MAX_SPACES);
+	__type(key, __u32);
+	__type(value, struct space);
+} spaces SEC(".maps");
+
+/* By the address of the kernel's mm_struct. 0 while the space is being opened. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_SPACES);
 	__type(key, __u64);
-	__type(value, struct space);
-} spaces SEC(".maps");
+	__type(value, __u32);
+} space_ids SEC(".maps");
 
+/* MAX_SPACES for each CPU. */
 struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_HASH);
-	__uint(max_entries, MAX_SPACES);
-	__type(key, __u64);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
 	__type(value, struct cpu_counts);
 } cpu_counts SEC(".maps");
 
@@ -212,17 +226,51 @@ static __always_inline struct scratch *scratch_of(__u32 slot)
 	return bpf_map_lookup_elem(&scratches, &slot);
 }
 
+static __always_inline struct space *space_entry(__u32 id)
+{
+	__u32 index = id % MAX_SPACES;
+
+	return bpf_map_lookup_elem(&spaces, &index);
+}
+
+static __always_inline struct space *space_with_id(__u32 id)
+{
+	struct space *space = space_entry(id);
+
+	return id && space && space->id == id ? space : NULL;
+}
+
 static __always_inline struct space *space_of(__u64 mm)
 {
-	return bpf_map_lookup_elem(&spaces, &mm);
+	__u32 *id = bpf_map_lookup_elem(&space_ids, &mm);
+
+	return id ? space_with_id(*id) : NULL;
+}
+
+static __always_inline struct cpu_counts *cpu_counts_of(const struct space *space, __u32 cpu)
+{
+	__u32 index = cpu * MAX_SPACES + space->id % MAX_SPACES;
+
+	return bpf_map_lookup_elem(&cpu_counts, &index);
 }
 
 /* The state of a thread that is being traced, or NULL. */
 static __always_inline struct thread *thread_of(struct task_struct *task)
 {
-	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	struct thread *thread;
 
+	if (!task->bpf_storage) /* spares all other tasks the call */
+		return NULL;
+	thread = bpf_task_storage_get(&threads, task, NULL, 0);
 	return thread && thread->space ? thread : NULL;
+}
+
+static __always_inline struct pt_regs *user_registers(struct task_struct *task)
+{
+	if (!has_plain_reads())
+		return (struct pt_regs *)bpf_task_pt_regs(task);
+	return bpf_rdonly_cast(task->stack + machine.registers_offset,
+			       bpf_core_type_id_kernel(struct pt_regs));
 }
 
 static __always_inline void count_loss(enum loss loss)

@@ -125,7 +125,7 @@ static __always_inline bool is_mark(__u32 name, const __u64 *args)
 
 __noinline int enter_call(struct thread *thread)
 {
-	struct space *space = thread ? space_of(thread->mm) : NULL;
+	struct space *space = thread ? space_with_id(thread->space) : NULL;
 	struct call *call;
 
 	if (!thread || !space)
@@ -157,7 +157,7 @@ int on_enter(__u64 *args)
 
 		if (name != CALL_MADVISE)
 			return 0;
-		read_arguments(task, arguments);
+		read_arguments(task, (void *)args[0], arguments);
 		if (is_mark(name, arguments))
 			report_mark(NULL, arguments[0], arguments[3] == SHELL_MARK);
 		return 0;
@@ -166,7 +166,7 @@ int on_enter(__u64 *args)
 	if (name == CALL_NONE)
 		return 0;
 	thread->call = (struct call){.name = name};
-	read_arguments(task, thread->call.args);
+	read_arguments(task, (void *)args[0], thread->call.args);
 	if (name != CALL_READ && name != CALL_WRITE && name != CALL_IOCTL)
 		enter_call(thread);
 	return 0;
@@ -234,7 +234,7 @@ static __always_inline bool may_add_code(const struct call *call)
 __noinline int report_return(struct thread *thread, __u64 result)
 {
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
-	struct space *space = thread ? space_of(thread->mm) : NULL;
+	struct space *space = thread ? space_with_id(thread->space) : NULL;
 	struct return_event event = {};
 	struct call *call;
 	__u32 options;
@@ -295,7 +295,7 @@ __noinline int report_write(struct thread *thread)
 	if (!thread || thread->call.args[0] >= table->max_fds)
 		return 0;
 	file = (void *)read_word(as_number(table->fd) + thread->call.args[0] * sizeof(__u64));
-	space = is_perf_map(file) ? space_of(thread->mm) : NULL;
+	space = is_perf_map(file) ? space_with_id(thread->space) : NULL;
 	if (!space)
 		return 0;
 	event.head = thread_head(thread, EVENT_PERF_MAP, 0);
@@ -325,7 +325,7 @@ int on_exit(__u64 *args)
 	else if (thread->call.name == CALL_WRITE)
 		report_write(thread);
 	else if (thread->call.exec_pages)
-		report_plain(space_of(thread->mm), COUNTER_ANON, thread->call.exec_pages,
+		report_plain(space_with_id(thread->space), COUNTER_ANON, thread->call.exec_pages,
 			     COUNT_SKEW);
 	thread->call.name = CALL_NONE;
 	thread->call.reported = 0;

@@ -119,20 +119,14 @@ static __always_inline __u32 call_of(struct task_struct *task, __u64 number)
 	return in_32_bit_call(task) ? calls_32[number] : calls_64[number];
 }
 
-static __always_inline struct pt_regs *user_registers(struct task_struct *task)
-{
-	return (struct pt_regs *)bpf_task_pt_regs(task);
-}
-
 static __always_inline bool is_in_syscall(struct pt_regs *regs)
 {
 	return (long)regs->orig_ax >= 0;
 }
 
-static __always_inline void read_arguments(struct task_struct *task, __u64 *args)
+static __always_inline void read_arguments(struct task_struct *task, struct pt_regs *regs,
+					   __u64 *args)
 {
-	struct pt_regs *regs = user_registers(task);
-
 	if (in_32_bit_call(task)) {
 		args[0] = (__u32)regs->bx;
 		args[1] = (__u32)regs->cx;

@@ -13,12 +13,12 @@
 #define MEMO_SHAPE_WAYS 4
 #define MEMO_STACKS (1 << 18)
 #define MEMO_STACK_WAYS 2
-#define MEMO_SPANS 24
+#define MEMO_SPANS 32
 #define MEMO_SPAN_BYTES 4096
 #define MEMO_SPAN_WORDS 64
 #define MEMO_WORDS 512
 
-/* Stack memory that is read in one go. */
+/* Stack memory within one page, which is read in one go. */
 struct memo_span {
 	__u64 address;
 	__u16 size;
@@ -32,7 +32,8 @@ struct memo_shape {
 	__u16 span_count;
 	__u16 turn; /* in a set's first entry: the collector's own */
 	struct memo_span spans[MEMO_SPANS];
-	__u16 words[MEMO_WORDS]; /* offsets within their span */
+	/* Offsets within their span. The verifier wants room for a whole span after any word. */
+	__u16 words[MEMO_WORDS + MEMO_SPAN_WORDS];
 };
 
 struct memo_stack {

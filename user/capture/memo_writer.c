@@ -42,7 +42,7 @@ static bool fits_span(const struct memo_span *span, uint64_t address)
 {
 	return span && span->word_count < MEMO_SPAN_WORDS &&
 	       address < span->address + span->size + MAX_GAP &&
-	       address + WORD_BYTES - span->address <= MEMO_SPAN_BYTES;
+	       address / MEMO_SPAN_BYTES == span->address / MEMO_SPAN_BYTES;
 }
 
 /* Lays the words out in spans, and hashes them as hash_span() in bpf/stacks.h does. */

@@ -1,7 +1,6 @@
 #include "capture/tracer.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
@@ -52,20 +51,8 @@ GStrv tracer_hook_names(void)
 	return (GStrv)g_ptr_array_free(names, FALSE);
 }
 
-/* Up to Linux 6.1, as threads_cache_counts() in bpf/kernel.h finds too. */
-static bool threads_cache_counts(void)
-{
-	struct btf *kernel = btf__load_vmlinux_btf();
-	bool found = kernel && btf__find_by_name_kind(kernel, "task_rss_stat", BTF_KIND_STRUCT) > 0;
-
-	btf__free(kernel);
-	return found;
-}
-
 static void configure(struct tracer_bpf *bpf, const struct tracer_settings *settings)
 {
-	bool cached = threads_cache_counts();
-
 	bpf->rodata->settings.filter = settings->filter;
 	bpf->rodata->settings.cpu_count = libbpf_num_possible_cpus();
 	bpf->rodata->settings.stack_size = settings->stack_size;
@@ -74,8 +61,7 @@ static void configure(struct tracer_bpf *bpf, const struct tracer_settings *sett
 	if (settings->comm)
 		g_strlcpy((char *)bpf->rodata->settings.comm, settings->comm, COMM_BYTES);
 	bpf_map__set_max_entries(bpf->maps.ring, settings->ring_size);
-	bpf_program__set_autoload(bpf->progs.on_switch, cached);
-	bpf_program__set_autoload(bpf->progs.on_fault_done, cached);
+	bpf_map__set_max_entries(bpf->maps.cpu_counts, MAX_SPACES * libbpf_num_possible_cpus());
 	bpf_program__set_autoload(bpf->progs.on_rename_to_target, settings->filter == FILTER_COMM);
 	bpf_program__set_autoload(bpf->progs.on_move_across_target,
 				  settings->filter == FILTER_CGROUP);
@@ -208,7 +194,7 @@ static bool attach_to_fault_ends(struct tracer *tracer, int cpu, uint64_t kind, 
 
 bool tracer_attach(struct tracer *tracer, GError **error)
 {
-	bool cached = bpf_program__autoload(tracer->bpf->progs.on_fault_done);
+	bool cached = tracer->bpf->bss->machine.threads_cache_counts;
 	struct bpf_program *program = NULL;
 
 	for (int cpu = 0; cached && cpu < libbpf_num_possible_cpus(); cpu++)
@@ -217,6 +203,7 @@ bool tracer_attach(struct tracer *tracer, GError **error)
 			return false;
 	while ((program = bpf_object__next_program(tracer->bpf->obj, program)))
 		if (hook_of(program) && bpf_program__autoload(program) &&
+		    (cached || program != tracer->bpf->progs.on_switch) &&
 		    !keep_link(tracer, bpf_program__attach(program), hook_of(program), error))
 			return false;
 	tracer->bpf->bss->live = 1;
