@@ -3,6 +3,7 @@
 
 #include <linux/mman.h>
 
+#include "runs.h"
 #include "scan.h"
 #include "spaces.h"
 #include "stacks.h"
@@ -137,7 +138,10 @@ static __always_inline void report_fault(__u32 slot, struct thread *thread, stru
 	event.pages = pages;
 	event.counter = counter;
 	thread->fault.replaced = COUNTER_COUNT;
-	if (!send(space, &event.head, sizeof(event), PRIORITY_NORMAL)) {
+	if (placed && pages == 1 && event.replaced == COUNTER_COUNT
+		    ? !try_send_page(&thread->run, &event)
+		    : !try_send(&event.head, sizeof(event), PRIORITY_NORMAL, false)) {
+		note_damage(space);
 		keep_lost_amount(space, counter, pages);
 		if (event.replaced != COUNTER_COUNT)
 			keep_lost_amount(space, event.replaced, -1);

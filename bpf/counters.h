@@ -140,6 +140,7 @@ __noinline int recount(struct space *space, __u64 mm)
 	event = bpf_ringbuf_reserve(&ring, sizeof(*event), 0);
 	if (!event)
 		return AUDIT_NO_ROOM;
+	break_runs();
 	damaged = space->damaged;
 	space->damaged = 0;
 	event->head = (struct event){.type = EVENT_RECOUNT,

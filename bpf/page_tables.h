@@ -183,6 +183,7 @@ static __always_inline struct pages_event *reserve_pages(struct scan *scan)
 	event = bpf_ringbuf_reserve(&ring, sizeof(*event), 0);
 	if (!event)
 		return NULL;
+	break_runs();
 	__builtin_memset(event, 0, sizeof(*event));
 	event->head = scan->head;
 	event->head.type = EVENT_PAGES;

@@ -37,14 +37,30 @@ static __always_inline __u64 wake_flag(__u64 used, bool urgent)
 	return BPF_RB_FORCE_WAKEUP;
 }
 
-static __always_inline bool try_send(struct event *head, __u64 size, enum priority priority,
-				     bool urgent)
+static __always_inline bool output(struct event *head, __u64 size, enum priority priority,
+				   bool urgent)
 {
 	__u64 used = ring_used() + size;
 
-	head->time = bpf_ktime_get_ns();
 	return ring_admits(used, priority) &&
 	       !bpf_ringbuf_output(&ring, head, size, wake_flag(used, urgent));
+}
+
+/* For each record that has taken its place in the ring. See runs.h. */
+static __always_inline void break_runs(void)
+{
+	__sync_fetch_and_add(&run_breaks, 1);
+}
+
+static __always_inline bool try_send(struct event *head, __u64 size, enum priority priority,
+				     bool urgent)
+{
+	bool sent;
+
+	head->time = bpf_ktime_get_ns();
+	sent = output(head, size, priority, urgent);
+	break_runs();
+	return sent;
 }
 
 static __always_inline void note_damage(struct space *space)

@@ -35,6 +35,9 @@ __u32 last_space;
 __u32 live; /* all hooks are attached, so tracing can begin */
 __u32 collector_asleep;
 struct audit_request audit_request;
+struct run_length run_lengths[MAX_RUNS] __attribute__((aligned(sizeof(struct run_length))));
+__u64 last_run;
+__u64 run_breaks; /* counts the records that no run may grow past */
 /* Reading it from a process would fault pages into that process. */
 __u8 vdso_32[MAX_VDSO_BYTES];
 
@@ -65,6 +68,15 @@ struct fault {
 	__u8 allocated : 1, amounts : 1;
 };
 
+/* A thread's latest fault of one anonymous page, and the run that it belongs to. */
+struct run {
+	__u64 next_page;
+	__u64 state; /* as this thread left it in the run's struct run_length; 0 without a run */
+	__u64 breaks, deadline;
+	__u32 stack;
+	__u8 write;
+};
+
 struct call {
 	__u64 args[6];
 	__u64 start, end;
@@ -85,6 +97,7 @@ struct thread {
 	__u32 missed;		     /* it was a target from its start, but that start was lost */
 	__s32 cached[COUNTER_COUNT]; /* as last seen, where threads cache counts */
 	struct fault fault;
+	struct run run;
 	struct call call;
 };
 

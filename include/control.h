@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #define MAX_SPACES 32768
+#define MAX_RUNS 4096
 #define MAX_TARGET_PIDS 4096
 #define MAX_VDSO_BYTES 16384
 #define MAX_STACK_SIZE (1 << 20)
@@ -17,6 +18,15 @@ enum loss {
 	LOSS_NO_THREAD_STATE,
 	LOSS_SNAPSHOT,
 	LOSS_COUNT,
+};
+
+/*
+ * The length of a FAULT_RUN, which grows until the collector takes it and leaves 0. The upper half
+ * is a serial number, so that a thread can tell its own run from a later one.
+ */
+struct run_length {
+	__u64 state;
+	__u64 rest_of_cache_line[7];
 };
 
 enum scan_option {

@@ -59,10 +59,12 @@ struct event {
 enum fault_cause {
 	FAULT_PLACED,  /* `pages` anonymous pages, aligned around the address */
 	FAULT_SCANNED, /* `pages` pages, which an EVENT_PAGES will show */
+	FAULT_RUN,     /* `pages` faults of one anonymous page each, from the address upwards */
 	FAULT_COPY,    /* a write to a present page allocated another */
 	FAULT_DIRTY,   /* a write to a present page */
 };
 
+/* In the ring, a FAULT_RUN has no `pages` yet: its `flags` name a struct run_length. */
 struct fault_event {
 	struct event head;
 	__u64 address;

@@ -30,6 +30,40 @@ TEST(two_threads_grow_a_run_each)
 	assert_int_equal(picture_at(fixture, 1).fills, 2);
 }
 
+static void feed_run(struct fixture *fixture, uint32_t tid, uint32_t stack, unsigned page,
+		     int pages)
+{
+	struct fault_event run = {.head = {.type = EVENT_FAULT, .cause = FAULT_RUN},
+				  .address = AT(page) + 8,
+				  .pages = pages,
+				  .counter = COUNTER_ANON,
+				  .replaced = COUNTER_COUNT};
+
+	feed(fixture, &run.head, sizeof(run), tid, stack);
+}
+
+TEST(a_run_fills_its_pages_in_one_change)
+{
+	g_autoptr(Fixture) fixture = fixture_create(8);
+
+	feed_run(fixture, A, 11, 1, 4);
+	feed_mark(fixture);
+	assert_ledger(fixture, 1, ".1111", 0);
+	assert_int_equal(picture_at(fixture, 1).fills, 1);
+}
+
+TEST(a_run_that_enters_a_moving_range_waits_for_the_move)
+{
+	g_autoptr(Fixture) fixture = fixture_create(6);
+
+	feed_faults(fixture, A, 11, 2, 2);
+	feed_call(fixture, A, CALL_MREMAP, 2, 2, 2 * PAGE_BYTES, MREMAP_MAYMOVE | MREMAP_DONTUNMAP);
+	feed_run(fixture, B, 12, 0, 3);
+	feed_mapped(fixture, A, 6, 2);
+	feed_mark(fixture);
+	assert_ledger(fixture, 1, "222...11", 0);
+}
+
 TEST(a_release_happens_at_its_amounts)
 {
 	g_autoptr(Fixture) fixture = fixture_create(8);
@@ -208,7 +242,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(two_threads_grow_a_run_each),
-		cmocka_unit_test(a_release_happens_at_its_amounts),
+		cmocka_unit_test(a_run_fills_its_pages_in_one_change), cmocka_unit_test(a_run_that_enters_a_moving_range_waits_for_the_move), cmocka_unit_test(a_release_happens_at_its_amounts),
 		cmocka_unit_test(a_failed_call_changes_nothing),
 		cmocka_unit_test(a_late_munmap_return_spares_the_next_mapping),
 		cmocka_unit_test(a_late_mremap_return_moves_only_its_own_pages),

@@ -14,7 +14,7 @@
 #define BASELINE_LIMIT (10000 * NS_PER_MS)
 #define FINAL_AUDIT_LIMIT (500 * NS_PER_MS)
 #define AUDIT_TURN (50 * NS_PER_MS)
-#define EVENTS_BETWEEN_CHORES 4096
+#define RECORDS_BETWEEN_CHORES 4096
 /* Of traced programs, which may be hostile. Further ones count as lost events. */
 #define MAX_MARKS 100000
 
@@ -29,7 +29,7 @@ struct collector {
 	GError *failure;
 	uint64_t drain_until;
 	bool caught_up;
-	uint64_t events, events_at_rest, marks;
+	uint64_t records, events, events_at_rest, marks;
 	uint64_t started, chores_due, flush_due, tick_due;
 	struct tracer_losses losses; /* as far as the trace has them */
 	uint64_t events_at_loss;
@@ -42,6 +42,13 @@ uint64_t monotonic_time(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
+}
+
+static uint64_t event_count(const struct event *event)
+{
+	bool is_run = event->type == EVENT_FAULT && event->cause == FAULT_RUN;
+
+	return is_run ? ((const struct fault_event *)event)->pages : 1;
 }
 
 static bool handle_event(void *context, const struct event *event, size_t size)
@@ -57,7 +64,8 @@ static bool handle_event(void *context, const struct event *event, size_t size)
 		 ++collector->marks <= MAX_MARKS)
 		resolver_feed(collector->resolver, event, size, stack);
 	collector->caught_up = event->time > collector->drain_until;
-	return ++collector->events % EVENTS_BETWEEN_CHORES && !collector->caught_up;
+	collector->events += event_count(event);
+	return ++collector->records % RECORDS_BETWEEN_CHORES && !collector->caught_up;
 }
 
 struct collector *collector_create(const struct tracer_settings *settings, bool debuginfod,

@@ -86,7 +86,16 @@ static void *map_table(const struct bpf_map *map, size_t size)
 static int handle_record(void *context, void *record, size_t size)
 {
 	struct tracer *tracer = context;
+	const struct event *event = record;
+	struct fault_event run;
 
+	if (event->type == EVENT_FAULT && event->cause == FAULT_RUN) {
+		__u64 *length = &tracer->bpf->bss->run_lengths[event->flags].state;
+
+		run = *(const struct fault_event *)record;
+		run.pages = (int32_t)__atomic_exchange_n(length, 0, __ATOMIC_SEQ_CST);
+		record = &run;
+	}
 	return tracer->handler(tracer->context, record, size) ? 0 : -EAGAIN;
 }
 

@@ -30,11 +30,10 @@ static void take_original(struct space *space, struct range page, enum page_kind
 	}
 }
 
-static void place_anonymous(struct thread *thread, const struct fault_event *event)
+static void place_anonymous(struct thread *thread, const struct fault_event *event,
+			    struct range block, uint32_t flags)
 {
-	struct range block = aligned_block(event->address, event->pages * PAGE_BYTES);
 	const struct region *region = region_map_find(thread->space->regions, event->address);
-	uint32_t flags = event->pages > 1 ? PAGES_HUGE : 0;
 	struct space *space = thread->space;
 
 	if (!region)
@@ -47,7 +46,21 @@ static void place_anonymous(struct thread *thread, const struct fault_event *eve
 	/* A page that faults was absent, whatever we thought. */
 	account_emptied(space, block, NULL, PAGES_AUDITED);
 	place_pages(space, block, KIND_ANON, flags, thread_actor(thread));
-	thread->fault = block;
+}
+
+static void place_block(struct thread *thread, const struct fault_event *event)
+{
+	thread->fault = aligned_block(event->address, event->pages * PAGE_BYTES);
+	place_anonymous(thread, event, thread->fault, event->pages > 1 ? PAGES_HUGE : 0);
+}
+
+/* The run lies within one region: see handle_in_order(). */
+static void place_run(struct thread *thread, const struct fault_event *event)
+{
+	uint64_t start = page_down(event->address), end = start + event->pages * PAGE_BYTES;
+
+	thread->fault = (struct range){end - PAGE_BYTES, end};
+	place_anonymous(thread, event, (struct range){start, end}, 0);
 }
 
 /* A fault on a page that we took for resident shows where a reclaim has been. */
@@ -127,7 +140,9 @@ void handle_fault(struct thread *thread, const struct fault_event *event, uint32
 	thread->fault_time = event->head.time;
 	thread->fault_writes = event->write;
 	if (event->head.cause == FAULT_PLACED)
-		place_anonymous(thread, event);
+		place_block(thread, event);
+	else if (event->head.cause == FAULT_RUN)
+		place_run(thread, event);
 	else if (event->head.cause == FAULT_SCANNED)
 		expect_scan(thread, event);
 	else

@@ -75,7 +75,8 @@ void stop_waiting(struct space *space, uint64_t time)
 	space->awaited = 0;
 }
 
-void handle_in_order(struct space *space, const struct event *event, size_t size, uint32_t stack)
+static void handle_or_queue(struct space *space, const struct event *event, size_t size,
+			    uint32_t stack)
 {
 	struct waiting_event *waiting;
 
@@ -94,4 +95,30 @@ void handle_in_order(struct space *space, const struct event *event, size_t size
 		handle_those_in_turn(space);
 	else if (space->waiting.length > MAX_WAITING)
 		stop_waiting(space, UINT64_MAX);
+}
+
+/* Whether the pages of a run may fare differently: in two regions, or against another's call. */
+static bool needs_splitting(const struct space *space, const struct fault_event *run)
+{
+	const struct region *region = region_map_find(space->regions, run->address);
+
+	return space->awaited || space->busy_threads->len || !region ||
+	       region->end - page_down(run->address) < run->pages * PAGE_BYTES;
+}
+
+void handle_in_order(struct space *space, const struct event *event, size_t size, uint32_t stack)
+{
+	const struct fault_event *run = (const void *)event;
+	struct fault_event page;
+
+	if (event->type != EVENT_FAULT || event->cause != FAULT_RUN ||
+	    !needs_splitting(space, run)) {
+		handle_or_queue(space, event, size, stack);
+		return;
+	}
+	page = *run;
+	page.head.cause = FAULT_PLACED;
+	page.pages = 1;
+	for (int32_t i = 0; i < run->pages; i++, page.address += PAGE_BYTES)
+		handle_or_queue(space, &page.head, sizeof(page), stack);
 }
