@@ -1,91 +1,12 @@
 /* The current thread's user stack: its id from the memo, or else a snapshot to unwind. */
 #pragma once
 
-#include "page_tables.h"
+#include "recall.h"
 #include "regions.h"
 
 /* Above the initial stack pointer lie only the arguments, but an unwinder may peek at a few. */
 #define STACK_TOP_MARGIN 64
 #define SNAPSHOT_MAX_STEPS (MAX_STACK_SIZE / PAGE_SIZE + 4)
-
-/*
- * Returns where the span's bytes can be read, or NULL. Reading its words where the kernel sees
- * their page costs a fraction of a copy from user space.
- */
-static __always_inline const void *open_span(struct scratch *scratch, const struct memo_span *span,
-					     __u64 mm)
-{
-	__u64 size = span->size;
-
-	if (has_plain_reads())
-		return (void *)kernel_address(mm, span->address);
-	if (size > MEMO_SPAN_BYTES ||
-	    bpf_probe_read_user(scratch->bytes, size, (void *)span->address))
-		return NULL;
-	return scratch->bytes;
-}
-
-/* Mixes one span's words into the scratch's hash. */
-__noinline int hash_span(struct scratch *scratch, const struct memo_shape *shape, __u32 index,
-			 __u64 mm)
-{
-	const struct memo_span *span;
-	const __u16 *offset;
-	const void *bytes;
-	__u64 hash;
-
-	if (!scratch || !shape || index >= MEMO_SPANS)
-		return false;
-	span = &shape->spans[index];
-	bytes = open_span(scratch, span, mm);
-	if (!bytes)
-		return false;
-	hash = memo_mix(scratch->hash, span->address);
-	offset = &shape->words[span->first_word % MEMO_WORDS];
-	for (__u64 i = 0, count = span->word_count; i < MEMO_SPAN_WORDS && i < count; i++) {
-		__u64 at = offset[i] % MEMO_SPAN_BYTES;
-
-		hash = memo_mix(hash + at, has_plain_reads() ? read_word((__u64)bytes + at)
-							     : *(__u64 *)(bytes + at));
-	}
-	scratch->hash = hash;
-	return true;
-}
-
-__noinline int hash_registers(struct scratch *scratch, __u32 mask)
-{
-	if (!scratch)
-		return 0;
-	read_registers(user_registers(bpf_get_current_task_btf()), scratch->snapshot.registers);
-	for (int i = 0; i < SNAPSHOT_REGISTERS; i++)
-		scratch->hash =
-			memo_mix(scratch->hash, scratch->snapshot.registers[i] * ((mask >> i) & 1));
-	return 0;
-}
-
-/* The stack that has this shape and the values now in it, or EVENT_STACK_NONE. */
-static __always_inline __u32 recall_stack(struct scratch *scratch, const struct memo_shape *shape,
-					  __u64 site, __u64 mm)
-{
-	__u32 mask = shape->register_mask, set;
-
-	scratch->hash = memo_mix(site, mask);
-	if (mask)
-		hash_registers(scratch, mask);
-	for (__u32 i = 0; i < MEMO_SPANS && i < shape->span_count; i++)
-		if (!hash_span(scratch, shape, i, mm))
-			return EVENT_STACK_NONE;
-	set = memo_set(scratch->hash, MEMO_STACKS, MEMO_STACK_WAYS);
-	for (__u32 way = 0; way < MEMO_STACK_WAYS; way++) {
-		__u32 index = set + way;
-		const volatile struct memo_stack *known = bpf_map_lookup_elem(&memo_stacks, &index);
-		__u64 stack = known ? known->stack : 0;
-
-		if (known && known->check == scratch->hash + stack)
-			return stack;
-	}
-	return EVENT_STACK_NONE;
-}
 
 /*
  * Chooses what to copy: from the stack pointer up to the top. If that is too much, or if this is a
@@ -188,21 +109,13 @@ __noinline __u32 capture_stack(__u32 slot, const struct thread *thread, __u64 co
 	struct pt_regs *regs = user_registers(task);
 	struct scratch *scratch = scratch_of(slot);
 	bool in_syscall = is_in_syscall(regs);
-	__u64 site = memo_site(code, regs->ip, regs->sp, in_syscall);
-	__u32 set = memo_set(site, MEMO_SHAPES, MEMO_SHAPE_WAYS);
+	__u32 stack;
 
 	if (!scratch || !thread || (task->flags & PF_IO_WORKER))
 		return EVENT_STACK_KERNEL;
-	for (__u32 way = 0; way < MEMO_SHAPE_WAYS; way++) {
-		__u32 index = set + way, stack;
-		const struct memo_shape *shape = bpf_map_lookup_elem(&memo_shapes, &index);
-
-		if (!shape || shape->site != site)
-			continue;
-		stack = recall_stack(scratch, shape, site, thread->mm);
-		if (stack != EVENT_STACK_NONE)
-			return stack;
-	}
+	stack = recall_stack(scratch, memo_root(code, regs->ip, regs->sp, in_syscall), thread->mm);
+	if (stack != EVENT_STACK_NONE)
+		return stack;
 	scratch->snapshot.head = thread_head(thread, EVENT_SNAPSHOT, 0);
 	scratch->snapshot.head.flags = in_syscall ? SNAPSHOT_IN_SYSCALL : 0;
 	scratch->snapshot.code = code;

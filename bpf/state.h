@@ -221,18 +221,10 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, MEMO_SHAPES);
+	__uint(max_entries, MEMO_NODES);
 	__type(key, __u32);
-	__type(value, struct memo_shape);
-} memo_shapes SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, MEMO_STACKS);
-	__type(key, __u32);
-	__type(value, struct memo_stack);
-} memo_stacks SEC(".maps");
+	__type(value, struct memo_node);
+} memo SEC(".maps");
 
 static __always_inline struct scratch *scratch_of(__u32 slot)
 {

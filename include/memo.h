@@ -1,45 +1,40 @@
 /*
- * The unwinder's memo: two tables that the collector writes and the BPF programs read.
+ * The unwinder's memo: a table that the collector writes and the BPF programs read.
  *
- * An unwind depends only on the code, a few registers and a few stack words. A shape lists where
- * those are, and the hash of their values finds the stack. The hash covers the shape too, so a
- * stale or half-written entry finds nothing, and the tables need no lock.
+ * An unwind depends only on the code and on a few inputs, registers and stack words, each of which
+ * decides what is read next. So the unwinds from one ip and sp form a tree. A node lists some
+ * inputs of the first unwind that passed there. A reader hashes their values until one is not as
+ * expected, or none is left, and the hash then finds the stack or the next node.
+ *
+ * Only the hash of all inputs names a stack. So a stale or half-written node finds nothing, and the
+ * table needs no lock.
  */
 #pragma once
 
 #include <linux/types.h>
 
-#define MEMO_SHAPES 8192
-#define MEMO_SHAPE_WAYS 4
-#define MEMO_STACKS (1 << 18)
-#define MEMO_STACK_WAYS 2
-#define MEMO_SPANS 32
-#define MEMO_SPAN_BYTES 4096
-#define MEMO_SPAN_WORDS 64
-#define MEMO_WORDS 512
+#define MEMO_NODES (1 << 16)
+#define MEMO_WAYS 2
+#define MEMO_NODE_INPUTS 40
+#define MEMO_MAX_DEPTH 64
+#define MEMO_PAGE_BYTES 4096
 
-/* Stack memory within one page, which is read in one go. */
-struct memo_span {
-	__u64 address;
-	__u16 size;
-	__u16 first_word, word_count;
-	__u16 reserved;
+struct memo_input {
+	__u16 offset;	/* from the node's address */
+	__u16 expected; /* the low bits of the hash, with this input */
 };
 
-struct memo_shape {
-	__u64 site;
-	__u32 register_mask;
-	__u16 span_count;
-	__u16 turn; /* in a set's first entry: the collector's own */
-	struct memo_span spans[MEMO_SPANS];
-	/* Offsets within their span. The verifier wants room for a whole span after any word. */
-	__u16 words[MEMO_WORDS + MEMO_SPAN_WORDS];
+struct memo_node {
+	__u64 key;     /* the hash before its first input */
+	__u64 address; /* of its inputs, all in one page; 0 for registers, 8 bytes each */
+	__u64 check;   /* with a stack: the hash after its last input, plus `stack` */
+	__u32 stack;
+	__u16 size; /* from its address to the end of its highest input */
+	__u16 count;
+	struct memo_input inputs[MEMO_NODE_INPUTS];
 };
 
-struct memo_stack {
-	__u64 check; /* the hash plus `stack` */
-	__u64 stack;
-};
+_Static_assert(sizeof(struct memo_node) == 192, "three cache lines");
 
 static inline __attribute__((always_inline)) __u64 memo_mix(__u64 hash, __u64 value)
 {
@@ -47,14 +42,15 @@ static inline __attribute__((always_inline)) __u64 memo_mix(__u64 hash, __u64 va
 	return hash ^ (hash >> 32);
 }
 
-static inline __attribute__((always_inline)) __u64 memo_site(__u64 code, __u64 ip, __u64 sp,
+/* The key of a tree's root. */
+static inline __attribute__((always_inline)) __u64 memo_root(__u64 code, __u64 ip, __u64 sp,
 							     _Bool in_syscall)
 {
 	return memo_mix(memo_mix(memo_mix(0, code * 2 + in_syscall), ip), sp);
 }
 
-/* The first of the entries that may hold `hash`. */
-static inline __attribute__((always_inline)) __u32 memo_set(__u64 hash, __u32 entries, __u32 ways)
+/* The first of the nodes that may have this key. */
+static inline __attribute__((always_inline)) __u32 memo_set(__u64 key)
 {
-	return (__u32)(hash >> 32) & (entries - ways);
+	return (__u32)(key >> 32) & (MEMO_NODES - MEMO_WAYS);
 }

@@ -82,7 +82,6 @@ static void follows_recursion_up_to_the_limit(void **state)
 	recurse(fixture, UNWIND_MAX_FRAMES);
 	assert_matches(fixture_unwind(fixture), "[truncated];recurse;*");
 	assert_int_equal(fixture->unwound.count, UNWIND_MAX_FRAMES);
-	assert_false(fixture->unwound.repeatable);
 }
 
 FRAME void with_alloca(struct symbols_fixture *fixture, size_t size)
@@ -96,16 +95,21 @@ static void scramble_all_but_dependencies(struct symbols_fixture *fixture)
 	const struct unwound *unwound = &fixture->unwound;
 	const struct stack_piece *piece = &fixture->snapshot.pieces[0];
 	g_autofree uint8_t *original = g_memdup2(piece->bytes, piece->size);
+	uint64_t registers[REGISTER_COUNT];
 
+	memcpy(registers, fixture->registers, sizeof(registers));
 	memset(fixture->stack[0], 0x5a, piece->size);
-	for (size_t i = 0; i < unwound->word_count; i++) {
-		uint64_t offset = unwound->words[i] - piece->address;
+	memset(fixture->registers, 0x5a, REGISTER_SP * sizeof(registers[0]));
+	memset(&fixture->registers[REGISTER_SP + 1], 0x5a,
+	       (REGISTER_IP - REGISTER_SP - 1) * sizeof(registers[0]));
+	for (size_t i = 0; i < unwound->input_count; i++) {
+		uint64_t input = unwound->inputs[i], offset = input - piece->address;
 
-		memcpy(fixture->stack[0] + offset, original + offset, 8);
+		if (input_is_register(input))
+			fixture->registers[input / 8] = registers[input / 8];
+		else
+			memcpy(fixture->stack[0] + offset, original + offset, 8);
 	}
-	for (int i = 0; i < REGISTER_IP; i++)
-		if (i != REGISTER_SP && !(unwound->register_mask & 1U << i))
-			fixture->registers[i] = 0x5a5a5a5a;
 }
 
 static void depends_on_the_words_it_reports_and_few_others(void **state)
@@ -118,9 +122,8 @@ static void depends_on_the_words_it_reports_and_few_others(void **state)
 
 	assert_matches(first, "_start;*;with_alloca;leaf;fixture_capture");
 	/* A return address for each caller, and the few frame pointers that a rule used. */
-	assert_in_range(fixture->unwound.word_count, fixture->unwound.count - 1,
+	assert_in_range(fixture->unwound.input_count, fixture->unwound.count - 1,
 			fixture->unwound.count + 3);
-	assert_int_equal(fixture->unwound.register_mask & ~(1U << REGISTER_BP), 0);
 	scramble_all_but_dependencies(fixture);
 	assert_string_equal(fixture_unwind(fixture), first);
 }
@@ -244,8 +247,9 @@ static void survives_garbage_stacks(void **state)
 		}
 		code_map_unwind(fixture->map, &fixture->snapshot, &fixture->unwound);
 		assert_in_range(fixture->unwound.count, 1, UNWIND_MAX_FRAMES);
-		for (size_t i = 0; i < fixture->unwound.word_count; i++)
-			assert_true(fixture->unwound.words[i] - near[3] < 8 * words);
+		for (size_t i = 0; i < fixture->unwound.input_count; i++)
+			assert_true(input_is_register(fixture->unwound.inputs[i]) ||
+				    fixture->unwound.inputs[i] - near[3] < 8 * words);
 	}
 }
 

@@ -1,9 +1,9 @@
 /* Teaching the BPF programs an unwind, so that they need no snapshot next time. See memo.h. */
 #pragma once
 
-#include "capture/tracer.h"
+#include "memo.h"
 #include "symbols/symbols.h"
 
-/* Sorts the unwind's words. Does nothing if they do not fit a shape. */
-void memo_publish(struct memo_tables tables, uint64_t code, const struct stack_snapshot *snapshot,
-		  struct unwound *unwound, uint32_t stack);
+/* `nodes` has MEMO_NODES entries. `code` is the generation of the snapshot's code. */
+void memo_publish(struct memo_node *nodes, uint64_t code, const struct stack_snapshot *snapshot,
+		  const struct unwound *unwound, uint32_t stack);

@@ -5,10 +5,12 @@
 #include "capture/memo_writer.h"
 #include "resolve/resolver.h"
 
+G_STATIC_ASSERT(REGISTER_COUNT == SNAPSHOT_REGISTERS);
+
 struct stacks {
 	struct symbols *symbols;
 	struct trace_writer *writer;
-	struct memo_tables memo;
+	struct memo_node *memo;
 	const void *vdso_32;
 	GHashTable *code_maps; /* by space */
 	GHashTable *latest;    /* by thread: the stack of a snapshot whose event has yet to come */

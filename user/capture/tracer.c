@@ -11,14 +11,13 @@
 #include "tracer.skel.h"
 
 #define HOOK_PREFIX "tp_btf/"
-#define SHAPES_BYTES (MEMO_SHAPES * sizeof(struct memo_shape))
-#define STACKS_BYTES (MEMO_STACKS * sizeof(struct memo_stack))
+#define MEMO_BYTES (MEMO_NODES * sizeof(struct memo_node))
 
 struct tracer {
 	struct tracer_bpf *bpf;
 	struct ring_buffer *ring;
 	GPtrArray *links;
-	struct memo_tables memo;
+	struct memo_node *memo;
 	tracer_handler *handler;
 	void *context;
 };
@@ -123,9 +122,8 @@ static bool load(struct tracer *tracer, const struct tracer_settings *settings, 
 	if (tracer_bpf__load(tracer->bpf))
 		return explain_load_failure(error);
 	tracer->ring = ring_buffer__new(tracer_ring_fd(tracer), handle_record, tracer, NULL);
-	tracer->memo.shapes = map_table(tracer->bpf->maps.memo_shapes, SHAPES_BYTES);
-	tracer->memo.stacks = map_table(tracer->bpf->maps.memo_stacks, STACKS_BYTES);
-	if (!tracer->ring || !tracer->memo.shapes || !tracer->memo.stacks)
+	tracer->memo = map_table(tracer->bpf->maps.memo, MEMO_BYTES);
+	if (!tracer->ring || !tracer->memo)
 		return explain_load_failure(error);
 	return run_program(tracer->bpf->progs.calibrate) == 1 ||
 	       recorder_fail(error, "cannot find this kernel's page tables, so the numbers would "
@@ -155,10 +153,8 @@ void tracer_destroy(struct tracer *tracer)
 	if (!tracer)
 		return;
 	g_ptr_array_unref(tracer->links);
-	if (tracer->memo.shapes)
-		munmap(tracer->memo.shapes, SHAPES_BYTES);
-	if (tracer->memo.stacks)
-		munmap(tracer->memo.stacks, STACKS_BYTES);
+	if (tracer->memo)
+		munmap(tracer->memo, MEMO_BYTES);
 	ring_buffer__free(tracer->ring);
 	tracer_bpf__destroy(tracer->bpf);
 	g_free(tracer);
@@ -296,7 +292,7 @@ struct tracer_losses tracer_losses(const struct tracer *tracer)
 	return losses;
 }
 
-struct memo_tables tracer_memo(const struct tracer *tracer)
+struct memo_node *tracer_memo(const struct tracer *tracer)
 {
 	return tracer->memo;
 }

@@ -53,13 +53,8 @@ struct tracer_losses {
 
 struct tracer_losses tracer_losses(const struct tracer *tracer);
 
-/* The tables of memo.h, shared with the kernel. */
-struct memo_tables {
-	struct memo_shape *shapes;
-	struct memo_stack *stacks;
-};
-
-struct memo_tables tracer_memo(const struct tracer *tracer);
+/* The table of memo.h, shared with the kernel. */
+struct memo_node *tracer_memo(const struct tracer *tracer);
 
 /* MAX_VDSO_BYTES that hold the 32-bit vDSO, from the first 32-bit process on. */
 const void *tracer_vdso_32(const struct tracer *tracer);

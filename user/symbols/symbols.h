@@ -77,16 +77,37 @@ struct stack_piece {
 	const uint8_t *bytes;
 };
 
+#define STACK_PIECES 2
+
 struct stack_snapshot {
 	const uint64_t *registers; /* REGISTER_COUNT of them */
 	bool in_syscall;	   /* ip is just after the call, not at a faulting instruction */
-	/* From sp (less the red zone) up; then, if that stops short, the top of the thread's stack.
-	 */
-	struct stack_piece pieces[2];
+	/* From sp (less the red zone) up; then, if that stops short, the top of the stack. */
+	struct stack_piece pieces[STACK_PIECES];
 };
 
+/* Where the snapshot has the `size` bytes from `address` on, or null. */
+static inline const uint8_t *snapshot_bytes(const struct stack_snapshot *snapshot, uint64_t address,
+					    size_t size)
+{
+	for (size_t i = 0; i < STACK_PIECES; i++) {
+		const struct stack_piece *piece = &snapshot->pieces[i];
+		uint64_t offset = address - piece->address;
+
+		if (offset < piece->size && piece->size - offset >= size)
+			return piece->bytes + offset;
+	}
+	return NULL;
+}
+
+/* An input to an unwind is the address of an 8-byte word, or a register's number times 8. */
+static inline bool input_is_register(uint64_t input)
+{
+	return input < REGISTER_COUNT * sizeof(uint64_t);
+}
+
 #define UNWIND_MAX_FRAMES 1024
-#define UNWIND_MAX_WORDS 512
+#define UNWIND_MAX_INPUTS 1024
 
 struct unwound {
 	uint32_t locations[UNWIND_MAX_FRAMES]; /* leaf first; at least one */
@@ -94,12 +115,11 @@ struct unwound {
 	bool truncated; /* it does not reach the thread's start */
 	/*
 	 * While `repeatable`: any snapshot of the same code with the same ip and sp, and the same
-	 * values in these registers and 8-byte words, unwinds to the same result.
+	 * values in these inputs, unwinds to the same result.
 	 */
 	bool repeatable;
-	uint32_t register_mask;
-	uint64_t words[UNWIND_MAX_WORDS]; /* addresses, in any order */
-	size_t word_count;
+	uint64_t inputs[UNWIND_MAX_INPUTS]; /* in the order in which they were read */
+	size_t input_count;
 };
 
 void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot,

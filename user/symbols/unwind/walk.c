@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-#define LOWEST_CODE 0x10000
+#define LOWEST_ADDRESS 0x10000
 #define USER_SPACE_END (UINT64_C(1) << 56)
 /* A lazy PLT stub pushes up to two words above its return address. */
 #define GUESSED_SLOTS 3
@@ -36,42 +36,34 @@ static struct value in_memory(uint64_t address)
 	return (struct value){VALUE_IN_MEMORY, 0, address};
 }
 
-static void depend_on_word(struct unwound *result, uint64_t address)
+static void depend_on(struct unwound *result, uint64_t input)
 {
-	address &= ~UINT64_C(7);
-	if (result->word_count && result->words[result->word_count - 1] == address)
+	if (result->input_count && result->inputs[result->input_count - 1] == input)
 		return;
-	if (result->word_count == UNWIND_MAX_WORDS)
+	if (result->input_count == UNWIND_MAX_INPUTS)
 		result->repeatable = false;
 	else
-		result->words[result->word_count++] = address;
+		result->inputs[result->input_count++] = input;
 }
 
 static const uint8_t *find_word(const struct walk *walk, uint64_t address)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(walk->snapshot->pieces); i++) {
-		const struct stack_piece *piece = &walk->snapshot->pieces[i];
-		uint64_t offset = address - piece->address;
-
-		if (offset < piece->size && piece->size - offset >= walk->word_size)
-			return piece->bytes + offset;
-	}
-	return NULL;
+	return snapshot_bytes(walk->snapshot, address, walk->word_size);
 }
 
 static bool read_word(struct walk *walk, uint64_t address, uint64_t *word)
 {
 	const uint8_t *bytes = find_word(walk, address);
 
-	if (!bytes)
+	if (!bytes || address < LOWEST_ADDRESS)
 		return false;
 	*word = 0;
 	if (walk->word_size == sizeof(uint64_t))
 		memcpy(word, bytes, sizeof(uint64_t));
 	else
 		memcpy(word, bytes, sizeof(uint32_t));
-	depend_on_word(walk->result, address);
-	depend_on_word(walk->result, address + walk->word_size - 1);
+	depend_on(walk->result, address & ~UINT64_C(7));
+	depend_on(walk->result, (address + walk->word_size - 1) & ~UINT64_C(7));
 	return true;
 }
 
@@ -84,7 +76,7 @@ static bool fetch(struct walk *walk, struct value *value)
 		return false;
 	if (value->source == VALUE_IN_REGISTER) {
 		word = walk->snapshot->registers[value->at];
-		walk->result->register_mask |= 1U << value->at;
+		depend_on(walk->result, value->at * sizeof(uint64_t));
 	}
 	word += value->addend;
 	*value = known(walk->finder->is_32_bit ? (uint32_t)word : word);
@@ -170,8 +162,8 @@ static bool enter_caller(struct walk *walk, bool was_interrupted)
 {
 	struct value *ip = &walk->registers[REGISTER_IP];
 
-	if (walk->result->count == UNWIND_MAX_FRAMES || !fetch(walk, ip) || ip->at < LOWEST_CODE ||
-	    ip->at >= USER_SPACE_END || find_word(walk, ip->at))
+	if (walk->result->count == UNWIND_MAX_FRAMES || !fetch(walk, ip) ||
+	    ip->at < LOWEST_ADDRESS || ip->at >= USER_SPACE_END || find_word(walk, ip->at))
 		return false;
 
 	struct frame *frame = &walk->frames[walk->result->count++];
@@ -254,8 +246,7 @@ void walk_stack(const struct stack_snapshot *snapshot, const struct code_finder 
 			    .word_size = finder->is_32_bit ? 4 : 8};
 
 	result->repeatable = true;
-	result->register_mask = 0;
-	result->word_count = 0;
+	result->input_count = 0;
 	frames[0].address = snapshot->registers[REGISTER_IP] - snapshot->in_syscall;
 	finder->find(finder->context, &frames[0]);
 	result->truncated = !walk_all(&walk);
