@@ -7,6 +7,16 @@
 
 G_STATIC_ASSERT(REGISTER_COUNT == SNAPSHOT_REGISTERS);
 
+#define WRITTEN_STACKS 16384
+#define CACHE_LINE_BYTES 64
+#define PREFETCHED_BYTES 4096
+
+/* Each new process sends the stacks of the last again. This spares a look-up for each frame. */
+struct written_stack {
+	uint64_t hash; /* of its locations */
+	uint32_t id;
+};
+
 struct stacks {
 	struct symbols *symbols;
 	struct trace_writer *writer;
@@ -16,9 +26,7 @@ struct stacks {
 	GHashTable *latest;    /* by thread: the stack of a snapshot whose event has yet to come */
 	uint64_t lost;
 	struct unwound unwound;
-	/* The previous stack from its root on, most of which the next one shares. */
-	struct trace_stack path[UNWIND_MAX_FRAMES];
-	uint32_t path_ids[UNWIND_MAX_FRAMES];
+	struct written_stack written[WRITTEN_STACKS];
 };
 
 static uint32_t write_module(void *context, const char *path, const char *build_id)
@@ -125,19 +133,29 @@ static void observe_region(struct code_map *code, const struct region_event *eve
 static uint32_t write_stack(struct stacks *stacks, const struct unwound *unwound)
 {
 	uint32_t id = unwound->truncated ? STACK_TRUNCATED : STACK_NONE;
+	uint64_t hash = memo_mix(id, unwound->count << 8);
+	struct written_stack *written;
 
-	for (size_t depth = 0; depth < unwound->count && id != STACK_LOST; depth++) {
-		struct trace_stack *node = &stacks->path[depth];
-		uint32_t location = unwound->locations[unwound->count - 1 - depth];
-
-		if (node->parent != id || node->location != location) {
-			*node = (struct trace_stack){.parent = id, .location = location};
-			stacks->path_ids[depth] = trace_write_stack(stacks->writer, node);
-		}
-		id = stacks->path_ids[depth];
+	for (size_t i = 0; i < unwound->count; i++)
+		hash = memo_mix(hash, unwound->locations[i]);
+	written = &stacks->written[hash % WRITTEN_STACKS];
+	if (written->hash != hash) {
+		for (size_t i = unwound->count; i-- > 0 && id != STACK_LOST;)
+			id = trace_write_stack(
+				stacks->writer,
+				&(struct trace_stack){.parent = id,
+						      .location = unwound->locations[i]});
+		*written = (struct written_stack){hash, id};
 	}
-	stacks->lost += id == STACK_LOST;
-	return id;
+	stacks->lost += written->id == STACK_LOST;
+	return written->id;
+}
+
+/* Another CPU wrote it, and an unwinder would wait for one cache line after the other. */
+static void prefetch(const struct stack_piece *piece)
+{
+	for (size_t i = 0; i < MIN(piece->size, PREFETCHED_BYTES); i += CACHE_LINE_BYTES)
+		__builtin_prefetch(piece->bytes + i);
 }
 
 static uint32_t unwind(struct stacks *stacks, const struct snapshot_event *event)
@@ -153,6 +171,7 @@ static uint32_t unwind(struct stacks *stacks, const struct snapshot_event *event
 
 	if (!code)
 		return STACK_LOST;
+	prefetch(&snapshot.pieces[0]);
 	code_map_unwind(code, &snapshot, &stacks->unwound);
 	stack = write_stack(stacks, &stacks->unwound);
 	if (stacks->unwound.repeatable && stack != STACK_LOST)
