@@ -1,5 +1,6 @@
 """One run of one workload under one tool."""
 import math
+import mmap
 import os
 import subprocess
 import tempfile
@@ -11,7 +12,7 @@ from typing import Iterator
 
 from processes import Session, output_of, resident
 from tools import Tool
-from workloads import Workload, load
+from workloads import GIB, Workload, load
 
 REPORT_LIMIT = 5  # seconds
 
@@ -41,6 +42,11 @@ def scratch_directory() -> Iterator[None]:
             os.chdir(previous)
 
 
+def warm_free_memory() -> None:
+    """A hypervisor takes free pages back, and whichever run met those would seem slow."""
+    mmap.mmap(-1, GIB, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+
+
 def time_bystander(workload: Workload, count: int) -> float:
     os.mkdir("bystander")
     session = Session(workload.command(count), Path("bystander"))
@@ -67,14 +73,17 @@ def record(workload: Workload, count: int, tool: Tool, analyse: bool = True) -> 
     """Leaves the tool's output in the working directory."""
     run = Run()
     session = Session(tool.wrap(workload.command(count) if workload.traced else load("loop")(1)))
-    start = session.release("start")
+    with session.held_at("start"):
+        paused = time.monotonic()
+        warm_free_memory()
+        start = time.monotonic()
     with session.held_at("end") as end:
         run.seconds = end - start if workload.traced else time_bystander(workload, count)
         run.resident = resident(session.workload_pid)
         tool.note_end()
         run.memory = session.tool_memory("VmHWM")
     run.memory = max(run.memory, session.finish())
-    run.whole_seconds, run.cpu = session.seconds, session.cpu
+    run.whole_seconds, run.cpu = session.seconds - (start - paused), session.cpu
     run.output = sum(path.stat().st_size for path in Path().glob("out*"))
     if analyse:
         findings = tool.findings(session.workload_pid)
