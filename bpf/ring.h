@@ -17,7 +17,11 @@ enum priority {
 
 static __always_inline __u64 ring_used(void)
 {
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	struct bpf_ringbuf *buffer = ((struct bpf_ringbuf_map *)&ring)->rb;
+	/* First, or it could overtake the other. */
+	__u64 consumed = *(volatile unsigned long *)&buffer->consumer_pos;
+
+	return *(volatile unsigned long *)&buffer->producer_pos - consumed;
 }
 
 static __always_inline bool ring_admits(__u64 used, enum priority priority)
@@ -33,14 +37,30 @@ static __always_inline __u64 wake_flag(__u64 used, bool urgent)
 	return BPF_RB_FORCE_WAKEUP;
 }
 
-static __always_inline bool try_send(struct event *head, __u64 size, enum priority priority,
-				     bool urgent)
+static __always_inline bool output(struct event *head, __u64 size, enum priority priority,
+				   bool urgent)
 {
 	__u64 used = ring_used() + size;
 
-	head->time = bpf_ktime_get_ns();
 	return ring_admits(used, priority) &&
 	       !bpf_ringbuf_output(&ring, head, size, wake_flag(used, urgent));
+}
+
+/* For each record that has taken its place in the ring. See runs.h. */
+static __always_inline void break_runs(void)
+{
+	__sync_fetch_and_add(&run_breaks, 1);
+}
+
+static __always_inline bool try_send(struct event *head, __u64 size, enum priority priority,
+				     bool urgent)
+{
+	bool sent;
+
+	head->time = bpf_ktime_get_ns();
+	sent = output(head, size, priority, urgent);
+	break_runs();
+	return sent;
 }
 
 static __always_inline void note_damage(struct space *space)

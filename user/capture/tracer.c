@@ -1,7 +1,6 @@
 #include "capture/tracer.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
@@ -12,14 +11,13 @@
 #include "tracer.skel.h"
 
 #define HOOK_PREFIX "tp_btf/"
-#define SHAPES_BYTES (MEMO_SHAPES * sizeof(struct memo_shape))
-#define STACKS_BYTES (MEMO_STACKS * sizeof(struct memo_stack))
+#define MEMO_BYTES (MEMO_NODES * sizeof(struct memo_node))
 
 struct tracer {
 	struct tracer_bpf *bpf;
 	struct ring_buffer *ring;
 	GPtrArray *links;
-	struct memo_tables memo;
+	struct memo_node *memo;
 	tracer_handler *handler;
 	void *context;
 };
@@ -52,20 +50,8 @@ GStrv tracer_hook_names(void)
 	return (GStrv)g_ptr_array_free(names, FALSE);
 }
 
-/* Up to Linux 6.1, as threads_cache_counts() in bpf/kernel.h finds too. */
-static bool threads_cache_counts(void)
-{
-	struct btf *kernel = btf__load_vmlinux_btf();
-	bool found = kernel && btf__find_by_name_kind(kernel, "task_rss_stat", BTF_KIND_STRUCT) > 0;
-
-	btf__free(kernel);
-	return found;
-}
-
 static void configure(struct tracer_bpf *bpf, const struct tracer_settings *settings)
 {
-	bool cached = threads_cache_counts();
-
 	bpf->rodata->settings.filter = settings->filter;
 	bpf->rodata->settings.cpu_count = libbpf_num_possible_cpus();
 	bpf->rodata->settings.stack_size = settings->stack_size;
@@ -74,8 +60,7 @@ static void configure(struct tracer_bpf *bpf, const struct tracer_settings *sett
 	if (settings->comm)
 		g_strlcpy((char *)bpf->rodata->settings.comm, settings->comm, COMM_BYTES);
 	bpf_map__set_max_entries(bpf->maps.ring, settings->ring_size);
-	bpf_program__set_autoload(bpf->progs.on_switch, cached);
-	bpf_program__set_autoload(bpf->progs.on_fault_done, cached);
+	bpf_map__set_max_entries(bpf->maps.cpu_counts, MAX_SPACES * libbpf_num_possible_cpus());
 	bpf_program__set_autoload(bpf->progs.on_rename_to_target, settings->filter == FILTER_COMM);
 	bpf_program__set_autoload(bpf->progs.on_move_across_target,
 				  settings->filter == FILTER_CGROUP);
@@ -100,7 +85,16 @@ static void *map_table(const struct bpf_map *map, size_t size)
 static int handle_record(void *context, void *record, size_t size)
 {
 	struct tracer *tracer = context;
+	const struct event *event = record;
+	struct fault_event run;
 
+	if (event->type == EVENT_FAULT && event->cause == FAULT_RUN) {
+		__u64 *length = &tracer->bpf->bss->run_lengths[event->flags].state;
+
+		run = *(const struct fault_event *)record;
+		run.pages = (int32_t)__atomic_exchange_n(length, 0, __ATOMIC_SEQ_CST);
+		record = &run;
+	}
 	return tracer->handler(tracer->context, record, size) ? 0 : -EAGAIN;
 }
 
@@ -128,9 +122,8 @@ static bool load(struct tracer *tracer, const struct tracer_settings *settings, 
 	if (tracer_bpf__load(tracer->bpf))
 		return explain_load_failure(error);
 	tracer->ring = ring_buffer__new(tracer_ring_fd(tracer), handle_record, tracer, NULL);
-	tracer->memo.shapes = map_table(tracer->bpf->maps.memo_shapes, SHAPES_BYTES);
-	tracer->memo.stacks = map_table(tracer->bpf->maps.memo_stacks, STACKS_BYTES);
-	if (!tracer->ring || !tracer->memo.shapes || !tracer->memo.stacks)
+	tracer->memo = map_table(tracer->bpf->maps.memo, MEMO_BYTES);
+	if (!tracer->ring || !tracer->memo)
 		return explain_load_failure(error);
 	return run_program(tracer->bpf->progs.calibrate) == 1 ||
 	       recorder_fail(error, "cannot find this kernel's page tables, so the numbers would "
@@ -160,10 +153,8 @@ void tracer_destroy(struct tracer *tracer)
 	if (!tracer)
 		return;
 	g_ptr_array_unref(tracer->links);
-	if (tracer->memo.shapes)
-		munmap(tracer->memo.shapes, SHAPES_BYTES);
-	if (tracer->memo.stacks)
-		munmap(tracer->memo.stacks, STACKS_BYTES);
+	if (tracer->memo)
+		munmap(tracer->memo, MEMO_BYTES);
 	ring_buffer__free(tracer->ring);
 	tracer_bpf__destroy(tracer->bpf);
 	g_free(tracer);
@@ -208,7 +199,7 @@ static bool attach_to_fault_ends(struct tracer *tracer, int cpu, uint64_t kind, 
 
 bool tracer_attach(struct tracer *tracer, GError **error)
 {
-	bool cached = bpf_program__autoload(tracer->bpf->progs.on_fault_done);
+	bool cached = tracer->bpf->bss->machine.threads_cache_counts;
 	struct bpf_program *program = NULL;
 
 	for (int cpu = 0; cached && cpu < libbpf_num_possible_cpus(); cpu++)
@@ -217,6 +208,7 @@ bool tracer_attach(struct tracer *tracer, GError **error)
 			return false;
 	while ((program = bpf_object__next_program(tracer->bpf->obj, program)))
 		if (hook_of(program) && bpf_program__autoload(program) &&
+		    (cached || program != tracer->bpf->progs.on_switch) &&
 		    !keep_link(tracer, bpf_program__attach(program), hook_of(program), error))
 			return false;
 	tracer->bpf->bss->live = 1;
@@ -300,7 +292,7 @@ struct tracer_losses tracer_losses(const struct tracer *tracer)
 	return losses;
 }
 
-struct memo_tables tracer_memo(const struct tracer *tracer)
+struct memo_node *tracer_memo(const struct tracer *tracer)
 {
 	return tracer->memo;
 }
