@@ -4,8 +4,8 @@ BUILD_PACKAGES := gcc libc6-dev clang 'bpftool|linux-tools-generic' pkg-config l
 STATIC_PACKAGES := libbz2-dev liblzma-dev libzstd-dev
 # redis-tools holds the server too, without the service that redis-server would start.
 TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ python3 git dpkg-dev procps \
-	sqlite3 nodejs stress-ng redis-tools golang-go rustc tmux strace 'chromium|chromium-browser' \
-	'chromium-driver|chromium-chromedriver' python3-selenium \
+	sqlite3 nodejs stress-ng redis-tools golang-go rustc jq tmux strace \
+	'chromium|chromium-browser' 'chromium-driver|chromium-chromedriver' python3-selenium \
 	libdevel-nytprof-perl groff-base lld dwz xz-utils libclang-rt-dev
 GUEST_PACKAGES := qemu-system-x86 busybox-static e2fsprogs
 BENCH_PACKAGES := 'linux-perf|linux-tools-generic' bpftrace heaptrack python3 sqlite3

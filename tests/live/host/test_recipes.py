@@ -1,10 +1,11 @@
-"""Runs the examples of docs/recipes.md and docs/history.md as they are written there.
+"""Runs the examples of the manual and of --help as they are written there.
 
 Each line of output that a page shows has to appear, apart from its figures. The figures that a
 recipe is about are checked on the trace that it leaves.
 """
 import csv
 import ctypes
+import json
 import os
 import re
 import subprocess
@@ -29,6 +30,22 @@ VARIABLE = [
     (r"[ \t]+", " "),
 ]
 
+# The program of the examples that show no output. It has the marks that they name, and stays for
+# as many seconds as it is told.
+APP = """
+import ctypes, mmap, sys, time
+kept = []
+for name in b"warm", b"loaded", b"done":
+    kept.append(b"x" * 100_000)
+    mmap.mmap(-1, 4096).madvise(mmap.MADV_DONTNEED)
+    time.sleep(0.1)
+    ctypes.CDLL(None).madvise(name, ctypes.c_size_t(0), 0x72737362)
+print("ready", flush=True)
+time.sleep(float(sys.argv[1]) if sys.argv[1:] else 0)
+"""
+# The examples' times are those of a service.
+SHORTER = {"-d 1m": "-d 1s", "--from 10s": "--from 0.2s", "--at 30s": "--at 0.2s"}
+
 
 def shapes(output):
     for pattern, replacement in VARIABLE:
@@ -44,6 +61,12 @@ def examples(page, heading):
     return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", session, re.M)
 
 
+def plain_examples(page):
+    """The commands of the blocks that show no output."""
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.M | re.S)
+    return "".join(blocks).splitlines()
+
+
 class Examples(unittest.TestCase):
     def setUp(self):
         folder = tempfile.TemporaryDirectory()
@@ -53,6 +76,7 @@ class Examples(unittest.TestCase):
             (self.folder / name).symlink_to(ROOT / name)
         (self.folder / "bin").mkdir()
         (self.folder / "bin/rssblame").symlink_to(TOOL)
+        (self.folder / "bin/python3").symlink_to(sys.executable)
 
     def shell(self, command):
         script = f'PATH="$PWD/bin:$PATH"; sudo() {{ "$@"; }}; ulimit -c 0; {command}'
@@ -69,6 +93,22 @@ class Examples(unittest.TestCase):
             remaining = iter(shapes(output))
             for line in shapes(shown):
                 self.assertTrue(line in remaining, f"no '{line}' from `{command}`:\n{output}")
+
+    def run_all(self, commands, pid):
+        self.assertTrue(commands)
+        for command in commands:
+            for shown, quick in {"1234": str(pid), **SHORTER}.items():
+                command = command.replace(shown, quick)
+            with self.subTest(command):
+                self.shell(command)
+
+    def record_app(self):
+        """Leaves the files that the examples name, and returns the PID."""
+        (self.folder / "app.py").write_text(APP)
+        page = (ROOT / "docs/report.md").read_text()
+        (self.folder / "known.supp").write_text(re.search(r"```\n(#[^`]*})\n```", page)[1])
+        self.shell("sudo rssblame record -- python3 app.py && cp rssblame.rssb app.rssb")
+        return json.loads(self.shell("rssblame info --format json"))["processes"][0]["pid"]
 
     def bytes_of(self, function, options):
         lines = self.shell(f"rssblame report --format folded {options}").splitlines()
@@ -131,6 +171,31 @@ class Examples(unittest.TestCase):
     def test_history_and_crash_examples(self):
         self.follow("history.md", "history")
         self.follow("history.md", "Crashes")
+
+    def test_the_example_that_opens_the_report_page(self):
+        self.follow("report.md", "# report")
+
+    def test_examples_without_output(self):
+        self.run_all(plain_examples("report.md") + plain_examples("formats.md"), self.record_app())
+
+    def test_examples_in_the_help_of_the_commands_that_read_a_trace(self):
+        pid = self.record_app()
+        for command in "report", "maps", "history", "timeline", "info":
+            examples = self.shell(f"rssblame {command} --help").split("Examples:\n")[1]
+            self.run_all(examples.splitlines(), pid)
+
+    def test_examples_in_the_man_page(self):
+        section = (ROOT / "docs/rssblame.1").read_text().split(".SH EXAMPLES")[1]
+        blocks = re.findall(r"^\.nf\n(.*?)^\.fi", section.replace("\\-", "-"), re.M | re.S)
+        (self.folder / "app.py").write_text(APP)
+        with subprocess.Popen([sys.executable, self.folder / "app.py", "300"],
+                              stdout=subprocess.PIPE) as service:
+            try:
+                service.stdout.readline()
+                self.run_all("".join(blocks).splitlines(), service.pid)
+            finally:
+                service.kill()
+        self.assertIn("retained", (self.folder / "leaks.html").read_text())
 
 
 if __name__ == "__main__":
