@@ -7,7 +7,8 @@ FUZZERS := $(FUZZ_NAMES:%=$(BUILD)/fuzz/fuzz_%)
 FUZZ_SOURCES := $(filter user/ledger/% user/trace/% user/report/% %/perf_map.c,$(SOURCES)) \
 	tests/unit/trace_builder.c tests/fuzz/trace_input.c
 FUZZ_OPTIONS := -dict=tests/fuzz/words.dict -timeout=60 -rss_limit_mb=2048 -verbosity=0 \
-	-print_funcs=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/
+	-entropic_scale_per_exec_time=1 -print_funcs=0 -print_final_stats=1 \
+	-artifact_prefix=$(BUILD)/fuzz/
 FUZZ_SUITES = $(foreach fuzzer,$(FUZZERS),"$(fuzzer) $(FUZZ_OPTIONS) -seed=1 -runs=5000")
 FUZZ_SECONDS ?= 600
 
