@@ -6,8 +6,6 @@
 
 #include "ring.h"
 
-#define TABLE_BYTES (TABLE_PAGES * PAGE_SIZE)
-#define BITS_PER_WORD 64
 #define MAPPING_IS_ANON 1
 
 static __always_inline struct table_walk walk_tables(__u64 mm, __u64 address)

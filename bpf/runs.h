@@ -9,7 +9,7 @@
 #include "ring.h"
 
 /* Well within the trace's resolution in time. */
-#define RUN_NANOSECONDS 250000
+#define RUN_TIME (NS_PER_MS / 4)
 
 static __always_inline __u64 *length_of_run(__u64 state)
 {
@@ -33,7 +33,7 @@ static __always_inline void open_run(struct run *run, struct fault_event *event)
 		return;
 	run->state = state;
 	run->breaks = *(volatile __u64 *)&run_breaks;
-	run->deadline = event->head.time + RUN_NANOSECONDS;
+	run->deadline = event->head.time + RUN_TIME;
 	event->head.cause = FAULT_RUN;
 	event->head.flags = serial % MAX_RUNS;
 }

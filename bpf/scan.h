@@ -10,7 +10,6 @@
 #define HOOK_SCAN_STEPS 2048
 /* How often a step is taken again when a writer gets in its way. */
 #define STEP_TRIES 16
-#define FAULT_AROUND_PAGES 16
 #define LISTING_REST_FACTOR 50
 
 enum step { STEP_ON, STEP_STOP };

@@ -1,6 +1,9 @@
 /* The system calls that the tracer follows, the same for 32-bit and 64-bit programs. */
 #pragma once
 
+/* A result from minus this to -1 is an error. */
+#define MAX_ERRNO 4095
+
 /* The values are stored in traces. */
 enum call_name {
 	CALL_NONE,

@@ -11,6 +11,10 @@
 #define LABEL_BYTES 96
 #define PATH_BYTES 4096
 #define TABLE_PAGES 512
+#define TABLE_BYTES (TABLE_PAGES * 4096ULL)
+#define FAULT_AROUND_PAGES 16
+#define BITS_PER_WORD 64
+#define NS_PER_MS 1000000UL
 #define SNAPSHOT_REGISTERS 17
 /* Above every user address, with four levels of page tables or five. */
 #define USER_ADDRESS_END (1ULL << 56)
@@ -197,7 +201,7 @@ struct pages_event {
 	__u64 start, end;
 	__u32 file_counter; /* for the resident pages that are not anonymous */
 	__u32 reserved;
-	struct page_bits bits[TABLE_PAGES / 64];
+	struct page_bits bits[TABLE_PAGES / BITS_PER_WORD];
 };
 
 enum process_cause {

@@ -4,7 +4,6 @@
 
 #include "capture/descriptions.h"
 
-#define NS_PER_MS UINT64_C(1000000)
 #define CHORES_EVERY (80 * NS_PER_MS)
 #define FLUSH_EVERY (200 * NS_PER_MS)
 /* A flush waits this long for names, so that someone who reads along gets them with the pages. */

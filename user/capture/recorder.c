@@ -10,7 +10,6 @@
 #include "capture/requirements.h"
 #include "capture/waiter.h"
 
-#define NS_PER_MS UINT64_C(1000000)
 #define PROGRESS_EVERY (250 * NS_PER_MS)
 /* How long an interrupted command gets to exit, so that the trace has its end. */
 #define GRACE (1000 * NS_PER_MS)

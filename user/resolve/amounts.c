@@ -1,8 +1,7 @@
 /* Faults, and the amounts that come outside them. */
 #include "resolve/handlers.h"
 
-#define FAULT_AROUND_BYTES (16 * PAGE_BYTES)
-#define TABLE_BYTES (TABLE_PAGES * PAGE_BYTES)
+#define FAULT_AROUND_BYTES (FAULT_AROUND_PAGES * PAGE_BYTES)
 
 static struct range aligned_block(uint64_t address, uint64_t size)
 {

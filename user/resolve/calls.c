@@ -6,8 +6,6 @@
 
 #include "resolve/handlers.h"
 
-#define MAX_ERRNO 4095
-
 static bool has_failed(int64_t result)
 {
 	return result < 0 && result >= -MAX_ERRNO;

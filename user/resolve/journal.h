@@ -6,8 +6,6 @@
 
 #include "resolve/resolver.h"
 
-#define NS_PER_MS UINT64_C(1000000)
-
 struct journal;
 struct journal_entry;
 

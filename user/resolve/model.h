@@ -94,6 +94,14 @@ struct thread {
 
 enum { GAINS, LOSSES, DIRECTIONS };
 
+static inline int64_t sign_of(int direction)
+{
+	return direction == GAINS ? 1 : -1;
+}
+
+/* Lets the opposite amount of a race arrive before it sets off an audit. */
+#define AUDIT_DELAY (2 * NS_PER_MS)
+
 struct audit_state {
 	uint64_t due;
 	uint64_t covered; /* scanned from 0 up to here, with nothing put off */
@@ -164,6 +172,23 @@ static inline void space_emit(struct space *space, struct change *change)
 static inline uint64_t space_now(const struct space *space)
 {
 	return journal_now(space->resolver->journal);
+}
+
+static inline uint32_t next_epoch(struct space *space)
+{
+	if (space->epoch < LAST_EPOCH)
+		space->epoch++;
+	return space->epoch;
+}
+
+/* Notes that the space may have something to show, audit or wait for. */
+static inline void stir(struct space *space)
+{
+	if (space->audit.queued)
+		return;
+	space->audit.queued = true;
+	space->audit.due = MAX(space->audit.due, space_now(space) + AUDIT_DELAY);
+	g_hash_table_add(space->resolver->restless, space);
 }
 
 /* Who did something. */

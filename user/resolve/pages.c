@@ -1,7 +1,6 @@
 /* Holding the pages that a scan saw against the pages that we know. */
 #include "resolve/handlers.h"
 
-#define BITS_PER_WORD 64
 /* A fault is counted just before its page is mapped, so for this long its page may look absent. */
 #define FAULT_TIME (5 * NS_PER_MS)
 
