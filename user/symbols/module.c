@@ -265,15 +265,16 @@ static void load_frames(struct module *module)
 static void read_site(struct module *module, struct site *site, uint64_t offset)
 {
 	struct rule rule;
+	bool is_first;
 
 	g_queue_unlink(&module->set->open, &module->open_link);
 	g_queue_push_tail_link(&module->set->open, &module->open_link);
 	if (!module->frames)
 		load_frames(module);
-	rule_find(&rule, module->fd, &module->layout, module->frames,
-		  elf_layout_address(&module->layout, offset));
+	is_first = rule_find(&rule, module->fd, &module->layout, module->frames,
+			     elf_layout_address(&module->layout, offset));
 	/* A location from before the file could be read has no name. */
-	*site = (struct site){.rule = intern_rule(module, &rule)};
+	*site = (struct site){.rule = intern_rule(module, &rule), .starts_function = is_first};
 	site_inspect_code(site, module->fd, offset);
 }
 

@@ -52,6 +52,16 @@ BUILT_WITH(frames_in_a_32_bit_program, "gcc -m32")
 BUILT_WITH(frames_from_clang_and_lld, "clang -fuse-ld=lld")
 BUILT_WITH(frames_by_frame_pointer, "gcc -fno-asynchronous-unwind-tables -fno-omit-frame-pointer")
 
+static void a_coroutine_is_whole_from_its_own_start(G_GNUC_UNUSED void **state)
+{
+	output_of(CC " %s -o coroutine", source("coroutine.c"));
+
+	const char *lines = stacks_of("./coroutine");
+
+	assert_bytes("the coroutine", folded_through(lines, "resumed;fill;touch"), TOUCHED);
+	assert_bytes("truncated stacks", folded_through(lines, "[truncated]"), 0);
+}
+
 static void build_plugin(const char *name, const char *options)
 {
 	output_of(CC " -DNAME=%s_fill %s %s -o %s", name, options, source("plugin.c"), name);
@@ -142,6 +152,7 @@ static void a_debug_file_by_build_id_under_another_root(G_GNUC_UNUSED void **sta
 LIVE_MAIN(LIVE_TEST(frames_from_gcc), LIVE_TEST(frames_without_pie),
 	  LIVE_TEST(frames_in_a_static_program), LIVE_TEST(frames_in_a_32_bit_program),
 	  LIVE_TEST(frames_from_clang_and_lld), LIVE_TEST(frames_by_frame_pointer),
+	  LIVE_TEST(a_coroutine_is_whole_from_its_own_start),
 	  LIVE_TEST(an_address_reused_after_dlclose), LIVE_TEST(files_deleted_before_attaching),
 	  LIVE_TEST(processes_that_live_for_a_millisecond), LIVE_TEST(a_debug_file_by_debuglink),
 	  LIVE_TEST(a_debug_file_is_fetched_only_on_request),

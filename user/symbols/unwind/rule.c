@@ -202,7 +202,7 @@ static void read_go_frame(struct rule *rule, const struct go_frame *frame)
 	}
 }
 
-void rule_find(struct rule *rule, int fd, const struct elf_layout *layout,
+bool rule_find(struct rule *rule, int fd, const struct elf_layout *layout,
 	       const struct eh_frame *frames, uint64_t address)
 {
 	struct frame_description description;
@@ -218,9 +218,10 @@ void rule_find(struct rule *rule, int fd, const struct elf_layout *layout,
 		rule->is_signal = description.is_signal;
 		rule->is_entry = description.start == layout->entry;
 		cfi_row_destroy(&row);
-	} else {
-		if (go_table_frame(fd, layout, address, &go_frame))
-			read_go_frame(rule, &go_frame);
-		rule->is_entry = layout->entry && address - layout->entry < ENTRY_STUB_SIZE;
+		return description.start == address;
 	}
+	if (go_table_frame(fd, layout, address, &go_frame))
+		read_go_frame(rule, &go_frame);
+	rule->is_entry = layout->entry && address - layout->entry < ENTRY_STUB_SIZE;
+	return false;
 }

@@ -32,5 +32,6 @@ struct rule {
 	struct term values[REGISTER_COUNT]; /* one for each of `changed` */
 };
 
-void rule_find(struct rule *rule, int fd, const struct elf_layout *layout,
+/* Returns whether a function starts at the address. */
+bool rule_find(struct rule *rule, int fd, const struct elf_layout *layout,
 	       const struct eh_frame *frames, uint64_t address);

@@ -144,8 +144,11 @@ static const struct rule *rule_of(const struct frame *frame)
 	return frame->site && frame->site->rule ? frame->site->rule : &no_rule;
 }
 
-/* No call precedes the code that a signal handler returns to, so the byte before is not its own. */
-static void notice_signal_trampoline(const struct walk *walk, struct frame *frame)
+/*
+ * No call precedes the code that a signal handler or a coroutine returns to, so the byte before is
+ * not its own.
+ */
+static void notice_trampoline(const struct walk *walk, struct frame *frame)
 {
 	if (!frame->site || (frame->site->ends_call && !rule_of(frame)->is_signal))
 		return;
@@ -153,7 +156,8 @@ static void notice_signal_trampoline(const struct walk *walk, struct frame *fram
 	struct frame exact = {.address = frame->address + 1};
 
 	walk->finder->find(walk->finder->context, &exact);
-	if (rule_of(&exact)->is_signal)
+	exact.is_planted = !rule_of(&exact)->is_signal;
+	if (!exact.is_planted || (exact.site && exact.site->starts_function))
 		*frame = exact;
 }
 
@@ -169,10 +173,10 @@ static bool enter_caller(struct walk *walk, bool was_interrupted)
 	struct frame *frame = &walk->frames[walk->result->count++];
 
 	/* After a call that never returns, the next byte is another function's. */
-	frame->address = ip->at - !was_interrupted;
+	*frame = (struct frame){.address = ip->at - !was_interrupted};
 	walk->finder->find(walk->finder->context, frame);
 	if (!was_interrupted)
-		notice_signal_trampoline(walk, frame);
+		notice_trampoline(walk, frame);
 	return true;
 }
 
@@ -185,6 +189,9 @@ static bool walk_outwards(struct walk *walk)
 
 		if (rule->kind == RULE_OUTERMOST)
 			return true;
+		/* Without a rule to vouch for it, this may be any pointer to a function. */
+		if (frame->is_planted)
+			return rule_of(frame - 1)->kind == RULE_KNOWN;
 		if ((rule->kind == RULE_KNOWN ? step_by_rule(walk, rule)
 					      : step_by_frame_pointer(walk)) &&
 		    enter_caller(walk, rule->is_signal))
@@ -247,7 +254,8 @@ void walk_stack(const struct stack_snapshot *snapshot, const struct code_finder 
 
 	result->repeatable = true;
 	result->input_count = 0;
-	frames[0].address = snapshot->registers[REGISTER_IP] - snapshot->in_syscall;
+	frames[0] =
+		(struct frame){.address = snapshot->registers[REGISTER_IP] - snapshot->in_syscall};
 	finder->find(finder->context, &frames[0]);
 	result->truncated = !walk_all(&walk);
 }

@@ -10,6 +10,7 @@ struct frame {
 	struct module *module; /* null for JIT code */
 	uint64_t offset;       /* in the module's file */
 	struct site *site;     /* null for unknown code, and past the limit of sites */
+	bool is_planted;       /* returned to at its first byte, as makecontext() arranges */
 };
 
 struct code_finder {
