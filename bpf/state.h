@@ -35,9 +35,10 @@ __u32 last_space;
 __u32 live; /* all hooks are attached, so tracing can begin */
 __u32 collector_asleep;
 struct audit_request audit_request;
-struct run_length run_lengths[MAX_RUNS] __attribute__((aligned(sizeof(struct run_length))));
-__u64 last_run;
-__u64 run_breaks; /* counts the records that no run may grow past */
+#define OWN_CACHE_LINE __attribute__((aligned(sizeof(struct run_length))))
+struct run_length run_lengths[MAX_RUNS] OWN_CACHE_LINE;
+__u64 last_run OWN_CACHE_LINE;
+__u64 run_breaks OWN_CACHE_LINE; /* counts the records that no run may grow past */
 /* Reading it from a process would fault pages into that process. */
 __u8 vdso_32[MAX_VDSO_BYTES];
 
