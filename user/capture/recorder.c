@@ -13,6 +13,11 @@
 #define PROGRESS_EVERY (250 * NS_PER_MS)
 /* How long an interrupted command gets to exit, so that the trace has its end. */
 #define GRACE (1000 * NS_PER_MS)
+/*
+ * A thread in a new place sends a snapshot with each fault until the collector has had a turn. On a
+ * busy machine that would fill the ring, so the collector's thread, and no other, goes first.
+ */
+#define PRIORITY_BOOST 10
 
 G_STATIC_ASSERT(RECORDER_MAX_STACK_SIZE == MAX_STACK_SIZE);
 
@@ -205,8 +210,11 @@ static bool record(struct recorder *recorder, const struct recorder_observer *ob
 bool recorder_run(struct recorder *recorder, int fd, const struct recorder_observer *observer,
 		  GError **error)
 {
-	bool recorded = begin(recorder, fd, error);
+	int niceness = getpriority(PRIO_PROCESS, 0);
+	bool recorded;
 
+	setpriority(PRIO_PROCESS, 0, niceness - PRIORITY_BOOST);
+	recorded = begin(recorder, fd, error);
 	if (recorded && observer->ready)
 		observer->ready(observer->context);
 	if (recorded && recorder->command)
@@ -215,6 +223,7 @@ bool recorder_run(struct recorder *recorder, int fd, const struct recorder_obser
 		   collector_finish(recorder->collector, error);
 	if (recorded)
 		report_progress(recorder, observer);
+	setpriority(PRIO_PROCESS, 0, niceness);
 	/* The command may run on, and should not pay for the hooks. */
 	g_clear_pointer(&recorder->collector, collector_destroy);
 	return recorded;

@@ -2,6 +2,7 @@
 #include "harness/live.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #define TRACE "rssblame.rssb"
@@ -32,6 +33,15 @@ TEST(streams_and_status_are_the_commands_own)
 	assert_string_equal(child_stdout(child), "first\nsecond\n");
 	assert_string_equal(child_stderr(child), "two  words\n");
 	assert_whole(&default_trace);
+}
+
+TEST(the_recorder_goes_first_and_the_command_keeps_its_priority)
+{
+	int own = getpriority(PRIO_PROCESS, 0);
+	struct child *child = record_quietly("sh -c 'nice; cut -d \" \" -f 19 /proc/$PPID/stat'");
+
+	assert_status(child, 0);
+	assert_string_equal(child_stdout(child), text("%d\n%d\n", own, MAX(own - 10, PRIO_MIN)));
 }
 
 TEST(death_by_a_signal_is_128_plus_its_number)
