@@ -11,7 +11,9 @@
 /* Each stop needs one of the replay's windows, and forks get the rest. */
 #define MOST_FORK_WINDOWS (LAST_WINDOW - MOST_STOPS)
 
-/* What a new cell costs, in the steps of trace_limits. */
+/* Rough costs, in the steps of trace_limits. */
+#define BLAME_STEPS 6
+#define SPLIT_STEPS 16 /* for a part of a run that spans regions, which is rare in a recording */
 #define CELL_STEPS 16
 
 /* The page works out `growth` and `retained` from the entries of `resident`. */
@@ -63,6 +65,7 @@ struct books {
 	uint32_t stop;
 	/* Of the holding that is being blamed. */
 	const struct trace_identity *identity;
+	int64_t run_bytes; /* 0 for regions */
 	uint32_t born;
 	bool inherited;
 };
@@ -142,7 +145,9 @@ static void add_blame(void *context, const struct space *space, const struct bla
 
 	/* Once for all groupings: this one splits pages by region, and so has the most parts. */
 	if (key.by == BY_MAP)
-		replay_charge(books->replay, 1);
+		books->is_over_limits = !trace_spend(
+			books->trace,
+			ABS(blame->bytes) < books->run_bytes ? SPLIT_STEPS : BLAME_STEPS);
 	/* Past the limits the replay's next step fails, and no page is written. */
 	if (books->is_over_limits)
 		return;
@@ -239,6 +244,7 @@ void books_add_pages(struct books *books, enum metric metric, const struct space
 	uint32_t window = metric == METRIC_RESIDENT ? holding->owner.window : 0;
 
 	books->identity = books_holder(books, space);
+	books->run_bytes = ABS(holding->bytes);
 	books->born = g_array_index(books->stop_of_window, uint32_t, window);
 	books->inherited =
 		window && window < GPOINTER_TO_UINT(id_table_get(books->births, space->id));
@@ -249,6 +255,7 @@ void books_add_pages(struct books *books, enum metric metric, const struct space
 void books_add_regions(struct books *books, const struct space *space)
 {
 	books->identity = books_holder(books, space);
+	books->run_bytes = 0;
 	books->born = 0;
 	books->inherited = false;
 	for (enum grouping by = 0; by < BY_COUNT; by++)

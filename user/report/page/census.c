@@ -180,7 +180,8 @@ bool census_stop(struct census *census, uint32_t stop)
 
 	census->stop = stop;
 	census->visits += spaces->len;
-	for (guint i = 0; i < spaces->len; i++) {
+	/* Past the limits the replay fails, and no page is written. */
+	for (guint i = 0; i < spaces->len && replay_check_limits(census->replay, NULL); i++) {
 		const struct space *space = spaces->pdata[i];
 		struct counted_space *known = id_table_get(census->spaces, space->id);
 

@@ -11,7 +11,7 @@
 #define MOST_SLICES 48
 #define LEAST_SLICE_BYTES (512 << 10)
 #define MOST_FILLERS 4
-#define LIFE_STEPS 16 /* of trace_limits */
+#define LIFE_STEPS 96 /* of trace_limits */
 #define STILL_MAPPED UINT32_MAX
 
 struct filler {
@@ -40,7 +40,7 @@ struct life {
 };
 
 struct picture {
-	const struct trace *trace;
+	struct trace *trace;
 	struct replay *replay;
 	const struct roster *roster;
 	struct stack_tree *tree;
@@ -193,8 +193,7 @@ static struct life *begin_life(struct picture *picture, const struct space *spac
 		.samples = g_array_new(FALSE, FALSE, sizeof(struct sample)),
 	};
 	g_ptr_array_add(picture->lives, life);
-	replay_charge(picture->replay,
-		      LIFE_STEPS + text_steps(region_name(picture->trace, region)));
+	trace_spend(picture->trace, LIFE_STEPS + text_steps(region_name(picture->trace, region)));
 	return life;
 }
 

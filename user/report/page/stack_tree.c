@@ -7,7 +7,7 @@
 
 #define LONGEST_NAME 1000
 /* What a frame of a new stack and a new node cost, in the steps of trace_limits. */
-#define FRAME_STEPS 2
+#define FRAME_STEPS 3
 #define NODE_STEPS 8
 #define LEAF_STEPS 512 /* for a thread, a process or a region: each brings accounts of its own */
 #define NO_NAME 0      /* the empty one, which every catalog starts with */

@@ -294,7 +294,7 @@ static bool is_near_overflow(const struct replay *replay)
 	       replay->authors->len >= TRACE_MAX_STACKS;
 }
 
-bool replay_check_limits(const struct replay *replay, GError **error)
+bool replay_check_limits(struct replay *replay, GError **error)
 {
 	struct trace_limits limits = trace_limits(replay->trace);
 	const struct page_map_usage *pages = page_map_usage(replay->no_pages);
@@ -308,7 +308,9 @@ bool replay_check_limits(const struct replay *replay, GError **error)
 			    trace_summary(replay->trace)->name);
 		return false;
 	}
-	if (replay->steps + pages->steps > limits.steps || bytes > limits.bytes)
+	replay->was_too_costly |=
+		replay->steps + pages->steps > limits.steps || bytes > limits.bytes;
+	if (replay->was_too_costly)
 		return trace_refuse_as_too_costly(replay->trace, error);
 	return trace_check_spending(replay->trace, error);
 }

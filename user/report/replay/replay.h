@@ -119,5 +119,5 @@ uint64_t replay_holdings(struct replay *replay, const struct space *space, holdi
 
 /* Counts a caller's own work against the trace's limits. Past them, the next step fails. */
 void replay_charge(struct replay *replay, uint64_t steps);
-/* Fails if the replay is past the limits already, or trace_spend() is. */
-bool replay_check_limits(const struct replay *replay, GError **error);
+/* Fails if the replay is past the limits already, or trace_spend() is. Then it always will. */
+bool replay_check_limits(struct replay *replay, GError **error);

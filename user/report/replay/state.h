@@ -33,6 +33,7 @@ struct replay {
 	void *context;
 
 	uint64_t steps, next_check;
+	bool was_too_costly; /* the ledger may shrink again, but a caller has left work undone */
 	uint64_t region_count, unplaced_count;
 	uint64_t turnover, all_mapped; /* kept far enough from overflow for any sum of bytes */
 };
