@@ -1,12 +1,13 @@
-/* The report as one HTML file: the page's assets, and its data as JSON. */
+#include "report/page/html.h"
+
 #include <stdlib.h>
 
-#include "report/assets.h"
-#include "report/caveats.h"
-#include "report/escape.h"
-#include "report/info.h"
+#include "report/assets/assets.h"
 #include "report/page/sampler.h"
-#include "report/units.h"
+#include "report/query/caveats.h"
+#include "report/text/escape.h"
+#include "report/text/process_text.h"
+#include "report/text/units.h"
 
 /* The data is pruned until it fits, which leaves the whole file under 10 MB. */
 #define MOST_DATA_BYTES 8000000
@@ -21,22 +22,13 @@ struct extent {
 G_GNUC_PRINTF(3, 4)
 static void json_printf(struct json *json, const char *key, const char *format, ...)
 {
-	g_autofree char *text = NULL, *plain = NULL;
+	g_autofree char *plain = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	text = g_strdup_vprintf(format, arguments);
+	plain = plain_vprintf(format, arguments);
 	va_end(arguments);
-	plain = plain_text(text);
 	json_string(json, key, plain);
-}
-
-static void append_option(GString *command, const char *name, const char *value)
-{
-	if (!value)
-		return;
-	g_string_append_printf(command, " --%s ", name);
-	append_shell_word(command, value);
 }
 
 static void write_command(const struct report *report, struct json *json)
@@ -47,13 +39,13 @@ static void write_command(const struct report *report, struct json *json)
 	g_autoptr(GString) pids = g_string_new(NULL);
 
 	append_shell_word(command, trace_summary(report->trace)->name);
-	append_option(command, "comm", selected->comm);
-	append_option(command, "cgroup", selected->cgroup);
-	append_option(command, "focus", filters->focus);
-	append_option(command, "ignore", filters->ignore);
+	append_option(command, "--comm", selected->comm);
+	append_option(command, "--cgroup", selected->cgroup);
+	append_option(command, "--focus", filters->focus);
+	append_option(command, "--ignore", filters->ignore);
 	for (const char *const *path = filters->suppressions; path && *path; path++)
-		append_option(command, "suppress", *path);
-	append_option(pids, "pid", selected->pids);
+		append_option(command, "--suppress", *path);
+	append_option(pids, "--pid", selected->pids);
 	json_string(json, "command", command->str);
 	json_string(json, "pids", g_strchug(pids->str));
 }
@@ -120,6 +112,10 @@ static void write_notes(const struct report *report, const struct page_data *dat
 			    "The command's filters apply to all but the address space. In the "
 			    "first view they hide %s.",
 			    size_text(result->filtered_bytes + result->suppressed_bytes).text);
+	if (books_have_blurred_forks(data->books))
+		json_string(json, NULL,
+			    "With so many forks, `retained` for one late child may include pages "
+			    "that it inherited. The command gives the exact figure.");
 	if (marks < all_marks->len)
 		json_printf(json, NULL,
 			    "Of %u marks, %u are stops. Name another with --at or --from.",

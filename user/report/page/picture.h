@@ -3,11 +3,11 @@
 
 #include "report/page/roster.h"
 #include "report/page/stack_tree.h"
-#include "report/replay.h"
+#include "report/replay/replay.h"
 
 struct picture;
 
-struct picture *picture_create(const struct trace *trace, struct replay *replay,
+struct picture *picture_create(struct trace *trace, struct replay *replay,
 			       const struct roster *roster, struct stack_tree *tree);
 void picture_destroy(struct picture *picture);
 
