@@ -28,7 +28,7 @@ struct collector {
 	GError *failure;
 	uint64_t drain_until;
 	bool caught_up;
-	uint64_t records, events, events_at_rest, marks;
+	uint64_t records, events, events_at_rest, marks, dropped_marks;
 	uint64_t started, chores_due, flush_due, tick_due;
 	struct tracer_losses losses; /* as far as the trace has them */
 	uint64_t events_at_loss;
@@ -100,18 +100,21 @@ struct tracer *collector_tracer(const struct collector *collector)
 static void note_losses(struct collector *collector, uint64_t time)
 {
 	struct tracer_losses all = tracer_losses(collector->tracer), *noted = &collector->losses;
+	uint64_t marks =
+		collector->marks - MIN(collector->marks, MAX_MARKS) - collector->dropped_marks;
 
 	all.stacks += stacks_lost(collector->stacks);
-	all.events += collector->marks - MIN(collector->marks, MAX_MARKS);
-	if (all.events == noted->events && all.stacks == noted->stacks)
+	if (all.events == noted->events && all.stacks == noted->stacks && !marks)
 		return;
-	resolver_note(collector->resolver,
-		      &(struct change){
-			      .type = CHANGE_LOSS,
-			      .loss = {.events = all.events - noted->events,
-				       .stacks = all.stacks - noted->stacks,
-				       .received = collector->events - collector->events_at_loss}},
-		      time);
+	resolver_note(
+		collector->resolver,
+		&(struct change){.type = CHANGE_LOSS,
+				 .loss = {.events = all.events - noted->events + marks,
+					  .stacks = all.stacks - noted->stacks,
+					  .received = collector->events - collector->events_at_loss,
+					  .marks = marks}},
+		time);
+	collector->dropped_marks += marks;
 	collector->wants_recount |= all.events != noted->events;
 	collector->events_at_loss = collector->events;
 	*noted = all;
@@ -306,5 +309,6 @@ struct recorder_status collector_status(const struct collector *collector)
 					.resident_bytes =
 						resolver_resident_bytes(collector->resolver),
 					.lost_events = collector->losses.events,
-					.lost_stacks = collector->losses.stacks};
+					.lost_stacks = collector->losses.stacks,
+					.dropped_marks = collector->dropped_marks};
 }

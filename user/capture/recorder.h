@@ -35,7 +35,7 @@ struct recorder_options {
 struct recorder_status {
 	uint64_t elapsed; /* nanoseconds */
 	uint32_t processes;
-	uint64_t events, resident_bytes, lost_events, lost_stacks;
+	uint64_t events, resident_bytes, lost_events, lost_stacks, dropped_marks;
 };
 
 /* Both callbacks are optional. */

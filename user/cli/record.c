@@ -102,6 +102,10 @@ static void warn_of_losses(const struct recorder_status *status)
 			"lost %" PRIu64 " events and %" PRIu64
 			" stacks, so some bytes may have no call site. A larger --buffer helps.",
 			status->lost_events, status->lost_stacks);
+	if (status->dropped_marks)
+		cli_message("dropped the last %" PRIu64
+			    " marks, as the programs made more than a trace keeps.",
+			    status->dropped_marks);
 }
 
 static void summarise(const struct session *session)

@@ -18,7 +18,6 @@
 #define MAP_DROPPABLE 0x08
 #endif
 
-#define MAX_ERRNO 4095
 #define MAX_ARGUMENTS 6
 
 /* A list of these ends with a NULL name. */
