@@ -50,7 +50,7 @@ static __always_inline void send_count(struct space *space, struct count_event *
 	event->head.space = space->id;
 	if (try_send(&event->head, sizeof(*event), PRIORITY_NORMAL, false))
 		return;
-	note_damage(space);
+	note_damage(space, LOSS_RING_FULL);
 	keep_lost_amount(space, event->counter, event->pages);
 }
 
@@ -141,7 +141,7 @@ static __always_inline void report_fault(__u32 slot, struct thread *thread, stru
 	if (placed && pages == 1 && event.replaced == COUNTER_COUNT
 		    ? !try_send_page(&thread->run, &event)
 		    : !try_send(&event.head, sizeof(event), PRIORITY_NORMAL, false)) {
-		note_damage(space);
+		note_damage(space, LOSS_RING_FULL);
 		keep_lost_amount(space, counter, pages);
 		if (event.replaced != COUNTER_COUNT)
 			keep_lost_amount(space, event.replaced, -1);

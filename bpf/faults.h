@@ -3,9 +3,33 @@
 
 #include "amounts.h"
 
+/*
+ * Where threads cache counts, a CPU that has been offline has lost on_fault_done(). Its faults'
+ * stacks are gone by now, so they count as lost until the collector has attached that again.
+ */
+__noinline int lose_unended_fault(struct thread *thread)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct space *space = thread ? space_with_id(thread->space) : NULL;
+
+	for (__u32 counter = 0;
+	     threads_cache_counts() && thread && space && counter < COUNTER_COUNT; counter++) {
+		__s32 pages = take_cached_change(thread, counter, cached_count(task, counter));
+
+		if (!pages)
+			continue;
+		keep_lost_amount(space, counter, pages);
+		note_damage(space, LOSS_FAULT_END);
+	}
+	return 0;
+}
+
 /* Reports what is left of the thread's previous fault. */
 static __always_inline void close_fault(__u32 slot, struct thread *thread)
 {
+	if (threads_cache_counts() && thread->fault.address && !thread->fault.ended &&
+	    (thread->fault.code & FAULT_CODE_USER))
+		lose_unended_fault(thread);
 	thread->fault.address = 0;
 	if (thread->fault.unseen) {
 		scan_fault(slot, thread, thread->fault.unseen, TABLE_PAGES, true);
@@ -59,8 +83,10 @@ int on_fault_done(void *context)
 {
 	struct thread *thread = thread_of(bpf_get_current_task_btf());
 
-	if (thread)
-		settle_cache(SLOT_FAULT_DONE, thread, thread->fault.address != 0);
+	if (!thread)
+		return 0;
+	settle_cache(SLOT_FAULT_DONE, thread, thread->fault.address != 0);
+	thread->fault.ended = 1;
 	return 0;
 }
 

@@ -97,7 +97,7 @@ __noinline __u32 open_space(__u32 slot, __u64 mm, __u64 inherited_code)
 		forget_space(mm);
 		return 0;
 	case AUDIT_NO_ROOM:
-		note_damage(space);
+		note_damage(space, LOSS_RING_FULL);
 	}
 	return id;
 }

@@ -63,9 +63,9 @@ static __always_inline bool try_send(struct event *head, __u64 size, enum priori
 	return sent;
 }
 
-static __always_inline void note_damage(struct space *space)
+static __always_inline void note_damage(struct space *space, enum loss loss)
 {
-	count_loss(LOSS_RING_FULL);
+	count_loss(loss);
 	if (space) {
 		space->damaged = 1;
 		space->doubtful = 1;
@@ -78,7 +78,7 @@ static __always_inline bool send(struct space *space, struct event *head, __u64 
 {
 	if (try_send(head, size, priority, priority == PRIORITY_VITAL))
 		return true;
-	note_damage(space);
+	note_damage(space, LOSS_RING_FULL);
 	return false;
 }
 

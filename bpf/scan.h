@@ -155,7 +155,7 @@ __noinline int run_scan(__u32 slot, __u64 start, __u64 end, __u32 steps)
 		scan->flags |= SCAN_CUT;
 	if (scan->head.cause != SCAN_FAULT &&
 	    !send_range(scan, EVENT_SCAN_END, start, scan->address, scan->flags))
-		note_damage(space_with_id(scan->head.space));
+		note_damage(space_with_id(scan->head.space), LOSS_RING_FULL);
 	return scan->address >= scan->end;
 }
 

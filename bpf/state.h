@@ -66,7 +66,7 @@ struct fault {
 	__u8 code;
 	__u8 order; /* of its latest allocation */
 	__u8 replaced;
-	__u8 allocated : 1, amounts : 1;
+	__u8 allocated : 1, amounts : 1, ended : 1;
 };
 
 /* A thread's latest fault of one anonymous page, and the run that it belongs to. */

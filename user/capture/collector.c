@@ -266,6 +266,8 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 
 bool collector_work(struct collector *collector, GError **error)
 {
+	if (!tracer_mend(collector->tracer, error))
+		return false;
 	drain(collector);
 	do_chores(collector, collector->drain_until);
 	recover(collector);

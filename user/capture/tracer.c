@@ -16,7 +16,8 @@
 struct tracer {
 	struct tracer_bpf *bpf;
 	struct ring_buffer *ring;
-	GPtrArray *links;
+	GPtrArray *links, *fault_end_links;
+	uint64_t missed_fault_ends; /* when those were attached */
 	struct memo_node *memo;
 	tracer_handler *handler;
 	void *context;
@@ -141,6 +142,7 @@ struct tracer *tracer_create(const struct tracer_settings *settings, tracer_hand
 	struct tracer *tracer = g_new0(struct tracer, 1);
 
 	tracer->links = g_ptr_array_new_with_free_func(destroy_link);
+	tracer->fault_end_links = g_ptr_array_new_with_free_func(destroy_link);
 	tracer->handler = handler;
 	tracer->context = context;
 	if (!load(tracer, settings, error))
@@ -153,6 +155,7 @@ void tracer_destroy(struct tracer *tracer)
 	if (!tracer)
 		return;
 	g_ptr_array_unref(tracer->links);
+	g_ptr_array_unref(tracer->fault_end_links);
 	if (tracer->memo)
 		munmap(tracer->memo, MEMO_BYTES);
 	ring_buffer__free(tracer->ring);
@@ -171,16 +174,15 @@ bool tracer_add_pid(struct tracer *tracer, uint32_t pid, GError **error)
 			     MAX_TARGET_PIDS);
 }
 
-static bool keep_link(struct tracer *tracer, struct bpf_link *link, const char *hook,
-		      GError **error)
+static bool keep_link(GPtrArray *links, struct bpf_link *link, const char *hook, GError **error)
 {
 	if (!link)
 		return recorder_fail(error, "cannot attach to %s: %s.", hook, g_strerror(errno));
-	g_ptr_array_add(tracer->links, link);
+	g_ptr_array_add(links, link);
 	return true;
 }
 
-static bool attach_to_fault_ends(struct tracer *tracer, int cpu, uint64_t kind, GError **error)
+static bool attach_to_event(struct tracer *tracer, int cpu, uint64_t kind, GError **error)
 {
 	struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
 					     .size = sizeof(attributes),
@@ -191,10 +193,30 @@ static bool attach_to_fault_ends(struct tracer *tracer, int cpu, uint64_t kind, 
 	if (fd < 0 && errno == ENODEV) /* the CPU is offline */
 		return true;
 	return keep_link(
-		tracer,
+		tracer->fault_end_links,
 		fd < 0 ? NULL
 		       : bpf_program__attach_perf_event(tracer->bpf->progs.on_fault_done, fd),
 		"the page-fault perf events", error);
+}
+
+/* Earlier links go only afterwards: it does no harm to hear of a fault's end twice. */
+static bool attach_to_fault_ends(struct tracer *tracer, GError **error)
+{
+	guint earlier = tracer->fault_end_links->len;
+
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
+		if (!attach_to_event(tracer, cpu, PERF_COUNT_SW_PAGE_FAULTS_MIN, error) ||
+		    !attach_to_event(tracer, cpu, PERF_COUNT_SW_PAGE_FAULTS_MAJ, error))
+			return false;
+	tracer->missed_fault_ends = tracer->bpf->bss->losses[LOSS_FAULT_END];
+	g_ptr_array_remove_range(tracer->fault_end_links, 0, earlier);
+	return true;
+}
+
+bool tracer_mend(struct tracer *tracer, GError **error)
+{
+	return tracer->missed_fault_ends == tracer->bpf->bss->losses[LOSS_FAULT_END] ||
+	       attach_to_fault_ends(tracer, error);
 }
 
 bool tracer_attach(struct tracer *tracer, GError **error)
@@ -202,14 +224,13 @@ bool tracer_attach(struct tracer *tracer, GError **error)
 	bool cached = tracer->bpf->bss->machine.threads_cache_counts;
 	struct bpf_program *program = NULL;
 
-	for (int cpu = 0; cached && cpu < libbpf_num_possible_cpus(); cpu++)
-		if (!attach_to_fault_ends(tracer, cpu, PERF_COUNT_SW_PAGE_FAULTS_MIN, error) ||
-		    !attach_to_fault_ends(tracer, cpu, PERF_COUNT_SW_PAGE_FAULTS_MAJ, error))
-			return false;
+	if (cached && !attach_to_fault_ends(tracer, error))
+		return false;
 	while ((program = bpf_object__next_program(tracer->bpf->obj, program)))
 		if (hook_of(program) && bpf_program__autoload(program) &&
 		    (cached || program != tracer->bpf->progs.on_switch) &&
-		    !keep_link(tracer, bpf_program__attach(program), hook_of(program), error))
+		    !keep_link(tracer->links, bpf_program__attach(program), hook_of(program),
+			       error))
 			return false;
 	tracer->bpf->bss->live = 1;
 	return true;
@@ -218,6 +239,7 @@ bool tracer_attach(struct tracer *tracer, GError **error)
 void tracer_detach(struct tracer *tracer)
 {
 	g_ptr_array_set_size(tracer->links, 0);
+	g_ptr_array_set_size(tracer->fault_end_links, 0);
 }
 
 bool tracer_drain(struct tracer *tracer)

@@ -31,6 +31,8 @@ GStrv tracer_hook_names(void);
 
 bool tracer_add_pid(struct tracer *tracer, uint32_t pid, GError **error);
 bool tracer_attach(struct tracer *tracer, GError **error);
+/* Attaches again to what a CPU lost by going offline. Cheap if nothing was missed. */
+bool tracer_mend(struct tracer *tracer, GError **error);
 void tracer_detach(struct tracer *tracer);
 
 /* Hands waiting records to the handler. False if that stopped it early. */

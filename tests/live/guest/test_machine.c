@@ -1,6 +1,8 @@
 /* What changes the whole machine: swap, reclaim, huge page settings, the OOM killer, lockdown. */
 #include "harness/live.h"
 
+#include <sched.h>
+#include <stdlib.h>
 #include <sys/swap.h>
 
 #define THP "/sys/kernel/mm/transparent_hugepage/"
@@ -119,19 +121,53 @@ TEST(all_is_the_whole_machine)
 	assert_exact(recording, init);
 }
 
+static void pin_threads(pid_t pid, int cpu)
+{
+	g_autoptr(GDir) threads = g_dir_open(text("/proc/%d/task", pid), 0, NULL);
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	for (const char *tid; (tid = g_dir_read_name(threads));)
+		assert_return_code(
+			sched_setaffinity((pid_t)strtol(tid, NULL, 10), sizeof(cpus), &cpus),
+			errno);
+}
+
+static unsigned long minor_faults(pid_t pid)
+{
+	g_auto(GStrv) fields = g_strsplit(kernel_file(pid, "stat"), " ", -1);
+
+	return strtoul(fields[9], NULL, 10);
+}
+
+/* Linux 6.1 loses that CPU's first faults, and says so. Later ones have their owners again. */
 TEST(a_cpu_goes_offline_and_comes_back)
 {
 	struct recording *recording = record("-- %s churn", workload_path("service"));
 	pid_t pid = await_hold(recording->recorder, "idle")->pid;
+	const struct moment *settled, *rewritten;
+	unsigned long faults;
 
 	release_hold();
 	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
 	change_setting("/sys/devices/system/cpu/cpu1/online", "0");
 	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
 	change_setting("/sys/devices/system/cpu/cpu1/online", "1");
-	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
+	pin_threads(pid, 1);
+	faults = minor_faults(pid);
+	AWAIT(minor_faults(pid) > faults + 500);
 	kill(pid, SIGUSR1);
-	assert_audited(recording);
+	settled = recording_settle(recording, await_hold(recording->recorder, "changed"));
+	release_hold();
+	rewritten = await_hold(recording->recorder, "rewritten");
+	release_hold();
+	recording_finish(recording);
+	assert_totals(recording, settled);
+	assert_totals(recording, rewritten);
+	assert_claims(recording, rewritten);
+	if (!info_figure(recording, "lost_events"))
+		assert_exact(recording, settled);
 }
 
 /* Nothing can undo it, so it is the guest's last test. */
