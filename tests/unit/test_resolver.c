@@ -242,7 +242,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(two_threads_grow_a_run_each),
-		cmocka_unit_test(a_run_fills_its_pages_in_one_change), cmocka_unit_test(a_run_that_enters_a_moving_range_waits_for_the_move), cmocka_unit_test(a_release_happens_at_its_amounts),
+		cmocka_unit_test(a_run_fills_its_pages_in_one_change),
+		cmocka_unit_test(a_run_that_enters_a_moving_range_waits_for_the_move),
+		cmocka_unit_test(a_release_happens_at_its_amounts),
 		cmocka_unit_test(a_failed_call_changes_nothing),
 		cmocka_unit_test(a_late_munmap_return_spares_the_next_mapping),
 		cmocka_unit_test(a_late_mremap_return_moves_only_its_own_pages),
