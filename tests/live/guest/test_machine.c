@@ -142,18 +142,11 @@ static unsigned long minor_faults(pid_t pid)
 }
 
 /* Linux 6.1 loses that CPU's first faults, and says so. Later ones have their owners again. */
-TEST(a_cpu_goes_offline_and_comes_back)
+static void assert_hook_is_mended(struct recording *recording, pid_t pid)
 {
-	struct recording *recording = record("-- %s churn", workload_path("service"));
-	pid_t pid = await_hold(recording->recorder, "idle")->pid;
 	const struct moment *settled, *rewritten;
 	unsigned long faults;
 
-	release_hold();
-	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
-	change_setting("/sys/devices/system/cpu/cpu1/online", "0");
-	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
-	change_setting("/sys/devices/system/cpu/cpu1/online", "1");
 	pin_threads(pid, 1);
 	faults = minor_faults(pid);
 	AWAIT(minor_faults(pid) > faults + 500);
@@ -166,8 +159,29 @@ TEST(a_cpu_goes_offline_and_comes_back)
 	assert_totals(recording, settled);
 	assert_totals(recording, rewritten);
 	assert_claims(recording, rewritten);
+	assert_regions(recording, settled);
+	assert_regions(recording, rewritten);
 	if (!info_figure(recording, "lost_events"))
 		assert_exact(recording, settled);
+}
+
+TEST(a_cpu_goes_offline_and_comes_back)
+{
+	struct recording *recording = record("-- %s churn", workload_path("service"));
+	pid_t pid = await_hold(recording->recorder, "idle")->pid;
+
+	release_hold();
+	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
+	change_setting("/sys/devices/system/cpu/cpu1/online", "0");
+	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
+	change_setting("/sys/devices/system/cpu/cpu1/online", "1");
+	if (g_str_has_prefix(read_file("/proc/sys/kernel/osrelease"), "6.1.")) {
+		assert_hook_is_mended(recording, pid);
+		return;
+	}
+	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
+	kill(pid, SIGUSR1);
+	assert_audited(recording);
 }
 
 /* Nothing can undo it, so it is the guest's last test. */
