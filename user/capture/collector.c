@@ -1,5 +1,6 @@
 #include "capture/collector.h"
 
+#include <sys/sysinfo.h>
 #include <time.h>
 
 #include "capture/descriptions.h"
@@ -32,6 +33,7 @@ struct collector {
 	uint64_t started, chores_due, flush_due, tick_due;
 	struct tracer_losses losses; /* as far as the trace has them */
 	uint64_t events_at_loss;
+	int online_cpus;
 	bool wants_census, wants_recount;
 };
 
@@ -72,6 +74,7 @@ struct collector *collector_create(const struct tracer_settings *settings, bool 
 {
 	struct collector *collector = g_new0(struct collector, 1);
 
+	collector->online_cpus = get_nprocs();
 	collector->stacks = stacks_create(debuginfod);
 	collector->tracer = tracer_create(settings, handle_event, collector, error);
 	if (!collector->tracer)
@@ -120,6 +123,15 @@ static void note_losses(struct collector *collector, uint64_t time)
 	*noted = all;
 }
 
+/* A CPU that goes offline folds its part of each counter into the shared part, past every hook. */
+static void note_hotplug(struct collector *collector)
+{
+	int online = get_nprocs();
+
+	collector->wants_recount |= online != collector->online_cpus;
+	collector->online_cpus = online;
+}
+
 /* `time` is how far the events have been read, or 0 to leave that to the events themselves. */
 static void do_chores(struct collector *collector, uint64_t time)
 {
@@ -129,6 +141,7 @@ static void do_chores(struct collector *collector, uint64_t time)
 		return;
 	collector->chores_due = now + CHORES_EVERY;
 	note_losses(collector, time);
+	note_hotplug(collector);
 	if (now >= collector->tick_due) {
 		collector->tick_due = now + TICK_EVERY;
 		resolver_note(collector->resolver, &(struct change){.type = CHANGE_TICK}, time);
