@@ -26,9 +26,9 @@ __noinline int descend(__u32 slot, __u64 address)
 	node = scratch->found.vma & ~(MAPLE_NODE_BYTES - 1);
 	type = (scratch->found.vma >> 3) & 0xf;
 	slots = type == MAPLE_GAP_NODE ? MAPLE_GAP_NODE_SLOTS : MAPLE_MAX_SLOTS;
-	/* A node that has left the tree is its own parent. */
+	/* A node that has left the tree is its own parent, and only then is it overwritten. */
 	if (bpf_probe_read_kernel(scratch->entries, MAPLE_NODE_BYTES, (void *)node) ||
-	    (scratch->entries[0] & ~(MAPLE_NODE_BYTES - 1)) == node)
+	    (read_word(node) & ~(MAPLE_NODE_BYTES - 1)) == node)
 		return LOOKUP_TORN;
 	for (; index < slots - 1; index++) {
 		__u64 pivot = scratch->entries[1 + index];
@@ -63,10 +63,10 @@ __noinline int find_region(__u32 slot, __u64 mm, __u64 address)
 	vma = (void *)scratch->found.vma;
 	if (!vma)
 		return true;
+	/* Freeing a region overwrites its bounds, so they count only if the tree agrees. */
 	scratch->found.start = BPF_CORE_READ(vma, vm_start);
-	scratch->found.end = BPF_CORE_READ(vma, vm_end);
 	return (__u64)BPF_CORE_READ(vma, vm_mm) == mm && scratch->found.start <= address &&
-	       address < scratch->found.end;
+	       BPF_CORE_READ(vma, vm_end) == scratch->found.end;
 }
 
 static __always_inline bool is_shmem(struct file *file)
