@@ -128,7 +128,8 @@ TEST(thousands_of_short_lived_processes)
 	struct recording *recording = record_scenario("service", text("crowd %d", count));
 
 	assert_recording_exact(recording);
-	assert_bytes("the children", faulted(recording, "", "child_writer;write_pages"),
+	/* A child faults in the writer's code too, where that lies across two page tables. */
+	assert_bytes("the children", faulted(recording, "--kind anon", "child_writer;write_pages"),
 		     count * 4 * PAGE);
 }
 
