@@ -196,6 +196,20 @@ TEST(a_refault_shows_where_a_reclaim_was)
 	assert_ledger(fixture, 2, "1121", 0);
 }
 
+TEST(an_audit_spares_a_page_that_is_being_copied)
+{
+	g_autoptr(Fixture) fixture = fixture_create(4);
+	struct fault_event copy = {.head = {.type = EVENT_FAULT, .cause = FAULT_COPY},
+				   .address = AT(0)};
+
+	feed_faults(fixture, A, 11, 0, 4);
+	feed_count(fixture, 0, 0, COUNT_FOREIGN, -1);
+	feed(fixture, &copy.head, sizeof(copy), A, 12);
+	feed_scan(fixture, 0, SCAN_AUDIT, ".##.");
+	feed_mark(fixture);
+	assert_ledger(fixture, 1, "211", 0);
+}
+
 TEST(a_slow_audit_keeps_the_total_and_settles_late)
 {
 	g_autoptr(Fixture) fixture = fixture_create(4);
@@ -253,6 +267,7 @@ int main(void)
 		cmocka_unit_test(the_audit_dates_a_reclaim_back),
 		cmocka_unit_test(a_correction_never_precedes_the_page_that_it_takes),
 		cmocka_unit_test(a_refault_shows_where_a_reclaim_was),
+		cmocka_unit_test(an_audit_spares_a_page_that_is_being_copied),
 		cmocka_unit_test(a_slow_audit_keeps_the_total_and_settles_late),
 		cmocka_unit_test(pages_that_came_and_went_unseen_do_not_pile_up),
 		cmocka_unit_test(lost_records_are_made_up_for),

@@ -94,6 +94,7 @@ static void note_copy(struct thread *thread, struct range page)
 	struct space *space = thread->space;
 	uint32_t tag = page_map_get(space->pages, page.start);
 
+	thread->fault = page; /* the kernel unmaps the original before it maps the copy */
 	if (!tag || tag_kind(tag) != KIND_ANON)
 		return;
 	page_map_set(space->pages, page.start, page.end,
