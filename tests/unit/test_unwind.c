@@ -124,8 +124,33 @@ static void depends_on_the_words_it_reports_and_few_others(void **state)
 	/* A return address for each caller, and the few frame pointers that a rule used. */
 	assert_in_range(fixture->unwound.input_count, fixture->unwound.count - 1,
 			fixture->unwound.count + 3);
+	for (size_t i = 0; i < fixture->unwound.input_count; i++)
+		if (input_is_register(fixture->unwound.inputs[i]))
+			assert_int_equal(fixture->unwound.inputs[i] / 8, REGISTER_BP);
 	scramble_all_but_dependencies(fixture);
 	assert_string_equal(fixture_unwind(fixture), first);
+}
+
+/* Each of these frames depends on two words: its frame pointer and its return address. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+FRAME void recurse_with_alloca(struct symbols_fixture *fixture, size_t depth)
+{
+	*(volatile char *)alloca(1 + depth % 2) = 0;
+	if (depth)
+		recurse_with_alloca(fixture, depth - 1);
+	else
+		leaf(fixture);
+}
+
+static void too_many_inputs_make_a_stack_unrepeatable(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+
+	recurse_with_alloca(fixture, UNWIND_MAX_INPUTS / 2);
+	assert_matches(fixture_unwind(fixture),
+		       "_start;*;recurse_with_alloca;leaf;fixture_capture");
+	assert_int_equal(fixture->unwound.input_count, UNWIND_MAX_INPUTS);
+	assert_false(fixture->unwound.repeatable);
 }
 
 FRAME void handler(G_GNUC_UNUSED int signal)
@@ -277,6 +302,7 @@ int main(void)
 		SYMBOLS_TEST(reaches_the_start_of_a_thread),
 		SYMBOLS_TEST(follows_recursion_up_to_the_limit),
 		SYMBOLS_TEST(depends_on_the_words_it_reports_and_few_others),
+		SYMBOLS_TEST(too_many_inputs_make_a_stack_unrepeatable),
 		SYMBOLS_TEST(crosses_signal_frames),
 		SYMBOLS_TEST(unwinds_from_any_instruction),
 		SYMBOLS_TEST(crosses_jit_code_by_frame_pointer),
