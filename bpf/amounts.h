@@ -133,14 +133,17 @@ static __always_inline void report_fault(__u32 slot, struct thread *thread, stru
 {
 	bool placed = counter == COUNTER_ANON && !(pages & (pages - 1));
 	struct fault_event event = fault_event_of(thread, placed ? FAULT_PLACED : FAULT_SCANNED);
+	bool sent;
 
 	event.head.stack = fault_stack(slot, thread, space);
 	event.pages = pages;
 	event.counter = counter;
 	thread->fault.replaced = COUNTER_COUNT;
-	if (placed && pages == 1 && event.replaced == COUNTER_COUNT
-		    ? !try_send_page(&thread->run, &event)
-		    : !try_send(&event.head, sizeof(event), PRIORITY_NORMAL, false)) {
+	if (placed && pages == 1 && event.replaced == COUNTER_COUNT)
+		sent = try_send_page(&thread->run, &event);
+	else
+		sent = try_send(&event.head, sizeof(event), PRIORITY_NORMAL, false);
+	if (!sent) {
 		note_damage(space, LOSS_RING_FULL);
 		keep_lost_amount(space, counter, pages);
 		if (event.replaced != COUNTER_COUNT)
