@@ -11,6 +11,7 @@
 #include "cli/report.h"
 #include "cli/target_options.h"
 #include "cli/trace_file.h"
+#include "report/text/process_text.h"
 #include "report/text/units.h"
 
 #define PAGE_PATH "rssblame.html"
@@ -65,16 +66,12 @@ static void announce(void *context)
 {
 	const struct session *session = context;
 	const struct target *target = &session->options.target;
-	static const char *const kinds[] = {[TARGET_COMMAND] = "",
-					    [TARGET_PIDS] = "process ",
-					    [TARGET_COMM] = "processes named ",
-					    [TARGET_CGROUP] = "cgroup ",
-					    [TARGET_ALL] = "all processes"};
 	g_autofree char *text =
 		target->command ? g_strdup(target->command[0]) : target_text(target);
+	g_autofree char *description = target_describe(target->kind, text);
 
 	if (!session->quiet)
-		cli_message("recording %s%s to %s%s", kinds[target->kind], text, session->path,
+		cli_message("recording %s to %s%s", description, session->path,
 			    target->command || session->options.duration ? ""
 									 : ". Ctrl-C ends it.");
 }

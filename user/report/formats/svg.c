@@ -138,7 +138,8 @@ static void write_picture(const struct picture *picture, const struct report *re
 	const struct result *result = report->result;
 	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, result);
 	g_autofree char *title = report_title(report);
-	g_autofree char *target = target_describe(&trace_summary(report->trace)->header);
+	const struct trace_header *header = &trace_summary(report->trace)->header;
+	g_autofree char *target = target_describe(header->target, header->target_text);
 	g_autofree char *script = modules_to_script(flame_modules);
 	g_autofree char *heading =
 		g_strdup_printf("%s %s", amount_text(picture, result->total).text, title);

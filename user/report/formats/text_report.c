@@ -89,7 +89,8 @@ static void append_context(struct text *text, const struct findings *findings)
 {
 	const struct trace_summary *summary = trace_summary(text->report->trace);
 	const struct result *result = text->report->result;
-	g_autofree char *target = target_describe(&summary->header);
+	g_autofree char *target =
+		target_describe(summary->header.target, summary->header.target_text);
 	int64_t rss = totals_rss(&result->totals_to);
 	GString *out = text->out;
 

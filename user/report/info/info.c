@@ -47,7 +47,8 @@ G_GNUC_PRINTF(3, 4) static void print_field(FILE *out, const char *name, const c
 static void print_summary(const struct trace *trace, FILE *out)
 {
 	const struct trace_summary *summary = trace_summary(trace);
-	g_autofree char *target = target_describe(&summary->header);
+	g_autofree char *target =
+		target_describe(summary->header.target, summary->header.target_text);
 	g_autofree char *started = started_text(&summary->header);
 	g_autoptr(GPtrArray) caveats = caveats_of(trace, NULL);
 

@@ -59,7 +59,7 @@ static void write_heading(const struct report *report, const struct page_data *d
 		g_date_time_new_from_unix_utc(header->wall_time / NS_PER_SECOND);
 	g_autofree char *date = g_date_time_format(began, "%F %R UTC");
 	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, NULL);
-	g_autofree char *target = target_describe(header);
+	g_autofree char *target = target_describe(header->target, header->target_text);
 	uint32_t processes = data->roster->selected_count;
 
 	json_printf(json, "title", "%s", target);

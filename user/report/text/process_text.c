@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-char *target_describe(const struct trace_header *header)
+char *target_describe(enum target_kind kind, const char *text)
 {
 	static const char *const lead_ins[] = {
 		[TARGET_COMMAND] = "",
@@ -13,7 +13,7 @@ char *target_describe(const struct trace_header *header)
 		[TARGET_ALL] = "every process",
 	};
 
-	return g_strconcat(lead_ins[header->target], header->target_text, NULL);
+	return g_strconcat(lead_ins[kind], text, NULL);
 }
 
 bool process_has_status(const struct trace_process *process)

@@ -4,7 +4,7 @@
 #include "trace/reader.h"
 
 /* "python3 app.py", "PID 1234", "every process". Untrusted; the caller frees it. */
-char *target_describe(const struct trace_header *header);
+char *target_describe(enum target_kind kind, const char *text);
 /* "exit 0", "SIGKILL", "running". The caller frees it. */
 char *fate_text(const struct trace_process *process);
 /* Whether it has exited, and the trace knows how. */
