@@ -136,6 +136,15 @@ TEST(large_ranges_filled_and_dropped_again_and_again)
 	assert_bounded(builder, TOO_COSTLY);
 }
 
+TEST(runs_that_differ_only_in_their_flags)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	for (uint32_t i = 0; i < 500000; i++)
+		BUILD(builder, CHANGE_DROP, PAGE_RANGE(1, 1), .flags = i % 4000 << 8);
+	assert_bounded(builder, NULL);
+}
+
 TEST(pages_far_apart)
 {
 	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
@@ -307,6 +316,7 @@ int main(void)
 		cmocka_unit_test(a_terabyte_of_ram_opens),
 		cmocka_unit_test(ranges_of_a_whole_address_space),
 		cmocka_unit_test(large_ranges_filled_and_dropped_again_and_again),
+		cmocka_unit_test(runs_that_differ_only_in_their_flags),
 		cmocka_unit_test(pages_far_apart),
 		cmocka_unit_test(a_fork_bomb_of_pages),
 		cmocka_unit_test(a_fork_bomb_of_regions),

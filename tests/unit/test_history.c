@@ -91,6 +91,17 @@ TEST(more_runs_than_can_wait_keep_their_order)
 	assert_prints(builder, command_history, "", "   5.004000     100    5000 ");
 }
 
+TEST(a_run_ends_before_its_size_overflows)
+{
+	g_autoptr(Builder) builder = build_buffer();
+
+	for (unsigned i = 0; i < 100; i++)
+		BUILD(builder, CHANGE_DROP, PAGE_RANGE(0, UINT64_C(1) << 45));
+	/* 63 releases, and then the other 37. */
+	assert_prints(builder, command_history, "", " 2216615441596416 pages");
+	assert_prints(builder, command_history, "", " 1301821767286784 pages");
+}
+
 TEST(an_address_is_followed_through_a_move_a_fork_and_an_exit)
 {
 	g_autoptr(Builder) builder = build_buffer();
@@ -191,6 +202,7 @@ int main(void)
 		cmocka_unit_test(faults_fold_by_call_site_until_a_mark),
 		cmocka_unit_test(a_call_takes_in_its_changes_across_another_thread),
 		cmocka_unit_test(more_runs_than_can_wait_keep_their_order),
+		cmocka_unit_test(a_run_ends_before_its_size_overflows),
 		cmocka_unit_test(an_address_is_followed_through_a_move_a_fork_and_an_exit),
 		cmocka_unit_test(a_failed_call_is_listed_and_changes_nothing),
 		cmocka_unit_test(every_change_has_a_form_and_only_selected_processes_show),

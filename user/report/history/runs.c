@@ -34,12 +34,24 @@ static bool is_foldable(const struct change *change)
 	       (change->type == CHANGE_MAP && change->region.flags & REGION_GROWS_DOWN);
 }
 
+/* It takes in all that a trace can vary freely, or the waiting runs could all collide. */
 static guint hash_run(const void *pointer)
 {
 	const struct run *run = pointer;
+	const struct history_entry *entry = &run->entry;
+	const uint64_t parts[] = {
+		run->site,
+		run->epoch,
+		(uintptr_t)entry->identity,
+		(uintptr_t)entry->region,
+		entry->change.tid,
+		entry->change.flags | PAGES_WRITTEN,
+	};
+	guint hash = 0;
 
-	return id_hash((uint64_t)run->site << 32 | run->entry.change.tid) +
-	       id_hash((uintptr_t)run->entry.region + (uintptr_t)run->entry.identity + run->epoch);
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+		hash = id_hash(((uint64_t)hash << 32) + parts[i]);
+	return hash;
 }
 
 static gboolean are_one_run(const void *first, const void *second)
@@ -145,8 +157,10 @@ static void pass_on_first(struct run_folder *folder)
 static bool fold(struct run_folder *folder, const struct run *next)
 {
 	struct run *run = g_hash_table_lookup(folder->open, next);
+	int64_t bytes;
 
 	if (!run || next->entry.change.time - run->entry.last_time >= MAX_PAUSE ||
+	    __builtin_add_overflow(run->entry.bytes, next->entry.bytes, &bytes) ||
 	    (folder->strict && run != g_queue_peek_tail(&folder->waiting)))
 		return false;
 	extend(folder->trace, &run->entry, &next->entry);
