@@ -155,9 +155,11 @@ static void append_effects(GString *line, unsigned effects)
 static void append_columns(GString *line, const struct history_entry *entry)
 {
 	struct short_text time, tid = {"-"}, rss = {"0"};
+	uint64_t microseconds = (entry->change.time + 500) / 1000;
 
-	g_snprintf(time.text, sizeof(time.text), "%.6f",
-		   (double)entry->change.time / NS_PER_SECOND);
+	/* Printing a double would be a fifth of the cost of a line. */
+	g_snprintf(time.text, sizeof(time.text), "%" PRIu64 ".%06" PRIu64,
+		   microseconds / G_USEC_PER_SEC, microseconds % G_USEC_PER_SEC);
 	if (entry->change.tid)
 		g_snprintf(tid.text, sizeof(tid.text), "%u", entry->change.tid);
 	if (entry->impact.rss_change)

@@ -102,14 +102,18 @@ static bool needs_json_escape(gunichar c)
 /* Without printf(), which would take seconds over a trace's worth of hostile names. */
 static void append_json_escape(GString *out, gunichar c)
 {
-	g_string_append_c(out, '\\');
+	size_t start = out->len;
+	char *at;
+
 	if (c == '"' || c == '\\') {
-		g_string_append_c(out, (char)c);
+		g_string_append_c(g_string_append_c(out, '\\'), (char)c);
 		return;
 	}
-	g_string_append_c(out, 'u');
+	at = g_string_set_size(out, start + strlen("\\u0000"))->str + start;
+	*at++ = '\\';
+	*at++ = 'u';
 	for (int shift = 12; shift >= 0; shift -= 4)
-		g_string_append_c(out, "0123456789abcdef"[c >> shift & 0xf]);
+		*at++ = "0123456789abcdef"[c >> shift & 0xf];
 }
 
 void append_json_string(GString *out, const char *text)
@@ -123,7 +127,8 @@ void append_json_string(GString *out, const char *text)
 
 		if (!needs_json_escape(c))
 			continue;
-		g_string_append_len(out, kept, at - kept);
+		if (at > kept)
+			g_string_append_len(out, kept, at - kept);
 		append_json_escape(out, c);
 		kept = g_utf8_next_char(at);
 	}
