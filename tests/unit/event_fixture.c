@@ -4,7 +4,7 @@
 
 #include "unit.h"
 
-#define SPACE 7
+#define FIRST_SPACE 7
 #define STEP_NS 1000
 
 static void keep_change(void *context, const struct change *change)
@@ -34,7 +34,7 @@ static void ignore_end(void *context G_GNUC_UNUSED, uint32_t space G_GNUC_UNUSED
 void feed(struct fixture *fixture, struct event *event, size_t size, uint32_t tid, uint32_t stack)
 {
 	event->tid = tid;
-	event->space = SPACE;
+	event->space = fixture->space;
 	event->time = fixture->time += STEP_NS;
 	resolver_feed(fixture->resolver, event, size, stack);
 }
@@ -64,6 +64,7 @@ struct fixture *fixture_create(unsigned pages)
 				     .pid = MAIN_TID};
 
 	fixture->changes = g_array_new(FALSE, FALSE, sizeof(struct change));
+	fixture->space = FIRST_SPACE;
 	fixture->mapped_pages = pages;
 	fixture->resolver = resolver_create(&(struct resolver_sink){.context = fixture,
 								    .change = keep_change,

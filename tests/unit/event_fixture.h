@@ -13,6 +13,7 @@ struct fixture {
 	struct resolver *resolver;
 	GArray *changes;
 	uint64_t time;
+	uint32_t space; /* of the next event */
 	uint64_t mapped_pages;
 };
 

@@ -252,6 +252,30 @@ TEST(lost_records_are_made_up_for)
 	assert_ledger(fixture, 2, "..1???", 0);
 }
 
+TEST(a_flush_within_a_fork_takes_nothing_from_the_child)
+{
+	g_autoptr(Fixture) fixture = fixture_create(4);
+	struct process_event fork = {.head = {.type = EVENT_PROCESS, .cause = PROCESS_FORK},
+				     .pid = B,
+				     .parent_pid = A,
+				     .parent_space = fixture->space};
+	struct recount_event counts = {.head.type = EVENT_RECOUNT, .unseen[COUNTER_ANON] = 3};
+	int64_t unplaced = 0;
+	const struct change *change;
+
+	feed_faults(fixture, A, 11, 0, 3);
+	fixture->space++;
+	feed(fixture, &fork.head, sizeof(fork), 0, 0);
+	resolver_flush(fixture->resolver, fixture->time);
+	feed(fixture, &counts.head, sizeof(counts), 0, 0);
+	feed_scan(fixture, 0, SCAN_FORK, "###.");
+	resolver_finish(fixture->resolver, fixture->time);
+	for (change = (void *)fixture->changes->data;
+	     change->type != CHANGE_PROCESS_START || change->identity.pid != B; change++)
+		unplaced += change->type == CHANGE_UNPLACED ? change->amount.pages : 0;
+	assert_int_equal(unplaced, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -271,6 +295,7 @@ int main(void)
 		cmocka_unit_test(a_slow_audit_keeps_the_total_and_settles_late),
 		cmocka_unit_test(pages_that_came_and_went_unseen_do_not_pile_up),
 		cmocka_unit_test(lost_records_are_made_up_for),
+		cmocka_unit_test(a_flush_within_a_fork_takes_nothing_from_the_child),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

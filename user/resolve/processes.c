@@ -126,6 +126,8 @@ void announce_unborn(struct space *space)
 {
 	if (!space->unborn)
 		return;
+	/* A flush may have shown the slack before the kernel's counts came. */
+	show_balances(space);
 	space_emit(space, &g_steal_pointer(&space->unborn)->start);
 	stir(space);
 }
@@ -215,9 +217,10 @@ static void enter_space(struct process *process, struct space *space,
 					     .cgroup = resolver->sink.cgroup(resolver->sink.context,
 									     event->cgroup)}};
 	g_ptr_array_add(space->processes, process);
-	space->unborn = process;
-	if (event->head.cause != PROCESS_FORK)
-		announce_unborn(space);
+	if (event->head.cause == PROCESS_FORK)
+		space->unborn = process;
+	else
+		space_emit(space, &process->start);
 }
 
 static void start_process(struct resolver *resolver, const struct process_event *event)
