@@ -102,6 +102,26 @@ TEST(a_run_ends_before_its_size_overflows)
 	assert_prints(builder, command_history, "", " 1301821767286784 pages");
 }
 
+TEST(settling_shows_only_where_it_changes_rss)
+{
+	g_autoptr(Builder) builder = build_buffer();
+	g_auto(Outcome) outcome = {0};
+
+	BUILD(builder, CHANGE_UNPLACED, .amount.pages = 8);
+	BUILD(builder, CHANGE_UNPLACED, .flags = PAGES_SETTLED, .amount.pages = -5);
+	BUILD(builder, CHANGE_FILL, .flags = PAGES_SETTLED, PAGE_RANGE(16, 5));
+	BUILD(builder, CHANGE_UNPLACED, .flags = PAGES_SETTLED, .amount.pages = -3);
+	BUILD(builder, CHANGE_UNPLACED, .amount.pages = -2);
+	BUILD(builder, CHANGE_DROP, .flags = PAGES_SETTLED, PAGE_RANGE(16, 1));
+	BUILD(builder, CHANGE_UNPLACED, .flags = PAGES_SETTLED, .amount.pages = 1);
+	BUILD(builder, CHANGE_UNPLACED, .flags = PAGES_SETTLED, .amount.pages = 1);
+	outcome = run_command(builder, command_history, "");
+	assert_true(g_regex_match_simple(
+		"mmap.*\n.* \\+32K  fill 8 .*\n.* -12K  release 3 anon .*\n.* -8K  release 2 .*\n"
+		".* \\+4K  fill 1 anon page .* at no known address\n$",
+		outcome.out, 0, 0));
+}
+
 TEST(an_address_is_followed_through_a_move_a_fork_and_an_exit)
 {
 	g_autoptr(Builder) builder = build_buffer();
@@ -203,6 +223,7 @@ int main(void)
 		cmocka_unit_test(a_call_takes_in_its_changes_across_another_thread),
 		cmocka_unit_test(more_runs_than_can_wait_keep_their_order),
 		cmocka_unit_test(a_run_ends_before_its_size_overflows),
+		cmocka_unit_test(settling_shows_only_where_it_changes_rss),
 		cmocka_unit_test(an_address_is_followed_through_a_move_a_fork_and_an_exit),
 		cmocka_unit_test(a_failed_call_is_listed_and_changes_nothing),
 		cmocka_unit_test(every_change_has_a_form_and_only_selected_processes_show),

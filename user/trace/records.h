@@ -133,7 +133,8 @@ enum pages_flag {
 	/*
 	 * Book-keeping only, not made resident or released now: a FILL or DROP that gives unplaced
 	 * pages their address late, and the opposite UNPLACED beside it. The one that lowers the
-	 * total comes first, so that no false peak shows.
+	 * total comes first, so that no false peak shows. An UNPLACED alone takes back an amount
+	 * that did not last.
 	 */
 	PAGES_SETTLED = 1 << 6,
 };

@@ -22,6 +22,7 @@ struct walker {
 	struct watch *watch; /* NULL without an address */
 	struct run_folder *folder;
 	GHashTable *teardowns; /* by process: the impact of one that came before its exit or exec */
+	struct history_entry settling; /* the latest settled change, or pair of them */
 };
 
 /* NULL for a change that makes no entry. */
@@ -163,10 +164,40 @@ static bool is_shown(const struct walker *walker, const struct history_entry *en
 		return true;
 	if (!entry->identity || !type_of(change))
 		return false;
-	if (!walker->watch)
-		return !(change->flags & PAGES_SETTLED);
-	return entry->impact.effects || change->type == CHANGE_MARK ||
+	return !walker->watch || entry->impact.effects || change->type == CHANGE_MARK ||
 	       watch_is_named_by(walker->watch, change);
+}
+
+/* A pair of settled changes cancels out. One alone takes an amount back, and that is listed. */
+static void end_settling(struct walker *walker)
+{
+	struct history_entry *last = &walker->settling;
+	int64_t bytes = last->impact.rss_change;
+
+	if (bytes) {
+		last->change.type = CHANGE_UNPLACED;
+		last->change.start = last->change.end = 0;
+		last->change.amount.pages = bytes / (int64_t)PAGE_BYTES;
+		last->bytes = bytes;
+		last->region = NULL;
+		run_folder_add(walker->folder, last);
+	}
+	last->impact.rss_change = 0;
+}
+
+static void show(struct walker *walker, struct history_entry *entry)
+{
+	bool settles = !walker->watch && entry->change.flags & PAGES_SETTLED;
+
+	if (settles &&
+	    (entry->change.type == CHANGE_FILL || walker->settling.change.type == CHANGE_DROP))
+		add_impact(&entry->impact, &walker->settling.impact);
+	else
+		end_settling(walker);
+	if (settles)
+		walker->settling = *entry;
+	else
+		run_folder_add(walker->folder, entry);
 }
 
 bool history_walk(struct trace *trace, const struct selection *selection,
@@ -179,7 +210,8 @@ bool history_walk(struct trace *trace, const struct selection *selection,
 		query->watches_address ? watch_create(replay, query->address) : NULL;
 	g_autoptr(RunFolder) folder = run_folder_create(trace, watch, visit, context);
 	g_autoptr(GHashTable) teardowns = id_table_create(g_free);
-	struct walker walker = {trace, selection, replay, calls, watch, folder, teardowns};
+	struct walker walker = {trace, selection, replay,    calls,
+				watch, folder,	  teardowns, .settling = {}};
 
 	if (!calls)
 		return false;
@@ -190,8 +222,9 @@ bool history_walk(struct trace *trace, const struct selection *selection,
 			return false;
 		if (!pass_to_cause(&walker, &entry, position) && position >= query->from.position &&
 		    is_shown(&walker, &entry))
-			run_folder_add(folder, &entry);
+			show(&walker, &entry);
 	}
+	end_settling(&walker);
 	run_folder_flush(folder);
 	return trace_check_spending(trace, error);
 }
