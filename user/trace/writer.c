@@ -113,9 +113,10 @@ static void add_numbers(struct trace_writer *writer, enum catalog_type type,
 
 static void write_start(struct trace_writer *writer, const struct trace_header *header)
 {
-	struct file_header start = {TRACE_MAGIC, GUINT32_TO_LE(TRACE_VERSION)};
+	struct file_header start = {.version = GUINT32_TO_LE(TRACE_VERSION)};
 	uint64_t numbers[] = {header->target, header->wall_time, 0, 0, 0};
 
+	memcpy(start.magic, TRACE_MAGIC, sizeof(start.magic));
 	write_all(writer, &start, sizeof(start));
 	numbers[2] = trace_write_string(writer, header->target_text);
 	numbers[3] = trace_write_string(writer, header->kernel);

@@ -1,9 +1,14 @@
 #include "symbols/names/plain_name.h"
 
 #include <glib.h>
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
 #include <string.h>
+
+#define HAVE_DECL_BASENAME 1
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else /* Fedora */
+#include <demangle.h>
+#endif
 
 bool is_mangled(const char *symbol)
 {
