@@ -2,17 +2,20 @@ BUILD ?= build
 CLANG ?= clang
 # On Ubuntu, the bpftool on PATH only works if it matches the running kernel; any of them will do.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 LIBRARIES := libbpf libelf libdw zlib glib-2.0 ncursesw
-WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla -Werror
+# Only CI sets WERROR: a new compiler's new warning must not stop a user's build.
+WERROR ?=
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+	$(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 $(WARNINGS)
 INCLUDES := $(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null)
 override CPPFLAGS += -D_GNU_SOURCE -DRSSBLAME_VERSION='"$(VERSION)"' -Iinclude -Iuser \
 	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(INCLUDES))
 LDLIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -liberty -lm -pthread
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Wall -Werror \
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Wall $(if $(WERROR),-Werror) \
 	-D__TARGET_ARCH_x86 -Iinclude -idirafter /usr/include/x86_64-linux-gnu
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
@@ -20,10 +23,19 @@ SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SKELETON := $(BUILD)/generated/tracer.skel.h
 
+# A build prints a line as each step begins, however many files that has. V=1 adds the commands.
+ifneq ($(V),1)
+.SILENT:
+endif
+begun :=
+step = $(if $(findstring [$(1)],$(begun)),,$(eval begun += [$(1)])@echo '$(1)')
+
 $(BUILD)/rssblame: $(OBJECTS)
+	$(call step,Linking $@)
 	$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 $(BUILD)/%.o: %.c | $(BUILD)/packages-checked
+	$(call step,Compiling $(if $(filter user/%,$<),rssblame,the tests))
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
 
@@ -34,6 +46,7 @@ $(addsuffix /user/report/assets/assets.o,$(BUILD) $(BUILD)/sanitized $(BUILD)/fu
 	$(wildcard user/report/assets/*)
 
 $(BUILD)/tracer.bpf.o: bpf/tracer.bpf.c | $(BUILD)/packages-checked
+	$(call step,Compiling the tracer)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
 
@@ -45,13 +58,15 @@ $(SKELETON): $(BUILD)/tracer.bpf.o
 
 # Unoptimised, or the compiler would drop the allocations that the example is about.
 $(BUILD)/leaky_server: docs/examples/leaky_server.c include/rssblame.h
+	$(call step,Compiling the example)
 	@mkdir -p $(@D)
 	$(CC) -g -O0 -fno-builtin $(WARNINGS) -Iinclude $< -o $@
 
 demo:
 	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES)
 	@+$(call make_for_owner,$(BUILD)/rssblame $(BUILD)/leaky_server)
-	$(BUILD)/rssblame -- $(BUILD)/leaky_server
+	@echo 'Running $(BUILD)/rssblame -- $(BUILD)/leaky_server'
+	@$(BUILD)/rssblame -- $(BUILD)/leaky_server
 
 include user/packaging/packages.mk user/packaging/install.mk
 include tests/fuzz/fuzz.mk tests/tests.mk

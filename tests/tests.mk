@@ -6,6 +6,7 @@ UNIT_SOURCES := $(filter-out user/capture/% user/cli/main.c,$(SOURCES)) \
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 
 $(BUILD)/sanitized/%.o: %.c | $(BUILD)/packages-checked
+	$(call step,Compiling with sanitizers)
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) -O1 $(SANITIZE) -MD -MP -c $< -o $@
 
@@ -76,16 +77,17 @@ VM_SUITES = --together $(foreach kernel,$(KERNELS), \
 	"tests/vm/run --kernel $(kernel) --cpus $(call guest_cpus,$(kernel)) \
 	tests/vm/live-tests '$(ONLY)'")
 PYTHON ?= /usr/bin/python3
-RUN_SUITES = MAKEFLAGS= BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) \
+# Under sudo, the recorder would run commands as, and give its files to, whoever typed that.
+RUN_SUITES = env -u SUDO_UID -u SUDO_GID -u SUDO_USER MAKEFLAGS= BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) \
 	$(PYTHON) tests/run_suites.py
 
 test:
 	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(if $(KERNELS),$(GUEST_PACKAGES)) \
-		$(if $(LINT),$(LINT_PACKAGES))
+		$(if $(CI_CHECKS),$(LINT_PACKAGES))
 	@+$(call make_for_owner,test-all)
 
 test-all: $(UNIT_TESTS) $(FUZZERS) $(FORMAT_PROGRAMS) live-programs
-	@$(RUN_SUITES) $(if $(LINT),"make -k lint") $(UNIT_SUITES) $(FUZZ_SUITES) $(FORMAT_SUITES) \
+	@$(RUN_SUITES) $(if $(CI_CHECKS),"make -k lint") $(UNIT_SUITES) $(FUZZ_SUITES) $(FORMAT_SUITES) \
 		$(LIVE_SUITES) $(VM_SUITES)
 
 test-unit: $(UNIT_TESTS)

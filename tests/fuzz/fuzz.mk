@@ -14,6 +14,7 @@ FUZZ_SECONDS ?= 600
 
 # With the usual limits, the few inputs that describe huge work would take all of the time.
 $(BUILD)/fuzz/%.o: %.c | $(BUILD)/packages-checked
+	$(call step,Compiling the fuzzers)
 	@mkdir -p $(@D)
 	$(CLANG) $(CPPFLAGS) -Itests/unit -std=gnu11 -O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link \
 		-DBASE_STEPS=20000 -MD -MP -c $< -o $@

@@ -11,7 +11,7 @@ GUEST_PACKAGES := qemu-system-x86 busybox-static e2fsprogs
 BENCH_PACKAGES := 'linux-perf|linux-tools-generic' bpftrace heaptrack python3 sqlite3
 LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 eslint node-typescript
 
-INSTALL_PACKAGES := user/packaging/packages install
+INSTALL_PACKAGES := V=$(V) user/packaging/packages install
 
 $(BUILD)/packages-checked:
 	@user/packaging/packages check '$(CC)' '$(CLANG)' '$(BPFTOOL)'
