@@ -7,7 +7,7 @@ TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ python3 git d
 	sqlite3 nodejs stress-ng redis-tools golang-go rustc jq tmux strace \
 	'chromium|chromium-browser' 'chromium-driver|chromium-chromedriver' python3-selenium \
 	libdevel-nytprof-perl groff-base lld dwz xz-utils libclang-rt-dev
-GUEST_PACKAGES := qemu-system-x86 busybox-static e2fsprogs
+GUEST_PACKAGES := qemu-system-x86 busybox-static e2fsprogs zstd
 BENCH_PACKAGES := 'linux-perf|linux-tools-generic' bpftrace heaptrack python3 sqlite3
 LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 eslint node-typescript
 
