@@ -7,9 +7,9 @@ FUZZERS := $(FUZZ_NAMES:%=$(BUILD)/fuzz/fuzz_%)
 FUZZ_SOURCES := $(filter user/ledger/% user/trace/% user/report/% %/perf_map.c,$(SOURCES)) \
 	tests/unit/trace_builder.c tests/fuzz/trace_input.c
 FUZZ_OPTIONS := -dict=tests/fuzz/words.dict -timeout=60 -rss_limit_mb=2048 -verbosity=0 \
-	-entropic_scale_per_exec_time=1 -print_funcs=0 -print_final_stats=1 \
-	-artifact_prefix=$(BUILD)/fuzz/
-FUZZ_SUITES = $(foreach fuzzer,$(FUZZERS),"$(fuzzer) $(FUZZ_OPTIONS) -seed=1 -runs=5000")
+	-print_funcs=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/
+FUZZ_RUNS ?= $(if $(LONG),50000,5000)
+FUZZ_SUITES = $(foreach fuzzer,$(FUZZERS),"$(fuzzer) -seed=1 -runs=$(FUZZ_RUNS) $(FUZZ_OPTIONS)")
 FUZZ_SECONDS ?= 600
 
 # With the usual limits, the few inputs that describe huge work would take all of the time.
@@ -32,4 +32,5 @@ test-fuzz: $(FUZZERS)
 
 $(FUZZ_NAMES:%=fuzz-%): fuzz-%: $(BUILD)/fuzz/fuzz_%
 	@mkdir -p $(BUILD)/fuzz/corpus/$*
-	$< $(FUZZ_OPTIONS) $(FUZZ_FLAGS) -max_total_time=$(FUZZ_SECONDS) $(BUILD)/fuzz/corpus/$*
+	$< $(FUZZ_OPTIONS) -entropic_scale_per_exec_time=1 $(FUZZ_FLAGS) \
+		-max_total_time=$(FUZZ_SECONDS) $(BUILD)/fuzz/corpus/$*

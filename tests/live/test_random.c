@@ -3,9 +3,7 @@
 
 static struct recording *start_playing(const char *scenario)
 {
-	const char *seed = g_getenv("LIVE_SEED");
-
-	return record("-- %s %s %s", workload_path("random"), scenario, seed ? seed : "1");
+	return record("-- %s %s %u", workload_path("random"), scenario, live_seed());
 }
 
 static void assert_play_is_exact(const char *scenario)

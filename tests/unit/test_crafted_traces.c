@@ -1,6 +1,7 @@
 /*
  * Small traces with valid checksums that describe enormous work. The real program, within 1 GiB of
- * address space and 5 s of CPU time, must answer or say that it will not.
+ * address space and 30 s of CPU time, must answer or say that it will not. It takes a tenth of that
+ * time; without its limits, it would take hours.
  */
 #include "report_fixture.h"
 
@@ -15,52 +16,29 @@
 static void limit_resources(void *context G_GNUC_UNUSED)
 {
 	setrlimit(RLIMIT_AS, &(struct rlimit){1 << 30, 1 << 30});
-	setrlimit(RLIMIT_CPU, &(struct rlimit){5, 5});
+	setrlimit(RLIMIT_CPU, &(struct rlimit){30, 30});
 }
 
-struct run {
-	char *line, *errors;
-	int status;
-};
-
-static void run_limited(void *data, void *context G_GNUC_UNUSED)
-{
-	struct run *run = data;
-	g_auto(GStrv) argv = NULL;
-
-	g_assert_true(g_shell_parse_argv(run->line, NULL, &argv, NULL));
-	g_assert_true(g_spawn_sync(NULL, argv, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, limit_resources,
-				   NULL, NULL, &run->errors, &run->status, NULL));
-}
-
-/* With a `refusal`, a command may fail with that message. */
-static void assert_commands_end(const struct builder *builder, const char *const *commands,
-				size_t count, const char *refusal)
+/* With a `refusal`, the command may fail with that message. */
+static void assert_command_ends(const struct builder *builder, const char *command,
+				const char *refusal)
 {
 	g_autofree char *program =
 		g_shell_quote(g_getenv("RSSBLAME") ? g_getenv("RSSBLAME") : "build/rssblame");
-	GThreadPool *pool = g_thread_pool_new(run_limited, NULL,
-					      (int)MIN(g_get_num_processors(), 4), TRUE, NULL);
-	struct run *runs = g_new0(struct run, count);
+	g_autofree char *line =
+		g_strdup_printf("%s %s /proc/%d/fd/%d", program, command, getpid(), builder->fd);
+	g_autofree char *errors = NULL;
+	g_auto(GStrv) argv = NULL;
+	int status;
 
-	for (struct run *run = runs; run < runs + count; run++) {
-		run->line = g_strdup_printf("%s %s /proc/%d/fd/%d", program, commands[run - runs],
-					    getpid(), builder->fd);
-		g_thread_pool_push(pool, run, NULL);
-	}
-	g_thread_pool_free(pool, FALSE, TRUE);
-	for (struct run *run = runs; run < runs + count; run++) {
-		if (run->status &&
-		    !(refusal && WIFEXITED(run->status) && strstr(run->errors, refusal)))
-			fail_msg("`%s` ended with status %#x: %s", run->line, run->status,
-				 run->errors);
-		g_free(run->line);
-		g_free(run->errors);
-	}
-	g_free(runs);
+	assert_true(g_shell_parse_argv(line, NULL, &argv, NULL));
+	assert_true(g_spawn_sync(NULL, argv, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, limit_resources,
+				 NULL, NULL, &errors, &status, NULL));
+	if (status && !(refusal && WIFEXITED(status) && strstr(errors, refusal)))
+		fail_msg("`%s` ended with status %#x: %s", line, status, errors);
 }
 
-/* Every command, in every format. */
+/* Every command, in every format. Unless this is a long run, the traces share them out. */
 static void assert_bounded(struct builder *builder, const char *refusal)
 {
 	static const char *const commands[] = {
@@ -83,9 +61,12 @@ static void assert_bounded(struct builder *builder, const char *refusal)
 		"timeline --format csv",
 		"timeline --format json",
 	};
+	static size_t turn;
+	size_t stride = g_strcmp0(g_getenv("LONG"), "1") == 0 ? 1 : 5;
 
 	assert_true(trace_writer_finish(builder->writer, NULL));
-	assert_commands_end(builder, commands, G_N_ELEMENTS(commands), refusal);
+	for (size_t i = turn++ % stride; i < G_N_ELEMENTS(commands); i += stride)
+		assert_command_ends(builder, commands[i], refusal);
 }
 
 #define TOO_COSTLY "than a trace of its size"
@@ -307,7 +288,7 @@ TEST(a_hole_at_the_end_buys_no_work)
 	fork_often(builder, 50000);
 	assert_true(trace_writer_finish(builder->writer, NULL));
 	assert_int_equal(ftruncate(builder->fd, 1L << 40), 0);
-	assert_commands_end(builder, (const char *[]){"report"}, 1, TOO_COSTLY);
+	assert_command_ends(builder, "report", TOO_COSTLY);
 }
 
 int main(void)

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 
 /* Generous, since it is only reached by a test that fails. */
-#define PATIENCE_SECONDS (in_guest() ? 600 : 120)
-#define POLL_MICROSECONDS 5000
+#define PATIENCE_SECONDS (in_guest() ? 300 : 120)
+#define POLL_MICROSECONDS (in_guest() ? 20000 : 5000)
 
 struct possession {
 	void *data;
@@ -185,11 +185,34 @@ __attribute__((constructor)) static void locate_programs(void)
 			 : g_canonicalize_filename("../../rssblame", tests_directory);
 }
 
+bool long_run(void)
+{
+	return g_strcmp0(g_getenv("LONG"), "1") == 0;
+}
+
+uint32_t live_seed(void)
+{
+	const char *chosen = g_getenv("LIVE_SEED");
+	uint32_t seed = chosen ? g_ascii_strtoull(chosen, NULL, 10) : 1;
+
+	print_message("LIVE_SEED=%u\n", seed);
+	return seed;
+}
+
+static bool is_left_out(const char *name)
+{
+	const char *list = g_getenv("LIVE_LEAVE_OUT");
+	g_auto(GStrv) names = g_strsplit_set(list ? list : "", " \n", -1);
+
+	return g_strv_contains((const char *const *)names, name);
+}
+
 void live_register(struct CMUnitTest test)
 {
 	if (!tests)
 		tests = g_array_new(false, false, sizeof(test));
-	g_array_append_val(tests, test);
+	if (!is_left_out(test.name))
+		g_array_append_val(tests, test);
 }
 
 int live_run(int argc, char **argv)

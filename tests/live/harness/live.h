@@ -53,8 +53,9 @@
 	live_pause(deadline, #condition)
 
 /*
- * Runs the tests whose names match the glob in argv[1], or all. Outside a guest they run in PID and
- * mount namespaces of their own, so that no recorder sees anything but what they start.
+ * Runs the tests whose names match the glob in argv[1], or all, but for those that $LIVE_LEAVE_OUT
+ * names. Outside a guest they run in PID and mount namespaces of their own, so that no recorder
+ * sees anything but what they start.
  */
 int live_run(int argc, char **argv);
 void live_register(struct CMUnitTest test);
@@ -64,6 +65,10 @@ int live_teardown(void **state);
 
 /* Whether this is a QEMU guest, where a test may change the whole machine. */
 bool in_guest(void);
+/* Whether this is `make test-long`, where a test may repeat itself or do more of the same. */
+bool long_run(void);
+/* $LIVE_SEED, or 1, for all that a test leaves to chance. Prints it. */
+uint32_t live_seed(void);
 /* The absolute path of the program under test: $RSSBLAME, or the one built beside the tests. */
 const char *rssblame_path(void);
 /* The absolute path of the program built from tests/live/workloads/NAME.c. */

@@ -79,15 +79,21 @@ void recording_await_mark(const struct recording *recording, const char *mark)
 
 void recording_catch_up(const struct recording *recording)
 {
+	static int serial;
+	const char *mark = text("caught_up_%d", ++serial);
+
 	/* A mark that meets a full ring is lost, so keep making them. */
-	AWAIT((rssblame("mark caught_up"), has_mark(recording, "caught_up")));
+	AWAIT((rssblame("mark %s", mark), has_mark(recording, mark)));
 }
 
 const struct moment *recording_settle(const struct recording *recording, const struct moment *held)
 {
 	struct moment *settled = keep(g_memdup2(held, sizeof(*held)), g_free);
+	int64_t due = g_get_monotonic_time() + G_TIME_SPAN_SECOND;
 
-	g_usleep(G_TIME_SPAN_SECOND);
+	/* The promise is a second, but a busy machine may not let the recorder run in it. */
+	recording_catch_up(recording);
+	g_usleep(MAX(due - g_get_monotonic_time(), G_TIME_SPAN_SECOND / 2));
 	settled->mark = text("%s_%d_settled", held->mark, held->pid);
 	settled->title = text("%s, a second later", held->title);
 	rssblame("mark %s", settled->mark);

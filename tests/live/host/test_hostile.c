@@ -31,12 +31,12 @@ static void assert_survives(const char *scenario)
 
 TEST(a_flood_of_marks)
 {
-	assert_survives("marks 5000000");
+	assert_survives(long_run() ? "marks 5000000" : "marks 1000000");
 }
 
 TEST(a_flood_of_distinct_stacks)
 {
-	assert_survives("stacks 300000");
+	assert_survives(long_run() ? "stacks 300000" : "stacks 60000");
 }
 
 TEST(marks_without_a_readable_name_or_an_end)

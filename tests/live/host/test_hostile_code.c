@@ -29,7 +29,7 @@ static void corrupt_unwind_tables_and_dwarf(G_GNUC_UNUSED void **state)
 {
 	static const char *const sections[] = {".eh_frame", ".eh_frame_hdr", ".debug_info",
 					       ".debug_abbrev", ".debug_line"};
-	GRand *random = keep(g_rand_new_with_seed(1), (GDestroyNotify)g_rand_free);
+	GRand *random = keep(g_rand_new_with_seed(live_seed()), (GDestroyNotify)g_rand_free);
 	const int count = 4 * G_N_ELEMENTS(sections);
 
 	output_of("gcc -O2 -g -DENTRY=main %s -o plain", source("plugin.c"));
@@ -39,18 +39,6 @@ static void corrupt_unwind_tables_and_dwarf(G_GNUC_UNUSED void **state)
 	const char *lines = stacks_of("sh -ec 'for program in corrupt*; do ./$program; done'");
 
 	assert_true(folded_through(lines, "fill") >= count * TOUCHED);
-}
-
-static void a_fifo_as_perf_map(G_GNUC_UNUSED void **state)
-{
-	output_of("gcc -O2 -g %s -o jit", source("jit.c"));
-
-	struct recording *recording = record_command("./jit fifo");
-	const char *lines = touched_in(recording);
-
-	unlink(child_stdout(recording->recorder));
-	assert_whole_stacks(lines, "main;*;fill", 2 * TOUCHED);
-	assert_null(strstr(lines, "jitted"));
 }
 
 /* The process that reads symbols and DWARF, or 0. Its parent is a child of the recorder. */
@@ -107,7 +95,6 @@ static void names_go_on_after_the_worker_hangs(G_GNUC_UNUSED void **state)
 }
 
 LIVE_MAIN(LIVE_TEST(garbage_stacks), LIVE_TEST(corrupt_unwind_tables_and_dwarf),
-	  LIVE_TEST(a_fifo_as_perf_map),
 	  LIVE_TEST(the_worker_is_confined_and_dies_with_the_recorder),
 	  LIVE_TEST(names_go_on_after_the_worker_is_killed),
 	  LIVE_TEST(names_go_on_after_the_worker_hangs))

@@ -1,4 +1,7 @@
-/* Stacks of other languages, and of the distribution's own programs. */
+/*
+ * Stacks of other languages, and of the distribution's own programs. Every test that writes a
+ * /tmp/perf-PID.map is here, as suites that run side by side have the same PIDs.
+ */
 #include "stack_checks.h"
 
 static void cpp_names_are_plain(G_GNUC_UNUSED void **state)
@@ -65,6 +68,18 @@ static void a_reused_jit_address_has_the_name_of_its_time(G_GNUC_UNUSED void **s
 	assert_whole_stacks(lines, "main;second_jitted;fill", TOUCHED);
 }
 
+static void a_fifo_as_perf_map(G_GNUC_UNUSED void **state)
+{
+	output_of("gcc -O2 -g %s -o jit", source("jit.c"));
+
+	struct recording *recording = record_command("./jit fifo");
+	const char *lines = touched_in(recording);
+
+	unlink(child_stdout(recording->recorder));
+	assert_whole_stacks(lines, "main;*;fill", 2 * TOUCHED);
+	assert_null(strstr(lines, "jitted"));
+}
+
 static void assert_nearly_all_reach_the_entry(const char *command)
 {
 	const char *lines = stacks_of(command);
@@ -87,5 +102,5 @@ static void sqlite_reaches_its_entry(G_GNUC_UNUSED void **state)
 
 LIVE_MAIN(LIVE_TEST(cpp_names_are_plain), LIVE_TEST(rust_names_are_plain),
 	  LIVE_TEST(go_is_named_even_when_stripped), LIVE_TEST(javascript_functions_are_named),
-	  LIVE_TEST(a_reused_jit_address_has_the_name_of_its_time),
+	  LIVE_TEST(a_reused_jit_address_has_the_name_of_its_time), LIVE_TEST(a_fifo_as_perf_map),
 	  LIVE_TEST(python_reaches_its_entry), LIVE_TEST(sqlite_reaches_its_entry))

@@ -78,7 +78,7 @@ static void maps_totals_equal_pmap_for_node(void **state G_GNUC_UNUSED)
 {
 	assert_device_totals(
 		"node -e 'globalThis.rows = Array.from({length: 5e5}, (_, n) => ({n}));"
-		"setTimeout(() => console.log(process.pid), 500);"
+		"console.log(process.pid);"
 		"setTimeout(() => {}, 1e6)'");
 }
 

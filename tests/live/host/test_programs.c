@@ -1,7 +1,7 @@
-/* The distribution's own programs, stopped at arbitrary moments and marked from the shell. */
+/* The distribution's own programs, stopped at seeded moments and marked from the shell. */
 #include "harness/live.h"
 
-#define STOPS 5
+#define STOPS (long_run() ? 20 : 5)
 
 /* Each parent first, so that no process can start unseen. */
 static void freeze_descendants(pid_t parent, GArray *frozen)
@@ -33,13 +33,39 @@ static void stop_and_mark(struct recording *recording)
 		thaw(g_array_index(frozen, pid_t, i - 1));
 }
 
+/* Of the recorder's descendants, living or reaped, but for its own helper. */
+static uint64_t ticks_used_below(pid_t parent)
+{
+	enum { FIRST_TIME = 12, TIMES = 4 }; /* among the fields after the name */
+	uint64_t ticks = 0;
+
+	for (const pid_t *child = kernel_children(parent); *child; child++) {
+		g_autofree char *stat = NULL;
+		g_auto(GStrv) fields = NULL;
+
+		if (!g_file_get_contents(text("/proc/%d/stat", *child), &stat, NULL, NULL) ||
+		    !strrchr(stat, ')') || strstr(stat, "(rssblame"))
+			continue;
+		fields = g_strsplit(strrchr(stat, ')'), " ", -1);
+		for (int i = 0; i < TIMES; i++)
+			ticks += g_ascii_strtoull(fields[FIRST_TIME + i], NULL, 10);
+		ticks += ticks_used_below(*child);
+	}
+	return ticks;
+}
+
 /* The command must run until it is killed. */
 static struct recording *assert_matches_the_kernel(const char *command)
 {
 	struct recording *recording = record("-- %s", command);
+	GRand *random = keep(g_rand_new_with_seed(live_seed()), (GDestroyNotify)g_rand_free);
+	uint64_t due = 0;
 
+	/* By its processor time, so that a program gets as far on a busy machine as on an idle one.
+	 */
 	for (int stop = 0; stop < STOPS; stop++) {
-		g_usleep(g_random_int_range(50, 400) * G_TIME_SPAN_MILLISECOND);
+		due += g_rand_int_range(random, 5, 40);
+		AWAIT(ticks_used_below(child_pid(recording->recorder)) >= due);
 		stop_and_mark(recording);
 	}
 	assert_true(recording->moments->len >= STOPS);
@@ -103,17 +129,17 @@ TEST(gcc)
 
 TEST(stress_ng_mmap)
 {
-	assert_matches_the_kernel("stress-ng --quiet --timeout 120 --mmap 1 --mmap-bytes 16M");
+	assert_matches_the_kernel("stress-ng --quiet --timeout 600 --mmap 1 --mmap-bytes 16M");
 }
 
 TEST(stress_ng_mremap)
 {
-	assert_matches_the_kernel("stress-ng --quiet --timeout 120 --mremap 1 --mremap-bytes 16M");
+	assert_matches_the_kernel("stress-ng --quiet --timeout 600 --mremap 1 --mremap-bytes 16M");
 }
 
 TEST(stress_ng_madvise)
 {
-	assert_matches_the_kernel("stress-ng --quiet --timeout 120 --madvise 1");
+	assert_matches_the_kernel("stress-ng --quiet --timeout 600 --madvise 1");
 }
 
 LIVE_MAIN()
