@@ -1,16 +1,14 @@
 # `make lint` checks every file that git does not ignore; `make lint FILES='...'` only those.
 
-FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
+FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard 2>/dev/null))
 C_FILES = $(filter %.c %.h %.cc,$(FILES))
 SHELL_FILES = $(shell grep -lE '^.!/(usr/bin/env |bin/)(ba)?sh$$|^. shellcheck shell=' $(FILES) /dev/null)
 PYTHON_FILES = $(filter %.py,$(FILES))
 
 # Runs the command $(1) on the files $(2), if there are any.
 on_any = $(if $(strip $(2)),@$(1) $(2))
-# One clang-tidy for each of the files $(1), compiled with $(2), without its count of the warnings
-# that it hid in system headers.
-tidy = @echo $(1) | xargs -rn1 -P$(shell nproc) sh -c \
-	'clang-tidy --quiet "$$0" -- $(subst ','\'',$(2)) -fno-caret-diagnostics'
+# One clang-tidy for each of the files $(1), compiled with $(2).
+tidy = @printf '%s\n' $(1) | xargs -rP$(shell nproc) -I{} .ci/tidy {} $(2)
 
 LINTERS := lint-format lint-tidy lint-tidy-bpf lint-shell lint-python lint-javascript
 .PHONY: lint $(LINTERS)
@@ -23,7 +21,7 @@ lint-tidy: $(if $(filter user/capture/%,$(FILES)),$(SKELETON))
 	$(call tidy,$(filter-out bpf/%,$(filter %.c,$(FILES))),$(CPPFLAGS) -Itests/live -Itests/unit -std=gnu11)
 
 lint-tidy-bpf:
-	$(call tidy,$(filter bpf/%.bpf.c,$(FILES)),$(BPF_FLAGS))
+	$(call tidy,$(filter bpf/%.bpf.c,$(FILES)),$(filter-out -Werror,$(BPF_FLAGS)))
 
 lint-shell:
 	$(call on_any,shellcheck,$(SHELL_FILES))

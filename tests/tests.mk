@@ -61,34 +61,61 @@ FORMAT_PROGRAMS := $(BUILD)/rssblame $(BUILD)/tests/formats/make_trace
 $(BUILD)/tests/formats/make_trace: %: %.o $(filter $(BUILD)/user/trace/%,$(OBJECTS))
 	$(CC) $^ $(LDLIBS) -o $@
 
-.PHONY: test-formats live-programs test test-all test-unit test-live test-vm
-live-programs: $(BUILD)/rssblame $(GUEST_TESTS) $(HOST_TESTS) $(WORKLOADS)
+# With OTHER_CLANG, the program is built again with a tracer from that compiler. The verifier judges
+# what the compiler wrote, so each has to be loaded.
+OTHER_BUILD := $(BUILD)/with-$(notdir $(OTHER_CLANG))
+OTHER_PROGRAM := $(if $(OTHER_CLANG),$(OTHER_BUILD)/rssblame)
+OTHER_OBJECTS := $(patsubst %.c,$(OTHER_BUILD)/%.o,$(filter user/capture/%,$(SOURCES)))
+
+.PHONY: $(OTHER_BUILD)/rssblame
+$(OTHER_BUILD)/rssblame: $(filter-out $(BUILD)/user/capture/%,$(OBJECTS))
+	$(call step,Building again with $(OTHER_CLANG))
+	$(MAKE) --no-print-directory BUILD=$(OTHER_BUILD) CLANG=$(OTHER_CLANG) $(OTHER_OBJECTS)
+	$(CC) $(LDFLAGS) $^ $(OTHER_OBJECTS) $(LDLIBS) -o $@
+
+.PHONY: live-programs test test-long test-all test-unit test-formats test-live test-vm
+live-programs: $(BUILD)/rssblame $(GUEST_TESTS) $(HOST_TESTS) $(WORKLOADS) $(OTHER_PROGRAM)
 
 # A suite is a command. ONLY is a glob for the names of the live tests to run.
 ONLY ?= *
+PYTHON ?= /usr/bin/python3
 UNIT_SUITES = $(UNIT_TESTS)
-LIVE_SUITES = $(foreach test,$(HOST_TESTS),"$(test) '$(ONLY)'") \
-	$(foreach script,$(HOST_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
+# A recorder hears every mark in its PID namespace. The programs in C make their own.
+LIVE_SUITES = $(foreach script,$(HOST_SCRIPTS), \
+	"unshare --pid --kill-child --mount-proc $(PYTHON) $(script) -v -k '$(ONLY)'") \
+	$(foreach test,$(HOST_TESTS),"$(test) '$(ONLY)'") \
+	$(foreach test,$(if $(OTHER_CLANG),$(addprefix $(BUILD)/tests/live/test_,doctor random targets)), \
+		"RSSBLAME=$(OTHER_PROGRAM) $(test) '$(ONLY)'")
 FORMAT_SUITES = $(foreach script,$(FORMAT_SCRIPTS),"$(PYTHON) $(script) -v -k '$(ONLY)'")
-KERNELS ?= 6.1 6.12
+
+KERNELS ?= offered
+guest_kernels = $(if $(filter offered,$(KERNELS)), \
+	$(or $(shell tests/vm/fetch-kernel --list),$(error no kernel for the guests)),$(KERNELS))
 # More CPUs matter most where the RSS counters are kept for each CPU, as they are from 6.2 on.
 guest_cpus = $(if $(filter 6.1,$(1)),2,4)
-VM_SUITES = --together $(foreach kernel,$(KERNELS), \
+VM_SUITES = $(foreach kernel,$(guest_kernels), \
 	"tests/vm/run --kernel $(kernel) --cpus $(call guest_cpus,$(kernel)) \
-	tests/vm/live-tests '$(ONLY)'")
-PYTHON ?= /usr/bin/python3
-# Under sudo, the recorder would run commands as, and give its files to, whoever typed that.
-RUN_SUITES = env -u SUDO_UID -u SUDO_GID -u SUDO_USER MAKEFLAGS= BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) \
-	$(PYTHON) tests/run_suites.py
+	--timeout $(SUITE_SECONDS) $(addprefix --add ,$(OTHER_PROGRAM)) \
+	tests/vm/live-tests '$(ONLY)' $(if $(LONG),long,short) $(OTHER_PROGRAM)")
+
+# One more than the cores, as a live test spends much of its time waiting.
+JOBS ?= $(shell expr $$(nproc) + 1)
+SUITE_SECONDS ?= $(if $(LONG),3600,900)
+RUN_SUITES = MAKEFLAGS= BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) LONG=$(LONG) \
+	$(PYTHON) tests/run_suites.py --jobs $(JOBS) --limit $(SUITE_SECONDS)
 
 test:
 	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(if $(KERNELS),$(GUEST_PACKAGES)) \
-		$(if $(CI_CHECKS),$(LINT_PACKAGES))
+		$(if $(CI_CHECKS),$(LINT_PACKAGES)) $(OTHER_CLANG)
 	@+$(call make_for_owner,test-all)
 
+test-long:
+	@$(MAKE) --no-print-directory test LONG=1
+
+# The longest first, so that no core is idle at the end.
 test-all: $(UNIT_TESTS) $(FUZZERS) $(FORMAT_PROGRAMS) live-programs
-	@$(RUN_SUITES) $(if $(CI_CHECKS),"make -k lint") $(UNIT_SUITES) $(FUZZ_SUITES) $(FORMAT_SUITES) \
-		$(LIVE_SUITES) $(VM_SUITES)
+	@$(RUN_SUITES) $(VM_SUITES) $(if $(CI_CHECKS),"make -k lint") $(FORMAT_SUITES) \
+		$(FUZZ_SUITES) $(LIVE_SUITES) $(UNIT_SUITES)
 
 test-unit: $(UNIT_TESTS)
 	@$(RUN_SUITES) $(UNIT_SUITES)

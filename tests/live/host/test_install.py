@@ -74,7 +74,10 @@ class Install(unittest.TestCase):
         self.assert_finds_the_leak(program, ROOT / "include")
 
     def test_clone(self):
-        self.output("git", "clone", "--quiet", f"file://{ROOT}", "clone")
+        """The files as they are now, committed or not, and nothing that was built from them."""
+        ignored = [line.strip("/") for line in (ROOT / ".gitignore").read_text().splitlines()]
+        shutil.copytree(ROOT, self.scratch / "clone", symlinks=True,
+                        ignore=shutil.ignore_patterns(".git", BUILD.name, *ignored))
         self.output("make", "-C", "clone", f"-j{os.cpu_count()}", "BUILD=build", "CFLAGS=-O0",
                     "install", f"PREFIX={self.scratch}/prefix")
         shutil.rmtree(self.scratch / "clone")
@@ -85,6 +88,23 @@ class Install(unittest.TestCase):
                             "-C", ROOT, f"BUILD={self.scratch}", "CLANG=/nonexistent")
         self.assertNotEqual(done.returncode, 0)
         self.assertIn("apt-get install clang libbpf-dev libelf-dev libdw-dev", done.stderr)
+        self.assertIn("dnf install", done.stderr)
+
+    def test_fedoras_place_for_the_demangler_will_do(self):
+        (self.scratch / "stdio.h").touch()
+        check = (ROOT / "user/packaging/packages", "check", "cc -nostdinc -I.", "clang", "true")
+        self.assertIn("apt-get install libiberty-dev\n", self.attempt(*check).stderr)
+        (self.scratch / "demangle.h").touch()
+        self.output(*check)
+
+    def test_only_ci_lints_and_takes_warnings_as_errors(self):
+        plan = ("make", "-C", ROOT, "--dry-run", "test", "KERNELS=", f"BUILD={self.scratch}",
+                "OTHER_CLANG=")
+        for_users = self.output("env", "-u", "WERROR", "-u", "CI_CHECKS", *plan)
+        for_ci = self.output(*plan, "WERROR=1", "CI_CHECKS=1")
+        for word in "-Werror", "clang-tidy", "make -k lint":
+            self.assertNotIn(word, for_users)
+            self.assertIn(word, for_ci)
 
 
 if __name__ == "__main__":
