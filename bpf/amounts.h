@@ -63,19 +63,17 @@ __noinline int report_plain(struct space *space, __u32 counter, __s32 pages, __u
 	return 0;
 }
 
-static __always_inline void send_unplaced(struct space *space, struct count_event *event)
-{
-	space->doubtful = 1;
-	send_count(space, event);
-}
-
-static __always_inline void report_foreign(struct space *space, __u32 counter, __s32 pages)
+__noinline int report_foreign(struct space *space, __u32 counter, __s32 pages)
 {
 	struct count_event event = {
 		.head.cause = COUNT_FOREIGN, .pages = pages, .counter = counter};
 
+	if (!space)
+		return 0;
 	bpf_get_current_comm(event.actor, sizeof(event.actor));
-	send_unplaced(space, &event);
+	space->doubtful = 1;
+	send_count(space, &event);
+	return 0;
 }
 
 /* O_DIRECT and userfaultfd add pages without a fault, but their arguments say where. */
@@ -96,58 +94,62 @@ static __always_inline void find_hint(const struct call *call, struct count_even
 	}
 }
 
-__noinline int report_own(__u32 slot, struct thread *thread, struct space *space, __u32 counter,
-			  __s32 pages)
+/* An amount of the thread's own. It has a `stack` unless it belongs to a reported call. */
+__noinline int send_own(struct thread *thread, struct space *space, __u32 counter, __s32 pages,
+			__u32 stack)
 {
 	struct count_event event = {.pages = pages, .counter = counter};
 
 	if (!thread || !space)
 		return 0;
-	event.head = thread_head(thread, EVENT_COUNT, COUNT_OWN);
-	event.head.stack = capture_stack(slot, thread, space->code);
-	if (pages > 0)
+	event.head = thread_head(thread, EVENT_COUNT, stack ? COUNT_OWN : COUNT_CALL);
+	event.head.stack = stack;
+	if (stack)
+		space->doubtful = 1;
+	if (stack && pages > 0)
 		find_hint(&thread->call, &event);
-	send_unplaced(space, &event);
+	send_count(space, &event);
 	return 0;
 }
 
-/* Some paths count a page before they map it. Then look again at the thread's next event. */
-__noinline int find_faulted_pages(__u32 slot, struct thread *thread, __s32 pages)
+static __always_inline void report_own(__u32 slot, struct thread *thread, struct space *space,
+				       __u32 counter, __s32 pages)
 {
-	__u64 address;
-	bool all_mapped;
+	send_own(thread, space, counter, pages, capture_stack(slot, thread, space->code));
+}
 
-	if (!thread)
-		return 0;
-	address = thread->fault.address;
-	all_mapped =
-		entry_has_frame(walk_tables(thread->mm, address).entry) && !thread->fault.amounts;
+/* Some paths count a page before they map it. Then look again at the thread's next event. */
+static __always_inline void find_faulted_pages(__u32 slot, struct thread *thread, __s32 pages)
+{
+	bool all_mapped = is_present(thread->mm, thread->fault.address) && !thread->fault.amounts;
+
 	thread->fault.amounts = 1;
-	if (!scan_fault(slot, thread, address, pages, all_mapped) || !all_mapped)
-		thread->fault.unseen = address;
-	return 0;
+	if (!scan_fault(slot, thread, thread->fault.address, pages, all_mapped) || !all_mapped)
+		thread->fault.unseen = thread->fault.address;
 }
 
 static __always_inline void report_fault(__u32 slot, struct thread *thread, struct space *space,
 					 __u32 counter, __s32 pages)
 {
 	bool placed = counter == COUNTER_ANON && !(pages & (pages - 1));
-	struct fault_event event = fault_event_of(thread, placed ? FAULT_PLACED : FAULT_SCANNED);
+	__u32 stack = fault_stack(slot, thread, space);
+	struct fault_event *event = &thread->event;
 	bool sent;
 
-	event.head.stack = fault_stack(slot, thread, space);
-	event.pages = pages;
-	event.counter = counter;
+	*event = fault_event_of(thread, placed ? FAULT_PLACED : FAULT_SCANNED);
+	event->head.stack = stack;
+	event->pages = pages;
+	event->counter = counter;
 	thread->fault.replaced = COUNTER_COUNT;
-	if (placed && pages == 1 && event.replaced == COUNTER_COUNT)
-		sent = try_send_page(&thread->run, &event);
+	if (placed && pages == 1 && event->replaced == COUNTER_COUNT)
+		sent = try_send_page(&thread->run, event);
 	else
-		sent = try_send(&event.head, sizeof(event), PRIORITY_NORMAL, false);
+		sent = try_send(&event->head, sizeof(*event), PRIORITY_NORMAL, false);
 	if (!sent) {
 		note_damage(space, LOSS_RING_FULL);
 		keep_lost_amount(space, counter, pages);
-		if (event.replaced != COUNTER_COUNT)
-			keep_lost_amount(space, event.replaced, -1);
+		if (event->replaced != COUNTER_COUNT)
+			keep_lost_amount(space, event->replaced, -1);
 	} else if (!placed) {
 		find_faulted_pages(slot, thread, pages);
 	}
@@ -186,13 +188,9 @@ static __always_inline void report_amount(__u32 slot, struct thread *thread, str
 	} else if (call->name == CALL_EXECVE && counter == COUNTER_ANON) {
 		call->exec_pages += amount.pages;
 	} else if (call->reported) {
-		struct count_event event = {.head = thread_head(thread, EVENT_COUNT, COUNT_CALL),
-					    .pages = amount.pages,
-					    .counter = counter};
-
 		call->gained |= amount.pages > 0;
 		call->lost |= amount.pages < 0;
-		send_count(space, &event);
+		send_own(thread, space, counter, amount.pages, EVENT_STACK_NONE);
 	} else {
 		report_own(slot, thread, space, counter, amount.pages);
 	}

@@ -100,29 +100,24 @@ static __always_inline struct amount cached_amount(struct space *space, struct t
 	return amount;
 }
 
-static __always_inline int recount_cpu(struct recount_event *recount, struct space *space,
-				       __u32 cpu)
-{
-	__u32 slot = SLOT_COUNT;
-	struct scratch *scratch = bpf_map_lookup_percpu_elem(&scratches, &slot, cpu);
-	struct cpu_counts *shadows = cpu_counts_of(space, cpu);
-
-	if (!recount || !scratch || !shadows)
-		return 0;
-	for (__u32 counter = 0; counter < COUNTER_COUNT; counter++)
-		recount->unseen[counter] += take_local_change(
-			shadows, counter, local_count(space, counter, scratch->percpu_offset));
-	return 0;
-}
-
 struct recount_loop {
 	struct recount_event *recount;
 	struct space *space;
 };
 
-static long recount_next_cpu(__u32 cpu, struct recount_loop *loop)
+TURN(recount_cpu, cpu, struct recount_loop *, loop)
 {
-	return recount_cpu(loop->recount, loop->space, cpu);
+	__u32 slot = SLOT_COUNT;
+	struct scratch *scratch = bpf_map_lookup_percpu_elem(&scratches, &slot, cpu);
+	struct cpu_counts *shadows = cpu_counts_of(loop->space, cpu);
+
+	if (!scratch || !shadows)
+		return false;
+	for (__u32 counter = 0; counter < COUNTER_COUNT; counter++)
+		loop->recount->unseen[counter] += take_local_change(
+			shadows, counter,
+			local_count(loop->space, counter, scratch->percpu_offset));
+	return false;
 }
 
 /*
@@ -153,7 +148,7 @@ __noinline int recount(struct space *space, __u64 mm)
 	}
 	loop = (struct recount_loop){event, space};
 	if (!threads_cache_counts())
-		bpf_loop(settings.cpu_count, recount_next_cpu, &loop, 0);
+		repeat(settings.cpu_count, recount_cpu, &loop);
 	if (is_torn_down(mm)) {
 		bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
 		return AUDIT_GONE;

@@ -53,9 +53,8 @@ static __always_inline void open_fault(__u32 slot, struct task_struct *task, __u
 				       .code = code,
 				       .replaced = COUNTER_COUNT};
 	if (is_write_to_present(&thread->fault)) {
-		struct fault_event event = fault_event_of(thread, FAULT_DIRTY);
-
-		try_send(&event.head, sizeof(event), PRIORITY_SNAPSHOT, false);
+		thread->event = fault_event_of(thread, FAULT_DIRTY);
+		try_send(&thread->event.head, sizeof(thread->event), PRIORITY_SNAPSHOT, false);
 	}
 }
 
@@ -123,36 +122,39 @@ int on_allocation(__u64 *args)
 }
 
 /* Keeps the address of a fault that may kill the process. */
-static __always_inline void report_bad_fault(__u32 slot, const struct fault_siginfo *info)
+__noinline int send_bad_fault(struct thread *thread, struct space *space,
+			      const struct fault_siginfo *info, __u32 stack)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = thread_of(task);
-	struct space *space = thread ? space_with_id(thread->space) : NULL;
 	struct signal_event event;
 
-	if (!thread || !space)
-		return;
-	event = (struct signal_event){.head = thread_head(thread, EVENT_SIGNAL, 0),
-				      .signal = info->signal,
-				      .code = info->code,
-				      .address = info->address,
-				      .stack_pointer = user_registers(task)->sp};
-	event.head.stack = capture_stack(slot, thread, space->code);
+	if (!thread || !info)
+		return 0;
+	event.head = thread_head(thread, EVENT_SIGNAL, 0);
+	event.head.stack = stack;
+	event.signal = info->signal;
+	event.code = info->code;
+	event.address = info->address;
+	event.stack_pointer = user_registers(bpf_get_current_task_btf())->sp;
 	send(space, &event.head, sizeof(event), PRIORITY_NORMAL);
+	return 0;
 }
 
 SEC("tp_btf/signal_generate")
 int on_signal(__u64 *args)
 {
-	struct task_struct *target = (void *)args[2];
+	struct task_struct *task = bpf_get_current_task_btf(), *target = (void *)args[2];
 	struct fault_siginfo info;
 	int signal = (int)args[0];
+	struct thread *thread;
+	struct space *space;
 
-	if ((signal != SIGSEGV && signal != SIGBUS) ||
-	    target->pid != bpf_get_current_task_btf()->pid)
+	if ((signal != SIGSEGV && signal != SIGBUS) || target->pid != task->pid)
 		return 0;
+	thread = thread_of(task);
+	space = thread ? space_with_id(thread->space) : NULL;
 	/* A signal that a process sent has no code above 0. */
-	if (!bpf_probe_read_kernel(&info, sizeof(info), (void *)args[1]) && info.code > 0)
-		report_bad_fault(SLOT_SIGNAL, &info);
+	if (space && !bpf_probe_read_kernel(&info, sizeof(info), (void *)args[1]) && info.code > 0)
+		send_bad_fault(thread, space, &info,
+			       capture_stack(SLOT_SIGNAL, thread, space->code));
 	return 0;
 }

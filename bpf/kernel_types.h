@@ -31,7 +31,7 @@ typedef struct {
 } kuid_t;
 
 typedef struct {
-	const struct vdso_image *vdso_image;
+	struct vdso_image *vdso_image;
 } mm_context_t;
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -247,7 +247,7 @@ struct task_struct {
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	unsigned long min_flt, maj_flt;
-	const struct cred *cred;
+	struct cred *cred;
 	char comm[COMM_BYTES];
 	struct fs_struct *fs;
 	struct files_struct *files;

@@ -24,6 +24,11 @@ static __always_inline struct table_walk walk_tables(__u64 mm, __u64 address)
 	return walk;
 }
 
+__noinline int is_present(__u64 mm, __u64 address)
+{
+	return entry_has_frame(walk_tables(mm, address).entry);
+}
+
 /* Where the kernel sees the byte at a user address, or 0 if its page is absent. */
 static __always_inline __u64 kernel_address(__u64 mm, __u64 address)
 {
@@ -88,7 +93,7 @@ struct entry_loop {
 	struct pages_event *event;
 };
 
-static long classify_entry(__u32 index, struct entry_loop *loop)
+TURN(classify_entry, index, struct entry_loop *, loop)
 {
 	struct page_bits *bits = &loop->event->bits[index % TABLE_PAGES / BITS_PER_WORD];
 	__u64 entry = loop->scratch->entries[index % TABLE_PAGES];
@@ -98,21 +103,21 @@ static long classify_entry(__u32 index, struct entry_loop *loop)
 	if (!entry_has_frame(entry)) {
 		if (entry >> ENTRY_SWAP_TYPE_SHIFT >= FIRST_PSEUDO_SWAP_TYPE)
 			bits->moving |= bit;
-		return 0;
+		return false;
 	}
 	if (entry & ENTRY_SPECIAL) /* the zero page, or device memory */
-		return 0;
+		return false;
 	bits->resident |= bit;
 	if (entry & (ENTRY_DIRTY | ENTRY_SAVED_DIRTY))
 		bits->dirty |= bit;
 	if (scan->region_is_anon || (scan->region_has_copies && is_private_copy(entry)))
 		bits->anon |= bit;
-	return 0;
+	return false;
 }
 
-static long stop_at_entry(__u32 index, struct entry_loop *loop)
+TURN(stop_at_entry, index, struct entry_loop *, loop)
 {
-	return entry_is_none(loop->scratch->entries[index % TABLE_PAGES]) ? 0 : 1;
+	return !entry_is_none(loop->scratch->entries[index % TABLE_PAGES]);
 }
 
 /* Bits past the event's end mean nothing, so a huge page sets them all. */
@@ -153,14 +158,14 @@ __noinline int read_pages(__u32 slot, struct pages_event *event)
 		count = (end - address) >> PAGE_SHIFT;
 		if (!read_entries(scratch, address, count))
 			return false;
-		bpf_loop(count, classify_entry, &loop, 0);
+		repeat(count, classify_entry, &loop);
 	} else if (entry_is_none(scratch->walk.entry)) {
 		count = MIN(TABLE_PAGES - (address >> shift) % TABLE_PAGES,
 			    ((scratch->scan.region_end - 1) >> shift) - (address >> shift) + 1);
 		if (!read_entries(scratch, address, count))
 			return false;
 		/* The last entry that the loop looks at may be in use. */
-		count = bpf_loop(count, stop_at_entry, &loop, 0) - 1;
+		count = repeat(count, stop_at_entry, &loop) - 1;
 		end = MIN(scratch->scan.region_end, ((address >> shift) + MAX(count, 1)) << shift);
 	} else {
 		classify_huge_entry(event, scratch->walk.entry);

@@ -26,7 +26,7 @@ static __always_inline void describe_process(struct process_event *event, struct
 
 static __always_inline void keep_32_bit_vdso(struct mm_struct *mm)
 {
-	const struct vdso_image *image = BPF_CORE_READ(mm, context.vdso_image);
+	struct vdso_image *image = BPF_CORE_READ(mm, context.vdso_image);
 	__u64 size = BPF_CORE_READ(image, size);
 	void *data = BPF_CORE_READ(image, data);
 
@@ -71,6 +71,19 @@ static __always_inline void send_thread(struct thread_event *event, enum thread_
 		BPF_CORE_READ_STR_INTO(&event->comm, task, comm);
 	if (!try_send(&event->head, sizeof(*event), PRIORITY_MARK, false))
 		count_loss(LOSS_RING_FULL);
+}
+
+/* `creator` is NULL unless a traced thread made this one, from `stack`. */
+__noinline int report_thread_start(struct thread *thread, __u64 task, __u64 stack_address,
+				   const struct thread *creator, __u32 stack)
+{
+	struct thread_event event = {.head.stack = stack, .stack_address = stack_address};
+
+	if (creator)
+		event.head.tid = creator->tid;
+	if (thread)
+		send_thread(&event, THREAD_START, thread, (void *)task);
+	return 0;
 }
 
 /*
@@ -145,7 +158,6 @@ __noinline int join_space(struct thread *thread, __u64 task, __u32 cached_cause)
 __noinline int adopt(__u32 slot, struct thread *thread, __u64 task, __u64 stack_address)
 {
 	__u64 mm = (__u64)BPF_CORE_READ((struct task_struct *)task, mm);
-	struct thread_event event = {.stack_address = stack_address};
 	struct space *space = space_of(mm);
 
 	if (!thread || !mm)
@@ -160,7 +172,7 @@ __noinline int adopt(__u32 slot, struct thread *thread, __u64 task, __u64 stack_
 		scan_new_space(slot, mm, SCAN_LISTING, SCAN_REGIONS);
 	if (!join_space(thread, task, COUNT_BASELINE))
 		return false;
-	send_thread(&event, THREAD_START, thread, (void *)task);
+	report_thread_start(thread, task, stack_address, NULL, EVENT_STACK_NONE);
 	return true;
 }
 
@@ -197,7 +209,6 @@ int on_new_task(__u64 *args)
 	struct task_struct *task = bpf_get_current_task_btf(), *child = (void *)args[0];
 	struct thread *parent = bpf_task_storage_get(&threads, task, NULL, 0), *thread;
 	bool inherits = parent && (targets_are_inherited() || (args[1] & CLONE_THREAD));
-	struct thread_event event = {};
 	struct space *space;
 
 	if (!child->mm ||
@@ -217,12 +228,12 @@ int on_new_task(__u64 *args)
 		return 0;
 	if (!join_space(thread, as_number(child), COUNT_SKEW))
 		return 0;
-	if (args[1] & CLONE_THREAD) {
-		event.head.tid = parent->tid;
-		event.head.stack = capture_stack(SLOT_FORK, parent, space->code);
-	}
-	event.stack_address = user_registers(child)->sp;
-	send_thread(&event, THREAD_START, thread, child);
+	if (args[1] & CLONE_THREAD)
+		report_thread_start(thread, as_number(child), user_registers(child)->sp, parent,
+				    capture_stack(SLOT_FORK, parent, space->code));
+	else
+		report_thread_start(thread, as_number(child), user_registers(child)->sp, NULL,
+				    EVENT_STACK_NONE);
 	return 0;
 }
 
@@ -244,7 +255,6 @@ int on_exec(__u64 *args)
 	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
 	struct scratch *scratch = scratch_of(SLOT_EXEC);
 	__u64 mm = as_number(task->mm), size = task->mm->arg_end - task->mm->arg_start;
-	struct thread_event event = {.stack_address = task->mm->start_stack};
 
 	if (!scratch)
 		return 0;
@@ -269,7 +279,7 @@ int on_exec(__u64 *args)
 	if (!open_space(SLOT_EXEC, mm, 0) || !join_space(thread, as_number(task), COUNT_SKEW))
 		return 0;
 	scan_new_space(SLOT_EXEC, mm, SCAN_EXEC, SCAN_REGIONS | SCAN_PAGES);
-	send_thread(&event, THREAD_START, thread, task);
+	report_thread_start(thread, as_number(task), task->mm->start_stack, NULL, EVENT_STACK_NONE);
 	return 0;
 }
 
@@ -297,22 +307,24 @@ int on_task_exit(__u64 *args)
 	return 0;
 }
 
-static __always_inline void report_rename(struct task_struct *task, const char *name)
+__noinline int report_rename(struct thread *thread, __u64 task, __u64 name)
 {
-	struct thread *thread = thread_of(task);
 	struct thread_event event = {};
 
 	/* An exec renames too, but its own hook follows. */
-	if (!thread || (__u64)task->mm != thread->mm)
-		return;
-	bpf_probe_read_kernel_str(event.comm, sizeof(event.comm), name);
-	send_thread(&event, THREAD_RENAME, thread, task);
+	if (!thread || (__u64)BPF_CORE_READ((struct task_struct *)task, mm) != thread->mm)
+		return 0;
+	bpf_probe_read_kernel_str(event.comm, sizeof(event.comm), (void *)name);
+	send_thread(&event, THREAD_RENAME, thread, (void *)task);
+	return 0;
 }
 
 SEC("tp_btf/task_rename")
 int on_rename(__u64 *args)
 {
-	report_rename((void *)args[0], (void *)args[1]);
+	struct task_struct *task = (void *)args[0];
+
+	report_rename(thread_of(task), as_number(task), as_number((void *)args[1]));
 	return 0;
 }
 
@@ -329,7 +341,7 @@ int on_rename_to_target(__u64 *args)
 		return 0;
 	thread = create_thread(task);
 	if (thread && adopt(SLOT_TARGET, thread, as_number(task), 0))
-		report_rename(task, (void *)args[1]);
+		report_rename(thread, as_number(task), as_number((void *)args[1]));
 	want_census(); /* for its other threads */
 	return 0;
 }

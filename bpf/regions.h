@@ -87,19 +87,19 @@ static __always_inline void append_name(struct scratch *scratch, struct dentry *
 		scratch->region.path_size += size;
 }
 
-/* Adds a component or crosses a mount. Returns 1 at the recorder's root or the namespace's. */
-static __always_inline int path_step(__u32 slot)
+/* Adds a component or crosses a mount. Stops at the recorder's root or the namespace's. */
+TURN(path_step, index, __u32 *, slot)
 {
-	struct scratch *scratch = scratch_of(slot);
+	struct scratch *scratch = scratch_of(*slot);
 	struct dentry *dentry, *parent;
 	struct mount *mount;
 
 	if (!scratch || scratch->region.path_size >= PATH_BYTES - 256)
-		return 1;
+		return true;
 	dentry = scratch->path.dentry;
 	mount = scratch->path.mount;
 	if ((__u64)dentry == machine.root_dentry && (__u64)mount == machine.root_mount)
-		return 1;
+		return true;
 	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
 		scratch->path.dentry = BPF_CORE_READ(mount, mnt_mountpoint);
 		scratch->path.mount = BPF_CORE_READ(mount, mnt_parent);
@@ -107,18 +107,13 @@ static __always_inline int path_step(__u32 slot)
 	}
 	parent = BPF_CORE_READ(dentry, d_parent);
 	if (parent == dentry && scratch->region.path_size)
-		return 1;
+		return true;
 	append_name(scratch, dentry);
 	scratch->path.dentry = parent;
 	if (parent != dentry)
-		return 0;
+		return false;
 	scratch->region.mapping |= MAPPING_PATHLESS;
-	return 1;
-}
-
-static long next_path_step(__u32 index, __u32 *slot)
-{
-	return path_step(*slot) ? 1 : 0;
+	return true;
 }
 
 static __always_inline __u64 mount_of(struct vfsmount *mount)
@@ -150,7 +145,7 @@ static __always_inline int describe_file(__u32 slot, __u64 address)
 	scratch->path.mount = (void *)mount_of(BPF_CORE_READ(file, f_path.mnt));
 	if (!BPF_CORE_READ(file, f_path.dentry, d_hash.pprev))
 		region->mapping |= MAPPING_DELETED;
-	bpf_loop(MAX_PATH_STEPS, next_path_step, &slot, 0);
+	repeat(MAX_PATH_STEPS, path_step, &slot);
 	return 0;
 }
 

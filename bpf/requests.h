@@ -42,16 +42,16 @@ __noinline int try_layout(__u64 direct_map, __u32 levels)
 }
 
 /* The direct map starts at a whole GiB, somewhere below the page table that lies in it. */
-static long try_next_layout(__u32 index, void *unused)
+TURN(try_next_layout, index, void *, unused)
 {
 	__u64 top_table = as_number(bpf_get_current_task_btf()->mm->pgd);
 	__u64 guess = ((top_table >> GIB_SHIFT) - index) << GIB_SHIFT;
 
-	return try_layout(guess, MIN_TABLE_LEVELS) || try_layout(guess, MAX_TABLE_LEVELS) ? 1 : 0;
+	return try_layout(guess, MIN_TABLE_LEVELS) || try_layout(guess, MAX_TABLE_LEVELS);
 }
 
 /* The map's own per-CPU pointer and a CPU's element differ by that CPU's offset. */
-static long find_percpu_offset(__u32 cpu, void *unused)
+TURN(find_percpu_offset, cpu, void *, unused)
 {
 	__u32 slot = SLOT_COUNT;
 	struct scratch *scratch = bpf_map_lookup_percpu_elem(&scratches, &slot, cpu);
@@ -60,7 +60,7 @@ static long find_percpu_offset(__u32 cpu, void *unused)
 	if (scratch)
 		scratch->percpu_offset =
 			as_number(scratch) - read_word(pointers + SLOT_COUNT * sizeof(__u64));
-	return 0;
+	return false;
 }
 
 /* Learns what we need of the kernel's variables, which hardened kernels do not name for us. */
@@ -80,8 +80,8 @@ int calibrate(void *context)
 	machine.pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
 	machine.root_mount = mount_of(BPF_CORE_READ(task, fs, root.mnt));
 	machine.root_dentry = (__u64)BPF_CORE_READ(task, fs, root.dentry);
-	bpf_loop(settings.cpu_count, find_percpu_offset, NULL, 0);
-	bpf_loop(MAX_PHYSICAL_GIB, try_next_layout, NULL, 0);
+	repeat(settings.cpu_count, find_percpu_offset, NULL);
+	repeat(MAX_PHYSICAL_GIB, try_next_layout, NULL);
 	return machine.direct_map != 0;
 }
 

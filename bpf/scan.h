@@ -25,11 +25,13 @@ static __always_inline void advance(struct scan *scan, __u64 address)
 	scan->tries = 0;
 }
 
-static __always_inline bool send_range(struct scan *scan, enum event_type type, __u64 start,
-				       __u64 end, __u16 flags)
+__noinline int send_range(struct scan *scan, __u32 type, __u64 start, __u64 end, __u32 flags)
 {
-	struct range_event event = {.head = scan->head, .start = start, .end = end};
+	struct range_event event = {.start = start, .end = end};
 
+	if (!scan)
+		return false;
+	event.head = scan->head;
 	event.head.type = type;
 	event.head.flags = flags;
 	return try_send(&event.head, sizeof(event),
@@ -113,18 +115,18 @@ __noinline int pages_step(__u32 slot)
 	return STEP_ON;
 }
 
-static long next_step(__u32 index, __u32 *slot)
+TURN(next_step, index, __u32 *, slot)
 {
 	struct scratch *scratch = scratch_of(*slot);
 	int step;
 
 	if (!scratch || scratch->scan.address >= scratch->scan.end)
-		return 1;
+		return true;
 	if (scratch->scan.address < scratch->scan.region_end)
 		step = pages_step(*slot);
 	else
 		step = region_step(*slot);
-	return step == STEP_ON ? 0 : 1;
+	return step != STEP_ON;
 }
 
 /* Sets up a scan, for run_scan(). Its records will carry `head`. */
@@ -150,7 +152,7 @@ __noinline int run_scan(__u32 slot, __u64 start, __u64 end, __u32 steps)
 	scan = &scratch->scan;
 	scan->address = start;
 	scan->end = MIN(end, USER_ADDRESS_END);
-	bpf_loop(steps, next_step, &slot, 0);
+	repeat(steps, next_step, &slot);
 	if (scan->address < scan->end)
 		scan->flags |= SCAN_CUT;
 	if (scan->head.cause != SCAN_FAULT &&
@@ -199,17 +201,16 @@ __noinline int scan_fault(__u32 slot, struct thread *thread, __u64 address, __u3
  * Audits a space from within its own thread, if it is in doubt. This is for the instants that
  * people ask about, marks and the end, after which the collector's audit could come too late.
  */
-__noinline int audit_in_hook(__u32 slot, struct space *space, struct thread *thread)
+static __always_inline void audit_in_hook(__u32 slot, struct space *space, struct thread *thread)
 {
-	if (!space || !thread || !space->doubtful)
-		return 0;
+	if (!space->doubtful)
+		return;
 	space->doubtful = 0;
 	if (space->damaged)
 		recount(space, thread->mm);
 	if (begin_scan(slot, thread_head(thread, EVENT_PAGES, SCAN_AUDIT), thread->mm,
 		       SCAN_EVERYTHING))
 		scan_in_hook(slot, space, 0, USER_ADDRESS_END);
-	return 0;
 }
 
 /*

@@ -3,25 +3,26 @@
 
 #include "state.h"
 
-/* Skips the ids whose entries are still in use. */
-static long try_next_id(__u32 tries, __u32 *claimed)
+/* Skips the ids that have no entry, and those whose entries are still in use. */
+TURN(try_next_id, tries, __u32 *, claimed)
 {
-	__u32 id = __sync_add_and_fetch(&last_space, 1);
+	__u32 serial = __sync_add_and_fetch(&last_space, 1);
+	__u32 id = serial / settings.max_spaces * MAX_SPACES + serial % settings.max_spaces;
 	struct space *space = space_entry(id);
 
-	if (!space || __sync_val_compare_and_swap(&space->id, 0, id))
-		return 0;
+	if (!id || !space || __sync_val_compare_and_swap(&space->id, 0, id))
+		return false;
 	*claimed = id;
-	return 1;
+	return true;
 }
 
-static long clear_cpu_counts(__u32 cpu, struct space **space)
+TURN(clear_cpu_counts, cpu, struct space **, space)
 {
 	struct cpu_counts *shadows = cpu_counts_of(*space, cpu);
 
 	if (shadows)
 		*shadows = (struct cpu_counts){};
-	return 0;
+	return false;
 }
 
 static __always_inline void release_id(__u32 id)
@@ -49,7 +50,7 @@ __noinline __u32 reserve_space(__u64 mm, __u64 inherited_code)
 
 	if (bpf_map_update_elem(&space_ids, &mm, &id, BPF_NOEXIST))
 		return 0;
-	bpf_loop(MAX_SPACES, try_next_id, &id, 0);
+	repeat(settings.max_spaces, try_next_id, &id);
 	space = space_entry(id);
 	if (!space || !id) {
 		forget_space(mm);
@@ -66,7 +67,7 @@ __noinline __u32 reserve_space(__u64 mm, __u64 inherited_code)
 	for (__u32 counter = 0; counter < COUNTER_COUNT; counter++)
 		space->local_counts[counter] =
 			(__u64)BPF_CORE_READ(percpu_counter_of(mm, counter), counters);
-	bpf_loop(settings.cpu_count, clear_cpu_counts, &space, 0);
+	repeat(settings.cpu_count, clear_cpu_counts, &space);
 	return id;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control.h"
+#include "loops.h"
 #include "memo.h"
 #include "x86.h"
 
@@ -11,9 +12,10 @@ const volatile struct {
 	__u32 cpu_count;
 	__u32 stack_size;
 	__u32 ring_size;
+	__u32 max_spaces; /* the entries of `spaces`: MAX_SPACES or fewer */
 	__u64 cgroup;
 	__u64 comm[COMM_BYTES / sizeof(__u64)];
-} settings;
+} settings = {.max_spaces = MAX_SPACES};
 
 /* Found by calibrate(). */
 struct {
@@ -98,6 +100,7 @@ struct thread {
 	__u32 missed;		     /* it was a target from its start, but that start was lost */
 	__s32 cached[COUNTER_COUNT]; /* as last seen, where threads cache counts */
 	struct fault fault;
+	struct fault_event event; /* here, it takes no stack from the calls around it */
 	struct run run;
 	struct call call;
 };
@@ -191,7 +194,7 @@ struct {
 	__type(value, __u32);
 } space_ids SEC(".maps");
 
-/* MAX_SPACES for each CPU. */
+/* As many as `spaces` has, for each CPU. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
@@ -255,7 +258,7 @@ static __always_inline struct space *space_of(__u64 mm)
 
 static __always_inline struct cpu_counts *cpu_counts_of(const struct space *space, __u32 cpu)
 {
-	__u32 index = cpu * MAX_SPACES + space->id % MAX_SPACES;
+	__u32 index = cpu * settings.max_spaces + space->id % MAX_SPACES;
 
 	return bpf_map_lookup_elem(&cpu_counts, &index);
 }

@@ -86,17 +86,18 @@ static __always_inline void find_call_range(struct thread *thread, struct mm_str
 	}
 }
 
-static __always_inline void report_call(struct thread *thread, struct space *space)
+__noinline int send_call(struct thread *thread, struct space *space, __u32 stack)
 {
-	struct call_event event = {.head = thread_head(thread, EVENT_CALL, thread->call.name)};
-	struct call *call = &thread->call;
+	struct call_event event;
 
-	find_call_range(thread, bpf_get_current_task_btf()->mm);
-	event.head.stack = capture_stack(SLOT_ENTER, thread, space->code);
-	__builtin_memcpy(event.args, call->args, sizeof(event.args));
-	event.start = call->start;
-	event.end = call->end;
-	call->reported = send(space, &event.head, sizeof(event), PRIORITY_NORMAL);
+	if (!thread)
+		return false;
+	event.head = thread_head(thread, EVENT_CALL, thread->call.name);
+	event.head.stack = stack;
+	__builtin_memcpy(event.args, thread->call.args, sizeof(event.args));
+	event.start = thread->call.start;
+	event.end = thread->call.end;
+	return send(space, &event.head, sizeof(event), PRIORITY_NORMAL);
 }
 
 /* `thread` is NULL for one that is not traced. Then only root's `rssblame mark` is heard. */
@@ -139,7 +140,9 @@ __noinline int enter_call(struct thread *thread)
 	} else if (call->name == CALL_EXIT_GROUP || call->name == CALL_EXECVE) {
 		audit_in_hook(SLOT_ENTER, space, thread);
 	} else if (call->name != CALL_NONE && call->name < CALL_COUNT) {
-		report_call(thread, space);
+		find_call_range(thread, bpf_get_current_task_btf()->mm);
+		call->reported =
+			send_call(thread, space, capture_stack(SLOT_ENTER, thread, space->code));
 	}
 	return 0;
 }
@@ -231,11 +234,25 @@ static __always_inline bool may_add_code(const struct call *call)
 	return false;
 }
 
+__noinline int send_return(struct thread *thread, struct space *space, __u64 result, __u32 flags)
+{
+	struct return_event event = {.result = (__s64)result};
+
+	if (!thread)
+		return false;
+	event.head = thread_head(thread, EVENT_RETURN, 0);
+	event.head.flags = flags;
+	event.start = thread->call.start;
+	event.end = thread->call.end;
+	event.mapped_pages = bpf_get_current_task_btf()->mm->total_vm;
+	event.allocations = thread->call.allocations;
+	return send(space, &event.head, sizeof(event), PRIORITY_SCAN);
+}
+
 __noinline int report_return(struct thread *thread, __u64 result)
 {
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	struct space *space = thread ? space_with_id(thread->space) : NULL;
-	struct return_event event = {};
 	struct call *call;
 	__u32 options;
 
@@ -251,14 +268,7 @@ __noinline int report_return(struct thread *thread, __u64 result)
 	options = plan_scan(thread, result, mm->mm_users.counter > 1);
 	if (call->start >= call->end)
 		options = 0;
-	event.head = thread_head(thread, EVENT_RETURN, 0);
-	event.head.flags = options ? RETURN_SCAN_FOLLOWS : 0;
-	event.result = (__s64)result;
-	event.start = call->start;
-	event.end = call->end;
-	event.mapped_pages = mm->total_vm;
-	event.allocations = call->allocations;
-	if (send(space, &event.head, sizeof(event), PRIORITY_SCAN) && options &&
+	if (send_return(thread, space, result, options ? RETURN_SCAN_FOLLOWS : 0) && options &&
 	    begin_scan(SLOT_EXIT, thread_head(thread, EVENT_REGION, SCAN_CALL), thread->mm,
 		       options))
 		scan_in_hook(SLOT_EXIT, space, call->start, call->end);
