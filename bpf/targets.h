@@ -1,10 +1,13 @@
 /* Which processes are traced. Nothing outside the recorder's PID namespace ever is. */
 #pragma once
 
+#include "listing.h"
+#include "signals.h"
 #include "state.h"
 
 #define MAX_CGROUP_DEPTH 32
 #define MAX_HELPER_DEPTH 2
+#define MAX_GENERATIONS 64
 
 static __always_inline struct upid *pid_at_level(struct pid *pid, __u32 level)
 {
@@ -76,21 +79,59 @@ static __always_inline bool belongs_to_recorder(struct task_struct *task)
 	return false;
 }
 
-/* Whether the filter chooses a process for what it is, whatever its parent. */
+static __always_inline __u8 *listing_of(struct task_struct *task)
+{
+	__u32 pid = visible_pid(task);
+
+	return bpf_map_lookup_elem(&target_pids, &pid);
+}
+
+static __always_inline bool descends_from_listed(struct task_struct *task)
+{
+	for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
+		struct task_struct *parent = BPF_CORE_READ(task, real_parent);
+		__u8 *listing = listing_of(parent);
+
+		if (listing && *listing == LISTED_WITH_DESCENDANTS)
+			return true;
+		if (parent == task)
+			break;
+		task = parent;
+	}
+	return false;
+}
+
+/* A fork passes a match on and a new name does not end it, but an exec is judged anew. */
+static __always_inline bool is_named_target(struct task_struct *task, bool is_listed)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	__u32 pid = visible_pid(task);
+
+	if (as_number(task) == as_number(current))
+		bpf_map_delete_elem(&target_pids, &pid);
+	else if (is_listed || thread_of(current))
+		return true;
+	return is_target_name((char *)BPF_CORE_READ(task, group_leader) +
+			      bpf_core_field_offset(struct task_struct, comm));
+}
+
+/* Whether the filter chooses a process, other than as the child of a traced one. */
 __noinline int is_target(__u64 address)
 {
 	struct task_struct *task = (void *)address;
-	__u32 pid = visible_pid(task);
+	__u8 *listing;
 
-	if (!live || !pid || (BPF_CORE_READ(task, flags) & PF_KTHREAD))
+	if (!live || !visible_pid(task) || (BPF_CORE_READ(task, flags) & PF_KTHREAD))
 		return false;
-	if (settings.filter == FILTER_COMMAND || settings.filter == FILTER_PIDS)
-		return bpf_map_lookup_elem(&target_pids, &pid) != NULL;
-	if (belongs_to_recorder(task))
+	listing = listing_of(task);
+	if (listing && settings.filter != FILTER_COMM)
+		return *listing != LISTED_AS_RECORDERS_PARENT;
+	if (settings.filter == FILTER_COMMAND || belongs_to_recorder(task))
 		return false;
+	if (settings.filter == FILTER_PIDS)
+		return descends_from_listed(task);
 	if (settings.filter == FILTER_COMM)
-		return is_target_name((char *)BPF_CORE_READ(task, group_leader) +
-				      bpf_core_field_offset(struct task_struct, comm));
+		return is_named_target(task, listing != NULL);
 	return settings.filter == FILTER_ALL || is_target_cgroup(task);
 }
 

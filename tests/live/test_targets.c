@@ -29,19 +29,49 @@ static void assert_growth_is_exact(struct recording *recording, struct child *se
 	assert_exact(recording, grown);
 }
 
-TEST(comm_takes_running_and_later_processes_of_that_name)
+TEST(comm_takes_running_and_later_processes_of_that_whole_name)
 {
-	const char *wanted = copy_program(workload_path("service"), "wanted");
-	const char *similar = copy_program(workload_path("service"), "wanted2");
-	struct child *service = start("%s grow", wanted);
+	const char *wanted = copy_program(workload_path("service"), "payment-service-api");
+	const char *similar = copy_program(workload_path("service"), "payment-service-worker");
+	struct child *service = start("%s grow", wanted), *renamed, *other;
 	struct recording *recording;
+	const char *info;
 
 	await_hold(service, "idle");
-	recording = record("--comm wanted");
+	assert_return_code(mkdir("copy", 0755), errno);
+	other = start("%s alone", copy_program(workload_path("family"), "payment-service-db"));
+	AWAIT(strstr(child_stdout(other), "waiting"));
+	renamed = start("%s renamed",
+			copy_program(workload_path("family"), "copy/payment-service-api"));
+	AWAIT(strstr(child_stdout(renamed), "waiting"));
+	recording = record("--comm payment-service-api");
 	touch_and_exit(wanted, MIB, NULL);
 	touch_and_exit(similar, 2 * MIB, NULL);
+	touch_and_exit(copy_program(workload_path("service"), "payment"), 4 * MIB, NULL);
+	kill(child_pid(renamed), SIGUSR1);
+	assert_status(renamed, 0);
 	assert_growth_is_exact(recording, service);
 	assert_bytes("later processes", faulted(recording, "", "child_writer"), MIB);
+	assert_bytes("the renamed one's child", faulted(recording, "", "worker_writer"), MIB);
+	info = rssblame("info %s", recording->trace);
+	assert_null(strstr(info, "payment-service-db"));
+}
+
+TEST(pid_takes_running_descendants_and_waits_for_them)
+{
+	struct child *server = start("%s serve", workload_path("family"));
+	struct recording *recording;
+	pid_t worker;
+
+	AWAIT(strstr(child_stdout(server), "waiting"));
+	worker = kernel_children(kernel_children(child_pid(server))[0])[0];
+	recording = record("-p %d", child_pid(server));
+	kill(child_pid(server), SIGKILL);
+	AWAIT(strstr(child_stderr(recording->recorder), text("family [%d]", worker)));
+	kill(worker, SIGUSR1);
+	assert_status(recording->recorder, 0);
+	assert_whole(recording);
+	assert_bytes("the worker", faulted(recording, "", "worker_writer"), MIB);
 }
 
 TEST(cgroup_takes_the_group_and_those_below)

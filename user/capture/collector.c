@@ -1,8 +1,8 @@
 #include "capture/collector.h"
 
 #include <sys/sysinfo.h>
-#include <time.h>
 
+#include "capture/comm.h"
 #include "capture/descriptions.h"
 
 #define CHORES_EVERY (80 * NS_PER_MS)
@@ -21,6 +21,7 @@
 enum { REST_AUDITING = 3, REST_BUSY = 10, REST_IDLE = 100 };
 
 struct collector {
+	struct comm_filter *comm_filter;
 	struct stacks *stacks;
 	struct tracer *tracer;
 	struct trace_writer *writer;
@@ -37,12 +38,9 @@ struct collector {
 	bool wants_census, wants_recount;
 };
 
-uint64_t monotonic_time(void)
+static uint64_t now_of(const struct collector *collector)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000 * NS_PER_MS + now.tv_nsec;
+	return tracer_time(collector->tracer);
 }
 
 static uint64_t event_count(const struct event *event)
@@ -55,8 +53,17 @@ static uint64_t event_count(const struct event *event)
 static bool handle_event(void *context, const struct event *event, size_t size)
 {
 	struct collector *collector = context;
-	uint32_t stack = stacks_observe(collector->stacks, event);
+	struct process_event leave;
+	uint32_t stack;
 
+	if (event->type == EVENT_PROCESS && collector->comm_filter &&
+	    comm_filter_rejects(collector->comm_filter, (const void *)event)) {
+		leave = *(const struct process_event *)event;
+		leave.head.cause = PROCESS_LEAVE;
+		leave.head.space = 0;
+		event = &leave.head;
+	}
+	stack = stacks_observe(collector->stacks, event);
 	if (event->type == EVENT_SNAPSHOT)
 		return true;
 	if (event->type == EVENT_CENSUS_WANTED)
@@ -75,6 +82,7 @@ struct collector *collector_create(const struct tracer_settings *settings, bool 
 	struct collector *collector = g_new0(struct collector, 1);
 
 	collector->online_cpus = get_nprocs();
+	collector->comm_filter = comm_filter_create(settings->comm);
 	collector->stacks = stacks_create(debuginfod);
 	collector->tracer = tracer_create(settings, handle_event, collector, error);
 	if (!collector->tracer)
@@ -90,6 +98,7 @@ void collector_destroy(struct collector *collector)
 	resolver_destroy(collector->resolver);
 	descriptions_destroy(collector->descriptions);
 	stacks_destroy(collector->stacks);
+	comm_filter_destroy(collector->comm_filter);
 	trace_writer_destroy(collector->writer);
 	g_clear_error(&collector->failure);
 	g_free(collector);
@@ -100,14 +109,16 @@ struct tracer *collector_tracer(const struct collector *collector)
 	return collector->tracer;
 }
 
-static void note_losses(struct collector *collector, uint64_t time)
+/* The last note has the events that came after the last loss, for the share that was lost. */
+static void note_losses(struct collector *collector, uint64_t time, bool is_last)
 {
 	struct tracer_losses all = tracer_losses(collector->tracer), *noted = &collector->losses;
 	uint64_t marks =
 		collector->marks - MIN(collector->marks, MAX_MARKS) - collector->dropped_marks;
 
 	all.stacks += stacks_lost(collector->stacks);
-	if (all.events == noted->events && all.stacks == noted->stacks && !marks)
+	if (all.events == noted->events && all.stacks == noted->stacks && !marks &&
+	    !(is_last && (all.events || all.stacks || collector->dropped_marks)))
 		return;
 	resolver_note(
 		collector->resolver,
@@ -135,12 +146,12 @@ static void note_hotplug(struct collector *collector)
 /* `time` is how far the events have been read, or 0 to leave that to the events themselves. */
 static void do_chores(struct collector *collector, uint64_t time)
 {
-	uint64_t now = monotonic_time(), flush_due = collector->flush_due;
+	uint64_t now = now_of(collector), flush_due = collector->flush_due;
 
 	if (now < collector->chores_due)
 		return;
 	collector->chores_due = now + CHORES_EVERY;
-	note_losses(collector, time);
+	note_losses(collector, time, false);
 	note_hotplug(collector);
 	if (now >= collector->tick_due) {
 		collector->tick_due = now + TICK_EVERY;
@@ -158,7 +169,7 @@ static void do_chores(struct collector *collector, uint64_t time)
 /* Handles the events up to now, and so ends however fast new ones come. */
 static void drain(struct collector *collector)
 {
-	collector->drain_until = monotonic_time();
+	collector->drain_until = now_of(collector);
 	while (!tracer_drain(collector->tracer) && !collector->caught_up)
 		do_chores(collector, 0);
 }
@@ -176,7 +187,7 @@ static bool recount(struct collector *collector, struct audit_request request)
 static void audit(struct collector *collector, struct audit_plan *plan)
 {
 	struct audit_request *request = &plan->request;
-	uint64_t began = monotonic_time();
+	uint64_t began = now_of(collector);
 
 	if (plan->recount)
 		recount(collector, *request);
@@ -190,17 +201,17 @@ static void audit(struct collector *collector, struct audit_plan *plan)
 		if (outcome == AUDIT_GONE || request->start == start)
 			break;
 	}
-	resolver_audit_done(collector->resolver, request->space, began, monotonic_time());
+	resolver_audit_done(collector->resolver, request->space, began, now_of(collector));
 }
 
 /* With `eager`, spaces do not wait for their turn. */
 static void audit_while(struct collector *collector, bool (*wanted)(const struct resolver *),
 			uint64_t limit, bool eager)
 {
-	uint64_t deadline = monotonic_time() + limit;
+	uint64_t deadline = now_of(collector) + limit;
 	struct audit_plan plan;
 
-	for (uint64_t now = monotonic_time(); now < deadline; now = monotonic_time()) {
+	for (uint64_t now = now_of(collector); now < deadline; now = now_of(collector)) {
 		if ((wanted && !wanted(collector->resolver)) ||
 		    !resolver_next_audit(collector->resolver, eager ? UINT64_MAX : now, &plan))
 			break;
@@ -210,29 +221,37 @@ static void audit_while(struct collector *collector, bool (*wanted)(const struct
 
 struct census {
 	struct collector *collector;
-	GHashTable *pids;
+	GHashTable *seen;
+	GArray *pids;
 };
 
 static void note_listed(void *context, uint32_t pid)
 {
 	struct census *census = context;
 
-	g_hash_table_add(census->pids, GUINT_TO_POINTER(pid));
+	if (g_hash_table_add(census->seen, GUINT_TO_POINTER(pid)))
+		g_array_append_val(census->pids, pid);
 	drain(census->collector);
 }
 
-static bool take_census(struct collector *collector, GError **error)
+GArray *collector_list_processes(struct collector *collector)
 {
-	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
-	uint64_t began = monotonic_time();
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	struct census census = {collector, seen, g_array_new(FALSE, FALSE, sizeof(pid_t))};
+	uint64_t began = now_of(collector);
 
 	collector->wants_census = false;
-	if (!tracer_census(collector->tracer, note_listed, &(struct census){collector, pids},
-			   error))
-		return false;
-	drain(collector);
-	resolver_take_census(collector->resolver, pids, began);
-	return true;
+	if (tracer_census(collector->tracer, note_listed, &census,
+			  collector->failure ? NULL : &collector->failure)) {
+		drain(collector);
+		resolver_take_census(collector->resolver, seen, began);
+	}
+	return census.pids;
+}
+
+static void take_census(struct collector *collector)
+{
+	g_array_unref(collector_list_processes(collector));
 }
 
 /* Lost records may have held anything: amounts, and the starts and ends of processes. */
@@ -241,7 +260,7 @@ static void recover(struct collector *collector)
 	g_autoptr(GArray) spaces = NULL;
 
 	if (collector->wants_census || collector->wants_recount)
-		take_census(collector, collector->failure ? NULL : &collector->failure);
+		take_census(collector);
 	if (!collector->wants_recount)
 		return;
 	collector->wants_recount = false;
@@ -265,16 +284,18 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 	stacks_begin(collector->stacks, collector->writer, collector->tracer);
 	collector->descriptions = descriptions_create(collector->writer, collector->stacks);
 	collector->resolver = descriptions_create_resolver(collector->descriptions);
-	if (!tracer_attach(collector->tracer, error) || (adopt && !take_census(collector, error)))
+	if (!tracer_attach(collector->tracer, error))
 		return false;
+	if (adopt)
+		take_census(collector);
 	audit_while(collector, resolver_awaits_baseline, BASELINE_LIMIT, true);
-	collector->started = monotonic_time();
+	collector->started = now_of(collector);
 	drain(collector);
 	resolver_note(collector->resolver, &(struct change){.type = CHANGE_READY},
 		      collector->drain_until);
 	resolver_flush(collector->resolver, 0);
 	collector->flush_due = collector->started + FLUSH_EVERY;
-	return trace_writer_flush(collector->writer, error);
+	return check_failure(collector, error) && trace_writer_flush(collector->writer, error);
 }
 
 bool collector_work(struct collector *collector, GError **error)
@@ -302,12 +323,12 @@ int collector_rest_milliseconds(struct collector *collector)
 bool collector_finish(struct collector *collector, GError **error)
 {
 	drain(collector);
-	note_losses(collector, 0);
+	note_losses(collector, 0, false);
 	recover(collector);
 	audit_while(collector, resolver_has_audits, FINAL_AUDIT_LIMIT, true);
 	/* Nothing after this counts: with some hooks gone, the rest would tell a false story. */
 	drain(collector);
-	note_losses(collector, collector->drain_until);
+	note_losses(collector, collector->drain_until, true);
 	tracer_detach(collector->tracer);
 	resolver_finish(collector->resolver, collector->drain_until);
 	if (!check_failure(collector, error) || !trace_writer_flush(collector->writer, error))
@@ -316,10 +337,15 @@ bool collector_finish(struct collector *collector, GError **error)
 	return trace_writer_finish(collector->writer, error);
 }
 
+uint32_t collector_process_count(const struct collector *collector)
+{
+	return resolver_process_count(collector->resolver);
+}
+
 struct recorder_status collector_status(const struct collector *collector)
 {
-	return (struct recorder_status){.elapsed = monotonic_time() - collector->started,
-					.processes = resolver_process_count(collector->resolver),
+	return (struct recorder_status){.elapsed = now_of(collector) - collector->started,
+					.processes = collector_process_count(collector),
 					.events = collector->events,
 					.resident_bytes =
 						resolver_resident_bytes(collector->resolver),

@@ -21,7 +21,8 @@ bool collector_work(struct collector *collector, GError **error);
 int collector_rest_milliseconds(struct collector *collector);
 bool collector_finish(struct collector *collector, GError **error);
 
+/* Asks the kernel which processes are traced, as pid_t, and adopts those that were missed. */
+GArray *collector_list_processes(struct collector *collector);
+/* As far as the events have told. */
+uint32_t collector_process_count(const struct collector *collector);
 struct recorder_status collector_status(const struct collector *collector);
-
-/* CLOCK_MONOTONIC in nanoseconds, as in events. */
-uint64_t monotonic_time(void);

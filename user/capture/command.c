@@ -1,6 +1,7 @@
 #include "capture/command.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
@@ -10,18 +11,34 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SIGNAL_STATUS 128
+#include "capture/sudo.h"
+
+struct user {
+	uid_t uid;
+	gid_t gid;
+	char *name, *home; /* a user who has only a number has no home */
+};
 
 struct command {
 	char *name;
+	struct user user;
+	bool changes_user;
+	GArray *inherited; /* descriptors */
 	pid_t pid;
 	int channel; /* takes the word to go, and brings back the errno of a failed exec */
 	int status;  /* -1 until it is reaped */
 };
 
-static bool fail_to_run(const char *name, int cause, GError **error)
+static bool fail_to_run(const struct command *command, int cause, GError **error)
 {
-	if (cause == ENOENT && !strchr(name, '/'))
+	const char *name = command->name;
+
+	if (cause == EACCES && command->user.uid)
+		g_set_error(error, RECORDER_ERROR, RECORDER_ERROR_NOT_EXECUTABLE,
+			    "cannot run %s as %s: %s. Check its path and its mode, or give "
+			    "--run-as root.",
+			    name, command->user.name, g_strerror(cause));
+	else if (cause == ENOENT && !strchr(name, '/'))
 		g_set_error(error, RECORDER_ERROR, RECORDER_ERROR_NOT_FOUND,
 			    "cannot run %s: command not found. Check the name, or give its whole "
 			    "path, as sudo has a PATH of its own.",
@@ -35,80 +52,119 @@ static bool fail_to_run(const char *name, int cause, GError **error)
 	return false;
 }
 
-/* Catches the usual mistakes before an earlier trace is moved aside. */
-static bool check_program(const char *name, GError **error)
+/* Catches the usual mistakes before the tracer is loaded. */
+static bool check_program(const struct command *command, GError **error)
 {
+	const char *name = command->name;
 	g_autofree char *path = g_find_program_in_path(name);
 
 	return path ||
-	       fail_to_run(name, strchr(name, '/') && !access(name, F_OK) ? EACCES : ENOENT, error);
+	       fail_to_run(command, strchr(name, '/') && !access(name, F_OK) ? EACCES : ENOENT,
+			   error);
 }
 
-static const struct passwd *find_user(const char *name, GError **error)
+static struct user user_of(const struct passwd *entry, uid_t uid)
 {
-	const struct passwd *user = getpwnam(name);
-	static struct passwd nameless;
-	guint64 uid;
+	if (!entry)
+		return (struct user){uid, uid, g_strdup_printf("user %u", uid), NULL};
+	return (struct user){entry->pw_uid, entry->pw_gid, g_strdup(entry->pw_name),
+			     g_strdup(entry->pw_dir)};
+}
 
-	if (user)
-		return user;
-	if (!g_ascii_string_to_unsigned(name, 10, 0, G_MAXUINT32 - 1, &uid, NULL)) {
-		recorder_fail(error, "there is no user %s. Give --run-as a name or a number.",
-			      name);
-		return NULL;
+static bool find_user(struct user *user, const char *name, GError **error)
+{
+	const struct passwd *entry = getpwnam(name);
+	guint64 uid = 0;
+
+	if (!entry && !g_ascii_string_to_unsigned(name, 10, 0, G_MAXUINT32 - 1, &uid, NULL))
+		return recorder_fail(
+			error, "there is no user %s. Give --run-as a name or a number.", name);
+	*user = user_of(entry ? entry : getpwuid(uid), uid);
+	return true;
+}
+
+static bool choose_user(struct command *command, const char *run_as, GError **error)
+{
+	struct sudo_user caller = {geteuid(), getegid()};
+
+	command->changes_user = run_as || (sudo_user(&caller) && caller.uid);
+	if (run_as)
+		return find_user(&command->user, run_as, error);
+	command->user = user_of(getpwuid(caller.uid), caller.uid);
+	command->user.gid = caller.gid;
+	return true;
+}
+
+static bool become(const struct user *user)
+{
+	if (user->home) {
+		setenv("HOME", user->home, 1);
+		setenv("USER", user->name, 1);
+		setenv("LOGNAME", user->name, 1);
 	}
-	user = getpwuid(uid);
-	nameless = (struct passwd){.pw_uid = uid, .pw_gid = uid};
-	return user ? user : &nameless;
+	return !(user->home ? initgroups(user->name, user->gid) : setgroups(0, NULL)) &&
+	       !setgid(user->gid) && !setuid(user->uid);
 }
 
-static bool become(const struct passwd *user)
+G_NORETURN static void run_child(const struct command *command, int channel, char **arguments)
 {
-	if (user->pw_name) {
-		setenv("HOME", user->pw_dir, 1);
-		setenv("USER", user->pw_name, 1);
-		setenv("LOGNAME", user->pw_name, 1);
-	}
-	return !(user->pw_name ? initgroups(user->pw_name, user->pw_gid) : setgroups(0, NULL)) &&
-	       !setgid(user->pw_gid) && !setuid(user->pw_uid);
-}
-
-G_NORETURN static void run_child(int channel, char **arguments, const struct passwd *user)
-{
-	char go;
+	bool stdout_to_stderr;
 	int cause;
 
-	if (read(channel, &go, 1) != 1)
+	if (read(channel, &stdout_to_stderr, sizeof(bool)) != sizeof(bool))
 		_exit(RECORDER_ERROR_FAILED);
-	if (!user || become(user))
+	if (stdout_to_stderr)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (!command->changes_user || become(&command->user))
 		execvp(arguments[0], arguments);
 	cause = errno;
 	send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
 	_exit(RECORDER_ERROR_NOT_EXECUTABLE);
 }
 
-struct command *command_create(char **arguments, const char *run_as, GError **error)
+static GArray *list_inherited(void)
 {
-	const struct passwd *user = NULL;
-	struct command *command;
-	int ends[2];
-	pid_t pid;
+	GArray *inherited = g_array_new(FALSE, FALSE, sizeof(int));
+	g_autoptr(GDir) open_files = g_dir_open("/proc/self/fd", 0, NULL);
 
-	if (!check_program(arguments[0], error) || (run_as && !(user = find_user(run_as, error))))
-		return NULL;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) || (pid = fork()) < 0) {
-		recorder_fail(error, "cannot start %s: %s.", arguments[0], g_strerror(errno));
-		return NULL;
+	for (const char *name; open_files && (name = g_dir_read_name(open_files));) {
+		int fd = (int)g_ascii_strtoll(name, NULL, 10);
+
+		if (fd != STDERR_FILENO && !fcntl(fd, F_GETFD))
+			g_array_append_val(inherited, fd);
 	}
-	if (!pid) {
+	return inherited;
+}
+
+static bool fork_child(struct command *command, char **arguments, GError **error)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) || (command->pid = fork()) < 0)
+		return recorder_fail(error, "cannot start %s: %s.", command->name,
+				     g_strerror(errno));
+	if (!command->pid) {
 		close(ends[0]);
-		run_child(ends[1], arguments, user);
+		run_child(command, ends[1], arguments);
 	}
 	close(ends[1]);
+	command->channel = ends[0];
 	/* If we inherited this as ignored, the command's status would be thrown away. */
 	(void)signal(SIGCHLD, SIG_DFL);
-	command = g_new(struct command, 1);
-	*command = (struct command){g_strdup(arguments[0]), pid, ends[0], -1};
+	return true;
+}
+
+struct command *command_create(char **arguments, const char *run_as, GError **error)
+{
+	struct command *command = g_new(struct command, 1);
+
+	*command = (struct command){.name = g_strdup(arguments[0]),
+				    .inherited = list_inherited(),
+				    .channel = -1,
+				    .status = -1};
+	if (!check_program(command, error) || !choose_user(command, run_as, error) ||
+	    !fork_child(command, arguments, error))
+		g_clear_pointer(&command, command_destroy);
 	return command;
 }
 
@@ -117,6 +173,9 @@ void command_destroy(struct command *command)
 	if (!command)
 		return;
 	close(command->channel);
+	g_array_unref(command->inherited);
+	g_free(command->user.home);
+	g_free(command->user.name);
 	g_free(command->name);
 	g_free(command);
 }
@@ -126,24 +185,48 @@ pid_t command_pid(const struct command *command)
 	return command->pid;
 }
 
-bool command_start(struct command *command, GError **error)
+const char *command_user(const struct command *command)
 {
+	return command->user.name;
+}
+
+/* When the command closes a pipe, the other end must see that. */
+static void let_go_of_inherited(const struct command *command)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (guint i = 0; i < command->inherited->len; i++)
+		dup2(null, g_array_index(command->inherited, int, i));
+	close(null);
+}
+
+bool command_start(struct command *command, bool stdout_to_stderr, GError **error)
+{
+	ssize_t length;
 	int cause;
 
-	send(command->channel, "", 1, MSG_NOSIGNAL);
-	return read(command->channel, &cause, sizeof(cause)) != sizeof(cause) ||
-	       fail_to_run(command->name, cause, error);
+	/* It resets the connection if it dies with the word unread. */
+	if (send(command->channel, &stdout_to_stderr, sizeof(bool), MSG_NOSIGNAL) < 0 ||
+	    (length = read(command->channel, &cause, sizeof(cause))) < 0) {
+		g_set_error(error, RECORDER_ERROR, RECORDER_ERROR_INTERRUPTED,
+			    "a signal ended %s before it could start.", command->name);
+		return false;
+	}
+	if (length)
+		return fail_to_run(command, cause, error);
+	let_go_of_inherited(command);
+	return true;
+}
+
+void command_cancel(struct command *command)
+{
+	shutdown(command->channel, SHUT_WR);
 }
 
 int command_wait(struct command *command)
 {
-	int status;
-
-	if (command->status >= 0)
-		return command->status;
-	if (TEMP_FAILURE_RETRY(waitpid(command->pid, &status, 0)) < 0)
-		return RECORDER_ERROR_FAILED;
-	command->status =
-		WIFSIGNALED(status) ? SIGNAL_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
+	if (command->status < 0 &&
+	    TEMP_FAILURE_RETRY(waitpid(command->pid, &command->status, 0)) < 0)
+		command->status = W_EXITCODE(RECORDER_ERROR_FAILED, 0);
 	return command->status;
 }

@@ -7,12 +7,20 @@
 
 struct command;
 
-/* Call it first: the command inherits the signals and limits as they are now. */
+/*
+ * Call it first: the command inherits the signals, limits and descriptors as they are now. Without
+ * `run_as` it runs as the user who ran sudo, if one did.
+ */
 struct command *command_create(char **arguments, const char *run_as, GError **error);
-/* A command that was never started ends without running. */
 void command_destroy(struct command *command);
 
 pid_t command_pid(const struct command *command);
-bool command_start(struct command *command, GError **error);
-/* Waits for it, and gives its exit status as a shell would. */
+/* The name or number of the user that it runs as. */
+const char *command_user(const struct command *command);
+
+/* Lets it exec, and lets go of the descriptors that it inherited, except for stderr. */
+bool command_start(struct command *command, bool stdout_to_stderr, GError **error);
+/* If it was never started, it ends without running. */
+void command_cancel(struct command *command);
+/* Waits for it, and gives its status as wait() does. */
 int command_wait(struct command *command);

@@ -8,6 +8,7 @@
 
 /* The codes are the exit statuses. */
 enum recorder_error {
+	RECORDER_ERROR_INTERRUPTED, /* the command's own */
 	RECORDER_ERROR_FAILED = 125,
 	RECORDER_ERROR_NOT_EXECUTABLE = 126,
 	RECORDER_ERROR_NOT_FOUND = 127,

@@ -1,18 +1,28 @@
 #include "capture/recorder.h"
 
+#include <malloc.h>
+#include <sched.h>
+#include <sys/pidfd.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "capture/cgroups.h"
 #include "capture/collector.h"
+#include "capture/comm.h"
 #include "capture/command.h"
+#include "capture/footprint.h"
 #include "capture/requirements.h"
+#include "capture/running.h"
 #include "capture/waiter.h"
 
 #define PROGRESS_EVERY (250 * NS_PER_MS)
-/* How long an interrupted command gets to exit, so that the trace has its end. */
+/* How long descendants may outlive the command before they are named, or left behind. */
 #define GRACE (1000 * NS_PER_MS)
+#define FOLLOW_JOB_EVERY_MS 100
 /*
  * A thread in a new place sends a snapshot with each fault until the collector has had a turn. On a
  * busy machine that would fill the ring, so the collector's thread, and no other, goes first.
@@ -24,7 +34,8 @@ G_STATIC_ASSERT(RECORDER_MAX_STACK_SIZE == MAX_STACK_SIZE);
 struct recorder {
 	struct recorder_options options;
 	struct command *command;
-	bool command_runs;
+	uint64_t grace_ends; /* 0 until the command or the listed processes have exited */
+	GArray *listed;	     /* pid_t: the processes that the tracer is given by number */
 	struct waiter *waiter;
 	struct collector *collector;
 };
@@ -40,6 +51,18 @@ static void raise_file_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/*
+ * After `unshare --pid`, our children start in a new namespace. The command may, but it would take
+ * our helpers down with it, and then wait for us to reap them.
+ */
+static void keep_helpers_in_our_namespace(void)
+{
+	int self = pidfd_open(getpid(), 0);
+
+	setns(self, CLONE_NEWPID);
+	close(self);
+}
+
 static bool choose_settings(const struct recorder_options *options,
 			    struct tracer_settings *settings, GError **error)
 {
@@ -49,23 +72,28 @@ static bool choose_settings(const struct recorder_options *options,
 		[TARGET_ALL] = FILTER_ALL,
 	};
 	const struct target *target = &options->target;
-	uint64_t buffer = CLAMP(options->buffer_size, RECORDER_MIN_BUFFER, RECORDER_MAX_BUFFER);
+	uint64_t memory = footprint_memory_limit();
+	uint64_t buffer = options->buffer_size ? MAX(options->buffer_size, RECORDER_MIN_BUFFER)
+					       : footprint_ring_size(memory);
 
-	*settings =
-		(struct tracer_settings){.filter = filters[target->kind],
-					 .comm = target->kind == TARGET_COMM ? target->name : NULL,
-					 .ring_size = 1U << g_bit_storage(buffer - 1),
-					 .stack_size = options->stack_size,
-					 .verbose = options->verbose};
+	*settings = (struct tracer_settings){
+		.filter = filters[target->kind],
+		.comm = target->kind == TARGET_COMM ? target->name : NULL,
+		.ring_size = 1U << g_bit_storage(buffer - 1),
+		.space_count = footprint_space_count(memory, get_nprocs_conf()),
+		.stack_size = options->stack_size,
+		.verbose = options->verbose};
 	return target->kind != TARGET_CGROUP || cgroup_find(target->name, &settings->cgroup, error);
 }
 
-/* The processes that the target lists by number. */
 static GArray *listed_pids(const struct recorder *recorder)
 {
-	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	const struct target *target = &recorder->options.target;
+	GArray *pids;
 
+	if (target->kind == TARGET_COMM)
+		return comm_find_renamed(target->name);
+	pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
 	if (recorder->command)
 		g_array_append_vals(pids, &(pid_t){command_pid(recorder->command)}, 1);
 	else if (target->kind == TARGET_PIDS)
@@ -73,30 +101,48 @@ static GArray *listed_pids(const struct recorder *recorder)
 	return pids;
 }
 
-static bool load(struct recorder *recorder, GError **error)
+static bool watch_listed(struct recorder *recorder, GError **error)
 {
-	g_autoptr(GArray) pids = listed_pids(recorder);
-	struct tracer_settings settings;
-
-	for (guint i = 0; i < pids->len; i++) {
-		pid_t pid = g_array_index(pids, pid_t, i);
+	for (guint i = 0; i < recorder->listed->len; i++) {
+		pid_t pid = g_array_index(recorder->listed, pid_t, i);
 
 		if (pid == getpid())
 			return recorder_fail(error, "process %d is the recorder itself.", pid);
-		if (!waiter_add_process(recorder->waiter, pid, recorder->command, error))
+		if (!waiter_add_process(recorder->waiter, pid, error))
 			return false;
 	}
-	if (!choose_settings(&recorder->options, &settings, error))
+	return true;
+}
+
+static bool tell_listed(const struct recorder *recorder, struct tracer *tracer, GError **error)
+{
+	const struct target *target = &recorder->options.target;
+	bool descends = target->kind == TARGET_PIDS && !target->no_children;
+
+	for (guint i = 0; i < recorder->listed->len; i++)
+		if (!tracer_add_pid(tracer, g_array_index(recorder->listed, pid_t, i),
+				    descends ? LISTED_WITH_DESCENDANTS : LISTED_ALONE, error))
+			return false;
+	for (pid_t pid = descends ? getppid() : 0; pid; pid = running_parent(pid))
+		tracer_add_pid(tracer, pid, LISTED_AS_RECORDERS_PARENT, NULL);
+	return true;
+}
+
+static bool load(struct recorder *recorder, GError **error)
+{
+	struct tracer_settings settings;
+
+	recorder->listed = listed_pids(recorder);
+	if ((recorder->options.target.kind != TARGET_COMM && !watch_listed(recorder, error)) ||
+	    !choose_settings(&recorder->options, &settings, error))
 		return false;
 	recorder->collector = collector_create(&settings, recorder->options.debuginfod, error);
 	if (!recorder->collector)
 		return false;
-	for (guint i = 0; i < pids->len; i++)
-		if (!tracer_add_pid(collector_tracer(recorder->collector),
-				    g_array_index(pids, pid_t, i), error))
-			return false;
-	waiter_add_ring(recorder->waiter, tracer_ring_fd(collector_tracer(recorder->collector)));
-	return true;
+	footprint_protect();
+	malloc_trim(0); /* the kernel's BTF, which libbpf is done with */
+	waiter_set_tracer(recorder->waiter, collector_tracer(recorder->collector));
+	return tell_listed(recorder, collector_tracer(recorder->collector), error);
 }
 
 static bool prepare(struct recorder *recorder, GError **error)
@@ -111,7 +157,9 @@ static bool prepare(struct recorder *recorder, GError **error)
 			return false;
 	}
 	raise_file_limit();
-	recorder->waiter = waiter_create(error);
+	keep_helpers_in_our_namespace();
+	recorder->waiter =
+		waiter_create(recorder->command ? command_pid(recorder->command) : 0, error);
 	return recorder->waiter && load(recorder, error);
 }
 
@@ -132,6 +180,7 @@ void recorder_destroy(struct recorder *recorder)
 	collector_destroy(recorder->collector);
 	waiter_destroy(recorder->waiter);
 	command_destroy(recorder->command);
+	g_clear_pointer(&recorder->listed, g_array_unref);
 	g_free(recorder);
 }
 
@@ -165,7 +214,7 @@ static bool begin(struct recorder *recorder, int fd, GError **error)
 						    .wall_time = g_get_real_time() * 1000},
 			     !recorder->command, error))
 		return false;
-	return target->kind != TARGET_PIDS || collector_status(recorder->collector).processes ||
+	return target->kind != TARGET_PIDS || collector_process_count(recorder->collector) ||
 	       recorder_fail(error,
 			     "process %s has no memory to trace: it is a kernel thread, or it has "
 			     "exited.",
@@ -183,28 +232,103 @@ static void report_progress(const struct recorder *recorder,
 	observer->progress(observer->context, &status);
 }
 
+/* A command that Ctrl-C ended leaves behind what it had detached from the terminal. */
+static bool is_worth_waiting(const struct recorder *recorder, const GArray *pids)
+{
+	int status = recorder->command ? command_wait(recorder->command) : 0;
+
+	if (waiter_ended_command(recorder->waiter))
+		return false;
+	if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGINT)
+		return true;
+	for (guint i = 0; i < pids->len; i++) {
+		pid_t group = getpgid(g_array_index(pids, pid_t, i));
+
+		if (group == getpgrp() || group == command_pid(recorder->command))
+			return true;
+	}
+	return false;
+}
+
+static bool waits_for_descendants(struct recorder *recorder, uint64_t now,
+				  const struct recorder_observer *observer)
+{
+	g_autoptr(GArray) pids = NULL;
+
+	if (!recorder->grace_ends)
+		recorder->grace_ends = now + GRACE;
+	if (now < recorder->grace_ends && collector_process_count(recorder->collector))
+		return true;
+	/* The start of one may have been lost. */
+	pids = collector_list_processes(recorder->collector);
+	if (!collector_process_count(recorder->collector) && !pids->len)
+		return false;
+	if (now < recorder->grace_ends || !pids->len)
+		return true;
+	recorder->grace_ends = UINT64_MAX;
+	if (!is_worth_waiting(recorder, pids))
+		return false;
+	if (observer->waiting)
+		observer->waiting(observer->context, pids);
+	return true;
+}
+
+static bool goes_on(struct recorder *recorder, uint64_t now,
+		    const struct recorder_observer *observer)
+{
+	if (waiter_interrupted(recorder->waiter))
+		return false;
+	return !waiter_all_exited(recorder->waiter) ||
+	       (!recorder->options.no_wait && waits_for_descendants(recorder, now, observer));
+}
+
 static bool record(struct recorder *recorder, const struct recorder_observer *observer,
 		   GError **error)
 {
-	uint64_t now = monotonic_time(), progress_due = now + PROGRESS_EVERY;
+	const struct tracer *tracer = collector_tracer(recorder->collector);
+	uint64_t now = tracer_time(tracer), progress_due = now + PROGRESS_EVERY;
 	uint64_t duration = recorder->options.duration;
 	uint64_t deadline = duration ? now + duration : UINT64_MAX;
 
-	while (now < deadline && !waiter_all_exited(recorder->waiter)) {
+	while (now < deadline && goes_on(recorder, now, observer)) {
 		uint64_t rest = collector_rest_milliseconds(recorder->collector);
 
 		waiter_wait(recorder->waiter, (int)MIN(rest, (deadline - now) / NS_PER_MS + 1));
 		if (!collector_work(recorder->collector, error))
 			return false;
-		now = monotonic_time();
-		if (waiter_interrupted(recorder->waiter))
-			deadline = MIN(deadline, now + (recorder->command ? GRACE : 0));
+		now = tracer_time(tracer);
 		if (now >= progress_due) {
 			progress_due = now + PROGRESS_EVERY;
 			report_progress(recorder, observer);
 		}
 	}
 	return true;
+}
+
+static bool is_stdout(int fd)
+{
+	struct stat trace, out;
+
+	return !fstat(fd, &trace) && !fstat(STDOUT_FILENO, &out) && !S_ISCHR(trace.st_mode) &&
+	       trace.st_dev == out.st_dev && trace.st_ino == out.st_ino;
+}
+
+static bool start(struct recorder *recorder, int fd, const struct recorder_observer *observer,
+		  GError **error)
+{
+	struct command *command = recorder->command;
+	struct recorder_start facts = {command ? command_user(command) : NULL,
+				       command && is_stdout(fd),
+				       collector_process_count(recorder->collector)};
+
+	if (observer->ready && !observer->ready(observer->context, &facts, error))
+		return false;
+	if (command) {
+		waiter_wait(recorder->waiter, 0); /* for the signals that came while loading */
+		if (!command_start(command, facts.takes_stdout, error))
+			return false;
+	}
+	return !observer->begun || observer->begun(observer->context, error);
 }
 
 bool recorder_run(struct recorder *recorder, int fd, const struct recorder_observer *observer,
@@ -214,26 +338,24 @@ bool recorder_run(struct recorder *recorder, int fd, const struct recorder_obser
 	bool recorded;
 
 	setpriority(PRIO_PROCESS, 0, niceness - PRIORITY_BOOST);
-	recorded = begin(recorder, fd, error);
-	if (recorded && observer->ready)
-		observer->ready(observer->context);
-	if (recorded && recorder->command)
-		recorded = recorder->command_runs = command_start(recorder->command, error);
-	recorded = recorded && record(recorder, observer, error) &&
+	recorded = begin(recorder, fd, error) && start(recorder, fd, observer, error) &&
+		   record(recorder, observer, error) &&
 		   collector_finish(recorder->collector, error);
 	if (recorded)
 		report_progress(recorder, observer);
 	setpriority(PRIO_PROCESS, 0, niceness);
 	/* The command may run on, and should not pay for the hooks. */
+	waiter_set_tracer(recorder->waiter, NULL);
 	g_clear_pointer(&recorder->collector, collector_destroy);
 	return recorded;
 }
 
-int recorder_exit_status(struct recorder *recorder)
+int recorder_wait(struct recorder *recorder)
 {
-	if (!recorder->command_runs)
+	if (!recorder->command)
 		return 0;
+	command_cancel(recorder->command);
 	while (!waiter_all_exited(recorder->waiter))
-		waiter_wait(recorder->waiter, -1);
+		waiter_wait(recorder->waiter, FOLLOW_JOB_EVERY_MS);
 	return command_wait(recorder->command);
 }

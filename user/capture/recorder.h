@@ -7,7 +7,6 @@
 #include "capture/errors.h"
 #include "trace/records.h"
 
-#define RECORDER_DEFAULT_BUFFER (UINT64_C(64) << 20)
 #define RECORDER_MIN_BUFFER (UINT64_C(64) << 10)
 #define RECORDER_MAX_BUFFER (UINT64_C(1) << 30)
 #define RECORDER_DEFAULT_STACK_SIZE (UINT64_C(64) << 10)
@@ -18,6 +17,7 @@ struct target {
 	char **command;	    /* TARGET_COMMAND: ends in NULL */
 	const char *run_as; /* TARGET_COMMAND: a user's name or number, or NULL */
 	GArray *pids;	    /* TARGET_PIDS: pid_t */
+	bool no_children;   /* TARGET_PIDS: not the descendants that are running already */
 	const char *name;   /* TARGET_COMM, or the path for TARGET_CGROUP */
 };
 
@@ -26,8 +26,11 @@ char *target_text(const struct target *target);
 
 struct recorder_options {
 	struct target target;
-	uint64_t duration; /* nanoseconds; 0 for no limit */
-	uint64_t buffer_size, stack_size;
+	uint64_t duration;    /* nanoseconds; 0 for no limit */
+	uint64_t buffer_size; /* 0 for one that suits the machine */
+	uint64_t stack_size;
+	bool no_wait; /* end with the command or the listed processes, whatever they leave running
+		       */
 	bool verbose; /* show libbpf's and the verifier's messages */
 	bool debuginfod;
 };
@@ -38,13 +41,23 @@ struct recorder_status {
 	uint64_t events, resident_bytes, lost_events, lost_stacks, dropped_marks;
 };
 
-/* Both callbacks are optional. */
+struct recorder_start {
+	const char *user;  /* of the command */
+	bool takes_stdout; /* the trace does, so the command's goes to stderr */
+	uint32_t processes;
+};
+
+/* All callbacks are optional. */
 struct recorder_observer {
 	void *context;
 	/* The hooks are live and the baseline is taken. A command starts after this. */
-	void (*ready)(void *context);
+	bool (*ready)(void *context, const struct recorder_start *start, GError **error);
+	/* The command, if there is one, runs. */
+	bool (*begun)(void *context, GError **error);
 	/* A few times a second, and once at the end. */
 	void (*progress)(void *context, const struct recorder_status *status);
+	/* Once, if descendants (pid_t) outlive the command or the listed processes for a while. */
+	void (*waiting)(void *context, const GArray *pids);
 };
 
 struct recorder;
@@ -54,11 +67,11 @@ struct recorder *recorder_create(const struct recorder_options *options, GError 
 void recorder_destroy(struct recorder *recorder);
 
 /*
- * Writes a trace to `fd`, a file or a pipe, until the target has exited, the duration is over, or
- * SIGINT or SIGTERM arrives.
+ * Writes a trace to `fd`, a file or a pipe, until the target and its descendants have exited, the
+ * duration is over, or SIGINT or SIGTERM arrives with no command alive to take it.
  */
 bool recorder_run(struct recorder *recorder, int fd, const struct recorder_observer *observer,
 		  GError **error);
 
-/* Waits for a launched command, and gives its exit status as a shell would. 0 for other targets. */
-int recorder_exit_status(struct recorder *recorder);
+/* Waits for a launched command, and gives its status as wait() does. 0 for other targets. */
+int recorder_wait(struct recorder *recorder);

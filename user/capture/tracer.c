@@ -4,18 +4,21 @@
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "capture/requirements.h"
+#include "capture/ring.h"
 #include "tracer.skel.h"
 
 #define HOOK_PREFIX "tp_btf/"
+#define FEW_FILES 48
 #define MEMO_BYTES (MEMO_NODES * sizeof(struct memo_node))
 
 struct tracer {
 	struct tracer_bpf *bpf;
-	struct ring_buffer *ring;
+	struct ring *ring;
 	GPtrArray *links, *fault_end_links;
 	uint64_t missed_fault_ends; /* when those were attached */
 	struct memo_node *memo;
@@ -62,6 +65,8 @@ static void configure(struct tracer_bpf *bpf, const struct tracer_settings *sett
 		g_strlcpy((char *)bpf->rodata->settings.comm, settings->comm, COMM_BYTES);
 	bpf_map__set_max_entries(bpf->maps.ring, settings->ring_size);
 	bpf_map__set_max_entries(bpf->maps.cpu_counts, MAX_SPACES * libbpf_num_possible_cpus());
+	bpf_program__set_autoload(bpf->progs.on_signal_to_recorder,
+				  settings->filter == FILTER_COMMAND);
 	bpf_program__set_autoload(bpf->progs.on_rename_to_target, settings->filter == FILTER_COMM);
 	bpf_program__set_autoload(bpf->progs.on_move_across_target,
 				  settings->filter == FILTER_CGROUP);
@@ -83,29 +88,31 @@ static void *map_table(const struct bpf_map *map, size_t size)
 	return table == MAP_FAILED ? NULL : table;
 }
 
-static int handle_record(void *context, void *record, size_t size)
+static bool handle_record(struct tracer *tracer, const struct event *event, size_t size)
 {
-	struct tracer *tracer = context;
-	const struct event *event = record;
 	struct fault_event run;
 
 	if (event->type == EVENT_FAULT && event->cause == FAULT_RUN) {
 		__u64 *length = &tracer->bpf->bss->run_lengths[event->flags].state;
 
-		run = *(const struct fault_event *)record;
+		run = *(const struct fault_event *)event;
 		run.pages = (int32_t)__atomic_exchange_n(length, 0, __ATOMIC_SEQ_CST);
-		record = &run;
+		event = &run.head;
 	}
-	return tracer->handler(tracer->context, record, size) ? 0 : -EAGAIN;
+	return tracer->handler(tracer->context, event, size);
 }
 
 static bool explain_load_failure(GError **error)
 {
 	int cause = errno;
+	struct rlimit files;
 
 	if (cause == ENOMEM)
-		return recorder_fail(error, "cannot load the tracer: the kernel is out of memory. "
-					    "Try a smaller --buffer.");
+		return recorder_fail(error, "cannot load the tracer: %s. Try a smaller --buffer.",
+				     g_strerror(cause));
+	/* libbpf takes a probe that got no descriptor for a missing feature. */
+	if (cause == EMFILE || (!getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur < FEW_FILES))
+		return recorder_fail(error, "cannot load the tracer: %s.", g_strerror(EMFILE));
 	return require_hooks(NULL, error) &&
 	       recorder_fail(error,
 			     "cannot load the tracer: %s. -v shows the kernel's reason, and "
@@ -122,7 +129,7 @@ static bool load(struct tracer *tracer, const struct tracer_settings *settings, 
 	configure(tracer->bpf, settings);
 	if (tracer_bpf__load(tracer->bpf))
 		return explain_load_failure(error);
-	tracer->ring = ring_buffer__new(tracer_ring_fd(tracer), handle_record, tracer, NULL);
+	tracer->ring = ring_create(tracer_ring_fd(tracer), settings->ring_size);
 	tracer->memo = map_table(tracer->bpf->maps.memo, MEMO_BYTES);
 	if (!tracer->ring || !tracer->memo)
 		return explain_load_failure(error);
@@ -158,17 +165,18 @@ void tracer_destroy(struct tracer *tracer)
 	g_ptr_array_unref(tracer->fault_end_links);
 	if (tracer->memo)
 		munmap(tracer->memo, MEMO_BYTES);
-	ring_buffer__free(tracer->ring);
+	ring_destroy(tracer->ring);
 	tracer_bpf__destroy(tracer->bpf);
 	g_free(tracer);
 }
 
-bool tracer_add_pid(struct tracer *tracer, uint32_t pid, GError **error)
+bool tracer_add_pid(struct tracer *tracer, uint32_t pid, enum listing listing, GError **error)
 {
-	uint8_t present = 1;
+	uint8_t value = listing;
 
-	return !bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.target_pids), &pid, &present,
-				    BPF_ANY) ||
+	return !bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.target_pids), &pid, &value,
+				    BPF_NOEXIST) ||
+	       errno == EEXIST ||
 	       recorder_fail(error,
 			     "cannot trace more than %d listed processes. Use --cgroup or -a.",
 			     MAX_TARGET_PIDS);
@@ -215,6 +223,9 @@ static bool attach_to_fault_ends(struct tracer *tracer, GError **error)
 
 bool tracer_mend(struct tracer *tracer, GError **error)
 {
+	if (ring_failure(tracer->ring))
+		return recorder_fail(error, "cannot map the ring buffer: %s.",
+				     g_strerror(ring_failure(tracer->ring)));
 	return tracer->missed_fault_ends == tracer->bpf->bss->losses[LOSS_FAULT_END] ||
 	       attach_to_fault_ends(tracer, error);
 }
@@ -244,7 +255,14 @@ void tracer_detach(struct tracer *tracer)
 
 bool tracer_drain(struct tracer *tracer)
 {
-	return ring_buffer__consume(tracer->ring) >= 0;
+	bool goes_on = true;
+	size_t size;
+
+	for (const struct event *event; goes_on && (event = ring_peek(tracer->ring, &size));) {
+		goes_on = handle_record(tracer, event, size);
+		ring_release(tracer->ring);
+	}
+	return goes_on;
 }
 
 int tracer_ring_fd(const struct tracer *tracer)
@@ -305,13 +323,27 @@ struct tracer_losses tracer_losses(const struct tracer *tracer)
 
 	for (int loss = 0; loss < LOSS_COUNT; loss++)
 		losses.events += loss == LOSS_SNAPSHOT ? 0 : bpf->bss->losses[loss];
-	/* Interrupts and our own failed reads re-enter these three, with nothing that we want. */
+	/* Interrupts and our own failed reads re-enter these, with nothing that we want. */
 	while ((program = bpf_object__next_program(bpf->obj, program)))
 		if (hook_of(program) && bpf_program__autoload(program) &&
 		    program != bpf->progs.on_allocation && program != bpf->progs.on_signal &&
-		    program != bpf->progs.on_kernel_fault)
+		    program != bpf->progs.on_kernel_fault &&
+		    program != bpf->progs.on_signal_to_recorder)
 			losses.events += misses_of(program);
 	return losses;
+}
+
+uint64_t tracer_time(const struct tracer *tracer)
+{
+	run_program(tracer->bpf->progs.read_clock);
+	return tracer->bpf->bss->kernel_time;
+}
+
+bool tracer_take_group_signal(struct tracer *tracer, int number)
+{
+	uint64_t bit = UINT64_C(1) << (number - 1);
+
+	return __atomic_fetch_and(&tracer->bpf->bss->group_signals, ~bit, __ATOMIC_SEQ_CST) & bit;
 }
 
 struct memo_node *tracer_memo(const struct tracer *tracer)

@@ -6,13 +6,14 @@
 #include "capture/errors.h"
 #include "control.h"
 #include "events.h"
+#include "listing.h"
 #include "memo.h"
 
 struct tracer_settings {
 	enum filter filter;
 	const char *comm;
 	uint64_t cgroup;
-	uint32_t ring_size; /* a power of two */
+	uint32_t ring_size, space_count; /* powers of two */
 	uint32_t stack_size;
 	bool verbose;
 };
@@ -29,9 +30,10 @@ void tracer_destroy(struct tracer *tracer);
 /* The tracepoints that it attaches to. */
 GStrv tracer_hook_names(void);
 
-bool tracer_add_pid(struct tracer *tracer, uint32_t pid, GError **error);
+/* A PID keeps the first listing that it gets. */
+bool tracer_add_pid(struct tracer *tracer, uint32_t pid, enum listing listing, GError **error);
 bool tracer_attach(struct tracer *tracer, GError **error);
-/* Attaches again to what a CPU lost by going offline. Cheap if nothing was missed. */
+/* Attaches again to what a CPU lost by going offline, and fails if the ring cannot be read. */
 bool tracer_mend(struct tracer *tracer, GError **error);
 void tracer_detach(struct tracer *tracer);
 
@@ -54,6 +56,11 @@ struct tracer_losses {
 };
 
 struct tracer_losses tracer_losses(const struct tracer *tracer);
+
+/* Now, in nanoseconds on the clock of events. */
+uint64_t tracer_time(const struct tracer *tracer);
+/* Whether a process has sent this signal to the recorder's whole group, since the last call. */
+bool tracer_take_group_signal(struct tracer *tracer, int number);
 
 /* The table of memo.h, shared with the kernel. */
 struct memo_node *tracer_memo(const struct tracer *tracer);

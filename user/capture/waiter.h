@@ -3,21 +3,27 @@
 
 #include <sys/types.h>
 
-#include "capture/errors.h"
+#include "capture/tracer.h"
 
 struct waiter;
 
-/* From here on the signals that would end the recorder arrive through waiter_wait(). */
-struct waiter *waiter_create(GError **error);
+/*
+ * From here on the signals that would end the recorder arrive through waiter_wait(). With a
+ * `command`, all others do too, and they are that process's for as long as it lives.
+ */
+struct waiter *waiter_create(pid_t command, GError **error);
 void waiter_destroy(struct waiter *waiter);
 
-/* With `is_command`, signals that another process sends to the recorder are passed on to it. */
-bool waiter_add_process(struct waiter *waiter, pid_t pid, bool is_command, GError **error);
-void waiter_add_ring(struct waiter *waiter, int fd);
+bool waiter_add_process(struct waiter *waiter, pid_t pid, GError **error);
+/* NULL before the tracer is destroyed. */
+void waiter_set_tracer(struct waiter *waiter, struct tracer *tracer);
 
-/* Sleeps until something happens, for at most this long, or without limit for -1. */
+/* Sleeps until something happens, for at most this long. */
 void waiter_wait(struct waiter *waiter, int milliseconds);
 
 /* Whether there were processes to watch, and all have exited. */
 bool waiter_all_exited(const struct waiter *waiter);
+/* Whether a signal asked for the end, with no command alive to take it. */
 bool waiter_interrupted(const struct waiter *waiter);
+/* Whether the command was told to end by something other than a key. */
+bool waiter_ended_command(const struct waiter *waiter);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "cli/limits.h"
 #include "report/text/error.h"
 #include "report/text/escape.h"
 #include "report/text/units.h"
@@ -23,9 +24,16 @@ void cli_message(const char *format, ...)
 	va_end(arguments);
 }
 
+void cli_print_error(const GError *error)
+{
+	char hint[LIMIT_HINT_BYTES];
+
+	cli_message("%s%s", error->message, limit_hint(error->message, hint));
+}
+
 int cli_fail(const GError *error)
 {
-	cli_message("%s", error->message);
+	cli_print_error(error);
 	return g_error_matches(error, REPORT_ERROR, REPORT_ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
 }
 

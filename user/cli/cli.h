@@ -14,6 +14,8 @@ enum { EXIT_USAGE = 2, EXIT_OVER_BUDGET = 3, EXIT_RECORDER_FAILED = 125 };
 
 /* Prints "rssblame: " and one line to stderr. Untrusted text in it is made plain. */
 void cli_message(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* Adds the ulimit that may have caused it. */
+void cli_print_error(const GError *error);
 /* Prints the error, and returns the exit status for it. */
 int cli_fail(const GError *error);
 /* Prints the message, and exits with EXIT_USAGE. */

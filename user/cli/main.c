@@ -1,3 +1,5 @@
+#include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
@@ -5,6 +7,7 @@
 
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/limits.h"
 
 struct command {
 	const char *name; /* empty for the one-shot form, which starts with an option or "--" */
@@ -66,8 +69,22 @@ static void exit_on_fatal_error(const char *domain G_GNUC_UNUSED,
 				GLogLevelFlags level G_GNUC_UNUSED, const char *message,
 				void *context G_GNUC_UNUSED)
 {
-	fprintf(stderr, "rssblame: out of memory or another resource: %s\n", message);
+	char hint[LIMIT_HINT_BYTES];
+
+	fprintf(stderr, "rssblame: out of memory or another resource: %s.%s\n", message,
+		limit_hint(strerror(ENOMEM), hint));
 	_exit(EXIT_FAILURE);
+}
+
+/* Or a file that we open would get its number, and our messages. A command finds it closed. */
+static void occupy_closed_streams(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	close(fd);
 }
 
 static int run_command(const char *name, int argc, char **argv)
@@ -89,6 +106,7 @@ int main(int argc, char **argv)
 
 	/* Only the character set: numbers in the outputs must not follow the locale. */
 	setlocale(LC_CTYPE, "");
+	occupy_closed_streams();
 	argp_err_exit_status = EXIT_USAGE;
 	g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION,
 			  exit_on_fatal_error, NULL);

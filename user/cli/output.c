@@ -1,77 +1,278 @@
 #include "cli/output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "capture/sudo.h"
 #include "cli/place.h"
+#include "trace/magic.h"
+
+#define OLD ".old"
+#define PRIVATE_MODE 0600
+#define OPEN_TO_JUDGE (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
 struct output {
 	FILE *stream;
 	char *path;
+	bool is_trace, is_file;
+	GStrv inputs;
 	struct place place;
-	char *temporary; /* beside `place` until the commit; NULL when writing in place */
+	char *temporary;  /* the file's name until it is published */
+	bool is_on_trial; /* published, but not committed */
+	char *set_aside;  /* the earlier trace's name until the commit */
 };
 
-static bool fail(const struct output *output, GError **error)
+static bool refuse(const struct output *output, const char *reason, GError **error)
 {
-	GFileError code = g_file_error_from_errno(errno);
-
-	g_set_error(error, G_FILE_ERROR, code, "cannot write %s: %s.", output->path,
-		    place_failure(&output->place));
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot write %s: %s.%s",
+		    output->path, reason, output->is_file ? " Choose another place with -o." : "");
 	return false;
 }
 
-static int open_file(struct output *output)
+static bool fail(const struct output *output, GError **error)
 {
-	struct place *place = &output->place;
-	bool keeps_mode;
+	return refuse(output, place_failure(&output->place), error);
+}
+
+static char *path_of_descriptor(int fd)
+{
+	return g_strdup_printf("/proc/self/fd/%d", fd);
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_open_as(int fd, const struct stat *file)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && is_same_file(&status, file);
+}
+
+static bool leads_to(const char *path, const struct stat *file)
+{
+	struct stat status;
+
+	return !stat(path, &status) && is_same_file(&status, file);
+}
+
+/* The lock lasts while `fd` is open. NFS grants only the shared one to a reader. */
+static bool is_locked(int fd)
+{
+	return (flock(fd, LOCK_SH | LOCK_NB) || flock(fd, LOCK_EX | LOCK_NB)) &&
+	       errno == EWOULDBLOCK;
+}
+
+/* The rule: why the output may not take the place of this file, or NULL. `fd` may be -1. */
+static const char *objection(const struct output *output, const struct stat *file, int fd)
+{
+	bool is_trace = S_ISREG(file->st_mode) && file_is_trace(fd);
+
+	if (S_ISDIR(file->st_mode))
+		return "is a folder";
+	if (S_ISBLK(file->st_mode))
+		return "is a disk";
+	if (!S_ISREG(file->st_mode))
+		return output->is_trace && output->is_file ? "is another user's link or pipe"
+							   : NULL;
+	if (is_trace && !output->is_trace)
+		return "is a trace, and a report would destroy it";
+	for (char **input = output->inputs; input && *input; input++)
+		if (leads_to(*input, file))
+			return "is an input of this command";
+	for (int stream = STDIN_FILENO; output->is_file && stream <= STDERR_FILENO; stream++)
+		if (is_open_as(stream, file))
+			return "is this command's standard input or output";
+	if (!file->st_size)
+		return NULL;
+	if (output->is_trace && !(is_trace && output->is_file))
+		return "holds something else, which a trace would destroy";
+	if (output->is_file && fd < 0)
+		return "cannot be read, and may be a trace";
+	return is_trace && is_locked(fd) ? "is still being recorded" : NULL;
+}
+
+static bool object(const struct output *output, const char *subject, const char *reason,
+		   GError **error)
+{
+	g_autofree char *text = reason ? g_strconcat(subject, " ", reason, NULL) : NULL;
+
+	return !reason || refuse(output, text, error);
+}
+
+/* Judges what has the place's name with `ending`. The caller closes `*held`, which locks a trace.
+ */
+static bool may_replace(const struct output *output, const char *ending, int *held, GError **error)
+{
+	g_autofree char *name = g_strconcat(output->place.name, ending, NULL);
+	struct stat file;
+
+	*held = -1;
+	if (fstatat(output->place.folder, name, &file, AT_SYMLINK_NOFOLLOW))
+		return errno == ENOENT || fail(output, error);
+	if (S_ISREG(file.st_mode))
+		*held = openat(output->place.folder, name, OPEN_TO_JUDGE | O_NOFOLLOW);
+	return object(output, *ending ? name : "it", objection(output, &file, *held), error);
+}
+
+/* `*earlier` is the trace that has the name now, locked, or -1. The caller closes it. */
+static bool may_take_name(const struct output *output, int *earlier, GError **error)
+{
+	bool may = may_replace(output, "", earlier, error);
+	int old = -1;
+
+	if (may && file_is_trace(*earlier)) {
+		may = may_replace(output, OLD, &old, error);
+		close(old);
+	} else {
+		close(*earlier);
+		*earlier = -1;
+	}
+	return may;
+}
+
+static char *temporary_name(void)
+{
+	return g_strdup_printf(".rssblame-%08x", g_random_int());
+}
+
+/* Only root gives a file away, and some file systems have no owners. The file is good without. */
+static void set_access(const struct output *output, int fd)
+{
+	struct stat model;
+	struct sudo_user user;
+
+	if (!output->inputs || stat(output->inputs[0], &model) || !S_ISREG(model.st_mode)) {
+		if (!sudo_user(&user))
+			return;
+		model = (struct stat){
+			.st_uid = user.uid, .st_gid = user.gid, .st_mode = PRIVATE_MODE};
+	}
+	if (fchown(fd, model.st_uid, model.st_gid) && fchown(fd, -1, model.st_gid))
+		model.st_mode &= ~S_IRWXG; /* it is another group */
+	fchmod(fd, model.st_mode & 0666);
+}
+
+static int create_file(struct output *output, GError **error)
+{
+	int earlier, fd;
+	bool may = may_take_name(output, &earlier, error);
+
+	close(earlier);
+	if (!may)
+		return -1;
+	output->temporary = temporary_name();
+	fd = openat(output->place.folder, output->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+		    PRIVATE_MODE);
+	if (fd < 0) {
+		fail(output, error);
+		g_clear_pointer(&output->temporary, g_free);
+		return -1;
+	}
+	set_access(output, fd);
+	if (output->is_trace)
+		flock(fd, LOCK_EX | LOCK_NB);
+	return fd;
+}
+
+/* A device, a pipe, or a descriptor that a shell has opened. */
+static bool may_write_through(const struct output *output, int fd, GError **error)
+{
+	g_autofree char *path = path_of_descriptor(fd);
+	const char *reason;
+	struct stat file;
+	int readable;
+
+	if (fstat(fd, &file))
+		return fail(output, error);
+	readable = S_ISREG(file.st_mode) ? open(path, OPEN_TO_JUDGE) : -1;
+	reason = objection(output, &file, readable);
+	close(readable);
+	if (output->is_trace && isatty(fd))
+		reason = "is a terminal, and a trace is not text";
+	else if (output->is_trace && !S_ISCHR(file.st_mode) && is_open_as(STDERR_FILENO, &file))
+		reason = "is standard error too, and messages would ruin the trace";
+	return object(output, "it", reason, error);
+}
+
+static int open_path(struct output *output, GError **error)
+{
+	bool is_found;
 	int fd;
 
-	if (!place_find(place, output->path, KEEP_LAST_LINK))
-		return -1;
-	/* Devices, pipes and links such as /dev/stdout are written through. */
-	if (place_is_own_special(place))
-		return place_find(place, output->path, FOLLOW_LAST_LINK) ? place_overwrite(place)
-									 : -1;
-	keeps_mode = place->exists && S_ISREG(place->status.st_mode);
-	output->temporary = g_strdup_printf("%s.%08x", place->name, g_random_int());
-	fd = place_create(place, output->temporary,
-			  keeps_mode ? place->status.st_mode & 0666 : 0666);
+	if (!strcmp(output->path, "-")) {
+		g_free(output->path);
+		output->path = g_strdup("the output");
+		fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	} else {
+		is_found = place_find(&output->place, output->path);
+		output->is_file = !is_found || !place_is_stream(&output->place);
+		if (is_found && output->is_file)
+			return create_file(output, error);
+		fd = is_found ? place_open_stream(&output->place) : -1;
+	}
+	if (fd < 0 ? fail(output, error) : may_write_through(output, fd, error))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+static struct output *create(const char *path, struct output model, GError **error)
+{
+	g_autoptr(Output) output = g_memdup2(&model, sizeof(model));
+	int fd;
+
+	output->path = g_strdup(path ? path : "-");
+	fd = open_path(output, error);
 	if (fd < 0)
-		g_clear_pointer(&output->temporary, g_free);
-	return fd;
+		return NULL;
+	output->stream = fdopen(fd, "w");
+	if (output->stream)
+		return g_steal_pointer(&output);
+	fail(output, error);
+	close(fd);
+	return NULL;
 }
 
 struct output *output_open(const char *path, GError **error)
 {
-	struct output *output = g_new0(struct output, 1);
-	int fd;
+	return output_open_report(path, NULL, error);
+}
 
-	if (!path || !strcmp(path, "-")) {
-		output->path = g_strdup("the output");
-		output->stream = stdout;
-		return output;
-	}
-	output->path = g_strdup(path);
-	fd = open_file(output);
-	if (fd < 0 || !(output->stream = fdopen(fd, "w"))) {
-		fail(output, error);
-		output_destroy(output);
-		return NULL;
-	}
-	return output;
+struct output *output_open_report(const char *path, const char *const *inputs, GError **error)
+{
+	return create(path, (struct output){.inputs = g_strdupv((char **)inputs)}, error);
+}
+
+struct output *output_open_trace(const char *path, GError **error)
+{
+	return create(path, (struct output){.is_trace = true}, error);
 }
 
 void output_destroy(struct output *output)
 {
+	struct place *place;
+
 	if (!output)
 		return;
-	if (output->stream && output->stream != stdout)
-		fclose(output->stream);
+	place = &output->place;
 	if (output->temporary)
-		unlinkat(output->place.folder, output->temporary, 0);
-	place_clear(&output->place);
+		unlinkat(place->folder, output->temporary, 0);
+	if (output->is_on_trial)
+		unlinkat(place->folder, place->name, 0);
+	if (output->set_aside)
+		place_take_free_name(place, output->set_aside);
+	if (output->stream)
+		fclose(output->stream);
+	place_clear(place);
+	g_strfreev(output->inputs);
+	g_free(output->set_aside);
 	g_free(output->temporary);
 	g_free(output->path);
 	g_free(output);
@@ -82,15 +283,101 @@ FILE *output_stream(const struct output *output)
 	return output->stream;
 }
 
-bool output_commit(struct output *output, GError **error)
+const char *output_file(const struct output *output)
 {
+	return output->is_file ? output->path : NULL;
+}
+
+static bool take_name(struct output *output, bool has_earlier_trace)
+{
+	const struct place *place = &output->place;
+	g_autofree char *aside = temporary_name();
+
+	if (has_earlier_trace) {
+		if (renameat(place->folder, place->name, place->folder, aside))
+			return false;
+		output->set_aside = g_steal_pointer(&aside);
+	} else if (place->exists) {
+		return !renameat(place->folder, output->temporary, place->folder, place->name);
+	}
+	return place_take_free_name(place, output->temporary);
+}
+
+bool output_publish(struct output *output, GError **error)
+{
+	struct place *place = &output->place;
+	int earlier;
+
+	if (!output->temporary)
+		return true;
+	/* Another run may have taken the name since it was checked. */
+	place->exists = !fstatat(place->folder, place->name, &place->status, AT_SYMLINK_NOFOLLOW);
+	output->is_on_trial = may_take_name(output, &earlier, error) &&
+			      (take_name(output, earlier >= 0) || fail(output, error));
+	close(earlier);
+	if (output->is_on_trial)
+		g_clear_pointer(&output->temporary, g_free);
+	return output->is_on_trial;
+}
+
+/* NFS reports a failed write only when a descriptor is closed. */
+static bool flush(const struct output *output, GError **error)
+{
+	int copy;
+
 	if (fflush(output->stream) || ferror(output->stream))
 		return fail(output, error);
-	if (output->stream != stdout && fclose(g_steal_pointer(&output->stream)))
+	copy = dup(fileno(output->stream));
+	return copy < 0 || !close(copy) || fail(output, error);
+}
+
+bool output_commit(struct output *output, GError **error)
+{
+	const struct place *place = &output->place;
+	g_autofree char *old = g_strconcat(place->name, OLD, NULL);
+
+	if (!flush(output, error) || !output_publish(output, error))
+		return false;
+	if (output->set_aside && renameat(place->folder, output->set_aside, place->folder, old))
 		return fail(output, error);
-	if (output->temporary && renameat(output->place.folder, output->temporary,
-					  output->place.folder, output->place.name))
-		return fail(output, error);
-	g_clear_pointer(&output->temporary, g_free);
+	g_clear_pointer(&output->set_aside, g_free);
+	output->is_on_trial = false;
+	return true;
+}
+
+static bool write_again(struct output *output, off_t size, GError **error)
+{
+	g_autoptr(Output) copy = output_open_trace(output->path, error);
+	struct output deleted = *output;
+
+	if (!copy)
+		return false;
+	for (off_t done = 0; done < size;)
+		if (sendfile(fileno(copy->stream), fileno(output->stream), &done, size - done) <= 0)
+			return fail(copy, error);
+	if (!output_commit(copy, error))
+		return false;
+	*output = *copy;
+	*copy = deleted;
+	return true;
+}
+
+bool output_verify(struct output *output, GError **error)
+{
+	int fd = fileno(output->stream);
+	g_autofree char *link = path_of_descriptor(fd);
+	g_autofree char *moved = g_file_read_link(link, NULL);
+	struct stat file;
+
+	if (!flush(output, error) || (fstat(fd, &file) && !fail(output, error)))
+		return false;
+	if (!file_is_trace(fd) || file.st_size != lseek(fd, 0, SEEK_CUR))
+		return refuse(output, "another program wrote to it during the recording", error);
+	if (leads_to(output->path, &file))
+		return true;
+	if (!moved || !leads_to(moved, &file))
+		return write_again(output, file.st_size, error);
+	g_free(output->path);
+	output->path = g_steal_pointer(&moved);
 	return true;
 }

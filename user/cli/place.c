@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -13,7 +14,6 @@
 /* The place's `name` is what remains of the path. */
 struct walk {
 	struct place *place;
-	enum last_link last;
 	int links;
 	bool arrived;
 };
@@ -75,7 +75,7 @@ static bool step(struct walk *walk)
 	place->exists = next >= 0 && !fstat(next, &place->status);
 	if (!place->exists)
 		stepped = walk->arrived = errno == ENOENT && *name && !*rest;
-	else if (S_ISLNK(place->status.st_mode) && (*rest || walk->last == FOLLOW_LAST_LINK))
+	else if (S_ISLNK(place->status.st_mode) && (*rest || is_trusted(place->status.st_uid)))
 		stepped = follow(walk, next, rest);
 	else if (*rest)
 		stepped = enter(place, next, rest);
@@ -86,9 +86,9 @@ static bool step(struct walk *walk)
 	return stepped;
 }
 
-bool place_find(struct place *place, const char *path, enum last_link last)
+bool place_find(struct place *place, const char *path)
 {
-	struct walk walk = {.place = place, .last = last};
+	struct walk walk = {.place = place};
 
 	place_clear(place);
 	place->name = g_strdup(path);
@@ -107,45 +107,27 @@ void place_clear(struct place *place)
 	*place = (struct place){0};
 }
 
-bool place_is_own_special(const struct place *place)
+bool place_is_stream(const struct place *place)
 {
-	return place->exists && !S_ISREG(place->status.st_mode) && is_trusted(place->status.st_uid);
+	mode_t mode = place->status.st_mode;
+
+	return place->exists && !S_ISREG(mode) && !S_ISDIR(mode) &&
+	       (S_ISCHR(mode) || is_trusted(place->status.st_uid));
 }
 
-int place_overwrite(const struct place *place)
+int place_open_stream(const struct place *place)
 {
-	int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
+	int flags = O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC;
 
 	return openat(place->folder, place->name,
-		      flags | (is_in_proc(place->folder) ? 0 : O_NOFOLLOW), 0666);
+		      flags | (is_in_proc(place->folder) ? 0 : O_NOFOLLOW));
 }
 
-static bool id_from_environment(const char *name, guint64 *id)
+bool place_take_free_name(const struct place *place, const char *file)
 {
-	const char *text = g_getenv(name);
-
-	return text && g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT32 - 1, id, NULL);
-}
-
-static void give_to_sudo_user(int fd)
-{
-	guint64 uid, gid;
-
-	if (geteuid() || !id_from_environment("SUDO_UID", &uid) ||
-	    !id_from_environment("SUDO_GID", &gid))
-		return;
-	/* Some file systems have no owners. The file is still good there. */
-	if (fchown(fd, uid, gid))
-		g_debug("cannot give the file to user %u: %s", (unsigned)uid, g_strerror(errno));
-}
-
-int place_create(const struct place *place, const char *name, mode_t mode)
-{
-	int fd = openat(place->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-
-	if (fd >= 0)
-		give_to_sudo_user(fd);
-	return fd;
+	/* NFS knows no flags. */
+	return !renameat2(place->folder, file, place->folder, place->name, RENAME_NOREPLACE) ||
+	       (errno == EINVAL && !renameat(place->folder, file, place->folder, place->name));
 }
 
 const char *place_failure(const struct place *place)

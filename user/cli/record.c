@@ -1,38 +1,60 @@
 /* `rssblame record`, and the one-shot form, which reports as well. */
-#include <errno.h>
-#include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/output.h"
+#include "cli/record_messages.h"
 #include "cli/report.h"
 #include "cli/target_options.h"
-#include "cli/trace_file.h"
-#include "report/text/process_text.h"
-#include "report/text/units.h"
+#include "report/formats/format.h"
 
-#define PAGE_PATH "rssblame.html"
-#define CLEAR_LINE "\r\033[K"
+#define PAGE_NAME "rssblame.html"
 
-struct session {
+typedef struct session {
 	struct recorder_options options;
-	const char *path;
-	bool quiet;
-	bool shows_status; /* on a terminal that no command is using */
-	bool is_file;
-	struct recorder_status status;
-};
+	bool is_one_shot;
+	const char *trace_path;
+	char *report_path; /* of the one-shot form */
+	struct output *trace;
+	struct record_messages messages;
+} Session;
+
+static void session_clear(struct session *session)
+{
+	output_destroy(session->trace);
+	g_free(session->report_path);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 
 static const struct argp_option options[] = {
 	{NULL, 0, NULL, 0, "Output:", 3},
 	{"output", 'o', "FILE", 0,
-	 "The trace (default: " DEFAULT_TRACE_PATH "); an earlier one becomes FILE.old", 0},
+	 "The trace (default: " DEFAULT_TRACE_PATH
+	 "), or - for stdout. An earlier one becomes FILE.old",
+	 0},
 	{"quiet", 'q', NULL, 0, "Print only warnings and errors", 0},
 	{0},
 };
+
+/* A name such as flame.svg can only be meant for a report. */
+static void choose_output(struct session *session, const char *path)
+{
+	if (!report_format_for_path(path))
+		session->trace_path = path;
+	else if (session->is_one_shot)
+		session->report_path = g_strdup(path);
+	else
+		cli_usage_error("record writes a trace, and %s is the name of a report. Record "
+				"without that name, and then run: rssblame report -o %s",
+				path, path);
+}
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
@@ -41,9 +63,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = &session->options;
 	else if (key == 'o')
-		session->path = value;
+		choose_output(session, value);
 	else if (key == 'q')
-		session->quiet = true;
+		session->messages.quiet = true;
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -62,114 +84,129 @@ static const struct argp argp = {
 	.children = (const struct argp_child[]){{&target_argp, 0, NULL, 0}, {0}},
 };
 
-static void announce(void *context)
+static bool may_write_report(const char *path, GError **error)
 {
-	const struct session *session = context;
-	const struct target *target = &session->options.target;
-	g_autofree char *text =
-		target->command ? g_strdup(target->command[0]) : target_text(target);
-	g_autofree char *description = target_describe(target->kind, text);
+	g_autoptr(Output) trial = output_open_report(path, NULL, error);
 
-	if (!session->quiet)
-		cli_message("recording %s to %s%s", description, session->path,
-			    target->command || session->options.duration ? ""
-									 : ". Ctrl-C ends it.");
+	return trial;
 }
 
-static void show_status(void *context, const struct recorder_status *status)
+/* The page goes into the working directory, or else beside the trace. */
+static bool choose_report_path(struct session *session, GError **error)
+{
+	g_autofree char *folder = g_path_get_dirname(session->trace_path);
+
+	if (!session->report_path)
+		session->report_path = may_write_report(PAGE_NAME, NULL) || !strcmp(folder, ".")
+					       ? g_strdup(PAGE_NAME)
+					       : g_build_filename(folder, PAGE_NAME, NULL);
+	return may_write_report(session->report_path, error);
+}
+
+static bool open_outputs(struct session *session, GError **error)
+{
+	session->trace = output_open_trace(session->trace_path, error);
+	if (!session->trace || !session->is_one_shot)
+		return session->trace;
+	if (!output_file(session->trace))
+		return recorder_fail(error,
+				     "cannot report on a trace that goes to %s. Give -o a file, or "
+				     "use `rssblame record`.",
+				     session->trace_path);
+	return choose_report_path(session, error);
+}
+
+static bool on_ready(void *context, const struct recorder_start *start, GError **error)
 {
 	struct session *session = context;
-	uint64_t interval = MAX(status->elapsed - session->status.elapsed, 1);
-	uint64_t rate = (status->events - session->status.events) * NS_PER_SECOND / interval;
 
-	session->status = *status;
-	if (session->shows_status)
-		fprintf(stderr,
-			CLEAR_LINE "%s  %u process%s  %" PRIu64 " events/s  RSS %s  lost %" PRIu64,
-			duration_text(status->elapsed).text, status->processes,
-			status->processes == 1 ? "" : "es", rate,
-			size_text((int64_t)status->resident_bytes).text,
-			status->lost_events + status->lost_stacks);
-}
-
-static void warn_of_losses(const struct recorder_status *status)
-{
-	if (status->lost_events || status->lost_stacks)
-		cli_message(
-			"lost %" PRIu64 " events and %" PRIu64
-			" stacks, so some bytes may have no call site. A larger --buffer helps.",
-			status->lost_events, status->lost_stacks);
-	if (status->dropped_marks)
-		cli_message("dropped the last %" PRIu64
-			    " marks, as the programs made more than a trace keeps.",
-			    status->dropped_marks);
-}
-
-static void summarise(const struct session *session)
-{
-	g_autofree char *quoted = g_shell_quote(session->path);
-	bool is_default = !strcmp(session->path, DEFAULT_TRACE_PATH);
-	bool is_plain = !strpbrk(session->path, " \t\n'\"\\$`*?[]()<>|&;#~!{}");
-	struct stat status = {0};
-
-	stat(session->path, &status);
-	cli_message("wrote %s (%s, %" PRIu64 " events in %s). Next: rssblame report%s%s",
-		    session->path, size_text(status.st_size).text, session->status.events,
-		    duration_text(session->status.elapsed).text, is_default ? "" : " ",
-		    is_default ? "" : (is_plain ? session->path : quoted));
-}
-
-static bool report(const struct session *session, GError **error)
-{
-	if (!report_print_default(session->path, error) ||
-	    !report_save_default(session->path, "html", PAGE_PATH, error))
+	if (!output_publish(session->trace, error))
 		return false;
-	if (!session->quiet)
-		cli_message("wrote %s and " PAGE_PATH
-			    ". Open that in a browser for the flame graph.",
-			    session->path);
+	say_recording(&session->messages, &session->options, start, session->trace_path);
 	return true;
+}
+
+static bool on_begun(void *session, GError **error)
+{
+	return output_commit(((struct session *)session)->trace, error);
+}
+
+static void on_progress(void *session, const struct recorder_status *status)
+{
+	say_status(&((struct session *)session)->messages, status);
+}
+
+static void on_waiting(void *session, const GArray *pids)
+{
+	say_waiting(&((struct session *)session)->messages, pids);
 }
 
 static bool record(struct session *session, struct recorder *recorder, GError **error)
 {
-	struct recorder_observer observer = {session, announce, show_status};
-	int fd = trace_file_create(session->path, &session->is_file, error);
-	bool recorded;
+	struct recorder_observer observer = {session, on_ready, on_begun, on_progress, on_waiting};
+	bool recorded =
+		open_outputs(session, error) &&
+		recorder_run(recorder, fileno(output_stream(session->trace)), &observer, error);
 
-	if (fd < 0)
-		return false;
-	session->shows_status =
-		!session->quiet && !session->options.target.command && isatty(STDERR_FILENO);
-	recorded = recorder_run(recorder, fd, &observer, error);
-	if (session->shows_status)
-		fputs(CLEAR_LINE, stderr);
-	if (close(fd) && recorded)
-		return recorder_fail(error, "cannot write %s: %s.", session->path,
-				     g_strerror(errno));
+	say_losses(&session->messages);
 	return recorded;
 }
 
-static int run(int argc, char **argv, bool one_shot)
+/* The trace is there whatever happens here, so the status stays the command's. */
+static bool report(const struct session *session)
 {
-	struct session session = {.path = DEFAULT_TRACE_PATH};
+	const char *trace = output_file(session->trace), *path = session->report_path;
 	g_autoptr(GError) error = NULL;
-	struct recorder *recorder;
-	int status, command_status;
+
+	if (!report_print_default(trace, &error) ||
+	    !report_save_default(trace, report_format_for_path(path)->name, path, &error)) {
+		cli_print_error(error);
+		return false;
+	}
+	say_reported(&session->messages, trace, path);
+	return true;
+}
+
+/* Returns a status as from wait(). */
+static int run_session(struct session *session)
+{
+	g_autoptr(GError) error = NULL;
+	struct recorder *recorder = recorder_create(&session->options, &error);
+	int failure, status;
+	bool recorded;
+
+	if (!recorder)
+		return W_EXITCODE(recorder_failure_status(error), 0);
+	recorded = record(session, recorder, &error);
+	failure = recorded ? 0 : recorder_failure_status(error);
+	if (!recorded || !output_file(session->trace))
+		g_clear_pointer(&session->trace, output_destroy);
+	status = recorder_wait(recorder);
+	if (session->trace && !output_verify(session->trace, &error))
+		failure = recorder_failure_status(error);
+	recorder_destroy(recorder);
+	if (session->trace && !error && !(session->is_one_shot && report(session)))
+		say_recorded(&session->messages, output_file(session->trace));
+	return failure ? W_EXITCODE(failure, 0) : status;
+}
+
+/* A shell tells death by a signal from an exit: only the first ends its loop on Ctrl-C. */
+static int end_as(int status)
+{
+	if (WIFSIGNALED(status)) {
+		prctl(PR_SET_DUMPABLE, 0); /* our core must not replace the command's */
+		signal(WTERMSIG(status), SIG_DFL);
+		raise(WTERMSIG(status));
+	}
+	return shell_status(status);
+}
+
+static int run(int argc, char **argv, bool is_one_shot)
+{
+	g_auto(Session) session = {.is_one_shot = is_one_shot, .trace_path = DEFAULT_TRACE_PATH};
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &session);
-	recorder = recorder_create(&session.options, &error);
-	if (!recorder)
-		return recorder_failure_status(error);
-	status = record(&session, recorder, &error) ? 0 : recorder_failure_status(error);
-	warn_of_losses(&session.status);
-	if (!status && !one_shot && !session.quiet && session.is_file)
-		summarise(&session);
-	command_status = recorder_exit_status(recorder);
-	recorder_destroy(recorder);
-	if (!status && one_shot && session.is_file && !report(&session, &error))
-		status = recorder_failure_status(error);
-	return status ? status : command_status;
+	return end_as(run_session(&session));
 }
 
 int command_record(int argc, char **argv)

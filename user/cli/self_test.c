@@ -53,9 +53,10 @@ G_NORETURN static void run_workload(int channel)
 	_exit(write(channel, &rss, sizeof(rss)) == sizeof(rss) ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-static void start_workload(void *channel)
+static bool start_workload(void *channel, GError **error)
 {
-	send(*(int *)channel, "", 1, MSG_NOSIGNAL);
+	return send(*(int *)channel, "", 1, MSG_NOSIGNAL) > 0 ||
+	       recorder_fail(error, "cannot start the workload: %s.", g_strerror(errno));
 }
 
 static bool record_workload(pid_t pid, int channel, int trace, bool verbose, GError **error)
@@ -63,10 +64,9 @@ static bool record_workload(pid_t pid, int channel, int trace, bool verbose, GEr
 	g_autoptr(GArray) pids =
 		g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(pid)), &pid, 1);
 	struct recorder_options options = {.target = {.kind = TARGET_PIDS, .pids = pids},
-					   .buffer_size = RECORDER_DEFAULT_BUFFER,
 					   .stack_size = RECORDER_DEFAULT_STACK_SIZE,
 					   .verbose = verbose};
-	struct recorder_observer observer = {.context = &channel, .ready = start_workload};
+	struct recorder_observer observer = {.context = &channel, .begun = start_workload};
 	struct recorder *recorder = recorder_create(&options, error);
 	bool recorded = recorder && recorder_run(recorder, trace, &observer, error);
 

@@ -1,25 +1,42 @@
 #include "cli/target_options.h"
 
 #include <limits.h>
+#include <sys/wait.h>
 
 #include "cli/cli.h"
 #include "report/text/units.h"
 
 #define MIN_STACK_SIZE 512
+#define SIGNALLED_STATUS 128
 
-enum { KEY_COMM = 0x200, KEY_CGROUP, KEY_RUN_AS, KEY_BUFFER, KEY_STACK_SIZE, KEY_DEBUGINFOD };
+enum {
+	KEY_COMM = 0x200,
+	KEY_CGROUP,
+	KEY_RUN_AS,
+	KEY_BUFFER,
+	KEY_STACK_SIZE,
+	KEY_DEBUGINFOD,
+	KEY_NO_WAIT,
+	KEY_NO_CHILDREN
+};
 
 static const struct argp_option options[] = {
 	{NULL, 0, NULL, 0, "What to trace, other than -- CMD:", 1},
-	{"pid", 'p', "PID,...", 0, "Running processes, and the children they start from now on", 0},
+	{"pid", 'p', "PID,...", 0, "Running processes, and all their descendants", 0},
 	{"comm", KEY_COMM, "NAME", 0, "Processes of that name, running now or started later", 0},
 	{"cgroup", KEY_CGROUP, "PATH", 0, "Processes in that cgroup (v2) or below it", 0},
 	{"all", 'a', NULL, 0, "Every process in this PID namespace", 0},
 	{NULL, 0, NULL, 0, "How to trace:", 2},
 	{"duration", 'd', "DURATION", 0, "Stop after this long, such as 30s or 5m", 0},
-	{"run-as", KEY_RUN_AS, "USER", 0, "Run CMD as this user, not as root", 0},
+	{"no-wait", KEY_NO_WAIT, NULL, 0,
+	 "Stop when CMD or the processes of -p exit, even if descendants run on", 0},
+	{"no-children", KEY_NO_CHILDREN, NULL, 0,
+	 "With -p, leave out the descendants that are running already", 0},
+	{"run-as", KEY_RUN_AS, "USER", 0, "Run CMD as this user (default: who ran sudo)", 0},
 	{"buffer", KEY_BUFFER, "SIZE", 0,
-	 "The ring buffer, rounded up to a power of two from 64K to 1G (default: 64M)", 0},
+	 "The ring buffer, rounded up to a power of two from 64K to 1G (default: 64M, or less on a "
+	 "small machine)",
+	 0},
 	{"stack-size", KEY_STACK_SIZE, "SIZE", 0,
 	 "How much of a stack to unwind, up to 1M (default: 64K)", 0},
 	{"debuginfod", KEY_DEBUGINFOD, NULL, 0, "Fetch missing debug files from $DEBUGINFOD_URLS",
@@ -82,6 +99,8 @@ static void check_target(const struct target *target)
 				"or -a.");
 	if (target->run_as && target->kind != TARGET_COMMAND)
 		cli_usage_error("--run-as goes only with -- CMD.");
+	if (target->no_children && target->kind != TARGET_PIDS)
+		cli_usage_error("--no-children goes only with -p.");
 }
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
@@ -91,7 +110,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		chosen->buffer_size = RECORDER_DEFAULT_BUFFER;
 		chosen->stack_size = RECORDER_DEFAULT_STACK_SIZE;
 		break;
 	case 'p':
@@ -119,6 +137,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case KEY_RUN_AS:
 		target->run_as = value;
 		break;
+	case KEY_NO_WAIT:
+		chosen->no_wait = true;
+		break;
+	case KEY_NO_CHILDREN:
+		target->no_children = true;
+		break;
 	case KEY_BUFFER:
 		chosen->buffer_size = size_within("--buffer", value, 1, RECORDER_MAX_BUFFER);
 		break;
@@ -145,6 +169,11 @@ const struct argp target_argp = {.options = options, .parser = parse_option};
 
 int recorder_failure_status(const GError *error)
 {
-	cli_message("%s", error->message);
+	cli_print_error(error);
 	return error->domain == RECORDER_ERROR ? error->code : EXIT_RECORDER_FAILED;
+}
+
+int shell_status(int status)
+{
+	return WIFSIGNALED(status) ? SIGNALLED_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
 }

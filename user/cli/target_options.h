@@ -13,3 +13,5 @@ extern const struct argp target_argp;
 
 /* Prints an error of the recorder, and returns the exit status for it. */
 int recorder_failure_status(const GError *error);
+/* The exit status that a shell gives for a status from wait(). */
+int shell_status(int status);

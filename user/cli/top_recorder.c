@@ -6,14 +6,16 @@
 #include <poll.h>
 #include <pty.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/target_options.h"
+#include "report/text/escape.h"
 
-enum { KEPT_OUTPUT_BYTES = 64 << 10, PIPE_BYTES = 1 << 20, SIGNALLED_STATUS = 128 };
+enum { KEPT_OUTPUT_BYTES = 64 << 10, PIPE_BYTES = 1 << 20 };
 /* How long a command may take to end before the user is told what holds things up. */
 enum { PATIENCE_MILLISECONDS = 2000 };
 
@@ -39,7 +41,7 @@ static int record(const struct recorder_options *options, int trace_fd)
 	int failure = recorded ? 0 : recorder_failure_status(error), status;
 
 	close(trace_fd);
-	status = recorder ? recorder_exit_status(recorder) : 0;
+	status = recorder ? shell_status(recorder_wait(recorder)) : 0;
 	recorder_destroy(recorder);
 	return failure ? failure : status;
 }
@@ -57,12 +59,13 @@ static bool open_terminal(int *ours, int *theirs)
 
 static bool take_signals(struct top_recorder *recorder, sigset_t *old_mask)
 {
-	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD};
+	/* Any other would end us with the terminal still in our modes. */
+	static const int harmless[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH, SIGURG};
 	sigset_t mask;
 
-	sigemptyset(&mask);
-	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-		sigaddset(&mask, numbers[i]);
+	sigfillset(&mask);
+	for (size_t i = 0; i < G_N_ELEMENTS(harmless); i++)
+		sigdelset(&mask, harmless[i]);
 	sigprocmask(SIG_BLOCK, &mask, old_mask);
 	signal(SIGCHLD, SIG_DFL); /* if ignored, it would not arrive */
 	recorder->signal_fd = signalfd(-1, &mask, SFD_NONBLOCK);
@@ -128,6 +131,8 @@ void top_recorder_read_output(struct top_recorder *recorder)
 	char buffer[KEPT_OUTPUT_BYTES];
 	size_t length = read_some(&recorder->output_fd, buffer, sizeof(buffer));
 
+	for (char *nul = buffer; (nul = memchr(nul, 0, buffer + length - nul));)
+		*nul = ' ';
 	g_string_append_len(output, buffer, (gssize)length);
 	if (output->len > KEPT_OUTPUT_BYTES) {
 		recorder->dropped_output += output->len - KEPT_OUTPUT_BYTES;
@@ -145,12 +150,18 @@ bool top_recorder_read_signals(const struct top_recorder *recorder)
 	return asked;
 }
 
-/* Whether there was any. */
+/* As plain text, since a command that was cut short leaves the terminal in modes of its own. */
 static bool pass_output_on(struct top_recorder *recorder, int terminal)
 {
 	GString *output = recorder->output;
-	bool written = output->len && write(terminal, output->str, output->len) > 0;
+	g_auto(GStrv) lines = g_strsplit(output->str, "\n", -1);
+	bool written = output->len;
 
+	for (char **line = lines; *line; line++) {
+		g_autofree char *plain = plain_text(*line);
+
+		dprintf(terminal, "%s%s", plain, line[1] ? "\n" : "");
+	}
 	g_string_truncate(output, 0);
 	return written;
 }
@@ -197,5 +208,5 @@ int top_recorder_finish(struct top_recorder *recorder, int terminal, bool stop)
 	do
 		top_recorder_read_output(recorder);
 	while (pass_output_on(recorder, terminal));
-	return WIFSIGNALED(status) ? SIGNALLED_STATUS + WTERMSIG(status) : WEXITSTATUS(status);
+	return shell_status(status);
 }

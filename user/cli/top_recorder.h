@@ -10,7 +10,7 @@ typedef struct top_recorder {
 	pid_t pid;     /* also the process group, which a launched command starts in */
 	int trace_fd;  /* a pipe, closed at the other end when the recording is over */
 	int output_fd; /* what the child and the command write to their terminal */
-	int signal_fd; /* SIGINT, SIGTERM and SIGHUP for this process, and SIGCHLD */
+	int signal_fd; /* the signals that would end this process, and SIGCHLD */
 	bool has_command;
 	GString *output;	 /* the latest of what came from `output_fd` */
 	uint64_t dropped_output; /* bytes that came before that */

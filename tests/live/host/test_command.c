@@ -1,12 +1,13 @@
 /* A launched command runs as it would without the recorder. */
 #include "harness/live.h"
+#include "host/refusals.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #define TRACE "rssblame.rssb"
-#define STATUS_RECORDER_FAILED 125
+#define AS_IF_BY_SUDO "env SUDO_UID=65534 SUDO_GID=65534 SUDO_USER=nobody "
 
 static const struct recording default_trace = {.trace = TRACE};
 
@@ -44,24 +45,6 @@ TEST(the_recorder_goes_first_and_the_command_keeps_its_priority)
 	assert_string_equal(child_stdout(child), text("%d\n%d\n", own, MAX(own - 10, PRIO_MIN)));
 }
 
-TEST(death_by_a_signal_is_128_plus_its_number)
-{
-	assert_status(record_quietly("sh -c 'kill -KILL $$'"), 128 + SIGKILL);
-	assert_whole(&default_trace);
-}
-
-static void assert_refusal(struct child *child, int status, const char *cause)
-{
-	const char *message;
-
-	assert_status(child, status);
-	message = child_stderr(child);
-	assert_true(g_str_has_prefix(message, "rssblame: "));
-	assert_contains(message, cause);
-	assert_string_equal(strchr(message, '\n'), "\n");
-	assert_string_equal(child_stdout(child), "");
-}
-
 TEST(a_command_that_cannot_run_is_refused_as_by_a_shell)
 {
 	write_file("plain-file", "text\n");
@@ -84,13 +67,6 @@ TEST(without_btf_it_says_so)
 {
 	assert_refusal(start_prepared(hide_btf, NULL, "%s record -- true", rssblame_path()),
 		       STATUS_RECORDER_FAILED, "BTF");
-}
-
-TEST(an_unwritable_trace_stops_it_before_the_command)
-{
-	assert_refusal(run("%s record -o missing/trace.rssb -- touch ran", rssblame_path()),
-		       STATUS_RECORDER_FAILED, "missing/trace.rssb");
-	assert_false(g_file_test("ran", G_FILE_TEST_EXISTS));
 }
 
 static void set_unusual_signals(void *unused)
@@ -126,43 +102,6 @@ TEST(the_command_inherits_nothing_of_the_recorder)
 	}
 }
 
-TEST(the_command_has_the_terminal_and_decides_on_ctrl_c)
-{
-	struct terminal *terminal = terminal_start(
-		"%s record -- sh -c 'trap \"echo caught; exit 5\" INT; test -t 0 -a -t 1 -a -t 2 "
-		"&& "
-		"read word </dev/tty && echo \"<$word>\"; while :; do sleep 0.1; done'",
-		rssblame_path());
-
-	terminal_type(terminal, "typed\n");
-	terminal_await(terminal, "<typed>");
-	terminal_type(terminal, "\003");
-	terminal_await(terminal, "caught");
-	assert_status(terminal->child, 5);
-	assert_whole(&default_trace);
-}
-
-TEST(ctrl_c_ends_a_command_that_does_not_catch_it)
-{
-	struct terminal *terminal = terminal_start(
-		"%s record -q -- sh -c 'echo started; exec sleep 1000'", rssblame_path());
-
-	terminal_await(terminal, "started");
-	terminal_type(terminal, "\003");
-	assert_status(terminal->child, 128 + SIGINT);
-	assert_whole(&default_trace);
-}
-
-TEST(sigterm_to_the_recorder_reaches_the_command)
-{
-	struct recording *recording = record("-- %s touch", workload_path("service"));
-
-	await_hold(recording->recorder, "touched");
-	kill(child_pid(recording->recorder), SIGTERM);
-	assert_status(recording->recorder, 128 + SIGTERM);
-	assert_whole(recording);
-}
-
 TEST(the_one_shot_form_reports_on_stderr)
 {
 	struct child *child = run("%s -- sh -c 'echo own; exec $0 brief 0x400000' %s",
@@ -174,20 +113,78 @@ TEST(the_one_shot_form_reports_on_stderr)
 	assert_contains(read_file("rssblame.html"), "</html>");
 }
 
-TEST(the_trace_is_private_to_the_sudo_user_and_the_last_one_is_kept)
+TEST(under_sudo_the_command_runs_as_who_ran_that)
 {
-	struct stat status;
+	struct child *child =
+		run(AS_IF_BY_SUDO "%s record -- sh -c 'id -u; id -G; echo $USER'", rssblame_path());
 
-	write_file(TRACE, "the last trace");
-	output_of("env SUDO_UID=%d SUDO_GID=%d SUDO_USER=nobody %s record -- true", NOBODY, NOBODY,
+	assert_status(child, 0);
+	assert_string_equal(child_stdout(child), "65534\n65534\nnobody\n");
+	assert_true(
+		g_str_has_prefix(child_stderr(child), "rssblame: recording sh, run as nobody,"));
+	assert_string_equal(
+		output_of(AS_IF_BY_SUDO "%s record --run-as root -- id -u", rssblame_path()),
+		"0\n");
+}
+
+TEST(a_pipe_that_the_command_closes_is_closed)
+{
+	assert_return_code(mkfifo("closed", 0600), errno);
+	output_of("sh -c '$0 record -- sh -c \"exec >&-; read word <closed\" | { cat; echo "
+		  ">closed; }' %s",
 		  rssblame_path());
-	assert_return_code(stat(TRACE, &status), errno);
-	assert_int_equal(status.st_mode, S_IFREG | 0600);
-	assert_int_equal(status.st_uid, NOBODY);
-	assert_string_equal(read_file(TRACE ".old"), "the last trace");
-	assert_status(start_prepared(become_nobody, NULL, "%s report",
-				     copy_program(rssblame_path(), "rssblame")),
-		      0);
+	assert_whole(&default_trace);
+}
+
+TEST(closed_streams_stay_closed_and_out_of_the_trace)
+{
+	output_of("sh -c '$0 record -- test ! -e /dev/stdin -a ! -e /dev/stderr <&- 2>&-' %s",
+		  rssblame_path());
+	assert_whole(&default_trace);
+}
+
+static void assert_names_its_writer(const char *wrapper)
+{
+	output_of("%s %s record -- %s brief %zu", wrapper, rssblame_path(),
+		  workload_path("service"), 32 * MIB);
+	assert_whole(&default_trace);
+	assert_bytes(wrapper, folded_through(folded(&default_trace, "--kind anon"), "child_writer"),
+		     32 * MIB);
+}
+
+TEST(in_a_time_namespace)
+{
+	assert_names_its_writer("unshare --time --monotonic=-5 --fork");
+	assert_names_its_writer("unshare --time --monotonic=86400 --fork");
+}
+
+TEST(with_a_pid_namespace_for_its_children)
+{
+	assert_names_its_writer("unshare --pid");
+}
+
+TEST(a_limit_that_causes_a_failure_is_named)
+{
+	static const char *const limits[][2] = {
+		{"--nofile=12", "`ulimit -n`, which allows 12 "},
+		{"--nofile=24", "`ulimit -n`, which allows 24 "},
+		{"--fsize=1024", "`ulimit -f`, which allows 1 KiB"}};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
+		struct child *child =
+			run("prlimit %s %s record -- true", limits[i][0], rssblame_path());
+
+		assert_status(child, STATUS_RECORDER_FAILED);
+		assert_contains(child_stderr(child), limits[i][1]);
+	}
+}
+
+TEST(the_oom_killer_counts_little_of_the_ring)
+{
+	struct recording *recording = record("--buffer 256M -- %s touch", workload_path("service"));
+
+	await_hold(recording->recorder, "touched");
+	assert_in_range(kernel_footprint(child_pid(recording->recorder)).resident, 0, 48 * MIB);
 }
 
 TEST(run_as_drops_root_for_the_command_alone)

@@ -11,7 +11,7 @@ static void stop_tmux(void *server)
 /* The shell prints the status, and then whether the terminal's modes are as before. */
 static void start_top(const char *arguments)
 {
-	write_file("script", text("modes=$(stty -g); trap : INT\n"
+	write_file("script", text("modes=$(stty -g); trap : INT QUIT\n"
 				  "%s top %s\n"
 				  "echo \"status $?\"\n"
 				  "[ \"$modes\" = \"$(stty -g)\" ] && echo restored\n"
@@ -92,6 +92,15 @@ static void top_ends_its_command_when_interrupted(void **state G_GNUC_UNUSED)
 	assert_int_equal(kernel_state(command), 0);
 }
 
+static void top_restores_the_terminal_after_any_signal_and_any_output(void **state G_GNUC_UNUSED)
+{
+	start_top(text("-- sh -c 'printf \"\\033[?25l\\033[?1049h\"; exec %s'", grower()));
+	await_screen("leak_fast");
+	press("'C-\\'");
+	await_screen("status 0\\nrestored$");
+	assert_string_equal(output_of(TMUX "display -p '#{cursor_flag} #{alternate_on}'"), "1 0\n");
+}
+
 static void top_leaves_its_last_tables_when_the_time_is_up(void **state G_GNUC_UNUSED)
 {
 	start_top(text("-d 4 -p %d", child_pid(start("%s", grower()))));
@@ -111,5 +120,6 @@ static void top_says_why_it_cannot_start(void **state G_GNUC_UNUSED)
 LIVE_MAIN(LIVE_TEST(top_sorts_call_sites_and_opens_a_stack),
 	  LIVE_TEST(top_keeps_a_commands_output_off_the_screen),
 	  LIVE_TEST(top_ends_its_command_when_interrupted),
+	  LIVE_TEST(top_restores_the_terminal_after_any_signal_and_any_output),
 	  LIVE_TEST(top_leaves_its_last_tables_when_the_time_is_up),
 	  LIVE_TEST(top_says_why_it_cannot_start))
