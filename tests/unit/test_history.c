@@ -216,6 +216,18 @@ TEST(a_wild_pointer_below_the_stack_is_no_overflow)
 	assert_report_has(builder, "", "4 processes crashed in all");
 }
 
+TEST(a_count_of_received_events_alone_is_no_loss)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_auto(Outcome) outcome = {0};
+
+	BUILD(builder, CHANGE_LOSS, .loss.received = 50);
+	outcome = run_command(builder, command_history, "--format json");
+	assert_lacks(outcome.out, "\"loss\"");
+	BUILD(builder, CHANGE_LOSS, .loss.stacks = 1);
+	assert_prints(builder, command_history, "--format json", "\"loss\"");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -229,6 +241,7 @@ int main(void)
 		cmocka_unit_test(every_change_has_a_form_and_only_selected_processes_show),
 		cmocka_unit_test(a_crash_is_blamed_on_the_last_call_that_took_the_address),
 		cmocka_unit_test(a_wild_pointer_below_the_stack_is_no_overflow),
+		cmocka_unit_test(a_count_of_received_events_alone_is_no_loss),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -160,7 +160,10 @@ static bool is_shown(const struct walker *walker, const struct history_entry *en
 {
 	const struct change *change = &entry->change;
 
-	if (change->type == CHANGE_LOSS || (change->type == CHANGE_MARK && !change->process))
+	/* The last such record may only count what did arrive. */
+	if (change->type == CHANGE_LOSS)
+		return change->loss.events || change->loss.stacks;
+	if (change->type == CHANGE_MARK && !change->process)
 		return true;
 	if (!entry->identity || !type_of(change))
 		return false;
