@@ -116,6 +116,44 @@ TEST(a_cgroup_selects_what_is_below_it)
 	assert_report_fails(builder, "--cgroup /job", 1, "Its cgroups are: /, /jobs/a, /jobs2.");
 }
 
+static void run_program(struct builder *builder, uint32_t id, const char *comm, const char *command)
+{
+	build_switch(builder, id);
+	BUILD(builder, CHANGE_SPACE_START);
+	BUILD(builder, CHANGE_PROCESS_START,
+	      .identity = {100 + id, 0, trace_write_string(builder->writer, comm),
+			   trace_write_string(builder->writer, command)});
+	build_fill(builder, "f", 100, id);
+}
+
+TEST(a_long_name_is_told_apart_by_the_command_line)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	run_program(builder, 2, "payment-service", "/opt/payment-service/payment-service-api -v");
+	run_program(builder, 4, "payment-service",
+		    "/bin/sh ./payment-service-worker --peer payment-service-api");
+	build_rename(builder, "idle", NULL);
+	assert_folded(builder, "--comm payment-service-api", "payment-service;f 2\n");
+	assert_folded(builder, "--at exit --comm payment-service-worker", "idle;f 4\n");
+	assert_folded(builder, "--at exit --comm idle", "idle;f 4\n");
+	assert_folded(builder, "--comm payment-service", "payment-service;f 6\n");
+	assert_report_fails(builder, "--comm payment-service-ap", 1,
+			    "Its nearest names are: payment-service-api, payment-service-worker.");
+}
+
+TEST(a_name_that_no_process_has_is_looked_for_in_commands_and_nearby)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_PIDS);
+
+	run_program(builder, 2, "MainThread", "/usr/bin/node app.js");
+	run_program(builder, 3, "php-fpm8.2", "php-fpm8.2 -F");
+	BUILD(builder, CHANGE_READY);
+	assert_folded(builder, "--at end --comm node", "MainThread;f 2\n");
+	assert_report_fails(builder, "--comm php-fpm", 1, "Its nearest names are: php-fpm8.2.");
+	assert_report_fails(builder, "--comm mianthread", 1, "Its nearest names are: MainThread.");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -125,6 +163,8 @@ int main(void)
 		cmocka_unit_test(a_name_selects_the_run_of_one_program),
 		cmocka_unit_test(an_inherited_name_selects_only_while_it_lasts),
 		cmocka_unit_test(a_cgroup_selects_what_is_below_it),
+		cmocka_unit_test(a_long_name_is_told_apart_by_the_command_line),
+		cmocka_unit_test(a_name_that_no_process_has_is_looked_for_in_commands_and_nearby),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

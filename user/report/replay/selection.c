@@ -2,27 +2,27 @@
 
 #include <string.h>
 
+#include "report/replay/names.h"
 #include "report/text/error.h"
 #include "report/text/listing.h"
-
-#define COMM_MAX 15 /* the kernel cuts names there */
 
 struct selection {
 	const struct trace *trace;
 	GHashTable *identities, *processes; /* sets; NULL for all */
 };
 
+typedef bool identity_test(const struct trace_identity *identity, const char *wanted);
+
 /* A spec in the form that a trace uses. NULL matches all. */
 struct criteria {
 	GHashTable *pids; /* a set of pid_text */
-	char *comm, *cgroup;
+	const char *comm, *cgroup;
+	identity_test *comm_test;
 };
-
-typedef bool identity_test(const struct trace_identity *identity, const char *wanted);
 
 static bool has_comm(const struct trace_identity *identity, const char *comm)
 {
-	return !comm || !strcmp(identity->comm, comm);
+	return !comm || identity_has_name(identity, comm);
 }
 
 static bool is_in_cgroup(const struct trace_identity *identity, const char *path)
@@ -105,16 +105,31 @@ static void select_program(struct selection *selection, const struct trace_ident
 			   const struct criteria *criteria)
 {
 	const struct trace_identity *end = next_program(first);
-	bool by_comm = program_matches(first, has_comm, criteria->comm);
+	bool by_comm = program_matches(first, criteria->comm_test, criteria->comm);
 	bool by_cgroup = program_matches(first, is_in_cgroup, criteria->cgroup);
 
 	for (const struct trace_identity *at = first; at != end; at = at->next) {
-		if ((by_comm || has_comm(at, criteria->comm)) &&
+		if ((by_comm || criteria->comm_test(at, criteria->comm)) &&
 		    (by_cgroup || is_in_cgroup(at, criteria->cgroup))) {
 			g_hash_table_add(selection->identities, (void *)at);
 			g_hash_table_add(selection->processes, (void *)at->process);
 		}
 	}
+}
+
+/* A process that renamed itself before the recording has its first name only in its command. */
+static identity_test *choose_comm_test(const struct trace *trace, const char *comm)
+{
+	const GPtrArray *processes = trace_processes(trace);
+
+	for (guint i = 0; comm && i < processes->len; i++) {
+		const struct trace_process *process = processes->pdata[i];
+
+		for (const struct trace_identity *at = process->first; at; at = at->next)
+			if (has_comm(at, comm))
+				return has_comm;
+	}
+	return comm ? identity_was_started_as : has_comm;
 }
 
 /* Takes the PIDs that it finds out of the criteria. */
@@ -138,7 +153,7 @@ static void select_processes(struct selection *selection, struct criteria *crite
 static char *list_choices(const struct trace *trace, const struct selection_spec *spec)
 {
 	const GPtrArray *processes = trace_processes(trace);
-	g_autoptr(Listing) listing = listing_create();
+	g_autoptr(Listing) listing = listing_create(), near = listing_create();
 
 	for (guint i = 0; i < processes->len; i++) {
 		const struct trace_process *process = processes->pdata[i];
@@ -146,9 +161,16 @@ static char *list_choices(const struct trace *trace, const struct selection_spec
 		if (spec->pids)
 			listing_add(listing, "%s (%s)", process->pid_text, process->latest->comm);
 		for (const struct trace_identity *at = process->first; at && !spec->pids;
-		     at = at->next)
-			listing_add(listing, "%s", spec->comm ? at->comm : at->cgroup);
+		     at = at->next) {
+			g_autofree char *name = spec->comm ? identity_name(at) : NULL;
+
+			listing_add(listing, "%s", name ? name : at->cgroup);
+			if (name && names_are_near(name, spec->comm))
+				listing_add(near, "%s", name);
+		}
 	}
+	if (!listing_is_empty(near))
+		return listing_text(near, "nearest names");
 	return listing_text(listing, spec->pids ? "processes" : spec->comm ? "names" : "cgroups");
 }
 
@@ -178,7 +200,7 @@ struct selection *selection_create(const struct trace *trace, const struct selec
 {
 	struct selection *selection = g_new0(struct selection, 1);
 	g_autoptr(GHashTable) pids = NULL;
-	g_autofree char *comm = NULL, *cgroup = NULL;
+	g_autofree char *cgroup = NULL;
 	struct criteria criteria;
 
 	selection->trace = trace;
@@ -191,9 +213,8 @@ struct selection *selection_create(const struct trace *trace, const struct selec
 			return NULL;
 		}
 	}
-	comm = g_strndup(spec->comm, COMM_MAX);
 	cgroup = spec->cgroup ? cgroup_path(spec->cgroup) : NULL;
-	criteria = (struct criteria){pids, comm, cgroup};
+	criteria = (struct criteria){pids, spec->comm, cgroup, choose_comm_test(trace, spec->comm)};
 	select_processes(selection, &criteria);
 	if (!check_found(selection, spec, &criteria, error))
 		g_clear_pointer(&selection, selection_destroy);

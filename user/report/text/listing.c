@@ -1,7 +1,5 @@
 #include "report/text/listing.h"
 
-#include <stdbool.h>
-
 #define MAX_ITEMS 12
 
 struct listing {
@@ -38,6 +36,11 @@ void listing_add(struct listing *listing, const char *format, ...)
 		listing->has_more = true;
 	else
 		listing->items[listing->count++] = g_steal_pointer(&item);
+}
+
+bool listing_is_empty(const struct listing *listing)
+{
+	return !listing->count;
 }
 
 char *listing_text(const struct listing *listing, const char *things)
