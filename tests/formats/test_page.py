@@ -98,7 +98,7 @@ class Figures(PageTest):
         self.open_report(trace("story"))
         moments = self.embedded()["moments"]
         self.assertEqual({moment["name"] for moment in moments},
-                         {"start", "@warm", "peak", "oom", "@done", "end"})
+                         {"start", "@warm", "peak", "oom", "@done", "end", "exit"})
         self.assert_equals_command(*({"at": moment["stop"], "process": moment["process"]}
                                      for moment in moments))
 

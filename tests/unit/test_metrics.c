@@ -15,6 +15,7 @@ static struct builder *server(void)
 	build_drop(builder, "main;tidy", 300, 80);
 	build_drop(builder, "main;evict", 120, 50);
 	build_mark(builder, "done");
+	builder->time += 1000000000;
 	build_exit(builder);
 	return builder;
 }

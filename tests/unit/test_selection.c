@@ -24,7 +24,8 @@ TEST(times_name_exact_instants)
 	assert_folded(builder, "--at @step#2#1", "app;f 7\n");
 	assert_folded(builder, "--at PEAK", "app;f 10\n");
 	assert_folded(builder, "--at oom", "app;f 7\n");
-	assert_folded(builder, "--at end", "app;f 5\n");
+	assert_folded(builder, "--at end", "app;f 10\n");
+	assert_folded(builder, "--at exit", "app;f 5\n");
 	assert_report_fails(builder, "--at @warm", 1, "Its marks are: @step, @step#2, @step#2#1.");
 	assert_report_fails(builder, "--at 2m", 1, "past its end");
 	assert_report_fails(builder, "--at soon", 2, "is not a time");

@@ -64,9 +64,9 @@ static bool show_history(const struct view *view, const void *parsed, GError **e
 	struct history_query query = arguments->query;
 
 	if (!time_resolve_window(input->trace, input->selection, &arguments->from, &arguments->to,
-				 &query.from, &query.to, error))
+				 TIME_EXIT, &query.from, &query.to, error))
 		return false;
-	/* `end` lies before the last exit, and `start` after what was there before tracing. */
+	/* `exit` lies before the last exit, and `start` after what was there before tracing. */
 	if (arguments->to.kind == TIME_UNSET)
 		query.to = trace_summary(input->trace)->last;
 	if (arguments->from.kind == TIME_UNSET && query.watches_address)

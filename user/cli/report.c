@@ -55,7 +55,8 @@ static const struct argp_option options[] = {
 	{NULL, 0, NULL, 0, "What to measure:", 1},
 	{"at", OPTION_AT, "TIME", 0, "The instant, for resident and virtual (default peak)", 0},
 	{"from", OPTION_FROM, "TIME", 0, "The window's start (default start)", 0},
-	{"to", OPTION_TO, "TIME", 0, "The window's end (default end)", 0},
+	{"to", OPTION_TO, "TIME", 0,
+	 "The window's end (default end; exit for faulted, released and copied)", 0},
 	{"metric", OPTION_METRIC, "M", 0,
 	 "resident, growth, retained, faulted, released, copied or virtual", 0},
 	{"by", OPTION_BY, "B", 0, "touch (default), map, region, thread or process", 0},
@@ -162,7 +163,9 @@ static const struct argp report_argp = {
 	.args_doc = "[FILE]",
 	.doc = "Shows which call stacks hold, gained or released memory in a trace "
 	       "(default " DEFAULT_TRACE_PATH ").\v"
-	       "TIME is an offset (12, 1.5s, 200ms, 2m), @MARK, @MARK#2, start, end, peak or oom.\n"
+	       "TIME is an offset (12, 1.5s, 200ms, 2m), @MARK, @MARK#2, start, end, exit, peak or "
+	       "oom. `end` is before the closing teardown, and `exit` the last instant of the last "
+	       "process.\n"
 	       "\n"
 	       "Examples:\n"
 	       "  rssblame report --at end --kind anon\n"

@@ -201,7 +201,7 @@ export class Timeline extends TimeCanvas {
     /** @type {number[][]} */
     const taken = [];
     const rank = (/** @type {string} */ name) =>
-      ["oom", "peak", "@", "end", "start"].findIndex((prefix) => name.startsWith(prefix));
+      ["oom", "peak", "@", "end", "exit", "start"].findIndex((prefix) => name.startsWith(prefix));
     const moments = momentsOf(this.view.process).filter(({ stop }) => this.axis.holds(stop));
     strip.replaceChildren();
     for (const { name, stop } of moments.sort((a, b) => rank(a.name) - rank(b.name))) {

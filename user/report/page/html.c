@@ -73,12 +73,14 @@ static void write_heading(const struct report *report, const struct page_data *d
 	json_end_array(json);
 }
 
-static void write_first_view(const struct report *report, const GArray *stops, struct json *json)
+static void write_first_view(const struct report *report, const struct page_data *data,
+			     struct json *json)
 {
+	const GArray *stops = data->stops;
 	const struct result *result = report->result;
 	struct instant from =
 		result->is_window ? result->from : trace_summary(report->trace)->start;
-	struct instant to = result->is_window ? result->to : selection_end(report->selection);
+	struct instant to = result->is_window ? result->to : moments_end(data->moments);
 
 	json_begin_object(json, "firstView");
 	json_string(json, "metric", metric_names[result->metric]);
@@ -146,7 +148,7 @@ static void write_data(const struct report *report, const struct page_data *data
 	json_begin_object(&json, NULL);
 	write_heading(report, data, &json);
 	write_command(report, &json);
-	write_first_view(report, data->stops, &json);
+	write_first_view(report, data, &json);
 	marks = stops_write(data->stops, data->moments, &json);
 	write_notes(report, data, extent, marks, &json);
 	roster_write(data->roster, report->selection, data->stops, &json);

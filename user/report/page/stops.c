@@ -1,5 +1,6 @@
 #include "report/page/stops.h"
 
+#include "report/replay/teardown.h"
 #include "report/text/escape.h"
 
 /* A TIME given as an offset has a later time than the change before it. */
@@ -86,6 +87,37 @@ static void add_marks(GArray *moments, const struct report *report)
 	}
 }
 
+static bool add_processes(GArray *moments, const struct report *report, const struct roster *roster,
+			  GError **error)
+{
+	g_autoptr(GArray) ends = teardown_find_each(report->trace, report->selection, error);
+
+	for (int i = 0; ends && i < (int)MIN(roster->listed->len, MOST_PROCESSES); i++) {
+		const struct listed_process *entry =
+			&g_array_index(roster->listed, struct listed_process, i);
+
+		if (entry->peak >= 0)
+			add_moment(moments, entry->peak_at, MOMENT_OF_PROCESS, "peak", i);
+		for (guint k = 0; k < ends->len; k++) {
+			const struct program_end *end = &g_array_index(ends, struct program_end, k);
+
+			if (end->identity == entry->last)
+				add_moment(moments, end->at, MOMENT_OF_PROCESS, "end", i);
+		}
+		add_moment(moments, entry->last->last, MOMENT_OF_PROCESS, "exit", i);
+	}
+	return ends;
+}
+
+struct instant moments_end(const GArray *moments)
+{
+	const struct moment *moment = &g_array_index(moments, struct moment, 0);
+
+	while (moment->process >= 0 || g_strcmp0(moment->name, "end"))
+		moment++;
+	return moment->at;
+}
+
 GArray *moments_create(const struct report *report, const struct roster *roster, GError **error)
 {
 	g_autoptr(GArray) moments = g_array_new(FALSE, FALSE, sizeof(struct moment));
@@ -97,18 +129,13 @@ GArray *moments_create(const struct report *report, const struct roster *roster,
 	add_marks(moments, report);
 	if (!add_named(moments, report, "peak", error) ||
 	    !add_named(moments, report, "end", error) ||
+	    !add_named(moments, report, "exit", error) ||
 	    !add_named(moments, report, "start", error))
 		return NULL;
 	add_moment(moments, report->result->from, MOMENT_REQUIRED, NULL, -1);
 	add_moment(moments, report->result->to, MOMENT_REQUIRED, NULL, -1);
-	for (int i = 0; i < (int)MIN(roster->listed->len, MOST_PROCESSES); i++) {
-		const struct listed_process *entry =
-			&g_array_index(roster->listed, struct listed_process, i);
-
-		if (entry->peak >= 0)
-			add_moment(moments, entry->peak_at, MOMENT_OF_PROCESS, "peak", i);
-		add_moment(moments, entry->last->last, MOMENT_OF_PROCESS, "end", i);
-	}
+	if (!add_processes(moments, report, roster, error))
+		return NULL;
 	g_array_sort(moments, earlier_first);
 	return g_steal_pointer(&moments);
 }

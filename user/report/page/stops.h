@@ -6,10 +6,10 @@
 
 #define MOST_REGULAR_STOPS 600
 #define MOST_MARKS 2000
-/* So many of the largest processes get stops at their own peaks and ends. */
+/* So many of the largest processes get stops at their own peaks, ends and exits. */
 #define MOST_PROCESSES 50
-/* The rest are start, end, peak, oom and the report's own two instants. */
-#define MOST_STOPS (MOST_REGULAR_STOPS + MOST_MARKS + 2 * MOST_PROCESSES + 6)
+/* The rest are start, end, exit, peak, oom and the report's own two instants. */
+#define MOST_STOPS (MOST_REGULAR_STOPS + MOST_MARKS + 3 * MOST_PROCESSES + 7)
 
 struct stop {
 	struct instant at;
@@ -21,7 +21,7 @@ struct stop {
 uint32_t stops_first_from(const GArray *stops, struct instant instant);
 
 enum moment_type {
-	MOMENT_REQUIRED, /* start, end, peak, oom, and the report's own instants */
+	MOMENT_REQUIRED, /* start, end, exit, peak, oom, and the report's own instants */
 	MOMENT_MARK,
 	MOMENT_OF_PROCESS,
 };
@@ -31,11 +31,13 @@ struct moment {
 	struct instant at;
 	enum moment_type type;
 	char *name;  /* as a TIME; NULL for none */
-	int process; /* the index in the roster of the one whose peak, end or oom it is; or -1 */
+	int process; /* the index in the roster of the one whose moment it is; or -1 */
 };
 
 /* An array of struct moment in time order, from `start`. The caller frees it. */
 GArray *moments_create(const struct report *report, const struct roster *roster, GError **error);
+/* `end` of all selected processes. */
+struct instant moments_end(const GArray *moments);
 
 /* Writes "stops", and as "moments" those that have a name and a stop. Returns how many are marks.
  */

@@ -56,6 +56,12 @@ bool metric_counts(enum metric metric, const struct change *change, enum delta_c
 char *blame_leaf(const struct trace *trace, enum grouping by, const struct trace_process *process,
 		 const struct blame *blame);
 
+/* Whether it adds up what happened in a window, rather than what is there at an instant. */
+static inline bool metric_is_flow(enum metric metric)
+{
+	return metric == METRIC_FAULTED || metric == METRIC_RELEASED || metric == METRIC_COPIED;
+}
+
 static inline bool grouping_shows_stacks(enum grouping by)
 {
 	return by == BY_TOUCH || by == BY_MAP;

@@ -56,6 +56,7 @@ static bool resolve_instants(struct trace *trace, const struct selection *select
 
 	if (result->is_window)
 		return time_resolve_window(trace, selection, &query->from, &query->to,
+					   metric_is_flow(result->metric) ? TIME_EXIT : TIME_END,
 					   &result->from, &result->to, error);
 	if (!time_resolve(trace, selection, &query->at, peak, &result->to, error))
 		return false;
@@ -103,8 +104,7 @@ static bool take_snapshot(struct run *run, GError **error)
 static bool measure(struct run *run, GError **error)
 {
 	struct result *result = run->result;
-	bool counts_deltas = result->metric == METRIC_FAULTED ||
-			     result->metric == METRIC_RELEASED || result->metric == METRIC_COPIED;
+	bool counts_deltas = metric_is_flow(result->metric);
 	g_autoptr(GPtrArray) spaces = NULL;
 
 	if (!replay_run_to(run->replay, result->from, error))

@@ -21,7 +21,8 @@ char *report_title(const struct report *report)
 	if (result->is_window) {
 		append_instant(g_string_append(title, " from "), &query->from, "start",
 			       result->from);
-		append_instant(g_string_append(title, " to "), &query->to, "end", result->to);
+		append_instant(g_string_append(title, " to "), &query->to,
+			       metric_is_flow(result->metric) ? "exit" : "end", result->to);
 	} else {
 		append_instant(g_string_append(title, " at "), &query->at, "peak", result->to);
 	}

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "report/replay/replay.h"
+#include "report/replay/teardown.h"
 #include "report/text/error.h"
 #include "report/text/listing.h"
 #include "report/text/units.h"
@@ -12,6 +13,7 @@ bool time_parse(const char *text, struct time_spec *spec, GError **error)
 {
 	static const char *const words[] = {[TIME_START] = "start",
 					    [TIME_END] = "end",
+					    [TIME_EXIT] = "exit",
 					    [TIME_PEAK] = "peak",
 					    [TIME_OOM] = "oom"};
 	g_autofree char *word = g_strstrip(g_strdup(text));
@@ -27,7 +29,7 @@ bool time_parse(const char *text, struct time_spec *spec, GError **error)
 		return true;
 	g_set_error(error, REPORT_ERROR, REPORT_ERROR_USAGE,
 		    "'%s' is not a time. Write an offset (12, 1.5s, 200ms, 2m), @MARK, start, end, "
-		    "peak or oom.",
+		    "exit, peak or oom.",
 		    text);
 	return false;
 }
@@ -130,7 +132,7 @@ static bool resolve_offset(struct trace *trace, uint64_t offset, struct instant 
 
 	if (offset > summary->last.time) {
 		g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
-			    "%s is only %s long, so %s is past its end. Try `end`.", summary->name,
+			    "%s is only %s long, so %s is past its end. Try `exit`.", summary->name,
 			    duration_text(summary->last.time).text, duration_text(offset).text);
 		return false;
 	}
@@ -150,7 +152,7 @@ static bool resolve_peak(struct trace *trace, const struct selection *selection,
 	g_autoptr(Replay) replay =
 		replay_create(trace, selection, kind == TIME_PEAK ? REPLAY_NO_REGIONS : 0);
 	const struct totals *totals = replay_totals(replay);
-	uint64_t end = selection_end(selection).position;
+	uint64_t end = selection_exit(selection).position;
 	int64_t peak = INT64_MIN;
 
 	if (!replay_run_to(replay, trace_summary(trace)->start, error))
@@ -183,22 +185,29 @@ bool time_resolve(struct trace *trace, const struct selection *selection,
 		return resolve_peak(trace, selection, kind, instant, error);
 	if (kind == TIME_OOM)
 		return resolve_oom(trace, selection, instant, error);
-	*instant = kind == TIME_START ? trace_summary(trace)->start : selection_end(selection);
+	if (kind == TIME_END)
+		return teardown_find(trace, selection, instant, error);
+	*instant = kind == TIME_START ? trace_summary(trace)->start : selection_exit(selection);
 	return true;
 }
 
 bool time_resolve_window(struct trace *trace, const struct selection *selection,
 			 const struct time_spec *from_spec, const struct time_spec *to_spec,
-			 struct instant *from, struct instant *to, GError **error)
+			 enum time_kind fallback, struct instant *from, struct instant *to,
+			 GError **error)
 {
+	enum time_kind kind = to_spec->kind ? to_spec->kind : fallback;
+
 	if (!time_resolve(trace, selection, from_spec, TIME_START, from, error) ||
-	    !time_resolve(trace, selection, to_spec, TIME_END, to, error))
+	    !time_resolve(trace, selection, to_spec, kind, to, error))
 		return false;
+	if (kind == TIME_END && (from->position > to->position || from->time > to->time))
+		*to = selection_exit(selection);
 	if (from->position <= to->position && from->time <= to->time)
 		return true;
 	g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
 		    "the window ends (%s, at %s) before it starts (%s, at %s).",
-		    to_spec->text ? to_spec->text : "end", duration_text(to->time).text,
+		    to_spec->text ? to_spec->text : "exit", duration_text(to->time).text,
 		    from_spec->text ? from_spec->text : "start", duration_text(from->time).text);
 	return false;
 }

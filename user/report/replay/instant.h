@@ -9,6 +9,7 @@ enum time_kind {
 	TIME_MARK,
 	TIME_START,
 	TIME_END,
+	TIME_EXIT,
 	TIME_PEAK,
 	TIME_OOM,
 	TIME_MAPPED_PEAK, /* of the address space; only as a fallback */
@@ -23,15 +24,19 @@ struct time_spec {
 /* `text` must outlive `spec`. */
 bool time_parse(const char *text, struct time_spec *spec, GError **error);
 
-/* An unset spec means `fallback`. A peak costs a replay, and an offset a pass over the changes. */
+/* An unset spec means `fallback`. A peak or `end` costs a replay, and an offset a pass. */
 bool time_resolve(struct trace *trace, const struct selection *selection,
 		  const struct time_spec *spec, enum time_kind fallback, struct instant *instant,
 		  GError **error);
 
-/* Defaults to start..end, and fails if the window ends before it starts. */
+/*
+ * Defaults to `start` and to `fallback`, and fails if the window ends before it starts. For a
+ * window that starts inside the teardown, `end` is `exit`.
+ */
 bool time_resolve_window(struct trace *trace, const struct selection *selection,
 			 const struct time_spec *from_spec, const struct time_spec *to_spec,
-			 struct instant *from, struct instant *to, GError **error);
+			 enum time_kind fallback, struct instant *from, struct instant *to,
+			 GError **error);
 
 struct named_mark {
 	const struct trace_event *event;

@@ -254,7 +254,7 @@ GPtrArray *selection_events(const struct selection *selection, enum change_type 
 	return events;
 }
 
-struct instant selection_end(const struct selection *selection)
+struct instant selection_exit(const struct selection *selection)
 {
 	const GPtrArray *processes = trace_processes(selection->trace);
 	struct instant end = trace_summary(selection->trace)->start;

@@ -28,5 +28,5 @@ bool selection_has_process(const struct selection *selection, const struct trace
 
 /* The events of a type that belong to the selected processes or to none. The caller frees it. */
 GPtrArray *selection_events(const struct selection *selection, enum change_type type);
-/* The last instant at which a selected process lived: `end`. */
-struct instant selection_end(const struct selection *selection);
+/* The last instant at which a selected process lived: `exit`. */
+struct instant selection_exit(const struct selection *selection);

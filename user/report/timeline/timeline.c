@@ -27,7 +27,7 @@ struct sampler {
 static uint64_t first_time(const struct trace *trace, const struct selection *selection)
 {
 	const GPtrArray *processes = trace_processes(trace);
-	uint64_t time = selection_end(selection).time;
+	uint64_t time = selection_exit(selection).time;
 
 	for (guint i = 0; i < processes->len; i++) {
 		const struct trace_process *process = processes->pdata[i];
@@ -42,7 +42,7 @@ static uint64_t first_time(const struct trace *trace, const struct selection *se
 uint64_t timeline_round_step(const struct trace *trace, const struct selection *selection,
 			     unsigned steps)
 {
-	return round_step(first_time(trace, selection), selection_end(selection).time, steps);
+	return round_step(first_time(trace, selection), selection_exit(selection).time, steps);
 }
 
 static void *create_extent(const void *parent)
@@ -192,7 +192,7 @@ struct timeline *timeline_create(struct trace *trace, const struct selection *se
 {
 	static const struct note_type type = {create_extent, g_free};
 	uint64_t first = first_time(trace, selection);
-	struct instant end = selection_end(selection);
+	struct instant end = selection_exit(selection);
 	struct timeline *timeline = g_new(struct timeline, 1);
 	g_autoptr(Replay) replay = replay_create(trace, selection, 0);
 	g_autoptr(SpaceNotes) extents = space_notes_create(&type);

@@ -32,7 +32,7 @@ typedef struct timeline {
 uint64_t timeline_round_step(const struct trace *trace, const struct selection *selection,
 			     unsigned steps);
 
-/* Samples at each multiple of `every`, each mark and OOM kill, and `end`. */
+/* Samples at each multiple of `every`, each mark and OOM kill, and `exit`. */
 struct timeline *timeline_create(struct trace *trace, const struct selection *selection,
 				 uint64_t every, GError **error);
 void timeline_destroy(struct timeline *timeline);
