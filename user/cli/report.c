@@ -242,11 +242,12 @@ static void remark(const struct request *request)
 {
 	const struct result *result = request->result;
 	bool is_on_screen = !request->output_path && isatty(STDOUT_FILENO);
+	g_autofree char *suppressed = report_suppressions(result);
 
 	if (!request->format->states_caveats || !is_on_screen)
 		input_warn_about(&request->input, result);
 	if (!request->format->states_caveats && request->suppressions)
-		cli_message("suppressions hid %s.", size_text(result->suppressed_bytes).text);
+		cli_message("suppressions %s", suppressed);
 }
 
 static int check_budget(const struct request *request)

@@ -113,6 +113,8 @@ bool json_report_write(const struct report *report, FILE *out, GError **error)
 	json_end_object(&json);
 	json_int(&json, "filtered_bytes", result->filtered_bytes);
 	json_int(&json, "suppressed_bytes", result->suppressed_bytes);
+	json_int(&json, "skipped_blocks", result->blocks.skipped);
+	json_int(&json, "unmatched_blocks", result->blocks.unmatched);
 	json_int(&json, "guessed_bytes", (int64_t)result->guessed_bytes);
 	write_rows(&json, report);
 	json_end_object(&json);

@@ -256,6 +256,7 @@ static void append_truncated(struct text *text)
 static void append_gaps(struct text *text, const GPtrArray *sites)
 {
 	const struct result *result = text->report->result;
+	g_autofree char *suppressed = report_suppressions(result);
 
 	if (sites->len && grouping_shows_stacks(text->report->query->by))
 		append_ownerless(text, sites);
@@ -264,8 +265,7 @@ static void append_gaps(struct text *text, const GPtrArray *sites)
 		g_string_append_printf(text->out, "Filtered: --focus and --ignore left out %s.\n",
 				       size_text(result->filtered_bytes).text);
 	if (stack_filter_suppresses(text->report->query->filter))
-		g_string_append_printf(text->out, "Suppressed: the suppressions hid %s.\n",
-				       size_text(result->suppressed_bytes).text);
+		g_string_append_printf(text->out, "Suppressed: the suppressions %s\n", suppressed);
 }
 
 static void call_site_describe(GString *out, const struct trace *trace, uint32_t stack)

@@ -32,9 +32,12 @@ typedef struct result {
 	struct instant from, to;
 	GArray *rows; /* struct row, largest first */
 	int64_t total, total_by_kind[KIND_COUNT];
-	int64_t filtered_bytes;	  /* left out by --focus and --ignore */
-	int64_t suppressed_bytes; /* left out by suppressions */
-	uint64_t guessed_bytes;	  /* see replay_holdings() */
+	int64_t filtered_bytes;	    /* left out by --focus and --ignore */
+	int64_t suppressed_bytes;   /* left out by suppressions */
+	int64_t unjudged_bytes;	    /* the gains among `filtered_bytes` that are VERDICT_UNJUDGED */
+	int64_t gained_bytes;	    /* `total`, without the stacks that shrank */
+	struct block_counts blocks; /* of the suppressions */
+	uint64_t guessed_bytes;	    /* see replay_holdings() */
 	/* The ledger, whatever the metric, kinds and filter. */
 	struct totals totals_from, totals_to;
 	uint32_t space_count; /* that count at `to`; with several, shared pages count in each */

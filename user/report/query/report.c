@@ -33,3 +33,13 @@ char *report_title(const struct report *report)
 			g_string_append_printf(title, ", %s", kind_names[kind]);
 	return g_string_free(title, FALSE);
 }
+
+char *report_suppressions(const struct result *result)
+{
+	const struct block_counts *blocks = &result->blocks;
+
+	return g_strdup_printf("hid %s. Of %u block%s, %u skipped (not for leaks), %u matched "
+			       "nothing.",
+			       size_text(result->suppressed_bytes).text, blocks->all,
+			       blocks->all == 1 ? "" : "s", blocks->skipped, blocks->unmatched);
+}

@@ -22,3 +22,5 @@ typedef bool report_writer(const struct report *report, FILE *out, GError **erro
 
 /* One line on what the figures are, such as "resident at peak (1.2 s)". Untrusted; free it. */
 char *report_title(const struct report *report);
+/* What the suppressions did: "hid 2.0 MiB. Of 9 blocks, ...". The caller frees it. */
+char *report_suppressions(const struct result *result);

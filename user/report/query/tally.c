@@ -190,6 +190,9 @@ static void add_row(struct tally *tally, const struct entry *entry)
 
 	trace_spend(tally->trace, WRITING_WEIGHT * text_steps(leaf));
 	switch (stack_filter_judge(query->filter, tally->trace, entry->blame.stack, row.leaf)) {
+	case VERDICT_UNJUDGED:
+		result->unjudged_bytes += MAX(row.bytes, 0);
+		G_GNUC_FALLTHROUGH;
 	case VERDICT_FILTERED:
 		result->filtered_bytes += row.bytes;
 		break;
@@ -256,6 +259,7 @@ bool tally_finish(struct tally *tally, GError **error)
 		if (!trace_check_spending(tally->trace, error))
 			return false;
 	}
+	tally->result->blocks = stack_filter_count_blocks(tally->query->filter);
 	merge_rows(tally->result->rows);
 	g_array_sort(tally->result->rows, compare_sizes); /* stable, so ties keep their order */
 	return true;

@@ -1,11 +1,16 @@
 #include "report/stacks/filter.h"
 
-#include "report/stacks/suppressions.h"
 #include "report/text/error.h"
 #include "trace/id_table.h"
 
 /* What is known of a name, or of all names in a stack. */
-enum { NAME_SEEN = 1 << 0, NAME_FOCUSED = 1 << 1, NAME_IGNORED = 1 << 2, SUPPRESSED = 1 << 3 };
+enum {
+	NAME_SEEN = 1 << 0,
+	NAME_FOCUSED = 1 << 1,
+	NAME_IGNORED = 1 << 2,
+	SUPPRESSED = 1 << 3,
+	HAS_GAPS = 1 << 4,
+};
 
 struct stack_filter {
 	GRegex *focus, *ignore;
@@ -58,6 +63,20 @@ bool stack_filter_suppresses(const struct stack_filter *filter)
 	return filter && filter->suppressions;
 }
 
+struct block_counts stack_filter_count_blocks(const struct stack_filter *filter)
+{
+	return stack_filter_suppresses(filter) ? suppressions_count(filter->suppressions)
+					       : (struct block_counts){0};
+}
+
+/* Whether frames are missing. Under [exec] and [kernel], the program had none. */
+static bool lacks_frames(const struct trace *trace, uint32_t stack)
+{
+	while (stack >= STACK_FIRST_FREE && trace_stack(trace, stack).parent)
+		stack = trace_stack(trace, stack).parent;
+	return stack < STACK_FIRST_FREE && stack != STACK_EXEC && stack != STACK_KERNEL;
+}
+
 static unsigned examine(const struct stack_filter *filter, const char *name)
 {
 	g_autofree char *valid = g_utf8_make_valid(name, -1);
@@ -89,11 +108,18 @@ static unsigned examine_frames(struct stack_filter *filter, struct trace *trace,
 	unsigned findings = 0;
 
 	for (guint i = 0; frames && i < frames->len; i++) {
-		const char *name = g_array_index(frames, struct frame, i).name;
+		const struct frame *frame = &g_array_index(frames, struct frame, i);
+		const char *name = frame->name;
 
 		/* The leaf is the caller's, and its address may be used again. */
 		findings |= name == leaf ? examine(filter, name) : examine_once(filter, name);
+		if (filter->focus && frame_is_nameless(frame))
+			findings |= HAS_GAPS;
 	}
+	if (frames && lacks_frames(trace, stack))
+		findings |= HAS_GAPS;
+	if (filter->suppressions)
+		suppressions_learn(filter->suppressions, trace);
 	if (frames && filter->suppressions && suppressions_match(filter->suppressions, frames))
 		findings |= SUPPRESSED;
 	return findings;
@@ -119,6 +145,8 @@ enum verdict stack_filter_judge(struct stack_filter *filter, struct trace *trace
 {
 	unsigned findings = filter ? examine_stack(filter, trace, stack, leaf) : NAME_FOCUSED;
 
+	if ((findings & ~NAME_SEEN) == HAS_GAPS)
+		return VERDICT_UNJUDGED;
 	if (findings & NAME_IGNORED || !(findings & NAME_FOCUSED))
 		return VERDICT_FILTERED;
 	return findings & SUPPRESSED ? VERDICT_SUPPRESSED : VERDICT_KEPT;

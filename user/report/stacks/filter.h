@@ -1,14 +1,19 @@
 /* --focus, --ignore and --suppress: which stacks a report keeps. */
 #pragma once
 
-#include "trace/reader.h"
+#include "report/stacks/suppressions.h"
 
 struct filter_spec {
 	const char *focus, *ignore;	 /* regular expressions, or NULL */
 	const char *const *suppressions; /* paths, ending in NULL; or NULL */
 };
 
-enum verdict { VERDICT_KEPT, VERDICT_FILTERED, VERDICT_SUPPRESSED };
+enum verdict {
+	VERDICT_KEPT,
+	VERDICT_FILTERED,
+	VERDICT_UNJUDGED, /* filtered, but --focus might match the frames or names that it lacks */
+	VERDICT_SUPPRESSED,
+};
 
 typedef struct stack_filter StackFilter;
 
@@ -18,6 +23,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackFilter, stack_filter_destroy)
 
 /* Whether it was given suppression files. It may be NULL. */
 bool stack_filter_suppresses(const struct stack_filter *filter);
+/* All zeros without suppression files. It may be NULL. */
+struct block_counts stack_filter_count_blocks(const struct stack_filter *filter);
 
 /* Judges frames_of(trace, stack, leaf). A filter serves one trace; a NULL one keeps everything. It
  * pays with trace_spend(), and its verdicts are void once that refuses. */

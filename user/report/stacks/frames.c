@@ -168,6 +168,11 @@ bool frame_is_own(const struct frame *frame)
 	return rank_of(frame) == RANK_OWN;
 }
 
+bool frame_is_nameless(const struct frame *frame)
+{
+	return rank_of(frame) == RANK_NAMELESS;
+}
+
 static bool is_named_jit_code(const struct frame *frame)
 {
 	return frame->location && frame->has_symbol && !*frame->module && *frame->name != '[' &&

@@ -32,6 +32,8 @@ guint frames_call_site(const GArray *frames);
 
 /* Whether it is such code, with a symbol. */
 bool frame_is_own(const struct frame *frame);
+/* Whether it may be such code, but has no symbol. */
+bool frame_is_nameless(const struct frame *frame);
 
 /* What follows a path's last slash. */
 const char *base_name(const char *path);
