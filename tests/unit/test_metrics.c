@@ -175,15 +175,13 @@ TEST(a_new_name_is_not_growth)
 	assert_folded(builder, "--at @a", "app;load 40\n");
 }
 
-TEST(filters_and_a_budget_act_on_the_total)
+TEST(filters_act_on_the_total)
 {
 	g_autoptr(Builder) builder = server();
 
 	assert_folded(builder, "--focus '^l' --ignore ak$", "app;main;load 40\n");
 	assert_folded(builder, "--top 1", "app;main;churn 80\n");
-	assert_report_fails(builder, "--fail-over 519K", 3, "over the budget");
-	assert_report_has(builder, "--fail-over 520K", "Peak RSS");
-	assert_report_has(builder, "--fail-over 200K --ignore churn", "left out 320 KiB");
+	assert_report_has(builder, "--ignore churn", "left out 320 KiB");
 }
 
 TEST(options_that_contradict_each_other_are_wrong_usage)
@@ -211,7 +209,7 @@ int main(void)
 		cmocka_unit_test(pages_that_left_from_no_address_keep_the_sum_exact),
 		cmocka_unit_test(settled_pages_count_once_and_stay_retained),
 		cmocka_unit_test(a_new_name_is_not_growth),
-		cmocka_unit_test(filters_and_a_budget_act_on_the_total),
+		cmocka_unit_test(filters_act_on_the_total),
 		cmocka_unit_test(options_that_contradict_each_other_are_wrong_usage),
 	};
 

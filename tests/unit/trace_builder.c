@@ -16,7 +16,7 @@ static int memory_file(char **path)
 	return fd;
 }
 
-struct builder *builder_create(enum target_kind target)
+struct builder *builder_create_empty(enum target_kind target)
 {
 	struct trace_header header = {target, "app --serve", "6.1.0", "0.1.0", 0};
 	struct builder *builder = g_new0(struct builder, 1);
@@ -24,6 +24,13 @@ struct builder *builder_create(enum target_kind target)
 	builder->fd = memory_file(&builder->path);
 	builder->writer = trace_writer_create(builder->fd, &header);
 	builder->locations = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	return builder;
+}
+
+struct builder *builder_create(enum target_kind target)
+{
+	struct builder *builder = builder_create_empty(target);
+
 	if (target == TARGET_COMMAND)
 		BUILD(builder, CHANGE_READY);
 	build_process(builder, 1, FIRST_PID, "app");

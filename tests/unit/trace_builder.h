@@ -16,6 +16,8 @@ typedef struct builder {
 
 /* Starts with CHANGE_READY and a process, except for an attach, which needs its baseline first. */
 struct builder *builder_create(enum target_kind target);
+/* Starts with no change at all. */
+struct builder *builder_create_empty(enum target_kind target);
 void builder_destroy(struct builder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Builder, builder_destroy)
 

@@ -9,7 +9,7 @@
 #include "cli/input.h"
 #include "cli/output.h"
 #include "report/formats/format.h"
-#include "report/text/units.h"
+#include "report/gate/gate.h"
 
 /* Start with all zeros. */
 typedef struct request {
@@ -73,7 +73,8 @@ static const struct argp_option options[] = {
 	{"top", OPTION_TOP, "N", 0, "List the N largest entries (default 10 in text, else all)", 0},
 	{"diff", OPTION_DIFF, NULL, 0, "Give growth as bytes before and after; folded by default",
 	 0},
-	{"fail-over", OPTION_FAIL_OVER, "SIZE", 0, "Exit with 3 if the total is above SIZE", 0},
+	{"fail-over", OPTION_FAIL_OVER, "SIZE", 0,
+	 "Exit with 3 if the total is above SIZE, and with 1 if that cannot be known", 0},
 	{0},
 };
 
@@ -219,9 +220,18 @@ static bool create_filter(struct request *request, GError **error)
 	return request->query.filter;
 }
 
+static struct report report_of(const struct request *request)
+{
+	const struct input *input = &request->input;
+
+	return (struct report){input->trace,	input->selection, &input->spec, &request->filters,
+			       &request->query, request->result,  request->top, request->diff};
+}
+
 static bool answer(struct request *request, FILE *out, GError **error)
 {
 	struct input *input = &request->input;
+	struct report report;
 
 	if (!input_open(input, error))
 		return false;
@@ -231,10 +241,8 @@ static bool answer(struct request *request, FILE *out, GError **error)
 		input_warn(input); /* a mark may be in the part that is missing */
 		return false;
 	}
-	return request->format->write(
-		&(struct report){input->trace, input->selection, &input->spec, &request->filters,
-				 &request->query, request->result, request->top, request->diff},
-		out, error);
+	report = report_of(request);
+	return request->format->write(&report, out, error);
 }
 
 /* Says on stderr what nobody would see in the output. */
@@ -252,15 +260,16 @@ static void remark(const struct request *request)
 
 static int check_budget(const struct request *request)
 {
-	const struct result *result = request->result;
+	struct report report = report_of(request);
+	g_autoptr(GError) why = NULL;
+	enum gate_verdict verdict = request->has_budget
+					    ? gate_judge(&report, (int64_t)request->budget, &why)
+					    : GATE_PASSED;
 
-	if (!request->has_budget || result->total <= (int64_t)request->budget)
+	if (verdict == GATE_PASSED)
 		return EXIT_SUCCESS;
-	cli_message("%s is %s, which is %s over the budget of %s.", metric_names[result->metric],
-		    size_text(result->total).text,
-		    size_text(result->total - (int64_t)request->budget).text,
-		    size_text((int64_t)request->budget).text);
-	return EXIT_OVER_BUDGET;
+	cli_message("%s", why->message);
+	return verdict == GATE_OVER ? EXIT_OVER_BUDGET : EXIT_FAILURE;
 }
 
 static bool answer_into_output(struct request *request, GError **error)

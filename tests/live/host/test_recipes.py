@@ -105,7 +105,7 @@ class Examples(unittest.TestCase):
     def record_app(self):
         """Leaves the files that the examples name, and returns the PID."""
         (self.folder / "app.py").write_text(APP)
-        page = (ROOT / "docs/report.md").read_text()
+        page = (ROOT / "docs/budgets.md").read_text()
         (self.folder / "known.supp").write_text(re.search(r"```\n(#[^`]*})\n```", page)[1])
         self.shell("sudo rssblame record -- python3 app.py && cp rssblame.rssb app.rssb")
         return json.loads(self.shell("rssblame info --format json"))["processes"][0]["pid"]
@@ -176,7 +176,8 @@ class Examples(unittest.TestCase):
         self.follow("report.md", "# report")
 
     def test_examples_without_output(self):
-        self.run_all(plain_examples("report.md") + plain_examples("formats.md"), self.record_app())
+        commands = plain_examples("budgets.md") + plain_examples("formats.md")
+        self.run_all(commands, self.record_app())
 
     def test_examples_in_the_help_of_the_commands_that_read_a_trace(self):
         pid = self.record_app()

@@ -188,7 +188,10 @@ static void append_nothing(struct text *text)
 {
 	const struct result *result = text->report->result;
 
-	if (result->filtered_bytes || result->suppressed_bytes)
+	if (!trace_processes(text->report->trace)->len)
+		g_string_append(text->out,
+				"The recording met no process, so nothing was measured.\n");
+	else if (result->filtered_bytes || result->suppressed_bytes)
 		g_string_append(text->out, "No stack is left to show.\n");
 	else if (result->metric == METRIC_GROWTH)
 		g_string_append(
@@ -379,7 +382,8 @@ bool text_report_write(const struct report *report, FILE *out, GError **error)
 	end_paragraph(lines);
 	if (is_idle_attach(report) && !append_resident_at_end(&text, error))
 		return false;
-	next_step_append(lines, report, &findings);
+	if (trace_processes(report->trace)->len)
+		next_step_append(lines, report, &findings);
 	fputs(lines->str, out);
 	return true;
 }

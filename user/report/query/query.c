@@ -81,20 +81,25 @@ static void blame_if_in_window(void *blamer, const struct space *space,
 		blame_holding(blamer, space, holding);
 }
 
+void query_blame_space(struct replay *replay, const struct space *space, struct blamer *blamer,
+		       struct result *result)
+{
+	if (result->metric == METRIC_VIRTUAL)
+		blame_regions(blamer, space);
+	else
+		result->guessed_bytes += replay_holdings(
+			replay, space,
+			result->metric == METRIC_RETAINED ? blame_if_in_window : blame_holding,
+			blamer);
+}
+
 /* Blames what the selected processes have now. */
 static bool take_snapshot(struct run *run, GError **error)
 {
 	g_autoptr(GPtrArray) spaces = replay_spaces(run->replay);
-	enum metric metric = run->result->metric;
 
 	for (guint i = 0; i < spaces->len; i++) {
-		if (metric == METRIC_VIRTUAL)
-			blame_regions(&run->blamer, spaces->pdata[i]);
-		else
-			run->result->guessed_bytes += replay_holdings(
-				run->replay, spaces->pdata[i],
-				metric == METRIC_RETAINED ? blame_if_in_window : blame_holding,
-				&run->blamer);
+		query_blame_space(run->replay, spaces->pdata[i], &run->blamer, run->result);
 		if (!replay_check_limits(run->replay, error))
 			return false;
 	}
@@ -126,7 +131,7 @@ static bool measure(struct run *run, GError **error)
 	return counts_deltas || take_snapshot(run, error);
 }
 
-static struct result *result_create(enum metric metric)
+struct result *result_create(enum metric metric)
 {
 	struct result *result = g_new0(struct result, 1);
 

@@ -50,5 +50,10 @@ bool query_check(const struct query *query, GError **error);
 
 struct result *query_run(struct trace *trace, const struct selection *selection,
 			 const struct query *query, GError **error);
+/* Blames what a space has now, for any metric that is no flow. */
+void query_blame_space(struct replay *replay, const struct space *space, struct blamer *blamer,
+		       struct result *result);
+
+struct result *result_create(enum metric metric);
 void result_destroy(struct result *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, result_destroy)

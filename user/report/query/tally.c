@@ -100,8 +100,9 @@ static struct entry *entry_of(struct tally *tally, const struct space *space,
 		return NULL;
 	if (query->per_process || query->by == BY_PROCESS || query->by == BY_THREAD)
 		key.process = space->identity->process;
-	/* Where nothing needs the stack, one entry does for all. */
-	if (!query->filter && !grouping_shows_stacks(query->by) && blame->stack >= STACK_FIRST_FREE)
+	/* Where nothing needs the stack, one entry does for all. Growth does, for its gains. */
+	if (!query->filter && !grouping_shows_stacks(query->by) &&
+	    tally->result->metric != METRIC_GROWTH && blame->stack >= STACK_FIRST_FREE)
 		key.blame.stack = STACK_NONE;
 	key.blame.bytes = 0;
 	if (!tally->recent || !same_entry(tally->recent, &key))
@@ -201,6 +202,7 @@ static void add_row(struct tally *tally, const struct entry *entry)
 		break;
 	case VERDICT_KEPT:
 		result->total += row.bytes;
+		result->gained_bytes += MAX(row.bytes, 0);
 		result->total_by_kind[row.kind] += row.bytes;
 		g_array_append_val(result->rows, row);
 	}

@@ -1,0 +1,175 @@
+#include "report/gate/own_ends.h"
+
+#include "report/query/tally.h"
+#include "report/replay/teardown.h"
+
+struct check {
+	const struct trace_identity *identity;
+	struct instant at;
+	uint32_t space; /* the one that was measured */
+	struct result *result;
+	struct tally *tally;
+};
+
+struct pass {
+	const struct report *report;
+	struct own_ends *ends;
+	struct replay *replay;
+};
+
+static void clear_check(void *entry)
+{
+	struct check *check = entry;
+
+	g_clear_pointer(&check->tally, tally_destroy);
+	g_clear_pointer(&check->result, result_destroy);
+}
+
+static int earlier_first(const void *left, const void *right)
+{
+	const struct check *a = left, *b = right;
+
+	return (a->at.position > b->at.position) - (a->at.position < b->at.position);
+}
+
+static bool list_checks(const struct report *report, struct instant from, GArray *checks,
+			GError **error)
+{
+	g_autoptr(GArray) programs = teardown_find_each(report->trace, report->selection, error);
+
+	for (guint i = 0; programs && i < programs->len; i++) {
+		const struct program_end *program = &g_array_index(programs, struct program_end, i);
+		const struct trace_identity *identity = program->identity;
+		struct check end = {.identity = identity, .at = program->at};
+		struct check last = {.identity = identity, .at = identity->last};
+
+		/* Between a fork and its exec, the memory is the parent's. */
+		if (identity->cause == CHANGE_PROCESS_START && identity->process->parent &&
+		    identity->first.time && identity->next)
+			continue;
+		if (end.at.position >= from.position && end.at.position < last.at.position)
+			g_array_append_val(checks, end);
+		if (last.at.position >= from.position)
+			g_array_append_val(checks, last);
+	}
+	g_array_sort(checks, earlier_first);
+	return programs;
+}
+
+/* NULL if the process has none, or only borrows it after vfork. */
+static const struct space *space_of(const struct pass *pass, const struct check *check)
+{
+	const struct trace_process *process = check->identity->process;
+	const struct space *space = replay_process_space(pass->replay, process->id);
+
+	return space && space->identity && space->identity->process == process ? space : NULL;
+}
+
+static void begin(struct pass *pass, struct check *check, const struct space *space,
+		  enum metric metric)
+{
+	clear_check(check);
+	check->space = space->id;
+	check->result = result_create(metric);
+	check->result->to = check->at;
+	check->tally =
+		tally_create(pass->report->trace, pass->replay, pass->report->query, check->result);
+}
+
+static void blame(struct pass *pass, struct check *check, const struct space *space, bool is_before)
+{
+	struct blamer blamer = {pass->report->trace, pass->report->query->by,
+				is_before ? tally_add_before : tally_add, check->tally};
+
+	*(is_before ? &check->result->totals_from : &check->result->totals_to) = space->totals;
+	query_blame_space(pass->replay, space, &blamer, check->result);
+}
+
+static bool open_window(struct pass *pass, GArray *checks, GError **error)
+{
+	for (guint i = 0; pass->report->result->metric == METRIC_GROWTH && i < checks->len; i++) {
+		struct check *check = &g_array_index(checks, struct check, i);
+		const struct space *space = space_of(pass, check);
+
+		if (!space)
+			continue;
+		begin(pass, check, space, METRIC_GROWTH);
+		blame(pass, check, space, true);
+		if (!replay_check_limits(pass->replay, error))
+			return false;
+	}
+	replay_open_window(pass->replay);
+	return true;
+}
+
+static bool measure(struct pass *pass, struct check *check, GError **error)
+{
+	const struct space *space = space_of(pass, check);
+	enum metric metric = pass->report->result->metric;
+
+	if (!space || (metric == METRIC_VIRTUAL ? space->totals.mapped
+						: totals_rss(&space->totals) +
+							  space->totals.swap) <= pass->ends->budget)
+		return true;
+	/* A child born in the window did not grow by the old pages that it inherited. */
+	if (check->space != space->id)
+		begin(pass, check, space, metric == METRIC_GROWTH ? METRIC_RETAINED : metric);
+	blame(pass, check, space, false);
+	if (!tally_finish(check->tally, error) || !replay_check_limits(pass->replay, error))
+		return false;
+	pass->ends->visit(pass->ends->context, check->identity, check->result);
+	return true;
+}
+
+static void note_swap(struct pass *pass)
+{
+	const struct totals *totals = replay_totals(pass->replay);
+	struct swap_facts *swap = &pass->ends->swap;
+	unsigned kinds = pass->report->query->kinds;
+	int64_t bytes = totals->swap;
+
+	if (totals->swap <= 0)
+		return;
+	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+		bytes += !kinds || kinds & 1U << kind ? totals->resident[kind] : 0;
+	swap->most = MAX(swap->most, totals->swap);
+	swap->most_with_rss = MAX(swap->most_with_rss, bytes);
+}
+
+static bool run_to(struct pass *pass, struct instant goal, GError **error)
+{
+	for (note_swap(pass); replay_instant(pass->replay).position < goal.position;
+	     note_swap(pass)) {
+		int64_t swap = replay_totals(pass->replay)->swap;
+
+		if (!replay_step(pass->replay, error))
+			return false;
+		pass->ends->swap.swapped_out += MAX(replay_totals(pass->replay)->swap - swap, 0);
+	}
+	return true;
+}
+
+bool own_ends_visit(const struct report *report, struct own_ends *ends, GError **error)
+{
+	const struct result *result = report->result;
+	struct instant from =
+		result->is_window ? result->from : trace_summary(report->trace)->start;
+	g_autoptr(Replay) replay =
+		replay_create(report->trace, report->selection,
+			      report->query->by == BY_THREAD ? REPLAY_THREADS : 0);
+	g_autoptr(GArray) checks = g_array_new(FALSE, FALSE, sizeof(struct check));
+	struct pass pass = {report, ends, replay};
+
+	g_array_set_clear_func(checks, clear_check);
+	if ((ends->visit && !list_checks(report, from, checks, error)) ||
+	    !replay_run_to(replay, from, error) || !open_window(&pass, checks, error))
+		return false;
+	for (guint i = 0; i < checks->len; i++) {
+		struct check *check = &g_array_index(checks, struct check, i);
+
+		if (!run_to(&pass, check->at, error) || !measure(&pass, check, error))
+			return false;
+		clear_check(check);
+	}
+	return run_to(&pass, result->to, error);
+}

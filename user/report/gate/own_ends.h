@@ -1,0 +1,25 @@
+/* A report's question, put to each program by itself at its own end and at its exit. */
+#pragma once
+
+#include "report/query/report.h"
+
+/* What a pass learns about swap, whose pages have no owner. */
+struct swap_facts {
+	int64_t swapped_out; /* since the window's start, whether it came back or not */
+	int64_t most;
+	int64_t most_with_rss; /* with the resident pages of the report's kinds, while any swap */
+};
+
+/* `result` has no rows of other programs. Its totals are those of the program's space. */
+typedef void own_end_visitor(void *context, const struct trace_identity *identity,
+			     const struct result *result);
+
+struct own_ends {
+	int64_t budget;		/* a program that is no larger is not visited */
+	own_end_visitor *visit; /* NULL to learn only of swap */
+	void *context;
+	struct swap_facts swap; /* so far */
+};
+
+/* The report's metric is no flow. */
+bool own_ends_visit(const struct report *report, struct own_ends *ends, GError **error);
