@@ -207,6 +207,22 @@ TEST(an_output_file_appears_whole_or_not_at_all)
 	assert_int_equal(g_rmdir(folder), 0);
 }
 
+TEST(the_default_report_of_an_attach_shows_an_oom_victim_at_the_kill)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_CGROUP);
+
+	BUILD(builder, CHANGE_READY);
+	build_fork(builder, 2, 101, "hog");
+	build_fill(builder, "eat", 0, 4 * MIB);
+	BUILD(builder, CHANGE_OOM);
+	build_exit(builder);
+	assert_report_has(builder, "", "Resident at oom");
+	assert_report_has(builder, "", "4.0 MiB 100.0%  eat");
+	assert_report_has(builder, "--format json", "\"metric\": \"growth\"");
+	assert_report_has(builder, "--metric growth", "No stack differs");
+	assert_report_has(builder, "--pid 100", "Nothing grew");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -220,6 +236,7 @@ int main(void)
 		cmocka_unit_test(hostile_names_stay_text),
 		cmocka_unit_test(info_lists_processes_and_marks),
 		cmocka_unit_test(an_output_file_appears_whole_or_not_at_all),
+		cmocka_unit_test(the_default_report_of_an_attach_shows_an_oom_victim_at_the_kill),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -235,6 +235,9 @@ static bool answer(struct request *request, FILE *out, GError **error)
 
 	if (!input_open(input, error))
 		return false;
+	/* What a budget is for must not depend on how the run went. */
+	if (request->format->is_for_people && !request->has_budget)
+		query_prefer_oom(&request->query, input->trace, input->selection);
 	request->query.per_process = request->format->per_process;
 	request->result = query_run(input->trace, input->selection, &request->query, error);
 	if (!request->result) {

@@ -5,11 +5,15 @@
 #include "report/page/html.h"
 
 const struct report_format report_formats[] = {
-	{.name = "text", .endings = {".txt"}, .write = text_report_write, .states_caveats = true},
+	{.name = "text",
+	 .endings = {".txt"},
+	 .write = text_report_write,
+	 .is_for_people = true,
+	 .states_caveats = true},
 	{.name = "json", .endings = {".json"}, .write = json_report_write, .states_caveats = true},
 	{.name = "folded", .endings = {".folded", ".collapsed"}, .write = folded_write},
-	{.name = "svg", .endings = {".svg"}, .write = svg_write},
-	{.name = "html", .endings = {".html", ".htm"}, .write = html_write},
+	{.name = "svg", .endings = {".svg"}, .write = svg_write, .is_for_people = true},
+	{.name = "html", .endings = {".html", ".htm"}, .write = html_write, .is_for_people = true},
 	{.name = "pprof",
 	 .endings = {".pprof", ".pb.gz", ".prof"},
 	 .write = pprof_write,

@@ -9,6 +9,7 @@ struct report_format {
 	report_writer *write;
 	bool per_process;    /* its rows need their `process` */
 	bool binary;	     /* not for a terminal */
+	bool is_for_people;  /* otherwise scripts rely on its default metric */
 	bool states_caveats; /* otherwise the command prints them on stderr */
 };
 

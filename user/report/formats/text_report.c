@@ -187,12 +187,15 @@ static void append_table(struct text *text, const GPtrArray *sites)
 static void append_nothing(struct text *text)
 {
 	const struct result *result = text->report->result;
+	g_autoptr(GPtrArray) kills = selection_events(text->report->selection, CHANGE_OOM);
 
 	if (!trace_processes(text->report->trace)->len)
 		g_string_append(text->out,
 				"The recording met no process, so nothing was measured.\n");
 	else if (result->filtered_bytes || result->suppressed_bytes)
 		g_string_append(text->out, "No stack is left to show.\n");
+	else if (result->metric == METRIC_GROWTH && kills->len)
+		g_string_append(text->out, "No stack differs between these two instants.\n");
 	else if (result->metric == METRIC_GROWTH)
 		g_string_append(
 			text->out,

@@ -38,6 +38,16 @@ bool query_check(const struct query *query, GError **error)
 	return false;
 }
 
+void query_prefer_oom(struct query *query, const struct trace *trace,
+		      const struct selection *selection)
+{
+	g_autoptr(GPtrArray) kills = selection_events(selection, CHANGE_OOM);
+
+	if (kills->len && trace_summary(trace)->header.target != TARGET_COMMAND && !query->metric &&
+	    !query->at.kind && !query->from.kind && !query->to.kind)
+		query->at = (struct time_spec){.kind = TIME_OOM, .text = "oom"};
+}
+
 static enum metric metric_of(const struct trace *trace, const struct query *query)
 {
 	bool is_launched = trace_summary(trace)->header.target == TARGET_COMMAND;

@@ -48,6 +48,10 @@ typedef struct result {
 /* Refuses what makes no sense for any trace, such as growth --at an instant. */
 bool query_check(const struct query *query, GError **error);
 
+/* Turns the default report of an attach with an OOM kill, which no growth explains, to the kill. */
+void query_prefer_oom(struct query *query, const struct trace *trace,
+		      const struct selection *selection);
+
 struct result *query_run(struct trace *trace, const struct selection *selection,
 			 const struct query *query, GError **error);
 /* Blames what a space has now, for any metric that is no flow. */
