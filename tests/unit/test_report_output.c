@@ -196,12 +196,16 @@ TEST(an_output_file_appears_whole_or_not_at_all)
 	g_autofree char *good = g_strconcat("-o ", path, NULL);
 	g_autofree char *bad = g_strconcat("--at @missing -o ", path, NULL);
 	g_autofree char *onto_trace = g_strconcat("-o ", builder->path, NULL);
+	g_autofree char *onto_rules = g_strconcat(good, " --suppress ", path, NULL);
 
 	build_fill(builder, "main", 100, 1);
 	assert_report_has(builder, good, "");
 	assert_report_fails(builder, bad, 1, "no mark");
 	assert_file_has(path, "\"total_bytes\": 4096");
-	assert_report_fails(builder, onto_trace, 2, "would overwrite the trace");
+	assert_report_fails(builder, onto_trace, 1, "is a trace");
+	assert_true(g_file_set_contents(path, "# rules\n", -1, NULL));
+	assert_report_fails(builder, onto_rules, 1, "is an input");
+	assert_file_has(path, "# rules");
 	assert_report_fails(builder, "-o /dev/full", 1, "No space left");
 	assert_int_equal(g_unlink(path), 0);
 	assert_int_equal(g_rmdir(folder), 0);

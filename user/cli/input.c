@@ -71,11 +71,16 @@ struct time_spec cli_time(const char *option, const char *text)
 	return spec;
 }
 
-bool input_open(struct input *input, GError **error)
+static const char *file_of(const struct input *input)
 {
 	if (!input->path)
-		input->path = DEFAULT_TRACE_PATH;
-	input->trace = trace_open(strcmp(input->path, "-") ? input->path : "/dev/stdin", error);
+		return DEFAULT_TRACE_PATH;
+	return strcmp(input->path, "-") ? input->path : "/dev/stdin";
+}
+
+bool input_open(struct input *input, GError **error)
+{
+	input->trace = trace_open(file_of(input), error);
 	if (!input->trace)
 		return false;
 	if (input->no_limits)
@@ -90,6 +95,18 @@ void input_close(struct input *input)
 {
 	g_clear_pointer(&input->selection, selection_destroy);
 	g_clear_pointer(&input->trace, trace_close);
+}
+
+struct output *input_open_output(const struct input *input, const char *path,
+				 const char *const *others, GError **error)
+{
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+
+	g_ptr_array_add(files, (void *)file_of(input));
+	while (others && *others)
+		g_ptr_array_add(files, (void *)*others++);
+	g_ptr_array_add(files, NULL);
+	return output_open_report(path, (const char *const *)files->pdata, error);
 }
 
 void input_warn_about(const struct input *input, const struct result *result)

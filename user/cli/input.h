@@ -3,6 +3,7 @@
 
 #include <argp.h>
 
+#include "cli/output.h"
 #include "report/query/query.h"
 
 /* Start with all zeros. */
@@ -25,6 +26,10 @@ struct time_spec cli_time(const char *option, const char *text);
 bool input_open(struct input *input, GError **error);
 void input_close(struct input *input);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_close)
+
+/* Opens a report of the trace, which replaces neither it nor `others`: NULL, or ending in NULL. */
+struct output *input_open_output(const struct input *input, const char *path,
+				 const char *const *others, GError **error);
 
 /* States the trace's losses, damage or incompleteness on stderr. */
 void input_warn(const struct input *input);

@@ -240,11 +240,6 @@ static struct output *create(const char *path, struct output model, GError **err
 	return NULL;
 }
 
-struct output *output_open(const char *path, GError **error)
-{
-	return output_open_report(path, NULL, error);
-}
-
 struct output *output_open_report(const char *path, const char *const *inputs, GError **error)
 {
 	return create(path, (struct output){.inputs = g_strdupv((char **)inputs)}, error);

@@ -16,7 +16,6 @@ typedef struct output Output;
  * owner the report gets.
  */
 struct output *output_open_report(const char *path, const char *const *inputs, GError **error);
-struct output *output_open(const char *path, GError **error);
 /* For a recording. No other recording takes the file until the output is destroyed. */
 struct output *output_open_trace(const char *path, GError **error);
 /* Leaves the folder as it was, unless the output was committed. */

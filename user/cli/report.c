@@ -1,13 +1,11 @@
 #include "cli/report.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/output.h"
 #include "report/formats/format.h"
 #include "report/gate/gate.h"
 
@@ -177,14 +175,6 @@ static const struct argp report_argp = {
 		(const struct argp_child[]){{&input_select_argp, 0, "Which processes:", 4}, {0}},
 };
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
-
 /* Settles what the options left open, and refuses those that contradict each other. */
 static void complete_request(struct request *request)
 {
@@ -201,9 +191,6 @@ static void complete_request(struct request *request)
 		request->format = report_format_named(request->diff ? "folded" : "text");
 	if (request->format->binary && !path && isatty(STDOUT_FILENO))
 		cli_usage_error("%s is not for a terminal. Add -o FILE.", request->format->name);
-	if (path &&
-	    is_same_file(path, request->input.path ? request->input.path : DEFAULT_TRACE_PATH))
-		cli_usage_error("-o %s would overwrite the trace. Choose another name.", path);
 }
 
 static bool create_filter(struct request *request, GError **error)
@@ -277,7 +264,8 @@ static int check_budget(const struct request *request)
 
 static bool answer_into_output(struct request *request, GError **error)
 {
-	g_autoptr(Output) output = output_open(request->output_path, error);
+	g_autoptr(Output) output = input_open_output(&request->input, request->output_path,
+						     request->filters.suppressions, error);
 
 	return output && answer(request, output_stream(output), error) &&
 	       output_commit(output, error);

@@ -1,7 +1,6 @@
 #include "cli/view.h"
 
 #include "cli/cli.h"
-#include "cli/output.h"
 
 enum { OPTION_FORMAT = 0x100 };
 
@@ -51,11 +50,12 @@ int view_run(const struct view_command *command, void *arguments, int argc, char
 {
 	g_auto(Input) input = {0};
 	g_autoptr(GError) error = NULL;
-	g_autoptr(Output) output = output_open(NULL, NULL);
+	g_autoptr(Output) output = NULL;
 	struct parsing parsing = {command, arguments, &input, VIEW_TEXT};
 
 	parse(&parsing, argc, argv);
-	if (!input_open(&input, &error) ||
+	output = input_open_output(&input, NULL, NULL, &error);
+	if (!output || !input_open(&input, &error) ||
 	    !command->show(&(struct view){&input, parsing.format, output_stream(output)}, arguments,
 			   &error) ||
 	    !output_commit(output, &error))
