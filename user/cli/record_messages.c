@@ -9,6 +9,7 @@
 #include "capture/running.h"
 #include "cli/cli.h"
 #include "report/formats/format.h"
+#include "report/replay/names.h"
 #include "report/text/escape.h"
 #include "report/text/process_text.h"
 #include "report/text/units.h"
@@ -22,13 +23,26 @@ static void clear_status(const struct record_messages *messages)
 		fputs(CLEAR_LINE, stderr);
 }
 
+static void warn_of_unknown_name(const char *wanted)
+{
+	g_auto(GStrv) names = running_names();
+	g_autoptr(GString) near = g_string_new(NULL);
+	unsigned count = 0;
+
+	for (char **name = names; *name && count < MOST_NAMED; name++)
+		if (names_are_near(*name, wanted))
+			g_string_append_printf(near, "%s%s",
+					       count++ ? ", " : " The nearest names are: ", *name);
+	cli_message("warning: no process is named %s yet.%s%s", wanted, near->str,
+		    count ? "." : "");
+}
+
 static void warn_of_no_match(const struct target *target)
 {
 	if (target->kind == TARGET_CGROUP)
 		cli_message("warning: no process is in the cgroup %s yet.", target->name);
-	if (target->kind != TARGET_COMM)
-		return;
-	cli_message("warning: no process is named %s yet.", target->name);
+	if (target->kind == TARGET_COMM)
+		warn_of_unknown_name(target->name);
 }
 
 void say_recording(struct record_messages *messages, const struct recorder_options *options,
