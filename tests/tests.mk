@@ -2,7 +2,7 @@
 
 # Unit tests: each tests/unit/test_*.c is a program; the other files there are their helpers.
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-UNIT_SOURCES := $(filter-out user/capture/% user/cli/main.c,$(SOURCES)) \
+UNIT_SOURCES := $(filter-out user/capture/% user/cli/main.c,$(SOURCES)) user/capture/sudo.c \
 	$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c))
 
 $(BUILD)/sanitized/%.o: %.c | $(BUILD)/packages-checked
