@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "capture/cgroups.h"
+#include "trace/secrets.h"
 
 #define VSYSCALL_START UINT64_C(0xffffffffff600000)
 
@@ -80,7 +81,7 @@ static uint32_t write_command(void *context, uint32_t pid)
 
 	if (!g_file_get_contents(path, &arguments, &size, NULL))
 		return 0;
-	command = join_arguments(arguments, size);
+	command = secrets_mask_cmdline(arguments, size);
 	return write_string(context, command);
 }
 

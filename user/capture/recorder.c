@@ -18,6 +18,7 @@
 #include "capture/requirements.h"
 #include "capture/running.h"
 #include "capture/waiter.h"
+#include "trace/secrets.h"
 
 #define PROGRESS_EVERY (250 * NS_PER_MS)
 /* How long descendants may outlive the command before they are named, or left behind. */
@@ -189,7 +190,7 @@ char *target_text(const struct target *target)
 	GString *text;
 
 	if (target->kind == TARGET_COMMAND)
-		return g_strjoinv(" ", target->command);
+		return secrets_mask_argv(target->command);
 	if (target->kind != TARGET_PIDS)
 		return g_strdup(target->kind == TARGET_ALL ? "" : target->name);
 	text = g_string_new(NULL);

@@ -21,7 +21,7 @@ struct target {
 	const char *name;   /* TARGET_COMM, or the path for TARGET_CGROUP */
 };
 
-/* The command line, PIDs, name or path; empty for TARGET_ALL. The caller frees it. */
+/* The masked command line, PIDs, name or path; empty for TARGET_ALL. The caller frees it. */
 char *target_text(const struct target *target);
 
 struct recorder_options {

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "resolve/handlers.h"
+#include "trace/secrets.h"
 
 struct space *find_space(const struct resolver *resolver, uint32_t number)
 {
@@ -174,16 +175,6 @@ void end_process(struct resolver *resolver, struct process *process, int32_t sta
 	g_hash_table_remove(resolver->processes, GUINT_TO_POINTER(process->pid));
 }
 
-char *join_arguments(const char *arguments, size_t size)
-{
-	size_t length = MIN(size, COMMAND_BYTES - 1);
-	char *command = g_malloc0(length + 1);
-
-	for (size_t i = 0; i < length; i++)
-		command[i] = (char)(arguments[i] ? arguments[i] : ' ');
-	return g_strchomp(command);
-}
-
 static uint32_t command_of(struct resolver *resolver, const struct process_event *event,
 			   const struct process *parent)
 {
@@ -194,7 +185,7 @@ static uint32_t command_of(struct resolver *resolver, const struct process_event
 		return parent->start.identity.command;
 	if (cause != PROCESS_EXEC)
 		return resolver->sink.command(resolver->sink.context, event->pid);
-	command = join_arguments(event->command, sizeof(event->command));
+	command = secrets_mask_cmdline(event->command, sizeof(event->command));
 	return intern(resolver, command);
 }
 

@@ -63,5 +63,3 @@ uint64_t resolver_resident_bytes(const struct resolver *resolver);
 
 /* A region's path without " (deleted)". The caller frees it. */
 char *region_event_path(const struct region_event *event);
-/* A command line from arguments that each end in NUL, cut to length. The caller frees it. */
-char *join_arguments(const char *arguments, size_t size);

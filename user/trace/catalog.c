@@ -4,6 +4,9 @@
 #include <limits.h>
 #include <string.h>
 
+#include "trace/id_table.h"
+#include "trace/secrets.h"
+
 /* The labels of the stacks that every trace has are string ids that no trace reaches. */
 #define BUILT_IN_LABEL(stack) (UINT32_MAX - (stack))
 
@@ -37,6 +40,7 @@ struct catalog *catalog_create(void)
 	catalog->header = (struct trace_header){.target_text = "", .kernel = "", .recorder = ""};
 	catalog->text = g_string_chunk_new(64 << 10);
 	catalog->line_arrays = g_ptr_array_new_with_free_func(g_free);
+	catalog->commands = id_table_create(NULL);
 	catalog->strings = table_create(sizeof(char *), &(const char *){""});
 	catalog->files = table_create(sizeof(struct trace_file), &(struct trace_file){.path = ""});
 	catalog->modules =
@@ -59,6 +63,7 @@ void catalog_destroy(struct catalog *catalog)
 		return;
 	g_string_chunk_free(catalog->text);
 	g_ptr_array_unref(catalog->line_arrays);
+	g_hash_table_unref(catalog->commands);
 	g_array_unref(catalog->strings);
 	g_array_unref(catalog->files);
 	g_array_unref(catalog->modules);
@@ -72,6 +77,20 @@ const char *catalog_string(const struct catalog *catalog, uint64_t id)
 	if (BUILT_IN_LABEL(id) < STACK_FIRST_FREE)
 		return built_in_labels[BUILT_IN_LABEL(id)];
 	return ENTRY(catalog->strings, const char *, id);
+}
+
+/* Older recorders did not mask, and newer readers know more kinds of secret. */
+const char *catalog_command(const struct catalog *catalog, uint64_t id)
+{
+	const char **text = &ENTRY(catalog->strings, const char *, id);
+
+	if (**text && g_hash_table_add(catalog->commands, id_key(id))) {
+		g_autofree char *masked = secrets_mask(*text);
+
+		if (!g_str_equal(masked, *text))
+			*text = g_string_chunk_insert(catalog->text, masked);
+	}
+	return *text;
 }
 
 struct trace_file catalog_file(const struct catalog *catalog, uint64_t id)
@@ -135,7 +154,7 @@ static void read_header(struct catalog *catalog, struct span *fields)
 	/* A later kind of target is an attach too. */
 	catalog->header.target = MIN(target, TARGET_ALL);
 	catalog->header.wall_time = varint_get(fields);
-	catalog->header.target_text = get_string(catalog, fields);
+	catalog->header.target_text = catalog_command(catalog, varint_get(fields));
 	catalog->header.kernel = get_string(catalog, fields);
 	catalog->header.recorder = get_string(catalog, fields);
 	catalog->has_header = true;

@@ -12,6 +12,7 @@ struct catalog {
 	GPtrArray *line_arrays; /* every one that was handed out */
 	/* Indexed by id, so each starts with an empty entry. */
 	GArray *strings, *files, *modules, *locations, *stacks;
+	GHashTable *commands; /* the ids of the strings that are masked */
 };
 
 struct catalog *catalog_create(void);
@@ -21,6 +22,8 @@ void catalog_destroy(struct catalog *catalog);
 void catalog_read(struct catalog *catalog, struct span *records);
 
 const char *catalog_string(const struct catalog *catalog, uint64_t id);
+/* A string that is a command line. From now on it has no secrets, for catalog_string() too. */
+const char *catalog_command(const struct catalog *catalog, uint64_t id);
 struct trace_file catalog_file(const struct catalog *catalog, uint64_t id);
 struct trace_module catalog_module(const struct catalog *catalog, uint64_t id);
 struct trace_location catalog_location(const struct catalog *catalog, uint64_t id);

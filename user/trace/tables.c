@@ -243,6 +243,9 @@ void tables_add(struct tables *tables, const struct change *change)
 		end_space(tables, change->space);
 		break;
 	case CHANGE_PROCESS_START ... CHANGE_PROCESS_EXIT:
+		/* Also where the tables ignore the change: a cursor still gives it. */
+		if (change->type != CHANGE_PROCESS_EXIT)
+			catalog_command(tables->catalog, change->identity.command);
 		change_process(tables, change);
 		break;
 	case CHANGE_THREAD:
