@@ -51,7 +51,7 @@ __noinline int follow_node(struct scratch *scratch, const struct memo_node *node
 static __always_inline const struct memo_node *find_node(__u64 key)
 {
 	for (__u32 way = 0; way < MEMO_WAYS; way++) {
-		__u32 index = memo_set(key) + way;
+		__u32 index = memo_set(key, settings.memo_nodes) + way;
 		const struct memo_node *node = bpf_map_lookup_elem(&memo, &index);
 
 		if (node && node->key == key)

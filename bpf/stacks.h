@@ -113,7 +113,8 @@ __noinline __u32 capture_stack(__u32 slot, const struct thread *thread, __u64 co
 
 	if (!scratch || !thread || (task->flags & PF_IO_WORKER))
 		return EVENT_STACK_KERNEL;
-	stack = recall_stack(scratch, memo_root(code, regs->ip, regs->sp, in_syscall), thread->mm);
+	stack = recall_stack(scratch, memo_root(memo_epoch, code, regs->ip, regs->sp, in_syscall),
+			     thread->mm);
 	if (stack != EVENT_STACK_NONE)
 		return stack;
 	scratch->snapshot.head = thread_head(thread, EVENT_SNAPSHOT, 0);

@@ -13,6 +13,7 @@ const volatile struct {
 	__u32 stack_size;
 	__u32 ring_size;
 	__u32 max_spaces; /* the entries of `spaces`: MAX_SPACES or fewer */
+	__u32 memo_nodes;
 	__u64 cgroup;
 	__u64 comm[COMM_BYTES / sizeof(__u64)];
 } settings = {.max_spaces = MAX_SPACES};
@@ -33,6 +34,7 @@ struct {
 
 __u64 losses[LOSS_COUNT];
 __u64 last_code;
+__u64 memo_epoch;
 __u32 last_space;
 __u32 live; /* all hooks are attached, so tracing can begin */
 __u32 collector_asleep;
@@ -225,7 +227,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, MEMO_NODES);
+	__uint(max_entries, MEMO_MAX_NODES);
 	__type(key, __u32);
 	__type(value, struct memo_node);
 } memo SEC(".maps");

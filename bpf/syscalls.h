@@ -255,6 +255,7 @@ __noinline int report_return(struct thread *thread, __u64 result)
 	struct space *space = thread ? space_with_id(thread->space) : NULL;
 	struct call *call;
 	__u32 options;
+	struct scan *scan = NULL;
 
 	if (!thread || !space)
 		return 0;
@@ -268,10 +269,13 @@ __noinline int report_return(struct thread *thread, __u64 result)
 	options = plan_scan(thread, result, mm->mm_users.counter > 1);
 	if (call->start >= call->end)
 		options = 0;
-	if (send_return(thread, space, result, options ? RETURN_SCAN_FOLLOWS : 0) && options &&
-	    begin_scan(SLOT_EXIT, thread_head(thread, EVENT_REGION, SCAN_CALL), thread->mm,
-		       options))
+	if (send_return(thread, space, result, options ? RETURN_SCAN_FOLLOWS : 0) && options)
+		scan = begin_scan(SLOT_EXIT, thread_head(thread, EVENT_REGION, SCAN_CALL),
+				  thread->mm, options);
+	if (scan) {
+		scan->head.flags = may_add_code(call) ? SCAN_RENEWS_CODE : 0;
 		scan_in_hook(SLOT_EXIT, space, call->start, call->end);
+	}
 	/* Only now, so that no snapshot has the new generation before the collector has the code.
 	 */
 	if (may_add_code(call))

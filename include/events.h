@@ -140,8 +140,9 @@ enum scan_cause {
 enum scan_record_flag {
 	SCAN_UNSURE = 1 << 0, /* the space was being rearranged, so absence proves nothing */
 	SCAN_HUGE = 1 << 1,
-	SCAN_LAST = 1 << 2, /* the fault's pages are all in */
-	SCAN_CUT = 1 << 3,  /* the scan stopped early */
+	SCAN_LAST = 1 << 2,	   /* the fault's pages are all in */
+	SCAN_CUT = 1 << 3,	   /* the scan stopped early */
+	SCAN_RENEWS_CODE = 1 << 4, /* the space's code has a new generation after it */
 };
 
 enum mapping_flag {

@@ -13,7 +13,7 @@
 
 #include <linux/types.h>
 
-#define MEMO_NODES (1 << 16)
+#define MEMO_MAX_NODES (1 << 16)
 #define MEMO_WAYS 2
 #define MEMO_NODE_INPUTS 40
 #define MEMO_MAX_DEPTH 64
@@ -42,15 +42,15 @@ static inline __attribute__((always_inline)) __u64 memo_mix(__u64 hash, __u64 va
 	return hash ^ (hash >> 32);
 }
 
-/* The key of a tree's root. */
-static inline __attribute__((always_inline)) __u64 memo_root(__u64 code, __u64 ip, __u64 sp,
-							     _Bool in_syscall)
+/* The key of a tree's root. The collector changes `epoch` to withdraw all that it published. */
+static inline __attribute__((always_inline)) __u64 memo_root(__u64 epoch, __u64 code, __u64 ip,
+							     __u64 sp, _Bool in_syscall)
 {
-	return memo_mix(memo_mix(memo_mix(0, code * 2 + in_syscall), ip), sp);
+	return memo_mix(memo_mix(memo_mix(epoch, code * 2 + in_syscall), ip), sp);
 }
 
-/* The first of the nodes that may have this key. */
-static inline __attribute__((always_inline)) __u32 memo_set(__u64 key)
+/* The first of the nodes that may have this key, out of `count`, a power of two. */
+static inline __attribute__((always_inline)) __u32 memo_set(__u64 key, __u32 count)
 {
-	return (__u32)(key >> 32) & (MEMO_NODES - MEMO_WAYS);
+	return (__u32)(key >> 32) & (count - MEMO_WAYS);
 }

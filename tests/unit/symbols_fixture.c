@@ -57,28 +57,37 @@ static void add_lines(void *context, uint32_t id, const struct symbol_line *line
 	location->source = g_strdup_printf("%s:%u", file, lines[0].line);
 }
 
+static void count_withdrawal(void *context)
+{
+	((struct symbols_fixture *)context)->withdrawals++;
+}
+
 struct code_owner own_process(void)
 {
 	return (struct code_owner){.pid = getpid(), .inner_pid = getpid(), .uid = geteuid()};
 }
 
-static void add_mapping(struct code_map *map, struct code_mapping mapping)
+struct code_mapping fixture_describe_file(const char *path, uint64_t start)
 {
 	struct stat status = {0};
 
-	stat(mapping.path, &status);
-	mapping.device = status.st_dev;
-	mapping.inode = status.st_ino;
-	mapping.size = status.st_size;
-	mapping.modified = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
-	if (!mapping.end)
-		mapping.end = mapping.start + mapping.size;
-	code_map_add(map, &mapping);
+	stat(path, &status);
+	return (struct code_mapping){.start = start,
+				     .end = start + status.st_size,
+				     .path = path,
+				     .device = status.st_dev,
+				     .inode = status.st_ino,
+				     .size = status.st_size,
+				     .modified = status.st_mtim.tv_sec * INT64_C(1000000000) +
+						 status.st_mtim.tv_nsec,
+				     .is_late = true};
 }
 
 void fixture_map_file(struct code_map *map, const char *path, uint64_t start)
 {
-	add_mapping(map, (struct code_mapping){.start = start, .path = path});
+	struct code_mapping mapping = fixture_describe_file(path, start);
+
+	code_map_add(map, &mapping);
 }
 
 static void add_own_code(struct code_map *map)
@@ -93,11 +102,12 @@ static void add_own_code(struct code_map *map)
 	for (g_regex_match(pattern, maps, 0, &match); g_match_info_matches(match);
 	     g_match_info_next(match, NULL)) {
 		g_auto(GStrv) fields = g_match_info_fetch_all(match);
+		struct code_mapping mapping =
+			fixture_describe_file(fields[4], g_ascii_strtoull(fields[1], NULL, 16));
 
-		add_mapping(map, (struct code_mapping){g_ascii_strtoull(fields[1], NULL, 16),
-						       g_ascii_strtoull(fields[2], NULL, 16),
-						       g_ascii_strtoull(fields[3], NULL, 16),
-						       .path = fields[4]});
+		mapping.end = g_ascii_strtoull(fields[2], NULL, 16);
+		mapping.offset = g_ascii_strtoull(fields[3], NULL, 16);
+		code_map_add(map, &mapping);
 	}
 }
 
@@ -109,8 +119,9 @@ int symbols_fixture_setup(void **state)
 	fixture->modules = g_ptr_array_new_with_free_func(g_free);
 	fixture->locations = g_ptr_array_new_with_free_func(location_destroy);
 	fixture->directory = g_dir_make_tmp("rssblame-symbols-XXXXXX", NULL);
-	fixture->symbols = symbols_create(
-		&(struct symbols_sink){fixture, add_module, add_location, add_lines}, false);
+	fixture->symbols = symbols_create(&(struct symbols_sink){fixture, add_module, add_location,
+								 add_lines, count_withdrawal},
+					  false);
 	fixture->map = code_map_create(fixture->symbols, &owner);
 	add_own_code(fixture->map);
 	*state = fixture;

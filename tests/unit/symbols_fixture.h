@@ -17,6 +17,7 @@ struct symbols_fixture {
 	GPtrArray *modules, *locations;
 	char *directory; /* temporary */
 	char *text;
+	unsigned withdrawals;
 
 	uint64_t thread_stack; /* where the second piece starts, on an alternate signal stack */
 	uint64_t registers[REGISTER_COUNT];
@@ -31,7 +32,8 @@ int symbols_fixture_teardown(void **state);
 	cmocka_unit_test_setup_teardown(test, symbols_fixture_setup, symbols_fixture_teardown)
 
 struct code_owner own_process(void);
-/* Maps a whole file at `start`, as the kernel would describe it now. */
+/* A whole file at `start`, as an audit would describe it now. */
+struct code_mapping fixture_describe_file(const char *path, uint64_t start);
 void fixture_map_file(struct code_map *map, const char *path, uint64_t start);
 
 /* Snapshots the caller's stack. */

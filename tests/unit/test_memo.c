@@ -5,11 +5,13 @@
 #define STACK_ADDRESS UINT64_C(0x7ffe00000f00)
 #define STACK_WORDS 4096
 #define CODE 7
+#define NODES (MEMO_MAX_NODES / 2)
 
 struct thread {
 	uint64_t registers[REGISTER_COUNT];
 	uint64_t stack[STACK_WORDS];
-	struct memo_node nodes[MEMO_NODES];
+	struct memo_node nodes[NODES];
+	__u64 epoch;
 };
 
 static int create_thread(void **state)
@@ -32,10 +34,10 @@ static uint64_t read_input(const struct thread *thread, uint64_t input)
 
 static uint32_t recall(const struct thread *thread, uint64_t code)
 {
-	__u64 hash = memo_root(code, 0, 0, false);
+	__u64 hash = memo_root(thread->epoch, code, 0, 0, false);
 
 	for (int depth = 0; depth < MEMO_MAX_DEPTH; depth++) {
-		const struct memo_node *node = &thread->nodes[memo_set(hash)];
+		const struct memo_node *node = &thread->nodes[memo_set(hash, NODES)];
 
 		node += node->key != hash;
 		if (node->key != hash)
@@ -75,7 +77,8 @@ static void publish(struct thread *thread, const struct unwound *unwound, uint32
 		.registers = thread->registers,
 		.pieces = {{STACK_ADDRESS, sizeof(thread->stack), (uint8_t *)thread->stack}}};
 
-	memo_publish(thread->nodes, CODE, &snapshot, unwound, stack);
+	memo_publish(&(struct memo){thread->nodes, NODES, &thread->epoch}, CODE, &snapshot, unwound,
+		     stack);
 }
 
 static void many_stacks_from_one_place_are_all_kept(void **state)
@@ -117,6 +120,19 @@ static void a_stack_without_inputs_is_found(void **state)
 	assert_int_equal(recall(*state, CODE), 42);
 }
 
+static void a_withdrawn_stack_makes_way_for_another(void **state)
+{
+	struct thread *thread = *state;
+	struct unwound unwound;
+
+	enter(thread, 0, 100, &unwound);
+	publish(thread, &unwound, 42);
+	memo_withdraw(&(struct memo){.epoch = &thread->epoch});
+	assert_int_equal(recall(thread, CODE), 0);
+	publish(thread, &unwound, 43);
+	assert_int_equal(recall(thread, CODE), 43);
+}
+
 #define MEMO_TEST(name) cmocka_unit_test_setup_teardown(name, create_thread, destroy_thread)
 
 int main(void)
@@ -125,6 +141,7 @@ int main(void)
 		MEMO_TEST(many_stacks_from_one_place_are_all_kept),
 		MEMO_TEST(a_deep_stack_is_found_only_with_all_its_inputs),
 		MEMO_TEST(a_stack_without_inputs_is_found),
+		MEMO_TEST(a_withdrawn_stack_makes_way_for_another),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -134,6 +134,48 @@ static void another_file_at_the_path_gives_no_names(void **state)
 	assert_string_equal(function_name(fixture), "?");
 }
 
+static void code_that_is_found_late_withdraws_the_unwinds(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	g_autofree char *path = build_library(fixture, ":");
+	const struct code_owner owner = own_process();
+	struct code_mapping jit = {BASE, BASE + FUNCTION, .is_late = true};
+	struct code_map *child;
+
+	fixture_map_file(fixture->map, path, 2 * BASE);
+	assert_string_equal(function_name(fixture), "?");
+	code_map_add(fixture->map, &jit);
+	assert_int_equal(fixture->withdrawals, 0);
+
+	child = code_map_fork(fixture->map, &owner);
+	fixture_map_file(fixture->map, path, BASE);
+	assert_int_equal(fixture->withdrawals, 1);
+	fixture_map_file(fixture->map, path, BASE);
+	assert_int_equal(fixture->withdrawals, 1);
+	code_map_destroy(child);
+	assert_int_equal(fixture->withdrawals, 2);
+
+	code_map_add(fixture->map, &jit);
+	assert_int_equal(fixture->withdrawals, 3);
+	code_map_add(fixture->map, &(struct code_mapping){.start = 2 * BASE, .end = 3 * BASE});
+	assert_int_equal(fixture->withdrawals, 3);
+}
+
+static void a_file_that_is_opened_late_withdraws_the_unwinds(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	g_autofree char *path = build_library(fixture, ":");
+	struct code_mapping mapping = fixture_describe_file(path, BASE);
+
+	shell(fixture, "mv lib.so hidden");
+	code_map_add(fixture->map, &mapping);
+	assert_string_equal(function_name(fixture), "?");
+	shell(fixture, "mv hidden lib.so");
+	code_map_add(fixture->map, &mapping);
+	assert_int_equal(fixture->withdrawals, 1);
+	assert_string_equal(function_name(fixture), "visible;inner");
+}
+
 static void a_file_cut_while_in_use_does_no_harm(void **state)
 {
 	struct symbols_fixture *fixture = *state;
@@ -264,6 +306,8 @@ int main(void)
 		SYMBOLS_TEST(shared_and_embedded_debug_files_are_read),
 		SYMBOLS_TEST(a_deleted_file_keeps_its_names),
 		SYMBOLS_TEST(another_file_at_the_path_gives_no_names),
+		SYMBOLS_TEST(code_that_is_found_late_withdraws_the_unwinds),
+		SYMBOLS_TEST(a_file_that_is_opened_late_withdraws_the_unwinds),
 		SYMBOLS_TEST(a_file_cut_while_in_use_does_no_harm),
 		SYMBOLS_TEST(broken_dwarf_leaves_the_symbols),
 		SYMBOLS_TEST(corrupt_files_do_no_harm),

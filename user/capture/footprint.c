@@ -8,10 +8,11 @@
 #include <unistd.h>
 
 #include "control.h"
+#include "memo.h"
 
-/* The ring takes at most a 32nd of the memory, and the tables of spaces a 128th. */
-enum { RING_SHARE = 32, SPACES_SHARE = 128 };
-enum { LEAST_RING = 1 << 20, MOST_RING = 64 << 20, LEAST_SPACES = 1024 };
+/* The ring takes at most a 32nd of the memory, the memo and the tables of spaces a 128th. */
+enum { RING_SHARE = 32, MEMO_SHARE = 128, SPACES_SHARE = 128 };
+enum { LEAST_RING = 1 << 20, MOST_RING = 64 << 20, LEAST_MEMO_NODES = 4096, LEAST_SPACES = 1024 };
 /* The entries of one space in the tracer's maps, roughly. */
 enum { SPACE_BYTES = 224, SPACE_BYTES_PER_CPU = 16 };
 
@@ -74,6 +75,12 @@ static uint32_t power_of_two_within(uint64_t room, uint32_t least, uint32_t most
 uint32_t footprint_ring_size(uint64_t memory)
 {
 	return power_of_two_within(memory / RING_SHARE, LEAST_RING, MOST_RING);
+}
+
+uint32_t footprint_memo_nodes(uint64_t memory)
+{
+	return power_of_two_within(memory / MEMO_SHARE / sizeof(struct memo_node), LEAST_MEMO_NODES,
+				   MEMO_MAX_NODES);
 }
 
 uint32_t footprint_space_count(uint64_t memory, unsigned cpus)

@@ -22,10 +22,8 @@ static bool read_input(const struct stack_snapshot *snapshot, uint64_t input, ui
 	return bytes != NULL;
 }
 
-static bool hash_path(struct path *path, uint64_t code, const struct stack_snapshot *snapshot)
+static bool hash_path(struct path *path, const struct stack_snapshot *snapshot)
 {
-	path->hashes[0] = memo_root(code, snapshot->registers[REGISTER_IP],
-				    snapshot->registers[REGISTER_SP], snapshot->in_syscall);
 	for (size_t i = 0; i < path->count; i++) {
 		uint64_t value;
 
@@ -37,9 +35,9 @@ static bool hash_path(struct path *path, uint64_t code, const struct stack_snaps
 }
 
 /* The node with this key, or else a free one, or else any. */
-static struct memo_node *choose_node(struct memo_node *nodes, __u64 key)
+static struct memo_node *choose_node(const struct memo *memo, __u64 key)
 {
-	struct memo_node *set = &nodes[memo_set(key)];
+	struct memo_node *set = &memo->nodes[memo_set(key, memo->count)];
 
 	for (struct memo_node *node = set; node < set + MEMO_WAYS; node++)
 		if (node->key == key || !node->key)
@@ -87,7 +85,7 @@ static size_t fill(struct memo_node *node, const struct path *path, size_t first
 	return count;
 }
 
-void memo_publish(struct memo_node *nodes, uint64_t code, const struct stack_snapshot *snapshot,
+void memo_publish(const struct memo *memo, uint64_t code, const struct stack_snapshot *snapshot,
 		  const struct unwound *unwound, uint32_t stack)
 {
 	struct path path;
@@ -95,14 +93,22 @@ void memo_publish(struct memo_node *nodes, uint64_t code, const struct stack_sna
 
 	path.inputs = unwound->inputs;
 	path.count = unwound->input_count;
-	if (!hash_path(&path, code, snapshot))
+	path.hashes[0] = memo_root(*memo->epoch, code, snapshot->registers[REGISTER_IP],
+				   snapshot->registers[REGISTER_SP], snapshot->in_syscall);
+	if (!hash_path(&path, snapshot))
 		return;
 	for (int depth = 0; depth < MEMO_MAX_DEPTH; depth++) {
-		struct memo_node *node = choose_node(nodes, path.hashes[next]);
+		struct memo_node *node = choose_node(memo, path.hashes[next]);
 		size_t taken = follow(node, &path, next);
 
 		next += taken ? taken : fill(node, &path, next, stack);
 		if (node->check == path.hashes[next] + node->stack)
 			return;
 	}
+}
+
+/* Not a count, which together with another generation would give the same root. */
+void memo_withdraw(const struct memo *memo)
+{
+	*memo->epoch = memo_mix(*memo->epoch, 1);
 }

@@ -4,6 +4,15 @@
 #include "memo.h"
 #include "symbols/symbols.h"
 
-/* `nodes` has MEMO_NODES entries. `code` is the generation of the snapshot's code. */
-void memo_publish(struct memo_node *nodes, uint64_t code, const struct stack_snapshot *snapshot,
+/* Memory that is shared with them. */
+struct memo {
+	struct memo_node *nodes;
+	uint32_t count; /* a power of two */
+	__u64 *epoch;
+};
+
+/* `code` is the generation of the snapshot's code. */
+void memo_publish(const struct memo *memo, uint64_t code, const struct stack_snapshot *snapshot,
 		  const struct unwound *unwound, uint32_t stack);
+/* From now on, nothing that was published so far is found. */
+void memo_withdraw(const struct memo *memo);

@@ -82,6 +82,7 @@ static bool choose_settings(const struct recorder_options *options,
 		.comm = target->kind == TARGET_COMM ? target->name : NULL,
 		.ring_size = 1U << g_bit_storage(buffer - 1),
 		.space_count = footprint_space_count(memory, get_nprocs_conf()),
+		.memo_nodes = footprint_memo_nodes(memory),
 		.stack_size = options->stack_size,
 		.verbose = options->verbose};
 	return target->kind != TARGET_CGROUP || cgroup_find(target->name, &settings->cgroup, error);

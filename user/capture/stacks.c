@@ -20,7 +20,7 @@ struct written_stack {
 struct stacks {
 	struct symbols *symbols;
 	struct trace_writer *writer;
-	struct memo_node *memo;
+	struct memo memo;
 	const void *vdso_32;
 	GHashTable *code_maps; /* by space */
 	GHashTable *latest;    /* by thread: the stack of a snapshot whose event has yet to come */
@@ -51,13 +51,19 @@ static void write_lines(void *context, uint32_t location, const struct symbol_li
 	g_free(copies);
 }
 
+static void withdraw_unwinds(void *context)
+{
+	memo_withdraw(&((struct stacks *)context)->memo);
+}
+
 struct stacks *stacks_create(bool debuginfod)
 {
 	struct stacks *stacks = g_new0(struct stacks, 1);
 
-	stacks->symbols = symbols_create(
-		&(struct symbols_sink){stacks, write_module, write_location, write_lines},
-		debuginfod);
+	stacks->symbols =
+		symbols_create(&(struct symbols_sink){stacks, write_module, write_location,
+						      write_lines, withdraw_unwinds},
+			       debuginfod);
 	stacks->code_maps =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)code_map_destroy);
 	stacks->latest = g_hash_table_new(NULL, NULL);
@@ -115,19 +121,22 @@ static void observe_region(struct code_map *code, const struct region_event *eve
 	bool is_file = event->mapping & MAPPING_FILE;
 	g_autofree char *path = NULL;
 
-	if (!(event->vm_flags & VM_EXEC) || (!is_file && strcmp(event->label, "[vdso]") != 0)) {
+	if (!(event->vm_flags & VM_EXEC)) {
 		code_map_remove(code, event->start, event->end);
 		return;
 	}
-	path = is_file ? region_event_path(event) : g_strdup(event->label);
-	code_map_add(code, &(struct code_mapping){.start = event->start,
-						  .end = event->end,
-						  .offset = event->offset,
-						  .path = path,
-						  .device = makedev(event->major, event->minor),
-						  .inode = event->inode,
-						  .size = event->size,
-						  .modified = event->modified});
+	if (is_file || !strcmp(event->label, "[vdso]"))
+		path = is_file ? region_event_path(event) : g_strdup(event->label);
+	code_map_add(code,
+		     &(struct code_mapping){.start = event->start,
+					    .end = event->end,
+					    .offset = event->offset,
+					    .path = path,
+					    .device = makedev(event->major, event->minor),
+					    .inode = event->inode,
+					    .size = event->size,
+					    .modified = event->modified,
+					    .is_late = !(event->head.flags & SCAN_RENEWS_CODE)});
 }
 
 static uint32_t write_stack(struct stacks *stacks, const struct unwound *unwound)
@@ -175,7 +184,7 @@ static uint32_t unwind(struct stacks *stacks, const struct snapshot_event *event
 	code_map_unwind(code, &snapshot, &stacks->unwound);
 	stack = write_stack(stacks, &stacks->unwound);
 	if (stacks->unwound.repeatable && stack != STACK_LOST)
-		memo_publish(stacks->memo, event->code, &snapshot, &stacks->unwound, stack);
+		memo_publish(&stacks->memo, event->code, &snapshot, &stacks->unwound, stack);
 	return stack;
 }
 

@@ -14,14 +14,13 @@
 
 #define HOOK_PREFIX "tp_btf/"
 #define FEW_FILES 48
-#define MEMO_BYTES (MEMO_NODES * sizeof(struct memo_node))
 
 struct tracer {
 	struct tracer_bpf *bpf;
 	struct ring *ring;
 	GPtrArray *links, *fault_end_links;
 	uint64_t missed_fault_ends; /* when those were attached */
-	struct memo_node *memo;
+	struct memo memo;
 	tracer_handler *handler;
 	void *context;
 };
@@ -60,10 +59,12 @@ static void configure(struct tracer_bpf *bpf, const struct tracer_settings *sett
 	bpf->rodata->settings.cpu_count = libbpf_num_possible_cpus();
 	bpf->rodata->settings.stack_size = settings->stack_size;
 	bpf->rodata->settings.ring_size = settings->ring_size;
+	bpf->rodata->settings.memo_nodes = settings->memo_nodes;
 	bpf->rodata->settings.cgroup = settings->cgroup;
 	if (settings->comm)
 		g_strlcpy((char *)bpf->rodata->settings.comm, settings->comm, COMM_BYTES);
 	bpf_map__set_max_entries(bpf->maps.ring, settings->ring_size);
+	bpf_map__set_max_entries(bpf->maps.memo, settings->memo_nodes);
 	bpf_map__set_max_entries(bpf->maps.cpu_counts, MAX_SPACES * libbpf_num_possible_cpus());
 	bpf_program__set_autoload(bpf->progs.on_signal_to_recorder,
 				  settings->filter == FILTER_COMMAND);
@@ -130,8 +131,10 @@ static bool load(struct tracer *tracer, const struct tracer_settings *settings, 
 	if (tracer_bpf__load(tracer->bpf))
 		return explain_load_failure(error);
 	tracer->ring = ring_create(tracer_ring_fd(tracer), settings->ring_size);
-	tracer->memo = map_table(tracer->bpf->maps.memo, MEMO_BYTES);
-	if (!tracer->ring || !tracer->memo)
+	tracer->memo = (struct memo){
+		map_table(tracer->bpf->maps.memo, settings->memo_nodes * sizeof(struct memo_node)),
+		settings->memo_nodes, &tracer->bpf->bss->memo_epoch};
+	if (!tracer->ring || !tracer->memo.nodes)
 		return explain_load_failure(error);
 	return run_program(tracer->bpf->progs.calibrate) == 1 ||
 	       recorder_fail(error, "cannot find this kernel's page tables, so the numbers would "
@@ -163,8 +166,8 @@ void tracer_destroy(struct tracer *tracer)
 		return;
 	g_ptr_array_unref(tracer->links);
 	g_ptr_array_unref(tracer->fault_end_links);
-	if (tracer->memo)
-		munmap(tracer->memo, MEMO_BYTES);
+	if (tracer->memo.nodes)
+		munmap(tracer->memo.nodes, tracer->memo.count * sizeof(struct memo_node));
 	ring_destroy(tracer->ring);
 	tracer_bpf__destroy(tracer->bpf);
 	g_free(tracer);
@@ -346,7 +349,7 @@ bool tracer_take_group_signal(struct tracer *tracer, int number)
 	return __atomic_fetch_and(&tracer->bpf->bss->group_signals, ~bit, __ATOMIC_SEQ_CST) & bit;
 }
 
-struct memo_node *tracer_memo(const struct tracer *tracer)
+struct memo tracer_memo(const struct tracer *tracer)
 {
 	return tracer->memo;
 }

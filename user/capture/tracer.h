@@ -4,16 +4,16 @@
 #include <stdint.h>
 
 #include "capture/errors.h"
+#include "capture/memo_writer.h"
 #include "control.h"
 #include "events.h"
 #include "listing.h"
-#include "memo.h"
 
 struct tracer_settings {
 	enum filter filter;
 	const char *comm;
 	uint64_t cgroup;
-	uint32_t ring_size, space_count; /* powers of two */
+	uint32_t ring_size, space_count, memo_nodes; /* powers of two */
 	uint32_t stack_size;
 	bool verbose;
 };
@@ -63,7 +63,7 @@ uint64_t tracer_time(const struct tracer *tracer);
 bool tracer_take_group_signal(struct tracer *tracer, int number);
 
 /* The table of memo.h, shared with the kernel. */
-struct memo_node *tracer_memo(const struct tracer *tracer);
+struct memo tracer_memo(const struct tracer *tracer);
 
 /* MAX_VDSO_BYTES that hold the 32-bit vDSO, from the first 32-bit process on. */
 const void *tracer_vdso_32(const struct tracer *tracer);

@@ -11,6 +11,7 @@ struct mappings {
 	grefcount references;
 	struct region_map *regions; /* a region's `file` is the index of its slot */
 	GArray *slots;
+	bool lacks_code; /* which a map that shared them has found since */
 };
 
 struct code_map {
@@ -20,6 +21,8 @@ struct code_map {
 	struct region recent; /* most frames are in the same module as the one before */
 	struct jit_code *jit;
 	bool jit_is_inherited;
+	bool was_used;
+	bool jit_is_behind; /* in the unwind under way */
 };
 
 static struct slot *slot_at(const struct mappings *mappings, guint index)
@@ -29,7 +32,7 @@ static struct slot *slot_at(const struct mappings *mappings, guint index)
 
 static struct mappings *mappings_create(struct region_map *regions, GArray *slots)
 {
-	struct mappings *mappings = g_new(struct mappings, 1);
+	struct mappings *mappings = g_new0(struct mappings, 1);
 
 	g_ref_count_init(&mappings->references);
 	mappings->regions = regions;
@@ -76,10 +79,19 @@ struct code_map *code_map_fork(const struct code_map *parent, const struct code_
 	return map;
 }
 
+static void withdraw_unwinds(const struct code_map *map)
+{
+	if (map->was_used)
+		map->symbols->sink.withdraw(map->symbols->sink.context);
+}
+
 void code_map_destroy(struct code_map *map)
 {
 	if (!map)
 		return;
+	/* It never learnt of that code itself, and its relatives share its unwinds. */
+	if (map->mappings->lacks_code)
+		withdraw_unwinds(map);
 	jit_code_unref(map->jit);
 	mappings_unref(map->mappings);
 	root_unref(map->view.root);
@@ -137,19 +149,48 @@ static guint claim_slot(struct mappings *mappings, struct module *module)
 	return vacant;
 }
 
+/* Whether the range holds just this module's code, or with a null module, none. */
+static bool is_known(const struct mappings *mappings, const struct region *range,
+		     const struct module *module)
+{
+	const struct region *region = region_map_next(mappings->regions, range->start);
+
+	if (!module)
+		return !region || region->start >= range->end;
+	for (uint64_t at = range->start; at < range->end; at = region->end) {
+		region = region_map_find(mappings->regions, at);
+		if (!region || slot_at(mappings, region->file)->module != module ||
+		    region->start - region->offset != range->start - range->offset)
+			return false;
+	}
+	return true;
+}
+
 void code_map_add(struct code_map *map, const struct code_mapping *mapping)
 {
-	struct module *module = module_get(map->symbols->modules, mapping, &map->view);
+	struct module *module =
+		mapping->path ? module_get(map->symbols->modules, mapping, &map->view) : NULL;
+	struct region region = {mapping->start, mapping->end,
+				.offset =
+					module && !mapping_is_vdso(mapping) ? mapping->offset : 0};
 
+	/* Every audit lists all code again. */
+	if (is_known(map->mappings, &region, module)) {
+		module_unref(module);
+		return;
+	}
+	if (mapping->is_late) {
+		withdraw_unwinds(map);
+		map->mappings->lacks_code = true;
+		mappings_for_change(map)->lacks_code = false;
+	}
 	code_map_remove(map, mapping->start, mapping->end);
 	if (!module)
 		return;
 
 	struct mappings *mappings = mappings_for_change(map);
-	struct region region = {mapping->start, mapping->end,
-				mapping_is_vdso(mapping) ? 0 : mapping->offset,
-				.file = claim_slot(mappings, module)};
 
+	region.file = claim_slot(mappings, module);
 	slot_at(mappings, region.file)->mapped_bytes += region.end - region.start;
 	region_map_put(mappings->regions, &region);
 }
@@ -174,6 +215,7 @@ static void find_code(void *context, struct frame *frame)
 			region_map_find(map->mappings->regions, frame->address);
 
 		if (!region) {
+			map->jit_is_behind |= !jit_code_catch_up(map->jit);
 			*frame = (struct frame){frame->address,
 						.site = jit_code_site(map->jit, frame->address)};
 			return;
@@ -192,13 +234,12 @@ void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot
 	const struct code_finder finder = {map, find_code, map->view.owner.is_32_bit};
 	struct frame *frames = map->symbols->frames;
 
+	map->was_used = true;
+	map->jit_is_behind = false;
 	walk_stack(snapshot, &finder, frames, result);
-	for (size_t i = 0; i < result->count; i++) {
-		if (frames[i].module) {
-			result->locations[i] = module_location(&frames[i]);
-		} else {
-			result->repeatable &= jit_code_catch_up(map->jit);
-			result->locations[i] = jit_code_location(map->jit, frames[i].address);
-		}
-	}
+	result->repeatable &= !map->jit_is_behind;
+	for (size_t i = 0; i < result->count; i++)
+		result->locations[i] = frames[i].module
+					       ? module_location(&frames[i])
+					       : jit_code_location(map->jit, frames[i].address);
 }

@@ -100,6 +100,7 @@ static void open_file(struct module *module, const struct code_mapping *mapping,
 {
 	struct module_set *set = module->set;
 	struct root *root = NULL;
+	bool was_missed = module->is_unreachable && g_hash_table_size(module->sites);
 
 	module->fd =
 		make_room_for_file(set) ? mapped_file_open(mapping, view, set->roots, &root) : -1;
@@ -108,6 +109,8 @@ static void open_file(struct module *module, const struct code_mapping *mapping,
 		return;
 	module->root = root_ref(root);
 	g_queue_push_tail_link(&set->open, &module->open_link);
+	if (was_missed)
+		set->sink->withdraw(set->sink->context);
 	if (!module->was_read)
 		elf_layout_read(&module->layout, module->fd);
 	/* The vDSO's entry point is for system calls. No thread starts there. */

@@ -21,6 +21,8 @@ struct symbols_sink {
 	/* Innermost function first. */
 	void (*lines)(void *context, uint32_t location, const struct symbol_line *lines,
 		      size_t count);
+	/* Code was found late: unwinds that were called repeatable may now give another result. */
+	void (*withdraw)(void *context);
 };
 
 struct symbols;
@@ -45,13 +47,14 @@ struct code_owner {
 	size_t vdso_size;
 };
 
-/* An executable file mapping, as the kernel described it. */
+/* An executable mapping, as the kernel described it. */
 struct code_mapping {
 	uint64_t start, end, offset;
-	const char *path; /* from the process's root, without " (deleted)"; or "[vdso]" */
+	const char *path; /* from the process's root, without " (deleted)"; "[vdso]"; or null */
 	dev_t device;	  /* the superblock's, which stat() may not give on overlayfs and btrfs */
 	uint64_t inode, size;
 	int64_t modified; /* mtime in nanoseconds */
+	bool is_late;	  /* it may have been there during earlier unwinds */
 };
 
 /* The code of one address space, as of the event being handled. Other code counts as JIT code. */

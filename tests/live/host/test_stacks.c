@@ -149,11 +149,28 @@ static void a_debug_file_by_build_id_under_another_root(G_GNUC_UNUSED void **sta
 	assert_whole_stacks(touched_in(recording), "main;inside_fill;touch", TOUCHED);
 }
 
+static void a_stack_seen_before_its_code_is_unwound_again(G_GNUC_UNUSED void **state)
+{
+	struct child *service = start("%s maze", workload_path("service"));
+	struct recording *recording;
+
+	await_hold(service, "idle");
+	release_hold();
+	recording = record("-p %d", child_pid(service));
+	recording_catch_up(recording);
+	kill(child_pid(service), SIGUSR1);
+	recording_finish(recording);
+	assert_whole_stacks(
+		folded_at(recording, recording_moment(recording, "done"), "--kind anon"),
+		"main;*;late_writer", PAGE);
+}
+
 LIVE_MAIN(LIVE_TEST(frames_from_gcc), LIVE_TEST(frames_without_pie),
 	  LIVE_TEST(frames_in_a_static_program), LIVE_TEST(frames_in_a_32_bit_program),
 	  LIVE_TEST(frames_from_clang_and_lld), LIVE_TEST(frames_by_frame_pointer),
 	  LIVE_TEST(a_coroutine_is_whole_from_its_own_start),
 	  LIVE_TEST(an_address_reused_after_dlclose), LIVE_TEST(files_deleted_before_attaching),
 	  LIVE_TEST(processes_that_live_for_a_millisecond), LIVE_TEST(a_debug_file_by_debuglink),
+	  LIVE_TEST(a_stack_seen_before_its_code_is_unwound_again),
 	  LIVE_TEST(a_debug_file_is_fetched_only_on_request),
 	  LIVE_TEST(a_debug_file_by_build_id_under_another_root))

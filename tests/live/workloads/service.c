@@ -82,6 +82,24 @@ SCENARIO(churn)
 	hold("rewritten");
 }
 
+/* Has so many regions below libc that only the audit lists it, and faults until SIGUSR1. */
+SCENARIO(maze)
+{
+	const size_t regions = 60000;
+	char *walls = area(regions * PAGE), *memory = area(MIB);
+
+	for (size_t i = 0; i < regions; i += 2)
+		MUST(mprotect(walls + i * PAGE, PAGE, PROT_READ) == 0);
+	signal(SIGUSR1, stop_churning);
+	hold("idle");
+	for (volatile bool is_last = false; !is_last;) {
+		is_last = told_to_stop;
+		MUST(madvise(memory, PAGE, MADV_DONTNEED) == 0);
+		late_writer(memory, PAGE);
+	}
+	hold("done");
+}
+
 /* Far more events than a small ring holds, with nothing regular that could be merged. */
 SCENARIO(burst)
 {
