@@ -102,7 +102,7 @@ VM_SUITES = $(foreach kernel,$(guest_kernels), \
 JOBS ?= $(shell expr $$(nproc) + 1)
 SUITE_SECONDS ?= $(if $(LONG),3600,900)
 RUN_SUITES = MAKEFLAGS= BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) LONG=$(LONG) \
-	$(PYTHON) tests/run_suites.py --jobs $(JOBS) --limit $(SUITE_SECONDS)
+	tests/with-root-mount $(PYTHON) tests/run_suites.py --jobs $(JOBS) --limit $(SUITE_SECONDS)
 
 test:
 	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(if $(KERNELS),$(GUEST_PACKAGES)) \
