@@ -4,6 +4,11 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 VERSION := 0.2.0
 
+# Conda's compiler looks only in its own small system root, and the libraries are the system's.
+ifneq ($(findstring -conda-,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+override CC += --sysroot=/ -idirafter /usr/include/x86_64-linux-gnu -B/usr/lib/x86_64-linux-gnu
+endif
+
 LIBRARIES := libbpf libelf libdw zlib glib-2.0 ncursesw
 # Only CI sets WERROR: a new compiler's new warning must not stop a user's build.
 WERROR ?=
