@@ -17,6 +17,7 @@ CMOCKA_RESULT = re.compile(r"\[ +(OK|FAILED|SKIPPED) +\] (.*)")
 UNITTEST_TOTAL = re.compile(r"Ran (\d+) tests? in ")
 UNITTEST_VERDICT = re.compile(r"(?:OK|FAILED) \((.*)\)$")
 FUZZER_TOTAL = re.compile(r"stat::number_of_executed_units:")
+GUEST_KERNEL = re.compile(r"Linux (\S+) guest: exit status")
 # The summary repeats this much of each failure, as a CI log may show only its end.
 REPEATED_LINES = 25
 # Between SIGTERM and SIGKILL, for a guest to show its console and remove its disk.
@@ -132,6 +133,9 @@ def summary(suites: list[Suite]) -> Iterator[str]:
     for suite in sorted(suites, key=lambda suite: bool(suite.tally.counts["failed"])):
         yield suite.heading()
         yield from (f"    {line}" for line in suite.tally.failures)
+    kernels = sorted({guest[1] for suite in suites for line in suite.tally.lines
+                      if (guest := GUEST_KERNEL.match(line))})
+    yield f"Kernels: {os.uname().release} here; {' and '.join(kernels) or 'none'} in guests"
     counts = sum((suite.tally.counts for suite in suites), Counter())
     yield f"{counts['passed']} passed, {counts['failed']} failed"
 

@@ -34,6 +34,10 @@ class Runner(unittest.TestCase):
         self.assertEqual(self.run_suites(skips, f"{PASSES}; kill -SEGV $$"),
                          (1, "1 passed, 2 failed"))
 
+    def test_the_guests_kernels_are_named(self):
+        self.run_suites(*(f"echo 'Linux {name} guest: exit status 0'" for name in ("6.8", "6.1")))
+        self.assertIn("; 6.1 and 6.8 in guests\n", self.output)
+
     def test_a_suite_that_hangs_is_named_and_killed_with_its_children(self):
         hangs = "trap '' TERM; echo '[ RUN      ] stuck'; flock held sleep 1000 & wait"
         self.assertEqual(self.run_suites(hangs, limit=10), (1, "0 passed, 1 failed"))
