@@ -10,8 +10,9 @@ $(BUILD)/tests/bench/replay: $(BUILD)/tests/bench/programs/replay.o \
 		$(filter $(addprefix $(BUILD)/user/,report/% trace/% ledger/%),$(OBJECTS))
 	$(CC) $^ $(LDLIBS) -o $@
 
+# The workloads run as root under every tool, though rssblame would run them as sudo's caller.
 .PHONY: bench
 bench:
 	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) $(BENCH_PACKAGES) >&2
 	@+exec >&2; $(call make_for_owner,-s $(BENCH_PROGRAMS))
-	@BUILD=$(BUILD) $(PYTHON) -B tests/bench/bench.py $(BENCH)
+	@unset SUDO_UID SUDO_GID SUDO_USER; BUILD=$(BUILD) $(PYTHON) -B tests/bench/bench.py $(BENCH)
