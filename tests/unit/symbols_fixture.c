@@ -3,6 +3,7 @@
 #include <ftw.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <ucontext.h>
@@ -121,11 +122,22 @@ int symbols_fixture_setup(void **state)
 	fixture->directory = g_dir_make_tmp("rssblame-symbols-XXXXXX", NULL);
 	fixture->symbols = symbols_create(&(struct symbols_sink){fixture, add_module, add_location,
 								 add_lines, count_withdrawal},
-					  false);
+					  false, UINT64_MAX);
+	symbols_begin(fixture->symbols);
 	fixture->map = code_map_create(fixture->symbols, &owner);
 	add_own_code(fixture->map);
 	*state = fixture;
 	return 0;
+}
+
+int symbols_fixture_setup_with_few_descriptors(void **state)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTOR_LIMIT, limit.rlim_max});
+	symbols_fixture_setup(state);
+	return setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status,

@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #define FIXTURE_STACK_SIZE 131072
+#define DESCRIPTOR_LIMIT 64
 
 struct symbols_fixture {
 	struct symbols *symbols;
@@ -27,6 +28,7 @@ struct symbols_fixture {
 };
 
 int symbols_fixture_setup(void **state);
+int symbols_fixture_setup_with_few_descriptors(void **state);
 int symbols_fixture_teardown(void **state);
 #define SYMBOLS_TEST(test)                                                                         \
 	cmocka_unit_test_setup_teardown(test, symbols_fixture_setup, symbols_fixture_teardown)

@@ -1,4 +1,5 @@
 /* Files of code: finding them, naming their functions, and surviving what they may hold. */
+#include <errno.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -266,35 +267,51 @@ static unsigned open_descriptors(void)
 	return count;
 }
 
-#define DESCRIPTOR_LIMIT 64
-
-static int setup_with_few_descriptors(void **state)
+static bool may_open_mapped_files(void)
 {
-	struct rlimit limit;
+	g_autoptr(GDir) directory = g_dir_open("/proc/self/map_files", 0, NULL);
+	g_autofree char *link =
+		g_build_filename("/proc/self/map_files", g_dir_read_name(directory), NULL);
 
-	getrlimit(RLIMIT_NOFILE, &limit);
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTOR_LIMIT, limit.rlim_max});
-	symbols_fixture_setup(state);
-	return setrlimit(RLIMIT_NOFILE, &limit);
+	return access(link, R_OK) == 0;
 }
 
 static void more_files_than_descriptors_are_all_named(void **state)
 {
+	enum { FILES = 100 };
 	struct symbols_fixture *fixture = *state;
 	g_autofree char *path =
 		build_library(fixture, "for i in $(seq 100); do cp lib.so lib.so.$i; done");
 	unsigned before = open_descriptors();
+	uint32_t locations[FILES];
 
-	for (int i = 1; i <= 100; i++) {
-		g_autofree char *copy = g_strdup_printf("%s.%d", path, i);
+	for (int i = 0; i < FILES; i++) {
+		g_autofree char *copy = g_strdup_printf("%s.%d", path, i + 1);
 
-		fixture_map_file(fixture->map, copy, i * BASE);
+		fixture_map_file(fixture->map, copy, (i + 1) * BASE);
+		if (i % 2 && may_open_mapped_files())
+			unlink(copy);
 	}
-	assert_in_range(open_descriptors(), before, before + DESCRIPTOR_LIMIT / 2);
-	for (int i = 1; i <= 100; i++)
-		assert_string_equal(fixture_name(fixture, fixture_locate(fixture, fixture->map,
-									 i * BASE + FUNCTION)),
-				    "visible;inner");
+	for (int i = 0; i < FILES; i++)
+		locations[i] = fixture_locate(fixture, fixture->map, (i + 1) * BASE + FUNCTION);
+	assert_in_range(open_descriptors(), 0, before + DESCRIPTOR_LIMIT / 2);
+	g_clear_pointer(&fixture->map, code_map_destroy);
+	for (int i = 0; i < FILES; i++)
+		assert_string_equal(fixture_name(fixture, locations[i]), "visible;inner");
+	assert_int_equal(symbols_shortage(), 0);
+}
+
+static void a_want_of_descriptors_is_told(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	g_autofree char *path = build_library(fixture, ":");
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
+	fixture_map_file(fixture->map, path, BASE);
+	setrlimit(RLIMIT_NOFILE, &limit);
+	assert_int_equal(symbols_shortage(), EMFILE);
 }
 
 int main(void)
@@ -312,8 +329,9 @@ int main(void)
 		SYMBOLS_TEST(broken_dwarf_leaves_the_symbols),
 		SYMBOLS_TEST(corrupt_files_do_no_harm),
 		cmocka_unit_test_setup_teardown(more_files_than_descriptors_are_all_named,
-						setup_with_few_descriptors,
+						symbols_fixture_setup_with_few_descriptors,
 						symbols_fixture_teardown),
+		SYMBOLS_TEST(a_want_of_descriptors_is_told),
 	};
 
 	elf_version(EV_CURRENT);

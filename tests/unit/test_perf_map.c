@@ -243,6 +243,22 @@ static int teardown(void **state)
 	return symbols_fixture_teardown(state);
 }
 
+static void more_maps_than_descriptors_all_name(void **state)
+{
+	struct symbols_fixture *fixture = *state;
+	const struct code_owner owner = own_process();
+	struct code_map *maps[4 * DESCRIPTOR_LIMIT];
+
+	append("1000 8 first\n");
+	for (size_t i = 0; i < G_N_ELEMENTS(maps); i++)
+		maps[i] = code_map_create(fixture->symbols, &owner);
+	for (size_t i = 0; i < G_N_ELEMENTS(maps); i++) {
+		assert_string_equal(fixture_name(fixture, fixture_locate(fixture, maps[i], 0x1000)),
+				    "first");
+		code_map_destroy(maps[i]);
+	}
+}
+
 #define MAP_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -256,6 +272,9 @@ int main(void)
 		MAP_TEST(a_forked_child_has_its_parents_names),
 		MAP_TEST(python_stubs_need_no_frame_pointer),
 		MAP_TEST(the_rest_of_a_long_line_is_no_line),
+		cmocka_unit_test_setup_teardown(more_maps_than_descriptors_all_name,
+						symbols_fixture_setup_with_few_descriptors,
+						teardown),
 		MAP_TEST(a_huge_map_is_not_read),
 		MAP_TEST(only_a_plain_file_is_read),
 		MAP_TEST(another_users_file_is_not_read),

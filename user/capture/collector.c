@@ -281,10 +281,10 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 		     bool adopt, GError **error)
 {
 	collector->writer = trace_writer_create(fd, header);
-	stacks_begin(collector->stacks, collector->writer, collector->tracer);
 	collector->descriptions = descriptions_create(collector->writer, collector->stacks);
 	collector->resolver = descriptions_create_resolver(collector->descriptions);
-	if (!tracer_attach(collector->tracer, error))
+	if (!tracer_attach(collector->tracer, error) ||
+	    !stacks_begin(collector->stacks, collector->writer, collector->tracer, error))
 		return false;
 	if (adopt)
 		take_census(collector);
@@ -351,5 +351,6 @@ struct recorder_status collector_status(const struct collector *collector)
 						resolver_resident_bytes(collector->resolver),
 					.lost_events = collector->losses.events,
 					.lost_stacks = collector->losses.stacks,
-					.dropped_marks = collector->dropped_marks};
+					.dropped_marks = collector->dropped_marks,
+					.names_shortage = symbols_shortage()};
 }

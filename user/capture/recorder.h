@@ -39,6 +39,7 @@ struct recorder_status {
 	uint64_t elapsed; /* nanoseconds */
 	uint32_t processes;
 	uint64_t events, resident_bytes, lost_events, lost_stacks, dropped_marks;
+	int names_shortage; /* an errno, if names may be missing for want of something */
 };
 
 struct recorder_start {

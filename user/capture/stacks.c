@@ -1,7 +1,10 @@
 #include "capture/stacks.h"
 
+#include <errno.h>
 #include <sys/sysmacros.h>
 
+#include "capture/errors.h"
+#include "capture/footprint.h"
 #include "capture/memo_writer.h"
 #include "resolve/resolver.h"
 
@@ -63,7 +66,7 @@ struct stacks *stacks_create(bool debuginfod)
 	stacks->symbols =
 		symbols_create(&(struct symbols_sink){stacks, write_module, write_location,
 						      write_lines, withdraw_unwinds},
-			       debuginfod);
+			       debuginfod, footprint_memory_limit());
 	stacks->code_maps =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)code_map_destroy);
 	stacks->latest = g_hash_table_new(NULL, NULL);
@@ -80,11 +83,15 @@ void stacks_destroy(struct stacks *stacks)
 	g_free(stacks);
 }
 
-void stacks_begin(struct stacks *stacks, struct trace_writer *writer, const struct tracer *tracer)
+bool stacks_begin(struct stacks *stacks, struct trace_writer *writer, const struct tracer *tracer,
+		  GError **error)
 {
 	stacks->writer = writer;
 	stacks->memo = tracer_memo(tracer);
 	stacks->vdso_32 = tracer_vdso_32(tracer);
+	return symbols_begin(stacks->symbols) ||
+	       recorder_fail(error, "cannot read the traced programs' files: %s.",
+			     g_strerror(EMFILE));
 }
 
 static struct code_map *code_of(const struct stacks *stacks, uint32_t space)

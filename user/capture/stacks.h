@@ -10,7 +10,9 @@ struct stacks;
 struct stacks *stacks_create(bool debuginfod);
 void stacks_destroy(struct stacks *stacks);
 
-void stacks_begin(struct stacks *stacks, struct trace_writer *writer, const struct tracer *tracer);
+/* Once the tracer has all its descriptors. */
+bool stacks_begin(struct stacks *stacks, struct trace_writer *writer, const struct tracer *tracer,
+		  GError **error);
 /* Takes note of an event, and returns its stack. */
 uint32_t stacks_observe(struct stacks *stacks, const struct event *event);
 void stacks_forget_space(struct stacks *stacks, uint32_t space);

@@ -112,6 +112,13 @@ void say_losses(const struct record_messages *messages)
 		cli_message("dropped the last %" PRIu64
 			    " marks, as the programs made more than a trace keeps.",
 			    status->dropped_marks);
+	if (status->names_shortage) {
+		g_autoptr(GError) error = NULL;
+
+		recorder_fail(&error, "some code may have no names: %s.",
+			      g_strerror(status->names_shortage));
+		cli_print_error(error);
+	}
 }
 
 void say_recorded(const struct record_messages *messages, const char *trace)

@@ -1,10 +1,13 @@
 #include "symbols/module.h"
 
-#include <sys/resource.h>
+#include <errno.h>
 
+#include "symbols/files/descriptors.h"
 #include "symbols/shared_location.h"
 
 #define MAX_IDLE_MODULES 1024
+/* Half of them may be with the namer, and two may be vDSOs. Neither can be parked. */
+#define MIN_OPEN_FILES 6
 #define MAX_OPEN_FILES 4096
 #define MAX_INDEX_BYTES (24U << 20)
 /* Limits on the memory for sites and rules. One module cannot take it all. */
@@ -23,9 +26,13 @@ struct module {
 	bool is_unreachable;	  /* opening is not tried again until it is mapped again */
 	struct elf_layout layout;
 
-	/* While the file is open. */
-	int fd;
+	/* While the file is open, or parked to make room for another. */
 	struct root *root;
+	bool is_parked;
+	void *parked;
+
+	/* While it is open. */
+	int fd;
 	struct eh_frame *frames;
 	GList open_link;
 
@@ -70,44 +77,62 @@ static gboolean same_file(const void *left, const void *right)
 	       a->modified == b->modified;
 }
 
-static void close_file(struct module *module)
+/* Returns the descriptor, which is the module's no more. */
+static int take_descriptor(struct module *module)
 {
-	if (module->fd < 0)
-		return;
+	int fd = module->fd;
+
 	g_queue_unlink(&module->set->open, &module->open_link);
 	if (module->frames)
 		module->set->index_bytes -= eh_frame_bytes(module->frames);
 	g_clear_pointer(&module->frames, eh_frame_destroy);
-	g_clear_pointer(&module->root, root_unref);
-	close(module->fd);
 	module->fd = -1;
+	return fd;
 }
 
-static bool make_room_for_file(struct module_set *set)
+static void close_file(struct module *module)
+{
+	if (module->fd >= 0)
+		close(take_descriptor(module));
+	file_drop_parked(&module->parked);
+	module->is_parked = false;
+	g_clear_pointer(&module->root, root_unref);
+}
+
+static void make_room_for_file(struct module_set *set)
 {
 	for (GList *link = set->open.head; link && set->open.length >= set->max_open;) {
 		struct module *module = link->data;
 
 		link = link->next;
-		if (!module->is_naming)
-			close_file(module);
+		if (module->job.queries || mapping_is_vdso(&module->file))
+			continue;
+		module->parked = file_park(take_descriptor(module));
+		module->is_parked = true;
 	}
-	return set->open.length < set->max_open;
 }
 
 static void open_file(struct module *module, const struct code_mapping *mapping,
 		      const struct code_view *view)
 {
 	struct module_set *set = module->set;
-	struct root *root = NULL;
+	struct root *root = module->root;
 	bool was_missed = module->is_unreachable && g_hash_table_size(module->sites);
+	int fd;
 
-	module->fd =
-		make_room_for_file(set) ? mapped_file_open(mapping, view, set->roots, &root) : -1;
-	module->is_unreachable = module->fd < 0;
+	make_room_for_file(set);
+	fd = file_unpark(&module->parked);
+	if (fd < 0)
+		fd = mapped_file_open(mapping, view, set->roots, &root);
+	if (fd < 0 && module->is_parked)
+		shortage_note(EMFILE);
+	root = fd < 0 ? NULL : root_ref(root);
+	close_file(module);
+	module->fd = fd;
+	module->root = root;
+	module->is_unreachable = fd < 0;
 	if (module->is_unreachable)
 		return;
-	module->root = root_ref(root);
 	g_queue_push_tail_link(&set->open, &module->open_link);
 	if (was_missed)
 		set->sink->withdraw(set->sink->context);
@@ -155,18 +180,16 @@ static void module_destroy(void *data)
 }
 
 struct module_set *module_set_create(const struct symbols_sink *sink, const struct root_set *roots,
-				     struct namer *namer)
+				     struct namer *namer, unsigned descriptors)
 {
 	struct module_set *set = g_new(struct module_set, 1);
-	struct rlimit files = {0};
 
-	getrlimit(RLIMIT_NOFILE, &files);
 	*set = (struct module_set){
 		.sink = sink,
 		.roots = roots,
 		.namer = namer,
 		.modules = g_hash_table_new_full(hash_file, same_file, NULL, module_destroy),
-		.max_open = MIN(files.rlim_cur / 2, MAX_OPEN_FILES),
+		.max_open = CLAMP(descriptors, MIN_OPEN_FILES, MAX_OPEN_FILES),
 	};
 	return set;
 }
@@ -196,7 +219,7 @@ struct module *module_get(struct module_set *set, const struct code_mapping *map
 	struct module *module = g_hash_table_lookup(set->modules, file);
 
 	module = module ? module_ref(module) : module_create(set, file);
-	if (module->fd < 0)
+	if (module->fd < 0 && !module->parked)
 		open_file(module, mapping, view);
 	if (holds_jit_code(module)) {
 		close_file(module);
@@ -334,13 +357,18 @@ uint32_t module_location(const struct frame *frame)
 	uint64_t address = elf_layout_address(&module->layout, frame->offset);
 
 	frame->site->location = sink->location(sink->context, module->id, address);
-	if (module->fd >= 0)
+	if (module->fd >= 0 || module->is_parked)
 		ask_for_name(module, (struct name_query){address, frame->site->location});
 	return frame->site->location;
 }
 
 static void start_job(struct module *module)
 {
+	/* No process need have it mapped any more. */
+	if (module->is_parked)
+		open_file(module, &module->file, &(struct code_view){.root = module->root});
+	if (module->fd < 0)
+		g_array_set_size(module->unnamed, 0);
 	module->job.context = module;
 	module->job.fd = module->fd;
 	module->job.root = module->root;
@@ -382,7 +410,7 @@ bool module_set_poll(struct module_set *set)
 {
 	for (struct name_job *job; (job = namer_collect(set->namer, set->sink));)
 		end_job(job->context);
-	while (set->waiting.length)
+	while (set->waiting.length && set->jobs < set->max_open / 2)
 		start_job(g_queue_pop_head(&set->waiting));
 	close_idle_files(set);
 	return set->jobs > 0;

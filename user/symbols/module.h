@@ -10,7 +10,7 @@ struct module_set;
 
 /* Keeps its arguments. */
 struct module_set *module_set_create(const struct symbols_sink *sink, const struct root_set *roots,
-				     struct namer *namer);
+				     struct namer *namer, unsigned descriptors);
 void module_set_destroy(struct module_set *set);
 
 /* Passes new locations to the namer and its answers to the sink. False once none is unnamed. */

@@ -3,22 +3,33 @@
 #include <libelf.h>
 
 #include "symbols/context.h"
+#include "symbols/files/descriptors.h"
 
 /* After the first, what is left gets names from symbol tables only. After the second, none. */
 #define FINISH_PATIENCE (8 * G_TIME_SPAN_SECOND)
 #define FINISH_LIMIT (12 * G_TIME_SPAN_SECOND)
+#define LEAST_DESCRIPTORS 12
 
-struct symbols *symbols_create(const struct symbols_sink *sink, bool debuginfod)
+struct symbols *symbols_create(const struct symbols_sink *sink, bool debuginfod, uint64_t memory)
 {
-	struct symbols *symbols = g_new(struct symbols, 1);
+	struct symbols *symbols = g_new0(struct symbols, 1);
 
 	elf_version(EV_CURRENT);
 	symbols->sink = *sink;
-	symbols->namer = namer_create(debuginfod);
-	symbols->roots = root_set_create();
-	symbols->modules = module_set_create(&symbols->sink, symbols->roots, symbols->namer);
-	symbols->jits = jit_set_create(&symbols->sink, symbols->roots);
+	symbols->namer = namer_create(debuginfod, memory);
 	return symbols;
+}
+
+/* Three eighths stay free, for the files that are open for a moment and for the recorder. */
+bool symbols_begin(struct symbols *symbols)
+{
+	unsigned left = descriptors_left(), eighth = left / 8;
+
+	symbols->roots = root_set_create(2 * eighth);
+	symbols->modules =
+		module_set_create(&symbols->sink, symbols->roots, symbols->namer, 2 * eighth);
+	symbols->jits = jit_set_create(&symbols->sink, symbols->roots, eighth);
+	return left >= LEAST_DESCRIPTORS;
 }
 
 void symbols_destroy(struct symbols *symbols)
@@ -47,4 +58,9 @@ void symbols_finish(struct symbols *symbols)
 	while (module_set_poll(symbols->modules) && g_get_monotonic_time() < start + FINISH_LIMIT)
 		namer_wait(symbols->namer, start + FINISH_LIMIT);
 	namer_hurry_at(symbols->namer, G_MAXINT64);
+}
+
+int symbols_shortage(void)
+{
+	return shortage_cause();
 }

@@ -27,14 +27,21 @@ struct symbols_sink {
 
 struct symbols;
 
-/* With `debuginfod`, missing debug files may be fetched. Without it nothing uses the network. */
-struct symbols *symbols_create(const struct symbols_sink *sink, bool debuginfod);
+/*
+ * With `debuginfod`, missing debug files may be fetched. Without it nothing uses the network.
+ * `memory` is the size of the machine.
+ */
+struct symbols *symbols_create(const struct symbols_sink *sink, bool debuginfod, uint64_t memory);
 void symbols_destroy(struct symbols *symbols);
+/* Before the calls below: shares out the descriptors that are left. False if they are too few. */
+bool symbols_begin(struct symbols *symbols);
 
 /* Hands the names that are ready to the sink. Never waits. Returns whether more are coming. */
 bool symbols_poll(struct symbols *symbols);
 /* Names all that is left. The wait is bounded, whatever the files hold. */
 void symbols_finish(struct symbols *symbols);
+/* If names may be missing for want of descriptors, processes or memory: the errno. Else 0. */
+int symbols_shortage(void);
 
 /* The process whose view of the file system finds a code map's files. It may be gone already. */
 struct code_owner {

@@ -70,6 +70,7 @@ static void the_worker_is_confined_and_dies_with_the_recorder(G_GNUC_UNUSED void
 
 	assert_contains(status, "Uid:\t65534\t65534\t65534");
 	assert_contains(status, "CapPrm:\t0000000000000000");
+	assert_string_equal(read_file(text("/proc/%d/oom_score_adj", worker)), "1000\n");
 	kill(child_pid(recording->recorder), SIGKILL);
 	AWAIT(!kernel_state(worker));
 }

@@ -1,9 +1,12 @@
 #include "symbols/files/roots.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "symbols/files/descriptors.h"
 
 #define MAX_ROOTS 128
 
@@ -17,6 +20,7 @@ struct root {
 struct root_set {
 	struct statx own;
 	GPtrArray *roots;
+	unsigned max_open;
 };
 
 static bool identify(int directory, const char *path, struct statx *identity)
@@ -30,12 +34,13 @@ static bool same_directory(const struct statx *a, const struct statx *b)
 	return a->stx_mnt_id == b->stx_mnt_id && a->stx_ino == b->stx_ino;
 }
 
-struct root_set *root_set_create(void)
+struct root_set *root_set_create(unsigned descriptors)
 {
 	struct root_set *set = g_new0(struct root_set, 1);
 
 	identify(AT_FDCWD, "/", &set->own);
 	set->roots = g_ptr_array_new();
+	set->max_open = descriptors;
 	return set;
 }
 
@@ -47,11 +52,18 @@ void root_set_destroy(struct root_set *set)
 	g_free(set);
 }
 
+static int note_failure(int fd)
+{
+	if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+		shortage_note(errno);
+	return fd;
+}
+
 static int open_root_of(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/root", pid);
 
-	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return note_failure(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
 /* Keeps `fd` only in a root that is new. */
@@ -69,6 +81,10 @@ static struct root *intern_root(struct root_set *set, int fd)
 	}
 	if (set->roots->len == MAX_ROOTS)
 		return NULL;
+	if (set->roots->len == set->max_open) {
+		shortage_note(EMFILE);
+		return NULL;
+	}
 
 	struct root *root = g_memdup2(&found, sizeof(found));
 
@@ -120,13 +136,13 @@ int root_open(const struct root *root, const char *path, int flags, struct stat 
 			  : open(path, (int)how.flags);
 	int fd = -1;
 
-	if (handle < 0)
+	if (note_failure(handle) < 0)
 		return -1;
 	/* Files in /proc, some of which block or lose data when read, have a size of 0. */
 	if (fstat(handle, status) == 0 && S_ISREG(status->st_mode) && status->st_size > 0) {
 		g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
 
-		fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		fd = note_failure(open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 	}
 	close(handle);
 	return fd;

@@ -10,7 +10,7 @@
 struct root;
 struct root_set;
 
-struct root_set *root_set_create(void);
+struct root_set *root_set_create(unsigned descriptors);
 void root_set_destroy(struct root_set *set);
 
 /* A new reference to the process's root. If it is gone, its parent's; if both are, null. */

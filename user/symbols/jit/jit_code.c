@@ -1,9 +1,11 @@
 #include "symbols/jit/jit_code.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "ledger/region_map.h"
 #include "symbols/files/bytes.h"
+#include "symbols/files/descriptors.h"
 #include "symbols/jit/perf_map.h"
 #include "symbols/shared_location.h"
 
@@ -30,6 +32,8 @@ struct jit_code {
 	unsigned references;
 	struct code_view view;
 	int fd;
+	bool is_parked; /* to make room for another */
+	void *parked;
 	ino_t inode;
 	uint64_t size;	   /* lines that begin before it are in force */
 	uint64_t parsed;   /* lines that begin before it are in `ranges` */
@@ -49,16 +53,19 @@ struct jit_set {
 	const struct symbols_sink *sink;
 	struct root_set *roots;
 	GHashTable *waiting; /* the struct jit_code with unnamed sites */
-	size_t open_count, range_count, site_count;
+	GQueue open;	     /* the struct jit_code with a descriptor, the oldest first */
+	size_t max_open, range_count, site_count;
 	uint32_t overflow_location, unread_location;
 	int64_t last_poll;
 };
 
-struct jit_set *jit_set_create(const struct symbols_sink *sink, struct root_set *roots)
+struct jit_set *jit_set_create(const struct symbols_sink *sink, struct root_set *roots,
+			       unsigned descriptors)
 {
 	struct jit_set *set = g_new(struct jit_set, 1);
 
-	*set = (struct jit_set){sink, roots, .waiting = g_hash_table_new(NULL, NULL)};
+	*set = (struct jit_set){sink, roots, .waiting = g_hash_table_new(NULL, NULL),
+				.max_open = CLAMP(descriptors, 1, MAX_OPEN_FILES)};
 	return set;
 }
 
@@ -98,11 +105,27 @@ static void start_over(struct jit_code *jit)
 
 static void close_file(struct jit_code *jit)
 {
+	file_drop_parked(&jit->parked);
+	jit->is_parked = false;
 	if (jit->fd < 0)
 		return;
 	close(jit->fd);
 	jit->fd = -1;
-	jit->set->open_count--;
+	g_queue_remove(&jit->set->open, jit);
+}
+
+static void keep_file(struct jit_code *jit, int fd)
+{
+	close_file(jit);
+	if (jit->set->open.length == jit->set->max_open) {
+		struct jit_code *oldest = g_queue_pop_head(&jit->set->open);
+
+		oldest->parked = file_park(oldest->fd);
+		oldest->is_parked = true;
+		oldest->fd = -1;
+	}
+	jit->fd = fd;
+	g_queue_push_tail(&jit->set->open, jit);
 }
 
 /* Returns the file's size. One that is open stays so if no other has taken its name. */
@@ -110,9 +133,7 @@ static uint64_t open_file(struct jit_code *jit)
 {
 	g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", jit->view.owner.inner_pid);
 	struct stat status;
-	int fd = jit->set->open_count < MAX_OPEN_FILES
-			 ? root_open(jit->view.root, path, O_NOFOLLOW, &status)
-			 : -1;
+	int fd = root_open(jit->view.root, path, O_NOFOLLOW, &status);
 
 	if (fd < 0)
 		return 0;
@@ -122,11 +143,24 @@ static uint64_t open_file(struct jit_code *jit)
 	}
 	if (status.st_ino != jit->inode)
 		start_over(jit);
-	close_file(jit);
-	jit->fd = fd;
+	keep_file(jit, fd);
 	jit->inode = status.st_ino;
-	jit->set->open_count++;
 	return status.st_size;
+}
+
+static bool has_file(struct jit_code *jit)
+{
+	if (!jit->is_parked)
+		return jit->fd >= 0;
+
+	int fd = file_unpark(&jit->parked);
+
+	jit->is_parked = false;
+	if (fd >= 0)
+		keep_file(jit, fd);
+	else if (!open_file(jit))
+		shortage_note(EMFILE);
+	return jit->fd >= 0;
 }
 
 /* At the limit all older lines go: no name is better than one that a later line replaced. */
@@ -208,7 +242,7 @@ static bool read_block(struct jit_code *jit, uint64_t limit, bool is_final)
 
 bool jit_code_catch_up(struct jit_code *jit)
 {
-	if (jit->fd < 0 || jit->parsed >= jit->size)
+	if (jit->parsed >= jit->size || !has_file(jit))
 		return true;
 
 	int64_t period = g_get_monotonic_time() / READ_PERIOD;
@@ -235,7 +269,7 @@ static bool has_unnamed(const struct jit_code *jit)
 
 static void read_to_end(struct jit_code *jit, int64_t deadline)
 {
-	if (has_unnamed(jit) && jit->fd < 0)
+	if (has_unnamed(jit) && !has_file(jit))
 		open_file(jit);
 	while (has_unnamed(jit) && jit->fd >= 0 && g_get_monotonic_time() < deadline &&
 	       read_block(jit, MAX_FILE_SIZE, true))
@@ -276,7 +310,7 @@ void jit_code_unref(struct jit_code *jit)
 void jit_code_grew(struct jit_code *jit, uint64_t size)
 {
 	/* It is being written anew, or a file found before the first write was left by another. */
-	if (jit->fd < 0 || size < jit->size || !jit->was_written) {
+	if ((jit->fd < 0 && !jit->is_parked) || size < jit->size || !jit->was_written) {
 		struct root *root = root_set_lookup(jit->set->roots, jit->view.owner.pid, 0);
 
 		if (root) {
@@ -318,7 +352,8 @@ static void update_site(struct jit_code *jit, struct jit_site *site, uint64_t ad
 {
 	const struct symbols_sink *sink = jit->set->sink;
 	char text[2 * PERF_MAP_MAX_NAME] = "";
-	ssize_t size = range ? pread(jit->fd, text, sizeof(text), (off_t)range->time) : 0;
+	ssize_t size =
+		range && has_file(jit) ? pread(jit->fd, text, sizeof(text), (off_t)range->time) : 0;
 	struct perf_map_line line;
 
 	perf_map_parse_line(text, MAX(size, 0), true, &line);

@@ -8,7 +8,8 @@ struct jit_set;
 struct jit_code;
 
 /* Keeps its arguments. */
-struct jit_set *jit_set_create(const struct symbols_sink *sink, struct root_set *roots);
+struct jit_set *jit_set_create(const struct symbols_sink *sink, struct root_set *roots,
+			       unsigned descriptors);
 void jit_set_destroy(struct jit_set *set);
 
 /* Names locations by the lines that came after them. */

@@ -8,12 +8,15 @@
 #include <stdio.h>
 
 #include "symbols/files/bytes.h"
+#include "symbols/files/descriptors.h"
 #include "symbols/names/sandbox.h"
 #include "symbols/names/worker.h"
 
 /* For one request. The first for a file includes loading its debug information. */
 #define DEBUG_INFO_TIME (10 * G_TIME_SPAN_SECOND)
 #define SYMBOL_TABLE_TIME (3 * G_TIME_SPAN_SECOND)
+/* For DWARF, a worker gets no more than half of the machine's memory. */
+#define WORKER_MEMORY (UINT64_C(512) << 20)
 /* An idle worker would keep its memory, and its files' file systems mounted. */
 #define WORKER_IDLE_TIME (30 * G_TIME_SPAN_SECOND)
 #define POLL_TIME (100 * G_TIME_SPAN_MILLISECOND)
@@ -33,6 +36,7 @@ struct finding {
 
 struct namer {
 	bool debuginfod;
+	uint64_t dwarf_memory;
 	struct sandbox *sandbox;
 	pthread_t thread;
 	GAsyncQueue *jobs, *findings;
@@ -157,6 +161,11 @@ static void dismiss_worker(struct namer *namer)
 	sandbox_end_worker(namer->sandbox);
 }
 
+static bool worker_has_died(const struct namer *namer)
+{
+	return poll(&(struct pollfd){.fd = namer->worker, .events = POLLRDHUP}, 1, 0) > 0;
+}
+
 static size_t send_request(struct namer *namer, const struct name_job *job, guint first)
 {
 	struct name_request request = {
@@ -167,11 +176,10 @@ static size_t send_request(struct namer *namer, const struct name_job *job, guin
 	for (size_t i = 0; i < request.count; i++)
 		request.addresses[i] =
 			g_array_index(job->queries, struct name_query, first + i).address;
-	/* If it died between two requests, this file is not to blame. */
-	if (poll(&(struct pollfd){.fd = namer->worker, .events = POLLIN}, 1, 0) > 0)
-		dismiss_worker(namer);
 	if (namer->worker < 0)
-		namer->worker = sandbox_start_worker(namer->sandbox);
+		namer->worker = sandbox_start_worker(namer->sandbox, job->sources == SOURCES_ALL
+									     ? namer->dwarf_memory
+									     : WORKER_MEMORY);
 	return message_send(namer->worker, &request, sizeof(request), job->fd) ? request.count : 0;
 }
 
@@ -212,12 +220,16 @@ static void run_job(struct namer *namer, struct name_job *job)
 		job->serial = ++namer->last_serial;
 	for (guint next = 0;
 	     next < job->queries->len && job->sources != SOURCES_NONE && !namer->stopping;) {
+		bool is_first = namer->worker < 0;
+
 		if (must_hurry(namer, job))
 			job->sources++;
-		if (!run_request(namer, job, &next)) {
-			dismiss_worker(namer);
+		if (run_request(namer, job, &next))
+			continue;
+		/* It may have died of what other files left in its memory, or while it was idle. */
+		if (is_first || !worker_has_died(namer))
 			job->sources++;
-		}
+		dismiss_worker(namer);
 	}
 	report(namer, (struct finding){.finished = job});
 }
@@ -243,14 +255,16 @@ static void *run_jobs(void *data)
 	return NULL;
 }
 
-struct namer *namer_create(bool debuginfod)
+struct namer *namer_create(bool debuginfod, uint64_t memory)
 {
 	struct sandbox *sandbox = sandbox_create(worker_serve);
 	struct namer *namer = g_new0(struct namer, 1);
 	pthread_attr_t attributes;
 	sigset_t all;
+	int failure;
 
 	namer->debuginfod = debuginfod && can_download();
+	namer->dwarf_memory = MIN(memory / 2, WORKER_MEMORY);
 	namer->sandbox = sandbox;
 	namer->jobs = g_async_queue_new();
 	namer->findings = g_async_queue_new_full(finding_destroy);
@@ -261,8 +275,12 @@ struct namer *namer_create(bool debuginfod)
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
 	pthread_attr_setsigmask_np(&attributes, &all);
-	namer->stopping = pthread_create(&namer->thread, &attributes, run_jobs, namer) != 0;
+	failure = pthread_create(&namer->thread, &attributes, run_jobs, namer);
 	pthread_attr_destroy(&attributes);
+	if (failure) {
+		namer->stopping = true;
+		shortage_note(failure);
+	}
 	return namer;
 }
 

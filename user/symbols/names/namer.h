@@ -26,7 +26,7 @@ struct name_job {
 
 struct namer;
 
-struct namer *namer_create(bool debuginfod);
+struct namer *namer_create(bool debuginfod, uint64_t memory);
 /* False if its thread is stuck. The jobs, and all that they point to, must then be left alone. */
 bool namer_destroy(struct namer *namer);
 

@@ -7,9 +7,11 @@
 #include <linux/audit.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
+#include <linux/oom.h>
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -17,10 +19,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "symbols/files/descriptors.h"
 #include "symbols/names/protocol.h"
 
 #define NOBODY 65534
-#define WORKER_MEMORY (UINT64_C(512) << 20)
 #define WORKER_FILES 256
 #define KEEPER_SOCKET 3
 
@@ -65,7 +67,7 @@ static void restrict_calls(void)
 }
 
 /* The limit on memory comes on top of what was inherited, which under a sanitizer is terabytes. */
-static void set_limits(void)
+static void set_limits(uint64_t memory)
 {
 	g_autofree char *status = NULL;
 	const char *data = g_file_get_contents("/proc/self/status", &status, NULL, NULL)
@@ -73,10 +75,18 @@ static void set_limits(void)
 				   : NULL;
 	rlim_t inherited = data ? g_ascii_strtoull(data + strlen("VmData:"), NULL, 10) * 1024 : 0;
 
-	setrlimit(RLIMIT_DATA,
-		  &(struct rlimit){inherited + WORKER_MEMORY, inherited + WORKER_MEMORY});
+	setrlimit(RLIMIT_DATA, &(struct rlimit){inherited + memory, inherited + memory});
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){WORKER_FILES, WORKER_FILES});
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+}
+
+/* The recorder may be protected. A worker is the cheapest to lose: another takes its place. */
+static void offer_to_oom_killer(void)
+{
+	int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	dprintf(fd, "%d", OOM_SCORE_ADJ_MAX);
+	close(fd);
 }
 
 /* An ordinary user cannot become nobody, nor can root where a user namespace lacks that id. */
@@ -91,18 +101,22 @@ static bool drop_privileges(void)
 	return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0;
 }
 
-static pid_t start_worker(void (*work)(int socket), int socket)
+static pid_t start_worker(sandbox_work *work, int socket, uint64_t memory)
 {
 	pid_t keeper = getpid(), pid = fork();
 
 	if (pid != 0)
 		return pid;
 	close(KEEPER_SOCKET);
-	set_limits();
+	set_limits(memory);
+	offer_to_oom_killer();
+
+	unsigned descriptors = descriptors_left();
+
 	/* A change of user clears the parent-death signal. */
 	if (drop_privileges() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == keeper) {
 		restrict_calls();
-		work(socket);
+		work(socket, memory, descriptors);
 	}
 	_exit(0);
 }
@@ -134,16 +148,16 @@ static void detach_from_recorder(int socket)
 }
 
 /* It ends when the recorder's end of the socket closes, however the recorder ended. */
-G_GNUC_NORETURN static void keep_workers(void (*work)(int socket))
+G_GNUC_NORETURN static void keep_workers(sandbox_work *work)
 {
 	pid_t worker = 0;
-	char byte;
+	uint64_t memory;
 
-	for (int socket; message_receive(KEEPER_SOCKET, &byte, 1, &socket);) {
+	for (int socket; message_receive(KEEPER_SOCKET, &memory, sizeof(memory), &socket);) {
 		end_process(worker);
 		worker = 0;
 		if (socket >= 0) {
-			worker = start_worker(work, socket);
+			worker = start_worker(work, socket, memory);
 			close(socket);
 		}
 	}
@@ -153,10 +167,13 @@ G_GNUC_NORETURN static void keep_workers(void (*work)(int socket))
 
 static bool connect_pair(int ends[2])
 {
-	return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
+		return true;
+	shortage_note(errno);
+	return false;
 }
 
-struct sandbox *sandbox_create(void (*work)(int socket))
+struct sandbox *sandbox_create(sandbox_work *work)
 {
 	struct sandbox *sandbox = g_new(struct sandbox, 1);
 	int ends[2];
@@ -166,6 +183,8 @@ struct sandbox *sandbox_create(void (*work)(int socket))
 		return sandbox;
 	sandbox->socket = ends[0];
 	sandbox->keeper = fork();
+	if (sandbox->keeper < 0)
+		shortage_note(errno);
 	if (sandbox->keeper == 0) {
 		detach_from_recorder(ends[1]);
 		keep_workers(work);
@@ -186,7 +205,7 @@ void sandbox_destroy(struct sandbox *sandbox)
 	g_free(sandbox);
 }
 
-int sandbox_start_worker(struct sandbox *sandbox)
+int sandbox_start_worker(struct sandbox *sandbox, uint64_t memory)
 {
 	int ends[2];
 
@@ -195,7 +214,7 @@ int sandbox_start_worker(struct sandbox *sandbox)
 	setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1},
 		   sizeof(struct timeval));
 	/* If this fails, the socket reads as that of a worker that died. */
-	message_send(sandbox->socket, "", 1, ends[1]);
+	message_send(sandbox->socket, &memory, sizeof(memory), ends[1]);
 	close(ends[1]);
 	return ends[0];
 }

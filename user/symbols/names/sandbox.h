@@ -4,14 +4,18 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 struct sandbox;
 
-/* `work` is given its end of a datagram socket. */
-struct sandbox *sandbox_create(void (*work)(int socket));
+/* Is given its end of a datagram socket, and how much it may take. */
+typedef void sandbox_work(int socket, uint64_t memory, unsigned descriptors);
+
+struct sandbox *sandbox_create(sandbox_work *work);
 void sandbox_destroy(struct sandbox *sandbox);
 
 /* There is one worker at a time. Returns a socket to it, or -1. */
-int sandbox_start_worker(struct sandbox *sandbox);
+int sandbox_start_worker(struct sandbox *sandbox, uint64_t memory);
 void sandbox_end_worker(struct sandbox *sandbox);
 /* Kills the worker and starts no other. Any thread may call it. */
 void sandbox_stop(struct sandbox *sandbox);

@@ -10,7 +10,9 @@
 
 /* Files that were used before the last are kept within these. */
 #define MAX_KEPT_FILES 64
-#define MAX_KEPT_BYTES (48U << 20)
+#define KEPT_MEMORY_SHARE 10
+/* Its own, its debug file and dwz's, and one to spare. */
+#define DESCRIPTORS_PER_FILE 4
 
 struct named_file {
 	uint64_t serial;
@@ -83,10 +85,10 @@ static size_t heap_in_use(void)
 	return heap.uordblks + heap.hblkhd;
 }
 
-static void trim_kept_files(GQueue *kept)
+static void trim_kept_files(GQueue *kept, uint64_t memory, unsigned descriptors)
 {
-	while (kept->length > MAX_KEPT_FILES ||
-	       (kept->length > 1 && heap_in_use() > MAX_KEPT_BYTES)) {
+	while (kept->length > MIN(descriptors / DESCRIPTORS_PER_FILE, MAX_KEPT_FILES) ||
+	       (kept->length > 1 && heap_in_use() > memory / KEPT_MEMORY_SHARE)) {
 		named_file_destroy(g_queue_pop_tail(kept));
 		malloc_trim(0);
 	}
@@ -143,7 +145,7 @@ static bool send_answer(int socket, const GArray *lines)
 	return message_send(socket, message, size + 1, -1);
 }
 
-void worker_serve(int socket)
+void worker_serve(int socket, uint64_t memory, unsigned descriptors)
 {
 	struct name_request request;
 	GQueue kept = G_QUEUE_INIT;
@@ -162,6 +164,6 @@ void worker_serve(int socket)
 				return;
 		}
 		close(fd);
-		trim_kept_files(&kept);
+		trim_kept_files(&kept, memory, descriptors);
 	}
 }
