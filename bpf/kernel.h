@@ -118,6 +118,18 @@ static __always_inline bool is_being_rearranged(__u64 mm)
 	       (BPF_CORE_READ(space, mmap_lock.count.counter) & RWSEM_WRITER_LOCKED);
 }
 
+/* The space whose top page table this page is. Any other page gives no space. */
+static __always_inline __u64 user_of_top_table(struct page *page)
+{
+	/* A former table keeps that word, but is free now or on no list. */
+	if (!BPF_CORE_READ(page, _refcount.counter) ||
+	    (__u64)BPF_CORE_READ(page, lru.next) == LIST_POISON)
+		return 0;
+	if (bpf_core_field_exists(page->pt_mm))
+		return (__u64)BPF_CORE_READ(page, pt_mm);
+	return (__u64)BPF_CORE_READ((struct ptdesc *)page, pt_mm);
+}
+
 static __always_inline __s64 inode_modified(struct inode *inode)
 {
 	const __s64 second = 1000000000;

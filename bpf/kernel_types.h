@@ -16,6 +16,8 @@
 #define SIGBUS 7
 #define SIGKILL 9
 #define SIGSEGV 11
+#define SEND_SIG_PRIV 1 /* in place of a siginfo, from the kernel itself */
+#define LIST_POISON 0xdead000000000100
 #define MINOR_BITS 20
 
 typedef struct {
@@ -48,6 +50,12 @@ struct list_head {
 struct page {
 	struct list_head lru; /* bit 0 of its first word marks the tail of a compound page */
 	struct address_space *mapping;
+	atomic_t _refcount;
+	struct mm_struct *pt_mm; /* later in struct ptdesc */
+};
+
+struct ptdesc {
+	struct mm_struct *pt_mm;
 };
 
 struct timespec64 {

@@ -4,50 +4,39 @@
 #include "processes.h"
 
 #define GIB_SHIFT 30
-/* Calibration reads nothing past this, so that a wrong guess cannot reach device memory. */
-#define MAX_PHYSICAL_GIB 8192
+#define MAX_PHYSICAL_GIB ((ENTRY_FRAME >> GIB_SHIFT) + 1)
 #define AUDIT_STEPS 256
 
-/* A word whose address and value we know, in the first page of the ring's own structure. */
-static __always_inline __u64 known_word(void)
+/* The struct page of `known_page`. */
+static __always_inline __u64 page_of_ring(void)
 {
 	struct bpf_ringbuf_map *map = (void *)as_number(&ring);
+	__u64 index = bpf_core_field_offset(struct bpf_ringbuf, consumer_pos) >> PAGE_SHIFT;
 
-	return (__u64)BPF_CORE_READ(map, rb) + bpf_core_field_offset(struct bpf_ringbuf, pages);
+	return read_word((__u64)BPF_CORE_READ(map, rb, pages) + index * sizeof(__u64));
 }
 
-/* Whether, with this guess at the direct map, the page tables lead to the known word. */
-__noinline int try_layout(__u64 direct_map, __u32 levels)
+/*
+ * The direct map starts at a whole GiB. So our top page table, which lies in it, can be only one
+ * frame of each GiB, and that frame's struct page says so. No memory is read on a guess: in a
+ * confidential guest, reading a page that the kernel has not accepted yet is fatal.
+ */
+TURN(find_direct_map, gib, void *, unused)
 {
-	__u64 table = as_number(bpf_get_current_task_btf()->mm->pgd);
-	__u64 address = known_word(), pages = read_word(address), frame = 0;
-	__u32 shift = PAGE_SHIFT + TABLE_SHIFT * (levels - 1);
+	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+	__u64 table = as_number(mm->pgd);
+	__u64 frame = ((__u64)gib << GIB_SHIFT) + table % (1ULL << GIB_SHIFT);
 
-	for (__u32 level = 0; level < MAX_TABLE_LEVELS && level < levels; level++) {
-		__u64 entry = read_word(table + (address >> shift) % TABLE_PAGES * sizeof(entry));
-
-		frame = entry & ENTRY_FRAME;
-		if (!(entry & ENTRY_PRESENT) || frame >> GIB_SHIFT >= MAX_PHYSICAL_GIB)
-			return false;
-		table = direct_map + frame;
-		shift -= TABLE_SHIFT;
-	}
-	if (read_word(table + address % PAGE_SIZE) != pages)
+	if (user_of_top_table(page_of(frame)) != as_number(mm))
 		return false;
-	machine.direct_map = direct_map;
-	machine.table_levels = levels;
-	machine.page_array =
-		read_word(pages) - (frame >> PAGE_SHIFT) * bpf_core_type_size(struct page);
+	machine.direct_map = table - frame;
+	machine.table_levels = table_levels_for(table);
 	return true;
 }
 
-/* The direct map starts at a whole GiB, somewhere below the page table that lies in it. */
-TURN(try_next_layout, index, void *, unused)
+__noinline int leads_to_known_page(__u64 mm)
 {
-	__u64 top_table = as_number(bpf_get_current_task_btf()->mm->pgd);
-	__u64 guess = ((top_table >> GIB_SHIFT) - index) << GIB_SHIFT;
-
-	return try_layout(guess, MIN_TABLE_LEVELS) || try_layout(guess, MAX_TABLE_LEVELS);
+	return kernel_address(mm, known_page.address) == machine.direct_map + known_page.frame;
 }
 
 /* The map's own per-CPU pointer and a CPU's element differ by that CPU's offset. */
@@ -81,8 +70,10 @@ int calibrate(void *context)
 	machine.root_mount = mount_of(BPF_CORE_READ(task, fs, root.mnt));
 	machine.root_dentry = (__u64)BPF_CORE_READ(task, fs, root.dentry);
 	repeat(settings.cpu_count, find_percpu_offset, NULL);
-	repeat(MAX_PHYSICAL_GIB, try_next_layout, NULL);
-	return machine.direct_map != 0;
+	machine.page_array =
+		page_of_ring() - (known_page.frame >> PAGE_SHIFT) * bpf_core_type_size(struct page);
+	repeat(MAX_PHYSICAL_GIB, find_direct_map, NULL);
+	return machine.direct_map && leads_to_known_page(as_number(task->mm));
 }
 
 /* Adopts the targets that are not traced yet, lets go of former ones, and lists the rest. */

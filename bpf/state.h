@@ -18,6 +18,11 @@ const volatile struct {
 	__u64 comm[COMM_BYTES / sizeof(__u64)];
 } settings = {.max_spaces = MAX_SPACES};
 
+/* For calibrate(): where the collector sees the ring's first page, and its physical address. */
+struct {
+	__u64 address, frame;
+} known_page;
+
 /* Found by calibrate(). */
 struct {
 	__u64 direct_map; /* where the kernel sees physical address 0 */

@@ -26,6 +26,12 @@
 /* Swap files count up from 0. Migration entries and markers count down from 31. */
 #define FIRST_PSEUDO_SWAP_TYPE 20
 
+/* With five levels, the direct map lies below all that four can reach. */
+static __always_inline __u32 table_levels_for(__u64 direct_address)
+{
+	return direct_address < 0xffff800000000000 ? MAX_TABLE_LEVELS : MIN_TABLE_LEVELS;
+}
+
 static __always_inline bool entry_is_none(__u64 entry)
 {
 	return !(entry & ~(ENTRY_ACCESSED | ENTRY_DIRTY));

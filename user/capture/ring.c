@@ -77,6 +77,11 @@ void ring_destroy(struct ring *ring)
 	g_free(ring);
 }
 
+const void *ring_first_page(const struct ring *ring)
+{
+	return ring->consumer;
+}
+
 const void *ring_peek(struct ring *ring, size_t *size)
 {
 	/* The producer's cache line is contended, so look only when we have caught up with it. */

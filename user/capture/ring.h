@@ -14,6 +14,8 @@ struct ring;
 struct ring *ring_create(int fd, size_t size);
 void ring_destroy(struct ring *ring);
 
+const void *ring_first_page(const struct ring *ring);
+
 /* The next record, which stays in place until ring_release(). NULL if none is ready. */
 const void *ring_peek(struct ring *ring, size_t *size);
 void ring_release(struct ring *ring);

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -13,6 +14,7 @@
 #include "tracer.skel.h"
 
 #define HOOK_PREFIX "tp_btf/"
+#define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
 #define FEW_FILES 48
 
 struct tracer {
@@ -121,6 +123,35 @@ static bool explain_load_failure(GError **error)
 			     g_strerror(cause));
 }
 
+/* 0 if the kernel does not tell. */
+static uint64_t physical_address(uint64_t address)
+{
+	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	uint64_t entry;
+
+	if (fd < 0)
+		return 0;
+	if (pread(fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))) <= 0)
+		entry = 0;
+	close(fd);
+	return (entry & PAGEMAP_FRAME) * getpagesize();
+}
+
+static bool calibrate(struct tracer *tracer, GError **error)
+{
+	uint64_t address = (uintptr_t)ring_first_page(tracer->ring);
+
+	errno = EPERM; /* without CAP_SYS_ADMIN, frames read as 0 */
+	tracer->bpf->bss->known_page.address = address;
+	tracer->bpf->bss->known_page.frame = physical_address(address);
+	if (!tracer->bpf->bss->known_page.frame)
+		return recorder_fail(error, "cannot read frames from /proc/self/pagemap: %s.",
+				     g_strerror(errno));
+	return run_program(tracer->bpf->progs.calibrate) == 1 ||
+	       recorder_fail(error, "cannot find this kernel's page tables, so the numbers would "
+				    "not be exact. Paravirtual Xen guests are not supported.");
+}
+
 static bool load(struct tracer *tracer, const struct tracer_settings *settings, GError **error)
 {
 	libbpf_set_print(settings->verbose ? print_libbpf : NULL);
@@ -136,9 +167,7 @@ static bool load(struct tracer *tracer, const struct tracer_settings *settings, 
 		settings->memo_nodes, &tracer->bpf->bss->memo_epoch};
 	if (!tracer->ring || !tracer->memo.nodes)
 		return explain_load_failure(error);
-	return run_program(tracer->bpf->progs.calibrate) == 1 ||
-	       recorder_fail(error, "cannot find this kernel's page tables, so the numbers would "
-				    "not be exact. Paravirtual Xen guests are not supported.");
+	return calibrate(tracer, error);
 }
 
 static void destroy_link(void *link)
