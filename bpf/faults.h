@@ -139,6 +139,15 @@ __noinline int send_bad_fault(struct thread *thread, struct space *space,
 	return 0;
 }
 
+/* For on_oom_kill(). */
+static __always_inline void note_kill(struct task_struct *task)
+{
+	struct scratch *scratch = scratch_of(SLOT_OOM);
+
+	if (scratch)
+		scratch->killed = as_number(task);
+}
+
 SEC("tp_btf/signal_generate")
 int on_signal(__u64 *args)
 {
@@ -148,6 +157,8 @@ int on_signal(__u64 *args)
 	struct thread *thread;
 	struct space *space;
 
+	if (signal == SIGKILL && as_number((void *)args[1]) == SEND_SIG_PRIV)
+		note_kill(target);
 	if ((signal != SIGSEGV && signal != SIGBUS) || target->pid != task->pid)
 		return 0;
 	thread = thread_of(task);

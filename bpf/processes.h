@@ -374,13 +374,22 @@ int on_move_across_target(__u64 *args)
 	return 0;
 }
 
+/*
+ * Some kernels pass the victim's task, and some only its number, from which 6.1 cannot find it.
+ * But all have just sent it SIGKILL from this CPU, unless it was dying without their help.
+ */
 SEC("tp_btf/mark_victim")
 int on_oom_kill(__u64 *args)
 {
-	/* Early releases of 6.1 pass only a number here, so take no more than an address from it.
-	 */
-	struct task_struct *task = (void *)as_number((void *)args[0]);
+	struct scratch *scratch = scratch_of(SLOT_OOM);
+	__u64 victim = as_number((void *)args[0]);
+	struct task_struct *task;
 
+	if (!scratch)
+		return 0;
+	task = (void *)scratch->killed;
+	if (victim != (__u64)task && victim != (__u32)BPF_CORE_READ(task, pid))
+		return 0;
 	if (visible_pid(task) && space_of((__u64)BPF_CORE_READ(task, mm)))
 		report_process(SLOT_OOM, task, PROCESS_OOM, 0);
 	return 0;

@@ -161,6 +161,7 @@ enum slot {
 
 struct scratch {
 	__u64 percpu_offset; /* of this CPU */
+	__u64 killed;	     /* the task that the kernel last sent SIGKILL from this CPU */
 	__u64 hash;
 	struct snapshot_event snapshot;
 	struct found_region found;
