@@ -243,6 +243,8 @@ int on_count(__u64 *args)
 	__u64 mm = as_number(counted);
 	struct thread *thread = thread_of(task);
 	struct space *space = thread && thread->mm == mm ? space_with_id(thread->space) : NULL;
+	/* What a fault reclaims to make room is none of the fault's own doing, and never cached. */
+	bool reclaims = task->reclaim_state;
 	struct amount amount;
 
 	if (!space) {
@@ -256,7 +258,7 @@ int on_count(__u64 *args)
 		return 0;
 	}
 	if (threads_cache_counts()) {
-		amount = cached_amount(space, thread, mm, counter,
+		amount = cached_amount(space, reclaims ? NULL : thread, mm, counter,
 				       thread && is_releasing(&thread->call));
 		report_plain(space, counter, amount.skew, COUNT_SKEW);
 	} else {
@@ -264,7 +266,7 @@ int on_count(__u64 *args)
 	}
 	if (thread)
 		report_amount(SLOT_COUNT, thread, space, counter, amount,
-			      is_in_fault(thread, task));
+			      !reclaims && is_in_fault(thread, task));
 	else if (counter == COUNTER_SWAP)
 		report_plain(space, counter, amount.pages, COUNT_FOREIGN);
 	else if (amount.pages)

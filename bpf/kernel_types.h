@@ -263,6 +263,7 @@ struct task_struct {
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct css_set *cgroups;
 	int pagefault_disabled;
+	struct reclaim_state *reclaim_state; /* while it frees memory for an allocation */
 	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;
 };

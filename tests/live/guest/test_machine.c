@@ -50,6 +50,25 @@ TEST(reclaim)
 	assert_true(first_moment(recording)->kernel.resident < (int64_t)(12 * MIB));
 }
 
+/* Each fault past the limit first reclaims other pages of the same process. */
+TEST(faults_that_swap_out_count_once)
+{
+	const struct cgroup *cgroup = cgroup_create(NULL, "swapping");
+	struct recording *recording;
+
+	swap_on();
+	write_file(text("%s/memory.max", cgroup->directory), "8M");
+	recording = record_in(cgroup, "outgrow_memory");
+	recording_finish(recording);
+	assert_true(first_moment(recording)->kernel.swap >= (int64_t)(8 * MIB));
+	assert_whole(recording);
+	assert_totals(recording, first_moment(recording));
+	assert_bytes("faulted",
+		     folded_through(folded(recording, "--metric faulted"), "first_writer"),
+		     16 * MIB);
+	assert_in_range(folded_total(folded(recording, "--at peak --kind anon")), 4 * MIB, 8 * MIB);
+}
+
 TEST(khugepaged)
 {
 	struct recording *recording;

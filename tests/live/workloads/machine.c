@@ -66,6 +66,14 @@ SCENARIO(reclaim)
 	hold_writers("changed", memory);
 }
 
+SCENARIO(outgrow_memory)
+{
+	/* Or its code and its stack would go out and come back too. */
+	MUST(mlockall(MCL_CURRENT) == 0);
+	first_writer(area(2 * LENGTH), 2 * LENGTH);
+	hold("touched");
+}
+
 static bool is_resident(char *page)
 {
 	unsigned char resident;
