@@ -1,13 +1,12 @@
 /* Giving each traced address space an id and an entry, and taking them back. */
 #pragma once
 
-#include "state.h"
+#include "withheld.h"
 
-/* Skips the ids that have no entry, and those whose entries are still in use. */
+/* Skips the ids whose entries are still in use. */
 TURN(try_next_id, tries, __u32 *, claimed)
 {
-	__u32 serial = __sync_add_and_fetch(&last_space, 1);
-	__u32 id = serial / settings.max_spaces * MAX_SPACES + serial % settings.max_spaces;
+	__u32 id = __sync_add_and_fetch(&last_space, 1);
 	struct space *space = space_entry(id);
 
 	if (!id || !space || __sync_val_compare_and_swap(&space->id, 0, id))

@@ -12,11 +12,11 @@ const volatile struct {
 	__u32 cpu_count;
 	__u32 stack_size;
 	__u32 ring_size;
-	__u32 max_spaces; /* the entries of `spaces`: MAX_SPACES or fewer */
+	__u32 max_spaces; /* the entries of `spaces`: a power of two */
 	__u32 memo_nodes;
 	__u64 cgroup;
 	__u64 comm[COMM_BYTES / sizeof(__u64)];
-} settings = {.max_spaces = MAX_SPACES};
+} settings;
 
 /* For calibrate(): where the collector sees the ring's first page, and its physical address. */
 struct {
@@ -189,7 +189,6 @@ struct {
 /* By the low bits of their ids, so that a thread finds its own without hashing. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, MAX_SPACES);
 	__type(key, __u32);
 	__type(value, struct space);
 } spaces SEC(".maps");
@@ -197,7 +196,6 @@ struct {
 /* By the address of the kernel's mm_struct. 0 while the space is being opened. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_SPACES);
 	__type(key, __u64);
 	__type(value, __u32);
 } space_ids SEC(".maps");
@@ -243,9 +241,14 @@ static __always_inline struct scratch *scratch_of(__u32 slot)
 	return bpf_map_lookup_elem(&scratches, &slot);
 }
 
+static __always_inline __u32 space_index(__u32 id)
+{
+	return id & (settings.max_spaces - 1);
+}
+
 static __always_inline struct space *space_entry(__u32 id)
 {
-	__u32 index = id % MAX_SPACES;
+	__u32 index = space_index(id);
 
 	return bpf_map_lookup_elem(&spaces, &index);
 }
@@ -266,7 +269,7 @@ static __always_inline struct space *space_of(__u64 mm)
 
 static __always_inline struct cpu_counts *cpu_counts_of(const struct space *space, __u32 cpu)
 {
-	__u32 index = cpu * settings.max_spaces + space->id % MAX_SPACES;
+	__u32 index = cpu * settings.max_spaces + space_index(space->id);
 
 	return bpf_map_lookup_elem(&cpu_counts, &index);
 }

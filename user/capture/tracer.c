@@ -62,12 +62,16 @@ static void configure(struct tracer_bpf *bpf, const struct tracer_settings *sett
 	bpf->rodata->settings.stack_size = settings->stack_size;
 	bpf->rodata->settings.ring_size = settings->ring_size;
 	bpf->rodata->settings.memo_nodes = settings->memo_nodes;
+	bpf->rodata->settings.max_spaces = settings->space_count;
 	bpf->rodata->settings.cgroup = settings->cgroup;
 	if (settings->comm)
 		g_strlcpy((char *)bpf->rodata->settings.comm, settings->comm, COMM_BYTES);
 	bpf_map__set_max_entries(bpf->maps.ring, settings->ring_size);
 	bpf_map__set_max_entries(bpf->maps.memo, settings->memo_nodes);
-	bpf_map__set_max_entries(bpf->maps.cpu_counts, MAX_SPACES * libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(bpf->maps.spaces, settings->space_count);
+	bpf_map__set_max_entries(bpf->maps.space_ids, settings->space_count);
+	bpf_map__set_max_entries(bpf->maps.cpu_counts,
+				 settings->space_count * libbpf_num_possible_cpus());
 	bpf_program__set_autoload(bpf->progs.on_signal_to_recorder,
 				  settings->filter == FILTER_COMMAND);
 	bpf_program__set_autoload(bpf->progs.on_rename_to_target, settings->filter == FILTER_COMM);
