@@ -48,10 +48,9 @@ static __always_inline void send_count(struct space *space, struct count_event *
 {
 	event->head.type = EVENT_COUNT;
 	event->head.space = space->id;
-	if (try_send(&event->head, sizeof(*event), PRIORITY_NORMAL, false))
-		return;
-	note_damage(space, LOSS_RING_FULL);
-	keep_lost_amount(space, event->counter, event->pages);
+	if (!catch_up(space, PRIORITY_RESUME) ||
+	    !try_send(&event->head, sizeof(*event), PRIORITY_NORMAL, false))
+		withhold(space, event->counter, event->pages, LOSS_RING_FULL);
 }
 
 __noinline int report_plain(struct space *space, __u32 counter, __s32 pages, __u32 cause)
@@ -141,15 +140,16 @@ static __always_inline void report_fault(__u32 slot, struct thread *thread, stru
 	event->pages = pages;
 	event->counter = counter;
 	thread->fault.replaced = COUNTER_COUNT;
-	if (placed && pages == 1 && event->replaced == COUNTER_COUNT)
+	if (!catch_up(space, PRIORITY_RESUME))
+		sent = false;
+	else if (placed && pages == 1 && event->replaced == COUNTER_COUNT)
 		sent = try_send_page(&thread->run, event);
 	else
 		sent = try_send(&event->head, sizeof(*event), PRIORITY_NORMAL, false);
 	if (!sent) {
-		note_damage(space, LOSS_RING_FULL);
-		keep_lost_amount(space, counter, pages);
 		if (event->replaced != COUNTER_COUNT)
-			keep_lost_amount(space, event->replaced, -1);
+			withhold(space, event->replaced, -1, LOSS_RING_FULL);
+		withhold(space, counter, pages, LOSS_RING_FULL);
 	} else if (!placed) {
 		find_faulted_pages(slot, thread, pages);
 	}
@@ -254,7 +254,7 @@ int on_count(__u64 *args)
 	if (!space)
 		return 0;
 	if (!counted->mm_users.counter) { /* the teardown is no event */
-		forget_space(mm);
+		end_space(space, mm);
 		return 0;
 	}
 	if (threads_cache_counts()) {
@@ -278,9 +278,10 @@ SEC("tp_btf/exit_mmap")
 int on_teardown(__u64 *args)
 {
 	__u64 mm = as_number((void *)args[0]);
+	struct space *space = space_of(mm);
 
-	if (space_of(mm))
-		forget_space(mm);
+	if (space)
+		end_space(space, mm);
 	return 0;
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "ring.h"
+#include "withheld.h"
 
 #define SWAP_TRIES 8
 /* The kernel flushes a thread's cache once it has seen more faults than this. */
@@ -132,20 +132,17 @@ __noinline int recount(struct space *space, __u64 mm)
 
 	if (!space)
 		return AUDIT_GONE;
-	event = bpf_ringbuf_reserve(&ring, sizeof(*event), 0);
+	event = catch_up(space, PRIORITY_VITAL) ? reserve(sizeof(*event), PRIORITY_VITAL) : NULL;
 	if (!event)
 		return AUDIT_NO_ROOM;
-	break_runs();
 	damaged = space->damaged;
 	space->damaged = 0;
 	event->head = (struct event){.type = EVENT_RECOUNT,
 				     .flags = damaged ? RECOUNT_DAMAGED : 0,
 				     .space = space->id,
 				     .time = bpf_ktime_get_ns()};
-	for (__u32 counter = 0; counter < COUNTER_COUNT; counter++) {
-		event->lost[counter] = __sync_lock_test_and_set(&space->lost[counter], 0);
+	for (__u32 counter = 0; counter < COUNTER_COUNT; counter++)
 		event->unseen[counter] = take_shared_change(space, mm, counter);
-	}
 	loop = (struct recount_loop){event, space};
 	if (!threads_cache_counts())
 		repeat(settings.cpu_count, recount_cpu, &loop);

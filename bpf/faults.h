@@ -16,10 +16,8 @@ __noinline int lose_unended_fault(struct thread *thread)
 	     threads_cache_counts() && thread && space && counter < COUNTER_COUNT; counter++) {
 		__s32 pages = take_cached_change(thread, counter, cached_count(task, counter));
 
-		if (!pages)
-			continue;
-		keep_lost_amount(space, counter, pages);
-		note_damage(space, LOSS_FAULT_END);
+		if (pages)
+			withhold(space, counter, pages, LOSS_FAULT_END);
 	}
 	return 0;
 }

@@ -179,14 +179,10 @@ __noinline int read_pages(__u32 slot, struct pages_event *event)
  */
 static __always_inline struct pages_event *reserve_pages(struct scan *scan)
 {
-	struct pages_event *event;
+	struct pages_event *event = reserve(sizeof(*event), PRIORITY_SCAN);
 
-	if (!ring_admits(ring_used() + sizeof(*event), PRIORITY_SCAN))
-		return NULL;
-	event = bpf_ringbuf_reserve(&ring, sizeof(*event), 0);
 	if (!event)
 		return NULL;
-	break_runs();
 	__builtin_memset(event, 0, sizeof(*event));
 	event->head = scan->head;
 	event->head.type = EVENT_PAGES;

@@ -242,6 +242,8 @@ static __always_inline void report_process(__u32 slot, struct task_struct *task,
 {
 	struct scratch *scratch = scratch_of(slot);
 
+	catch_up(space_of((__u64)BPF_CORE_READ((struct task_struct *)as_number(task), mm)),
+		 PRIORITY_VITAL);
 	begin_process(slot, as_number(task), cause);
 	if (scratch)
 		scratch->process.status = status;

@@ -6,6 +6,7 @@
 /* How many sixteenths of the ring a record may fill. */
 enum priority {
 	PRIORITY_SNAPSHOT = 10,
+	PRIORITY_RESUME = 12, /* lower, so that a loss is one stretch and not every other record */
 	PRIORITY_NORMAL = 13,
 	PRIORITY_SCAN = 14,
 	PRIORITY_MARK = 15,
@@ -52,6 +53,19 @@ static __always_inline void break_runs(void)
 	__sync_fetch_and_add(&run_breaks, 1);
 }
 
+/* Room for a record that is built in place, or NULL. */
+static __always_inline void *reserve(__u64 size, enum priority priority)
+{
+	void *record;
+
+	if (!ring_admits(ring_used() + size, priority))
+		return NULL;
+	record = bpf_ringbuf_reserve(&ring, size, 0);
+	if (record)
+		break_runs();
+	return record;
+}
+
 static __always_inline bool try_send(struct event *head, __u64 size, enum priority priority,
 				     bool urgent)
 {
@@ -80,12 +94,6 @@ static __always_inline bool send(struct space *space, struct event *head, __u64 
 		return true;
 	note_damage(space, LOSS_RING_FULL);
 	return false;
-}
-
-/* Keeps the total right when the record with an amount was lost. */
-static __always_inline void keep_lost_amount(struct space *space, __u32 counter, __s64 pages)
-{
-	__sync_fetch_and_add(&space->lost[counter % COUNTER_COUNT], pages);
 }
 
 static __always_inline struct event thread_head(const struct thread *thread, enum event_type type,

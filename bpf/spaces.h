@@ -41,6 +41,13 @@ static __always_inline void forget_space(__u64 mm)
 		release_id(id);
 }
 
+/* For a space that is being torn down. */
+static __always_inline void end_space(struct space *space, __u64 mm)
+{
+	catch_up(space, PRIORITY_VITAL);
+	forget_space(mm);
+}
+
 /* Returns the id for a space that no one else is opening, or 0. No hook finds it yet. */
 __noinline __u32 reserve_space(__u64 mm, __u64 inherited_code)
 {
@@ -57,7 +64,7 @@ __noinline __u32 reserve_space(__u64 mm, __u64 inherited_code)
 	}
 	/* The id must stay, or another space could claim the entry. */
 	__builtin_memset(&space->code, 0, sizeof(*space) - offsetof(struct space, code));
-	space->damaged = space->doubtful = 0;
+	space->damaged = space->withholds = space->doubtful = 0;
 	space->code = inherited_code;
 	if (!inherited_code)
 		renew_code(space);

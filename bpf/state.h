@@ -52,13 +52,14 @@ __u64 run_breaks OWN_CACHE_LINE; /* counts the records that no run may grow past
 __u8 vdso_32[MAX_VDSO_BYTES];
 
 struct space {
-	__u32 id;	   /* 0 in a free entry */
-	__u16 damaged;	   /* records were lost since the last recount */
-	__u16 doubtful;	   /* pages came or went at no known address since the last audit */
+	__u32 id;     /* 0 in a free entry */
+	__u8 damaged; /* records were lost since the last recount */
+	__u8 withholds;
+	__u8 doubtful;	   /* pages came or went at no known address since the last audit */
 	__u64 code;	   /* changes whenever an address may mean other code */
 	__u64 listing_due; /* the earliest time at which a mark lists its regions again */
 	__s64 shared[COUNTER_COUNT]; /* as last seen */
-	__s64 lost[COUNTER_COUNT];
+	struct withheld withheld;
 	__u64 local_counts[COUNTER_COUNT]; /* per-CPU pointers, kept here to save a read */
 };
 

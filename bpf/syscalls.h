@@ -92,6 +92,10 @@ __noinline int send_call(struct thread *thread, struct space *space, __u32 stack
 
 	if (!thread)
 		return false;
+	if (!catch_up(space, PRIORITY_RESUME)) {
+		note_damage(space, LOSS_RING_FULL);
+		return false;
+	}
 	event.head = thread_head(thread, EVENT_CALL, thread->call.name);
 	event.head.stack = stack;
 	__builtin_memcpy(event.args, thread->call.args, sizeof(event.args));

@@ -28,6 +28,7 @@ enum counter { COUNTER_FILE, COUNTER_ANON, COUNTER_SWAP, COUNTER_SHMEM, COUNTER_
 enum event_type {
 	EVENT_FAULT,
 	EVENT_COUNT,
+	EVENT_WITHHELD,
 	EVENT_RECOUNT,
 	EVENT_CALL,
 	EVENT_RETURN,
@@ -100,12 +101,22 @@ struct count_event {
 	};
 };
 
+/* The amounts of the records that found no room, one after the other. */
+struct withheld {
+	__s32 pages[COUNTER_COUNT];
+	__s32 fall[COUNTER_COUNT]; /* since the RSS was highest among them */
+};
+
+struct withheld_event {
+	struct event head;
+	struct withheld amounts;
+};
+
 #define RECOUNT_DAMAGED 1 /* records of this space were lost */
 
 /* What the records so far do not add up to. */
 struct recount_event {
 	struct event head;
-	__s64 lost[COUNTER_COUNT];   /* in records that found no room */
 	__s64 unseen[COUNTER_COUNT]; /* never passed a hook: at first, the whole count */
 };
 

@@ -24,38 +24,43 @@ static void assert_every_report_says(const struct recording *recording, const ch
 		assert_says(recording, commands[i], word);
 }
 
-/* Follows `service burst` from its hold after the burst to its end. */
-static void assert_recovers(struct recording *recording, const struct moment *changed)
+/* Follows a workload from its hold called "changed", after a loss, to its `last`, which it gives.
+ */
+static const struct moment *assert_recovers(struct recording *recording,
+					    const struct moment *changed, const char *last)
 {
-	const struct moment *recovered, *emptied;
+	const struct moment *recovered = recording_settle(recording, changed), *emptied;
 
-	recording_catch_up(recording);
-	recovered = recording_settle(recording, changed);
 	release_hold();
-	emptied = await_hold(recording->recorder, "emptied");
-	emptied = recording_settle(recording, emptied);
+	emptied = recording_settle(recording, await_hold(recording->recorder, last));
 	release_hold();
 	assert_status(recording->recorder, 0);
 
+	assert_true(info_figure(recording, "lost_events") > 0);
+	assert_contains(child_stderr(recording->recorder), "lost");
 	assert_totals(recording, recovered);
 	assert_regions(recording, recovered);
 	assert_totals(recording, emptied);
-	assert_claims(recording, emptied);
+	assert_bytes("early_writer",
+		     folded_through(folded_at(recording, emptied, ""), "early_writer"), 0);
+	return emptied;
 }
 
+/* The program works on while the recorder recovers, and loses again. */
 TEST(a_tiny_buffer_recovers_to_the_exact_rss)
 {
-	struct recording *recording = record(TINY_BUFFER " -- %s burst", workload_path("service"));
+	struct recording *recording = record(TINY_BUFFER " -- %s churn", workload_path("service"));
+	pid_t pid = await_hold(recording->recorder, "idle")->pid;
 
-	await_hold(recording->recorder, "idle");
 	release_hold();
-	assert_recovers(recording, await_hold(recording->recorder, "changed"));
-	if (info_figure(recording, "lost_events") || info_figure(recording, "lost_stacks"))
-		assert_says(recording, "report", "lost");
-	else
-		assert_bytes("the burst",
-			     folded_through(folded(recording, "--metric faulted"), "[stack lost]"),
-			     0);
+	for (int round = 0; round < 2; round++) {
+		freeze(child_pid(recording->recorder));
+		await_faults(pid, 50000);
+		thaw(child_pid(recording->recorder));
+		recording_catch_up(recording);
+	}
+	kill(pid, SIGUSR1);
+	assert_recovers(recording, await_hold(recording->recorder, "changed"), "rewritten");
 }
 
 TEST(a_stopped_recorder_holds_nothing_up_and_states_its_loss)
@@ -67,12 +72,73 @@ TEST(a_stopped_recorder_holds_nothing_up_and_states_its_loss)
 	freeze(child_pid(recording->recorder));
 	release_hold();
 	changed = await_hold(recording->recorder, "changed");
-	g_usleep(2 * G_TIME_SPAN_SECOND);
 	thaw(child_pid(recording->recorder));
-	assert_recovers(recording, changed);
-	assert_true(info_figure(recording, "lost_events") > 0);
-	assert_contains(child_stderr(recording->recorder), "lost");
+	recording_catch_up(recording);
+	assert_claims(recording, assert_recovers(recording, changed, "emptied"));
 	assert_every_report_says(recording, "lost");
+}
+
+static void assert_peak_survives_loss(bool dies_meanwhile)
+{
+	struct recording *recording = record(TINY_BUFFER " -- %s spike", workload_path("service"));
+	pid_t pid = await_hold(recording->recorder, "idle")->pid;
+	struct footprint top;
+
+	freeze(child_pid(recording->recorder));
+	release_hold();
+	AWAIT(kernel_state(pid) == 'T');
+	top = kernel_footprint(pid);
+	thaw(pid);
+	AWAIT(kernel_state(pid) == 'S');
+	if (!dies_meanwhile) {
+		thaw(child_pid(recording->recorder));
+		recording_catch_up(recording);
+	}
+	kill(pid, SIGKILL);
+	AWAIT(!dies_meanwhile || kernel_state(pid) == 'Z');
+	thaw(child_pid(recording->recorder));
+	assert_status(recording->recorder, 128 + SIGKILL);
+
+	assert_bytes("the peak", folded_total(folded(recording, "--at peak")), top.resident);
+	assert_bytes("its anonymous part", folded_total(folded(recording, "--at peak --kind anon")),
+		     top.anon);
+	assert_true(folded_through(folded(recording, "--at peak"), "[stack lost]") >=
+		    (int64_t)(16 * MIB));
+	assert_status(run("%s report %s --fail-over 16M", rssblame_path(), recording->trace), 3);
+}
+
+TEST(a_peak_inside_a_loss_is_exact)
+{
+	assert_peak_survives_loss(false);
+}
+
+TEST(a_peak_inside_a_loss_outlives_its_process)
+{
+	assert_peak_survives_loss(true);
+}
+
+/* The recorder takes this for a cgroup of 16 MiB, and so has room for 1,024 spaces. */
+static int64_t events_lost_to_a_throng(int children)
+{
+	struct recording recording = {.trace = text("throng-%d.rssb", children)};
+	const struct moment *afterwards;
+
+	recording.recorder = start("unshare -m sh -ec 'mount -t tmpfs none $0; "
+				   "echo %zu >$0/memory.max; exec \"$@\"' /sys/fs/cgroup "
+				   "%s record --buffer 64M -o %s -- %s throng %d",
+				   (size_t)(16 * MIB), rssblame_path(), recording.trace,
+				   workload_path("service"), children);
+	afterwards = await_hold(recording.recorder, "afterwards");
+	release_hold();
+	assert_status(recording.recorder, 0);
+	assert_exact(&recording, afterwards);
+	return info_figure(&recording, "lost_events");
+}
+
+TEST(running_out_of_spaces_is_a_loss)
+{
+	assert_int_equal(events_lost_to_a_throng(1000), 0);
+	assert_true(events_lost_to_a_throng(1050) >= 1 + 1050 - 1024);
 }
 
 /* The ids that a process's descriptors hold, from fdinfo lines such as "prog_id:". */

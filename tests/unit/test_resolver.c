@@ -239,11 +239,13 @@ TEST(pages_that_came_and_went_unseen_do_not_pile_up)
 TEST(lost_records_are_made_up_for)
 {
 	g_autoptr(Fixture) fixture = fixture_create(6);
-	struct recount_event recount = {.head = {.type = EVENT_RECOUNT, .flags = RECOUNT_DAMAGED},
-					.lost[COUNTER_ANON] = 1};
+	struct withheld_event withheld = {.head.type = EVENT_WITHHELD,
+					  .amounts.pages[COUNTER_ANON] = 1};
+	struct recount_event recount = {.head = {.type = EVENT_RECOUNT, .flags = RECOUNT_DAMAGED}};
 
 	feed_faults(fixture, A, 11, 0, 3);
 	feed_call(fixture, B, CALL_MADVISE, 0, 2, MADV_DONTNEED, 0);
+	feed(fixture, &withheld.head, sizeof(withheld), 0, 0);
 	feed(fixture, &recount.head, sizeof(recount), 0, 0);
 	feed_mark(fixture);
 	feed_audit(fixture, "..####");

@@ -109,6 +109,22 @@ void add_slack(struct space *space, enum page_kind kind, int64_t pages)
 		stir(space);
 }
 
+void add_shown_slack(struct space *space, const int64_t pages[KIND_COUNT])
+{
+	struct actor unknown = {.stack = space->unknown_owner};
+
+	/* Losses first, so that no false peak shows. */
+	for (int direction = LOSSES; direction >= GAINS; direction--)
+		for (enum page_kind kind = 0; kind < KIND_COUNT; kind++) {
+			if (pages[kind] * sign_of(direction) <= 0)
+				continue;
+			emit_amount(space, kind, pages[kind], unknown,
+				    unknown.stack == STACK_BEFORE_TRACING ? PAGES_BASELINE : 0);
+			space->slack[kind].shown += pages[kind];
+			add_slack(space, kind, pages[kind]);
+		}
+}
+
 static void show_balance(struct space *space, enum page_kind kind, struct balance *balance,
 			 int64_t pages, struct actor actor)
 {

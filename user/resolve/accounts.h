@@ -14,6 +14,8 @@ void account_emptied(struct space *space, struct range range, struct thread *thr
 
 void add_credit(struct thread *thread, enum page_kind kind, int64_t pages);
 void add_slack(struct space *space, enum page_kind kind, int64_t pages);
+/* The same for each kind, and into the trace at once, as pages that came or went. */
+void add_shown_slack(struct space *space, const int64_t pages[KIND_COUNT]);
 void set_unknown_owner(struct space *space, uint32_t stack);
 
 /* Ends a thread's credit. What is left was a miscount if all its pages were `seen`, else a claim.

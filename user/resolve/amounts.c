@@ -189,25 +189,48 @@ void handle_count(struct space *space, struct thread *thread, const struct count
 	}
 }
 
+static void note_loss(struct space *space)
+{
+	announce_unborn(space);
+	if (space->unknown_owner != STACK_BEFORE_TRACING)
+		set_unknown_owner(space, STACK_LOST);
+}
+
+/* Takes the total up to where it was highest during the loss, and then down to where it ended. */
+void handle_withheld(struct space *space, const struct withheld_event *event)
+{
+	const struct withheld *amounts = &event->amounts;
+	int64_t up[KIND_COUNT], down[KIND_COUNT];
+
+	for (uint32_t counter = 0; counter < COUNTER_COUNT; counter++) {
+		if (counter == COUNTER_SWAP)
+			continue;
+		up[counter_kind(counter)] =
+			(int64_t)amounts->pages[counter] + amounts->fall[counter];
+		down[counter_kind(counter)] = -(int64_t)amounts->fall[counter];
+	}
+	note_loss(space);
+	show_balances(space);
+	add_shown_slack(space, up);
+	add_shown_slack(space, down);
+	note_swap(space, amounts->pages[COUNTER_SWAP]);
+}
+
 void handle_recount(struct space *space, const struct recount_event *event)
 {
 	if (event->head.flags & RECOUNT_DAMAGED) {
-		announce_unborn(space);
+		note_loss(space);
 		while (space->busy_threads->len)
 			abandon_call(space->busy_threads->pdata[0]);
-		if (space->unknown_owner != STACK_BEFORE_TRACING)
-			set_unknown_owner(space, STACK_LOST);
 		space->audit.wants_whole = true;
 		space->audit.covered = 0;
 		space->audit.failures = 0;
 		stir(space);
 	}
 	for (uint32_t counter = 0; counter < COUNTER_COUNT; counter++) {
-		int64_t pages = event->lost[counter] + event->unseen[counter];
-
 		if (counter == COUNTER_SWAP)
-			note_swap(space, pages);
+			note_swap(space, event->unseen[counter]);
 		else
-			add_slack(space, counter_kind(counter), pages);
+			add_slack(space, counter_kind(counter), event->unseen[counter]);
 	}
 }

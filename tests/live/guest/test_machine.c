@@ -153,35 +153,34 @@ static void pin_threads(pid_t pid, int cpu)
 			errno);
 }
 
-static unsigned long minor_faults(pid_t pid)
-{
-	g_auto(GStrv) fields = g_strsplit(kernel_file(pid, "stat"), " ", -1);
-
-	return strtoul(fields[9], NULL, 10);
-}
-
 /* Linux 6.1 loses that CPU's first faults, and says so. Later ones have their owners again. */
 static void assert_hook_is_mended(struct recording *recording, pid_t pid)
 {
 	const struct moment *settled, *rewritten;
-	unsigned long faults;
+	const char *owners;
 
-	pin_threads(pid, 1);
-	faults = minor_faults(pid);
-	AWAIT(minor_faults(pid) > faults + 500);
 	kill(pid, SIGUSR1);
 	settled = recording_settle(recording, await_hold(recording->recorder, "changed"));
 	release_hold();
 	rewritten = await_hold(recording->recorder, "rewritten");
 	release_hold();
 	recording_finish(recording);
+	owners = folded_at(recording, settled, "");
+	assert_true(info_figure(recording, "lost_events") > 0);
 	assert_totals(recording, settled);
-	assert_totals(recording, rewritten);
-	assert_claims(recording, rewritten);
+	assert_bytes("[unattributed]", folded_through(owners, "[unattributed]"), 0);
+	assert_in_range(folded_through(owners, "[stack lost]"), 0,
+			info_figure(recording, "lost_events") * PAGE);
+	assert_exact(recording, rewritten);
 	assert_regions(recording, settled);
 	assert_regions(recording, rewritten);
-	if (!info_figure(recording, "lost_events"))
-		assert_exact(recording, settled);
+}
+
+/* Until the process has worked, and the recorder has seen how things stand. */
+static void await_work(const struct recording *recording, pid_t pid)
+{
+	await_faults(pid, 500);
+	recording_catch_up(recording);
 }
 
 TEST(a_cpu_goes_offline_and_comes_back)
@@ -189,16 +188,18 @@ TEST(a_cpu_goes_offline_and_comes_back)
 	struct recording *recording = record("-- %s churn", workload_path("service"));
 	pid_t pid = await_hold(recording->recorder, "idle")->pid;
 
+	pin_threads(pid, 1);
 	release_hold();
-	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
+	await_work(recording, pid);
 	change_setting("/sys/devices/system/cpu/cpu1/online", "0");
-	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
+	await_work(recording, pid);
 	change_setting("/sys/devices/system/cpu/cpu1/online", "1");
+	pin_threads(pid, 1);
+	await_work(recording, pid);
 	if (g_str_has_prefix(read_file("/proc/sys/kernel/osrelease"), "6.1.")) {
 		assert_hook_is_mended(recording, pid);
 		return;
 	}
-	g_usleep(200 * G_TIME_SPAN_MILLISECOND);
 	kill(pid, SIGUSR1);
 	assert_audited(recording);
 }

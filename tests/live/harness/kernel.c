@@ -127,6 +127,20 @@ char kernel_state(pid_t tid)
 	return strrchr(stat, ')')[2];
 }
 
+static uint64_t kernel_faults(pid_t pid)
+{
+	g_auto(GStrv) fields = g_strsplit(strrchr(kernel_file(pid, "stat"), ')'), " ", -1);
+
+	return g_ascii_strtoull(fields[8], NULL, 10);
+}
+
+void await_faults(pid_t pid, uint64_t more)
+{
+	uint64_t faults = kernel_faults(pid);
+
+	AWAIT(kernel_faults(pid) > faults + more);
+}
+
 const pid_t *kernel_children(pid_t pid)
 {
 	GArray *children = g_array_new(true, false, sizeof(pid_t));

@@ -18,6 +18,8 @@ const char *kernel_file(pid_t pid, const char *name);
 
 /* The letter that ps shows for a thread's state, or 0 if there is no such thread. */
 char kernel_state(pid_t tid);
+/* Waits until a process has had so many more faults. */
+void await_faults(pid_t pid, uint64_t more);
 /* The children of a process's first thread, the oldest first, ended by 0. */
 const pid_t *kernel_children(pid_t pid);
 

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 WRITER(early_writer)
 WRITER(late_writer)
@@ -116,9 +117,49 @@ SCENARIO(burst)
 	hold("changed");
 
 	MUST(munmap(memory, pages * PAGE) == 0);
-	late_writer(late, MIB);
+	/* So few that the ring holds a snapshot for each. */
+	late_writer(late, 32 * PAGE);
+	claim("late_writer", late, MIB);
 	claim_nothing("early_writer");
 	hold("emptied");
+}
+
+/* Fills a small ring, grows and shrinks. It stops at the top, and pauses at the end. */
+SCENARIO(spike)
+{
+	char *memory = area(16 * MIB), *file = map_file(data_file(MIB), MIB, PROT_READ, MAP_SHARED);
+
+	hold("idle");
+	for (int i = 0; i < 2000; i++) {
+		early_writer(memory, PAGE);
+		MUST(madvise(memory, PAGE, MADV_DONTNEED) == 0);
+	}
+	read_pages(file, MIB);
+	late_writer(memory, 16 * MIB);
+	raise(SIGSTOP);
+	MUST(munmap(file, MIB) == 0 && munmap(memory, 12 * MIB) == 0);
+	late_writer(area(MIB), MIB);
+	pause();
+}
+
+/* Has as many children at once as the argument says, and then one more. */
+SCENARIO(throng)
+{
+	char *memory = area(MIB), end;
+	int ends[2];
+
+	MUST(pipe(ends) == 0);
+	for (size_t i = number_argument(0); i > 0; i--)
+		if (fork() == 0)
+			_exit(close(ends[1]) || read(ends[0], &end, 1));
+	close(ends[1]);
+	for (size_t i = number_argument(0); i > 0; i--)
+		MUST(wait(NULL) > 0);
+	IN_CHILD({
+		child_writer(memory, MIB);
+		claim("child_writer", memory, MIB);
+		hold("afterwards");
+	});
 }
 
 /* Touches as many bytes as the argument says, and exits. */
