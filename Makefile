@@ -26,7 +26,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Wall $
 	-Wno-unknown-warning-option -Wno-default-const-init-var-unsafe
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
+SOURCES := $(filter-out user/packaging/%,$(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SKELETON := $(BUILD)/generated/tracer.skel.h
 

@@ -17,9 +17,15 @@ uninstall:
 
 static: $(BUILD)/static/rssblame
 
-$(BUILD)/static/rssblame: $(OBJECTS)
+# An archive, and last, so that it is only used where elfutils lacks what it has.
+$(BUILD)/static/stopgaps.a: $(BUILD)/user/packaging/elfutils_search.o
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) -static $^ $(LDLIBS) $(shell pkg-config --static --libs $(LIBRARIES)) -o $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/static/rssblame: $(OBJECTS) $(BUILD)/static/stopgaps.a
+	$(call step,Linking $@)
+	$(CC) $(LDFLAGS) -static $(OBJECTS) $(LDLIBS) $(shell pkg-config --static --libs $(LIBRARIES)) \
+		$(lastword $^) -o $@
 
 DEB_ROOT = $(BUILD)/deb/debian/rssblame
 
