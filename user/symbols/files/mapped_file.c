@@ -79,5 +79,9 @@ int mapped_file_open(const struct code_mapping *mapping, const struct code_view 
 		if (fd >= 0 && other)
 			*root = other;
 	}
+	/* When we are in a chroot, a path from another mount namespace begins with the way to it.
+	 */
+	for (const char *rest = mapping->path; fd < 0 && *rest && (rest = strchr(rest + 1, '/'));)
+		fd = open_if_same(NULL, rest, mapping, true);
 	return fd;
 }
