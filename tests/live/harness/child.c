@@ -3,6 +3,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 struct child {
@@ -14,6 +15,7 @@ struct child {
 };
 
 static GList *children;
+static struct rlimit usual_descriptors;
 
 int shell_status(int wait_status)
 {
@@ -34,6 +36,21 @@ static void child_destroy(void *data)
 	g_free(child);
 }
 
+void raise_limit(int resource)
+{
+	struct rlimit old;
+
+	getrlimit(resource, &old);
+	setrlimit(resource, &(struct rlimit){old.rlim_max, old.rlim_max});
+}
+
+/* Each command keeps two descriptors until its test ends, and a slow machine is polled often. */
+__attribute__((constructor)) static void allow_many_commands(void)
+{
+	getrlimit(RLIMIT_NOFILE, &usual_descriptors);
+	raise_limit(RLIMIT_NOFILE);
+}
+
 static int capture_file(void)
 {
 	int fd = memfd_create("captured", MFD_CLOEXEC);
@@ -51,6 +68,7 @@ static void become(const struct child *child)
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	dup2(child->stdout_fd, STDOUT_FILENO);
 	dup2(child->stderr_fd, STDERR_FILENO);
+	setrlimit(RLIMIT_NOFILE, &usual_descriptors);
 }
 
 struct child *start_prepared(GSpawnChildSetupFunc prepare, void *data, const char *format, ...)

@@ -33,3 +33,5 @@ const char *child_stderr(const struct child *child);
 /* Prints the command lines and the messages of this test's children, to explain a failure. */
 void children_describe(void);
 int shell_status(int wait_status);
+/* Raises this process's soft limit of that kind to the hard one. */
+void raise_limit(int resource);

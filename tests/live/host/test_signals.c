@@ -1,6 +1,7 @@
 /* Signals, job control and the terminal are the command's, and a recording ends when it should. */
 #include "harness/live.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #define CTRL_C "\003"
@@ -30,11 +31,18 @@ static pid_t waiting_worker(const char *output)
 	return (pid_t)strtol(strstr(output, "waiting ") + strlen("waiting "), NULL, 10);
 }
 
+/* As far as is allowed: sudo lowers the hard limit, and root in a container cannot raise it. */
+static void allow_cores(G_GNUC_UNUSED void *unused)
+{
+	if (setrlimit(RLIMIT_CORE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY}) != 0)
+		raise_limit(RLIMIT_CORE);
+}
+
 TEST(the_recorder_dies_of_the_commands_signal_and_dumps_no_core)
 {
-	struct child *child = run("prlimit --core=unlimited %s record -- prlimit --core=0 sh -c "
-				  "'kill -SEGV $$'",
-				  rssblame_path());
+	struct child *child = start_prepared(allow_cores, NULL,
+					     "%s record -- prlimit --core=0 sh -c 'kill -SEGV $$'",
+					     rssblame_path());
 	siginfo_t end;
 
 	assert_return_code(waitid(P_PID, child_pid(child), &end, WEXITED | WNOWAIT), errno);

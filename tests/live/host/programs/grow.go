@@ -11,6 +11,7 @@ func grow() {
 	kept = append(kept, block)
 }
 
+//go:noinline
 func worker(done chan bool) {
 	grow()
 	done <- true
