@@ -135,11 +135,15 @@ static enum gate_verdict judge(struct gate *gate, GError **why)
 
 enum gate_verdict gate_judge(const struct report *report, int64_t budget, GError **why)
 {
-	struct gate gate = {report, budget, {.budget = budget, .context = &gate}, NULL, NULL};
+	struct gate gate = {.report = report, .budget = budget};
 	enum gate_verdict verdict;
 
-	if (report_follows_run(report) && report->query->to.kind != TIME_PEAK)
-		gate.ends.visit = weigh_program;
+	gate.ends = (struct own_ends){
+		.budget = budget,
+		.each_program = report_follows_run(report) && report->query->to.kind != TIME_PEAK,
+		.visit = weigh_program,
+		.context = &gate,
+	};
 	verdict = judge(&gate, why);
 	if (verdict == GATE_UNKNOWN)
 		g_prefix_error(why, "cannot vouch for the budget of %s: ", size_text(budget).text);

@@ -161,7 +161,7 @@ bool own_ends_visit(const struct report *report, struct own_ends *ends, GError *
 	struct pass pass = {report, ends, replay};
 
 	g_array_set_clear_func(checks, clear_check);
-	if ((ends->visit && !list_checks(report, from, checks, error)) ||
+	if ((ends->each_program && !list_checks(report, from, checks, error)) ||
 	    !replay_run_to(replay, from, error) || !open_window(&pass, checks, error))
 		return false;
 	for (guint i = 0; i < checks->len; i++) {

@@ -15,8 +15,9 @@ typedef void own_end_visitor(void *context, const struct trace_identity *identit
 			     const struct result *result);
 
 struct own_ends {
-	int64_t budget;		/* a program that is no larger is not visited */
-	own_end_visitor *visit; /* NULL to learn only of swap */
+	int64_t budget;	   /* a program that is no larger is not visited */
+	bool each_program; /* otherwise it only learns of swap */
+	own_end_visitor *visit;
 	void *context;
 	struct swap_facts swap; /* so far */
 };

@@ -267,12 +267,12 @@ static bool find_ends(struct trace *trace, const struct selection *selection, GA
 		      struct instant *end, GError **error)
 {
 	g_autoptr(Replay) replay = replay_create(trace, selection, REPLAY_NO_REGIONS);
-	g_autofree bool *is_exiting = find_exiting_stacks(trace);
 	g_autoptr(GHashTable) watches = g_hash_table_new_full(NULL, NULL, NULL, watch_destroy);
-	struct search search = {replay, is_exiting, watches, watch_create()};
+	struct search search = {replay, find_exiting_stacks(trace), watches, watch_create()};
 	bool found = follow_programs(&search, programs, end, error);
 
 	watch_destroy(search.sum);
+	g_free(search.is_exiting);
 	return found;
 }
 

@@ -58,13 +58,15 @@ static guint count_callers(const GArray *frames)
 }
 
 /* For each of the first `count` frames, the hash of the names up to it. The caller frees it. */
-static uint64_t *hash_paths(const GArray *frames, guint count)
+static GArray *hash_paths(const GArray *frames, guint count)
 {
-	uint64_t *hashes = g_new(uint64_t, count), hash = 1;
+	GArray *hashes = g_array_sized_new(FALSE, FALSE, sizeof(uint64_t), count);
+	uint64_t hash = 1;
 
-	for (guint i = 0; i < count; i++)
-		hashes[i] = hash =
-			hash * UINT64_C(0x9e3779b97f4a7c15) + g_str_hash(frame_at(frames, i)->name);
+	for (guint i = 0; i < count; i++) {
+		hash = hash * UINT64_C(0x9e3779b97f4a7c15) + g_str_hash(frame_at(frames, i)->name);
+		g_array_append_val(hashes, hash);
+	}
 	return hashes;
 }
 
@@ -90,14 +92,16 @@ static unsigned facts_of(const struct allocations *allocations, uint64_t path)
 static void add_allocation(struct allocations *allocations, const GArray *frames)
 {
 	guint count = count_callers(frames);
-	g_autofree uint64_t *paths = hash_paths(frames, count);
+	g_autoptr(GArray) paths = hash_paths(frames, count);
 	unsigned facts = UNLISTED | MAPS_ITSELF;
 
 	if (count < frames->len && is_allocator(frame_at(frames, count)->name))
 		facts = is_listed(allocations, frames, count) ? LISTED | LISTED_ITSELF : UNLISTED;
 	while (count--) {
-		g_hash_table_insert(allocations->paths, id_key(paths[count]),
-				    GUINT_TO_POINTER(facts | facts_of(allocations, paths[count])));
+		uint64_t path = g_array_index(paths, uint64_t, count);
+
+		g_hash_table_insert(allocations->paths, id_key(path),
+				    GUINT_TO_POINTER(facts | facts_of(allocations, path)));
 		facts &= ~MAPS_ITSELF;
 		if (is_program_code(frame_at(frames, count)))
 			facts &= ~LISTED_ITSELF;
@@ -106,7 +110,7 @@ static void add_allocation(struct allocations *allocations, const GArray *frames
 
 void allocations_learn(struct allocations *allocations, struct trace *trace)
 {
-	g_autofree bool *is_inside = g_new0(bool, trace_stack_limit(trace));
+	bool *is_inside = g_new0(bool, trace_stack_limit(trace));
 
 	for (uint32_t id = STACK_FIRST_FREE; id < trace_stack_limit(trace); id++) {
 		struct trace_stack node = trace_stack(trace, id);
@@ -122,6 +126,7 @@ void allocations_learn(struct allocations *allocations, struct trace *trace)
 		if (frames)
 			add_allocation(allocations, frames);
 	}
+	g_free(is_inside);
 }
 
 /*
@@ -132,14 +137,14 @@ void allocations_learn(struct allocations *allocations, struct trace *trace)
 bool allocations_match(const struct allocations *allocations, const GArray *frames)
 {
 	guint count = count_callers(frames);
-	g_autofree uint64_t *paths = NULL;
+	g_autoptr(GArray) paths = NULL;
 	bool is_in_helper = false;
 
 	if (count < frames->len)
 		return is_allocator(frame_at(frames, count)->name) &&
 		       is_listed(allocations, frames, count);
 	for (paths = hash_paths(frames, count); count; count--) {
-		unsigned facts = facts_of(allocations, paths[count - 1]);
+		unsigned facts = facts_of(allocations, g_array_index(paths, uint64_t, count - 1));
 		bool is_program = is_program_code(frame_at(frames, count - 1));
 
 		if (!is_in_helper && !(facts & MAPS_ITSELF) &&
