@@ -122,6 +122,29 @@ TEST(wrappers_follow_the_teardown_but_another_program_does_not)
 	assert_end_under_shell(2 * MIB, "next;work 512\n");
 }
 
+/* A program of 32 MiB forks a child that adds so many pages, and both exit. */
+static void assert_growth_with_fork(uint64_t pages, const char *expected)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	build_leak(builder, 0);
+	build_mark(builder, "warm");
+	build_fork(builder, 2, 101, "app");
+	build_fill(builder, "work", 32 * MIB, pages);
+	build_exit(builder);
+	build_switch(builder, 1);
+	build_exit(builder);
+	assert_folded(builder, "--from @warm --metric retained", expected);
+	if (!*expected)
+		assert_report_has(builder, "--from @warm", "Nothing grew");
+}
+
+TEST(the_exit_of_a_worker_starts_the_teardown_but_not_that_of_a_mere_copy)
+{
+	assert_growth_with_fork(8 * MIB, "app;work 2048\n");
+	assert_growth_with_fork(MIB, "");
+}
+
 TEST(pages_that_get_their_address_late_are_no_gain)
 {
 	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
@@ -146,6 +169,8 @@ int main(void)
 		cmocka_unit_test(a_program_that_pauses_for_longer_than_freeing_needs_goes_on),
 		cmocka_unit_test(only_a_program_that_ends_by_itself_has_a_teardown),
 		cmocka_unit_test(wrappers_follow_the_teardown_but_another_program_does_not),
+		cmocka_unit_test(
+			the_exit_of_a_worker_starts_the_teardown_but_not_that_of_a_mere_copy),
 		cmocka_unit_test(pages_that_get_their_address_late_are_no_gain),
 	};
 

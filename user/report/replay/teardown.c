@@ -20,6 +20,7 @@
 #define MOST_PAUSE (10 * NS_PER_SECOND)
 #define LAYER_SHARE 16
 #define WRAPPER_SHARE 4 /* wrappers are at most this part of what they ran */
+#define COPY_SHARE 4	/* a fork that adds less than this part is only a copy of its parent */
 
 /* When the memory above `bytes` began to come. */
 struct layer {
@@ -31,6 +32,7 @@ struct layer {
 struct watch {
 	int64_t bytes;
 	GArray *layers;
+	int64_t inherited, most; /* without file pages, which a fork does not copy */
 	bool is_falling;
 	/* While it falls: */
 	struct instant start;
@@ -80,6 +82,8 @@ static void watch_fall(struct watch *watch, struct instant before, int64_t bytes
 
 	if (!watch->is_falling)
 		*watch = (struct watch){.layers = watch->layers,
+					.inherited = watch->inherited,
+					.most = watch->most,
 					.is_falling = true,
 					.start = before,
 					.top = watch->bytes,
@@ -129,6 +133,9 @@ static void watch_follow(const struct search *search, struct watch *watch,
 	else if (bytes > watch->bytes)
 		watch_rise(watch, change, bytes, search->is_exiting[change->stack]);
 	watch->bytes = bytes;
+	watch->most = MAX(watch->most, bytes - totals->resident[KIND_FILE]);
+	if (change->type == CHANGE_PROCESS_START && change->time)
+		watch->inherited = watch->most;
 }
 
 static bool is_followed_by_exec(const struct trace_identity *identity)
@@ -198,8 +205,18 @@ static bool step(struct search *search, GError **error)
 	return true;
 }
 
+/* Such an exit starts no teardown, which would put the parent's pages into `end` twice. */
+static bool is_exit_of_copy(const struct watch *sum, const struct watch *program)
+{
+	int64_t little = program ? MIN(program->inherited / COPY_SHARE, MOST_GAIN) : 0;
+
+	return little > 0 && program->most - program->inherited < little &&
+	       (!sum->is_falling || sum->top - sum->bytes < little);
+}
+
 /* An exec goes on with another program, unless it is a wrapper's after an exit. */
-static bool step_over_exit(struct search *search, const struct program_end *program, GError **error)
+static bool step_over_exit(struct search *search, const struct program_end *program, bool is_copy,
+			   GError **error)
 {
 	struct watch *sum = search->sum;
 	bool had_exit = sum->is_falling && sum->has_exit;
@@ -210,6 +227,7 @@ static bool step_over_exit(struct search *search, const struct program_end *prog
 		sum->is_falling &= had_exit;
 		return true;
 	}
+	sum->is_falling &= !is_copy;
 	sum->has_exit = true;
 	if (sum->bytes <= sum->top / WRAPPER_SHARE)
 		sum->pause = UINT64_MAX;
@@ -248,16 +266,20 @@ static bool follow_programs(struct search *search, GArray *programs, struct inst
 	for (guint i = 0; i < programs->len; i++) {
 		struct program_end *program = &g_array_index(programs, struct program_end, i);
 		const struct trace_identity *last = program->identity;
+		struct watch *watch;
+		bool is_copy;
 
 		while (replay_instant(search->replay).position < last->last.position)
 			if (!step(search, error))
 				return false;
-		program->at = watch_end(g_hash_table_lookup(search->programs, last->process), last);
-		g_hash_table_remove(search->programs, last->process);
+		watch = g_hash_table_lookup(search->programs, last->process);
+		program->at = watch_end(watch, last);
 		*end = watch_end(search->sum, last);
+		is_copy = is_exit_of_copy(search->sum, watch);
+		g_hash_table_remove(search->programs, last->process);
 		if (i + 1 < programs->len &&
 		    program[1].identity->last.position > last->last.position &&
-		    !step_over_exit(search, program, error))
+		    !step_over_exit(search, program, is_copy, error))
 			return false;
 	}
 	return true;
