@@ -2,6 +2,7 @@
 #include "report_fixture.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define MIB 256 /* in pages */
@@ -202,6 +203,34 @@ TEST(memory_that_went_to_swap_counts)
 	assert_passes(builder, "--fail-over 0 --kind file");
 }
 
+/* 32 MiB of shmem come and leave, as by a reclaim or by madvise with `advice`. */
+static void assert_gate_on_shmem(uint64_t advice, int64_t pages_in_swap, int status)
+{
+	g_autoptr(Builder) builder = warm_program();
+
+	BUILD(builder, CHANGE_SWAP, .amount.pages = pages_in_swap);
+	for (unsigned i = 0; i < 4; i++) {
+		BUILD(builder, CHANGE_FILL, KIND_SHMEM, PAGE_RANGE(4 * MIB, 8 * MIB),
+		      .stack = build_stack(builder, "main;leak"));
+		BUILD(builder, CHANGE_DROP, PAGE_RANGE(4 * MIB, 8 * MIB),
+		      .stack = STACK_UNATTRIBUTED, .flags = advice ? 0 : PAGES_AUDITED);
+		if (advice)
+			BUILD(builder, CHANGE_CALL, .stack = STACK_UNATTRIBUTED,
+			      .call = {.name = CALL_MADVISE, .args[2] = advice});
+	}
+	exit_and_finish(builder);
+	assert_gate(builder, "--fail-over 16M", status, status ? "because of swap" : "");
+	assert_passes(builder, "--fail-over 16M --kind anon");
+}
+
+TEST(shared_memory_that_may_be_in_swap_counts_in_the_worst_case)
+{
+	assert_gate_on_shmem(0, 1, 1);
+	assert_gate_on_shmem(0, 0, 0);
+	assert_gate_on_shmem(MADV_PAGEOUT, 0, 1);
+	assert_gate_on_shmem(MADV_REMOVE, 1, 0);
+}
+
 TEST(guessed_owners_count_in_the_worst_case)
 {
 	g_autoptr(Builder) builder = warm_program();
@@ -245,6 +274,7 @@ int main(void)
 		cmocka_unit_test(a_gate_that_measured_nothing_does_not_pass),
 		cmocka_unit_test(what_focus_cannot_judge_counts_in_the_worst_case),
 		cmocka_unit_test(memory_that_went_to_swap_counts),
+		cmocka_unit_test(shared_memory_that_may_be_in_swap_counts_in_the_worst_case),
 		cmocka_unit_test(guessed_owners_count_in_the_worst_case),
 		cmocka_unit_test(lost_events_matter_unless_they_were_long_before_the_window),
 	};

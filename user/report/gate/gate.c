@@ -5,11 +5,11 @@
 #include "report/text/error.h"
 #include "report/text/units.h"
 
-/* The true figure lies between `known` and the sum of all four. */
+/* The true figure lies between `known` and the sum of all five. */
 struct figure {
 	int64_t known;
 	const char *note; /* why `known` is not the report's total; or "" */
-	int64_t unjudged, swapped, guessed;
+	int64_t unjudged, swapped, swapped_shmem, guessed;
 };
 
 struct gate {
@@ -27,13 +27,13 @@ static void raise_to(struct figure *figure, int64_t bytes, const char *note)
 	figure->note = note;
 }
 
-static bool counts_swap(const struct report *report)
+static bool counts_swap(const struct report *report, enum page_kind kind)
 {
 	enum metric metric = report->result->metric;
 	unsigned kinds = report->query->kinds;
 
 	return metric != METRIC_VIRTUAL && !metric_is_flow(metric) &&
-	       (!kinds || kinds & 1U << KIND_ANON);
+	       (!kinds || kinds & 1U << kind);
 }
 
 static struct figure figure_of(const struct gate *gate, const struct result *result)
@@ -49,7 +49,9 @@ static struct figure figure_of(const struct gate *gate, const struct result *res
 		raise_to(&figure, result->gained_bytes, " in the stacks that grew");
 	if (needs_owners)
 		figure.guessed = (int64_t)result->guessed_bytes;
-	if (!counts_swap(gate->report))
+	if (counts_swap(gate->report, KIND_SHMEM))
+		figure.swapped_shmem = most_shmem_in_swap(&gate->ends.swap);
+	if (!counts_swap(gate->report, KIND_ANON))
 		return figure;
 	if (!query->filter && result->metric != METRIC_RETAINED)
 		raise_to(&figure,
@@ -62,15 +64,18 @@ static struct figure figure_of(const struct gate *gate, const struct result *res
 
 static const char *largest_doubt(const struct figure *figure)
 {
-	if (figure->unjudged >= MAX(figure->swapped, figure->guessed))
+	int64_t swapped = figure->swapped + figure->swapped_shmem;
+
+	if (figure->unjudged >= MAX(swapped, figure->guessed))
 		return "stacks that lack the frames or the names to tell whether --focus matches";
-	return figure->swapped >= figure->guessed ? "swap, where pages have no owner"
-						  : "pages whose owner had to be guessed";
+	return swapped >= figure->guessed ? "swap, where pages have no owner"
+					  : "pages whose owner had to be guessed";
 }
 
 static void weigh(struct gate *gate, const char *subject, const struct figure *figure)
 {
-	int64_t doubt = figure->unjudged + MAX(figure->swapped, 0) + figure->guessed;
+	int64_t doubt = figure->unjudged + MAX(figure->swapped, 0) + figure->swapped_shmem +
+			figure->guessed;
 
 	if (figure->known > gate->budget && !gate->over)
 		gate->over = g_strdup_printf("%s is %s%s, which is %s over the budget of %s.",
@@ -103,7 +108,8 @@ static void weigh_sum(struct gate *gate)
 	struct figure figure = figure_of(gate, report->result);
 
 	/* The peak of RSS need not be the peak of RSS and swap together. */
-	if (!report->result->is_window && (!at || at == TIME_PEAK) && counts_swap(report)) {
+	if (!report->result->is_window && (!at || at == TIME_PEAK) &&
+	    counts_swap(report, KIND_ANON)) {
 		if (report->query->filter)
 			figure.swapped = gate->ends.swap.most;
 		else

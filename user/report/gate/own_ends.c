@@ -1,5 +1,7 @@
 #include "report/gate/own_ends.h"
 
+#include <sys/mman.h>
+
 #include "report/query/tally.h"
 #include "report/replay/teardown.h"
 
@@ -15,6 +17,7 @@ struct pass {
 	const struct report *report;
 	struct own_ends *ends;
 	struct replay *replay;
+	int64_t shmem_of_call; /* dropped by the call that is still to come */
 };
 
 static void clear_check(void *entry)
@@ -102,14 +105,19 @@ static bool open_window(struct pass *pass, GArray *checks, GError **error)
 	return true;
 }
 
+static int64_t largest_figure(const struct pass *pass, const struct totals *totals)
+{
+	if (pass->report->result->metric == METRIC_VIRTUAL)
+		return totals->mapped;
+	return totals_rss(totals) + totals->swap + most_shmem_in_swap(&pass->ends->swap);
+}
+
 static bool measure(struct pass *pass, struct check *check, GError **error)
 {
 	const struct space *space = space_of(pass, check);
 	enum metric metric = pass->report->result->metric;
 
-	if (!space || (metric == METRIC_VIRTUAL ? space->totals.mapped
-						: totals_rss(&space->totals) +
-							  space->totals.swap) <= pass->ends->budget)
+	if (!space || largest_figure(pass, &space->totals) <= pass->ends->budget)
 		return true;
 	/* A child born in the window did not grow by the old pages that it inherited. */
 	if (check->space != space->id)
@@ -136,15 +144,35 @@ static void note_swap(struct pass *pass)
 	swap->most_with_rss = MAX(swap->most_with_rss, bytes);
 }
 
+static void note_shmem(struct pass *pass, const struct change *change, int64_t dropped)
+{
+	struct swap_facts *swap = &pass->ends->swap;
+
+	if (change->flags & PAGES_SETTLED)
+		return;
+	if (change->type == CHANGE_UNPLACED || change->flags & PAGES_AUDITED) {
+		swap->shmem_taken += dropped;
+	} else if (change->type == CHANGE_DROP) {
+		pass->shmem_of_call += dropped;
+	} else if (change->type == CHANGE_CALL) {
+		if (change->call.name == CALL_MADVISE && change->call.args[2] == MADV_PAGEOUT)
+			swap->shmem_paged_out += pass->shmem_of_call;
+		pass->shmem_of_call = 0;
+	}
+}
+
 static bool run_to(struct pass *pass, struct instant goal, GError **error)
 {
 	for (note_swap(pass); replay_instant(pass->replay).position < goal.position;
 	     note_swap(pass)) {
-		int64_t swap = replay_totals(pass->replay)->swap;
+		const struct totals *totals = replay_totals(pass->replay);
+		int64_t swap = totals->swap, shmem = totals->resident[KIND_SHMEM];
+		const struct change *change = replay_step(pass->replay, error);
 
-		if (!replay_step(pass->replay, error))
+		if (!change)
 			return false;
-		pass->ends->swap.swapped_out += MAX(replay_totals(pass->replay)->swap - swap, 0);
+		pass->ends->swap.swapped_out += MAX(totals->swap - swap, 0);
+		note_shmem(pass, change, MAX(shmem - totals->resident[KIND_SHMEM], 0));
 	}
 	return true;
 }
@@ -158,7 +186,7 @@ bool own_ends_visit(const struct report *report, struct own_ends *ends, GError *
 		replay_create(report->trace, report->selection,
 			      report->query->by == BY_THREAD ? REPLAY_THREADS : 0);
 	g_autoptr(GArray) checks = g_array_new(FALSE, FALSE, sizeof(struct check));
-	struct pass pass = {report, ends, replay};
+	struct pass pass = {.report = report, .ends = ends, .replay = replay};
 
 	g_array_set_clear_func(checks, clear_check);
 	if ((ends->each_program && !list_checks(report, from, checks, error)) ||
