@@ -220,7 +220,7 @@ TEST(the_default_report_of_an_attach_shows_an_oom_victim_at_the_kill)
 	build_fill(builder, "eat", 0, 4 * MIB);
 	BUILD(builder, CHANGE_OOM);
 	build_exit(builder);
-	assert_report_has(builder, "", "Resident at oom");
+	assert_report_has(builder, "", "Resident at oom (4.0 ms)");
 	assert_report_has(builder, "", "4.0 MiB 100.0%  eat");
 	assert_report_has(builder, "--format json", "\"metric\": \"growth\"");
 	assert_report_has(builder, "--metric growth", "No stack differs");

@@ -49,7 +49,8 @@ static void append_step(GString *out, const struct report *report, const struct 
 	} else if (metric == METRIC_GROWTH ||
 		   (metric == METRIC_RESIDENT && findings->rising.bytes)) {
 		begin(out, report, "to see what was made resident and never released");
-		append_window(out, "retained", query->from.text, query->to.text);
+		append_window(out, "retained", query->from.text,
+			      query->at.kind == TIME_OOM ? "oom" : query->to.text);
 	} else if (metric == METRIC_RESIDENT && query->by == BY_TOUCH) {
 		begin(out, report, "to see who mapped this memory");
 		append_option(out, "--at", query->at.kind ? query->at.text : "peak");

@@ -117,8 +117,8 @@ static bool resolve_oom(const struct trace *trace, const struct selection *selec
 		return false;
 	}
 	/* The kernel may choose a victim that has begun to exit. */
-	*instant =
-		kill->at.position < kill->identity->last.position ? kill->at : kill->identity->last;
+	*instant = kill->at.position <= kill->identity->last.position ? kill->at
+								      : kill->identity->last;
 	return true;
 }
 
