@@ -136,6 +136,20 @@ void add_claim(struct space *space, enum page_kind kind, int64_t pages, struct a
 		space->dropped = page_map_create();
 }
 
+void inherit_gains(struct space *space, const struct space *parent)
+{
+	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
+		for (const GList *link = parent->claims[kind][GAINS].head; link;
+		     link = link->next) {
+			struct claim *claim = g_memdup2(link->data, sizeof(*claim));
+
+			claim->held = NULL;
+			g_queue_push_tail(&space->claims[kind][GAINS], claim);
+			space->slack[kind].pages -= claim->pages;
+			emit_amount(space, kind, claim->pages, claim->actor, PAGES_SETTLED);
+		}
+}
+
 static void for_each_claim(const struct space *space, GFunc visit, void *context)
 {
 	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)

@@ -20,3 +20,5 @@ bool has_claims(const struct space *space, enum page_kind kind, int direction);
 int64_t claimed_balance(const struct space *space, enum page_kind kind);
 /* The range that holds the hints of all claims. False if one has none. */
 bool find_hinted_range(const struct space *space, struct range *range);
+/* Gives a forked child the claims to pages that the audit has yet to find in its parent. */
+void inherit_gains(struct space *space, const struct space *parent);

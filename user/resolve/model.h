@@ -87,6 +87,7 @@ struct thread {
 	struct balance credit[KIND_COUNT];
 	struct range fault; /* its latest, until its next event shows that it is over */
 	uint64_t fault_time;
+	char comm[COMM_BYTES];
 	bool fault_writes;
 	bool busy; /* it has a call or credit */
 	struct call call;

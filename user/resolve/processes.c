@@ -102,6 +102,8 @@ static struct space *create_space(struct resolver *resolver, const struct proces
 					   .birth = {.parent = parent ? parent->id : 0,
 						     .code_bytes = event->code_bytes,
 						     .stack_limit = event->stack_limit}});
+	if (parent)
+		inherit_gains(space, parent);
 	if (!parent && resolver->vsyscall.end && !(event->head.flags & PROCESS_32_BIT)) {
 		resolver->vsyscall.stack = space->unknown_owner;
 		map_region(space, resolver->vsyscall);
@@ -127,6 +129,9 @@ void announce_unborn(struct space *space)
 {
 	if (!space->unborn)
 		return;
+	/* Not all that its parent had claims to was copied. */
+	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
+		retire_gains(space, kind, (struct range){0}, -space->slack[kind].pages);
 	/* A flush may have shown the slack before the kernel's counts came. */
 	show_balances(space);
 	space_emit(space, &g_steal_pointer(&space->unborn)->start);
@@ -290,6 +295,7 @@ void handle_thread(struct space *space, const struct thread_event *event, uint32
 	}
 	if (process && process->space == space)
 		thread->process = process;
+	g_strlcpy(thread->comm, event->comm, sizeof(thread->comm));
 	name = intern(space->resolver, event->comm);
 	space_emit(space, &(struct change){
 				  .type = CHANGE_THREAD,

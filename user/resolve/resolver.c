@@ -89,10 +89,25 @@ static void dispatch_to_thread(struct thread *thread, const struct event *event,
 		handle_mark(thread->space->resolver, thread, (const void *)event);
 }
 
+/* An io_uring thread has no user stack. Its name, less the PID at its end, says what it is. */
+static uint32_t worker_stack(const struct thread *thread)
+{
+	const struct resolver_sink *sink = &thread->space->resolver->sink;
+	char name[COMM_BYTES], *pid;
+
+	memcpy(name, thread->comm, sizeof(name));
+	pid = strrchr(name, '-');
+	if (pid && g_ascii_isdigit(pid[1]))
+		*pid = '\0';
+	return sink->actor(sink->context, name);
+}
+
 void dispatch(struct space *space, const struct event *event, uint32_t stack)
 {
 	struct thread *thread = find_thread(space, event->tid);
 
+	if (thread && stack == STACK_KERNEL)
+		stack = worker_stack(thread);
 	switch (event->type) {
 	case EVENT_COUNT:
 		handle_count(space, thread, (const void *)event, stack);

@@ -5,6 +5,7 @@
 #include "support/workload.h"
 
 #include <fcntl.h>
+#include <linux/io_uring.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -169,6 +170,45 @@ SCENARIO(direct_io)
 	MUST(fcntl(fd, F_SETFL, O_DIRECT) == 0);
 	read_directly(fd, memory + 5 * PAGE, HALF);
 	hold_gain("read_directly", memory, LENGTH);
+}
+
+SITE void pin(int ring, char *start, size_t length)
+{
+	struct iovec buffer = {start, length};
+
+	MUST(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &buffer, 1) == 0);
+}
+
+/* The child is there before the audit has looked, and gets only a part. */
+SCENARIO(pinned_just_before_a_fork)
+{
+	int ring = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
+	char *memory = area(LENGTH);
+
+	MUST(madvise(memory + HALF, HALF, MADV_DONTFORK) == 0);
+	pin(ring, memory, HALF + 3 * PAGE);
+	IN_CHILD(hold_gain("pin", memory, HALF));
+}
+
+SCENARIO(read_by_an_io_uring_worker)
+{
+	struct io_uring_params layout = {0};
+	int ring = syscall(SYS_io_uring_setup, 1, &layout);
+	char *queue = mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+	struct io_uring_sqe *entry =
+		mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
+	char *memory = area(LENGTH);
+
+	*entry = (struct io_uring_sqe){.opcode = IORING_OP_READ,
+				       .flags = IOSQE_ASYNC,
+				       .fd = data_file(HALF),
+				       .addr = (uintptr_t)memory,
+				       .len = HALF};
+	*(unsigned *)(queue + layout.sq_off.tail) = 1;
+	MUST(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 1);
+	claim("[kernel]", memory, LENGTH);
+	claim("[kernel];iou-wrk", memory, LENGTH);
+	hold("changed");
 }
 
 static int fault_handler;
