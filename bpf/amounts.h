@@ -231,7 +231,7 @@ static __always_inline bool is_releasing(const struct call *call)
 	if (call->name == CALL_MMAP)
 		return call->args[3] & MAP_FIXED;
 	return call->name == CALL_MUNMAP || call->name == CALL_BRK || call->name == CALL_MREMAP ||
-	       call->name == CALL_SHMDT;
+	       call->name == CALL_SHMDT || call->name == CALL_REMAP_FILE_PAGES;
 }
 
 SEC("tp_btf/rss_stat")

@@ -92,7 +92,7 @@ struct call {
 	__u64 args[6];
 	__u64 start, end;
 	__u64 old_break;
-	__u64 result_pointer; /* where a 32-bit shmat puts its address */
+	__u64 result_pointer; /* where a 32-bit shmat puts its address, or UFFDIO_MOVE its count */
 	__u64 allocations;
 	__u32 name;
 	__u8 reported; /* the collector knows of it */

@@ -8,8 +8,26 @@
 
 #define IPC_SHMAT 21
 #define IPC_SHMDT 22
+#define UFFDIO_MOVE 0xc028aa05
+#define EAGAIN 11
 
-/* Gives the calls that only 32-bit programs have the common name and arguments. */
+static __always_inline void name_page_move(struct call *call)
+{
+	struct {
+		__u64 to, from, length, mode;
+	} move;
+
+	if (bpf_probe_read_user(&move, sizeof(move), (void *)call->args[2]))
+		return;
+	call->name = CALL_UFFDIO_MOVE;
+	call->result_pointer = call->args[2] + sizeof(move);
+	call->args[0] = move.from;
+	call->args[1] = move.length;
+	call->args[2] = move.to;
+	call->args[3] = move.mode;
+}
+
+/* Gives ioctls, and the calls that only 32-bit programs have, the common name and arguments. */
 static __always_inline void normalise_call(struct call *call)
 {
 	__u64 *args = call->args;
@@ -33,6 +51,8 @@ static __always_inline void normalise_call(struct call *call)
 		args[0] = args[4];
 	} else if (call->name == CALL_PRCTL && args[0] != PR_SET_VMA) {
 		call->name = CALL_NONE;
+	} else if (call->name == CALL_IOCTL) {
+		name_page_move(call);
 	}
 }
 
@@ -174,9 +194,18 @@ int on_enter(__u64 *args)
 		return 0;
 	thread->call = (struct call){.name = name};
 	read_arguments(task, (void *)args[0], thread->call.args);
-	if (name != CALL_READ && name != CALL_WRITE && name != CALL_IOCTL)
+	if (name != CALL_READ && name != CALL_WRITE &&
+	    (name != CALL_IOCTL || (__u32)thread->call.args[1] == UFFDIO_MOVE))
 		enter_call(thread);
 	return 0;
+}
+
+static __always_inline __u32 plan_advice_scan(const struct call *call, __u32 pages, bool went_alone)
+{
+	if (call->args[2] == MADV_HUGEPAGE || call->args[2] == MADV_NOHUGEPAGE)
+		return SCAN_REGIONS;
+	/* Alone and successful, a release leaves nothing to look at. */
+	return is_releasing(call) && went_alone ? 0 : pages;
 }
 
 /* Sets the range to what the call mapped or changed, and says what to scan there. */
@@ -206,6 +235,10 @@ static __always_inline __u32 plan_scan(struct thread *thread, __u64 result, bool
 			return pages;
 		set_range(call, result, args[2]);
 		return SCAN_REGIONS | gains;
+	case CALL_UFFDIO_MOVE:
+		if (!failed)
+			set_range(call, args[2], args[1]);
+		return pages;
 	case CALL_SHMAT:
 		if (failed)
 			return 0;
@@ -214,10 +247,7 @@ static __always_inline __u32 plan_scan(struct thread *thread, __u64 result, bool
 	case CALL_SHMDT:
 		return SCAN_GAPS;
 	case CALL_MADVISE:
-		if (args[2] == MADV_HUGEPAGE || args[2] == MADV_NOHUGEPAGE)
-			return SCAN_REGIONS;
-		/* Alone and successful, a release leaves nothing to look at. */
-		return is_releasing(call) && !failed && !threaded ? 0 : pages;
+		return plan_advice_scan(call, pages, !failed && !threaded);
 	case CALL_MLOCKALL:
 	case CALL_PROCESS_MADVISE:
 		set_range(call, 0, pages ? USER_ADDRESS_END - PAGE_SIZE : 0);
@@ -228,6 +258,28 @@ static __always_inline __u32 plan_scan(struct thread *thread, __u64 result, bool
 	default:
 		return SCAN_REGIONS | pages;
 	}
+}
+
+/* A move can fail part of the way. If this one has, sets the range to where that part went. */
+__noinline int has_moved_part(struct thread *thread, __u64 result)
+{
+	struct scratch *scratch = scratch_of(SLOT_EXIT);
+	__u64 bytes = 0, *args;
+	struct call *call;
+
+	if (!thread || !scratch || result < (__u64)-MAX_ERRNO)
+		return false;
+	call = &thread->call;
+	args = call->args;
+	if (call->name == CALL_UFFDIO_MOVE && result == (__u64)-EAGAIN)
+		bpf_probe_read_user(&bytes, sizeof(bytes), (void *)call->result_pointer);
+	else if (call->name == CALL_MREMAP && (args[3] & MREMAP_FIXED) &&
+		 find_region(SLOT_EXIT, thread->mm, args[0]) && !scratch->found.vma)
+		bytes = scratch->found.end - args[0];
+	if (!bytes || bytes >= args[1])
+		return false;
+	set_range(call, call->name == CALL_MREMAP ? args[4] : args[2], bytes);
+	return true;
 }
 
 static __always_inline bool may_add_code(const struct call *call)
@@ -258,22 +310,27 @@ __noinline int report_return(struct thread *thread, __u64 result)
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 	struct space *space = thread ? space_with_id(thread->space) : NULL;
 	struct call *call;
-	__u32 options;
+	__u32 options, flags = 0;
 	struct scan *scan = NULL;
 
 	if (!thread || !space)
 		return 0;
 	call = &thread->call;
-	if (call->result_pointer && !result) {
+	if (call->name == CALL_SHMAT && call->result_pointer && !result) {
 		__u32 address;
 
 		bpf_probe_read_user(&address, sizeof(address), (void *)call->result_pointer);
 		result = address;
 	}
 	options = plan_scan(thread, result, mm->mm_users.counter > 1);
+	if (has_moved_part(thread, result)) {
+		flags = RETURN_MOVED_PART;
+		options |= SCAN_REGIONS;
+	}
 	if (call->start >= call->end)
 		options = 0;
-	if (send_return(thread, space, result, options ? RETURN_SCAN_FOLLOWS : 0) && options)
+	if (send_return(thread, space, result, flags | (options ? RETURN_SCAN_FOLLOWS : 0)) &&
+	    options)
 		scan = begin_scan(SLOT_EXIT, thread_head(thread, EVENT_REGION, SCAN_CALL),
 				  thread->mm, options);
 	if (scan) {

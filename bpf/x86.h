@@ -93,6 +93,7 @@ static const __u8 calls_32[SYSCALL_LIMIT] = {
 	[3] = CALL_READ,
 	[11] = CALL_EXECVE,
 	[45] = CALL_BRK,
+	[54] = CALL_IOCTL,
 	[90] = CALL_MMAP_STRUCT,
 	[91] = CALL_MUNMAP,
 	[117] = CALL_IPC,

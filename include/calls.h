@@ -22,6 +22,8 @@ enum call_name {
 	CALL_SHMDT,
 	CALL_PRCTL, /* PR_SET_VMA only */
 	CALL_REMAP_FILE_PAGES,
+	CALL_UFFDIO_MOVE, /* the ioctl, with its source, length, destination and mode as arguments
+			   */
 	CALL_COUNT,
 };
 

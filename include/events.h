@@ -128,6 +128,7 @@ struct call_event {
 };
 
 #define RETURN_SCAN_FOLLOWS 1
+#define RETURN_MOVED_PART 2 /* it failed, but may have moved pages into the range first */
 
 /* The range is what the call mapped or changed. */
 struct return_event {

@@ -122,6 +122,21 @@ TEST(a_late_mremap_return_moves_only_its_own_pages)
 	assert_ledger(fixture, 1, "..22..111", 0);
 }
 
+TEST(pages_that_a_move_brought_are_released_before_it_returns)
+{
+	g_autoptr(Fixture) fixture = fixture_create(8);
+
+	feed_faults(fixture, A, 11, 0, 4);
+	feed_call(fixture, A, CALL_UFFDIO_MOVE, 0, 4, AT(4), 0);
+	feed_call(fixture, B, CALL_MADVISE, 5, 2, MADV_DONTNEED, 0);
+	feed_count(fixture, B, 0, COUNT_CALL, -2);
+	feed_return(fixture, B, 0, 5, 2, false);
+	feed_return(fixture, A, 0, 4, 4, false);
+	feed_mark(fixture);
+	assert_ledger(fixture, 1, "....1..1", 0);
+	assert_false(resolver_has_audits(fixture->resolver));
+}
+
 TEST(pages_faulted_during_madvise_are_settled_by_its_scan)
 {
 	g_autoptr(Fixture) fixture = fixture_create(6);
@@ -288,6 +303,7 @@ int main(void)
 		cmocka_unit_test(a_failed_call_changes_nothing),
 		cmocka_unit_test(a_late_munmap_return_spares_the_next_mapping),
 		cmocka_unit_test(a_late_mremap_return_moves_only_its_own_pages),
+		cmocka_unit_test(pages_that_a_move_brought_are_released_before_it_returns),
 		cmocka_unit_test(pages_faulted_during_madvise_are_settled_by_its_scan),
 		cmocka_unit_test(a_race_on_the_counter_leaves_no_trace),
 		cmocka_unit_test(the_audit_dates_a_reclaim_back),

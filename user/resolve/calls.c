@@ -19,7 +19,13 @@ static bool unmaps_range(const struct call *call)
 static bool is_fixed(const struct call *call)
 {
 	return (call->name == CALL_MMAP && (call->args[3] & MAP_FIXED)) ||
-	       (call->name == CALL_MREMAP && (call->args[3] & MREMAP_FIXED));
+	       (call->name == CALL_MREMAP && (call->args[3] & MREMAP_FIXED)) ||
+	       call->name == CALL_REMAP_FILE_PAGES;
+}
+
+static bool is_move(const struct call *call)
+{
+	return call->name == CALL_MREMAP || call->name == CALL_UFFDIO_MOVE;
 }
 
 static bool is_releasing_advice(const struct call *call)
@@ -49,6 +55,44 @@ static void find_released_ranges(struct call *call)
 		call->rest[kind] = call->released[0];
 }
 
+/* From Linux 6.17 on, such a move takes several regions, and leaves alone what is under the gaps.
+ */
+static bool keeps_gaps(const struct thread *thread)
+{
+	const struct call *call = &thread->call;
+
+	return call->name == CALL_MREMAP && is_fixed(call) &&
+	       page_up(call->args[1]) == page_up(call->args[2]) &&
+	       region_map_find(thread->space->regions, call->range.start);
+}
+
+/* The first part of a range that is not mapped, or an empty range at its end. */
+static struct range next_gap(const struct space *space, struct range range)
+{
+	const struct region *region;
+
+	while ((region = region_map_next(space->regions, range.start)) &&
+	       region->start <= range.start && range.start < range.end)
+		range.start = MIN(region->end, range.end);
+	return (struct range){range.start,
+			      region ? CLAMP(region->start, range.start, range.end) : range.end};
+}
+
+static void spare_pages_under_gaps(struct thread *thread)
+{
+	struct call *call = &thread->call;
+	uint64_t shift = call->args[4] - call->range.start;
+
+	for (struct range gap = {.end = call->range.start}; gap.end < call->range.end;) {
+		struct page_run run;
+
+		gap = next_gap(thread->space, (struct range){gap.end, call->range.end});
+		run.end = gap.start + shift;
+		while (page_map_next(thread->space->pages, run.end, gap.end + shift, &run))
+			spare_pages(call, (struct range){run.start, run.end});
+	}
+}
+
 void handle_call(struct thread *thread, const struct call_event *event, uint32_t stack)
 {
 	struct call *call = &thread->call;
@@ -59,6 +103,8 @@ void handle_call(struct thread *thread, const struct call_event *event, uint32_t
 	call->range = (struct range){event->start, event->end};
 	memcpy(call->args, event->args, sizeof(call->args));
 	find_released_ranges(call);
+	if (keeps_gaps(thread) && call->released[0].end)
+		spare_pages_under_gaps(thread);
 	update_busy(thread);
 }
 
@@ -219,9 +265,8 @@ static void apply_mapping(struct thread *thread, struct range range)
 	unmap_range(thread->space, range, thread_actor(thread));
 }
 
-static void apply_mremap(struct thread *thread, struct range target)
+static void remap_range(struct thread *thread, struct range source, struct range target)
 {
-	struct range source = thread->call.range;
 	uint64_t kept = MIN(source.end - source.start, target.end - target.start);
 
 	if (target.start == source.start) {
@@ -235,6 +280,43 @@ static void apply_mremap(struct thread *thread, struct range target)
 	move_pages(thread, (struct range){source.start, source.start + kept}, target.start);
 	if (!(thread->call.args[3] & MREMAP_DONTUNMAP))
 		unmap_range(thread->space, source, thread_actor(thread));
+}
+
+static void remap_each_region(struct thread *thread, struct range target)
+{
+	uint64_t shift = target.start - thread->call.range.start;
+
+	for (struct range rest = {target.start - shift, target.end - shift};
+	     rest.start < rest.end;) {
+		struct range gap = next_gap(thread->space, rest);
+
+		remap_range(thread, (struct range){rest.start, gap.start},
+			    (struct range){rest.start + shift, gap.start + shift});
+		rest.start = gap.end;
+	}
+}
+
+static void apply_move(struct thread *thread, struct range target)
+{
+	struct range source = thread->call.range;
+
+	if (thread->call.name == CALL_UFFDIO_MOVE)
+		move_pages(thread,
+			   (struct range){source.start, source.start + target.end - target.start},
+			   target.start);
+	else if (keeps_gaps(thread))
+		remap_each_region(thread, target);
+	else
+		remap_range(thread, source, target);
+}
+
+/* A failed mremap's source is also gone if it never was there, or if another thread took it. */
+static bool has_moved_part(const struct thread *thread, const struct return_event *event)
+{
+	return (event->head.flags & RETURN_MOVED_PART) &&
+	       (thread->call.name == CALL_UFFDIO_MOVE ||
+		(keeps_gaps(thread) &&
+		 !is_contested(thread->space, thread, thread->call.range, false)));
 }
 
 static void apply_advice(struct thread *thread)
@@ -267,8 +349,8 @@ static void apply_success(struct thread *thread, const struct return_event *even
 	struct range range = {event->start, event->end};
 	struct call *call = &thread->call;
 
-	if (call->name == CALL_MREMAP)
-		apply_mremap(thread, range);
+	if (is_move(call))
+		apply_move(thread, range);
 	else if (creates_mapping(call, event))
 		apply_mapping(thread, range);
 	else if (call->name == CALL_MADVISE)
@@ -287,7 +369,7 @@ void handle_return(struct thread *thread, const struct return_event *event)
 		return;
 	call->result = *event;
 	call->returned = true;
-	if (!has_failed(event->result))
+	if (!has_failed(event->result) || has_moved_part(thread, event))
 		apply_success(thread, event);
 	if (!(event->head.flags & RETURN_SCAN_FOLLOWS))
 		finish_call(thread, true);
@@ -312,10 +394,12 @@ static void take_over_copies(struct thread *thread, struct range range, int64_t 
 	}
 }
 
+/* mprotect does when it makes locked memory writable. */
 static bool populates_for_writing(const struct call *call)
 {
 	return call->name == CALL_MLOCK || call->name == CALL_MLOCK2 ||
-	       call->name == CALL_MLOCKALL ||
+	       call->name == CALL_MLOCKALL || call->name == CALL_MPROTECT ||
+	       call->name == CALL_PKEY_MPROTECT ||
 	       (call->name == CALL_MADVISE && call->args[2] == MADV_POPULATE_WRITE);
 }
 
@@ -376,7 +460,7 @@ void abandon_call(struct thread *thread)
 
 static bool is_moving(const struct call *call)
 {
-	return call->name == CALL_MREMAP && !call->returned;
+	return is_move(call) && !call->returned;
 }
 
 /* Whether the event makes sense only if the pages of `source` have been moved away. */
@@ -402,7 +486,17 @@ static bool shows_moved(const struct thread *thread, const struct event *event, 
 			   &left);
 }
 
-struct thread *find_overtaken_mremap(const struct thread *thread, const struct event *event)
+/* UFFDIO_MOVE wakes the threads that wait for its pages, so they can release them before it
+ * returns. */
+static bool shows_arrived(const struct thread *thread, const struct event *event,
+			  const struct call *move)
+{
+	return move->name == CALL_UFFDIO_MOVE && event->type == EVENT_RETURN &&
+	       thread->credit[KIND_ANON].pages < 0 &&
+	       ranges_overlap(thread->call.released[0], range_at(move->args[2], move->args[1]));
+}
+
+struct thread *find_overtaken_move(const struct thread *thread, const struct event *event)
 {
 	GPtrArray *busy = thread->space->busy_threads;
 
@@ -410,7 +504,8 @@ struct thread *find_overtaken_mremap(const struct thread *thread, const struct e
 		struct thread *other = busy->pdata[i];
 
 		if (other != thread && is_moving(&other->call) && !other->call.blocked &&
-		    shows_moved(thread, event, other->call.range))
+		    (shows_moved(thread, event, other->call.range) ||
+		     shows_arrived(thread, event, &other->call)))
 			return other;
 	}
 	return NULL;

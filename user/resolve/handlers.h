@@ -20,9 +20,9 @@ void handle_return(struct thread *thread, const struct return_event *event);
 void finish_call(struct thread *thread, bool seen);
 /* Gives up on a call whose end will not come. */
 void abandon_call(struct thread *thread);
-/* The thread whose mremap must have happened before this fault or return, or NULL. */
-struct thread *find_overtaken_mremap(const struct thread *thread, const struct event *event);
-/* Whether another thread than `thread` is in a call on this range; with `moving`, in an mremap. */
+/* The thread whose move must have happened before this fault or return, or NULL. */
+struct thread *find_overtaken_move(const struct thread *thread, const struct event *event);
+/* Whether another thread than `thread` is in a call on this range; with `moving`, in a move. */
 bool is_contested(const struct space *space, const struct thread *thread, struct range range,
 		  bool moving);
 

@@ -70,7 +70,7 @@ struct call {
 	struct range released[2];      /* in the order in which the kernel empties them */
 	struct range rest[KIND_COUNT]; /* of released[next[kind]], still to be emptied */
 	unsigned next[KIND_COUNT];
-	struct page_map *raced; /* pages that other threads put there meanwhile */
+	struct page_map *raced; /* pages there that other threads put meanwhile, or that it skips */
 	int64_t pages;
 	bool gained, lost;
 	bool returned;

@@ -21,7 +21,7 @@ static uint32_t find_blocker(struct space *space, const struct event *event)
 	    (event->type != EVENT_RETURN && event->type != EVENT_FAULT))
 		return 0;
 	thread = find_thread(space, event->tid);
-	blocker = find_overtaken_mremap(thread, event);
+	blocker = find_overtaken_move(thread, event);
 	thread->call.blocked = blocker != NULL;
 	return blocker ? blocker->tid : 0;
 }

@@ -41,6 +41,13 @@ void emit_amount(struct space *space, enum page_kind kind, int64_t pages, struct
 		space_emit(space, &change);
 }
 
+void spare_pages(struct call *call, struct range range)
+{
+	if (!call->raced)
+		call->raced = page_map_create();
+	page_map_set(call->raced, range.start, range.end, 1);
+}
+
 static void note_race(struct space *space, struct range range)
 {
 	for (guint i = 0; i < space->busy_threads->len; i++) {
@@ -49,9 +56,7 @@ static void note_race(struct space *space, struct range range)
 		if (call->returned || !(ranges_overlap(call->released[0], range) ||
 					ranges_overlap(call->released[1], range)))
 			continue;
-		if (!call->raced)
-			call->raced = page_map_create();
-		page_map_set(call->raced, range.start, range.end, 1);
+		spare_pages(call, range);
 	}
 }
 

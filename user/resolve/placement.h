@@ -18,6 +18,8 @@ void place_pages(struct space *space, struct range range, enum page_kind kind, u
 		 struct actor actor);
 void remove_pages(struct space *space, const struct page_run *run, struct actor actor);
 
+/* Keeps a call's amounts from taking these pages. */
+void spare_pages(struct call *call, struct range range);
 /* Changes the space's pages alone. */
 void update_pages(struct space *space, int direction, const struct finding *finding);
 /* Shortens a finding to at most so many pages. */

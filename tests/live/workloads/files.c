@@ -239,3 +239,20 @@ SCENARIO(faults_that_fail)
 	claim("second_reader", memory, LENGTH);
 	hold("recovered");
 }
+
+SITE void show_other_pages(char *start, size_t length, size_t from_page)
+{
+	MUST(remap_file_pages(start, length, 0, from_page, 0) == 0);
+}
+
+/* As many pages come as go, at the same addresses. */
+SCENARIO(remap_file_pages_replaces)
+{
+	char *memory = map_file(memory_file(2 * MIB), MIB, READ_WRITE, MAP_SHARED);
+
+	writer(memory, MIB);
+	show_other_pages(memory, MIB / 2, MIB / PAGE);
+	claim("show_other_pages", memory, MIB / 2);
+	claim("writer", memory + MIB / 2, MIB / 2);
+	hold("replaced");
+}

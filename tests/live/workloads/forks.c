@@ -38,6 +38,25 @@ static void rewrite_a_quarter(const char *mark, char *memory)
 	hold(mark);
 }
 
+SITE void protect(char *start, size_t length, int protection)
+{
+	MUST(mprotect(start, length, protection) == 0);
+}
+
+SCENARIO(child_copies_by_unprotecting_locked_pages)
+{
+	char *memory = written_area();
+
+	protect(memory, QUARTER, PROT_READ);
+	IN_CHILD({
+		MUST(mlock(memory, QUARTER) == 0);
+		protect(memory, QUARTER, READ_WRITE);
+		claim("protect", memory, QUARTER);
+		claim("parent_writer", memory + QUARTER, LENGTH - QUARTER);
+		hold("copied");
+	});
+}
+
 SCENARIO(child_copies_on_write)
 {
 	char *memory = written_area();

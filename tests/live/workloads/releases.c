@@ -1,6 +1,8 @@
 /* The ways in which anonymous memory is released, replaced and moved. */
 #include "support/workload.h"
 
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 WRITER(first_writer)
@@ -201,6 +203,100 @@ SCENARIO(mremap_populates_locked_memory)
 	memory = remap(memory, LENGTH, LENGTH + HALF, MREMAP_MAYMOVE, NULL);
 	claim("remap", memory + LENGTH, HALF);
 	hold_halves("grown", memory);
+}
+
+/* A userfaultfd that handles the missing pages of a range. */
+static int handle_faults(const char *start, size_t length)
+{
+	struct uffdio_register range = {
+		{(uintptr_t)start, length}, UFFDIO_REGISTER_MODE_MISSING, 0};
+	int fd = syscall(SYS_userfaultfd, 0);
+
+	MUST(ioctl(fd, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}) == 0);
+	MUST(ioctl(fd, UFFDIO_REGISTER, &range) == 0);
+	return fd;
+}
+
+static bool is_mapped(char *page)
+{
+	return msync(page, PAGE, MS_ASYNC) == 0;
+}
+
+/*
+ * Moves halves() with a gap between them onto resident pages. Before Linux 6.17 the call fails, and
+ * may have unmapped the target. With `stops_half_way`, later kernels refuse the second half.
+ */
+static void move_two_regions(int flags, bool stops_half_way)
+{
+	const size_t gap = 9 * PAGE;
+	char *memory = halves(), *target = area(LENGTH), *first = memory, *second = memory;
+
+	late_writer(target, LENGTH);
+	MUST(munmap(memory + HALF - gap, gap) == 0);
+	if (stops_half_way)
+		handle_faults(memory + HALF, HALF);
+	if (mremap(memory, LENGTH, LENGTH, MREMAP_MAYMOVE | MREMAP_FIXED | flags, target) == target)
+		first = second = target;
+	else if (!is_mapped(memory))
+		first = target;
+	MUST(munmap(first, PAGE) == 0);
+	claim("first_writer", first, HALF - gap);
+	claim("second_writer", second + HALF, HALF);
+	if (first != target && is_mapped(target))
+		claim("late_writer", target, HALF - gap);
+	if (is_mapped(target + HALF - gap))
+		claim("late_writer", target + HALF - gap, second == target ? gap : gap + HALF);
+	else
+		claim_nothing("late_writer");
+	hold("moved");
+}
+
+SCENARIO(mremap_spares_pages_under_a_gap)
+{
+	move_two_regions(0, false);
+}
+
+SCENARIO(mremap_dontunmap_spares_pages_under_a_gap)
+{
+	move_two_regions(MREMAP_DONTUNMAP, false);
+}
+
+SCENARIO(mremap_fails_half_way)
+{
+	move_two_regions(0, true);
+}
+
+/* Linux 6.8's struct uffdio_move. Earlier kernels refuse it, and the pages stay where they are. */
+struct page_move {
+	uint64_t to, from, length, mode;
+	int64_t moved;
+};
+
+#define MOVE_PAGES _IOWR(UFFDIO, 5, struct page_move)
+
+/* The move stops at a missing page of the source. */
+static void move_halves(size_t missing_from)
+{
+	char *memory = halves(), *target = area(LENGTH);
+	struct page_move move = {(uintptr_t)target, (uintptr_t)memory, LENGTH, 0, 0};
+
+	MUST(madvise(memory + missing_from, missing_from < LENGTH ? PAGE : 0, MADV_DONTNEED) == 0);
+	ioctl(handle_faults(target, LENGTH), MOVE_PAGES, &move);
+	MUST(move.moved == (int64_t)missing_from || errno == EINVAL);
+	MUST(munmap(target + HALF - PAGE, 3 * PAGE) == 0 && munmap(memory, 5 * PAGE) == 0);
+	claim("first_writer", target, HALF);
+	claim("second_writer", target + HALF, HALF);
+	hold_halves("moved", memory);
+}
+
+SCENARIO(userfaultfd_moves_pages)
+{
+	move_halves(LENGTH);
+}
+
+SCENARIO(userfaultfd_moves_some_pages)
+{
+	move_halves(HALF + 20 * PAGE);
 }
 
 SCENARIO(mprotect_keeps_pages)

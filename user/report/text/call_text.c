@@ -151,6 +151,7 @@ static const struct call_form forms[CALL_COUNT] = {
 		{{CONSTANT, prctl_options}, {CONSTANT, vma_options}, RANGE, PLAIN(POINTER)}, false},
 	[CALL_REMAP_FILE_PAGES] = {"remap_file_pages",
 		{RANGE, PLAIN(PROTECTION), PLAIN(SIZE), PLAIN(MAPPING)}, false},
+	[CALL_UFFDIO_MOVE] = {"uffdio_move", {RANGE, PLAIN(POINTER), PLAIN(HEX)}, false},
 };
 /* clang-format on */
 
