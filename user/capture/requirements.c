@@ -46,8 +46,8 @@ bool require_no_lockdown(GError **error)
 
 bool require_hooks(void (*report)(const char *name, bool present), GError **error)
 {
-	struct btf *kernel = btf__load_vmlinux_btf();
 	g_auto(GStrv) names = tracer_hook_names();
+	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
 	const char *missing = NULL;
 
 	if (!kernel)
