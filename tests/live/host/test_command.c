@@ -163,6 +163,13 @@ TEST(with_a_pid_namespace_for_its_children)
 	assert_names_its_writer("unshare --pid");
 }
 
+/* Once the arguments are joined, nothing tells that the second word is part of the secret. */
+TEST(the_target_is_masked_argument_by_argument)
+{
+	assert_status(record_quietly("true --token 'two words' last"), 0);
+	assert_contains(rssblame("info"), "true --token *** last");
+}
+
 TEST(a_limit_that_causes_a_failure_is_named)
 {
 	static const char *const limits[][2] = {
