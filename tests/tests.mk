@@ -19,6 +19,7 @@ $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.
 	$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
 
 $(BUILD)/tests/unit/test_memo: $(BUILD)/sanitized/user/capture/memo_writer.o
+$(BUILD)/tests/unit/test_footprint: $(BUILD)/sanitized/user/capture/footprint.o
 $(BUILD)/tests/unit/test_crafted_traces: | $(BUILD)/rssblame
 
 # Live tests: each test_*.c is a program, and so is each workload. Those in host/ and guest/
