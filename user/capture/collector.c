@@ -43,6 +43,13 @@ static uint64_t now_of(const struct collector *collector)
 	return tracer_time(collector->tracer);
 }
 
+static uint64_t wall_time_at(const struct collector *collector, uint64_t time)
+{
+	uint64_t since = now_of(collector) - time;
+
+	return g_get_real_time() * 1000 - since;
+}
+
 static uint64_t event_count(const struct event *event)
 {
 	bool is_run = event->type == EVENT_FAULT && event->cause == FAULT_RUN;
@@ -293,6 +300,7 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 	drain(collector);
 	resolver_note(collector->resolver, &(struct change){.type = CHANGE_READY},
 		      collector->drain_until);
+	trace_write_wall_time(collector->writer, wall_time_at(collector, collector->drain_until));
 	resolver_flush(collector->resolver, 0);
 	collector->flush_due = collector->started + FLUSH_EVERY;
 	return check_failure(collector, error) && trace_writer_flush(collector->writer, error);

@@ -160,6 +160,11 @@ static void read_header(struct catalog *catalog, struct span *fields)
 	catalog->has_header = true;
 }
 
+static void read_wall_time(struct catalog *catalog, struct span *fields)
+{
+	catalog->header.wall_time = varint_get(fields);
+}
+
 static void read_string(struct catalog *catalog, struct span *fields)
 {
 	const char *text =
@@ -239,7 +244,7 @@ void catalog_read(struct catalog *catalog, struct span *records)
 		[CATALOG_HEADER] = read_header,	    [CATALOG_STRING] = read_string,
 		[CATALOG_FILE] = read_file,	    [CATALOG_MODULE] = read_module,
 		[CATALOG_LOCATION] = read_location, [CATALOG_LINES] = read_lines,
-		[CATALOG_STACK] = read_stack,
+		[CATALOG_STACK] = read_stack,	    [CATALOG_WALL_TIME] = read_wall_time,
 	};
 	struct span fields;
 	uint64_t type;

@@ -28,7 +28,7 @@ struct trace_header {
 	const char *target_text; /* the command line, PIDs, name or path; empty for -a */
 	const char *kernel;	 /* uname -r */
 	const char *recorder;	 /* rssblame's version */
-	uint64_t wall_time;	 /* nanoseconds since the epoch, when the recorder started */
+	uint64_t wall_time;	 /* nanoseconds since the epoch, at CHANGE_READY */
 };
 
 /* A mapped file. */

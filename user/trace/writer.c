@@ -249,6 +249,11 @@ void trace_write_lines(struct trace_writer *writer, uint32_t location,
 	add_numbers(writer, CATALOG_LINES, numbers, number - numbers);
 }
 
+void trace_write_wall_time(struct trace_writer *writer, uint64_t wall_time)
+{
+	add_numbers(writer, CATALOG_WALL_TIME, &wall_time, 1);
+}
+
 void trace_write_change(struct trace_writer *writer, const struct change *change)
 {
 	struct change ordered = *change;

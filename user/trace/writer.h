@@ -27,6 +27,9 @@ uint32_t trace_write_location(struct trace_writer *writer, uint32_t module, uint
 void trace_write_lines(struct trace_writer *writer, uint32_t location,
 		       const struct trace_line *lines, size_t count);
 
+/* Replaces the header's wall time, which is written before the baseline, with that of time 0. */
+void trace_write_wall_time(struct trace_writer *writer, uint64_t wall_time);
+
 void trace_write_change(struct trace_writer *writer, const struct change *change);
 
 /*

@@ -206,4 +206,35 @@ TEST(run_as_drops_root_for_the_command_alone)
 	assert_recording_exact(recording);
 }
 
+/* The profile's time_nanos, in microseconds. */
+static int64_t wall_time_of(const struct recording *recording, const char *mark)
+{
+	write_file("time.py", "import gzip, sys\n"
+			      "data = gzip.open(sys.argv[1])\n"
+			      "def number():\n"
+			      "    byte, = data.read(1)\n"
+			      "    return byte if byte < 128 else byte - 128 + 128 * number()\n"
+			      "while (key := number()) != 9 << 3:\n"
+			      "    data.read(number() * (key & 7 == 2))\n"
+			      "print(number() // 1000)\n");
+	rssblame("report %s --at @%s -o profile.pb.gz", recording->trace, mark);
+	return g_ascii_strtoll(output_of("/usr/bin/python3 time.py profile.pb.gz"), NULL, 10);
+}
+
+TEST(the_wall_time_allows_for_the_baseline)
+{
+	struct child *large = start("/usr/bin/python3 -c 'import signal; held = b\"x\" * 2**29; "
+				    "print(flush=True); signal.pause()'");
+	struct recording *recording;
+	int64_t before, after;
+
+	AWAIT(*child_stdout(large));
+	recording = record("-p %d", child_pid(large));
+	before = g_get_real_time();
+	rssblame("mark now");
+	after = g_get_real_time();
+	recording_interrupt(recording);
+	assert_in_range(wall_time_of(recording, "now"), before, after);
+}
+
 LIVE_MAIN()
