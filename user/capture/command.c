@@ -3,14 +3,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/magic.h>
+#include <linux/major.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
+#include "capture/running.h"
 #include "capture/sudo.h"
 
 struct user {
@@ -95,8 +102,33 @@ static bool choose_user(struct command *command, const char *run_as, GError **er
 	return true;
 }
 
+/* A pipe with no name, or the terminal that sudo or top made for this one run. */
+static bool is_transient(int fd, const struct stat *stream)
+{
+	pid_t session = tcgetsid(fd);
+	g_autofree char *leader = session > 0 ? running_name(session) : NULL;
+	struct statfs system;
+
+	if (S_ISFIFO(stream->st_mode))
+		return !fstatfs(fd, &system) && system.f_type == PIPEFS_MAGIC;
+	return leader && major(stream->st_rdev) == UNIX98_PTY_SLAVE_MAJOR &&
+	       (session == getppid() || g_str_has_prefix(leader, "sudo"));
+}
+
+/* Only the owner of a stream can open it again, as /dev/stderr or the like. */
+static void hand_over_streams(const struct user *user)
+{
+	struct stat stream;
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (!fstat(fd, &stream) && !stream.st_uid && is_transient(fd, &stream) &&
+		    fchown(fd, user->uid, -1))
+			return;
+}
+
 static bool become(const struct user *user)
 {
+	hand_over_streams(user);
 	if (user->home) {
 		setenv("HOME", user->home, 1);
 		setenv("USER", user->name, 1);

@@ -206,6 +206,26 @@ TEST(run_as_drops_root_for_the_command_alone)
 	assert_recording_exact(recording);
 }
 
+static const char *terminal_owner(const char *session_leader)
+{
+	struct terminal *terminal = terminal_start(
+		"%s -c '" AS_IF_BY_SUDO "$0 record -q -- stat -Lc owner=%%u. /dev/stderr; :' %s",
+		copy_program("/bin/sh", session_leader), rssblame_path());
+
+	assert_status(terminal->child, 0);
+	return terminal_output(terminal);
+}
+
+TEST(the_command_owns_its_pipes_and_the_terminal_that_sudo_made)
+{
+	assert_contains(terminal_owner("sudo"), "owner=65534.");
+	assert_contains(terminal_owner("login"), "owner=0.");
+	assert_string_equal(output_of("sh -c '" AS_IF_BY_SUDO
+				      "$0 record -- tee /dev/stdout <<E | cat\nx\nE' %s",
+				      rssblame_path()),
+			    "x\nx\n");
+}
+
 /* The profile's time_nanos, in microseconds. */
 static int64_t wall_time_of(const struct recording *recording, const char *mark)
 {
