@@ -57,6 +57,18 @@ TEST(comm_takes_running_and_later_processes_of_that_whole_name)
 	assert_null(strstr(info, "payment-service-db"));
 }
 
+TEST(comm_says_at_once_that_nothing_matches_and_what_is_near)
+{
+	struct child *near = start("%s alone", copy_program(workload_path("family"), "php-fpm8.2"));
+	struct recording *recording;
+
+	AWAIT(strstr(child_stdout(near), "waiting"));
+	recording = record("--comm php-fpm");
+	AWAIT(strstr(child_stderr(recording->recorder), "no process is named php-fpm yet"));
+	assert_contains(child_stderr(recording->recorder), "names are: php-fpm8.2.");
+	recording_interrupt(recording);
+}
+
 TEST(pid_takes_running_descendants_and_waits_for_them)
 {
 	struct child *server = start("%s serve", workload_path("family"));
