@@ -30,7 +30,7 @@ _rssblame_value() {
 	--by) words='touch map region thread process' ;;
 	--kind) words='anon file shmem' ;;
 	--format) words=$(_rssblame_formats "$command") ;;
-	--at | --from | --to) words='start end peak oom' ;;
+	--at | --from | --to) words='start end exit peak oom' ;;
 	-p | --pid) words=$(ps -eo pid=) ;;
 	--comm) words=$(ps -eo comm= | tr -cd '[:alnum:]_.\n-') ;;
 	--run-as) _rssblame_offer -u -- "$word" ;;
