@@ -37,8 +37,10 @@ static void warn_of_unknown_name(const char *wanted)
 		    count ? "." : "");
 }
 
-static void warn_of_no_match(const struct target *target)
+void say_if_no_match(const struct target *target, const struct recorder_start *start)
 {
+	if (start->processes)
+		return;
 	if (target->kind == TARGET_CGROUP)
 		cli_message("warning: no process is in the cgroup %s yet.", target->name);
 	if (target->kind == TARGET_COMM)
@@ -60,8 +62,7 @@ void say_recording(struct record_messages *messages, const struct recorder_optio
 	else if (!messages->quiet)
 		cli_message("recording %s to %s%s", description, place,
 			    options->duration ? "" : ". Ctrl-C ends it.");
-	if (!start->processes)
-		warn_of_no_match(target);
+	say_if_no_match(target, start);
 	messages->shows_status = !messages->quiet && !target->command && isatty(STDERR_FILENO);
 }
 

@@ -12,6 +12,7 @@ struct record_messages {
 
 void say_recording(struct record_messages *messages, const struct recorder_options *options,
 		   const struct recorder_start *start, const char *path);
+void say_if_no_match(const struct target *target, const struct recorder_start *start);
 void say_status(struct record_messages *messages, const struct recorder_status *status);
 void say_waiting(const struct record_messages *messages, const GArray *pids);
 void say_losses(const struct record_messages *messages);

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/record_messages.h"
 #include "cli/target_options.h"
 #include "report/text/escape.h"
 
@@ -32,12 +33,18 @@ static void move_to_terminal(int terminal)
 	close(null);
 }
 
+static bool on_ready(void *target, const struct recorder_start *start, GError **error G_GNUC_UNUSED)
+{
+	say_if_no_match(target, start);
+	return true;
+}
+
 static int record(const struct recorder_options *options, int trace_fd)
 {
-	static const struct recorder_observer nobody;
+	struct recorder_observer observer = {(void *)&options->target, .ready = on_ready};
 	g_autoptr(GError) error = NULL;
 	struct recorder *recorder = recorder_create(options, &error);
-	bool recorded = recorder && recorder_run(recorder, trace_fd, &nobody, &error);
+	bool recorded = recorder && recorder_run(recorder, trace_fd, &observer, &error);
 	int failure = recorded ? 0 : recorder_failure_status(error), status;
 
 	close(trace_fd);

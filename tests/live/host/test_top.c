@@ -66,6 +66,16 @@ static void top_sorts_call_sites_and_opens_a_stack(void **state G_GNUC_UNUSED)
 	assert_false(child_has_ended(workload));
 }
 
+TEST(top_says_that_nothing_matches_until_something_does)
+{
+	start_top("--comm grower");
+	await_screen("no process is named grower yet");
+	start("%s", grower());
+	await_screen("leak_fast");
+	press("q");
+	await_screen("^status 0\\nrestored$");
+}
+
 static void top_keeps_a_commands_output_off_the_screen(void **state G_GNUC_UNUSED)
 {
 	start_top(text("-- %s", grower()));

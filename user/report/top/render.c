@@ -167,7 +167,8 @@ GArray *top_view_render(const struct top_view *view, const char *output, unsigne
 
 	g_array_set_clear_func(canvas.lines, clear_line);
 	add_summary(&canvas);
-	if (view->page == TOP_PAGE_TABLES)
+	/* While there is no process, the recorder's words say why. */
+	if (view->page == TOP_PAGE_TABLES && (view->lists[TOP_PROCESSES].rows->len || !*output))
 		add_tables(&canvas);
 	else if (view->page == TOP_PAGE_STACK)
 		add_stack(&canvas);
