@@ -151,7 +151,8 @@ static bool prepare(struct recorder *recorder, GError **error)
 {
 	const struct target *target = &recorder->options.target;
 
-	if (!require_privileges(error) || !require_btf(error) || !require_no_lockdown(error))
+	if (!require_privileges(error) || !require_btf(error) || !require_no_lockdown(error) ||
+	    !require_stack(error))
 		return false;
 	if (target->kind == TARGET_COMMAND) {
 		recorder->command = command_create(target->command, target->run_as, error);

@@ -3,12 +3,14 @@
 #include <bpf/btf.h>
 #include <linux/capability.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "capture/tracer.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define LEAST_STACK_KIB 256
 #define LOCKDOWN "/sys/kernel/security/lockdown"
 
 bool require_privileges(GError **error)
@@ -42,6 +44,15 @@ bool require_no_lockdown(GError **error)
 		return true;
 	return recorder_fail(error, "cannot load the tracer: the kernel's lockdown forbids reading "
 				    "its memory. Boot with lockdown=integrity.");
+}
+
+bool require_stack(GError **error)
+{
+	struct rlimit stack;
+
+	return getrlimit(RLIMIT_STACK, &stack) || stack.rlim_cur >= LEAST_STACK_KIB << 10 ||
+	       recorder_fail(error, "cannot record with %lu KiB of stack. Raise `ulimit -s` to %d.",
+			     stack.rlim_cur >> 10, LEAST_STACK_KIB);
 }
 
 bool require_hooks(void (*report)(const char *name, bool present), GError **error)

@@ -6,6 +6,7 @@
 bool require_privileges(GError **error);
 bool require_btf(GError **error);
 bool require_no_lockdown(GError **error);
+bool require_stack(GError **error);
 
 /* Calls `report` for each tracepoint that the tracer uses. False if one is missing. */
 bool require_hooks(void (*report)(const char *name, bool present), GError **error);

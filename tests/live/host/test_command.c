@@ -175,6 +175,7 @@ TEST(a_limit_that_causes_a_failure_is_named)
 	static const char *const limits[][2] = {
 		{"--nofile=12", "`ulimit -n`, which allows 12 "},
 		{"--nofile=24", "`ulimit -n`, which allows 24 "},
+		{"--stack=65536", "64 KiB of stack. Raise `ulimit -s`"},
 		{"--fsize=1024", "`ulimit -f`, which allows 1 KiB"}};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
