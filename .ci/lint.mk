@@ -1,6 +1,12 @@
-# `make lint` checks every file that git does not ignore; `make lint FILES='...'` only those.
+# `make lint` checks every file that git does not ignore; `make lint FILES='...'` only those, and
+# `make lint PATHS='...'` those that git's pathspecs match.
 
-FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard 2>/dev/null))
+# Root may be checking a user's tree.
+FILES ?= $(wildcard $(shell git -c safe.directory='*' ls-files --cached --others --exclude-standard \
+	-- $(PATHS) 2>/dev/null))
+# In parts, so that each stays far from a suite's time limit.
+LINT_SUITES := $(foreach part,tests user/report,"make -k lint PATHS=$(part)") \
+	"make -k lint PATHS=':!tests :!user/report'"
 C_FILES = $(filter %.c %.h %.cc,$(FILES))
 SHELL_FILES = $(shell grep -lE '^.!/(usr/bin/env |bin/)(ba)?sh$$|^. shellcheck shell=' $(FILES) /dev/null)
 PYTHON_FILES = $(filter %.py,$(FILES))
@@ -13,6 +19,7 @@ tidy = @printf '%s\n' $(1) | xargs -rP$(shell nproc) -I{} .ci/tidy {} $(2)
 LINTERS := lint-format lint-tidy lint-tidy-bpf lint-shell lint-python lint-javascript
 .PHONY: lint $(LINTERS)
 lint: $(LINTERS)
+	$(if $(strip $(FILES)),,$(error no file to check; outside a git checkout, set FILES))
 
 lint-format:
 	$(call on_any,clang-format --dry-run --Werror,$(C_FILES))

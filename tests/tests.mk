@@ -115,7 +115,7 @@ test-long:
 
 # The longest first, so that no core is idle at the end.
 test-all: $(UNIT_TESTS) $(FUZZERS) $(FORMAT_PROGRAMS) live-programs
-	@$(RUN_SUITES) $(VM_SUITES) $(if $(CI_CHECKS),"make -k lint") $(FORMAT_SUITES) \
+	@$(RUN_SUITES) $(VM_SUITES) $(if $(CI_CHECKS),$(LINT_SUITES)) $(FORMAT_SUITES) \
 		$(FUZZ_SUITES) $(LIVE_SUITES) $(UNIT_SUITES)
 
 test-unit: $(UNIT_TESTS)
