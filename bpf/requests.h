@@ -76,6 +76,16 @@ int calibrate(void *context)
 	return machine.direct_map && leads_to_known_page(as_number(task->mm));
 }
 
+__u64 kernel_time;
+
+/* The clock of events. In a time namespace, the recorder's own differs from it. */
+SEC("raw_tp")
+int read_clock(void *context)
+{
+	kernel_time = bpf_ktime_get_ns();
+	return 0;
+}
+
 /* Adopts the targets that are not traced yet, lets go of former ones, and lists the rest. */
 SEC("iter/task")
 int census(struct bpf_iter__task *context)

@@ -3,8 +3,6 @@
 
 #include "state.h"
 
-#define SYSCALL_KILL 62
-
 __u64 group_signals; /* bit N-1 for signal N */
 
 /*
@@ -21,15 +19,5 @@ int on_signal_to_recorder(__u64 *args)
 	if (receiver->tgid == machine.recorder_tgid && sender->orig_ax == SYSCALL_KILL &&
 	    (int)sender->di <= 0 && (int)sender->si == signal)
 		__sync_fetch_and_or(&group_signals, 1ULL << ((signal - 1) & 63));
-	return 0;
-}
-
-__u64 kernel_time;
-
-/* The clock of events. In a time namespace, the recorder's own differs from it. */
-SEC("raw_tp")
-int read_clock(void *context)
-{
-	kernel_time = bpf_ktime_get_ns();
 	return 0;
 }

@@ -1,8 +1,6 @@
 /* Which processes are traced. Nothing outside the recorder's PID namespace ever is. */
 #pragma once
 
-#include "listing.h"
-#include "signals.h"
 #include "state.h"
 
 #define MAX_CGROUP_DEPTH 32

@@ -3,6 +3,7 @@
 #include "faults.h"
 #include "processes.h"
 #include "requests.h"
+#include "signals.h"
 #include "syscalls.h"
 
 /* The kernel offers its tracing helpers only to programs that declare this. */

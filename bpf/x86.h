@@ -9,6 +9,7 @@
 #define FAULT_CODE_WRITE 0x2
 #define FAULT_CODE_USER 0x4
 #define TS_COMPAT 0x2
+#define SYSCALL_KILL 62
 
 #define TABLE_SHIFT 9
 #define MIN_TABLE_LEVELS 4

@@ -11,6 +11,13 @@
 
 enum filter { FILTER_COMMAND, FILTER_PIDS, FILTER_COMM, FILTER_CGROUP, FILTER_ALL };
 
+/* The values of the table of PIDs. */
+enum listing {
+	LISTED_ALONE,
+	LISTED_WITH_DESCENDANTS,
+	LISTED_AS_RECORDERS_PARENT, /* at any remove: it waits for the recorder, so is no target */
+};
+
 /* Each way to lose something has its counter. */
 enum loss {
 	LOSS_RING_FULL,

@@ -7,7 +7,6 @@
 #include "capture/memo_writer.h"
 #include "control.h"
 #include "events.h"
-#include "listing.h"
 
 struct tracer_settings {
 	enum filter filter;
