@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #define PAGE ((size_t)4096)
+#define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define HUGE_PAGE (2 * MIB)

@@ -6,7 +6,13 @@
 #include <sys/vfs.h>
 
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
-#define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
+#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
+#define TABLE_PAGES 512
+#define SWAP_TYPES 32
+/* Swap files count up from 0. Markers, which have a few flags in place of a frame, are up here too.
+ */
+#define FIRST_PSEUDO_SWAP_TYPE 20
+#define MARKER_FLAGS 7
 #define FLAG(name) (UINT64_C(1) << KPF_##name)
 
 /* The first thread of a process whose state is none of `states`, or 0. */
@@ -39,30 +45,48 @@ const char *kernel_file(pid_t pid, const char *name)
 	return read_file(memory_path(pid, name));
 }
 
+/* Compaction takes a page out of the tables while it moves it. It is resident all along. */
+static bool is_migrating(uint64_t entry)
+{
+	return entry & PAGEMAP_SWAPPED && entry % SWAP_TYPES >= FIRST_PSEUDO_SWAP_TYPE &&
+	       (entry & PAGEMAP_FRAME) / SWAP_TYPES > MARKER_FLAGS;
+}
+
+/* Adds nothing, and fails, if a page moved meanwhile. */
+static bool count_table(int pagemap, int page_flags, uint64_t page, size_t count, uint64_t excluded,
+			int64_t *bytes)
+{
+	uint64_t entries[TABLE_PAGES], again[TABLE_PAGES], flags;
+	int64_t found = 0;
+
+	assert_int_equal(pread(pagemap, entries, count * 8, page * 8), count * 8);
+	for (size_t i = 0; i < count; i++) {
+		if (is_migrating(entries[i]))
+			return false;
+		if (!(entries[i] & PAGEMAP_PRESENT))
+			continue;
+		assert_int_equal(pread(page_flags, &flags, 8, (entries[i] & PAGEMAP_FRAME) * 8), 8);
+		found += flags & excluded ? 0 : (int64_t)PAGE;
+	}
+	assert_int_equal(pread(pagemap, again, count * 8, page * 8), count * 8);
+	if (memcmp(entries, again, count * 8) != 0)
+		return false;
+	*bytes += found;
+	return true;
+}
+
 /* The bytes of present pages that have none of the `excluded` flags in /proc/kpageflags. */
 static int64_t count_pages(pid_t pid, uint64_t start, uint64_t end, uint64_t excluded)
 {
 	int pagemap = open(memory_path(pid, "pagemap"), O_RDONLY | O_CLOEXEC);
 	int page_flags = open("/proc/kpageflags", O_RDONLY | O_CLOEXEC);
-	uint64_t page = start / PAGE, end_page = (end + PAGE - 1) / PAGE;
+	uint64_t end_page = (end + PAGE - 1) / PAGE;
 	int64_t bytes = 0;
 
 	assert_true(pagemap >= 0 && page_flags >= 0);
-	while (page < end_page) {
-		uint64_t entries[512], flags;
-		size_t count = MIN(G_N_ELEMENTS(entries), end_page - page);
-
-		assert_int_equal(pread(pagemap, entries, count * 8, page * 8), count * 8);
-		for (size_t i = 0; i < count; i++) {
-			if (!(entries[i] & PAGEMAP_PRESENT))
-				continue;
-			assert_int_equal(
-				pread(page_flags, &flags, 8, (entries[i] & PAGEMAP_FRAME) * 8), 8);
-			if (!(flags & excluded))
-				bytes += PAGE;
-		}
-		page += count;
-	}
+	for (uint64_t page = start / PAGE; page < end_page; page += TABLE_PAGES)
+		AWAIT(count_table(pagemap, page_flags, page, MIN(TABLE_PAGES, end_page - page),
+				  excluded, &bytes));
 	close(pagemap);
 	close(page_flags);
 	return bytes;

@@ -1,10 +1,12 @@
 /* Address spaces that are copied, shared and replaced. */
 #include "support/workload.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 
 WRITER(parent_writer)
 WRITER(child_writer)
@@ -83,34 +85,67 @@ SCENARIO(grandchild_inherits_from_both)
 	});
 }
 
-SCENARIO(parent_copies_and_child_reuses)
+/*
+ * Writes, and tells whether all pages kept their frames. The kernel copies even a page that has one
+ * user if it holds that page for a moment, as compaction does.
+ */
+static bool writes_in_place(void (*writer)(char *, size_t), char *memory, size_t length)
 {
-	char *memory = written_area(), byte;
-	int gate[2];
+	uint64_t before[LENGTH / PAGE], after[LENGTH / PAGE], changed = 0;
+	int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	off_t offset = (off_t)((uintptr_t)memory / PAGE * sizeof(*before));
+
+	MUST(pread(pagemap, before, sizeof(before), offset) == sizeof(before));
+	writer(memory, length);
+	MUST(pread(pagemap, after, sizeof(after), offset) == sizeof(after));
+	close(pagemap);
+	for (size_t i = 0; i < length / PAGE; i++)
+		changed |= (before[i] ^ after[i]) & PAGEMAP_FRAME;
+	return !changed;
+}
+
+static bool child_reuses_what_the_parent_copied(char *memory)
+{
+	int gate[2], status;
+	char byte;
 	pid_t child;
 
 	MUST(pipe(gate) == 0);
 	child = fork_warm();
 	if (child == 0) {
 		MUST(read(gate[0], &byte, 1) == 1);
-		child_writer(memory, QUARTER);
+		if (!writes_in_place(child_writer, memory, QUARTER))
+			_exit(EAGAIN);
 		hold_unchanged("reused", memory);
 		_exit(EXIT_SUCCESS);
 	}
 	late_writer(memory, QUARTER);
+	MUST(write(gate[1], "", 1) == 1 && waitpid(child, &status, 0) == child);
+	MUST(!status || WEXITSTATUS(status) == EAGAIN);
+	return !status;
+}
+
+SCENARIO(parent_copies_and_child_reuses)
+{
+	char *memory;
+
+	while (!child_reuses_what_the_parent_copied(memory = written_area()))
+		MUST(munmap(memory, LENGTH) == 0);
 	claim("late_writer", memory, QUARTER);
 	claim("parent_writer", memory + QUARTER, LENGTH - QUARTER);
 	hold("copied");
-	MUST(write(gate[1], "", 1) == 1);
-	reap(child);
 }
 
 SCENARIO(parent_reuses_after_the_child_left)
 {
-	char *memory = written_area();
+	char *memory;
 
-	IN_CHILD();
-	late_writer(memory, LENGTH);
+	for (;; MUST(munmap(memory, LENGTH) == 0)) {
+		memory = written_area();
+		IN_CHILD();
+		if (writes_in_place(late_writer, memory, LENGTH))
+			break;
+	}
 	hold_unchanged("reused", memory);
 }
 
