@@ -28,7 +28,9 @@ static void crashes_are_explained(void **state G_GNUC_UNUSED)
 		assert_int_equal(symlink(workload_path("crashes"), text("crash%zu", i)), 0);
 		g_string_append_printf(script, "./crash%zu %s; ", i, crashes[i].scenario);
 	}
-	recording = record("-- sh -c '%s true'", script->str);
+	/* Each page of an overflow sends a snapshot. All fit, whenever the recorder gets its turn.
+	 */
+	recording = record("--buffer 128M -- sh -c '%s true'", script->str);
 	recording_finish(recording);
 	for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++) {
 		const char *report = rssblame("report %s --comm crash%zu", recording->trace, i);

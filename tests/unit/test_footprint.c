@@ -9,7 +9,8 @@ TEST(the_ring_follows_the_memory_within_bounds)
 {
 	assert_int_equal(footprint_ring_size(0), MIB);
 	assert_int_equal(footprint_ring_size(256 * MIB), 8 * MIB);
-	assert_int_equal(footprint_ring_size(1000 * MIB), 16 * MIB);
+	assert_int_equal(footprint_ring_size(768 * MIB), 16 * MIB);
+	assert_int_equal(footprint_ring_size(1950 * MIB), 64 * MIB);
 	assert_int_equal(footprint_ring_size(UINT64_MAX), 64 * MIB);
 }
 

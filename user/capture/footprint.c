@@ -10,7 +10,7 @@
 #include "control.h"
 #include "memo.h"
 
-/* The ring takes at most a 32nd of the memory, the memo and the tables of spaces a 128th. */
+/* The ring takes about a 32nd of the memory, the memo and the tables of spaces a 128th. */
 enum { RING_SHARE = 32, MEMO_SHARE = 128, SPACES_SHARE = 128 };
 enum { LEAST_RING = 1 << 20, MOST_RING = 64 << 20, LEAST_MEMO_NODES = 4096, LEAST_SPACES = 1024 };
 /* The entries of one space in the tracer's maps, roughly. */
@@ -74,7 +74,10 @@ static uint32_t power_of_two_within(uint64_t room, uint32_t least, uint32_t most
 
 uint32_t footprint_ring_size(uint64_t memory)
 {
-	return power_of_two_within(memory / RING_SHARE, LEAST_RING, MOST_RING);
+	uint64_t share = memory / RING_SHARE;
+
+	/* The kernel keeps some for itself, which should not halve the ring of a 2 GiB machine. */
+	return power_of_two_within(share + share / 4, LEAST_RING, MOST_RING);
 }
 
 uint32_t footprint_memo_nodes(uint64_t memory)
