@@ -126,6 +126,9 @@ int audit(void *context)
 		return AUDIT_GONE;
 	if (request->start == request->end)
 		return recount(space, request->mm);
+	/* Or the pages of a loss would seem to have come with no event. */
+	if (!catch_up(space, PRIORITY_SCAN))
+		return AUDIT_NO_ROOM;
 	scan = begin_scan(SLOT_AUDIT, (struct event){.cause = SCAN_AUDIT, .space = space->id},
 			  request->mm, request->options);
 	if (!scan)
