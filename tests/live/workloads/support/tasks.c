@@ -3,6 +3,7 @@
 
 #include <link.h>
 #include <pthread.h>
+#include <sys/rseq.h>
 #include <sys/wait.h>
 
 #define MAX_THREADS 16
@@ -36,6 +37,8 @@ SITE void warm_stack(void)
 
 	write_pages(below, sizeof(below));
 	*(volatile int *)&errno = 0;
+	/* The kernel writes to the thread's rseq area whenever it has preempted it. */
+	((volatile struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset))->rseq_cs = 0;
 }
 
 void warm_up(void)
