@@ -77,7 +77,7 @@ demo:
 
 include user/packaging/packages.mk user/packaging/install.mk
 include tests/fuzz/fuzz.mk tests/tests.mk
-include tests/bench/bench.mk
+include tests/bench/bench.mk tests/events/events.mk
 include .ci/lint.mk
 
 .PHONY: demo clean

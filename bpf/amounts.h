@@ -48,9 +48,9 @@ static __always_inline void send_count(struct space *space, struct count_event *
 {
 	event->head.type = EVENT_COUNT;
 	event->head.space = space->id;
-	if (!catch_up(space, PRIORITY_RESUME) ||
+	if (!flush_unsent(space, PRIORITY_RESUME) ||
 	    !try_send(&event->head, sizeof(*event), PRIORITY_NORMAL, false))
-		withhold(space, event->counter, event->pages, LOSS_RING_FULL);
+		add_unsent(space, event->counter, event->pages, LOSS_RING_FULL);
 }
 
 __noinline int report_plain(struct space *space, __u32 counter, __s32 pages, __u32 cause)
@@ -140,7 +140,7 @@ static __always_inline void report_fault(__u32 slot, struct thread *thread, stru
 	event->pages = pages;
 	event->counter = counter;
 	thread->fault.replaced = COUNTER_COUNT;
-	if (!catch_up(space, PRIORITY_RESUME))
+	if (!flush_unsent(space, PRIORITY_RESUME))
 		sent = false;
 	else if (placed && pages == 1 && event->replaced == COUNTER_COUNT)
 		sent = try_send_page(&thread->run, event);
@@ -148,8 +148,8 @@ static __always_inline void report_fault(__u32 slot, struct thread *thread, stru
 		sent = try_send(&event->head, sizeof(*event), PRIORITY_NORMAL, false);
 	if (!sent) {
 		if (event->replaced != COUNTER_COUNT)
-			withhold(space, event->replaced, -1, LOSS_RING_FULL);
-		withhold(space, counter, pages, LOSS_RING_FULL);
+			add_unsent(space, event->replaced, -1, LOSS_RING_FULL);
+		add_unsent(space, counter, pages, LOSS_RING_FULL);
 	} else if (!placed) {
 		find_faulted_pages(slot, thread, pages);
 	}

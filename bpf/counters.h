@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "withheld.h"
+#include "unsent.h"
 
 #define SWAP_TRIES 8
 /* The kernel flushes a thread's cache once it has seen more faults than this. */
@@ -132,7 +132,8 @@ __noinline int recount(struct space *space, __u64 mm)
 
 	if (!space)
 		return AUDIT_GONE;
-	event = catch_up(space, PRIORITY_VITAL) ? reserve(sizeof(*event), PRIORITY_VITAL) : NULL;
+	event = flush_unsent(space, PRIORITY_VITAL) ? reserve(sizeof(*event), PRIORITY_VITAL)
+						    : NULL;
 	if (!event)
 		return AUDIT_NO_ROOM;
 	damaged = space->damaged;

@@ -17,7 +17,7 @@ __noinline int lose_unended_fault(struct thread *thread)
 		__s32 pages = take_cached_change(thread, counter, cached_count(task, counter));
 
 		if (pages)
-			withhold(space, counter, pages, LOSS_FAULT_END);
+			add_unsent(space, counter, pages, LOSS_FAULT_END);
 	}
 	return 0;
 }

@@ -176,9 +176,9 @@ __noinline int adopt(__u32 slot, struct thread *thread, __u64 task, __u64 stack_
 	return true;
 }
 
-static __always_inline void want_census(void)
+static __always_inline void ask_for_process_list(void)
 {
-	struct event event = {.type = EVENT_CENSUS_WANTED};
+	struct event event = {.type = EVENT_LIST_WANTED};
 
 	send(NULL, &event, sizeof(event), PRIORITY_VITAL);
 }
@@ -242,8 +242,8 @@ static __always_inline void report_process(__u32 slot, struct task_struct *task,
 {
 	struct scratch *scratch = scratch_of(slot);
 
-	catch_up(space_of((__u64)BPF_CORE_READ((struct task_struct *)as_number(task), mm)),
-		 PRIORITY_VITAL);
+	flush_unsent(space_of((__u64)BPF_CORE_READ((struct task_struct *)as_number(task), mm)),
+		     PRIORITY_VITAL);
 	begin_process(slot, as_number(task), cause);
 	if (scratch)
 		scratch->process.status = status;
@@ -271,7 +271,7 @@ int on_exec(__u64 *args)
 	if (!thread)
 		return 0;
 	*thread = (struct thread){.missed = 1};
-	/* The census may have caught it half loaded. */
+	/* list_processes() may have caught it half loaded. */
 	forget_space(mm);
 	begin_process(SLOT_EXEC, as_number(task), PROCESS_EXEC);
 	size = MIN(size, COMMAND_BYTES - 1);
@@ -344,7 +344,7 @@ int on_rename_to_target(__u64 *args)
 	thread = create_thread(task);
 	if (thread && adopt(SLOT_TARGET, thread, as_number(task), 0))
 		report_rename(thread, as_number(task), as_number((void *)args[1]));
-	want_census(); /* for its other threads */
+	ask_for_process_list(); /* for its other threads */
 	return 0;
 }
 
@@ -372,7 +372,7 @@ int on_move_across_target(__u64 *args)
 		if (thread)
 			adopt(SLOT_TARGET, thread, as_number(task), 0);
 	}
-	want_census(); /* for its other threads, or to let go of it */
+	ask_for_process_list(); /* for its other threads, or to let go of it */
 	return 0;
 }
 

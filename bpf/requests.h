@@ -1,4 +1,4 @@
-/* The programs that the collector runs itself: calibration, the census and the audit. */
+/* The programs that the collector runs itself: calibration, the process list and the audit. */
 #pragma once
 
 #include "processes.h"
@@ -88,7 +88,7 @@ int read_clock(void *context)
 
 /* Adopts the targets that are not traced yet, lets go of former ones, and lists the rest. */
 SEC("iter/task")
-int census(struct bpf_iter__task *context)
+int list_processes(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct thread *thread;
@@ -108,7 +108,7 @@ int census(struct bpf_iter__task *context)
 		return 0;
 	/* A task in the middle of an exec is left to that hook. */
 	if (!thread->space && task->mm->arg_end)
-		adopt(SLOT_CENSUS, thread, as_number(task), user_registers(task)->sp);
+		adopt(SLOT_LIST, thread, as_number(task), user_registers(task)->sp);
 	pid = visible_pid(task);
 	bpf_seq_write(context->meta->seq, &pid, sizeof(pid));
 	return 0;
@@ -127,7 +127,7 @@ int audit(void *context)
 	if (request->start == request->end)
 		return recount(space, request->mm);
 	/* Or the pages of a loss would seem to have come with no event. */
-	if (!catch_up(space, PRIORITY_SCAN))
+	if (!flush_unsent(space, PRIORITY_SCAN))
 		return AUDIT_NO_ROOM;
 	scan = begin_scan(SLOT_AUDIT, (struct event){.cause = SCAN_AUDIT, .space = space->id},
 			  request->mm, request->options);

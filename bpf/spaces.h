@@ -1,7 +1,7 @@
 /* Giving each traced address space an id and an entry, and taking them back. */
 #pragma once
 
-#include "withheld.h"
+#include "unsent.h"
 
 /* Skips the ids whose entries are still in use. */
 TURN(try_next_id, tries, __u32 *, claimed)
@@ -44,7 +44,7 @@ static __always_inline void forget_space(__u64 mm)
 /* For a space that is being torn down. */
 static __always_inline void end_space(struct space *space, __u64 mm)
 {
-	catch_up(space, PRIORITY_VITAL);
+	flush_unsent(space, PRIORITY_VITAL);
 	forget_space(mm);
 }
 
@@ -64,7 +64,7 @@ __noinline __u32 reserve_space(__u64 mm, __u64 inherited_code)
 	}
 	/* The id must stay, or another space could claim the entry. */
 	__builtin_memset(&space->code, 0, sizeof(*space) - offsetof(struct space, code));
-	space->damaged = space->withholds = space->doubtful = 0;
+	space->damaged = space->has_unsent = space->doubtful = 0;
 	space->code = inherited_code;
 	if (!inherited_code)
 		renew_code(space);
@@ -77,7 +77,8 @@ __noinline __u32 reserve_space(__u64 mm, __u64 inherited_code)
 	return id;
 }
 
-/* Lets the hooks find a reserved space. Where an exec raced with the census, the later one wins. */
+/* Lets the hooks find a reserved space. Where an exec raced with list_processes(), the later one
+ * wins. */
 static __always_inline bool publish_space(__u64 mm, __u32 id)
 {
 	__u32 *entry = bpf_map_lookup_elem(&space_ids, &mm);

@@ -54,12 +54,12 @@ __u8 vdso_32[MAX_VDSO_BYTES];
 struct space {
 	__u32 id;     /* 0 in a free entry */
 	__u8 damaged; /* records were lost since the last recount */
-	__u8 withholds;
+	__u8 has_unsent;
 	__u8 doubtful;	   /* pages came or went at no known address since the last audit */
 	__u64 code;	   /* changes whenever an address may mean other code */
 	__u64 listing_due; /* the earliest time at which a mark lists its regions again */
 	__s64 shared[COUNTER_COUNT]; /* as last seen */
-	struct withheld withheld;
+	struct unsent_amounts unsent;
 	__u64 local_counts[COUNTER_COUNT]; /* per-CPU pointers, kept here to save a read */
 };
 
@@ -100,7 +100,7 @@ struct call {
 	__s32 exec_pages; /* the arguments of an execve, which the old space pays for a while */
 };
 
-/* A thread that has this is a target. While `space` is 0 it waits for the census. */
+/* A thread that has this is a target. While `space` is 0 it waits to be adopted. */
 struct thread {
 	__u64 mm;
 	__u32 space;
@@ -155,7 +155,7 @@ enum slot {
 	SLOT_TASK_EXIT,
 	SLOT_CGROUP,
 	SLOT_OOM,
-	SLOT_CENSUS,
+	SLOT_LIST,
 	SLOT_AUDIT,
 	SLOTS,
 };

@@ -112,7 +112,7 @@ __noinline int send_call(struct thread *thread, struct space *space, __u32 stack
 
 	if (!thread)
 		return false;
-	if (!catch_up(space, PRIORITY_RESUME)) {
+	if (!flush_unsent(space, PRIORITY_RESUME)) {
 		note_damage(space, LOSS_RING_FULL);
 		return false;
 	}

@@ -28,7 +28,7 @@ enum counter { COUNTER_FILE, COUNTER_ANON, COUNTER_SWAP, COUNTER_SHMEM, COUNTER_
 enum event_type {
 	EVENT_FAULT,
 	EVENT_COUNT,
-	EVENT_WITHHELD,
+	EVENT_UNSENT,
 	EVENT_RECOUNT,
 	EVENT_CALL,
 	EVENT_RETURN,
@@ -42,7 +42,7 @@ enum event_type {
 	EVENT_SIGNAL,
 	EVENT_SNAPSHOT,
 	EVENT_PERF_MAP,
-	EVENT_CENSUS_WANTED,
+	EVENT_LIST_WANTED,
 };
 
 /* Any other value of `stack` is a stack id that the memo knew. */
@@ -102,14 +102,14 @@ struct count_event {
 };
 
 /* The amounts of the records that found no room, one after the other. */
-struct withheld {
+struct unsent_amounts {
 	__s32 pages[COUNTER_COUNT];
 	__s32 fall[COUNTER_COUNT]; /* since the RSS was highest among them */
 };
 
-struct withheld_event {
+struct unsent_event {
 	struct event head;
-	struct withheld amounts;
+	struct unsent_amounts amounts;
 };
 
 #define RECOUNT_DAMAGED 1 /* records of this space were lost */

@@ -16,10 +16,11 @@ $(BUILD)/sanitized/all.a: $(UNIT_SOURCES:%.c=$(BUILD)/sanitized/%.o)
 
 $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.a
 	@mkdir -p $(@D)
-	$(CC) $(SANITIZE) $^ $(LDLIBS) -lcmocka -o $@
+	$(CC) $(SANITIZE) $(filter %.o,$^) $(filter %.a,$^) $(LDLIBS) -lcmocka -o $@
 
 $(BUILD)/tests/unit/test_memo: $(BUILD)/sanitized/user/capture/memo_writer.o
 $(BUILD)/tests/unit/test_footprint: $(BUILD)/sanitized/user/capture/footprint.o
+$(BUILD)/tests/unit/test_ring: $(BUILD)/sanitized/user/capture/ring.o
 $(BUILD)/tests/unit/test_crafted_traces: | $(BUILD)/rssblame
 
 # Live tests: each test_*.c is a program, and so is each workload. Those in host/ and guest/

@@ -254,8 +254,8 @@ TEST(pages_that_came_and_went_unseen_do_not_pile_up)
 TEST(lost_records_are_made_up_for)
 {
 	g_autoptr(Fixture) fixture = fixture_create(6);
-	struct withheld_event withheld = {.head.type = EVENT_WITHHELD,
-					  .amounts.pages[COUNTER_ANON] = 1};
+	struct unsent_event withheld = {.head.type = EVENT_UNSENT,
+					.amounts.pages[COUNTER_ANON] = 1};
 	struct recount_event recount = {.head = {.type = EVENT_RECOUNT, .flags = RECOUNT_DAMAGED}};
 
 	feed_faults(fixture, A, 11, 0, 3);

@@ -3,7 +3,7 @@
 #include <sys/sysinfo.h>
 
 #include "capture/comm.h"
-#include "capture/descriptions.h"
+#include "capture/trace_sink.h"
 
 #define CHORES_EVERY (80 * NS_PER_MS)
 #define FLUSH_EVERY (200 * NS_PER_MS)
@@ -25,7 +25,7 @@ struct collector {
 	struct stacks *stacks;
 	struct tracer *tracer;
 	struct trace_writer *writer;
-	struct descriptions *descriptions;
+	struct trace_sink *sink;
 	struct resolver *resolver;
 	GError *failure;
 	uint64_t drain_until;
@@ -35,7 +35,7 @@ struct collector {
 	struct tracer_losses losses; /* as far as the trace has them */
 	uint64_t events_at_loss;
 	int online_cpus;
-	bool wants_census, wants_recount;
+	bool wants_list, wants_recount;
 };
 
 static uint64_t now_of(const struct collector *collector)
@@ -73,8 +73,8 @@ static bool handle_event(void *context, const struct event *event, size_t size)
 	stack = stacks_observe(collector->stacks, event);
 	if (event->type == EVENT_SNAPSHOT)
 		return true;
-	if (event->type == EVENT_CENSUS_WANTED)
-		collector->wants_census = true;
+	if (event->type == EVENT_LIST_WANTED)
+		collector->wants_list = true;
 	else if (event->type != EVENT_MARK || (event->flags & MARK_FROM_ROOT_SHELL) ||
 		 ++collector->marks <= MAX_MARKS)
 		resolver_feed(collector->resolver, event, size, stack);
@@ -103,7 +103,7 @@ void collector_destroy(struct collector *collector)
 		return;
 	tracer_destroy(collector->tracer);
 	resolver_destroy(collector->resolver);
-	descriptions_destroy(collector->descriptions);
+	trace_sink_destroy(collector->sink);
 	stacks_destroy(collector->stacks);
 	comm_filter_destroy(collector->comm_filter);
 	trace_writer_destroy(collector->writer);
@@ -226,7 +226,7 @@ static void audit_while(struct collector *collector, bool (*wanted)(const struct
 	}
 }
 
-struct census {
+struct process_list {
 	struct collector *collector;
 	GHashTable *seen;
 	GArray *pids;
@@ -234,29 +234,29 @@ struct census {
 
 static void note_listed(void *context, uint32_t pid)
 {
-	struct census *census = context;
+	struct process_list *list = context;
 
-	if (g_hash_table_add(census->seen, GUINT_TO_POINTER(pid)))
-		g_array_append_val(census->pids, pid);
-	drain(census->collector);
+	if (g_hash_table_add(list->seen, GUINT_TO_POINTER(pid)))
+		g_array_append_val(list->pids, pid);
+	drain(list->collector);
 }
 
 GArray *collector_list_processes(struct collector *collector)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-	struct census census = {collector, seen, g_array_new(FALSE, FALSE, sizeof(pid_t))};
+	struct process_list list = {collector, seen, g_array_new(FALSE, FALSE, sizeof(pid_t))};
 	uint64_t began = now_of(collector);
 
-	collector->wants_census = false;
-	if (tracer_census(collector->tracer, note_listed, &census,
-			  collector->failure ? NULL : &collector->failure)) {
+	collector->wants_list = false;
+	if (tracer_list_processes(collector->tracer, note_listed, &list,
+				  collector->failure ? NULL : &collector->failure)) {
 		drain(collector);
 		resolver_take_census(collector->resolver, seen, began);
 	}
-	return census.pids;
+	return list.pids;
 }
 
-static void take_census(struct collector *collector)
+static void sync_processes(struct collector *collector)
 {
 	g_array_unref(collector_list_processes(collector));
 }
@@ -266,8 +266,8 @@ static void recover(struct collector *collector)
 {
 	g_autoptr(GArray) spaces = NULL;
 
-	if (collector->wants_census || collector->wants_recount)
-		take_census(collector);
+	if (collector->wants_list || collector->wants_recount)
+		sync_processes(collector);
 	if (!collector->wants_recount)
 		return;
 	collector->wants_recount = false;
@@ -288,13 +288,13 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 		     bool adopt, GError **error)
 {
 	collector->writer = trace_writer_create(fd, header);
-	collector->descriptions = descriptions_create(collector->writer, collector->stacks);
-	collector->resolver = descriptions_create_resolver(collector->descriptions);
+	collector->sink = trace_sink_create(collector->writer, collector->stacks);
+	collector->resolver = trace_sink_create_resolver(collector->sink);
 	if (!tracer_attach(collector->tracer, error) ||
 	    !stacks_begin(collector->stacks, collector->writer, collector->tracer, error))
 		return false;
 	if (adopt)
-		take_census(collector);
+		sync_processes(collector);
 	audit_while(collector, resolver_awaits_baseline, BASELINE_LIMIT, true);
 	collector->started = now_of(collector);
 	drain(collector);

@@ -311,10 +311,10 @@ void tracer_wake_me(struct tracer *tracer)
 	g_atomic_int_set(&tracer->bpf->bss->collector_asleep, 1);
 }
 
-bool tracer_census(struct tracer *tracer, void (*listed)(void *context, uint32_t pid),
-		   void *context, GError **error)
+bool tracer_list_processes(struct tracer *tracer, void (*listed)(void *context, uint32_t pid),
+			   void *context, GError **error)
 {
-	struct bpf_link *link = bpf_program__attach_iter(tracer->bpf->progs.census, NULL);
+	struct bpf_link *link = bpf_program__attach_iter(tracer->bpf->progs.list_processes, NULL);
 	int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
 	ssize_t size = -1;
 	uint32_t pid;

@@ -45,8 +45,8 @@ void tracer_wake_me(struct tracer *tracer);
 /*
  * Adopts the targets that are running. `listed` gets each traced thread, and should drain the ring.
  */
-bool tracer_census(struct tracer *tracer, void (*listed)(void *context, uint32_t pid),
-		   void *context, GError **error);
+bool tracer_list_processes(struct tracer *tracer, void (*listed)(void *context, uint32_t pid),
+			   void *context, GError **error);
 /* Runs one slice of an audit, and moves the request's start past it. */
 enum audit_outcome tracer_audit(struct tracer *tracer, struct audit_request *request);
 

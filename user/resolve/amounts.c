@@ -197,9 +197,9 @@ static void note_loss(struct space *space)
 }
 
 /* Takes the total up to where it was highest during the loss, and then down to where it ended. */
-void handle_withheld(struct space *space, const struct withheld_event *event)
+void handle_withheld(struct space *space, const struct unsent_event *event)
 {
-	const struct withheld *amounts = &event->amounts;
+	const struct unsent_amounts *amounts = &event->amounts;
 	int64_t up[KIND_COUNT], down[KIND_COUNT];
 
 	for (uint32_t counter = 0; counter < COUNTER_COUNT; counter++) {

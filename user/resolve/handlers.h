@@ -7,7 +7,7 @@
 void handle_fault(struct thread *thread, const struct fault_event *event, uint32_t stack);
 void handle_count(struct space *space, struct thread *thread, const struct count_event *event,
 		  uint32_t stack);
-void handle_withheld(struct space *space, const struct withheld_event *event);
+void handle_withheld(struct space *space, const struct unsent_event *event);
 void handle_recount(struct space *space, const struct recount_event *event);
 /* Makes a claim of what a fault has counted but no scan has shown. */
 void close_fault(struct thread *thread);

@@ -112,7 +112,7 @@ void dispatch(struct space *space, const struct event *event, uint32_t stack)
 	case EVENT_COUNT:
 		handle_count(space, thread, (const void *)event, stack);
 		break;
-	case EVENT_WITHHELD:
+	case EVENT_UNSENT:
 		handle_withheld(space, (const void *)event);
 		break;
 	case EVENT_RECOUNT:

@@ -1,37 +1,38 @@
-#include "capture/descriptions.h"
+#include "capture/trace_sink.h"
 
 #include <string.h>
 
 #include "capture/cgroups.h"
+#include "capture/running.h"
 #include "trace/secrets.h"
 
 #define VSYSCALL_START UINT64_C(0xffffffffff600000)
 
-struct descriptions {
+struct trace_sink {
 	struct trace_writer *writer;
 	struct stacks *stacks;
 	GHashTable *cgroups; /* ids to string ids */
 };
 
-struct descriptions *descriptions_create(struct trace_writer *writer, struct stacks *stacks)
+struct trace_sink *trace_sink_create(struct trace_writer *writer, struct stacks *stacks)
 {
-	struct descriptions *descriptions = g_new(struct descriptions, 1);
+	struct trace_sink *sink = g_new(struct trace_sink, 1);
 
-	*descriptions = (struct descriptions){writer, stacks, g_hash_table_new(NULL, NULL)};
-	return descriptions;
+	*sink = (struct trace_sink){writer, stacks, g_hash_table_new(NULL, NULL)};
+	return sink;
 }
 
-void descriptions_destroy(struct descriptions *descriptions)
+void trace_sink_destroy(struct trace_sink *sink)
 {
-	if (!descriptions)
+	if (!sink)
 		return;
-	g_hash_table_unref(descriptions->cgroups);
-	g_free(descriptions);
+	g_hash_table_unref(sink->cgroups);
+	g_free(sink);
 }
 
 static struct trace_writer *writer_of(void *context)
 {
-	return ((struct descriptions *)context)->writer;
+	return ((struct trace_sink *)context)->writer;
 }
 
 static void write_change(void *context, const struct change *change)
@@ -61,7 +62,7 @@ static uint32_t write_actor(void *context, const char *name)
 
 static uint32_t write_cgroup(void *context, uint64_t id)
 {
-	GHashTable *cgroups = ((struct descriptions *)context)->cgroups;
+	GHashTable *cgroups = ((struct trace_sink *)context)->cgroups;
 	void *string;
 
 	if (!g_hash_table_lookup_extended(cgroups, GSIZE_TO_POINTER(id), NULL, &string)) {
@@ -75,23 +76,20 @@ static uint32_t write_cgroup(void *context, uint64_t id)
 
 static uint32_t write_command(void *context, uint32_t pid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/cmdline", pid);
-	g_autofree char *arguments = NULL, *command = NULL;
-	size_t size;
+	size_t size = 0;
+	g_autofree char *arguments = running_arguments((pid_t)pid, &size);
+	g_autofree char *command = arguments ? secrets_mask_cmdline(arguments, size) : NULL;
 
-	if (!g_file_get_contents(path, &arguments, &size, NULL))
-		return 0;
-	command = secrets_mask_cmdline(arguments, size);
 	return write_string(context, command);
 }
 
 static void end_space(void *context, uint32_t space)
 {
-	stacks_forget_space(((struct descriptions *)context)->stacks, space);
+	stacks_forget_space(((struct trace_sink *)context)->stacks, space);
 }
 
 /* Every 64-bit process has the same one as we do, or none. */
-static bool find_vsyscall(struct descriptions *descriptions, struct region *region)
+static bool find_vsyscall(struct trace_sink *sink, struct region *region)
 {
 	g_autofree char *maps = NULL;
 
@@ -102,21 +100,21 @@ static bool find_vsyscall(struct descriptions *descriptions, struct region *regi
 				  .end = VSYSCALL_START + PAGE_BYTES,
 				  .flags = REGION_EXEC |
 					   (strstr(maps, "ffffffffff601000 r") ? REGION_READ : 0),
-				  .label = write_string(descriptions, "[vsyscall]")};
+				  .label = write_string(sink, "[vsyscall]")};
 	return true;
 }
 
-struct resolver *descriptions_create_resolver(struct descriptions *descriptions)
+struct resolver *trace_sink_create_resolver(struct trace_sink *sink)
 {
-	struct resolver_sink sink = {.context = descriptions,
-				     .change = write_change,
-				     .string = write_string,
-				     .file = write_file,
-				     .actor = write_actor,
-				     .cgroup = write_cgroup,
-				     .command = write_command,
-				     .space_ended = end_space};
+	struct resolver_sink calls = {.context = sink,
+				      .change = write_change,
+				      .string = write_string,
+				      .file = write_file,
+				      .actor = write_actor,
+				      .cgroup = write_cgroup,
+				      .command = write_command,
+				      .space_ended = end_space};
 	struct region vsyscall;
 
-	return resolver_create(&sink, find_vsyscall(descriptions, &vsyscall) ? &vsyscall : NULL);
+	return resolver_create(&calls, find_vsyscall(sink, &vsyscall) ? &vsyscall : NULL);
 }

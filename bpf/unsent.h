@@ -6,43 +6,43 @@
 
 #include "ring.h"
 
-static __always_inline void withhold(struct space *space, __u32 counter, __s32 pages,
-				     enum loss loss)
+static __always_inline void add_unsent(struct space *space, __u32 counter, __s32 pages,
+				       enum loss loss)
 {
-	__s32 *fall = space->withheld.fall;
+	__s32 *fall = space->unsent.fall;
 
-	__sync_fetch_and_add(&space->withheld.pages[counter % COUNTER_COUNT], pages);
+	__sync_fetch_and_add(&space->unsent.pages[counter % COUNTER_COUNT], pages);
 	__sync_fetch_and_add(&fall[counter % COUNTER_COUNT], -pages);
 	if (fall[COUNTER_FILE] + fall[COUNTER_ANON] + fall[COUNTER_SHMEM] <= 0)
-		__builtin_memset(fall, 0, sizeof(space->withheld.fall));
-	space->withholds = 1;
+		__builtin_memset(fall, 0, sizeof(space->unsent.fall));
+	space->has_unsent = 1;
 	note_damage(space, loss);
 }
 
-__noinline int send_withheld(struct space *space, __u32 priority)
+__noinline int send_unsent(struct space *space, __u32 priority)
 {
-	struct withheld_event *event;
+	struct unsent_event *event;
 
 	if (!space)
 		return false;
 	event = reserve(sizeof(*event), priority);
 	if (!event)
 		return false;
-	space->withholds = 0;
+	space->has_unsent = 0;
 	event->head = (struct event){
-		.type = EVENT_WITHHELD, .space = space->id, .time = bpf_ktime_get_ns()};
+		.type = EVENT_UNSENT, .space = space->id, .time = bpf_ktime_get_ns()};
 	for (__u32 counter = 0; counter < COUNTER_COUNT; counter++) {
 		event->amounts.pages[counter] =
-			__sync_lock_test_and_set(&space->withheld.pages[counter], 0);
+			__sync_lock_test_and_set(&space->unsent.pages[counter], 0);
 		event->amounts.fall[counter] =
-			__sync_lock_test_and_set(&space->withheld.fall[counter], 0);
+			__sync_lock_test_and_set(&space->unsent.fall[counter], 0);
 	}
 	bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
 	return true;
 }
 
 /* Returns whether the collector now has all the amounts of `space`, which may be NULL. */
-static __always_inline bool catch_up(struct space *space, enum priority priority)
+static __always_inline bool flush_unsent(struct space *space, enum priority priority)
 {
-	return !space || !space->withholds || send_withheld(space, priority);
+	return !space || !space->has_unsent || send_unsent(space, priority);
 }
