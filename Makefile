@@ -22,7 +22,7 @@ override CPPFLAGS += -D_GNU_SOURCE -DRSSBLAME_VERSION='"$(VERSION)"' -Iinclude -
 LDLIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -liberty -lm -pthread
 # From clang 21 on, the last warning fires inside the BPF_CORE_READ() of an older libbpf.
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Wall $(if $(WERROR),-Werror) \
-	-D__TARGET_ARCH_x86 -Iinclude -idirafter /usr/include/x86_64-linux-gnu \
+	-D__TARGET_ARCH_x86 -Ibpf -Iinclude -idirafter /usr/include/x86_64-linux-gnu \
 	-Wno-unknown-warning-option -Wno-default-const-init-var-unsafe
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 

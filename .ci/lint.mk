@@ -16,7 +16,8 @@ on_any = $(if $(strip $(2)),@$(1) $(2))
 # One clang-tidy for each of the files $(1), compiled with $(2).
 tidy = @printf '%s\n' $(1) | xargs -rP$(shell nproc) -I{} .ci/tidy {} $(2)
 
-LINTERS := lint-format lint-tidy lint-tidy-bpf lint-shell lint-python lint-javascript
+LINTERS := lint-format lint-tidy lint-tidy-bpf lint-shell lint-python lint-javascript \
+	lint-portability
 .PHONY: lint $(LINTERS)
 lint: $(LINTERS)
 	$(if $(strip $(FILES)),,$(error no file to check; outside a git checkout, set FILES))
@@ -29,6 +30,9 @@ lint-tidy: $(if $(filter user/capture/%,$(FILES)),$(SKELETON))
 
 lint-tidy-bpf:
 	$(call tidy,$(filter bpf/%.bpf.c,$(FILES)),$(filter-out -Werror,$(BPF_FLAGS)))
+
+lint-portability:
+	$(call on_any,.ci/portability,$(filter bpf/% include/% user/%,$(C_FILES)))
 
 lint-shell:
 	$(call on_any,shellcheck,$(SHELL_FILES))

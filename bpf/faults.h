@@ -1,33 +1,12 @@
 /* Page faults. They say where and who; the amount comes later, from the counters. */
 #pragma once
 
-#include "amounts.h"
-
-/*
- * Where threads cache counts, a CPU that has been offline has lost on_fault_done(). Its faults'
- * stacks are gone by now, so they count as lost until the collector has attached that again.
- */
-__noinline int lose_unended_fault(struct thread *thread)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct space *space = thread ? space_with_id(thread->space) : NULL;
-
-	for (__u32 counter = 0;
-	     threads_cache_counts() && thread && space && counter < COUNTER_COUNT; counter++) {
-		__s32 pages = take_cached_change(thread, counter, cached_count(task, counter));
-
-		if (pages)
-			add_unsent(space, counter, pages, LOSS_FAULT_END);
-	}
-	return 0;
-}
+#include "compat/thread_caches.h"
 
 /* Reports what is left of the thread's previous fault. */
-static __always_inline void close_fault(__u32 slot, struct thread *thread)
+static __always_inline void finish_fault(__u32 slot, struct tracee *thread)
 {
-	if (threads_cache_counts() && thread->fault.address && !thread->fault.ended &&
-	    (thread->fault.code & FAULT_CODE_USER))
-		lose_unended_fault(thread);
+	check_fault_ended(thread);
 	thread->fault.address = 0;
 	if (thread->fault.unseen) {
 		scan_fault(slot, thread, thread->fault.unseen, TABLE_PAGES, true);
@@ -38,14 +17,14 @@ static __always_inline void close_fault(__u32 slot, struct thread *thread)
 static __always_inline void open_fault(__u32 slot, struct task_struct *task, __u64 address,
 				       __u64 code)
 {
-	struct thread *thread = thread_of(task);
+	struct tracee *thread = thread_of(task);
 
 	if (!thread || (__u64)task->mm != thread->mm)
 		return;
-	close_fault(slot, thread);
+	finish_fault(slot, thread);
 	/* Outside a system call the previous fault has left nothing in the cache. */
 	if (slot == SLOT_KERNEL_FAULT)
-		settle_cache(slot, thread, false);
+		report_cache(slot, thread, false);
 	thread->fault = (struct fault){.address = address,
 				       .serial = faults_so_far(task),
 				       .code = code,
@@ -56,34 +35,21 @@ static __always_inline void open_fault(__u32 slot, struct task_struct *task, __u
 	}
 }
 
-SEC("tp_btf/page_fault_user")
+SEC(USER_FAULT_HOOK)
 int on_user_fault(__u64 *args)
 {
-	open_fault(SLOT_FAULT, bpf_get_current_task_btf(), args[0], args[2]);
+	open_fault(SLOT_FAULT, bpf_get_current_task_btf(), FAULT_ADDRESS(args), FAULT_CODE(args));
 	return 0;
 }
 
-SEC("tp_btf/page_fault_kernel")
+SEC(KERNEL_FAULT_HOOK)
 int on_kernel_fault(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	/* The kernel does not handle these. Our own failed reads are among them. */
-	if (args[0] < USER_ADDRESS_END && !task->pagefault_disabled)
-		open_fault(SLOT_KERNEL_FAULT, task, args[0], args[2]);
-	return 0;
-}
-
-/* Only where threads cache counts. It runs as a fault ends, still under the mmap lock. */
-SEC("perf_event")
-int on_fault_done(void *context)
-{
-	struct thread *thread = thread_of(bpf_get_current_task_btf());
-
-	if (!thread)
-		return 0;
-	settle_cache(SLOT_FAULT_DONE, thread, thread->fault.address != 0);
-	thread->fault.ended = 1;
+	if (FAULT_ADDRESS(args) < USER_ADDRESS_END && !task->pagefault_disabled)
+		open_fault(SLOT_KERNEL_FAULT, task, FAULT_ADDRESS(args), FAULT_CODE(args));
 	return 0;
 }
 
@@ -94,8 +60,8 @@ int on_allocation(__u64 *args)
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 order = args[1], flags = args[2];
 	struct fault_event event;
-	struct thread *thread;
-	struct space *space;
+	struct tracee *thread;
+	struct traced_mm *space;
 
 	if (!(flags & GFP_MOVABLE) || !args[0])
 		return 0;
@@ -120,7 +86,7 @@ int on_allocation(__u64 *args)
 }
 
 /* Keeps the address of a fault that may kill the process. */
-__noinline int send_bad_fault(struct thread *thread, struct space *space,
+__noinline int send_bad_fault(struct tracee *thread, struct traced_mm *space,
 			      const struct fault_siginfo *info, __u32 stack)
 {
 	struct signal_event event;
@@ -132,7 +98,7 @@ __noinline int send_bad_fault(struct thread *thread, struct space *space,
 	event.signal = info->signal;
 	event.code = info->code;
 	event.address = info->address;
-	event.stack_pointer = user_registers(bpf_get_current_task_btf())->sp;
+	event.stack_pointer = user_sp(user_registers(bpf_get_current_task_btf()));
 	send(space, &event.head, sizeof(event), PRIORITY_NORMAL);
 	return 0;
 }
@@ -152,8 +118,8 @@ int on_signal(__u64 *args)
 	struct task_struct *task = bpf_get_current_task_btf(), *target = (void *)args[2];
 	struct fault_siginfo info;
 	int signal = (int)args[0];
-	struct thread *thread;
-	struct space *space;
+	struct tracee *thread;
+	struct traced_mm *space;
 
 	if (signal == SIGKILL && as_number((void *)args[1]) == SEND_SIG_PRIV)
 		note_kill(target);

@@ -16,10 +16,9 @@ static __always_inline struct table_walk walk_tables(__u64 mm, __u64 address)
 	for (int level = 0; level < MAX_TABLE_LEVELS; level++, walk.shift -= TABLE_SHIFT) {
 		walk.entry = read_word(walk.table +
 				       (address >> walk.shift) % TABLE_PAGES * sizeof(__u64));
-		if (walk.shift == PAGE_SHIFT ||
-		    (walk.entry & (ENTRY_PRESENT | ENTRY_HUGE)) != ENTRY_PRESENT)
+		if (walk.shift == PAGE_SHIFT || !entry_is_table(walk.entry))
 			break;
-		walk.table = machine.direct_map + (walk.entry & ENTRY_FRAME);
+		walk.table = machine.direct_map + entry_table(walk.entry);
 	}
 	return walk;
 }
@@ -93,29 +92,29 @@ struct entry_loop {
 	struct pages_event *event;
 };
 
-TURN(classify_entry, index, struct entry_loop *, loop)
+LOOP_BODY(classify_entry, index, struct entry_loop *, loop)
 {
 	struct page_bits *bits = &loop->event->bits[index % TABLE_PAGES / BITS_PER_WORD];
 	__u64 entry = loop->scratch->entries[index % TABLE_PAGES];
 	__u64 bit = 1ULL << (index % BITS_PER_WORD);
-	struct scan *scan = &loop->scratch->scan;
+	struct scanner *scan = &loop->scratch->scan;
 
 	if (!entry_has_frame(entry)) {
-		if (entry >> ENTRY_SWAP_TYPE_SHIFT >= FIRST_PSEUDO_SWAP_TYPE)
+		if (entry_is_migrating(entry))
 			bits->moving |= bit;
 		return false;
 	}
-	if (entry & ENTRY_SPECIAL) /* the zero page, or device memory */
+	if (entry_is_special(entry))
 		return false;
 	bits->resident |= bit;
-	if (entry & (ENTRY_DIRTY | ENTRY_SAVED_DIRTY))
+	if (entry_is_dirty(entry))
 		bits->dirty |= bit;
 	if (scan->region_is_anon || (scan->region_has_copies && is_private_copy(entry)))
 		bits->anon |= bit;
 	return false;
 }
 
-TURN(stop_at_entry, index, struct entry_loop *, loop)
+LOOP_BODY(stop_at_entry, index, struct entry_loop *, loop)
 {
 	return !entry_is_none(loop->scratch->entries[index % TABLE_PAGES]);
 }
@@ -126,13 +125,13 @@ static __always_inline void classify_huge_entry(struct pages_event *event, __u64
 	struct page *head = page_of(entry_frame(entry) & ~(TABLE_BYTES - 1));
 	struct page_bits bits = {};
 
-	if (entry & ENTRY_HUGE) {
+	if (entry_is_huge(entry)) {
 		__u64 mapping = (__u64)BPF_CORE_READ(head, mapping);
 
 		event->head.flags |= SCAN_HUGE;
 		bits.resident = mapping ? ~0ULL : 0; /* the huge zero page has none */
 		bits.anon = -(mapping & MAPPING_IS_ANON);
-		bits.dirty = entry & (ENTRY_DIRTY | ENTRY_SAVED_DIRTY) ? ~0ULL : 0;
+		bits.dirty = entry_is_dirty(entry) ? ~0ULL : 0;
 	} else {
 		bits.moving = ~0ULL;
 	}
@@ -177,7 +176,7 @@ __noinline int read_pages(__u32 slot, struct pages_event *event)
 
 /* The record is reserved first, so it stands before every event that the tables did not show yet.
  */
-static __always_inline struct pages_event *reserve_pages(struct scan *scan)
+static __always_inline struct pages_event *reserve_pages(struct scanner *scan)
 {
 	struct pages_event *event = reserve(sizeof(*event), PRIORITY_SCAN);
 

@@ -1,7 +1,7 @@
 /* Following processes and threads through fork, exec and exit, and adopting running ones. */
 #pragma once
 
-#include "amounts.h"
+#include "compat/thread_caches.h"
 #include "targets.h"
 
 #define CLONE_THREAD 0x10000
@@ -24,16 +24,6 @@ static __always_inline void describe_process(struct process_event *event, struct
 	BPF_CORE_READ_STR_INTO(&event->comm, task, group_leader, comm);
 }
 
-static __always_inline void keep_32_bit_vdso(struct mm_struct *mm)
-{
-	struct vdso_image *image = BPF_CORE_READ(mm, context.vdso_image);
-	__u64 size = BPF_CORE_READ(image, size);
-	void *data = BPF_CORE_READ(image, data);
-
-	if (!vdso_32[0] && size <= sizeof(vdso_32))
-		bpf_probe_read_kernel(vdso_32, size, data);
-}
-
 /* The record is built in the scratch, where callers may add to it before send_process(). */
 __noinline int begin_process(__u32 slot, __u64 task, __u32 cause)
 {
@@ -45,7 +35,7 @@ __noinline int begin_process(__u32 slot, __u64 task, __u32 cause)
 	describe_process(&scratch->process, (void *)task);
 	scratch->process.head.cause = cause;
 	if (scratch->process.head.flags & PROCESS_32_BIT)
-		keep_32_bit_vdso((void *)scratch->process.mm);
+		copy_vdso_once((void *)scratch->process.mm, vdso_32, sizeof(vdso_32));
 	return 0;
 }
 
@@ -60,7 +50,7 @@ __noinline int send_process(__u32 slot, __u32 space)
 }
 
 static __always_inline void send_thread(struct thread_event *event, enum thread_cause cause,
-					struct thread *thread, struct task_struct *task)
+					struct tracee *thread, struct task_struct *task)
 {
 	event->head.type = EVENT_THREAD;
 	event->head.cause = cause;
@@ -74,8 +64,8 @@ static __always_inline void send_thread(struct thread_event *event, enum thread_
 }
 
 /* `creator` is NULL unless a traced thread made this one, from `stack`. */
-__noinline int report_thread_start(struct thread *thread, __u64 task, __u64 stack_address,
-				   const struct thread *creator, __u32 stack)
+__noinline int report_thread_start(struct tracee *thread, __u64 task, __u64 stack_address,
+				   const struct tracee *creator, __u32 stack)
 {
 	struct thread_event event = {.head.stack = stack, .stack_address = stack_address};
 
@@ -93,7 +83,7 @@ __noinline int report_thread_start(struct thread *thread, __u64 task, __u64 stac
 __noinline __u32 open_space(__u32 slot, __u64 mm, __u64 inherited_code)
 {
 	__u32 id = reserve_space(mm, inherited_code);
-	struct space *space;
+	struct traced_mm *space;
 
 	if (!id) {
 		count_loss(LOSS_NO_SPACE_SLOT);
@@ -101,35 +91,35 @@ __noinline __u32 open_space(__u32 slot, __u64 mm, __u64 inherited_code)
 	}
 	if (!send_process(slot, id) || !publish_space(mm, id)) {
 		release_id(id);
-		forget_space(mm);
+		forget_mm(mm);
 		return 0;
 	}
 	space = space_with_id(id);
-	switch (recount(space, mm)) {
+	switch (recount_mm(space, mm)) {
 	case AUDIT_GONE:
-		forget_space(mm);
+		forget_mm(mm);
 		return 0;
 	case AUDIT_NO_ROOM:
-		note_damage(space, LOSS_RING_FULL);
+		count_mm_loss(space, LOSS_RING_FULL);
 	}
 	return id;
 }
 
 static __always_inline int scan_new_space(__u32 slot, __u64 mm, __u32 cause, __u32 options)
 {
-	struct space *space = space_of(mm);
+	struct traced_mm *space = traced_mm_of(mm);
 
 	if (space &&
 	    begin_scan(slot, (struct event){.cause = cause, .space = space->id}, mm, options))
 		scan_in_hook(slot, space, 0, USER_ADDRESS_END);
 	if (space && cause == SCAN_LISTING)
-		space->doubtful = 1;
+		space->needs_audit = 1;
 	return 0;
 }
 
-static __always_inline struct thread *create_thread(struct task_struct *task)
+static __always_inline struct tracee *create_thread(struct task_struct *task)
 {
-	struct thread *thread =
+	struct tracee *thread =
 		bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
 	if (!thread)
@@ -138,27 +128,24 @@ static __always_inline struct thread *create_thread(struct task_struct *task)
 }
 
 /* Puts a thread into its space, after which its events flow. Its cache counts as `cached_cause`. */
-__noinline int join_space(struct thread *thread, __u64 task, __u32 cached_cause)
+__noinline int join_space(struct tracee *thread, __u64 task, __u32 cached_cause)
 {
 	__u64 mm = (__u64)BPF_CORE_READ((struct task_struct *)task, mm);
-	struct space *space = space_of(mm);
+	struct traced_mm *space = traced_mm_of(mm);
 
 	if (!thread || !space)
 		return false;
-	*thread = (struct thread){.mm = mm, .tid = visible_tid(task)};
-	for (__u32 counter = 0; threads_cache_counts() && counter < COUNTER_COUNT; counter++) {
-		thread->cached[counter] = cached_count((void *)task, counter);
-		report_plain(space, counter, thread->cached[counter], cached_cause);
-	}
+	*thread = (struct tracee){.mm = mm, .tid = visible_tid(task)};
+	report_first_cache(thread, space, (void *)task, cached_cause);
 	thread->space = space->id;
 	return true;
 }
 
 /* Starts to trace a thread that was running already, and its process if that is new to us. */
-__noinline int adopt(__u32 slot, struct thread *thread, __u64 task, __u64 stack_address)
+__noinline int adopt(__u32 slot, struct tracee *thread, __u64 task, __u64 stack_address)
 {
 	__u64 mm = (__u64)BPF_CORE_READ((struct task_struct *)task, mm);
-	struct space *space = space_of(mm);
+	struct traced_mm *space = traced_mm_of(mm);
 
 	if (!thread || !mm)
 		return false;
@@ -187,7 +174,7 @@ __noinline int start_fork(__u64 child, __u64 parent_mm, bool threaded)
 {
 	__u64 mm = (__u64)BPF_CORE_READ((struct task_struct *)child, mm);
 	struct scratch *scratch = scratch_of(SLOT_FORK);
-	struct space *parent = space_of(parent_mm);
+	struct traced_mm *parent = traced_mm_of(parent_mm);
 
 	if (!scratch || !parent)
 		return false;
@@ -199,7 +186,8 @@ __noinline int start_fork(__u64 child, __u64 parent_mm, bool threaded)
 		return false;
 	/* The child has all of its parent's anonymous pages, unless those have changed since. */
 	scan_new_space(SLOT_FORK, mm, SCAN_FORK,
-		       SCAN_GAPS | (threaded || parent->doubtful ? SCAN_PAGES : SCAN_FILE_PAGES));
+		       SCAN_GAPS |
+			       (threaded || parent->needs_audit ? SCAN_PAGES : SCAN_FILE_PAGES));
 	return true;
 }
 
@@ -207,9 +195,9 @@ SEC("tp_btf/task_newtask")
 int on_new_task(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf(), *child = (void *)args[0];
-	struct thread *parent = bpf_task_storage_get(&threads, task, NULL, 0), *thread;
+	struct tracee *parent = bpf_task_storage_get(&threads, task, NULL, 0), *thread;
 	bool inherits = parent && (targets_are_inherited() || (args[1] & CLONE_THREAD));
-	struct space *space;
+	struct traced_mm *space;
 
 	if (!child->mm ||
 	    (!inherits && (settings.filter == FILTER_COMMAND || !is_target(as_number(child)))))
@@ -229,10 +217,10 @@ int on_new_task(__u64 *args)
 	if (!join_space(thread, as_number(child), COUNT_SKEW))
 		return 0;
 	if (args[1] & CLONE_THREAD)
-		report_thread_start(thread, as_number(child), user_registers(child)->sp, parent,
-				    capture_stack(SLOT_FORK, parent, space->code));
+		report_thread_start(thread, as_number(child), user_sp(user_registers(child)),
+				    parent, capture_stack(SLOT_FORK, parent, space->code));
 	else
-		report_thread_start(thread, as_number(child), user_registers(child)->sp, NULL,
+		report_thread_start(thread, as_number(child), user_sp(user_registers(child)), NULL,
 				    EVENT_STACK_NONE);
 	return 0;
 }
@@ -242,7 +230,7 @@ static __always_inline void report_process(__u32 slot, struct task_struct *task,
 {
 	struct scratch *scratch = scratch_of(slot);
 
-	flush_unsent(space_of((__u64)BPF_CORE_READ((struct task_struct *)as_number(task), mm)),
+	flush_unsent(traced_mm_of((__u64)BPF_CORE_READ((struct task_struct *)as_number(task), mm)),
 		     PRIORITY_VITAL);
 	begin_process(slot, as_number(task), cause);
 	if (scratch)
@@ -254,7 +242,7 @@ SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+	struct tracee *thread = bpf_task_storage_get(&threads, task, NULL, 0);
 	struct scratch *scratch = scratch_of(SLOT_EXEC);
 	__u64 mm = as_number(task->mm), size = task->mm->arg_end - task->mm->arg_start;
 
@@ -270,9 +258,9 @@ int on_exec(__u64 *args)
 	thread = create_thread(task);
 	if (!thread)
 		return 0;
-	*thread = (struct thread){.missed = 1};
+	*thread = (struct tracee){.missed = 1};
 	/* list_processes() may have caught it half loaded. */
-	forget_space(mm);
+	forget_mm(mm);
 	begin_process(SLOT_EXEC, as_number(task), PROCESS_EXEC);
 	size = MIN(size, COMMAND_BYTES - 1);
 	barrier_var(size);
@@ -289,7 +277,7 @@ SEC("tp_btf/sched_process_exit")
 int on_task_exit(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = thread_of(task);
+	struct tracee *thread = thread_of(task);
 	struct signal_struct *signal = task->signal;
 	struct thread_event event = {};
 
@@ -309,7 +297,7 @@ int on_task_exit(__u64 *args)
 	return 0;
 }
 
-__noinline int report_rename(struct thread *thread, __u64 task, __u64 name)
+__noinline int report_rename(struct tracee *thread, __u64 task, __u64 name)
 {
 	struct thread_event event = {};
 
@@ -335,7 +323,7 @@ SEC("tp_btf/task_rename")
 int on_rename_to_target(__u64 *args)
 {
 	struct task_struct *task = (void *)args[0];
-	struct thread *thread;
+	struct tracee *thread;
 
 	if (!live || thread_of(task) || task->pid != task->tgid || (task->flags & PF_KTHREAD) ||
 	    BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) || !is_target_name((void *)args[1]) ||
@@ -363,7 +351,7 @@ SEC("tp_btf/cgroup_attach_task")
 int on_move_across_target(__u64 *args)
 {
 	struct task_struct *task = (void *)args[2];
-	struct thread *thread = thread_of(task);
+	struct tracee *thread = thread_of(task);
 
 	if (!thread == !is_target(as_number(task)))
 		return 0;
@@ -376,10 +364,7 @@ int on_move_across_target(__u64 *args)
 	return 0;
 }
 
-/*
- * Some kernels pass the victim's task, and some only its number, from which 6.1 cannot find it.
- * But all have just sent it SIGKILL from this CPU, unless it was dying without their help.
- */
+/* The kernel has just sent the victim SIGKILL from this CPU, unless it was dying without that. */
 SEC("tp_btf/mark_victim")
 int on_oom_kill(__u64 *args)
 {
@@ -390,9 +375,9 @@ int on_oom_kill(__u64 *args)
 	if (!scratch)
 		return 0;
 	task = (void *)scratch->killed;
-	if (victim != (__u64)task && victim != (__u32)BPF_CORE_READ(task, pid))
+	if (!is_oom_victim(task, victim))
 		return 0;
-	if (visible_pid(task) && space_of((__u64)BPF_CORE_READ(task, mm)))
+	if (visible_pid(task) && traced_mm_of((__u64)BPF_CORE_READ(task, mm)))
 		report_process(SLOT_OOM, task, PROCESS_OOM, 0);
 	return 0;
 }

@@ -16,7 +16,7 @@ enum lookup { LOOKUP_DONE, LOOKUP_DEEPER, LOOKUP_TORN };
  * A node is its parent, then one pivot fewer than slots, then the slots. A pivot is the last
  * address of its slot. Replaces `found` with the slot that holds `address`.
  */
-__noinline int descend(__u32 slot, __u64 address)
+__noinline int maple_descend(__u32 slot, __u64 address)
 {
 	struct scratch *scratch = scratch_of(slot);
 	__u64 node, type, slots, index = 0;
@@ -57,7 +57,7 @@ __noinline int find_region(__u32 slot, __u64 mm, __u64 address)
 	scratch->found.start = address;
 	scratch->found.end = USER_ADDRESS_END;
 	for (int depth = 0; depth < MAPLE_MAX_DEPTH && lookup == LOOKUP_DEEPER; depth++)
-		lookup = descend(slot, address);
+		lookup = maple_descend(slot, address);
 	if (lookup != LOOKUP_DONE)
 		return false;
 	vma = (void *)scratch->found.vma;
@@ -77,7 +77,7 @@ static __always_inline bool is_shmem(struct file *file)
 	return BPF_CORE_READ(inode, i_sb, s_magic) == TMPFS_MAGIC && !BPF_CORE_READ(inode, i_rdev);
 }
 
-static __always_inline void append_name(struct scratch *scratch, struct dentry *dentry)
+static __always_inline void append_dentry(struct scratch *scratch, struct dentry *dentry)
 {
 	long size = bpf_probe_read_kernel_str(
 		&scratch->path_bytes[scratch->region.path_size % PATH_BYTES], 256,
@@ -88,7 +88,7 @@ static __always_inline void append_name(struct scratch *scratch, struct dentry *
 }
 
 /* Adds a component or crosses a mount. Stops at the recorder's root or the namespace's. */
-TURN(path_step, index, __u32 *, slot)
+LOOP_BODY(path_step, index, __u32 *, slot)
 {
 	struct scratch *scratch = scratch_of(*slot);
 	struct dentry *dentry, *parent;
@@ -108,7 +108,7 @@ TURN(path_step, index, __u32 *, slot)
 	parent = BPF_CORE_READ(dentry, d_parent);
 	if (parent == dentry && scratch->region.path_size)
 		return true;
-	append_name(scratch, dentry);
+	append_dentry(scratch, dentry);
 	scratch->path.dentry = parent;
 	if (parent != dentry)
 		return false;

@@ -77,26 +77,26 @@ static __always_inline bool try_send(struct event *head, __u64 size, enum priori
 	return sent;
 }
 
-static __always_inline void note_damage(struct space *space, enum loss loss)
+static __always_inline void count_mm_loss(struct traced_mm *space, enum loss loss)
 {
 	count_loss(loss);
 	if (space) {
-		space->damaged = 1;
-		space->doubtful = 1;
+		space->has_losses = 1;
+		space->needs_audit = 1;
 	}
 }
 
 /* Sends a record about `space`, which may be NULL, or counts it as lost. */
-static __always_inline bool send(struct space *space, struct event *head, __u64 size,
+static __always_inline bool send(struct traced_mm *space, struct event *head, __u64 size,
 				 enum priority priority)
 {
 	if (try_send(head, size, priority, priority == PRIORITY_VITAL))
 		return true;
-	note_damage(space, LOSS_RING_FULL);
+	count_mm_loss(space, LOSS_RING_FULL);
 	return false;
 }
 
-static __always_inline struct event thread_head(const struct thread *thread, enum event_type type,
+static __always_inline struct event thread_head(const struct tracee *thread, enum event_type type,
 						__u8 cause)
 {
 	return (struct event){

@@ -16,7 +16,7 @@ static __always_inline __u64 *length_of_run(__u64 state)
 	return &run_lengths[(state >> 32) % MAX_RUNS].state;
 }
 
-static __always_inline bool extend_run(struct run *run, __u64 now)
+static __always_inline bool extend_run(struct fault_run *run, __u64 now)
 {
 	__u64 state = run->state++;
 
@@ -25,7 +25,7 @@ static __always_inline bool extend_run(struct run *run, __u64 now)
 }
 
 /* Does nothing if the collector is so far behind that the next length is still in use. */
-static __always_inline void open_run(struct run *run, struct fault_event *event)
+static __always_inline void open_run(struct fault_run *run, struct fault_event *event)
 {
 	__u64 serial = __sync_add_and_fetch(&last_run, 1), state = serial << 32 | 1;
 
@@ -39,7 +39,7 @@ static __always_inline void open_run(struct run *run, struct fault_event *event)
 }
 
 /* Like try_send(), for a fault that added one anonymous page and took none. */
-static __always_inline bool try_send_page(struct run *run, struct fault_event *event)
+static __always_inline bool try_send_page(struct fault_run *run, struct fault_event *event)
 {
 	bool follows = PAGE_DOWN(event->address) == run->next_page && event->write == run->write &&
 		       event->head.stack == run->stack && run->stack != EVENT_STACK_SNAPSHOT;

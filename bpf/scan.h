@@ -1,9 +1,9 @@
 /* Scans: telling the collector what a range really holds, region by region and table by table. */
 #pragma once
 
-#include "counters.h"
 #include "page_tables.h"
 #include "regions.h"
+#include "spaces.h"
 
 /* A scan inside a hook holds up its thread. What it cannot cover in some 10 ms is left to the
  * audit. */
@@ -14,18 +14,18 @@
 
 enum step { STEP_ON, STEP_STOP };
 
-static __always_inline bool try_again(struct scan *scan)
+static __always_inline bool try_again(struct scanner *scan)
 {
 	return ++scan->tries < STEP_TRIES;
 }
 
-static __always_inline void advance(struct scan *scan, __u64 address)
+static __always_inline void scan_advance(struct scanner *scan, __u64 address)
 {
 	scan->address = address;
 	scan->tries = 0;
 }
 
-__noinline int send_range(struct scan *scan, __u32 type, __u64 start, __u64 end, __u32 flags)
+__noinline int send_range(struct scanner *scan, __u32 type, __u64 start, __u64 end, __u32 flags)
 {
 	struct range_event event = {.start = start, .end = end};
 
@@ -44,7 +44,7 @@ static __always_inline bool enter_region(struct scratch *scratch)
 	struct vm_area_struct *vma = (void *)scratch->found.vma;
 	struct file *file = BPF_CORE_READ(vma, vm_file);
 	__u64 flags = BPF_CORE_READ(vma, vm_flags);
-	struct scan *scan = &scratch->scan;
+	struct scanner *scan = &scratch->scan;
 
 	scan->region_is_anon = !BPF_CORE_READ(vma, vm_ops);
 	scan->region_has_copies = !scan->region_is_anon && BPF_CORE_READ(vma, anon_vma);
@@ -60,31 +60,32 @@ static __always_inline bool enter_region(struct scratch *scratch)
 __noinline int region_step(__u32 slot)
 {
 	struct scratch *scratch = scratch_of(slot);
-	struct scan *scan;
+	struct scanner *scan;
 	bool unsure;
 	__u64 end;
 
 	if (!scratch)
 		return STEP_STOP;
 	scan = &scratch->scan;
-	unsure = is_being_rearranged(scan->mm);
+	unsure = is_write_locked(scan->mm);
 	if (!find_region(slot, scan->mm, scan->address) || is_torn_down(scan->mm))
 		return try_again(scan) ? STEP_ON : STEP_STOP;
 	end = MIN(scratch->found.end, scan->end);
 	if (!scratch->found.vma) {
-		unsure = (scan->options & SCAN_GAPS) && (unsure || is_being_rearranged(scan->mm));
+		unsure = (scan->options & SCAN_GAPS) && (unsure || is_write_locked(scan->mm));
 		if (unsure && try_again(scan))
 			return STEP_ON;
 		if (!unsure && (scan->options & SCAN_GAPS) &&
 		    !send_range(scan, EVENT_GAP, scan->address, end, 0))
 			return STEP_STOP;
-		advance(scan, end);
+		scan_advance(scan, end);
 		return STEP_ON;
 	}
 	scan->region_end = end;
 	if ((scan->options & SCAN_REGIONS) && !send_region(slot))
 		return STEP_STOP;
-	advance(scan, (scan->options & SCAN_PAGES) && enter_region(scratch) ? scan->address : end);
+	scan_advance(scan,
+		     (scan->options & SCAN_PAGES) && enter_region(scratch) ? scan->address : end);
 	return STEP_ON;
 }
 
@@ -92,7 +93,7 @@ __noinline int pages_step(__u32 slot)
 {
 	struct scratch *scratch = scratch_of(slot);
 	struct pages_event *event;
-	struct scan *scan;
+	struct scanner *scan;
 	bool unsure;
 
 	if (!scratch)
@@ -101,21 +102,21 @@ __noinline int pages_step(__u32 slot)
 	event = reserve_pages(scan);
 	if (!event)
 		return STEP_STOP;
-	unsure = is_being_rearranged(scan->mm);
+	unsure = is_write_locked(scan->mm);
 	if (!read_pages(slot, event) || is_torn_down(scan->mm)) {
 		bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
 		return STEP_STOP;
 	}
 	/* A fault's own region holds still, whatever happens to the others. */
-	if (scan->head.cause != SCAN_FAULT && (unsure || is_being_rearranged(scan->mm)))
+	if (scan->head.cause != SCAN_FAULT && (unsure || is_write_locked(scan->mm)))
 		event->head.flags |= SCAN_UNSURE;
-	advance(scan, event->end);
+	scan_advance(scan, event->end);
 	event->head.flags |= scan->address >= scan->end ? scan->flags & SCAN_LAST : 0;
 	bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);
 	return STEP_ON;
 }
 
-TURN(next_step, index, __u32 *, slot)
+LOOP_BODY(next_step, index, __u32 *, slot)
 {
 	struct scratch *scratch = scratch_of(*slot);
 	int step;
@@ -130,14 +131,14 @@ TURN(next_step, index, __u32 *, slot)
 }
 
 /* Sets up a scan, for run_scan(). Its records will carry `head`. */
-static __always_inline struct scan *begin_scan(__u32 slot, struct event head, __u64 mm,
-					       __u32 options)
+static __always_inline struct scanner *begin_scan(__u32 slot, struct event head, __u64 mm,
+						  __u32 options)
 {
 	struct scratch *scratch = scratch_of(slot);
 
 	if (!scratch)
 		return NULL;
-	scratch->scan = (struct scan){.head = head, .mm = mm, .options = options};
+	scratch->scan = (struct scanner){.head = head, .mm = mm, .options = options};
 	return &scratch->scan;
 }
 
@@ -145,7 +146,7 @@ static __always_inline struct scan *begin_scan(__u32 slot, struct event head, __
 __noinline int run_scan(__u32 slot, __u64 start, __u64 end, __u32 steps)
 {
 	struct scratch *scratch = scratch_of(slot);
-	struct scan *scan;
+	struct scanner *scan;
 
 	if (!scratch)
 		return false;
@@ -157,23 +158,24 @@ __noinline int run_scan(__u32 slot, __u64 start, __u64 end, __u32 steps)
 		scan->flags |= SCAN_CUT;
 	if (scan->head.cause != SCAN_FAULT &&
 	    !send_range(scan, EVENT_SCAN_END, start, scan->address, scan->flags))
-		note_damage(space_with_id(scan->head.space), LOSS_RING_FULL);
+		count_mm_loss(space_with_id(scan->head.space), LOSS_RING_FULL);
 	return scan->address >= scan->end;
 }
 
-static __always_inline void scan_in_hook(__u32 slot, struct space *space, __u64 start, __u64 end)
+static __always_inline void scan_in_hook(__u32 slot, struct traced_mm *space, __u64 start,
+					 __u64 end)
 {
 	if (!run_scan(slot, start, end, HOOK_SCAN_STEPS))
-		space->doubtful = 1;
+		space->needs_audit = 1;
 }
 
 /* Shows where a fault put its `pages` pages: near its address, and in its table. */
-__noinline int scan_fault(__u32 slot, struct thread *thread, __u64 address, __u32 pages, bool last)
+__noinline int scan_fault(__u32 slot, struct tracee *thread, __u64 address, __u32 pages, bool last)
 {
 	__u64 reach = (pages > FAULT_AROUND_PAGES ? TABLE_PAGES : FAULT_AROUND_PAGES) * PAGE_SIZE;
 	__u64 table = address & ~(TABLE_BYTES - 1);
 	struct scratch *scratch = scratch_of(slot);
-	struct scan *scan;
+	struct scanner *scan;
 
 	if (!thread || !scratch || !find_region(slot, thread->mm, address) || !scratch->found.vma)
 		return false;
@@ -198,16 +200,17 @@ __noinline int scan_fault(__u32 slot, struct thread *thread, __u64 address, __u3
 }
 
 /*
- * Audits a space from within its own thread, if it is in doubt. This is for the instants that
+ * Audits a space from within its own thread, if it needs that. This is for the instants that
  * people ask about, marks and the end, after which the collector's audit could come too late.
  */
-static __always_inline void audit_in_hook(__u32 slot, struct space *space, struct thread *thread)
+static __always_inline void audit_in_hook(__u32 slot, struct traced_mm *space,
+					  struct tracee *thread)
 {
-	if (!space->doubtful)
+	if (!space->needs_audit)
 		return;
-	space->doubtful = 0;
-	if (space->damaged)
-		recount(space, thread->mm);
+	space->needs_audit = 0;
+	if (space->has_losses)
+		recount_mm(space, thread->mm);
 	if (begin_scan(slot, thread_head(thread, EVENT_PAGES, SCAN_AUDIT), thread->mm,
 		       SCAN_EVERYTHING))
 		scan_in_hook(slot, space, 0, USER_ADDRESS_END);
@@ -217,11 +220,11 @@ static __always_inline void audit_in_hook(__u32 slot, struct space *space, struc
  * Regions also change with no call that we follow: through io_setup or a driver, a stack that grows
  * without a page, a deleted file. A mark catches up, but frequent marks spend little time on it.
  */
-static __always_inline void list_regions(__u32 slot, struct space *space, struct thread *thread)
+static __always_inline void list_regions(__u32 slot, struct traced_mm *space, struct tracee *thread)
 {
 	__u64 start = bpf_ktime_get_ns();
 
-	if (start < space->listing_due || space->doubtful ||
+	if (start < space->listing_due || space->needs_audit ||
 	    !begin_scan(slot, thread_head(thread, EVENT_REGION, SCAN_LISTING), thread->mm,
 			SCAN_REGIONS | SCAN_GAPS))
 		return;

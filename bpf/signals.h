@@ -16,8 +16,7 @@ int on_signal_to_recorder(__u64 *args)
 	struct pt_regs *sender = user_registers(bpf_get_current_task_btf());
 	int signal = (int)args[0];
 
-	if (receiver->tgid == machine.recorder_tgid && sender->orig_ax == SYSCALL_KILL &&
-	    (int)sender->di <= 0 && (int)sender->si == signal)
+	if (receiver->tgid == machine.recorder_tgid && is_in_group_kill(sender, signal))
 		__sync_fetch_and_or(&group_signals, 1ULL << ((signal - 1) & 63));
 	return 0;
 }

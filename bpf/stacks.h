@@ -1,7 +1,7 @@
 /* The current thread's user stack: its id from the memo, or else a snapshot to unwind. */
 #pragma once
 
-#include "recall.h"
+#include "memo_lookup.h"
 #include "regions.h"
 
 /* Above the initial stack pointer lie only the arguments, but an unwinder may peek at a few. */
@@ -21,7 +21,7 @@ __noinline int plan_snapshot(__u32 slot)
 
 	if (!scratch)
 		return 0;
-	sp = scratch->snapshot.registers[DWARF_SP];
+	sp = scratch->snapshot.registers[REGISTER_SP];
 	start = sp - RED_ZONE;
 	end = start + budget;
 	if (find_region(slot, as_number(task->mm), sp) && scratch->found.vma)
@@ -103,7 +103,7 @@ __noinline int send_snapshot(struct scratch *scratch)
 }
 
 /* Returns the value for an event's `stack`. */
-__noinline __u32 capture_stack(__u32 slot, const struct thread *thread, __u64 code)
+__noinline __u32 capture_stack(__u32 slot, const struct tracee *thread, __u64 code)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = user_registers(task);
@@ -113,7 +113,8 @@ __noinline __u32 capture_stack(__u32 slot, const struct thread *thread, __u64 co
 
 	if (!scratch || !thread || (task->flags & PF_IO_WORKER))
 		return EVENT_STACK_KERNEL;
-	stack = recall_stack(scratch, memo_root(memo_epoch, code, regs->ip, regs->sp, in_syscall),
+	stack = lookup_stack(scratch,
+			     memo_root(memo_epoch, code, user_ip(regs), user_sp(regs), in_syscall),
 			     thread->mm);
 	if (stack != EVENT_STACK_NONE)
 		return stack;

@@ -1,22 +1,13 @@
 /* The tracer's settings, maps and state. */
 #pragma once
 
+#include "arch/x86.h"
 #include "control.h"
 #include "loops.h"
 #include "memo.h"
-#include "x86.h"
 
 /* Set by the collector before loading. */
-const volatile struct {
-	__u32 filter; /* enum filter */
-	__u32 cpu_count;
-	__u32 stack_size;
-	__u32 ring_size;
-	__u32 max_spaces; /* the entries of `spaces`: a power of two */
-	__u32 memo_nodes;
-	__u64 cgroup;
-	__u64 comm[COMM_BYTES / sizeof(__u64)];
-} settings;
+const volatile struct tracer_settings settings;
 
 /* For calibrate(): where the collector sees the ring's first page, and its physical address. */
 struct {
@@ -34,7 +25,7 @@ struct {
 	__u32 table_levels;
 	__u32 pid_level;
 	__s32 recorder_tgid;
-	bool threads_cache_counts; /* for the collector */
+	bool needs_cache_hooks; /* for user/capture/compat.c */
 } machine;
 
 __u64 losses[LOSS_COUNT];
@@ -51,21 +42,16 @@ __u64 run_breaks OWN_CACHE_LINE; /* counts the records that no run may grow past
 /* Reading it from a process would fault pages into that process. */
 __u8 vdso_32[MAX_VDSO_BYTES];
 
-struct space {
-	__u32 id;     /* 0 in a free entry */
-	__u8 damaged; /* records were lost since the last recount */
+struct traced_mm {
+	__u32 id;	 /* 0 in a free entry */
+	__u8 has_losses; /* records were lost since the last recount */
 	__u8 has_unsent;
-	__u8 doubtful;	   /* pages came or went at no known address since the last audit */
+	__u8 needs_audit;  /* pages came or went at no known address since the last audit */
 	__u64 code;	   /* changes whenever an address may mean other code */
 	__u64 listing_due; /* the earliest time at which a mark lists its regions again */
 	__s64 shared[COUNTER_COUNT]; /* as last seen */
 	struct unsent_amounts unsent;
 	__u64 local_counts[COUNTER_COUNT]; /* per-CPU pointers, kept here to save a read */
-};
-
-/* One CPU's part of a space's counters, as last seen. */
-struct cpu_counts {
-	__s32 local[COUNTER_COUNT];
 };
 
 struct fault {
@@ -80,7 +66,7 @@ struct fault {
 };
 
 /* A thread's latest fault of one anonymous page, and the run that it belongs to. */
-struct run {
+struct fault_run {
 	__u64 next_page;
 	__u64 state; /* as this thread left it in the run's struct run_length; 0 without a run */
 	__u64 breaks, deadline;
@@ -88,7 +74,7 @@ struct run {
 	__u8 write;
 };
 
-struct call {
+struct syscall {
 	__u64 args[6];
 	__u64 start, end;
 	__u64 old_break;
@@ -101,7 +87,7 @@ struct call {
 };
 
 /* A thread that has this is a target. While `space` is 0 it waits to be adopted. */
-struct thread {
+struct tracee {
 	__u64 mm;
 	__u32 space;
 	__u32 tid;
@@ -109,8 +95,8 @@ struct thread {
 	__s32 cached[COUNTER_COUNT]; /* as last seen, where threads cache counts */
 	struct fault fault;
 	struct fault_event event; /* here, it takes no stack from the calls around it */
-	struct run run;
-	struct call call;
+	struct fault_run run;
+	struct syscall call;
 };
 
 /* A region, and where the search for the next one goes on. */
@@ -126,7 +112,7 @@ struct table_walk {
 	__u32 shift; /* of what one entry covers */
 };
 
-struct scan {
+struct scanner {
 	struct event head;
 	__u64 mm;
 	__u64 address, end;
@@ -139,7 +125,7 @@ struct scan {
 };
 
 /* A program can interrupt or preempt another, but never itself, so each has its own scratch. */
-enum slot {
+enum scratch_slot {
 	SLOT_FAULT,
 	SLOT_KERNEL_FAULT,
 	SLOT_FAULT_DONE,
@@ -166,7 +152,7 @@ struct scratch {
 	__u64 hash;
 	struct snapshot_event snapshot;
 	struct found_region found;
-	struct scan scan;
+	struct scanner scan;
 	struct table_walk walk;
 	struct {
 		struct dentry *dentry;
@@ -191,7 +177,7 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__type(key, __u32);
-	__type(value, struct space);
+	__type(value, struct traced_mm);
 } spaces SEC(".maps");
 
 /* By the address of the kernel's mm_struct. 0 while the space is being opened. */
@@ -201,18 +187,11 @@ struct {
 	__type(value, __u32);
 } space_ids SEC(".maps");
 
-/* As many as `spaces` has, for each CPU. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__type(key, __u32);
-	__type(value, struct cpu_counts);
-} cpu_counts SEC(".maps");
-
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
-	__type(value, struct thread);
+	__type(value, struct tracee);
 } threads SEC(".maps");
 
 struct {
@@ -247,38 +226,31 @@ static __always_inline __u32 space_index(__u32 id)
 	return id & (settings.max_spaces - 1);
 }
 
-static __always_inline struct space *space_entry(__u32 id)
+static __always_inline struct traced_mm *space_entry(__u32 id)
 {
 	__u32 index = space_index(id);
 
 	return bpf_map_lookup_elem(&spaces, &index);
 }
 
-static __always_inline struct space *space_with_id(__u32 id)
+static __always_inline struct traced_mm *space_with_id(__u32 id)
 {
-	struct space *space = space_entry(id);
+	struct traced_mm *space = space_entry(id);
 
 	return id && space && space->id == id ? space : NULL;
 }
 
-static __always_inline struct space *space_of(__u64 mm)
+static __always_inline struct traced_mm *traced_mm_of(__u64 mm)
 {
 	__u32 *id = bpf_map_lookup_elem(&space_ids, &mm);
 
 	return id ? space_with_id(*id) : NULL;
 }
 
-static __always_inline struct cpu_counts *cpu_counts_of(const struct space *space, __u32 cpu)
-{
-	__u32 index = cpu * settings.max_spaces + space_index(space->id);
-
-	return bpf_map_lookup_elem(&cpu_counts, &index);
-}
-
 /* The state of a thread that is being traced, or NULL. */
-static __always_inline struct thread *thread_of(struct task_struct *task)
+static __always_inline struct tracee *thread_of(struct task_struct *task)
 {
-	struct thread *thread;
+	struct tracee *thread;
 
 	if (!task->bpf_storage) /* spares all other tasks the call */
 		return NULL;
@@ -288,10 +260,12 @@ static __always_inline struct thread *thread_of(struct task_struct *task)
 
 static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 {
-	if (!has_plain_reads())
-		return (struct pt_regs *)bpf_task_pt_regs(task);
-	return bpf_rdonly_cast(task->stack + machine.registers_offset,
-			       bpf_core_type_id_kernel(struct pt_regs));
+	return registers_at(task, &machine.registers_offset);
+}
+
+static __always_inline bool is_torn_down(__u64 mm)
+{
+	return BPF_CORE_READ((struct mm_struct *)mm, mm_users.counter) == 0;
 }
 
 static __always_inline void count_loss(enum loss loss)
@@ -299,7 +273,7 @@ static __always_inline void count_loss(enum loss loss)
 	__sync_fetch_and_add(&losses[loss], 1);
 }
 
-static __always_inline void renew_code(struct space *space)
+static __always_inline void renew_code(struct traced_mm *space)
 {
 	space->code = __sync_add_and_fetch(&last_code, 1);
 }

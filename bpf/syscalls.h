@@ -6,12 +6,10 @@
 #include "faults.h"
 #include "targets.h"
 
-#define IPC_SHMAT 21
-#define IPC_SHMDT 22
 #define UFFDIO_MOVE 0xc028aa05
 #define EAGAIN 11
 
-static __always_inline void name_page_move(struct call *call)
+static __always_inline void name_page_move(struct syscall *call)
 {
 	struct {
 		__u64 to, from, length, mode;
@@ -27,33 +25,15 @@ static __always_inline void name_page_move(struct call *call)
 	call->args[3] = move.mode;
 }
 
-/* Gives ioctls, and the calls that only 32-bit programs have, the common name and arguments. */
-static __always_inline void normalise_call(struct call *call)
+/* Gives ioctls, and the processor's own calls, the common name and arguments. */
+static __always_inline void normalise_call(struct syscall *call)
 {
-	__u64 *args = call->args;
-	__u32 words[6];
-
-	if (call->name == CALL_MMAP_PAGES) {
-		call->name = CALL_MMAP;
-		args[5] <<= PAGE_SHIFT;
-	} else if (call->name == CALL_MMAP_STRUCT) {
-		call->name = CALL_MMAP;
-		bpf_probe_read_user(words, sizeof(words), (void *)args[0]);
-		for (int i = 0; i < 6; i++)
-			args[i] = words[i];
-	} else if (call->name == CALL_IPC && (__u16)args[0] == IPC_SHMAT) {
-		call->name = CALL_SHMAT;
-		call->result_pointer = args[3];
-		args[0] = args[1];
-		args[1] = args[4];
-	} else if (call->name == CALL_IPC && (__u16)args[0] == IPC_SHMDT) {
-		call->name = CALL_SHMDT;
-		args[0] = args[4];
-	} else if (call->name == CALL_PRCTL && args[0] != PR_SET_VMA) {
+	if (translate_call(&call->name, call->args, &call->result_pointer))
+		return;
+	if (call->name == CALL_PRCTL && call->args[0] != PR_SET_VMA)
 		call->name = CALL_NONE;
-	} else if (call->name == CALL_IOCTL) {
+	else if (call->name == CALL_IOCTL)
 		name_page_move(call);
-	}
 }
 
 /* The size of the System V segment that is attached at `address`. */
@@ -68,7 +48,7 @@ __noinline int segment_pages(__u32 slot, __u64 mm, __u64 address)
 	return (int)(PAGE_UP(BPF_CORE_READ(vma, vm_file, f_inode, i_size)) >> PAGE_SHIFT);
 }
 
-static __always_inline void set_range(struct call *call, __u64 start, __u64 size)
+static __always_inline void set_range(struct syscall *call, __u64 start, __u64 size)
 {
 	bool valid = start < USER_ADDRESS_END && size < USER_ADDRESS_END - start;
 
@@ -76,9 +56,9 @@ static __always_inline void set_range(struct call *call, __u64 start, __u64 size
 	call->end = valid ? PAGE_UP(start + size) : 0;
 }
 
-static __always_inline void find_call_range(struct thread *thread, struct mm_struct *mm)
+static __always_inline void find_call_range(struct tracee *thread, struct mm_struct *mm)
 {
-	struct call *call = &thread->call;
+	struct syscall *call = &thread->call;
 	__u64 *args = call->args;
 
 	switch (call->name) {
@@ -106,14 +86,14 @@ static __always_inline void find_call_range(struct thread *thread, struct mm_str
 	}
 }
 
-__noinline int send_call(struct thread *thread, struct space *space, __u32 stack)
+__noinline int send_call(struct tracee *thread, struct traced_mm *space, __u32 stack)
 {
 	struct call_event event;
 
 	if (!thread)
 		return false;
 	if (!flush_unsent(space, PRIORITY_RESUME)) {
-		note_damage(space, LOSS_RING_FULL);
+		count_mm_loss(space, LOSS_RING_FULL);
 		return false;
 	}
 	event.head = thread_head(thread, EVENT_CALL, thread->call.name);
@@ -125,7 +105,7 @@ __noinline int send_call(struct thread *thread, struct space *space, __u32 stack
 }
 
 /* `thread` is NULL for one that is not traced. Then only root's `rssblame mark` is heard. */
-__noinline int report_mark(struct thread *thread, __u64 name, bool from_shell)
+__noinline int report_mark(struct tracee *thread, __u64 name, bool from_shell)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct mark_event event = {.head.type = EVENT_MARK};
@@ -148,10 +128,10 @@ static __always_inline bool is_mark(__u32 name, const __u64 *args)
 	return name == CALL_MADVISE && (__u32)args[2] == MARK_ADVICE && !args[1];
 }
 
-__noinline int enter_call(struct thread *thread)
+__noinline int enter_call(struct tracee *thread)
 {
-	struct space *space = thread ? space_with_id(thread->space) : NULL;
-	struct call *call;
+	struct traced_mm *space = thread ? space_with_id(thread->space) : NULL;
+	struct syscall *call;
 
 	if (!thread || !space)
 		return 0;
@@ -176,7 +156,7 @@ SEC("tp_btf/sys_enter")
 int on_enter(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = thread_of(task);
+	struct tracee *thread = thread_of(task);
 	__u32 name = call_of(task, args[1]);
 
 	if (!thread) {
@@ -189,10 +169,10 @@ int on_enter(__u64 *args)
 			report_mark(NULL, arguments[0], arguments[3] == SHELL_MARK);
 		return 0;
 	}
-	close_fault(SLOT_ENTER, thread);
+	finish_fault(SLOT_ENTER, thread);
 	if (name == CALL_NONE)
 		return 0;
-	thread->call = (struct call){.name = name};
+	thread->call = (struct syscall){.name = name};
 	read_arguments(task, (void *)args[0], thread->call.args);
 	if (name != CALL_READ && name != CALL_WRITE &&
 	    (name != CALL_IOCTL || (__u32)thread->call.args[1] == UFFDIO_MOVE))
@@ -200,7 +180,8 @@ int on_enter(__u64 *args)
 	return 0;
 }
 
-static __always_inline __u32 plan_advice_scan(const struct call *call, __u32 pages, bool went_alone)
+static __always_inline __u32 plan_advice_scan(const struct syscall *call, __u32 pages,
+					      bool went_alone)
 {
 	if (call->args[2] == MADV_HUGEPAGE || call->args[2] == MADV_NOHUGEPAGE)
 		return SCAN_REGIONS;
@@ -209,9 +190,9 @@ static __always_inline __u32 plan_advice_scan(const struct call *call, __u32 pag
 }
 
 /* Sets the range to what the call mapped or changed, and says what to scan there. */
-static __always_inline __u32 plan_scan(struct thread *thread, __u64 result, bool threaded)
+static __always_inline __u32 plan_scan(struct tracee *thread, __u64 result, bool threaded)
 {
-	struct call *call = &thread->call;
+	struct syscall *call = &thread->call;
 	bool failed = result >= (__u64)-MAX_ERRNO;
 	__u32 pages = call->gained || call->lost ? SCAN_PAGES : 0;
 	__u32 gains = call->gained ? SCAN_PAGES : 0;
@@ -261,11 +242,11 @@ static __always_inline __u32 plan_scan(struct thread *thread, __u64 result, bool
 }
 
 /* A move can fail part of the way. If this one has, sets the range to where that part went. */
-__noinline int has_moved_part(struct thread *thread, __u64 result)
+__noinline int find_moved_part(struct tracee *thread, __u64 result)
 {
 	struct scratch *scratch = scratch_of(SLOT_EXIT);
 	__u64 bytes = 0, *args;
-	struct call *call;
+	struct syscall *call;
 
 	if (!thread || !scratch || result < (__u64)-MAX_ERRNO)
 		return false;
@@ -282,7 +263,7 @@ __noinline int has_moved_part(struct thread *thread, __u64 result)
 	return true;
 }
 
-static __always_inline bool may_add_code(const struct call *call)
+static __always_inline bool may_add_code(const struct syscall *call)
 {
 	if (call->name == CALL_MMAP || call->name == CALL_MPROTECT ||
 	    call->name == CALL_PKEY_MPROTECT)
@@ -290,7 +271,8 @@ static __always_inline bool may_add_code(const struct call *call)
 	return false;
 }
 
-__noinline int send_return(struct thread *thread, struct space *space, __u64 result, __u32 flags)
+__noinline int send_return(struct tracee *thread, struct traced_mm *space, __u64 result,
+			   __u32 flags)
 {
 	struct return_event event = {.result = (__s64)result};
 
@@ -305,25 +287,21 @@ __noinline int send_return(struct thread *thread, struct space *space, __u64 res
 	return send(space, &event.head, sizeof(event), PRIORITY_SCAN);
 }
 
-__noinline int report_return(struct thread *thread, __u64 result)
+__noinline int report_return(struct tracee *thread, __u64 result)
 {
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
-	struct space *space = thread ? space_with_id(thread->space) : NULL;
-	struct call *call;
+	struct traced_mm *space = thread ? space_with_id(thread->space) : NULL;
+	struct syscall *call;
 	__u32 options, flags = 0;
-	struct scan *scan = NULL;
+	struct scanner *scan = NULL;
 
 	if (!thread || !space)
 		return 0;
 	call = &thread->call;
-	if (call->name == CALL_SHMAT && call->result_pointer && !result) {
-		__u32 address;
-
-		bpf_probe_read_user(&address, sizeof(address), (void *)call->result_pointer);
-		result = address;
-	}
+	if (call->name == CALL_SHMAT)
+		result = shmat_result(result, call->result_pointer);
 	options = plan_scan(thread, result, mm->mm_users.counter > 1);
-	if (has_moved_part(thread, result)) {
+	if (find_moved_part(thread, result)) {
 		flags = RETURN_MOVED_PART;
 		options |= SCAN_REGIONS;
 	}
@@ -343,7 +321,7 @@ __noinline int report_return(struct thread *thread, __u64 result)
 		renew_code(space);
 	/* These reach other mappings of the same file, or pages that are not ours to see. */
 	if (call->lost && !call->gained && !is_releasing(call))
-		space->doubtful = 1;
+		space->needs_audit = 1;
 	return 0;
 }
 
@@ -360,11 +338,11 @@ static __always_inline bool is_perf_map(struct file *file)
 }
 
 /* A perf map has no times, so its size at each write dates its lines. */
-__noinline int report_write(struct thread *thread)
+__noinline int report_write(struct tracee *thread)
 {
 	struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
 	struct perf_map_event event;
-	struct space *space;
+	struct traced_mm *space;
 	struct file *file;
 
 	if (!thread || thread->call.args[0] >= table->max_fds)
@@ -384,17 +362,16 @@ SEC("tp_btf/sys_exit")
 int on_exit(__u64 *args)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = thread_of(task);
+	struct tracee *thread = thread_of(task);
 	__u64 result = args[1];
 
 	if (!thread)
 		return 0;
 	thread->fault.address = 0;
-	settle_cache(SLOT_EXIT, thread, false);
+	report_cache(SLOT_EXIT, thread, false);
 	if (thread->call.name == CALL_NONE)
 		return 0;
-	if (in_32_bit_call(task) && (__u32)result < (__u32)-MAX_ERRNO)
-		result = (__u32)result;
+	result = call_result(task, result);
 	if (thread->call.reported)
 		report_return(thread, result);
 	else if (thread->call.name == CALL_WRITE)

@@ -77,7 +77,7 @@ static __always_inline bool belongs_to_recorder(struct task_struct *task)
 	return false;
 }
 
-static __always_inline __u8 *listing_of(struct task_struct *task)
+static __always_inline __u8 *role_of(struct task_struct *task)
 {
 	__u32 pid = visible_pid(task);
 
@@ -88,9 +88,9 @@ static __always_inline bool descends_from_listed(struct task_struct *task)
 {
 	for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
 		struct task_struct *parent = BPF_CORE_READ(task, real_parent);
-		__u8 *listing = listing_of(parent);
+		__u8 *role = role_of(parent);
 
-		if (listing && *listing == LISTED_WITH_DESCENDANTS)
+		if (role && *role == PID_WITH_DESCENDANTS)
 			return true;
 		if (parent == task)
 			break;
@@ -117,19 +117,19 @@ static __always_inline bool is_named_target(struct task_struct *task, bool is_li
 __noinline int is_target(__u64 address)
 {
 	struct task_struct *task = (void *)address;
-	__u8 *listing;
+	__u8 *role;
 
 	if (!live || !visible_pid(task) || (BPF_CORE_READ(task, flags) & PF_KTHREAD))
 		return false;
-	listing = listing_of(task);
-	if (listing && settings.filter != FILTER_COMM)
-		return *listing != LISTED_AS_RECORDERS_PARENT;
+	role = role_of(task);
+	if (role && settings.filter != FILTER_COMM)
+		return *role != PID_ABOVE_RECORDER;
 	if (settings.filter == FILTER_COMMAND || belongs_to_recorder(task))
 		return false;
 	if (settings.filter == FILTER_PIDS)
 		return descends_from_listed(task);
 	if (settings.filter == FILTER_COMM)
-		return is_named_target(task, listing != NULL);
+		return is_named_target(task, role != NULL);
 	return settings.filter == FILTER_ALL || is_target_cgroup(task);
 }
 

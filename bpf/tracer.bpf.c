@@ -1,8 +1,8 @@
 /* rssblame's BPF programs, built as one object. Each header holds one concern. */
-#include "amounts.h"
 #include "faults.h"
 #include "processes.h"
 #include "requests.h"
+#include "rss_stat.h"
 #include "signals.h"
 #include "syscalls.h"
 

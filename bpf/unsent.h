@@ -6,7 +6,7 @@
 
 #include "ring.h"
 
-static __always_inline void add_unsent(struct space *space, __u32 counter, __s32 pages,
+static __always_inline void add_unsent(struct traced_mm *space, __u32 counter, __s32 pages,
 				       enum loss loss)
 {
 	__s32 *fall = space->unsent.fall;
@@ -16,10 +16,10 @@ static __always_inline void add_unsent(struct space *space, __u32 counter, __s32
 	if (fall[COUNTER_FILE] + fall[COUNTER_ANON] + fall[COUNTER_SHMEM] <= 0)
 		__builtin_memset(fall, 0, sizeof(space->unsent.fall));
 	space->has_unsent = 1;
-	note_damage(space, loss);
+	count_mm_loss(space, loss);
 }
 
-__noinline int send_unsent(struct space *space, __u32 priority)
+__noinline int send_unsent(struct traced_mm *space, __u32 priority)
 {
 	struct unsent_event *event;
 
@@ -42,7 +42,7 @@ __noinline int send_unsent(struct space *space, __u32 priority)
 }
 
 /* Returns whether the collector now has all the amounts of `space`, which may be NULL. */
-static __always_inline bool flush_unsent(struct space *space, enum priority priority)
+static __always_inline bool flush_unsent(struct traced_mm *space, enum priority priority)
 {
 	return !space || !space->has_unsent || send_unsent(space, priority);
 }

@@ -27,6 +27,9 @@ enum call_name {
 	CALL_COUNT,
 };
 
+/* Calls that matter to the tracer but are no events of their own. */
+enum { CALL_EXECVE = CALL_COUNT, CALL_EXIT_GROUP, CALL_READ, CALL_WRITE, CALL_IOCTL, CALL_ARCH };
+
 /* Whether madvise frees every page of its range: MADV_DONTNEED, its _LOCKED form, or a guard. */
 static inline __attribute__((always_inline)) int advice_releases(unsigned int advice)
 {

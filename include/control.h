@@ -1,7 +1,7 @@
 /* What the collector and the BPF programs tell each other outside the ring. */
 #pragma once
 
-#include <linux/types.h>
+#include "events.h"
 
 #define MAX_SPACES 32768
 #define MAX_RUNS 4096
@@ -11,11 +11,20 @@
 
 enum filter { FILTER_COMMAND, FILTER_PIDS, FILTER_COMM, FILTER_CGROUP, FILTER_ALL };
 
+struct tracer_settings {
+	__u32 filter; /* enum filter */
+	__u32 cpu_count;
+	__u32 stack_size;
+	__u32 ring_size, max_spaces, memo_nodes; /* powers of two */
+	__u64 cgroup;
+	__u64 comm[COMM_BYTES / sizeof(__u64)];
+};
+
 /* The values of the table of PIDs. */
-enum listing {
-	LISTED_ALONE,
-	LISTED_WITH_DESCENDANTS,
-	LISTED_AS_RECORDERS_PARENT, /* at any remove: it waits for the recorder, so is no target */
+enum pid_role {
+	PID_ALONE,
+	PID_WITH_DESCENDANTS,
+	PID_ABOVE_RECORDER, /* at any remove: it waits for the recorder, so is no target */
 };
 
 /* Each way to lose something has its counter. */

@@ -3,6 +3,7 @@
 
 #include <linux/types.h>
 
+#include "arch.h"
 #include "calls.h"
 
 #define COMM_BYTES 16
@@ -10,20 +11,17 @@
 #define MARK_BYTES 64
 #define LABEL_BYTES 96
 #define PATH_BYTES 4096
-#define TABLE_PAGES 512
-#define TABLE_BYTES (TABLE_PAGES * 4096ULL)
+#define TABLE_PAGES (1 << TABLE_SHIFT)
+#define TABLE_BYTES (1ULL << (TABLE_SHIFT + PAGE_SHIFT))
 #define FAULT_AROUND_PAGES 16
 #define BITS_PER_WORD 64
 #define NS_PER_MS 1000000UL
-#define SNAPSHOT_REGISTERS 17
-/* Above every user address, with four levels of page tables or five. */
-#define USER_ADDRESS_END (1ULL << 56)
 #define MARK_ADVICE 0x72737362 /* as in rssblame.h, which BPF cannot include */
 /* A mark's fourth argument when it comes from `rssblame mark`. */
 #define SHELL_MARK 0x7368656c6c6d726bULL
 
 /* The kernel's counters, in its order. */
-enum counter { COUNTER_FILE, COUNTER_ANON, COUNTER_SWAP, COUNTER_SHMEM, COUNTER_COUNT };
+enum rss_counter { COUNTER_FILE, COUNTER_ANON, COUNTER_SWAP, COUNTER_SHMEM, COUNTER_COUNT };
 
 enum event_type {
 	EVENT_FAULT,
@@ -112,7 +110,7 @@ struct unsent_event {
 	struct unsent_amounts amounts;
 };
 
-#define RECOUNT_DAMAGED 1 /* records of this space were lost */
+#define RECOUNT_AFTER_LOSS 1 /* records of this space were lost */
 
 /* What the records so far do not add up to. */
 struct recount_event {
@@ -150,7 +148,7 @@ enum scan_cause {
 };
 
 enum scan_record_flag {
-	SCAN_UNSURE = 1 << 0, /* the space was being rearranged, so absence proves nothing */
+	SCAN_UNSURE = 1 << 0, /* the mmap lock was write-locked, so absence proves nothing */
 	SCAN_HUGE = 1 << 1,
 	SCAN_LAST = 1 << 2,	   /* the fault's pages are all in */
 	SCAN_CUT = 1 << 3,	   /* the scan stopped early */
@@ -271,8 +269,8 @@ struct signal_event {
 
 struct snapshot_event {
 	struct event head;
-	__u64 code;			     /* the generation of the space's code */
-	__u64 registers[SNAPSHOT_REGISTERS]; /* in DWARF's order */
+	__u64 code;			 /* the generation of the space's code */
+	__u64 registers[REGISTER_COUNT]; /* in DWARF's order */
 	__u64 address[2];
 	__u32 size[2];
 	/* The bytes of both pieces follow. */
@@ -289,4 +287,5 @@ _Static_assert(sizeof(struct count_event) == 48, "no padding");
 _Static_assert(sizeof(struct region_event) == 184, "the path follows directly");
 _Static_assert(sizeof(struct pages_event) == 304, "no padding");
 _Static_assert(sizeof(struct process_event) == 352, "no padding");
-_Static_assert(sizeof(struct snapshot_event) == 192, "the stack follows directly");
+_Static_assert(sizeof(struct snapshot_event) == 56 + 8 * REGISTER_COUNT,
+	       "the stack follows directly");

@@ -42,7 +42,7 @@ static inline __attribute__((always_inline)) __u64 memo_mix(__u64 hash, __u64 va
 	return hash ^ (hash >> 32);
 }
 
-/* The key of a tree's root. The collector changes `epoch` to withdraw all that it published. */
+/* The key of a tree's root. The collector changes `epoch` to invalidate all its entries. */
 static inline __attribute__((always_inline)) __u64 memo_root(__u64 epoch, __u64 code, __u64 ip,
 							     __u64 sp, _Bool in_syscall)
 {

@@ -14,8 +14,8 @@ UNCHANGED(sizeof(struct event) == 24 && sizeof(struct fault_event) == 40 &&
 	  sizeof(struct process_event) == 352 && sizeof(struct thread_event) == 56 &&
 	  sizeof(struct mark_event) == 88 && sizeof(struct signal_event) == 48);
 /* Flags are kept as numbers. */
-UNCHANGED(RECOUNT_DAMAGED *RETURN_SCAN_FOLLOWS *PROCESS_32_BIT *MARK_FROM_ROOT_SHELL == 1 &&
-	  RETURN_MOVED_PART == 2);
+UNCHANGED(RECOUNT_AFTER_LOSS == 1 && RETURN_SCAN_FOLLOWS == 1 && RETURN_MOVED_PART == 2);
+UNCHANGED(PROCESS_32_BIT == 1 && MARK_FROM_ROOT_SHELL == 1);
 UNCHANGED(SCAN_UNSURE == 1 && SCAN_HUGE == 2 && SCAN_LAST == 4 && SCAN_CUT == 8);
 UNCHANGED(MAPPING_HEAP == 1 && MAPPING_STACK == 2 && MAPPING_FILE == 4 && MAPPING_SHMEM == 8 &&
 	  MAPPING_DELETED == 16 && MAPPING_PATHLESS == 32 && MAPPING_ANON_INODE == 64 &&

@@ -60,7 +60,8 @@ static const struct log_entry *take(int type)
 }
 
 struct tracer *tracer_create(const struct tracer_settings *settings G_GNUC_UNUSED,
-			     tracer_handler *handler, void *context, GError **error G_GNUC_UNUSED)
+			     bool verbose G_GNUC_UNUSED, tracer_handler *handler, void *context,
+			     GError **error G_GNUC_UNUSED)
 {
 	player.handler = handler;
 	player.context = context;
@@ -76,7 +77,7 @@ bool tracer_attach(struct tracer *tracer G_GNUC_UNUSED, GError **error G_GNUC_UN
 	return true;
 }
 
-bool tracer_mend(struct tracer *tracer G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+bool tracer_check(struct tracer *tracer G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
 	return true;
 }
@@ -144,7 +145,7 @@ bool tracer_list_processes(struct tracer *tracer, void (*listed)(void *context, 
 	return take(LOG_LIST_END);
 }
 
-struct stacks *stacks_create(bool debuginfod G_GNUC_UNUSED)
+struct stacks *stacks_create(bool debuginfod G_GNUC_UNUSED, uint64_t memory G_GNUC_UNUSED)
 {
 	struct stacks *stacks = g_new0(struct stacks, 1);
 
@@ -208,7 +209,7 @@ int get_nprocs(void)
 	return player.online_cpus;
 }
 
-char *cgroup_path(uint64_t id G_GNUC_UNUSED)
+char *cgroup_path_of_id(uint64_t id G_GNUC_UNUSED)
 {
 	return NULL;
 }
@@ -226,7 +227,7 @@ static bool play(struct collector *collector, GError **error)
 		if (take(LOG_WORK) || is_event(peek())) {
 			if (!collector_work(collector, error))
 				return false;
-			collector_rest_milliseconds(collector);
+			collector_sleep_ms(collector);
 		} else if (peek()->type == LOG_LIST) {
 			g_array_unref(collector_list_processes(collector));
 		} else {
@@ -244,8 +245,7 @@ bool playback_run(struct playback *playback, int fd, GError **error)
 	bool adopt, played;
 
 	player = (struct tracer){.playback = playback};
-	collector =
-		collector_create(&(struct tracer_settings){.comm = playback->comm}, false, error);
+	collector = collector_create(&(struct collector_options){.comm = playback->comm}, error);
 	begin = take(LOG_BEGIN);
 	adopt = begin && begin->adopt;
 	header.target = adopt ? TARGET_ALL : TARGET_COMMAND;

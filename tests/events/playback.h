@@ -1,7 +1,7 @@
 /* Plays an event log through the collector, the resolver and the trace writer, without BPF. */
 #pragma once
 
-#include "capture/recorder.h"
+#include "capture/status.h"
 #include "log.h"
 
 struct playback {

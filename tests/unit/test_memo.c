@@ -63,7 +63,7 @@ static void enter(struct thread *thread, uint64_t choices, int depth, struct unw
 	size_t word = 0;
 
 	unwound->input_count = 0;
-	unwound->inputs[unwound->input_count++] = REGISTER_BP * sizeof(uint64_t);
+	unwound->inputs[unwound->input_count++] = REGISTER_FP * sizeof(uint64_t);
 	for (int i = 0; i < depth; i++, choices /= 4) {
 		thread->stack[word] = 0x401000 + choices % 4 * 16;
 		unwound->inputs[unwound->input_count++] = STACK_ADDRESS + word * 8;
@@ -107,9 +107,9 @@ static void a_deep_stack_is_found_only_with_all_its_inputs(void **state)
 	thread->stack[1]++;
 	assert_int_equal(recall(thread, CODE), 42);
 	assert_int_equal(recall(thread, CODE + 1), 0);
-	thread->registers[REGISTER_BP]++;
+	thread->registers[REGISTER_FP]++;
 	assert_int_equal(recall(thread, CODE), 0);
-	thread->registers[REGISTER_BP]--;
+	thread->registers[REGISTER_FP]--;
 	thread->stack[(unwound.inputs[unwound.input_count - 1] - STACK_ADDRESS) / 8]++;
 	assert_int_equal(recall(thread, CODE), 0);
 }
@@ -127,7 +127,7 @@ static void a_withdrawn_stack_makes_way_for_another(void **state)
 
 	enter(thread, 0, 100, &unwound);
 	publish(thread, &unwound, 42);
-	memo_withdraw(&(struct memo){.epoch = &thread->epoch});
+	memo_invalidate(&(struct memo){.epoch = &thread->epoch});
 	assert_int_equal(recall(thread, CODE), 0);
 	publish(thread, &unwound, 43);
 	assert_int_equal(recall(thread, CODE), 43);

@@ -36,7 +36,7 @@ static void parses_lines_as_they_are_written(G_GNUC_UNUSED void **state)
 
 	assert_line("1000 20 two words\n", 0x1000, 0x1020, "two words");
 	assert_line("0x00000000000010A0 0x0000000000000020 f", 0x10a0, 0x10c0, "f");
-	assert_line("\xef\xbb\xbf 1000\t20  f \r\n", 0x1000, 0x1020, "f");
+	assert_line(" 1000\t20  f \r\n", 0x1000, 0x1020, "f");
 	for (size_t i = 0; i < G_N_ELEMENTS(malformed); i++)
 		assert_line(malformed[i], 0, 0, "");
 	assert_int_equal(perf_map_parse_line("1000 20 f", 9, false, &line), 0);

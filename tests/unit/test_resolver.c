@@ -256,7 +256,8 @@ TEST(lost_records_are_made_up_for)
 	g_autoptr(Fixture) fixture = fixture_create(6);
 	struct unsent_event withheld = {.head.type = EVENT_UNSENT,
 					.amounts.pages[COUNTER_ANON] = 1};
-	struct recount_event recount = {.head = {.type = EVENT_RECOUNT, .flags = RECOUNT_DAMAGED}};
+	struct recount_event recount = {
+		.head = {.type = EVENT_RECOUNT, .flags = RECOUNT_AFTER_LOSS}};
 
 	feed_faults(fixture, A, 11, 0, 3);
 	feed_call(fixture, B, CALL_MADVISE, 0, 2, MADV_DONTNEED, 0);

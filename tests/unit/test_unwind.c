@@ -126,7 +126,7 @@ static void depends_on_the_words_it_reports_and_few_others(void **state)
 			fixture->unwound.count + 3);
 	for (size_t i = 0; i < fixture->unwound.input_count; i++)
 		if (input_is_register(fixture->unwound.inputs[i]))
-			assert_int_equal(fixture->unwound.inputs[i] / 8, REGISTER_BP);
+			assert_int_equal(fixture->unwound.inputs[i] / 8, REGISTER_FP);
 	scramble_all_but_dependencies(fixture);
 	assert_string_equal(fixture_unwind(fixture), first);
 }

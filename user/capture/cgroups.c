@@ -27,7 +27,7 @@ static char *find_mount(void)
 	return folder;
 }
 
-static bool id_of_folder(const char *path, uint64_t *id)
+static bool id_of_folder(const char *path, __u64 *id)
 {
 	struct statfs system;
 	struct stat status;
@@ -38,7 +38,7 @@ static bool id_of_folder(const char *path, uint64_t *id)
 	return S_ISDIR(status.st_mode);
 }
 
-bool cgroup_find(const char *path, uint64_t *id, GError **error)
+bool cgroup_find(const char *path, __u64 *id, GError **error)
 {
 	g_autofree char *mount = find_mount();
 	g_autofree char *below = mount ? g_build_filename(mount, path, NULL) : NULL;
@@ -68,7 +68,7 @@ static int open_by_id(const char *mount, uint64_t id)
 	return fd;
 }
 
-char *cgroup_path(uint64_t id)
+char *cgroup_path_of_id(uint64_t id)
 {
 	g_autofree char *mount = find_mount();
 	int fd = mount ? open_by_id(mount, id) : -1;

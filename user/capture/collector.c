@@ -5,33 +5,33 @@
 #include "capture/comm.h"
 #include "capture/trace_sink.h"
 
-#define CHORES_EVERY (80 * NS_PER_MS)
+#define PERIODIC_EVERY (80 * NS_PER_MS)
 #define FLUSH_EVERY (200 * NS_PER_MS)
 /* A flush waits this long for names, so that someone who reads along gets them with the pages. */
-#define NAMES_PATIENCE (250 * NS_PER_MS)
+#define NAMES_TIMEOUT (250 * NS_PER_MS)
 #define TICK_EVERY (1000 * NS_PER_MS)
 /* Past this, a space that will not hold still is finished while recording. */
 #define BASELINE_LIMIT (10000 * NS_PER_MS)
 #define FINAL_AUDIT_LIMIT (500 * NS_PER_MS)
-#define AUDIT_TURN (50 * NS_PER_MS)
-#define RECORDS_BETWEEN_CHORES 4096
+#define AUDIT_SLICE_LIMIT (50 * NS_PER_MS)
+#define RECORDS_PER_BATCH 4096
 /* Of traced programs, which may be hostile. Further ones count as lost events. */
 #define MAX_MARKS 100000
 
-enum { REST_AUDITING = 3, REST_BUSY = 10, REST_IDLE = 100 };
+enum { SLEEP_AUDITING = 3, SLEEP_BUSY = 10, SLEEP_IDLE = 100 };
 
 struct collector {
 	struct comm_filter *comm_filter;
 	struct stacks *stacks;
 	struct tracer *tracer;
 	struct trace_writer *writer;
-	struct trace_sink *sink;
+	struct trace_sink sink;
 	struct resolver *resolver;
 	GError *failure;
 	uint64_t drain_until;
 	bool caught_up;
-	uint64_t records, events, events_at_rest, marks, dropped_marks;
-	uint64_t started, chores_due, flush_due, tick_due;
+	uint64_t records, events, events_at_sleep, marks, dropped_marks;
+	uint64_t started, periodic_due, flush_due, tick_due;
 	struct tracer_losses losses; /* as far as the trace has them */
 	uint64_t events_at_loss;
 	int online_cpus;
@@ -80,18 +80,18 @@ static bool handle_event(void *context, const struct event *event, size_t size)
 		resolver_feed(collector->resolver, event, size, stack);
 	collector->caught_up = event->time > collector->drain_until;
 	collector->events += event_count(event);
-	return ++collector->records % RECORDS_BETWEEN_CHORES && !collector->caught_up;
+	return ++collector->records % RECORDS_PER_BATCH && !collector->caught_up;
 }
 
-struct collector *collector_create(const struct tracer_settings *settings, bool debuginfod,
-				   GError **error)
+struct collector *collector_create(const struct collector_options *options, GError **error)
 {
 	struct collector *collector = g_new0(struct collector, 1);
 
 	collector->online_cpus = get_nprocs();
-	collector->comm_filter = comm_filter_create(settings->comm);
-	collector->stacks = stacks_create(debuginfod);
-	collector->tracer = tracer_create(settings, handle_event, collector, error);
+	collector->comm_filter = comm_filter_create(options->comm);
+	collector->stacks = stacks_create(options->debuginfod, options->memory);
+	collector->tracer =
+		tracer_create(&options->tracer, options->verbose, handle_event, collector, error);
 	if (!collector->tracer)
 		g_clear_pointer(&collector, collector_destroy);
 	return collector;
@@ -103,7 +103,7 @@ void collector_destroy(struct collector *collector)
 		return;
 	tracer_destroy(collector->tracer);
 	resolver_destroy(collector->resolver);
-	trace_sink_destroy(collector->sink);
+	g_clear_pointer(&collector->sink.cgroups, g_hash_table_unref);
 	stacks_destroy(collector->stacks);
 	comm_filter_destroy(collector->comm_filter);
 	trace_writer_destroy(collector->writer);
@@ -151,13 +151,13 @@ static void note_hotplug(struct collector *collector)
 }
 
 /* `time` is how far the events have been read, or 0 to leave that to the events themselves. */
-static void do_chores(struct collector *collector, uint64_t time)
+static void do_periodic_work(struct collector *collector, uint64_t time)
 {
 	uint64_t now = now_of(collector), flush_due = collector->flush_due;
 
-	if (now < collector->chores_due)
+	if (now < collector->periodic_due)
 		return;
-	collector->chores_due = now + CHORES_EVERY;
+	collector->periodic_due = now + PERIODIC_EVERY;
 	note_losses(collector, time, false);
 	note_hotplug(collector);
 	if (now >= collector->tick_due) {
@@ -166,7 +166,7 @@ static void do_chores(struct collector *collector, uint64_t time)
 	}
 	resolver_flush(collector->resolver, time);
 	if (stacks_poll(collector->stacks))
-		flush_due += NAMES_PATIENCE;
+		flush_due += NAMES_TIMEOUT;
 	if (now >= flush_due && !collector->failure) {
 		collector->flush_due = now + FLUSH_EVERY;
 		trace_writer_flush(collector->writer, &collector->failure);
@@ -178,10 +178,10 @@ static void drain(struct collector *collector)
 {
 	collector->drain_until = now_of(collector);
 	while (!tracer_drain(collector->tracer) && !collector->caught_up)
-		do_chores(collector, 0);
+		do_periodic_work(collector, 0);
 }
 
-static bool recount(struct collector *collector, struct audit_request request)
+static bool request_recount(struct collector *collector, struct audit_request request)
 {
 	enum audit_outcome outcome;
 
@@ -197,21 +197,21 @@ static void audit(struct collector *collector, struct audit_plan *plan)
 	uint64_t began = now_of(collector);
 
 	if (plan->recount)
-		recount(collector, *request);
+		request_recount(collector, *request);
 	while (request->start < request->end &&
 	       resolver_needs_audit(collector->resolver, request->space)) {
 		uint64_t start = request->start;
 		enum audit_outcome outcome = tracer_audit(collector->tracer, request);
 
 		drain(collector);
-		do_chores(collector, 0);
+		do_periodic_work(collector, 0);
 		if (outcome == AUDIT_GONE || request->start == start)
 			break;
 	}
 	resolver_audit_done(collector->resolver, request->space, began, now_of(collector));
 }
 
-/* With `eager`, spaces do not wait for their turn. */
+/* With `eager`, spaces are audited before they are due. */
 static void audit_while(struct collector *collector, bool (*wanted)(const struct resolver *),
 			uint64_t limit, bool eager)
 {
@@ -273,7 +273,7 @@ static void recover(struct collector *collector)
 	collector->wants_recount = false;
 	spaces = resolver_list_spaces(collector->resolver);
 	for (guint i = 0; i < spaces->len; i++)
-		if (!recount(collector, g_array_index(spaces, struct audit_request, i)))
+		if (!request_recount(collector, g_array_index(spaces, struct audit_request, i)))
 			collector->wants_recount = true;
 }
 
@@ -288,8 +288,9 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 		     bool adopt, GError **error)
 {
 	collector->writer = trace_writer_create(fd, header);
-	collector->sink = trace_sink_create(collector->writer, collector->stacks);
-	collector->resolver = trace_sink_create_resolver(collector->sink);
+	collector->sink = (struct trace_sink){collector->writer, collector->stacks,
+					      g_hash_table_new(NULL, NULL)};
+	collector->resolver = trace_sink_create_resolver(&collector->sink);
 	if (!tracer_attach(collector->tracer, error) ||
 	    !stacks_begin(collector->stacks, collector->writer, collector->tracer, error))
 		return false;
@@ -308,24 +309,24 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 
 bool collector_work(struct collector *collector, GError **error)
 {
-	if (!tracer_mend(collector->tracer, error))
+	if (!tracer_check(collector->tracer, error))
 		return false;
 	drain(collector);
-	do_chores(collector, collector->drain_until);
+	do_periodic_work(collector, collector->drain_until);
 	recover(collector);
-	audit_while(collector, NULL, AUDIT_TURN, false);
+	audit_while(collector, NULL, AUDIT_SLICE_LIMIT, false);
 	return check_failure(collector, error);
 }
 
-int collector_rest_milliseconds(struct collector *collector)
+int collector_sleep_ms(struct collector *collector)
 {
-	bool idle = collector->events == collector->events_at_rest;
+	bool idle = collector->events == collector->events_at_sleep;
 
-	collector->events_at_rest = collector->events;
+	collector->events_at_sleep = collector->events;
 	tracer_wake_me(collector->tracer);
 	if (resolver_has_audits(collector->resolver))
-		return REST_AUDITING;
-	return idle ? REST_IDLE : REST_BUSY;
+		return SLEEP_AUDITING;
+	return idle ? SLEEP_IDLE : SLEEP_BUSY;
 }
 
 bool collector_finish(struct collector *collector, GError **error)

@@ -1,13 +1,20 @@
 /* Drains the ring into a trace, audits what does not add up, and recovers from losses. */
 #pragma once
 
-#include "capture/recorder.h"
+#include "capture/status.h"
 #include "capture/tracer.h"
+#include "trace/records.h"
+
+struct collector_options {
+	struct tracer_settings tracer;
+	const char *comm; /* the whole name, for FILTER_COMM */
+	uint64_t memory;  /* the machine's, or our cgroup's */
+	bool verbose, debuginfod;
+};
 
 struct collector;
 
-struct collector *collector_create(const struct tracer_settings *settings, bool debuginfod,
-				   GError **error);
+struct collector *collector_create(const struct collector_options *options, GError **error);
 void collector_destroy(struct collector *collector);
 
 struct tracer *collector_tracer(const struct collector *collector);
@@ -17,8 +24,8 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 		     bool adopt, GError **error);
 /* Does all that is due. False if the trace cannot be written. */
 bool collector_work(struct collector *collector, GError **error);
-/* How long it may now be left alone, unless the ring fires. */
-int collector_rest_milliseconds(struct collector *collector);
+/* How long it may now sleep, unless the ring fires. */
+int collector_sleep_ms(struct collector *collector);
 bool collector_finish(struct collector *collector, GError **error);
 
 /* Asks the kernel which processes are traced, as pid_t, and adopts those that were missed. */

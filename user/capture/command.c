@@ -19,6 +19,7 @@
 
 #include "capture/running.h"
 #include "capture/sudo.h"
+#include "symbols/files/descriptors.h"
 
 struct user {
 	uid_t uid;
@@ -26,7 +27,7 @@ struct user {
 	char *name, *home; /* a user who has only a number has no home */
 };
 
-struct command {
+struct launch {
 	char *name;
 	struct user user;
 	bool changes_user;
@@ -36,7 +37,7 @@ struct command {
 	int status;  /* -1 until it is reaped */
 };
 
-static bool fail_to_run(const struct command *command, int cause, GError **error)
+static bool fail_to_run(const struct launch *command, int cause, GError **error)
 {
 	const char *name = command->name;
 
@@ -60,7 +61,7 @@ static bool fail_to_run(const struct command *command, int cause, GError **error
 }
 
 /* Catches the usual mistakes before the tracer is loaded. */
-static bool check_program(const struct command *command, GError **error)
+static bool check_program(const struct launch *command, GError **error)
 {
 	const char *name = command->name;
 	g_autofree char *path = g_find_program_in_path(name);
@@ -90,7 +91,7 @@ static bool find_user(struct user *user, const char *name, GError **error)
 	return true;
 }
 
-static bool choose_user(struct command *command, const char *run_as, GError **error)
+static bool choose_user(struct launch *command, const char *run_as, GError **error)
 {
 	struct sudo_user caller = {geteuid(), getegid()};
 
@@ -138,7 +139,7 @@ static bool become(const struct user *user)
 	       !setgid(user->gid) && !setuid(user->uid);
 }
 
-G_NORETURN static void run_child(const struct command *command, int channel, char **arguments)
+G_NORETURN static void run_child(const struct launch *command, int channel, char **arguments)
 {
 	bool stdout_to_stderr;
 	int cause;
@@ -156,19 +157,16 @@ G_NORETURN static void run_child(const struct command *command, int channel, cha
 
 static GArray *list_inherited(void)
 {
-	GArray *inherited = g_array_new(FALSE, FALSE, sizeof(int));
-	g_autoptr(GDir) open_files = g_dir_open("/proc/self/fd", 0, NULL);
+	GArray *fds = list_numbers("/proc/self/fd");
 
-	for (const char *name; open_files && (name = g_dir_read_name(open_files));) {
-		int fd = (int)g_ascii_strtoll(name, NULL, 10);
-
-		if (fd != STDERR_FILENO && !fcntl(fd, F_GETFD))
-			g_array_append_val(inherited, fd);
-	}
-	return inherited;
+	for (guint i = fds->len; i-- > 0;)
+		if (g_array_index(fds, int, i) == STDERR_FILENO ||
+		    fcntl(g_array_index(fds, int, i), F_GETFD))
+			g_array_remove_index_fast(fds, i);
+	return fds;
 }
 
-static bool fork_child(struct command *command, char **arguments, GError **error)
+static bool fork_child(struct launch *command, char **arguments, GError **error)
 {
 	int ends[2];
 
@@ -186,21 +184,21 @@ static bool fork_child(struct command *command, char **arguments, GError **error
 	return true;
 }
 
-struct command *command_create(char **arguments, const char *run_as, GError **error)
+struct launch *command_create(char **arguments, const char *run_as, GError **error)
 {
-	struct command *command = g_new(struct command, 1);
+	struct launch *command = g_new(struct launch, 1);
 
-	*command = (struct command){.name = g_strdup(arguments[0]),
-				    .inherited = list_inherited(),
-				    .channel = -1,
-				    .status = -1};
+	*command = (struct launch){.name = g_strdup(arguments[0]),
+				   .inherited = list_inherited(),
+				   .channel = -1,
+				   .status = -1};
 	if (!check_program(command, error) || !choose_user(command, run_as, error) ||
 	    !fork_child(command, arguments, error))
 		g_clear_pointer(&command, command_destroy);
 	return command;
 }
 
-void command_destroy(struct command *command)
+void command_destroy(struct launch *command)
 {
 	if (!command)
 		return;
@@ -212,18 +210,18 @@ void command_destroy(struct command *command)
 	g_free(command);
 }
 
-pid_t command_pid(const struct command *command)
+pid_t command_pid(const struct launch *command)
 {
 	return command->pid;
 }
 
-const char *command_user(const struct command *command)
+const char *command_user(const struct launch *command)
 {
 	return command->user.name;
 }
 
 /* When the command closes a pipe, the other end must see that. */
-static void let_go_of_inherited(const struct command *command)
+static void let_go_of_inherited(const struct launch *command)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -232,7 +230,7 @@ static void let_go_of_inherited(const struct command *command)
 	close(null);
 }
 
-bool command_start(struct command *command, bool stdout_to_stderr, GError **error)
+bool command_start(struct launch *command, bool stdout_to_stderr, GError **error)
 {
 	ssize_t length;
 	int cause;
@@ -250,12 +248,12 @@ bool command_start(struct command *command, bool stdout_to_stderr, GError **erro
 	return true;
 }
 
-void command_cancel(struct command *command)
+void command_cancel(struct launch *command)
 {
 	shutdown(command->channel, SHUT_WR);
 }
 
-int command_wait(struct command *command)
+int command_wait(struct launch *command)
 {
 	if (command->status < 0 &&
 	    TEMP_FAILURE_RETRY(waitpid(command->pid, &command->status, 0)) < 0)

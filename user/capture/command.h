@@ -5,22 +5,22 @@
 
 #include "capture/errors.h"
 
-struct command;
+struct launch;
 
 /*
  * Call it first: the command inherits the signals, limits and descriptors as they are now. Without
  * `run_as` it runs as the user who ran sudo, if one did.
  */
-struct command *command_create(char **arguments, const char *run_as, GError **error);
-void command_destroy(struct command *command);
+struct launch *command_create(char **arguments, const char *run_as, GError **error);
+void command_destroy(struct launch *command);
 
-pid_t command_pid(const struct command *command);
+pid_t command_pid(const struct launch *command);
 /* The name or number of the user that it runs as. */
-const char *command_user(const struct command *command);
+const char *command_user(const struct launch *command);
 
 /* Lets it exec, and lets go of the descriptors that it inherited, except for stderr. */
-bool command_start(struct command *command, bool stdout_to_stderr, GError **error);
+bool command_start(struct launch *command, bool stdout_to_stderr, GError **error);
 /* If it was never started, it ends without running. */
-void command_cancel(struct command *command);
+void command_cancel(struct launch *command);
 /* Waits for it, and gives its status as wait() does. */
-int command_wait(struct command *command);
+int command_wait(struct launch *command);

@@ -5,8 +5,8 @@
 
 #define WORD_BYTES sizeof(uint64_t)
 
-/* An unwind as follow_node() in bpf/recall.h will read it. */
-struct path {
+/* An unwind as follow_node() in bpf/memo_lookup.h will read it. */
+struct input_chain {
 	const uint64_t *inputs;
 	size_t count;
 	__u64 hashes[UNWIND_MAX_INPUTS + 1]; /* before each input, and after the last */
@@ -22,14 +22,14 @@ static bool read_input(const struct stack_snapshot *snapshot, uint64_t input, ui
 	return bytes != NULL;
 }
 
-static bool hash_path(struct path *path, const struct stack_snapshot *snapshot)
+static bool hash_chain(struct input_chain *chain, const struct stack_snapshot *snapshot)
 {
-	for (size_t i = 0; i < path->count; i++) {
+	for (size_t i = 0; i < chain->count; i++) {
 		uint64_t value;
 
-		if (!read_input(snapshot, path->inputs[i], &value))
+		if (!read_input(snapshot, chain->inputs[i], &value))
 			return false;
-		path->hashes[i + 1] = memo_mix(path->hashes[i] + path->inputs[i], value);
+		chain->hashes[i + 1] = memo_mix(chain->hashes[i] + chain->inputs[i], value);
 	}
 	return true;
 }
@@ -46,69 +46,71 @@ static struct memo_node *choose_node(const struct memo *memo, __u64 key)
 }
 
 /* How many inputs from `first` on a reader takes from this node; 0 if it would go astray. */
-static size_t follow(const struct memo_node *node, const struct path *path, size_t first)
+static size_t count_followed(const struct memo_node *node, const struct input_chain *chain,
+			     size_t first)
 {
-	if (node->key != path->hashes[first])
+	if (node->key != chain->hashes[first])
 		return 0;
 	for (size_t i = 0; i < node->count; i++) {
-		if (first + i == path->count ||
-		    node->address + node->inputs[i].offset != path->inputs[first + i])
+		if (first + i == chain->count ||
+		    node->address + node->inputs[i].offset != chain->inputs[first + i])
 			return 0;
-		if (node->inputs[i].expected != (__u16)path->hashes[first + i + 1])
+		if (node->inputs[i].expected != (__u16)chain->hashes[first + i + 1])
 			return i + 1;
 	}
 	return node->count;
 }
 
 /* Returns how many inputs from `first` on it took. */
-static size_t fill(struct memo_node *node, const struct path *path, size_t first, uint32_t stack)
+static size_t fill_node(struct memo_node *node, const struct input_chain *chain, size_t first,
+			uint32_t stack)
 {
-	const uint64_t *inputs = &path->inputs[first];
+	const uint64_t *inputs = &chain->inputs[first];
 	uint64_t lowest = UINT64_MAX, highest = 0;
 	size_t count = 0;
 
-	for (; count < MIN(path->count - first, MEMO_NODE_INPUTS) &&
+	for (; count < MIN(chain->count - first, MEMO_NODE_INPUTS) &&
 	       inputs[count] / MEMO_PAGE_BYTES == inputs[0] / MEMO_PAGE_BYTES;
 	     count++) {
 		lowest = MIN(lowest, inputs[count]);
 		highest = MAX(highest, inputs[count]);
 	}
-	node->key = path->hashes[first];
+	node->key = chain->hashes[first];
 	node->address = input_is_register(highest) ? 0 : lowest;
 	node->size = highest + WORD_BYTES - node->address;
 	node->count = count;
 	for (size_t i = 0; i < count; i++)
-		node->inputs[i] =
-			(struct memo_input){inputs[i] - node->address, path->hashes[first + i + 1]};
-	node->stack = first + count == path->count ? stack : 0;
-	node->check = node->stack ? path->hashes[path->count] + stack : 0;
+		node->inputs[i] = (struct memo_input){inputs[i] - node->address,
+						      chain->hashes[first + i + 1]};
+	node->stack = first + count == chain->count ? stack : 0;
+	node->check = node->stack ? chain->hashes[chain->count] + stack : 0;
 	return count;
 }
 
 void memo_publish(const struct memo *memo, uint64_t code, const struct stack_snapshot *snapshot,
 		  const struct unwound *unwound, uint32_t stack)
 {
-	struct path path;
+	struct input_chain chain;
 	size_t next = 0;
 
-	path.inputs = unwound->inputs;
-	path.count = unwound->input_count;
-	path.hashes[0] = memo_root(*memo->epoch, code, snapshot->registers[REGISTER_IP],
-				   snapshot->registers[REGISTER_SP], snapshot->in_syscall);
-	if (!hash_path(&path, snapshot))
+	chain.inputs = unwound->inputs;
+	chain.count = unwound->input_count;
+	chain.hashes[0] = memo_root(*memo->epoch, code, snapshot->registers[REGISTER_IP],
+				    snapshot->registers[REGISTER_SP], snapshot->in_syscall);
+	if (!hash_chain(&chain, snapshot))
 		return;
 	for (int depth = 0; depth < MEMO_MAX_DEPTH; depth++) {
-		struct memo_node *node = choose_node(memo, path.hashes[next]);
-		size_t taken = follow(node, &path, next);
+		struct memo_node *node = choose_node(memo, chain.hashes[next]);
+		size_t taken = count_followed(node, &chain, next);
 
-		next += taken ? taken : fill(node, &path, next, stack);
-		if (node->check == path.hashes[next] + node->stack)
+		next += taken ? taken : fill_node(node, &chain, next, stack);
+		if (node->check == chain.hashes[next] + node->stack)
 			return;
 	}
 }
 
 /* Not a count, which together with another generation would give the same root. */
-void memo_withdraw(const struct memo *memo)
+void memo_invalidate(const struct memo *memo)
 {
 	*memo->epoch = memo_mix(*memo->epoch, 1);
 }

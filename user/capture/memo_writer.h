@@ -15,4 +15,4 @@ struct memo {
 void memo_publish(const struct memo *memo, uint64_t code, const struct stack_snapshot *snapshot,
 		  const struct unwound *unwound, uint32_t stack);
 /* From now on, nothing that was published so far is found. */
-void memo_withdraw(const struct memo *memo);
+void memo_invalidate(const struct memo *memo);

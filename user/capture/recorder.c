@@ -34,7 +34,7 @@ G_STATIC_ASSERT(RECORDER_MAX_STACK_SIZE == MAX_STACK_SIZE);
 
 struct recorder {
 	struct recorder_options options;
-	struct command *command;
+	struct launch *command;
 	uint64_t grace_ends; /* 0 until the command or the listed processes have exited */
 	GArray *listed;	     /* pid_t: the processes that the tracer is given by number */
 	struct waiter *waiter;
@@ -64,8 +64,7 @@ static void keep_helpers_in_our_namespace(void)
 	close(self);
 }
 
-static bool choose_settings(const struct recorder_options *options,
-			    struct tracer_settings *settings, GError **error)
+static struct collector *create_collector(const struct recorder_options *options, GError **error)
 {
 	static const enum filter filters[] = {
 		[TARGET_COMMAND] = FILTER_COMMAND, [TARGET_PIDS] = FILTER_PIDS,
@@ -76,16 +75,23 @@ static bool choose_settings(const struct recorder_options *options,
 	uint64_t memory = footprint_memory_limit();
 	uint64_t buffer = options->buffer_size ? MAX(options->buffer_size, RECORDER_MIN_BUFFER)
 					       : footprint_ring_size(memory);
-
-	*settings = (struct tracer_settings){
-		.filter = filters[target->kind],
+	struct collector_options chosen = {
+		.tracer = {.filter = filters[target->kind],
+			   .stack_size = options->stack_size,
+			   .ring_size = 1U << g_bit_storage(buffer - 1),
+			   .max_spaces = footprint_space_count(memory, get_nprocs_conf()),
+			   .memo_nodes = footprint_memo_nodes(memory)},
 		.comm = target->kind == TARGET_COMM ? target->name : NULL,
-		.ring_size = 1U << g_bit_storage(buffer - 1),
-		.space_count = footprint_space_count(memory, get_nprocs_conf()),
-		.memo_nodes = footprint_memo_nodes(memory),
-		.stack_size = options->stack_size,
-		.verbose = options->verbose};
-	return target->kind != TARGET_CGROUP || cgroup_find(target->name, &settings->cgroup, error);
+		.memory = memory,
+		.verbose = options->verbose,
+		.debuginfod = options->debuginfod};
+
+	if (chosen.comm)
+		g_strlcpy((char *)chosen.tracer.comm, chosen.comm, COMM_BYTES);
+	if (target->kind == TARGET_CGROUP &&
+	    !cgroup_find(target->name, &chosen.tracer.cgroup, error))
+		return NULL;
+	return collector_create(&chosen, error);
 }
 
 static GArray *listed_pids(const struct recorder *recorder)
@@ -123,22 +129,19 @@ static bool tell_listed(const struct recorder *recorder, struct tracer *tracer, 
 
 	for (guint i = 0; i < recorder->listed->len; i++)
 		if (!tracer_add_pid(tracer, g_array_index(recorder->listed, pid_t, i),
-				    descends ? LISTED_WITH_DESCENDANTS : LISTED_ALONE, error))
+				    descends ? PID_WITH_DESCENDANTS : PID_ALONE, error))
 			return false;
 	for (pid_t pid = descends ? getppid() : 0; pid; pid = running_parent(pid))
-		tracer_add_pid(tracer, pid, LISTED_AS_RECORDERS_PARENT, NULL);
+		tracer_add_pid(tracer, pid, PID_ABOVE_RECORDER, NULL);
 	return true;
 }
 
-static bool load(struct recorder *recorder, GError **error)
+static bool load_tracer(struct recorder *recorder, GError **error)
 {
-	struct tracer_settings settings;
-
 	recorder->listed = listed_pids(recorder);
-	if ((recorder->options.target.kind != TARGET_COMM && !watch_listed(recorder, error)) ||
-	    !choose_settings(&recorder->options, &settings, error))
+	if (recorder->options.target.kind != TARGET_COMM && !watch_listed(recorder, error))
 		return false;
-	recorder->collector = collector_create(&settings, recorder->options.debuginfod, error);
+	recorder->collector = create_collector(&recorder->options, error);
 	if (!recorder->collector)
 		return false;
 	footprint_protect();
@@ -163,7 +166,7 @@ static bool prepare(struct recorder *recorder, GError **error)
 	keep_helpers_in_our_namespace();
 	recorder->waiter =
 		waiter_create(recorder->command ? command_pid(recorder->command) : 0, error);
-	return recorder->waiter && load(recorder, error);
+	return recorder->waiter && load_tracer(recorder, error);
 }
 
 struct recorder *recorder_create(const struct recorder_options *options, GError **error)
@@ -202,7 +205,7 @@ char *target_text(const struct target *target)
 	return g_string_free(text, FALSE);
 }
 
-static bool begin(struct recorder *recorder, int fd, GError **error)
+static bool begin_trace(struct recorder *recorder, int fd, GError **error)
 {
 	const struct target *target = &recorder->options.target;
 	g_autofree char *text = target_text(target);
@@ -285,8 +288,8 @@ static bool goes_on(struct recorder *recorder, uint64_t now,
 	       (!recorder->options.no_wait && waits_for_descendants(recorder, now, observer));
 }
 
-static bool record(struct recorder *recorder, const struct recorder_observer *observer,
-		   GError **error)
+static bool record_until_end(struct recorder *recorder, const struct recorder_observer *observer,
+			     GError **error)
 {
 	const struct tracer *tracer = collector_tracer(recorder->collector);
 	uint64_t now = tracer_time(tracer), progress_due = now + PROGRESS_EVERY;
@@ -294,9 +297,9 @@ static bool record(struct recorder *recorder, const struct recorder_observer *ob
 	uint64_t deadline = duration ? now + duration : UINT64_MAX;
 
 	while (now < deadline && goes_on(recorder, now, observer)) {
-		uint64_t rest = collector_rest_milliseconds(recorder->collector);
+		uint64_t sleep = collector_sleep_ms(recorder->collector);
 
-		waiter_wait(recorder->waiter, (int)MIN(rest, (deadline - now) / NS_PER_MS + 1));
+		waiter_wait(recorder->waiter, (int)MIN(sleep, (deadline - now) / NS_PER_MS + 1));
 		if (!collector_work(recorder->collector, error))
 			return false;
 		now = tracer_time(tracer);
@@ -316,10 +319,10 @@ static bool is_stdout(int fd)
 	       trace.st_dev == out.st_dev && trace.st_ino == out.st_ino;
 }
 
-static bool start(struct recorder *recorder, int fd, const struct recorder_observer *observer,
-		  GError **error)
+static bool start_target(struct recorder *recorder, int fd,
+			 const struct recorder_observer *observer, GError **error)
 {
-	struct command *command = recorder->command;
+	struct launch *command = recorder->command;
 	struct recorder_start facts = {command ? command_user(command) : NULL,
 				       command && is_stdout(fd),
 				       collector_process_count(recorder->collector)};
@@ -341,8 +344,9 @@ bool recorder_run(struct recorder *recorder, int fd, const struct recorder_obser
 	bool recorded;
 
 	setpriority(PRIO_PROCESS, 0, niceness - PRIORITY_BOOST);
-	recorded = begin(recorder, fd, error) && start(recorder, fd, observer, error) &&
-		   record(recorder, observer, error) &&
+	recorded = begin_trace(recorder, fd, error) &&
+		   start_target(recorder, fd, observer, error) &&
+		   record_until_end(recorder, observer, error) &&
 		   collector_finish(recorder->collector, error);
 	if (recorded)
 		report_progress(recorder, observer);

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "capture/errors.h"
+#include "capture/status.h"
 #include "trace/records.h"
 
 #define RECORDER_MIN_BUFFER (UINT64_C(64) << 10)
@@ -33,13 +34,6 @@ struct recorder_options {
 		       */
 	bool verbose; /* show libbpf's and the verifier's messages */
 	bool debuginfod;
-};
-
-struct recorder_status {
-	uint64_t elapsed; /* nanoseconds */
-	uint32_t processes;
-	uint64_t events, resident_bytes, lost_events, lost_stacks, dropped_marks;
-	int names_shortage; /* an errno, if names may be missing for want of something */
 };
 
 struct recorder_start {

@@ -1,13 +1,14 @@
 #include "capture/requirements.h"
 
 #include <bpf/btf.h>
+#include <errno.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "capture/tracer.h"
+#include "arch.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define LEAST_STACK_KIB 256
@@ -55,27 +56,28 @@ bool require_stack(GError **error)
 			     stack.rlim_cur >> 10, LEAST_STACK_KIB);
 }
 
-bool require_hooks(void (*report)(const char *name, bool present), GError **error)
+bool require_tracepoints(const GPtrArray *names, void (*report)(const char *name, bool present),
+			 GError **error)
 {
-	g_auto(GStrv) names = tracer_hook_names();
 	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
 	const char *missing = NULL;
 
 	if (!kernel)
 		return recorder_fail(error, "cannot read " KERNEL_BTF ": %s.", g_strerror(errno));
-	for (char **name = names; *name; name++) {
-		g_autofree char *type = g_strconcat("btf_trace_", *name, NULL);
+	for (guint i = 0; i < names->len; i++) {
+		const char *name = names->pdata[i];
+		g_autofree char *type = g_strconcat("btf_trace_", name, NULL);
 		bool present = btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
 
 		if (report)
-			report(*name, present);
+			report(name, present);
 		if (!present)
-			missing = *name;
+			missing = name;
 	}
 	btf__free(kernel);
 	return !missing ||
 	       recorder_fail(error,
 			     "cannot load the tracer: this kernel has no tracepoint %s. rssblame "
-			     "needs Linux 6.1 or later on x86-64, with CONFIG_BPF_EVENTS=y.",
+			     "needs Linux 6.1 or later on " ARCH_NAME ", with CONFIG_BPF_EVENTS=y.",
 			     missing);
 }

@@ -1,4 +1,4 @@
-/* What the tracer needs of the machine. Each error says how to mend it. */
+/* What the tracer needs of the machine. Each error says how to fix it. */
 #pragma once
 
 #include "capture/errors.h"
@@ -7,6 +7,5 @@ bool require_privileges(GError **error);
 bool require_btf(GError **error);
 bool require_no_lockdown(GError **error);
 bool require_stack(GError **error);
-
-/* Calls `report` for each tracepoint that the tracer uses. False if one is missing. */
-bool require_hooks(void (*report)(const char *name, bool present), GError **error);
+bool require_tracepoints(const GPtrArray *names, void (*report)(const char *name, bool present),
+			 GError **error);

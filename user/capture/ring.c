@@ -6,10 +6,11 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
+#include "arch.h"
 #include "control.h"
 
 /* The kernel's layout: our position, its position, and the data twice over, so no record wraps. */
-enum { PAGE = 4096, CONSUMER_PAGE = 0, PRODUCER_PAGE = PAGE, DATA_PAGES = 2 * PAGE };
+enum { PAGE = 1 << PAGE_SHIFT, CONSUMER_PAGE = 0, PRODUCER_PAGE = PAGE, DATA_PAGES = 2 * PAGE };
 
 /* From any record's page on, it holds the largest record. */
 #define WINDOW_BYTES ((size_t)2 * MAX_STACK_SIZE)

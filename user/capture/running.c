@@ -4,17 +4,24 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "symbols/files/descriptors.h"
+
 #define PARENT_FIELD "\nPPid:"
 #define DELETED " (deleted)"
 
 static bool proc_is_ours(void)
 {
-	g_autofree char *self = g_file_read_link("/proc/self", NULL);
+	static pid_t self; /* as /proc numbers us. After a fork it is read again. */
 
-	return self && g_ascii_strtoll(self, NULL, 10) == getpid();
+	if (self != getpid()) {
+		g_autofree char *link = g_file_read_link("/proc/self", NULL);
+
+		self = link ? (pid_t)g_ascii_strtoll(link, NULL, 10) : 0;
+	}
+	return self == getpid();
 }
 
-static char *read_entry(pid_t pid, const char *name, size_t *size)
+static char *read_proc_file(pid_t pid, const char *name, size_t *size)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
 	g_autofree char *text = NULL;
@@ -26,16 +33,7 @@ static char *read_entry(pid_t pid, const char *name, size_t *size)
 
 GArray *running_pids(void)
 {
-	GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-	g_autoptr(GDir) proc = proc_is_ours() ? g_dir_open("/proc", 0, NULL) : NULL;
-
-	for (const char *name; proc && (name = g_dir_read_name(proc));) {
-		pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
-
-		if (pid)
-			g_array_append_val(pids, pid);
-	}
-	return pids;
+	return proc_is_ours() ? list_numbers("/proc") : g_array_new(FALSE, FALSE, sizeof(pid_t));
 }
 
 GStrv running_names(void)
@@ -56,7 +54,7 @@ GStrv running_names(void)
 
 pid_t running_parent(pid_t pid)
 {
-	g_autofree char *status = read_entry(pid, "status", NULL);
+	g_autofree char *status = read_proc_file(pid, "status", NULL);
 	const char *field = status ? strstr(status, PARENT_FIELD) : NULL;
 
 	return field ? (pid_t)g_ascii_strtoll(field + strlen(PARENT_FIELD), NULL, 10) : 0;
@@ -64,7 +62,7 @@ pid_t running_parent(pid_t pid)
 
 char *running_name(pid_t pid)
 {
-	char *name = read_entry(pid, "comm", NULL);
+	char *name = read_proc_file(pid, "comm", NULL);
 
 	return name ? g_strchomp(name) : NULL;
 }
@@ -83,5 +81,5 @@ char *running_program(pid_t pid)
 
 char *running_arguments(pid_t pid, size_t *size)
 {
-	return read_entry(pid, "cmdline", size);
+	return read_proc_file(pid, "cmdline", size);
 }

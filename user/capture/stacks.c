@@ -4,11 +4,8 @@
 #include <sys/sysmacros.h>
 
 #include "capture/errors.h"
-#include "capture/footprint.h"
 #include "capture/memo_writer.h"
 #include "resolve/resolver.h"
-
-G_STATIC_ASSERT(REGISTER_COUNT == SNAPSHOT_REGISTERS);
 
 #define WRITTEN_STACKS 16384
 #define CACHE_LINE_BYTES 64
@@ -54,19 +51,19 @@ static void write_lines(void *context, uint32_t location, const struct symbol_li
 	g_free(copies);
 }
 
-static void withdraw_unwinds(void *context)
+static void invalidate_memo(void *context)
 {
-	memo_withdraw(&((struct stacks *)context)->memo);
+	memo_invalidate(&((struct stacks *)context)->memo);
 }
 
-struct stacks *stacks_create(bool debuginfod)
+struct stacks *stacks_create(bool debuginfod, uint64_t memory)
 {
 	struct stacks *stacks = g_new0(struct stacks, 1);
 
 	stacks->symbols =
 		symbols_create(&(struct symbols_sink){stacks, write_module, write_location,
-						      write_lines, withdraw_unwinds},
-			       debuginfod, footprint_memory_limit());
+						      write_lines, invalidate_memo},
+			       debuginfod, memory);
 	stacks->code_maps =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)code_map_destroy);
 	stacks->latest = g_hash_table_new(NULL, NULL);

@@ -7,7 +7,7 @@
 struct stacks;
 
 /* Starts the helper that names code, so call it before loading the tracer. */
-struct stacks *stacks_create(bool debuginfod);
+struct stacks *stacks_create(bool debuginfod, uint64_t memory);
 void stacks_destroy(struct stacks *stacks);
 
 /* Once the tracer has all its descriptors. */

@@ -3,12 +3,11 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/compat.h"
 #include "capture/requirements.h"
 #include "capture/ring.h"
 #include "tracer.skel.h"
@@ -20,8 +19,8 @@
 struct tracer {
 	struct tracer_bpf *bpf;
 	struct ring *ring;
-	GPtrArray *links, *fault_end_links;
-	uint64_t missed_fault_ends; /* when those were attached */
+	GPtrArray *links;
+	struct fault_end_hooks fault_ends;
 	struct memo memo;
 	tracer_handler *handler;
 	void *context;
@@ -40,38 +39,37 @@ static const char *hook_of(const struct bpf_program *program)
 	return g_str_has_prefix(section, HOOK_PREFIX) ? section + strlen(HOOK_PREFIX) : NULL;
 }
 
-GStrv tracer_hook_names(void)
+static bool is_loaded_hook(const struct bpf_program *program)
 {
-	GPtrArray *names = g_ptr_array_new();
+	return hook_of(program) && bpf_program__autoload(program);
+}
+
+bool tracer_require_hooks(void (*report)(const char *name, bool present), GError **error)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
 	struct tracer_bpf *bpf = tracer_bpf__open();
 	struct bpf_program *program = NULL;
+	bool present;
 
 	while (bpf && (program = bpf_object__next_program(bpf->obj, program)))
 		if (hook_of(program) &&
 		    !g_ptr_array_find_with_equal_func(names, hook_of(program), g_str_equal, NULL))
-			g_ptr_array_add(names, g_strdup(hook_of(program)));
+			g_ptr_array_add(names, (char *)hook_of(program));
+	present = require_tracepoints(names, report, error);
 	tracer_bpf__destroy(bpf);
-	g_ptr_array_add(names, NULL);
-	return (GStrv)g_ptr_array_free(names, FALSE);
+	return present;
 }
 
 static void configure(struct tracer_bpf *bpf, const struct tracer_settings *settings)
 {
-	bpf->rodata->settings.filter = settings->filter;
+	bpf->rodata->settings = *settings;
 	bpf->rodata->settings.cpu_count = libbpf_num_possible_cpus();
-	bpf->rodata->settings.stack_size = settings->stack_size;
-	bpf->rodata->settings.ring_size = settings->ring_size;
-	bpf->rodata->settings.memo_nodes = settings->memo_nodes;
-	bpf->rodata->settings.max_spaces = settings->space_count;
-	bpf->rodata->settings.cgroup = settings->cgroup;
-	if (settings->comm)
-		g_strlcpy((char *)bpf->rodata->settings.comm, settings->comm, COMM_BYTES);
 	bpf_map__set_max_entries(bpf->maps.ring, settings->ring_size);
 	bpf_map__set_max_entries(bpf->maps.memo, settings->memo_nodes);
-	bpf_map__set_max_entries(bpf->maps.spaces, settings->space_count);
-	bpf_map__set_max_entries(bpf->maps.space_ids, settings->space_count);
+	bpf_map__set_max_entries(bpf->maps.spaces, settings->max_spaces);
+	bpf_map__set_max_entries(bpf->maps.space_ids, settings->max_spaces);
 	bpf_map__set_max_entries(bpf->maps.cpu_counts,
-				 settings->space_count * libbpf_num_possible_cpus());
+				 settings->max_spaces * libbpf_num_possible_cpus());
 	bpf_program__set_autoload(bpf->progs.on_signal_to_recorder,
 				  settings->filter == FILTER_COMMAND);
 	bpf_program__set_autoload(bpf->progs.on_rename_to_target, settings->filter == FILTER_COMM);
@@ -120,7 +118,7 @@ static bool explain_load_failure(GError **error)
 	/* libbpf takes a probe that got no descriptor for a missing feature. */
 	if (cause == EMFILE || (!getrlimit(RLIMIT_NOFILE, &files) && files.rlim_cur < FEW_FILES))
 		return recorder_fail(error, "cannot load the tracer: %s.", g_strerror(EMFILE));
-	return require_hooks(NULL, error) &&
+	return tracer_require_hooks(NULL, error) &&
 	       recorder_fail(error,
 			     "cannot load the tracer: %s. -v shows the kernel's reason, and "
 			     "`rssblame doctor` checks what is needed.",
@@ -156,9 +154,9 @@ static bool calibrate(struct tracer *tracer, GError **error)
 				    "not be exact. Paravirtual Xen guests are not supported.");
 }
 
-static bool load(struct tracer *tracer, const struct tracer_settings *settings, GError **error)
+static bool load_programs(struct tracer *tracer, const struct tracer_settings *settings,
+			  GError **error)
 {
-	libbpf_set_print(settings->verbose ? print_libbpf : NULL);
 	tracer->bpf = tracer_bpf__open();
 	if (!tracer->bpf)
 		return explain_load_failure(error);
@@ -179,16 +177,17 @@ static void destroy_link(void *link)
 	bpf_link__destroy(link);
 }
 
-struct tracer *tracer_create(const struct tracer_settings *settings, tracer_handler *handler,
-			     void *context, GError **error)
+struct tracer *tracer_create(const struct tracer_settings *settings, bool verbose,
+			     tracer_handler *handler, void *context, GError **error)
 {
 	struct tracer *tracer = g_new0(struct tracer, 1);
 
 	tracer->links = g_ptr_array_new_with_free_func(destroy_link);
-	tracer->fault_end_links = g_ptr_array_new_with_free_func(destroy_link);
+	tracer->fault_ends.links = g_ptr_array_new_with_free_func(destroy_link);
 	tracer->handler = handler;
 	tracer->context = context;
-	if (!load(tracer, settings, error))
+	libbpf_set_print(verbose ? print_libbpf : NULL);
+	if (!load_programs(tracer, settings, error))
 		g_clear_pointer(&tracer, tracer_destroy);
 	return tracer;
 }
@@ -198,7 +197,7 @@ void tracer_destroy(struct tracer *tracer)
 	if (!tracer)
 		return;
 	g_ptr_array_unref(tracer->links);
-	g_ptr_array_unref(tracer->fault_end_links);
+	g_ptr_array_unref(tracer->fault_ends.links);
 	if (tracer->memo.nodes)
 		munmap(tracer->memo.nodes, tracer->memo.count * sizeof(struct memo_node));
 	ring_destroy(tracer->ring);
@@ -206,9 +205,9 @@ void tracer_destroy(struct tracer *tracer)
 	g_free(tracer);
 }
 
-bool tracer_add_pid(struct tracer *tracer, uint32_t pid, enum listing listing, GError **error)
+bool tracer_add_pid(struct tracer *tracer, uint32_t pid, enum pid_role role, GError **error)
 {
-	uint8_t value = listing;
+	uint8_t value = role;
 
 	return !bpf_map_update_elem(bpf_map__fd(tracer->bpf->maps.target_pids), &pid, &value,
 				    BPF_NOEXIST) ||
@@ -218,67 +217,31 @@ bool tracer_add_pid(struct tracer *tracer, uint32_t pid, enum listing listing, G
 			     MAX_TARGET_PIDS);
 }
 
-static bool keep_link(GPtrArray *links, struct bpf_link *link, const char *hook, GError **error)
-{
-	if (!link)
-		return recorder_fail(error, "cannot attach to %s: %s.", hook, g_strerror(errno));
-	g_ptr_array_add(links, link);
-	return true;
-}
-
-static bool attach_to_event(struct tracer *tracer, int cpu, uint64_t kind, GError **error)
-{
-	struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
-					     .size = sizeof(attributes),
-					     .config = kind,
-					     .sample_period = 1};
-	int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-	if (fd < 0 && errno == ENODEV) /* the CPU is offline */
-		return true;
-	return keep_link(
-		tracer->fault_end_links,
-		fd < 0 ? NULL
-		       : bpf_program__attach_perf_event(tracer->bpf->progs.on_fault_done, fd),
-		"the page-fault perf events", error);
-}
-
-/* Earlier links go only afterwards: it does no harm to hear of a fault's end twice. */
-static bool attach_to_fault_ends(struct tracer *tracer, GError **error)
-{
-	guint earlier = tracer->fault_end_links->len;
-
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
-		if (!attach_to_event(tracer, cpu, PERF_COUNT_SW_PAGE_FAULTS_MIN, error) ||
-		    !attach_to_event(tracer, cpu, PERF_COUNT_SW_PAGE_FAULTS_MAJ, error))
-			return false;
-	tracer->missed_fault_ends = tracer->bpf->bss->losses[LOSS_FAULT_END];
-	g_ptr_array_remove_range(tracer->fault_end_links, 0, earlier);
-	return true;
-}
-
-bool tracer_mend(struct tracer *tracer, GError **error)
+bool tracer_check(struct tracer *tracer, GError **error)
 {
 	if (ring_failure(tracer->ring))
 		return recorder_fail(error, "cannot map the ring buffer: %s.",
 				     g_strerror(ring_failure(tracer->ring)));
-	return tracer->missed_fault_ends == tracer->bpf->bss->losses[LOSS_FAULT_END] ||
-	       attach_to_fault_ends(tracer, error);
+	return compat_attach(&tracer->fault_ends, tracer->bpf, error);
 }
 
 bool tracer_attach(struct tracer *tracer, GError **error)
 {
-	bool cached = tracer->bpf->bss->machine.threads_cache_counts;
 	struct bpf_program *program = NULL;
 
-	if (cached && !attach_to_fault_ends(tracer, error))
+	if (!compat_attach(&tracer->fault_ends, tracer->bpf, error))
 		return false;
-	while ((program = bpf_object__next_program(tracer->bpf->obj, program)))
-		if (hook_of(program) && bpf_program__autoload(program) &&
-		    (cached || program != tracer->bpf->progs.on_switch) &&
-		    !keep_link(tracer->links, bpf_program__attach(program), hook_of(program),
-			       error))
-			return false;
+	while ((program = bpf_object__next_program(tracer->bpf->obj, program))) {
+		struct bpf_link *link;
+
+		if (!is_loaded_hook(program) || !compat_needs(tracer->bpf, program))
+			continue;
+		link = bpf_program__attach(program);
+		if (!link)
+			return recorder_fail(error, "cannot attach to %s: %s.", hook_of(program),
+					     g_strerror(errno));
+		g_ptr_array_add(tracer->links, link);
+	}
 	tracer->bpf->bss->live = 1;
 	return true;
 }
@@ -286,7 +249,7 @@ bool tracer_attach(struct tracer *tracer, GError **error)
 void tracer_detach(struct tracer *tracer)
 {
 	g_ptr_array_set_size(tracer->links, 0);
-	g_ptr_array_set_size(tracer->fault_end_links, 0);
+	g_ptr_array_set_size(tracer->fault_ends.links, 0);
 }
 
 bool tracer_drain(struct tracer *tracer)
@@ -361,9 +324,8 @@ struct tracer_losses tracer_losses(const struct tracer *tracer)
 		losses.events += loss == LOSS_SNAPSHOT ? 0 : bpf->bss->losses[loss];
 	/* Interrupts and our own failed reads re-enter these, with nothing that we want. */
 	while ((program = bpf_object__next_program(bpf->obj, program)))
-		if (hook_of(program) && bpf_program__autoload(program) &&
-		    program != bpf->progs.on_allocation && program != bpf->progs.on_signal &&
-		    program != bpf->progs.on_kernel_fault &&
+		if (is_loaded_hook(program) && program != bpf->progs.on_allocation &&
+		    program != bpf->progs.on_signal && program != bpf->progs.on_kernel_fault &&
 		    program != bpf->progs.on_signal_to_recorder)
 			losses.events += misses_of(program);
 	return losses;

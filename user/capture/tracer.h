@@ -6,34 +6,24 @@
 #include "capture/errors.h"
 #include "capture/memo_writer.h"
 #include "control.h"
-#include "events.h"
-
-struct tracer_settings {
-	enum filter filter;
-	const char *comm;
-	uint64_t cgroup;
-	uint32_t ring_size, space_count, memo_nodes; /* powers of two */
-	uint32_t stack_size;
-	bool verbose;
-};
 
 /* Returns whether to go on draining. */
 typedef bool tracer_handler(void *context, const struct event *event, size_t size);
 
 struct tracer;
 
-struct tracer *tracer_create(const struct tracer_settings *settings, tracer_handler *handler,
-			     void *context, GError **error);
+struct tracer *tracer_create(const struct tracer_settings *settings, bool verbose,
+			     tracer_handler *handler, void *context, GError **error);
 void tracer_destroy(struct tracer *tracer);
 
-/* The tracepoints that it attaches to. */
-GStrv tracer_hook_names(void);
+/* Calls `report`, if set, for each tracepoint that it uses. False if the kernel lacks one. */
+bool tracer_require_hooks(void (*report)(const char *name, bool present), GError **error);
 
-/* A PID keeps the first listing that it gets. */
-bool tracer_add_pid(struct tracer *tracer, uint32_t pid, enum listing listing, GError **error);
+/* A PID keeps the first role that it gets. */
+bool tracer_add_pid(struct tracer *tracer, uint32_t pid, enum pid_role role, GError **error);
 bool tracer_attach(struct tracer *tracer, GError **error);
 /* Attaches again to what a CPU lost by going offline, and fails if the ring cannot be read. */
-bool tracer_mend(struct tracer *tracer, GError **error);
+bool tracer_check(struct tracer *tracer, GError **error);
 void tracer_detach(struct tracer *tracer);
 
 /* Hands waiting records to the handler. False if that stopped it early. */
@@ -43,7 +33,8 @@ int tracer_ring_fd(const struct tracer *tracer);
 void tracer_wake_me(struct tracer *tracer);
 
 /*
- * Adopts the targets that are running. `listed` gets each traced thread, and should drain the ring.
+ * Starts to trace the targets that are running. `listed` gets each traced thread, and should drain
+ * the ring.
  */
 bool tracer_list_processes(struct tracer *tracer, void (*listed)(void *context, uint32_t pid),
 			   void *context, GError **error);

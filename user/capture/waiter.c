@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "capture/compat.h"
 #include "capture/job.h"
 
 struct waiter {
@@ -85,7 +86,7 @@ bool waiter_add_process(struct waiter *waiter, pid_t pid, GError **error)
 	if (fd < 0 && errno == ESRCH)
 		return recorder_fail(error, "there is no process %d. `pgrep NAME` finds a PID.",
 				     pid);
-	if (fd < 0 && (errno == EINVAL || errno == ENOENT))
+	if (fd < 0 && compat_means_thread(errno))
 		return recorder_fail(
 			error, "%d is a thread, not a process. Give the Tgid in /proc/%d/status.",
 			pid, pid);

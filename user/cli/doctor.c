@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "capture/requirements.h"
+#include "capture/tracer.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/self_test.h"
@@ -44,7 +45,7 @@ static void print_hook(const char *name, bool present)
 
 static bool require_listed_hooks(GError **error)
 {
-	return require_hooks(print_hook, error);
+	return tracer_require_hooks(print_hook, error);
 }
 
 static bool check(const char *subject, bool (*require)(GError **error))

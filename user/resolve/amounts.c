@@ -218,7 +218,7 @@ void handle_withheld(struct space *space, const struct unsent_event *event)
 
 void handle_recount(struct space *space, const struct recount_event *event)
 {
-	if (event->head.flags & RECOUNT_DAMAGED) {
+	if (event->head.flags & RECOUNT_AFTER_LOSS) {
 		note_loss(space);
 		while (space->busy_threads->len)
 			abandon_call(space->busy_threads->pdata[0]);

@@ -1,7 +1,7 @@
 #include "ledger/region_map.h"
 #include "symbols/context.h"
 
-struct slot {
+struct module_slot {
 	struct module *module; /* null if the slot is free */
 	uint64_t mapped_bytes;
 };
@@ -25,9 +25,9 @@ struct code_map {
 	bool jit_is_behind; /* in the unwind under way */
 };
 
-static struct slot *slot_at(const struct mappings *mappings, guint index)
+static struct module_slot *slot_at(const struct mappings *mappings, guint index)
 {
-	return &g_array_index(mappings->slots, struct slot, index);
+	return &g_array_index(mappings->slots, struct module_slot, index);
 }
 
 static struct mappings *mappings_create(struct region_map *regions, GArray *slots)
@@ -61,8 +61,8 @@ struct code_map *code_map_create(struct symbols *symbols, const struct code_owne
 	map->symbols = symbols;
 	map->view = (struct code_view){
 		*owner, root_set_lookup(symbols->roots, owner->pid, owner->parent_pid)};
-	map->mappings =
-		mappings_create(region_map_create(), g_array_new(false, true, sizeof(struct slot)));
+	map->mappings = mappings_create(region_map_create(),
+					g_array_new(false, true, sizeof(struct module_slot)));
 	map->jit = jit_code_create(symbols->jits, &map->view);
 	return map;
 }
@@ -79,10 +79,10 @@ struct code_map *code_map_fork(const struct code_map *parent, const struct code_
 	return map;
 }
 
-static void withdraw_unwinds(const struct code_map *map)
+static void invalidate_unwinds(const struct code_map *map)
 {
 	if (map->was_used)
-		map->symbols->sink.withdraw(map->symbols->sink.context);
+		map->symbols->sink.invalidate(map->symbols->sink.context);
 }
 
 void code_map_destroy(struct code_map *map)
@@ -91,7 +91,7 @@ void code_map_destroy(struct code_map *map)
 		return;
 	/* It never learnt of that code itself, and its relatives share its unwinds. */
 	if (map->mappings->lacks_code)
-		withdraw_unwinds(map);
+		invalidate_unwinds(map);
 	jit_code_unref(map->jit);
 	mappings_unref(map->mappings);
 	root_unref(map->view.root);
@@ -122,7 +122,7 @@ void code_map_remove(struct code_map *map, uint64_t start, uint64_t end)
 
 	for (region = region_map_next(mappings->regions, start); region && region->start < end;
 	     region = region_map_next(mappings->regions, region->end)) {
-		struct slot *slot = slot_at(mappings, region->file);
+		struct module_slot *slot = slot_at(mappings, region->file);
 
 		slot->mapped_bytes -= MIN(region->end, end) - MAX(region->start, start);
 		if (!slot->mapped_bytes)
@@ -132,7 +132,7 @@ void code_map_remove(struct code_map *map, uint64_t start, uint64_t end)
 }
 
 /* Takes over the reference. Slot 0 stays free, as a region without a file has no offset. */
-static guint claim_slot(struct mappings *mappings, struct module *module)
+static guint slot_for_module(struct mappings *mappings, struct module *module)
 {
 	guint vacant = MAX(mappings->slots->len, 1);
 
@@ -150,8 +150,8 @@ static guint claim_slot(struct mappings *mappings, struct module *module)
 }
 
 /* Whether the range holds just this module's code, or with a null module, none. */
-static bool is_known(const struct mappings *mappings, const struct region *range,
-		     const struct module *module)
+static bool holds_only(const struct mappings *mappings, const struct region *range,
+		       const struct module *module)
 {
 	const struct region *region = region_map_next(mappings->regions, range->start);
 
@@ -175,12 +175,12 @@ void code_map_add(struct code_map *map, const struct code_mapping *mapping)
 					module && !mapping_is_vdso(mapping) ? mapping->offset : 0};
 
 	/* Every audit lists all code again. */
-	if (is_known(map->mappings, &region, module)) {
+	if (holds_only(map->mappings, &region, module)) {
 		module_unref(module);
 		return;
 	}
 	if (mapping->is_late) {
-		withdraw_unwinds(map);
+		invalidate_unwinds(map);
 		map->mappings->lacks_code = true;
 		mappings_for_change(map)->lacks_code = false;
 	}
@@ -190,7 +190,7 @@ void code_map_add(struct code_map *map, const struct code_mapping *mapping)
 
 	struct mappings *mappings = mappings_for_change(map);
 
-	region.file = claim_slot(mappings, module);
+	region.file = slot_for_module(mappings, module);
 	slot_at(mappings, region.file)->mapped_bytes += region.end - region.start;
 	region_map_put(mappings->regions, &region);
 }
@@ -205,7 +205,7 @@ void code_map_perf_map_grew(struct code_map *map, uint64_t size)
 	jit_code_grew(map->jit, size);
 }
 
-static void find_code(void *context, struct frame *frame)
+static void find_code(void *context, struct raw_frame *frame)
 {
 	struct code_map *map = context;
 	struct region *recent = &map->recent;
@@ -216,8 +216,8 @@ static void find_code(void *context, struct frame *frame)
 
 		if (!region) {
 			map->jit_is_behind |= !jit_code_catch_up(map->jit);
-			*frame = (struct frame){frame->address,
-						.site = jit_code_site(map->jit, frame->address)};
+			*frame = (struct raw_frame){
+				frame->address, .site = jit_code_site(map->jit, frame->address)};
 			return;
 		}
 		*recent = *region;
@@ -232,7 +232,7 @@ void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot
 		     struct unwound *result)
 {
 	const struct code_finder finder = {map, find_code, map->view.owner.is_32_bit};
-	struct frame *frames = map->symbols->frames;
+	struct raw_frame *frames = map->symbols->frames;
 
 	map->was_used = true;
 	map->jit_is_behind = false;

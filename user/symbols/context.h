@@ -10,5 +10,5 @@ struct symbols {
 	struct namer *namer;
 	struct module_set *modules;
 	struct jit_set *jits;
-	struct frame frames[UNWIND_MAX_FRAMES]; /* of the stack being unwound */
+	struct raw_frame frames[UNWIND_MAX_FRAMES]; /* of the stack being unwound */
 };

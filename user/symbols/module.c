@@ -62,14 +62,14 @@ struct module_set {
 	int64_t last_sweep;
 };
 
-static guint hash_file(const void *key)
+static guint hash_identity(const void *key)
 {
 	const struct code_mapping *file = key;
 
 	return file->inode ^ file->size ^ file->modified;
 }
 
-static gboolean same_file(const void *left, const void *right)
+static gboolean same_identity(const void *left, const void *right)
 {
 	const struct code_mapping *a = left, *b = right;
 
@@ -90,7 +90,7 @@ static int take_descriptor(struct module *module)
 	return fd;
 }
 
-static void close_file(struct module *module)
+static void close_module(struct module *module)
 {
 	if (module->fd >= 0)
 		close(take_descriptor(module));
@@ -112,8 +112,8 @@ static void make_room_for_file(struct module_set *set)
 	}
 }
 
-static void open_file(struct module *module, const struct code_mapping *mapping,
-		      const struct code_view *view)
+static void open_module(struct module *module, const struct code_mapping *mapping,
+			const struct code_view *view)
 {
 	struct module_set *set = module->set;
 	struct root *root = module->root;
@@ -127,7 +127,7 @@ static void open_file(struct module *module, const struct code_mapping *mapping,
 	if (fd < 0 && module->is_parked)
 		shortage_note(EMFILE);
 	root = fd < 0 ? NULL : root_ref(root);
-	close_file(module);
+	close_module(module);
 	module->fd = fd;
 	module->root = root;
 	module->is_unreachable = fd < 0;
@@ -135,7 +135,7 @@ static void open_file(struct module *module, const struct code_mapping *mapping,
 		return;
 	g_queue_push_tail_link(&set->open, &module->open_link);
 	if (was_missed)
-		set->sink->withdraw(set->sink->context);
+		set->sink->invalidate(set->sink->context);
 	if (!module->was_read)
 		elf_layout_read(&module->layout, module->fd);
 	/* The vDSO's entry point is for system calls. No thread starts there. */
@@ -169,9 +169,9 @@ static void module_destroy(void *data)
 {
 	struct module *module = data;
 
-	close_file(module);
+	close_module(module);
 	module->set->site_bytes -= module->site_bytes;
-	name_job_clear(&module->job);
+	g_clear_pointer(&module->job.queries, g_array_unref);
 	g_array_unref(module->unnamed);
 	g_hash_table_unref(module->sites);
 	g_hash_table_unref(module->rules);
@@ -188,7 +188,8 @@ struct module_set *module_set_create(const struct symbols_sink *sink, const stru
 		.sink = sink,
 		.roots = roots,
 		.namer = namer,
-		.modules = g_hash_table_new_full(hash_file, same_file, NULL, module_destroy),
+		.modules =
+			g_hash_table_new_full(hash_identity, same_identity, NULL, module_destroy),
 		.max_open = CLAMP(descriptors, MIN_OPEN_FILES, MAX_OPEN_FILES),
 	};
 	return set;
@@ -220,9 +221,9 @@ struct module *module_get(struct module_set *set, const struct code_mapping *map
 
 	module = module ? module_ref(module) : module_create(set, file);
 	if (module->fd < 0 && !module->parked)
-		open_file(module, mapping, view);
+		open_module(module, mapping, view);
 	if (holds_jit_code(module)) {
-		close_file(module);
+		close_module(module);
 		g_clear_pointer(&module, module_unref);
 	}
 	return module;
@@ -288,7 +289,7 @@ static void load_frames(struct module *module)
 	set->index_bytes += eh_frame_bytes(module->frames);
 }
 
-static void read_site(struct module *module, struct site *site, uint64_t offset)
+static void read_site(struct module *module, struct code_site *site, uint64_t offset)
 {
 	struct rule rule;
 	bool is_first;
@@ -300,21 +301,22 @@ static void read_site(struct module *module, struct site *site, uint64_t offset)
 	is_first = rule_find(&rule, module->fd, &module->layout, module->frames,
 			     elf_layout_address(&module->layout, offset));
 	/* A location from before the file could be read has no name. */
-	*site = (struct site){.rule = intern_rule(module, &rule), .starts_function = is_first};
-	site_inspect_code(site, module->fd, offset);
+	*site = (struct code_site){.rule = intern_rule(module, &rule),
+				   .starts_function = is_first,
+				   .hints = processor_inspect_code(module->fd, offset)};
 }
 
-struct site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
-			 uint64_t start, uint64_t end)
+struct code_site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
+			      uint64_t start, uint64_t end)
 {
-	struct site *site = g_hash_table_lookup(module->sites, GSIZE_TO_POINTER(offset));
+	struct code_site *site = g_hash_table_lookup(module->sites, GSIZE_TO_POINTER(offset));
 
 	if (site && site->rule)
 		return site;
 	if (module->site_bytes > MAX_MODULE_SITE_BYTES || module->set->site_bytes > MAX_SITE_BYTES)
 		return site;
 	if (!site) {
-		site = g_new0(struct site, 1);
+		site = g_new0(struct code_site, 1);
 		g_hash_table_insert(module->sites, GSIZE_TO_POINTER(offset), site);
 		charge(module, SITE_BYTES);
 	}
@@ -323,7 +325,7 @@ struct site *module_site(struct module *module, uint64_t offset, const struct co
 
 		mapping.start = start;
 		mapping.end = end;
-		open_file(module, &mapping, view);
+		open_module(module, &mapping, view);
 	}
 	if (module->fd >= 0)
 		read_site(module, site, offset);
@@ -339,7 +341,7 @@ static void ask_for_name(struct module *module, struct name_query query)
 	g_queue_push_tail(&module->set->waiting, module_ref(module));
 }
 
-uint32_t module_location(const struct frame *frame)
+uint32_t module_location(const struct raw_frame *frame)
 {
 	if (frame->site && frame->site->location)
 		return frame->site->location;
@@ -366,7 +368,7 @@ static void start_job(struct module *module)
 {
 	/* No process need have it mapped any more. */
 	if (module->is_parked)
-		open_file(module, &module->file, &(struct code_view){.root = module->root});
+		open_module(module, &module->file, &(struct code_view){.root = module->root});
 	if (module->fd < 0)
 		g_array_set_size(module->unnamed, 0);
 	module->job.context = module;
@@ -380,10 +382,10 @@ static void start_job(struct module *module)
 	namer_submit(module->set->namer, &module->job);
 }
 
-static void end_job(struct module *module)
+static void finish_job(struct module *module)
 {
 	module->set->jobs--;
-	name_job_clear(&module->job);
+	g_clear_pointer(&module->job.queries, g_array_unref);
 	module->is_naming = module->unnamed->len > 0;
 	if (module->is_naming)
 		g_queue_push_tail(&module->set->waiting, module);
@@ -402,14 +404,14 @@ static void close_idle_files(struct module_set *set)
 		struct module *module = link->data;
 
 		if (now - module->idle_since > IDLE_FILE_LIFETIME)
-			close_file(module);
+			close_module(module);
 	}
 }
 
 bool module_set_poll(struct module_set *set)
 {
 	for (struct name_job *job; (job = namer_collect(set->namer, set->sink));)
-		end_job(job->context);
+		finish_job(job->context);
 	while (set->waiting.length && set->jobs < set->max_open / 2)
 		start_job(g_queue_pop_head(&set->waiting));
 	close_idle_files(set);

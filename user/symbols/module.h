@@ -23,6 +23,6 @@ struct module *module_ref(struct module *module);
 void module_unref(struct module *module);
 
 /* `view` has the module at start..end, should its file have to be opened again. */
-struct site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
-			 uint64_t start, uint64_t end);
-uint32_t module_location(const struct frame *frame);
+struct code_site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
+			      uint64_t start, uint64_t end);
+uint32_t module_location(const struct raw_frame *frame);

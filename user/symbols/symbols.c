@@ -6,7 +6,7 @@
 #include "symbols/files/descriptors.h"
 
 /* After the first, what is left gets names from symbol tables only. After the second, none. */
-#define FINISH_PATIENCE (8 * G_TIME_SPAN_SECOND)
+#define FINISH_DWARF_LIMIT (8 * G_TIME_SPAN_SECOND)
 #define FINISH_LIMIT (12 * G_TIME_SPAN_SECOND)
 #define LEAST_DESCRIPTORS 12
 
@@ -54,10 +54,10 @@ void symbols_finish(struct symbols *symbols)
 	int64_t start = g_get_monotonic_time();
 
 	jit_set_finish(symbols->jits);
-	namer_hurry_at(symbols->namer, start + FINISH_PATIENCE);
+	namer_skip_dwarf_from(symbols->namer, start + FINISH_DWARF_LIMIT);
 	while (module_set_poll(symbols->modules) && g_get_monotonic_time() < start + FINISH_LIMIT)
 		namer_wait(symbols->namer, start + FINISH_LIMIT);
-	namer_hurry_at(symbols->namer, G_MAXINT64);
+	namer_skip_dwarf_from(symbols->namer, G_MAXINT64);
 }
 
 int symbols_shortage(void)

@@ -6,13 +6,15 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "arch.h"
+
 struct symbol_line {
 	const char *function; /* plain and demangled; empty if unknown */
 	const char *file;     /* empty if unknown */
 	uint32_t line;
 };
 
-/* Where findings go. It is called only from within the calls below, and chooses the ids. */
+/* Where results go. It is called only from within the calls below, and chooses the ids. */
 struct symbols_sink {
 	void *context;
 	uint32_t (*module)(void *context, const char *path, const char *build_id);
@@ -22,7 +24,7 @@ struct symbols_sink {
 	void (*lines)(void *context, uint32_t location, const struct symbol_line *lines,
 		      size_t count);
 	/* Code was found late: unwinds that were called repeatable may now give another result. */
-	void (*withdraw)(void *context);
+	void (*invalidate)(void *context);
 };
 
 struct symbols;
@@ -76,9 +78,6 @@ void code_map_add(struct code_map *map, const struct code_mapping *mapping);
 void code_map_remove(struct code_map *map, uint64_t start, uint64_t end);
 /* The process wrote to its perf map, which was then `size` bytes long. Later lines are newer. */
 void code_map_perf_map_grew(struct code_map *map, uint64_t size);
-
-/* In DWARF's order: ax, dx, cx, bx, si, di, bp, sp, r8 to r15, ip. */
-enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_IP = 16, REGISTER_COUNT = 17 };
 
 /* Stack memory. Pages that were absent read as zeros. */
 struct stack_piece {

@@ -1,12 +1,10 @@
 #include "report/timeline/timeline.h"
 
+#include "arch.h"
 #include "report/replay/instant.h"
 #include "report/replay/space_notes.h"
 #include "report/text/error.h"
 #include "report/text/units.h"
-
-/* It is in /proc/PID/maps, but no part of VIRT. */
-#define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 
 /* Of one space, in bytes. */
 struct extent {
@@ -70,8 +68,9 @@ static void count_range(struct sampler *sampler, const struct change *change, in
 	if (!space)
 		return;
 	extent = space_notes_get(sampler->extents, space->id);
+	/* The gate page above is in /proc/PID/maps, but no part of VIRT. */
 	for (const struct region *region = region_map_next(space->regions, change->start);
-	     region && region->start < MIN(change->end, VSYSCALL_PAGE);
+	     region && region->start < MIN(change->end, USER_ADDRESS_END);
 	     region = region_map_next(space->regions, region->end)) {
 		int64_t bytes = (int64_t)(MIN(region->end, change->end) -
 					  MAX(region->start, change->start));

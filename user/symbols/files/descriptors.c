@@ -1,11 +1,12 @@
 #include "symbols/files/descriptors.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-#include "symbols/files/roots.h"
 
 /* A quarter of the mappings that a process may have by default. */
 #define MAX_PARKED 16384
@@ -13,15 +14,47 @@
 static unsigned parked_count;
 static atomic_int shortage;
 
+GArray *list_numbers(const char *path)
+{
+	GArray *numbers = g_array_new(FALSE, FALSE, sizeof(int));
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+
+	for (const char *name; folder && (name = g_dir_read_name(folder));)
+		if (g_ascii_isdigit(*name))
+			g_array_append_val(numbers, (int){(int)g_ascii_strtoll(name, NULL, 10)});
+	return numbers;
+}
+
 unsigned descriptors_left(void)
 {
-	g_autoptr(GDir) directory = g_dir_open("/proc/self/fd", 0, NULL);
+	g_autoptr(GArray) used = list_numbers("/proc/self/fd");
 	struct rlimit limit = {0};
 
 	getrlimit(RLIMIT_NOFILE, &limit);
-	while (directory && limit.rlim_cur && g_dir_read_name(directory))
-		limit.rlim_cur--;
-	return directory ? MIN(limit.rlim_cur, G_MAXUINT) : 0;
+	return used->len ? MIN(limit.rlim_cur - MIN(limit.rlim_cur, used->len), G_MAXUINT) : 0;
+}
+
+int shortage_check(int fd)
+{
+	if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+		shortage_note(errno);
+	return fd;
+}
+
+int open_if_regular(int handle, struct stat *status)
+{
+	int fd = -1;
+
+	if (shortage_check(handle) < 0)
+		return -1;
+	/* Files in /proc, some of which block or lose data when read, have a size of 0. */
+	if (fstat(handle, status) == 0 && S_ISREG(status->st_mode) && status->st_size > 0) {
+		g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
+
+		fd = shortage_check(open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+	}
+	close(handle);
+	return fd;
 }
 
 void *file_park(int fd)
@@ -42,7 +75,7 @@ int file_unpark(void **parked)
 	g_autofree char *link =
 		g_strdup_printf("/proc/self/map_files/%lx-%lx", start, start + getpagesize());
 	struct stat status;
-	int fd = start ? root_open(NULL, link, 0, &status) : -1;
+	int fd = start ? open_if_regular(open(link, O_PATH | O_CLOEXEC), &status) : -1;
 
 	file_drop_parked(parked);
 	return fd;

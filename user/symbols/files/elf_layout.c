@@ -21,12 +21,12 @@ bool format_build_id(char text[BUILD_ID_TEXT_SIZE], const uint8_t *bytes, size_t
 	return true;
 }
 
-static void read_build_id(struct elf_layout *layout, Elf *elf, const struct extent *extent,
+static void read_build_id(struct elf_layout *layout, Elf *elf, const struct elf_part *part,
 			  uint64_t alignment)
 {
-	Elf_Data *notes = elf_getdata_rawchunk(elf, (int64_t)extent->offset,
-					       MIN(extent->size, MAX_NOTES_SIZE),
-					       alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+	Elf_Data *notes =
+		elf_getdata_rawchunk(elf, (int64_t)part->offset, MIN(part->size, MAX_NOTES_SIZE),
+				     alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
 	size_t next = 0, name, value;
 	GElf_Nhdr note;
 
@@ -45,14 +45,14 @@ static void read_segments(struct elf_layout *layout, Elf *elf, int count)
 	GElf_Phdr segment;
 
 	for (int i = 0; i < count && gelf_getphdr(elf, i, &segment); i++) {
-		struct extent extent = {segment.p_vaddr, segment.p_offset, segment.p_filesz};
+		struct elf_part part = {segment.p_vaddr, segment.p_offset, segment.p_filesz};
 
 		if (segment.p_type == PT_LOAD && layout->segment_count < ELF_MAX_SEGMENTS)
-			layout->segments[layout->segment_count++] = extent;
+			layout->segments[layout->segment_count++] = part;
 		else if (segment.p_type == PT_GNU_EH_FRAME)
-			layout->eh_frame_hdr = extent;
+			layout->eh_frame_hdr = part;
 		else if (segment.p_type == PT_NOTE && !layout->build_id[0])
-			read_build_id(layout, elf, &extent, segment.p_align);
+			read_build_id(layout, elf, &part, segment.p_align);
 	}
 }
 
@@ -67,18 +67,18 @@ static void read_sections(struct elf_layout *layout, Elf *elf, size_t names)
 		const char *name = gelf_getshdr(section, &header)
 					   ? elf_strptr(elf, names, header.sh_name)
 					   : NULL;
-		struct extent extent = {header.sh_addr, header.sh_offset, header.sh_size};
+		struct elf_part part = {header.sh_addr, header.sh_offset, header.sh_size};
 
 		if (!name)
 			continue;
 		if (g_str_equal(name, ".eh_frame"))
-			layout->eh_frame = extent;
+			layout->eh_frame = part;
 		else if (g_str_equal(name, ".text"))
-			layout->text = extent;
+			layout->text = part;
 		else if (g_str_has_suffix(name, ".gopclntab"))
-			layout->go_table = extent;
+			layout->go_table = part;
 		else if (header.sh_type == SHT_NOTE && !layout->build_id[0])
-			read_build_id(layout, elf, &extent, header.sh_addralign);
+			read_build_id(layout, elf, &part, header.sh_addralign);
 	}
 }
 
@@ -115,7 +115,7 @@ void elf_layout_read(struct elf_layout *layout, int fd)
 uint64_t elf_layout_address(const struct elf_layout *layout, uint64_t offset)
 {
 	for (size_t i = 0; i < layout->segment_count; i++) {
-		const struct extent *segment = &layout->segments[i];
+		const struct elf_part *segment = &layout->segments[i];
 
 		if (offset - segment->offset < segment->size)
 			return segment->address + (offset - segment->offset);
@@ -123,15 +123,15 @@ uint64_t elf_layout_address(const struct elf_layout *layout, uint64_t offset)
 	return offset;
 }
 
-struct extent elf_layout_extent(const struct elf_layout *layout, uint64_t address)
+struct elf_part elf_layout_part(const struct elf_layout *layout, uint64_t address)
 {
 	for (size_t i = 0; i < layout->segment_count; i++) {
-		const struct extent *segment = &layout->segments[i];
+		const struct elf_part *segment = &layout->segments[i];
 		uint64_t skipped = address - segment->address;
 
 		if (skipped < segment->size)
-			return (struct extent){address, segment->offset + skipped,
-					       segment->size - skipped};
+			return (struct elf_part){address, segment->offset + skipped,
+						 segment->size - skipped};
 	}
-	return (struct extent){0};
+	return (struct elf_part){0};
 }

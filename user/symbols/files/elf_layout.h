@@ -9,7 +9,7 @@
 #define BUILD_ID_TEXT_SIZE 129
 
 /* A part of the file. One that is absent has a size of 0. */
-struct extent {
+struct elf_part {
 	uint64_t address, offset, size;
 };
 
@@ -17,9 +17,9 @@ struct elf_layout {
 	bool is_elf; /* it has the magic number, whatever follows */
 	bool is_32_bit;
 	uint64_t entry;
-	struct extent segments[ELF_MAX_SEGMENTS];
+	struct elf_part segments[ELF_MAX_SEGMENTS];
 	size_t segment_count;
-	struct extent eh_frame_hdr, eh_frame, text, go_table;
+	struct elf_part eh_frame_hdr, eh_frame, text, go_table;
 	char build_id[BUILD_ID_TEXT_SIZE]; /* in hexadecimal; empty if it has none */
 };
 
@@ -32,4 +32,4 @@ void elf_layout_read(struct elf_layout *layout, int fd);
 /* The address of a loaded byte. Where no segment holds it, the offset itself. */
 uint64_t elf_layout_address(const struct elf_layout *layout, uint64_t offset);
 /* From `address` to the end of its segment. */
-struct extent elf_layout_extent(const struct elf_layout *layout, uint64_t address);
+struct elf_part elf_layout_part(const struct elf_layout *layout, uint64_t address);

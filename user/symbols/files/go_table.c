@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <unistd.h>
 
+#include "arch.h"
 #include "symbols/files/bytes.h"
 
 #define MAGIC_GO_1_18 0xfffffff0
@@ -12,7 +13,7 @@
 #define MAX_VALUE_TABLE 16384
 
 /* runtime.pcHeader. The offsets count from its own start. */
-struct header {
+struct go_header {
 	uint32_t magic;
 	uint8_t padding[2], quantum, pointer_size;
 	uint64_t function_count, file_count, text;
@@ -20,7 +21,7 @@ struct header {
 };
 
 /* runtime._func */
-struct record {
+struct go_func {
 	uint32_t entry, name, arguments, defer_return;
 	uint32_t sp_values, file_values, line_values, data_count, unit;
 	struct {
@@ -28,20 +29,20 @@ struct record {
 	} tail[2]; /* Go 1.20 put a line number where the first was */
 };
 
-struct function {
+struct go_lookup {
 	int fd;
 	uint64_t table; /* the header's offset in the file */
-	struct header header;
-	struct record record;
+	struct go_header header;
+	struct go_func record;
 	uint64_t distance; /* of the wanted address from the function's entry */
 };
 
-static bool find_function(struct function *function, int fd, const struct elf_layout *layout,
+static bool find_function(struct go_lookup *function, int fd, const struct elf_layout *layout,
 			  uint64_t address)
 {
-	const struct header *header = &function->header;
+	const struct go_header *header = &function->header;
 
-	*function = (struct function){.fd = fd, .table = layout->go_table.offset};
+	*function = (struct go_lookup){.fd = fd, .table = layout->go_table.offset};
 	if (!layout->go_table.size ||
 	    !read_at(fd, &function->header, sizeof(*header), function->table) ||
 	    (header->magic != MAGIC_GO_1_18 && header->magic != MAGIC_GO_1_20) ||
@@ -73,7 +74,7 @@ static bool find_function(struct function *function, int fd, const struct elf_la
 }
 
 /* A table is a list of steps, in zigzag-coded value and in address. Returns -1 for no value. */
-static int32_t value_at(const struct function *function, uint32_t values)
+static int32_t value_at(const struct go_lookup *function, uint32_t values)
 {
 	uint8_t bytes[MAX_VALUE_TABLE];
 	ssize_t size = pread(function->fd, bytes, sizeof(bytes),
@@ -83,7 +84,7 @@ static int32_t value_at(const struct function *function, uint32_t values)
 
 	while (read_leb128(&reader, &step) && (step || !end) && read_leb128(&reader, &length)) {
 		value += step & 1 ? ~(step >> 1) : step >> 1;
-		end += length;
+		end += length * INSTRUCTION_ALIGNMENT;
 		if (function->distance < end)
 			return (int32_t)value;
 	}
@@ -93,7 +94,7 @@ static int32_t value_at(const struct function *function, uint32_t values)
 bool go_table_frame(int fd, const struct elf_layout *layout, uint64_t address,
 		    struct go_frame *frame)
 {
-	struct function function;
+	struct go_lookup function;
 
 	if (!find_function(&function, fd, layout, address))
 		return false;
@@ -105,7 +106,8 @@ bool go_table_frame(int fd, const struct elf_layout *layout, uint64_t address,
 	return size >= 0;
 }
 
-static void read_string(const struct function *function, uint64_t offset, char *text, size_t size)
+static void read_table_string(const struct go_lookup *function, uint64_t offset, char *text,
+			      size_t size)
 {
 	ssize_t length = pread(function->fd, text, size - 1, (off_t)(function->table + offset));
 
@@ -115,22 +117,23 @@ static void read_string(const struct function *function, uint64_t offset, char *
 bool go_table_source(int fd, const struct elf_layout *layout, uint64_t address,
 		     struct go_source *source)
 {
-	struct function function;
+	struct go_lookup function;
 
 	if (!find_function(&function, fd, layout, address))
 		return false;
 
-	const struct header *header = &function.header;
+	const struct go_header *header = &function.header;
 	int32_t file = value_at(&function, function.record.file_values);
 	int32_t line = value_at(&function, function.record.line_values);
 	uint64_t slot = (uint64_t)function.record.unit + file;
 	uint32_t name;
 
 	*source = (struct go_source){.line = MAX(line, 0)};
-	read_string(&function, header->names + function.record.name, source->function,
-		    sizeof(source->function));
+	read_table_string(&function, header->names + function.record.name, source->function,
+			  sizeof(source->function));
 	if (file >= 0 &&
 	    read_at(fd, &name, sizeof(name), function.table + header->units + 4 * slot))
-		read_string(&function, header->files + name, source->file, sizeof(source->file));
+		read_table_string(&function, header->files + name, source->file,
+				  sizeof(source->file));
 	return true;
 }

@@ -1,6 +1,5 @@
 #include "symbols/files/roots.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
@@ -52,18 +51,11 @@ void root_set_destroy(struct root_set *set)
 	g_free(set);
 }
 
-static int note_failure(int fd)
-{
-	if (fd < 0 && (errno == EMFILE || errno == ENFILE))
-		shortage_note(errno);
-	return fd;
-}
-
 static int open_root_of(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/root", pid);
 
-	return note_failure(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	return shortage_check(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
 /* Keeps `fd` only in a root that is new. */
@@ -130,20 +122,9 @@ void root_unref(struct root *root)
 
 int root_open(const struct root *root, const char *path, int flags, struct stat *status)
 {
-	/* O_PATH runs no driver's open(), so a FIFO or a device is seen before it can act. */
 	struct open_how how = {.flags = flags | O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
 	int handle = root ? (int)syscall(SYS_openat2, root->fd, path, &how, sizeof(how))
 			  : open(path, (int)how.flags);
-	int fd = -1;
 
-	if (note_failure(handle) < 0)
-		return -1;
-	/* Files in /proc, some of which block or lose data when read, have a size of 0. */
-	if (fstat(handle, status) == 0 && S_ISREG(status->st_mode) && status->st_size > 0) {
-		g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", handle);
-
-		fd = note_failure(open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-	}
-	close(handle);
-	return fd;
+	return open_if_regular(handle, status);
 }

@@ -78,7 +78,7 @@ void jit_set_destroy(struct jit_set *set)
 }
 
 /* The process may have changed its user since its code map was made. */
-static bool is_trusted(const struct stat *file, const struct code_owner *owner)
+static bool is_owners_file(const struct stat *file, const struct code_owner *owner)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d", owner->pid);
 	struct stat process;
@@ -103,7 +103,7 @@ static void start_over(struct jit_code *jit)
 	jit->in_long_line = false;
 }
 
-static void close_file(struct jit_code *jit)
+static void close_perf_map(struct jit_code *jit)
 {
 	file_drop_parked(&jit->parked);
 	jit->is_parked = false;
@@ -116,7 +116,7 @@ static void close_file(struct jit_code *jit)
 
 static void keep_file(struct jit_code *jit, int fd)
 {
-	close_file(jit);
+	close_perf_map(jit);
 	if (jit->set->open.length == jit->set->max_open) {
 		struct jit_code *oldest = g_queue_pop_head(&jit->set->open);
 
@@ -129,7 +129,7 @@ static void keep_file(struct jit_code *jit, int fd)
 }
 
 /* Returns the file's size. One that is open stays so if no other has taken its name. */
-static uint64_t open_file(struct jit_code *jit)
+static uint64_t open_perf_map(struct jit_code *jit)
 {
 	g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", jit->view.owner.inner_pid);
 	struct stat status;
@@ -137,7 +137,7 @@ static uint64_t open_file(struct jit_code *jit)
 
 	if (fd < 0)
 		return 0;
-	if (!is_trusted(&status, &jit->view.owner)) {
+	if (!is_owners_file(&status, &jit->view.owner)) {
 		close(fd);
 		return 0;
 	}
@@ -158,7 +158,7 @@ static bool has_file(struct jit_code *jit)
 	jit->is_parked = false;
 	if (fd >= 0)
 		keep_file(jit, fd);
-	else if (!open_file(jit))
+	else if (!open_perf_map(jit))
 		shortage_note(EMFILE);
 	return jit->fd >= 0;
 }
@@ -270,7 +270,7 @@ static bool has_unnamed(const struct jit_code *jit)
 static void read_to_end(struct jit_code *jit, int64_t deadline)
 {
 	if (has_unnamed(jit) && !has_file(jit))
-		open_file(jit);
+		open_perf_map(jit);
 	while (has_unnamed(jit) && jit->fd >= 0 && g_get_monotonic_time() < deadline &&
 	       read_block(jit, MAX_FILE_SIZE, true))
 		continue;
@@ -281,7 +281,7 @@ struct jit_code *jit_code_create(struct jit_set *set, const struct code_view *vi
 	struct jit_code *jit = g_new(struct jit_code, 1);
 
 	*jit = (struct jit_code){set, 1, {view->owner, root_ref(view->root)}, .fd = -1};
-	jit->size = open_file(jit);
+	jit->size = open_perf_map(jit);
 	return jit;
 }
 
@@ -302,7 +302,7 @@ void jit_code_unref(struct jit_code *jit)
 		g_hash_table_unref(jit->sites);
 		g_tree_unref(jit->unnamed);
 	}
-	close_file(jit);
+	close_perf_map(jit);
 	root_unref(jit->view.root);
 	g_free(jit);
 }
@@ -317,7 +317,7 @@ void jit_code_grew(struct jit_code *jit, uint64_t size)
 			root_unref(jit->view.root);
 			jit->view.root = root;
 		}
-		open_file(jit);
+		open_perf_map(jit);
 	}
 	if (size < jit->size)
 		start_over(jit);
@@ -372,22 +372,23 @@ static void update_site(struct jit_code *jit, struct jit_site *site, uint64_t ad
 	}
 }
 
-static const struct region *range_at(const struct jit_code *jit, uint64_t address)
+static const struct region *line_at(const struct jit_code *jit, uint64_t address)
 {
 	return jit->ranges ? region_map_find(jit->ranges, address) : NULL;
 }
 
-struct site *jit_code_site(struct jit_code *jit, uint64_t address)
+struct code_site *jit_code_site(struct jit_code *jit, uint64_t address)
 {
 	static const struct rule python_stub = {
 		.kind = RULE_KNOWN,
-		.cfa = {.base = REGISTER_SP, .offset = 16},
+		.cfa = {.base = REGISTER_SP, .offset = PYTHON_STUB_FRAME_BYTES},
 		.changed_count = 1,
 		.changed = {REGISTER_IP},
-		.values = {{.base = BASE_CFA, .offset = -8, .load = true}},
+		.values = {{.base = BASE_CFA, .offset = RETURN_ADDRESS_OFFSET, .load = true}},
 	};
-	static struct site sites[] = {{.ends_call = true}, {&python_stub, .ends_call = true}};
-	const struct region *range = jit_code_catch_up(jit) ? range_at(jit, address) : NULL;
+	static struct code_site sites[] = {{.hints.ends_call = true},
+					   {&python_stub, .hints.ends_call = true}};
+	const struct region *range = jit_code_catch_up(jit) ? line_at(jit, address) : NULL;
 
 	return range ? &sites[range->flags] : NULL;
 }
@@ -400,7 +401,7 @@ uint32_t jit_code_location(struct jit_code *jit, uint64_t address)
 
 	struct jit_site *site =
 		jit->sites ? g_hash_table_lookup(jit->sites, GSIZE_TO_POINTER(address)) : NULL;
-	const struct region *range = range_at(jit, address);
+	const struct region *range = line_at(jit, address);
 
 	if (!site && !(site = add_site(jit, address)))
 		return shared_location(jit->set->sink, 0, TOO_MANY_LOCATIONS,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbols/files/mapped_file.h"
-#include "symbols/unwind/site.h"
+#include "symbols/unwind/rule.h"
 
 struct jit_set;
 struct jit_code;
@@ -26,5 +26,5 @@ void jit_code_grew(struct jit_code *jit, uint64_t size);
 /* Reads the lines that are in force. False if there were too many for now. */
 bool jit_code_catch_up(struct jit_code *jit);
 /* How to unwind from there, or null if no line covers the address. It has no location. */
-struct site *jit_code_site(struct jit_code *jit, uint64_t address);
+struct code_site *jit_code_site(struct jit_code *jit, uint64_t address);
 uint32_t jit_code_location(struct jit_code *jit, uint64_t address);

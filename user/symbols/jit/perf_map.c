@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "arch/processor.h"
 
 static const char *skip_space(const char *text, const char *end)
 {
@@ -38,8 +38,6 @@ size_t perf_map_parse_line(const char *text, size_t size, bool is_whole, struct 
 	*line = (struct perf_map_line){.name = text};
 	if (!newline && !is_whole)
 		return 0;
-	if (length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0)
-		text += 3;
 	while (end > text && g_ascii_isspace(end[-1]))
 		end--;
 	if (parse_number(&text, end, &start) && parse_number(&text, end, &code_size) &&
@@ -53,11 +51,8 @@ size_t perf_map_parse_line(const char *text, size_t size, bool is_whole, struct 
 
 bool perf_map_is_python_stub(const struct perf_map_line *line)
 {
-	/* sub $8, %rsp; call *%rcx; add $8, %rsp; ret. An endbr64 may come first. */
-	uint64_t size = line->end - line->start;
-
-	return (size == 11 || size == 15) && line->name_length > 4 &&
-	       memcmp(line->name, "py::", 4) == 0;
+	return processor_is_frameless_python_stub(line->end - line->start) &&
+	       line->name_length > 4 && memcmp(line->name, "py::", 4) == 0;
 }
 
 /* V8 marks each tier of a function with another sign, and a function should have one name. */

@@ -20,7 +20,7 @@ struct perf_map_line {
 size_t perf_map_parse_line(const char *text, size_t size, bool is_whole,
 			   struct perf_map_line *line);
 
-/* Whether it is one of the stubs by which Python names a call, of the kind that sets no rbp. */
+/* Whether it is one of the stubs by which Python names a call, without a frame pointer. */
 bool perf_map_is_python_stub(const struct perf_map_line *line);
 
 struct jit_name {

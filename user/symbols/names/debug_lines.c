@@ -12,7 +12,7 @@
 #define MAX_NESTING 128
 
 /* DIEs are kept by their `addr`. */
-struct unit {
+struct unit_index {
 	GArray *functions;
 	GHashTable *parents; /* of functions, types and namespaces that are in another */
 };
@@ -58,7 +58,7 @@ static void add_ranges(GArray *spans, Dwarf_Die *die)
 
 static void unit_destroy(void *data)
 {
-	struct unit *unit = data;
+	struct unit_index *unit = data;
 
 	g_array_unref(unit->functions);
 	g_hash_table_unref(unit->parents);
@@ -98,7 +98,7 @@ static bool can_hold_functions(int tag)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */
-static void index_children(struct unit *unit, Dwarf_Die *parent, int depth)
+static void index_children(struct unit_index *unit, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die die;
 
@@ -117,13 +117,13 @@ static void index_children(struct unit *unit, Dwarf_Die *parent, int depth)
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static const struct unit *get_unit(struct debug_lines *debug, Dwarf_Die *die)
+static const struct unit_index *get_unit(struct debug_lines *debug, Dwarf_Die *die)
 {
-	struct unit *unit = g_hash_table_lookup(debug->units, die->addr);
+	struct unit_index *unit = g_hash_table_lookup(debug->units, die->addr);
 
 	if (!unit) {
-		unit = g_new(struct unit, 1);
-		*unit = (struct unit){spans_create(), g_hash_table_new(NULL, NULL)};
+		unit = g_new(struct unit_index, 1);
+		*unit = (struct unit_index){spans_create(), g_hash_table_new(NULL, NULL)};
 		index_children(unit, die, 0);
 		spans_sort(unit->functions);
 		g_hash_table_insert(debug->units, die->addr, unit);
@@ -134,7 +134,7 @@ static const struct unit *get_unit(struct debug_lines *debug, Dwarf_Die *die)
 static bool find_die(const struct debug_lines *debug, const GArray *spans, uint64_t address,
 		     Dwarf_Die *die)
 {
-	const struct span *span = spans_find(spans, address);
+	const struct code_span *span = spans_find(spans, address);
 
 	return span && dwarf_die_addr_die(debug->dwarf, (void *)span->value, die);
 }

@@ -28,7 +28,7 @@
 #define MAX_ANSWERS_PER_COLLECTION 1024
 
 /* The lines of a location, or the end of a job. */
-struct finding {
+struct name_result {
 	uint32_t location;
 	GVariant *lines;
 	struct name_job *finished;
@@ -39,8 +39,8 @@ struct namer {
 	uint64_t dwarf_memory;
 	struct sandbox *sandbox;
 	pthread_t thread;
-	GAsyncQueue *jobs, *findings;
-	_Atomic int64_t hurry_time;
+	GAsyncQueue *jobs, *results;
+	_Atomic int64_t dwarf_deadline;
 	atomic_bool stopping;
 
 	/* The thread's own. */
@@ -49,19 +49,19 @@ struct namer {
 	char message[MESSAGE_MAX_SIZE];
 };
 
-static void finding_destroy(void *data)
+static void name_result_destroy(void *data)
 {
-	struct finding *finding = data;
+	struct name_result *result = data;
 
-	g_clear_pointer(&finding->lines, g_variant_unref);
-	g_free(finding);
+	g_clear_pointer(&result->lines, g_variant_unref);
+	g_free(result);
 }
 
-static void report(struct namer *namer, struct finding finding)
+static void push_result(struct namer *namer, struct name_result result)
 {
-	while (g_async_queue_length(namer->findings) > MAX_WAITING_ANSWERS && !namer->stopping)
+	while (g_async_queue_length(namer->results) > MAX_WAITING_ANSWERS && !namer->stopping)
 		g_usleep(G_TIME_SPAN_MILLISECOND);
-	g_async_queue_push(namer->findings, g_memdup2(&finding, sizeof(finding)));
+	g_async_queue_push(namer->results, g_memdup2(&result, sizeof(result)));
 }
 
 /* The worker chooses the path, so it gets only ELF files that the module's owner could read. */
@@ -126,9 +126,9 @@ static bool serve_file(struct namer *namer, const struct name_job *job, enum mes
 	return sent;
 }
 
-static bool must_hurry(const struct namer *namer, const struct name_job *job)
+static bool must_skip_dwarf(const struct namer *namer, const struct name_job *job)
 {
-	return job->sources == SOURCES_ALL && g_get_monotonic_time() >= namer->hurry_time;
+	return job->sources == SOURCES_ALL && g_get_monotonic_time() >= namer->dwarf_deadline;
 }
 
 /*
@@ -139,7 +139,7 @@ static size_t await_message(struct namer *namer, const struct name_job *job, int
 {
 	struct pollfd worker = {.fd = namer->worker, .events = POLLIN};
 
-	while (*time_left > 0 && !must_hurry(namer, job) && !namer->stopping) {
+	while (*time_left > 0 && !must_skip_dwarf(namer, job) && !namer->stopping) {
 		int64_t start = g_get_monotonic_time();
 		int ready = poll(&worker, 1, POLL_TIME / G_TIME_SPAN_MILLISECOND);
 
@@ -152,7 +152,7 @@ static size_t await_message(struct namer *namer, const struct name_job *job, int
 	return 0;
 }
 
-static void dismiss_worker(struct namer *namer)
+static void stop_worker(struct namer *namer)
 {
 	if (namer->worker < 0)
 		return;
@@ -183,12 +183,13 @@ static size_t send_request(struct namer *namer, const struct name_job *job, guin
 	return message_send(namer->worker, &request, sizeof(request), job->fd) ? request.count : 0;
 }
 
-static void report_answer(struct namer *namer, const struct name_query *query, size_t size)
+static void push_answer(struct namer *namer, const struct name_query *query, size_t size)
 {
 	g_autoptr(GBytes) bytes = g_bytes_new(namer->message, size);
 	GVariant *lines = g_variant_new_from_bytes(G_VARIANT_TYPE(ANSWER_TYPE), bytes, false);
 
-	report(namer, (struct finding){query->location, .lines = g_variant_ref_sink(lines)});
+	push_result(namer,
+		    (struct name_result){query->location, .lines = g_variant_ref_sink(lines)});
 }
 
 /* Advances `*next` past the queries that were answered. False if the worker failed. */
@@ -203,8 +204,8 @@ static bool run_request(struct namer *namer, const struct name_job *job, guint *
 
 		namer->message[size] = '\0';
 		if (kind == MESSAGE_ANSWER) {
-			report_answer(namer, &g_array_index(job->queries, struct name_query, *next),
-				      size);
+			push_answer(namer, &g_array_index(job->queries, struct name_query, *next),
+				    size);
 			if (++*next == end)
 				return true;
 		} else if (++files > MAX_FILES_PER_REQUEST || !serve_file(namer, job, kind)) {
@@ -222,16 +223,16 @@ static void run_job(struct namer *namer, struct name_job *job)
 	     next < job->queries->len && job->sources != SOURCES_NONE && !namer->stopping;) {
 		bool is_first = namer->worker < 0;
 
-		if (must_hurry(namer, job))
+		if (must_skip_dwarf(namer, job))
 			job->sources++;
 		if (run_request(namer, job, &next))
 			continue;
 		/* It may have died of what other files left in its memory, or while it was idle. */
 		if (is_first || !worker_has_died(namer))
 			job->sources++;
-		dismiss_worker(namer);
+		stop_worker(namer);
 	}
-	report(namer, (struct finding){.finished = job});
+	push_result(namer, (struct name_result){.finished = job});
 }
 
 /* The namer itself in the queue ends the thread. */
@@ -241,7 +242,7 @@ static void *next_job(struct namer *namer)
 
 	if (job)
 		return job;
-	dismiss_worker(namer);
+	stop_worker(namer);
 	return g_async_queue_pop(namer->jobs);
 }
 
@@ -251,7 +252,7 @@ static void *run_jobs(void *data)
 
 	for (void *job; (job = next_job(namer)) != namer;)
 		run_job(namer, job);
-	dismiss_worker(namer);
+	stop_worker(namer);
 	return NULL;
 }
 
@@ -267,8 +268,8 @@ struct namer *namer_create(bool debuginfod, uint64_t memory)
 	namer->dwarf_memory = MIN(memory / 2, WORKER_MEMORY);
 	namer->sandbox = sandbox;
 	namer->jobs = g_async_queue_new();
-	namer->findings = g_async_queue_new_full(finding_destroy);
-	namer->hurry_time = G_MAXINT64;
+	namer->results = g_async_queue_new_full(name_result_destroy);
+	namer->dwarf_deadline = G_MAXINT64;
 	namer->worker = -1;
 
 	/* Signals are for the thread that records. */
@@ -298,7 +299,7 @@ bool namer_destroy(struct namer *namer)
 		return false;
 	sandbox_destroy(namer->sandbox);
 	g_async_queue_unref(namer->jobs);
-	g_async_queue_unref(namer->findings);
+	g_async_queue_unref(namer->results);
 	g_free(namer);
 	return true;
 }
@@ -308,16 +309,16 @@ void namer_submit(struct namer *namer, struct name_job *job)
 	g_async_queue_push(namer->jobs, job);
 }
 
-static void deliver(const struct finding *finding, const struct symbols_sink *sink)
+static void deliver(const struct name_result *result, const struct symbols_sink *sink)
 {
 	struct symbol_line lines[ANSWER_MAX_LINES];
-	size_t count = MIN(g_variant_n_children(finding->lines), ANSWER_MAX_LINES);
+	size_t count = MIN(g_variant_n_children(result->lines), ANSWER_MAX_LINES);
 
 	for (size_t i = 0; i < count; i++)
-		g_variant_get_child(finding->lines, i, "(^&ay^&ayu)", &lines[i].function,
+		g_variant_get_child(result->lines, i, "(^&ay^&ayu)", &lines[i].function,
 				    &lines[i].file, &lines[i].line);
 	if (count)
-		sink->lines(sink->context, finding->location, lines, count);
+		sink->lines(sink->context, result->location, lines, count);
 }
 
 struct name_job *namer_collect(struct namer *namer, const struct symbols_sink *sink)
@@ -325,14 +326,14 @@ struct name_job *namer_collect(struct namer *namer, const struct symbols_sink *s
 	struct name_job *finished = NULL;
 
 	for (int i = 0; i < MAX_ANSWERS_PER_COLLECTION && !finished; i++) {
-		struct finding *finding = g_async_queue_try_pop(namer->findings);
+		struct name_result *result = g_async_queue_try_pop(namer->results);
 
-		if (!finding)
+		if (!result)
 			break;
-		if (finding->lines)
-			deliver(finding, sink);
-		finished = finding->finished;
-		finding_destroy(finding);
+		if (result->lines)
+			deliver(result, sink);
+		finished = result->finished;
+		name_result_destroy(result);
 	}
 	return finished;
 }
@@ -340,18 +341,13 @@ struct name_job *namer_collect(struct namer *namer, const struct symbols_sink *s
 void namer_wait(struct namer *namer, int64_t deadline)
 {
 	int64_t left = deadline - g_get_monotonic_time();
-	struct finding *finding = g_async_queue_timeout_pop(namer->findings, MAX(left, 0));
+	struct name_result *result = g_async_queue_timeout_pop(namer->results, MAX(left, 0));
 
-	if (finding)
-		g_async_queue_push_front(namer->findings, finding);
+	if (result)
+		g_async_queue_push_front(namer->results, result);
 }
 
-void namer_hurry_at(struct namer *namer, int64_t time)
+void namer_skip_dwarf_from(struct namer *namer, int64_t time)
 {
-	namer->hurry_time = time;
-}
-
-void name_job_clear(struct name_job *job)
-{
-	g_clear_pointer(&job->queries, g_array_unref);
+	namer->dwarf_deadline = time;
 }

@@ -36,6 +36,4 @@ struct name_job *namer_collect(struct namer *namer, const struct symbols_sink *s
 /* Waits until there is something to collect, or until that monotonic time. */
 void namer_wait(struct namer *namer, int64_t deadline);
 /* From that monotonic time on, debug information is passed over. */
-void namer_hurry_at(struct namer *namer, int64_t time);
-
-void name_job_clear(struct name_job *job);
+void namer_skip_dwarf_from(struct namer *namer, int64_t time);

@@ -15,7 +15,7 @@ bool is_mangled(const char *symbol)
 	return g_str_has_prefix(symbol, "_Z") || g_str_has_prefix(symbol, "_R");
 }
 
-static void cut_suffixes(char *name)
+static void cut_clone_suffixes(char *name)
 {
 	static const char *const suffixes[] = {"constprop",   "isra", "part",	    "cold",
 					       "lto_priv",    "llvm", "localalias", "__uniq",
@@ -46,7 +46,7 @@ char *plain_name(const char *symbol)
 	char *name =
 		g_strdup(g_str_has_prefix(symbol, "__GI_") ? symbol + strlen("__GI_") : symbol);
 
-	cut_suffixes(name);
+	cut_clone_suffixes(name);
 
 	char *demangled = is_mangled(name) ? cplus_demangle(name, DMGL_AUTO | DMGL_ANSI) : NULL;
 

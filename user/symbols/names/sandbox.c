@@ -19,15 +19,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch.h"
 #include "symbols/files/descriptors.h"
 #include "symbols/names/protocol.h"
 
 #define NOBODY 65534
 #define WORKER_FILES 256
-#define KEEPER_SOCKET 3
+#define ZYGOTE_SOCKET 3
 
 struct sandbox {
-	pid_t keeper;
+	pid_t zygote;
 	int socket;
 };
 
@@ -40,7 +41,7 @@ static void restrict_calls(void)
 {
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARCH_AUDIT, 1, 0),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		ALLOW(recvmsg),
@@ -103,25 +104,25 @@ static bool drop_privileges(void)
 
 static pid_t start_worker(sandbox_work *work, int socket, uint64_t memory)
 {
-	pid_t keeper = getpid(), pid = fork();
+	pid_t zygote = getpid(), pid = fork();
 
 	if (pid != 0)
 		return pid;
-	close(KEEPER_SOCKET);
+	close(ZYGOTE_SOCKET);
 	set_limits(memory);
 	offer_to_oom_killer();
 
 	unsigned descriptors = descriptors_left();
 
 	/* A change of user clears the parent-death signal. */
-	if (drop_privileges() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == keeper) {
+	if (drop_privileges() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == zygote) {
 		restrict_calls();
 		work(socket, memory, descriptors);
 	}
 	_exit(0);
 }
 
-static void end_process(pid_t pid)
+static void kill_and_reap(pid_t pid)
 {
 	if (pid <= 0)
 		return;
@@ -137,31 +138,31 @@ static void detach_from_recorder(int socket)
 	signal(SIGTERM, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_NAME, "rssblame-names");
-	dup2(socket, KEEPER_SOCKET);
-	closefrom(KEEPER_SOCKET + 1);
+	dup2(socket, ZYGOTE_SOCKET);
+	closefrom(ZYGOTE_SOCKET + 1);
 
 	int null = open("/dev/null", O_RDWR);
 
-	for (int fd = 0; fd < KEEPER_SOCKET; fd++)
+	for (int fd = 0; fd < ZYGOTE_SOCKET; fd++)
 		dup2(null, fd);
-	closefrom(KEEPER_SOCKET + 1);
+	closefrom(ZYGOTE_SOCKET + 1);
 }
 
 /* It ends when the recorder's end of the socket closes, however the recorder ended. */
-G_GNUC_NORETURN static void keep_workers(sandbox_work *work)
+G_GNUC_NORETURN static void run_zygote(sandbox_work *work)
 {
 	pid_t worker = 0;
 	uint64_t memory;
 
-	for (int socket; message_receive(KEEPER_SOCKET, &memory, sizeof(memory), &socket);) {
-		end_process(worker);
+	for (int socket; message_receive(ZYGOTE_SOCKET, &memory, sizeof(memory), &socket);) {
+		kill_and_reap(worker);
 		worker = 0;
 		if (socket >= 0) {
 			worker = start_worker(work, socket, memory);
 			close(socket);
 		}
 	}
-	end_process(worker);
+	kill_and_reap(worker);
 	_exit(0);
 }
 
@@ -182,12 +183,12 @@ struct sandbox *sandbox_create(sandbox_work *work)
 	if (!connect_pair(ends))
 		return sandbox;
 	sandbox->socket = ends[0];
-	sandbox->keeper = fork();
-	if (sandbox->keeper < 0)
+	sandbox->zygote = fork();
+	if (sandbox->zygote < 0)
 		shortage_note(errno);
-	if (sandbox->keeper == 0) {
+	if (sandbox->zygote == 0) {
 		detach_from_recorder(ends[1]);
-		keep_workers(work);
+		run_zygote(work);
 	}
 	close(ends[1]);
 	return sandbox;
@@ -198,9 +199,9 @@ void sandbox_destroy(struct sandbox *sandbox)
 	if (!sandbox)
 		return;
 	sandbox_stop(sandbox);
-	/* The keeper hangs up once it has reaped the worker, which a file system can delay. */
+	/* The zygote hangs up once it has reaped the worker, which a file system can delay. */
 	poll(&(struct pollfd){.fd = sandbox->socket, .events = POLLIN}, 1, 1000);
-	end_process(sandbox->keeper);
+	kill_and_reap(sandbox->zygote);
 	close(sandbox->socket);
 	g_free(sandbox);
 }

@@ -1,5 +1,5 @@
 /*
- * Runs a worker without privileges. The workers are forked by a keeper process, which is itself
+ * Runs a worker without privileges. The workers are forked by a zygote process, which is itself
  * forked early, so that none has a copy of the stacks that the recorder has seen.
  */
 #pragma once

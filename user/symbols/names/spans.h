@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-struct span {
+struct code_span {
 	uint64_t start, end;
 	const void *value;
 };
@@ -14,4 +14,4 @@ void spans_add(GArray *spans, uint64_t start, uint64_t end, const void *value);
 /* Spans with the same start keep their order. */
 void spans_sort(GArray *spans);
 /* The last span that starts at or below `address`, if it holds it. */
-const struct span *spans_find(const GArray *spans, uint64_t address);
+const struct code_span *spans_find(const GArray *spans, uint64_t address);

@@ -120,7 +120,7 @@ void symbol_table_destroy(struct symbol_table *table)
 
 char *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
-	const struct span *function = spans_find(table->functions, address);
+	const struct code_span *function = spans_find(table->functions, address);
 
 	return function ? symbol_table_display_name(table, function->value) : NULL;
 }

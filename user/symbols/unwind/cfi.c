@@ -9,6 +9,8 @@
 #include <glib.h>
 #include <stdlib.h>
 
+#include "arch/processor.h"
+
 #define MAX_REGISTER 127
 #define MAX_REMEMBERED 16
 #define MAX_EXPRESSION 64
@@ -95,7 +97,12 @@ static void append_frames(GByteArray *image, const struct frame_description *des
 	struct __attribute__((packed)) {
 		uint32_t id;
 		uint8_t version, augmentation, code_alignment, data_alignment, return_column;
-	} cie = {0, 1, '\0', 1, description->data_alignment & 0x7f, description->return_column};
+	} cie = {0,
+		 1,
+		 '\0',
+		 INSTRUCTION_ALIGNMENT,
+		 description->data_alignment & 0x7f,
+		 description->return_column};
 
 	append_entry(image, &cie, sizeof(cie), description->initial);
 
@@ -118,7 +125,7 @@ static GByteArray *build_image(const struct frame_description *description)
 		.elf = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 				    EV_CURRENT},
 			.e_type = ET_EXEC,
-			.e_machine = description->is_32_bit ? EM_386 : EM_X86_64,
+			.e_machine = processor_elf_machine(description->is_32_bit),
 			.e_version = EV_CURRENT,
 			.e_shoff = offsetof(struct image_header, sections),
 			.e_shentsize = sizeof(Elf64_Shdr),

@@ -5,11 +5,13 @@
 #include <elfutils/libdw.h>
 #include <glib.h>
 
+#include "arch.h"
+
 #define MAX_TABLE_SIZE (16U << 20)
 #define ENTRY_HEADER_SIZE 8 /* its length, and the distance back to its CIE */
 
 /* As in the search table of .eh_frame_hdr. Both count from `base`. */
-struct row {
+struct fde_row {
 	int32_t code, entry;
 };
 
@@ -89,30 +91,30 @@ static bool parse_cie(const struct eh_frame *frames, void *bytes, size_t size, D
 
 static bool load_search_table(struct eh_frame *frames)
 {
-	const struct extent *extent = &frames->layout->eh_frame_hdr;
+	const struct elf_part *part = &frames->layout->eh_frame_hdr;
 	struct {
 		uint8_t version, pointer_encoding, count_encoding, row_encoding;
 		uint32_t pointer, count;
 	} header;
 
-	if (!extent->size || !read_at(frames->fd, &header, sizeof(header), extent->offset) ||
+	if (!part->size || !read_at(frames->fd, &header, sizeof(header), part->offset) ||
 	    header.version != 1 || (header.pointer_encoding & 7) != DW_EH_PE_udata4 ||
 	    header.count_encoding != DW_EH_PE_udata4 ||
 	    header.row_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
 		return false;
 
-	size_t size = header.count * sizeof(struct row);
+	size_t size = header.count * sizeof(struct fde_row);
 
-	if (size > MIN(extent->size, MAX_TABLE_SIZE))
+	if (size > MIN(part->size, MAX_TABLE_SIZE))
 		return false;
-	frames->base = extent->address;
+	frames->base = part->address;
 	g_array_set_size(frames->rows, header.count);
-	return read_at(frames->fd, frames->rows->data, size, extent->offset + sizeof(header));
+	return read_at(frames->fd, frames->rows->data, size, part->offset + sizeof(header));
 }
 
-static int compare_rows(const void *left, const void *right)
+static int compare_fde_rows(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
+	const struct fde_row *a = left, *b = right;
 
 	return (a->code > b->code) - (a->code < b->code);
 }
@@ -120,13 +122,13 @@ static int compare_rows(const void *left, const void *right)
 /* Static programs are linked without a search table. */
 static void build_search_table(struct eh_frame *frames)
 {
-	const struct extent *extent = &frames->layout->eh_frame;
-	size_t size = MIN(extent->size, MAX_TABLE_SIZE);
+	const struct elf_part *part = &frames->layout->eh_frame;
+	size_t size = MIN(part->size, MAX_TABLE_SIZE);
 	g_autofree uint8_t *bytes = g_malloc(size);
 
-	frames->base = extent->address;
+	frames->base = part->address;
 	g_array_set_size(frames->rows, 0);
-	if (!size || !read_at(frames->fd, bytes, size, extent->offset))
+	if (!size || !read_at(frames->fd, bytes, size, part->offset))
 		return;
 
 	struct byte_reader section = {bytes, bytes + size};
@@ -143,19 +145,20 @@ static void build_search_table(struct eh_frame *frames)
 			      &format) &&
 		    read_pointer(frames, &entry, format.encoding, frames->base + offset + 4,
 				 &code)) {
-			struct row row = {(int32_t)(code - frames->base), (int32_t)offset - 4};
+			struct fde_row row = {(int32_t)(code - frames->base), (int32_t)offset - 4};
 
 			g_array_append_val(frames->rows, row);
 		}
 	}
-	g_array_sort(frames->rows, compare_rows);
+	g_array_sort(frames->rows, compare_fde_rows);
 }
 
 struct eh_frame *eh_frame_create(int fd, const struct elf_layout *layout)
 {
 	struct eh_frame *frames = g_new(struct eh_frame, 1);
 
-	*frames = (struct eh_frame){fd, layout, 0, g_array_new(false, false, sizeof(struct row))};
+	*frames =
+		(struct eh_frame){fd, layout, 0, g_array_new(false, false, sizeof(struct fde_row))};
 	if (!load_search_table(frames))
 		build_search_table(frames);
 	return frames;
@@ -171,58 +174,59 @@ void eh_frame_destroy(struct eh_frame *frames)
 
 size_t eh_frame_bytes(const struct eh_frame *frames)
 {
-	return frames->rows->len * sizeof(struct row);
+	return frames->rows->len * sizeof(struct fde_row);
 }
 
-static const struct row *last_row_at_or_below(const struct eh_frame *frames, uint64_t address)
+static const struct fde_row *last_row_at_or_below(const struct eh_frame *frames, uint64_t address)
 {
 	guint low = 0, high = frames->rows->len;
 
 	while (low < high) {
 		guint middle = low + (high - low) / 2;
 
-		if (frames->base + g_array_index(frames->rows, struct row, middle).code <= address)
+		if (frames->base + g_array_index(frames->rows, struct fde_row, middle).code <=
+		    address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low ? &g_array_index(frames->rows, struct row, low - 1) : NULL;
+	return low ? &g_array_index(frames->rows, struct fde_row, low - 1) : NULL;
 }
 
 /* Returns the size of the CIE or FDE at `address`, or 0 if it does not fit. */
-static size_t read_entry(const struct eh_frame *frames, uint64_t address, uint8_t *buffer,
-			 size_t capacity)
+static size_t read_cfi_entry(const struct eh_frame *frames, uint64_t address, uint8_t *buffer,
+			     size_t capacity)
 {
-	struct extent extent = elf_layout_extent(frames->layout, address);
+	struct elf_part part = elf_layout_part(frames->layout, address);
 	uint32_t length;
 
-	if (!extent.size || !read_at(frames->fd, &length, sizeof(length), extent.offset))
+	if (!part.size || !read_at(frames->fd, &length, sizeof(length), part.offset))
 		return 0;
 
 	size_t size = length + sizeof(length);
 
-	return size <= capacity && read_at(frames->fd, buffer, size, extent.offset) ? size : 0;
+	return size <= capacity && read_at(frames->fd, buffer, size, part.offset) ? size : 0;
 }
 
 bool eh_frame_find(const struct eh_frame *frames, uint64_t address,
 		   struct frame_description *description)
 {
-	const struct row *row = last_row_at_or_below(frames, address);
+	const struct fde_row *row = last_row_at_or_below(frames, address);
 
 	if (!row)
 		return false;
 
 	uint64_t entry = frames->base + row->entry, back, augmentation;
-	size_t size = read_entry(frames, entry, description->fde, sizeof(description->fde));
+	size_t size = read_cfi_entry(frames, entry, description->fde, sizeof(description->fde));
 	struct byte_reader fde = {description->fde, description->fde + size};
 	struct fde_format format;
 	Dwarf_CIE cie;
 
 	if (!skip_bytes(&fde, 4) || !read_fixed(&fde, 4, &back))
 		return false;
-	size = read_entry(frames, entry + 4 - back, description->cie, sizeof(description->cie));
+	size = read_cfi_entry(frames, entry + 4 - back, description->cie, sizeof(description->cie));
 	if (!parse_cie(frames, description->cie, size, &cie, &format) ||
-	    cie.code_alignment_factor != 1 ||
+	    cie.code_alignment_factor != INSTRUCTION_ALIGNMENT ||
 	    !read_pointer(frames, &fde, format.encoding, entry + ENTRY_HEADER_SIZE,
 			  &description->start) ||
 	    !read_pointer(frames, &fde, format.encoding, 0, &description->size))

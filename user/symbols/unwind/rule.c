@@ -17,16 +17,6 @@ struct reduction {
 	size_t depth;
 };
 
-/* The index in a snapshot of a DWARF register, or -1. */
-static int register_index(const struct frame_description *description, uint64_t column)
-{
-	static const uint8_t i386[] = {0, 2, 1, 3, REGISTER_SP, REGISTER_BP, 4, 5, REGISTER_IP};
-
-	if (description->is_32_bit)
-		return column < G_N_ELEMENTS(i386) ? i386[column] : -1;
-	return column < REGISTER_COUNT ? (int)column : -1;
-}
-
 static bool push(struct reduction *reduction, int base, uint64_t offset)
 {
 	if (base < 0 || reduction->depth == G_N_ELEMENTS(reduction->stack))
@@ -39,7 +29,7 @@ static bool push(struct reduction *reduction, int base, uint64_t offset)
 /* A PLT's expression uses the low bits of ip, which loading does not change. */
 static bool push_register(struct reduction *reduction, uint64_t column, uint64_t offset)
 {
-	int index = register_index(reduction->description, column);
+	int index = processor_register(column, reduction->description->is_32_bit);
 
 	if (index == REGISTER_IP)
 		return push(reduction, BASE_ZERO, reduction->address + offset);
@@ -89,7 +79,7 @@ static bool combine(struct term *left, const struct term *right, uint8_t operati
 	}
 }
 
-static bool apply(struct reduction *reduction, const Dwarf_Op *op)
+static bool apply_operation(struct reduction *reduction, const Dwarf_Op *op)
 {
 	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
 		return push(reduction, BASE_ZERO, op->atom - DW_OP_lit0);
@@ -126,7 +116,7 @@ static bool reduce(struct reduction *reduction, const Dwarf_Op *ops, size_t coun
 {
 	reduction->depth = 0;
 	for (size_t i = 0; i < count; i++)
-		if (!apply(reduction, &ops[i]))
+		if (!apply_operation(reduction, &ops[i]))
 			return false;
 	if (!reduction->depth)
 		return false;
@@ -141,13 +131,13 @@ static void add_change(struct rule *rule, int index, struct term value)
 }
 
 /*
- * libdw does not tell "undefined" from "not mentioned", and some versions leave rbx out of the
- * callee-saved registers. So a register without a rule keeps its value.
+ * libdw does not tell "undefined" from "not mentioned", and some versions leave one of the
+ * callee-saved registers out. So a register without a rule keeps its value.
  */
 static enum rule_kind add_register(struct rule *rule, struct reduction *reduction,
 				   Dwarf_Frame *frame, unsigned column)
 {
-	int index = register_index(reduction->description, column);
+	int index = processor_register(column, reduction->description->is_32_bit);
 	Dwarf_Op buffer[3], *ops;
 	struct term value;
 	size_t count;
@@ -176,7 +166,7 @@ static enum rule_kind read_row(struct rule *rule, struct reduction *reduction, D
 	Dwarf_Op *ops;
 	size_t count;
 
-	if (register_index(description, description->return_column) != REGISTER_IP ||
+	if (processor_register(description->return_column, description->is_32_bit) != REGISTER_IP ||
 	    dwarf_frame_cfa(frame, &ops, &count) != 0 ||
 	    !reduce(reduction, ops, count, &rule->cfa) || rule->cfa.base == BASE_CFA)
 		return RULE_NONE;
@@ -192,13 +182,17 @@ static void read_go_frame(struct rule *rule, const struct go_frame *frame)
 		rule->kind = RULE_OUTERMOST;
 	} else if (!frame->switches_stack) {
 		rule->kind = RULE_KNOWN;
-		rule->cfa =
-			(struct term){.base = REGISTER_SP, .offset = (int32_t)(frame->size + 8)};
+		rule->cfa = (struct term){.base = REGISTER_SP,
+					  .offset = (int32_t)(frame->size - RETURN_ADDRESS_OFFSET)};
 		add_change(rule, REGISTER_IP,
-			   (struct term){.base = BASE_CFA, .offset = -8, .load = true});
+			   (struct term){.base = BASE_CFA,
+					 .offset = RETURN_ADDRESS_OFFSET,
+					 .load = true});
 		if (frame->size)
-			add_change(rule, REGISTER_BP,
-				   (struct term){.base = BASE_CFA, .offset = -16, .load = true});
+			add_change(rule, REGISTER_FP,
+				   (struct term){.base = BASE_CFA,
+						 .offset = GO_FRAME_POINTER_OFFSET,
+						 .load = true});
 	}
 }
 

@@ -1,6 +1,7 @@
 /* How to find the caller's registers from one address of code. */
 #pragma once
 
+#include "arch/processor.h"
 #include "symbols/symbols.h"
 #include "symbols/unwind/eh_frame.h"
 
@@ -27,9 +28,17 @@ struct rule {
 	bool is_signal; /* its caller was interrupted, and made no call */
 	bool is_entry;	/* at the file's entry point: the start, if nothing is beyond it */
 	uint8_t changed_count;
-	uint8_t changed[REGISTER_COUNT + 3]; /* sp only if it is not the CFA; padded to a word */
+	uint8_t changed[(REGISTER_COUNT + 3) / 4 * 4]; /* sp only if it is not the CFA */
 	struct term cfa;
 	struct term values[REGISTER_COUNT]; /* one for each of `changed` */
+};
+
+/* What is known of one address of code. */
+struct code_site {
+	const struct rule *rule; /* null while the file cannot be read */
+	uint32_t location;	 /* 0 until a stack holds it */
+	bool starts_function;
+	struct code_hints hints;
 };
 
 /* Returns whether a function starts at the address. */

@@ -3,9 +3,6 @@
 #include <glib.h>
 
 #define LOWEST_ADDRESS 0x10000
-#define USER_SPACE_END (UINT64_C(1) << 56)
-/* A lazy PLT stub pushes up to two words above its return address. */
-#define GUESSED_SLOTS 3
 
 /*
  * A register is not fetched until a rule needs it, so that the result is seen to depend only on
@@ -17,10 +14,10 @@ struct value {
 	uint64_t at; /* the value, the register of the snapshot, or the address */
 };
 
-struct walk {
+struct unwinder {
 	const struct stack_snapshot *snapshot;
 	const struct code_finder *finder;
-	struct frame *frames;
+	struct raw_frame *frames;
 	struct unwound *result;
 	unsigned word_size;
 	struct value registers[REGISTER_COUNT];
@@ -46,12 +43,12 @@ static void depend_on(struct unwound *result, uint64_t input)
 		result->inputs[result->input_count++] = input;
 }
 
-static const uint8_t *find_word(const struct walk *walk, uint64_t address)
+static const uint8_t *find_word(const struct unwinder *walk, uint64_t address)
 {
 	return snapshot_bytes(walk->snapshot, address, walk->word_size);
 }
 
-static bool read_word(struct walk *walk, uint64_t address, uint64_t *word)
+static bool read_stack_word(struct unwinder *walk, uint64_t address, uint64_t *word)
 {
 	const uint8_t *bytes = find_word(walk, address);
 
@@ -68,11 +65,11 @@ static bool read_word(struct walk *walk, uint64_t address, uint64_t *word)
 }
 
 /* Afterwards the value is known. */
-static bool fetch(struct walk *walk, struct value *value)
+static bool fetch(struct unwinder *walk, struct value *value)
 {
 	uint64_t word = value->at;
 
-	if (value->source == VALUE_IN_MEMORY && !read_word(walk, value->at, &word))
+	if (value->source == VALUE_IN_MEMORY && !read_stack_word(walk, value->at, &word))
 		return false;
 	if (value->source == VALUE_IN_REGISTER) {
 		word = walk->snapshot->registers[value->at];
@@ -83,7 +80,8 @@ static bool fetch(struct walk *walk, struct value *value)
 	return true;
 }
 
-static bool evaluate(struct walk *walk, const struct term *term, uint64_t cfa, struct value *value)
+static bool evaluate(struct unwinder *walk, const struct term *term, uint64_t cfa,
+		     struct value *value)
 {
 	if (term->base != BASE_CFA) {
 		struct value *base = &walk->registers[term->base];
@@ -101,7 +99,7 @@ static bool evaluate(struct walk *walk, const struct term *term, uint64_t cfa, s
 	return true;
 }
 
-static bool step_by_rule(struct walk *walk, const struct rule *rule)
+static bool step_by_rule(struct unwinder *walk, const struct rule *rule)
 {
 	struct value *sp = &walk->registers[REGISTER_SP], cfa, values[REGISTER_COUNT];
 
@@ -119,25 +117,25 @@ static bool step_by_rule(struct walk *walk, const struct rule *rule)
 	return sp->source == VALUE_KNOWN || fetch(walk, sp);
 }
 
-static void return_through(struct walk *walk, uint64_t slot)
+static void return_through(struct unwinder *walk, uint64_t slot)
 {
 	walk->registers[REGISTER_IP] = in_memory(slot);
 	walk->registers[REGISTER_SP] = known(slot + walk->word_size);
 }
 
-static bool step_by_frame_pointer(struct walk *walk)
+static bool step_by_frame_pointer(struct unwinder *walk)
 {
-	struct value *bp = &walk->registers[REGISTER_BP];
+	struct value *fp = &walk->registers[REGISTER_FP];
 
-	if (!fetch(walk, bp) || bp->at < walk->registers[REGISTER_SP].at ||
-	    bp->at % walk->word_size)
+	if (!fetch(walk, fp) || fp->at < walk->registers[REGISTER_SP].at ||
+	    fp->at % walk->word_size)
 		return false;
-	return_through(walk, bp->at + walk->word_size);
-	*bp = in_memory(bp->at);
+	return_through(walk, fp->at + walk->word_size);
+	*fp = in_memory(fp->at);
 	return true;
 }
 
-static const struct rule *rule_of(const struct frame *frame)
+static const struct rule *rule_of(const struct raw_frame *frame)
 {
 	static const struct rule no_rule = {RULE_NONE};
 
@@ -148,12 +146,12 @@ static const struct rule *rule_of(const struct frame *frame)
  * No call precedes the code that a signal handler or a coroutine returns to, so the byte before is
  * not its own.
  */
-static void notice_trampoline(const struct walk *walk, struct frame *frame)
+static void notice_trampoline(const struct unwinder *walk, struct raw_frame *frame)
 {
-	if (!frame->site || (frame->site->ends_call && !rule_of(frame)->is_signal))
+	if (!frame->site || (frame->site->hints.ends_call && !rule_of(frame)->is_signal))
 		return;
 
-	struct frame exact = {.address = frame->address + 1};
+	struct raw_frame exact = {.address = frame->address + 1};
 
 	walk->finder->find(walk->finder->context, &exact);
 	exact.is_planted = !rule_of(&exact)->is_signal;
@@ -162,18 +160,18 @@ static void notice_trampoline(const struct walk *walk, struct frame *frame)
 }
 
 /* Adds the frame that ip is in now. */
-static bool enter_caller(struct walk *walk, bool was_interrupted)
+static bool enter_caller(struct unwinder *walk, bool was_interrupted)
 {
 	struct value *ip = &walk->registers[REGISTER_IP];
 
 	if (walk->result->count == UNWIND_MAX_FRAMES || !fetch(walk, ip) ||
-	    ip->at < LOWEST_ADDRESS || ip->at >= USER_SPACE_END || find_word(walk, ip->at))
+	    ip->at < LOWEST_ADDRESS || ip->at >= USER_ADDRESS_END || find_word(walk, ip->at))
 		return false;
 
-	struct frame *frame = &walk->frames[walk->result->count++];
+	struct raw_frame *frame = &walk->frames[walk->result->count++];
 
 	/* After a call that never returns, the next byte is another function's. */
-	*frame = (struct frame){.address = ip->at - !was_interrupted};
+	*frame = (struct raw_frame){.address = ip->at - !was_interrupted};
 	walk->finder->find(walk->finder->context, frame);
 	if (!was_interrupted)
 		notice_trampoline(walk, frame);
@@ -181,10 +179,10 @@ static bool enter_caller(struct walk *walk, bool was_interrupted)
 }
 
 /* Goes on from the last frame, and tells whether it reached the thread's start. */
-static bool walk_outwards(struct walk *walk)
+static bool walk_outwards(struct unwinder *walk)
 {
 	for (;;) {
-		const struct frame *frame = &walk->frames[walk->result->count - 1];
+		const struct raw_frame *frame = &walk->frames[walk->result->count - 1];
 		const struct rule *rule = rule_of(frame);
 
 		if (rule->kind == RULE_OUTERMOST)
@@ -203,7 +201,7 @@ static bool walk_outwards(struct walk *walk)
 	}
 }
 
-static void return_to_leaf(struct walk *walk)
+static void return_to_leaf(struct unwinder *walk)
 {
 	for (unsigned i = 0; i < REGISTER_COUNT; i++)
 		walk->registers[i] = (struct value){VALUE_IN_REGISTER, 0, i};
@@ -211,7 +209,7 @@ static void return_to_leaf(struct walk *walk)
 	walk->result->count = 1;
 }
 
-static bool walk_from_leaf(struct walk *walk)
+static bool walk_from_leaf(struct unwinder *walk)
 {
 	return_to_leaf(walk);
 	return walk_outwards(walk);
@@ -221,41 +219,41 @@ static bool walk_from_leaf(struct walk *walk)
  * A leaf without CFI may have no frame. A word near sp is taken for its return address only if it
  * follows a call, and leads all the way to the thread's start.
  */
-static bool walk_from_frameless_leaf(struct walk *walk)
+static bool walk_from_frameless_leaf(struct unwinder *walk)
 {
-	const struct frame *caller = &walk->frames[1];
+	const struct raw_frame *caller = &walk->frames[1];
 
-	for (uint64_t slot = 0; slot < GUESSED_SLOTS; slot++) {
+	for (uint64_t slot = 0; slot < RETURN_ADDRESS_SLOTS; slot++) {
 		return_to_leaf(walk);
 		return_through(walk, walk->registers[REGISTER_SP].at + slot * walk->word_size);
-		if (enter_caller(walk, false) && caller->site && caller->site->ends_call &&
+		if (enter_caller(walk, false) && caller->site && caller->site->hints.ends_call &&
 		    walk_outwards(walk))
 			return true;
 	}
 	return false;
 }
 
-static bool walk_all(struct walk *walk)
+static bool walk_all(struct unwinder *walk)
 {
-	const struct frame *leaf = &walk->frames[0];
+	const struct raw_frame *leaf = &walk->frames[0];
 
 	if (rule_of(leaf)->kind != RULE_NONE)
 		return walk_from_leaf(walk);
-	if (!(leaf->site && leaf->site->is_frameless) && walk_from_leaf(walk))
+	if (!(leaf->site && leaf->site->hints.is_frameless) && walk_from_leaf(walk))
 		return true;
 	return walk_from_frameless_leaf(walk) || walk_from_leaf(walk);
 }
 
 void walk_stack(const struct stack_snapshot *snapshot, const struct code_finder *finder,
-		struct frame frames[UNWIND_MAX_FRAMES], struct unwound *result)
+		struct raw_frame frames[UNWIND_MAX_FRAMES], struct unwound *result)
 {
-	struct walk walk = {snapshot, finder, frames, result,
-			    .word_size = finder->is_32_bit ? 4 : 8};
+	struct unwinder walk = {snapshot, finder, frames, result,
+				.word_size = finder->is_32_bit ? 4 : 8};
 
 	result->repeatable = true;
 	result->input_count = 0;
-	frames[0] =
-		(struct frame){.address = snapshot->registers[REGISTER_IP] - snapshot->in_syscall};
+	frames[0] = (struct raw_frame){.address = snapshot->registers[REGISTER_IP] -
+						  snapshot->in_syscall};
 	finder->find(finder->context, &frames[0]);
 	result->truncated = !walk_all(&walk);
 }

@@ -1,25 +1,25 @@
 /* Follows a stack snapshot from frame to frame. It does no I/O of its own. */
 #pragma once
 
-#include "symbols/unwind/site.h"
+#include "symbols/unwind/rule.h"
 
 struct module;
 
-struct frame {
-	uint64_t address;      /* within the instruction that was running */
-	struct module *module; /* null for JIT code */
-	uint64_t offset;       /* in the module's file */
-	struct site *site;     /* null for unknown code, and past the limit of sites */
-	bool is_planted;       /* returned to at its first byte, as makecontext() arranges */
+struct raw_frame {
+	uint64_t address;	/* within the instruction that was running */
+	struct module *module;	/* null for JIT code */
+	uint64_t offset;	/* in the module's file */
+	struct code_site *site; /* null for unknown code, and past the limit of sites */
+	bool is_planted;	/* returned to at its first byte, as makecontext() arranges */
 };
 
 struct code_finder {
 	void *context;
 	/* Fills in the rest of a frame from its address. */
-	void (*find)(void *context, struct frame *frame);
+	void (*find)(void *context, struct raw_frame *frame);
 	bool is_32_bit;
 };
 
 /* Fills in all of `result` but its locations, and as many `frames` as it counts. */
 void walk_stack(const struct stack_snapshot *snapshot, const struct code_finder *finder,
-		struct frame frames[UNWIND_MAX_FRAMES], struct unwound *result);
+		struct raw_frame frames[UNWIND_MAX_FRAMES], struct unwound *result);

@@ -17,7 +17,6 @@
 #define SIGKILL 9
 #define SIGSEGV 11
 #define SEND_SIG_PRIV 1 /* in place of a siginfo, from the kernel itself */
-#define LIST_POISON 0xdead000000000100
 #define MINOR_BITS 20
 
 typedef struct {
@@ -32,16 +31,7 @@ typedef struct {
 	__u32 val;
 } kuid_t;
 
-typedef struct {
-	struct vdso_image *vdso_image;
-} mm_context_t;
-
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-struct pt_regs {
-	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-	unsigned long orig_ax, ip, sp;
-};
 
 struct list_head {
 	struct list_head *next;
@@ -162,13 +152,7 @@ struct percpu_counter {
 	__s32 *counters;
 };
 
-struct vdso_image {
-	void *data;
-	unsigned long size;
-};
-
 struct mm_struct {
-	mm_context_t context;
 	struct maple_tree mm_mt;
 	void *pgd;
 	struct file *exe_file;
@@ -235,16 +219,7 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
-struct thread_info {
-	__u32 status;
-};
-
-struct thread_struct {
-	unsigned long fsbase;
-};
-
 struct task_struct {
-	struct thread_info thread_info;
 	void *stack;
 	unsigned int flags;
 	struct mm_struct *mm;
@@ -265,7 +240,6 @@ struct task_struct {
 	int pagefault_disabled;
 	struct reclaim_state *reclaim_state; /* while it frees memory for an allocation */
 	struct bpf_local_storage *bpf_storage;
-	struct thread_struct thread;
 };
 
 struct bpf_iter_meta {

@@ -1,0 +1,29 @@
+/* Reading the registers and stack words that a node of the memo names. */
+#pragma once
+
+#include "page_tables.h"
+
+/*
+ * Where a node's inputs can be read, or NULL. Reading stack words where the kernel sees their page
+ * costs a fraction of a copy from user space.
+ */
+static __always_inline const void *open_inputs(struct scratch *scratch,
+					       const struct memo_node *node, __u64 mm)
+{
+	__u64 address = node->address, size = node->size;
+
+	if (!address) {
+		read_registers(user_registers(bpf_get_current_task_btf()), scratch->entries);
+		return has_plain_reads() ? (void *)as_number(scratch->bytes) : scratch->bytes;
+	}
+	if (has_plain_reads())
+		return (void *)kernel_address(mm, address);
+	if (size > MEMO_PAGE_BYTES || bpf_probe_read_user(scratch->bytes, size, (void *)address))
+		return NULL;
+	return scratch->bytes;
+}
+
+static __always_inline __u64 read_memo_input(const void *inputs, __u64 offset)
+{
+	return has_plain_reads() ? read_word((__u64)inputs + offset) : *(__u64 *)(inputs + offset);
+}

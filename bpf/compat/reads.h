@@ -1,0 +1,53 @@
+/* Reading the kernel's memory, in the fastest way that each kernel allows. */
+#pragma once
+
+#include "kernel.h"
+
+enum special_kfunc_type { KF_bpf_rdonly_cast };
+
+extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
+
+/*
+ * From 6.2 on, a cast lets a program read any kernel address with a plain load, which gives 0 if it
+ * faults. The helper takes three calls, and with return mitigations each costs more than the load.
+ */
+static __always_inline bool has_plain_reads(void)
+{
+	return bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast);
+}
+
+static __always_inline void read_kernel(void *to, __u32 size, const void *from)
+{
+	const void *word;
+
+	if ((size != sizeof(__u64) && size != sizeof(__u32)) || !has_plain_reads()) {
+		bpf_probe_read_kernel(to, size, from);
+		return;
+	}
+	/* Any structure that starts with a number will do. */
+	word = bpf_rdonly_cast(from, bpf_core_type_id_kernel(struct timespec64));
+	if (size == sizeof(__u64))
+		*(__u64 *)to = *(const __u64 *)word;
+	else
+		*(__u32 *)to = *(const __u32 *)word;
+}
+
+/* BPF_CORE_READ() reads through this. */
+#undef bpf_core_read
+#define bpf_core_read(to, size, from) read_kernel(to, size, __builtin_preserve_access_index(from))
+
+static __always_inline __u64 read_word(__u64 address)
+{
+	__u64 word;
+
+	read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/* `offset` is that of the registers in the task's kernel stack. */
+static __always_inline struct pt_regs *registers_at(struct task_struct *task, const __u64 *offset)
+{
+	if (!has_plain_reads())
+		return (struct pt_regs *)bpf_task_pt_regs(task);
+	return bpf_rdonly_cast(task->stack + *offset, bpf_core_type_id_kernel(struct pt_regs));
+}

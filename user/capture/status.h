@@ -1,0 +1,11 @@
+/* How far a recording has come. */
+#pragma once
+
+#include <stdint.h>
+
+struct recorder_status {
+	uint64_t elapsed; /* nanoseconds */
+	uint32_t processes;
+	uint64_t events, resident_bytes, lost_events, lost_stacks, dropped_marks;
+	int names_shortage; /* an errno, if names may be missing for want of something */
+};
