@@ -20,8 +20,8 @@
 	" pages=" #pages "\n"
 /* One page goes, at no known address. Its audit is due by the time that follows. */
 #define RECLAIM "count.foreign space=1 counter=1 pages=-1\nclock time=500000000\n"
-/* A turn of the collector that is late enough for its chores. */
-#define TURN(second) "work\nclock time=" #second "000000000\n"
+/* A round of the collector, late enough for its periodic work. */
+#define WORK_AT(second) "work\nclock time=" #second "000000000\n"
 
 typedef struct played {
 	int fd;
@@ -115,9 +115,9 @@ TEST(a_run_counts_as_its_faults_and_a_snapshot_as_nothing)
 TEST(each_loss_is_noted_once_with_the_events_since_the_last)
 {
 	g_auto(Played) played =
-		play(PROCESS TURN(1) "losses events=5\n",
-		     TURN(2) FAULTS(0x100000, 3) "losses events=5\n",
-		     TURN(3) "losses events=7 stacks=1\n", TURN(4) FAULTS(0x110000, 6));
+		play(PROCESS WORK_AT(1) "losses events=5\n",
+		     WORK_AT(2) FAULTS(0x100000, 3) "losses events=5\n",
+		     WORK_AT(3) "losses events=7 stacks=1\n", WORK_AT(4) FAULTS(0x110000, 6));
 	const uint64_t expected[][3] = {{5, 0, 4}, {2, 1, 3}, {0, 0, 6}};
 
 	assert_int_equal(trace_events(played.trace, CHANGE_LOSS)->len, G_N_ELEMENTS(expected));
@@ -133,7 +133,7 @@ TEST(each_loss_is_noted_once_with_the_events_since_the_last)
 
 TEST(lost_stacks_need_no_recount)
 {
-	g_auto(Played) played = play(PROCESS TURN(1) "losses stacks=3\n");
+	g_auto(Played) played = play(PROCESS WORK_AT(1) "losses stacks=3\n");
 
 	assert_int_equal(trace_summary(played.trace)->lost_stacks, 3);
 	assert_string_equal(played.requests, "");
@@ -141,16 +141,17 @@ TEST(lost_stacks_need_no_recount)
 
 TEST(a_loss_brings_a_recount_until_the_ring_has_room_for_it)
 {
-	g_auto(Played) played = play(PROCESS TURN(1) "losses events=1\n"
-						     "audit.no_room space=1\n",
-				     TURN(2) "audit.done space=1\n" TURN(3));
+	g_auto(Played) played = play(PROCESS WORK_AT(1) "losses events=1\n"
+							"audit.no_room space=1\n",
+				     WORK_AT(2) "audit.done space=1\n" WORK_AT(3));
 
 	assert_string_equal(played.requests, "list\nrecount 1\nlist\nrecount 1\n");
 }
 
 TEST(a_cpu_that_goes_offline_brings_a_recount)
 {
-	g_auto(Played) played = play("cpus online=4\n" PROCESS TURN(1) "cpus online=3\n" TURN(2));
+	g_auto(Played) played =
+		play("cpus online=4\n" PROCESS WORK_AT(1) "cpus online=3\n" WORK_AT(2));
 
 	assert_string_equal(played.requests, "list\nrecount 1\n");
 }
@@ -158,8 +159,8 @@ TEST(a_cpu_that_goes_offline_brings_a_recount)
 TEST(a_process_that_the_kernel_no_longer_lists_has_ended)
 {
 	g_auto(Played) played = play(PROCESS "process.join space=1 pid=101\n",
-				     TURN(1) "list_wanted\n"
-					     "list\nlisted pid=101\nlisted pid=101\nlist_end\n");
+				     WORK_AT(1) "list_wanted\n"
+						"list\nlisted pid=101\nlisted pid=101\nlist_end\n");
 	const struct trace_process *lost = trace_processes(played.trace)->pdata[0];
 
 	assert_string_equal(played.requests, "list\n");
@@ -174,7 +175,7 @@ TEST(marks_past_the_limit_are_lost_but_roots_are_kept)
 
 	for (int i = 0; i < MAX_MARKS + 2; i++)
 		g_string_append(lines, "mark space=1 tid=100 name=flood\n");
-	g_string_append(lines, "mark flags=1 name=root\n" TURN(1) TURN(2));
+	g_string_append(lines, "mark flags=1 name=root\n" WORK_AT(1) WORK_AT(2));
 	played = play(lines->str);
 	assert_int_equal(trace_events(played.trace, CHANGE_MARK)->len, MAX_MARKS + 1);
 	assert_string_equal(
@@ -187,8 +188,8 @@ TEST(marks_past_the_limit_are_lost_but_roots_are_kept)
 
 TEST(the_rings_order_wins_over_the_times)
 {
-	g_auto(Played) played = play(PROCESS TURN(1) "mark time=900000000 name=first\n"
-						     "mark time=800000000 name=second\n");
+	g_auto(Played) played = play(PROCESS WORK_AT(1) "mark time=900000000 name=first\n"
+							"mark time=800000000 name=second\n");
 	const struct change *second = event_at(&played, CHANGE_MARK, 1);
 
 	assert_string_equal(trace_string(played.trace, second->mark.name), "second");
@@ -208,13 +209,14 @@ TEST(the_end_does_not_wait_for_a_ring_that_keeps_filling)
 
 TEST(an_audit_goes_on_where_its_last_slice_stopped)
 {
-	g_auto(Played) played = play(
-		PROCESS FAULTS(0x100000, 3) RECLAIM
-		"audit.done space=1 reached=0x100000\n"
-		"scan_end.audit space=1 end=0x100000\n"
-		"audit.done space=1 reached=0x100000000000000\n"
-		"pages.audit space=1 start=0x100000 end=0x200000 resident=5 anon=5\n"
-		"scan_end.audit space=1 start=0x100000 end=0x100000000000000\n" TURN(1) TURN(2));
+	g_auto(Played) played =
+		play(PROCESS FAULTS(0x100000, 3) RECLAIM
+		     "audit.done space=1 reached=0x100000\n"
+		     "scan_end.audit space=1 end=0x100000\n"
+		     "audit.done space=1 reached=0x100000000000000\n"
+		     "pages.audit space=1 start=0x100000 end=0x200000 resident=5 anon=5\n"
+		     "scan_end.audit space=1 start=0x100000 end=0x100000000000000\n" WORK_AT(1)
+			     WORK_AT(2));
 	g_autofree char *lines = folded(&played, "--at end");
 
 	assert_string_equal(played.requests, "audit 1 from 0\naudit 1 from 0x100000\n");

@@ -32,7 +32,7 @@ static uint64_t read_input(const struct thread *thread, uint64_t input)
 					: thread->stack[(input - STACK_ADDRESS) / 8];
 }
 
-static uint32_t recall(const struct thread *thread, uint64_t code)
+static uint32_t look_up(const struct thread *thread, uint64_t code)
 {
 	__u64 hash = memo_root(thread->epoch, code, 0, 0, false);
 
@@ -88,12 +88,12 @@ static void many_stacks_from_one_place_are_all_kept(void **state)
 
 	for (uint32_t i = 0; i < STACKS; i++) {
 		enter(*state, i, 4, &unwound);
-		assert_int_equal(recall(*state, CODE), 0);
+		assert_int_equal(look_up(*state, CODE), 0);
 		publish(*state, &unwound, 100 + i);
 	}
 	for (uint32_t i = 0; i < STACKS; i++) {
 		enter(*state, i, 4, &unwound);
-		assert_int_equal(recall(*state, CODE), 100 + i);
+		assert_int_equal(look_up(*state, CODE), 100 + i);
 	}
 }
 
@@ -105,19 +105,19 @@ static void a_deep_stack_is_found_only_with_all_its_inputs(void **state)
 	enter(thread, UINT64_C(0x123456789abcdef), 900, &unwound);
 	publish(thread, &unwound, 42);
 	thread->stack[1]++;
-	assert_int_equal(recall(thread, CODE), 42);
-	assert_int_equal(recall(thread, CODE + 1), 0);
+	assert_int_equal(look_up(thread, CODE), 42);
+	assert_int_equal(look_up(thread, CODE + 1), 0);
 	thread->registers[REGISTER_FP]++;
-	assert_int_equal(recall(thread, CODE), 0);
+	assert_int_equal(look_up(thread, CODE), 0);
 	thread->registers[REGISTER_FP]--;
 	thread->stack[(unwound.inputs[unwound.input_count - 1] - STACK_ADDRESS) / 8]++;
-	assert_int_equal(recall(thread, CODE), 0);
+	assert_int_equal(look_up(thread, CODE), 0);
 }
 
 static void a_stack_without_inputs_is_found(void **state)
 {
 	publish(*state, &(struct unwound){0}, 42);
-	assert_int_equal(recall(*state, CODE), 42);
+	assert_int_equal(look_up(*state, CODE), 42);
 }
 
 static void a_withdrawn_stack_makes_way_for_another(void **state)
@@ -128,9 +128,9 @@ static void a_withdrawn_stack_makes_way_for_another(void **state)
 	enter(thread, 0, 100, &unwound);
 	publish(thread, &unwound, 42);
 	memo_invalidate(&(struct memo){.epoch = &thread->epoch});
-	assert_int_equal(recall(thread, CODE), 0);
+	assert_int_equal(look_up(thread, CODE), 0);
 	publish(thread, &unwound, 43);
-	assert_int_equal(recall(thread, CODE), 43);
+	assert_int_equal(look_up(thread, CODE), 43);
 }
 
 #define MEMO_TEST(name) cmocka_unit_test_setup_teardown(name, create_thread, destroy_thread)
