@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	for (; text < end && (length = perf_map_parse_line(text, end - text, size % 2, &line));
 	     text += length) {
-		struct jit_name name;
+		struct symbol_line name;
 
 		g_assert_true(length <= (size_t)(end - text) && line.start <= line.end);
 		if (line.start == line.end)
@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		g_assert_true(line.name >= text && line.name + line.name_length <= text + length);
 		g_assert_true(line.name_length <= PERF_MAP_MAX_NAME);
 		name = perf_map_split_name(&line);
-		jit_name_clear(&name);
+		symbol_line_clear(&name);
 	}
 	return 0;
 }

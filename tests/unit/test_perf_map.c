@@ -44,11 +44,11 @@ static void parses_lines_as_they_are_written(G_GNUC_UNUSED void **state)
 
 static void assert_split(const char *whole, const char *expected)
 {
-	struct jit_name name =
+	struct symbol_line name =
 		perf_map_split_name(&(struct perf_map_line){0, 1, whole, strlen(whole)});
 	g_autofree char *parts = g_strdup_printf("%s|%s|%u", name.function, name.file, name.line);
 
-	jit_name_clear(&name);
+	symbol_line_clear(&name);
 	assert_string_equal(parts, expected);
 }
 

@@ -1,6 +1,7 @@
 /* Turns stack snapshots into locations at once, and locations into names in the background. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -13,6 +14,13 @@ struct symbol_line {
 	const char *file;     /* empty if unknown */
 	uint32_t line;
 };
+
+/* For one that owns its strings. */
+static inline void symbol_line_clear(void *line)
+{
+	g_free((char *)((struct symbol_line *)line)->function);
+	g_free((char *)((struct symbol_line *)line)->file);
+}
 
 /* Where results go. It is called only from within the calls below, and chooses the ids. */
 struct symbols_sink {

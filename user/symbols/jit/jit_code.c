@@ -194,13 +194,12 @@ static void name_site(struct jit_code *jit, struct jit_site *site, const struct 
 		      uint32_t line_number)
 {
 	const struct symbols_sink *sink = jit->set->sink;
-	struct jit_name name = perf_map_split_name(line);
+	struct symbol_line name = perf_map_split_name(line);
 
-	sink->lines(sink->context, site->location,
-		    &(struct symbol_line){name.function, name.file, name.line}, 1);
+	sink->lines(sink->context, site->location, &name, 1);
 	site->line = line_number;
 	site->name_hash = hash_name(line);
-	jit_name_clear(&name);
+	symbol_line_clear(&name);
 }
 
 static void apply_line(struct jit_code *jit, const struct perf_map_line *line)

@@ -1,9 +1,7 @@
 /* Parses perf maps: lines of "START SIZE name", the numbers in hexadecimal. It does no I/O. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "symbols/symbols.h"
 
 #define PERF_MAP_MAX_NAME 1024
 
@@ -23,11 +21,5 @@ size_t perf_map_parse_line(const char *text, size_t size, bool is_whole,
 /* Whether it is one of the stubs by which Python names a call, without a frame pointer. */
 bool perf_map_is_python_stub(const struct perf_map_line *line);
 
-struct jit_name {
-	char *function, *file;
-	uint32_t line;
-};
-
 /* Takes apart the names of V8 and Python, which hold a source file. Others stay whole. */
-struct jit_name perf_map_split_name(const struct perf_map_line *line);
-void jit_name_clear(struct jit_name *name);
+struct symbol_line perf_map_split_name(const struct perf_map_line *line);

@@ -25,25 +25,17 @@ struct debug_lines {
 	GHashTable *units; /* those that were needed so far */
 };
 
-static void source_line_clear(void *data)
-{
-	struct source_line *line = data;
-
-	g_free(line->function);
-	g_free(line->file);
-}
-
 GArray *source_lines_create(void)
 {
-	GArray *lines = g_array_new(false, false, sizeof(struct source_line));
+	GArray *lines = g_array_new(false, false, sizeof(struct symbol_line));
 
-	g_array_set_clear_func(lines, source_line_clear);
+	g_array_set_clear_func(lines, symbol_line_clear);
 	return lines;
 }
 
 void source_lines_add(GArray *lines, char *function, char *file, uint32_t line)
 {
-	struct source_line added = {function, file, line};
+	struct symbol_line added = {function, file, line};
 
 	g_array_append_val(lines, added);
 }

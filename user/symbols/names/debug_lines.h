@@ -1,16 +1,10 @@
 /* Source lines and inlined calls, from DWARF. */
 #pragma once
 
-#include <glib.h>
-
 #include "symbols/names/symbol_table.h"
+#include "symbols/symbols.h"
 
-/* Either string may be null. */
-struct source_line {
-	char *function, *file;
-	uint32_t line;
-};
-
+/* Of struct symbol_line, whose strings may be null here. */
 GArray *source_lines_create(void);
 /* Takes over the strings. */
 void source_lines_add(GArray *lines, char *function, char *file, uint32_t line);
