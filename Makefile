@@ -49,8 +49,8 @@ $(BUILD)/%.o: %.c | $(BUILD)/packages-checked
 $(filter $(BUILD)/user/capture/%,$(OBJECTS)): | $(SKELETON)
 
 # The compiler's list of dependencies does not have what .incbin reads.
-$(addsuffix /user/report/assets/assets.o,$(BUILD) $(BUILD)/sanitized $(BUILD)/fuzz): \
-	$(wildcard user/report/assets/*)
+$(addsuffix /user/report/html/assets.o,$(BUILD) $(BUILD)/sanitized $(BUILD)/fuzz): \
+	$(wildcard user/report/html/assets/*)
 
 $(BUILD)/tracer.bpf.o: bpf/tracer.bpf.c | $(BUILD)/packages-checked
 	$(call step,Compiling the tracer)

@@ -5,8 +5,8 @@
 FILES ?= $(wildcard $(shell git -c safe.directory='*' ls-files --cached --others --exclude-standard \
 	-- $(PATHS) 2>/dev/null))
 # In parts, so that each stays far from a suite's time limit.
-LINT_SUITES := $(foreach part,tests user/report,"make -k lint PATHS=$(part)") \
-	"make -k lint PATHS=':!tests :!user/report'"
+LINT_SUITES := $(foreach part,tests user/query user/report,"make -k lint PATHS=$(part)") \
+	"make -k lint PATHS=':!tests :!user/query :!user/report'"
 C_FILES = $(filter %.c %.h %.cc,$(FILES))
 SHELL_FILES = $(shell grep -lE '^.!/(usr/bin/env |bin/)(ba)?sh$$|^. shellcheck shell=' $(FILES) /dev/null)
 PYTHON_FILES = $(filter %.py,$(FILES))
@@ -17,7 +17,7 @@ on_any = $(if $(strip $(2)),@$(1) $(2))
 tidy = @printf '%s\n' $(1) | xargs -rP$(shell nproc) -I{} .ci/tidy {} $(2)
 
 LINTERS := lint-format lint-tidy lint-tidy-bpf lint-shell lint-python lint-javascript \
-	lint-portability
+	lint-portability lint-layers
 .PHONY: lint $(LINTERS)
 lint: $(LINTERS)
 	$(if $(strip $(FILES)),,$(error no file to check; outside a git checkout, set FILES))
@@ -34,6 +34,9 @@ lint-tidy-bpf:
 lint-portability:
 	$(call on_any,.ci/portability,$(filter bpf/% include/% user/%,$(C_FILES)))
 
+lint-layers:
+	$(call on_any,.ci/layers,$(filter user/%,$(C_FILES)))
+
 lint-shell:
 	$(call on_any,shellcheck,$(SHELL_FILES))
 
@@ -43,4 +46,4 @@ lint-python:
 # Debian's eslint needs NODE_PATH under a Node that is not Debian's.
 lint-javascript:
 	$(call on_any,NODE_PATH=/usr/share/nodejs eslint --format unix,$(filter user/%.js,$(FILES)))
-	$(if $(filter user/%.js,$(FILES)),@tsc --project user/report/assets)
+	$(if $(filter user/%.js,$(FILES)),@tsc --project user/report/html/assets)

@@ -60,7 +60,7 @@ $(BUILD)/tests/live/workloads/32/%: tests/live/workloads/%.c $(WORKLOAD_SUPPORT)
 FORMAT_SCRIPTS := $(wildcard tests/formats/test_*.py)
 FORMAT_PROGRAMS := $(BUILD)/rssblame $(BUILD)/tests/formats/make_trace
 
-$(BUILD)/tests/formats/make_trace: %: %.o $(filter $(BUILD)/user/trace/%,$(OBJECTS))
+$(BUILD)/tests/formats/make_trace: %: %.o $(filter $(addprefix $(BUILD)/user/,trace/% containers/%),$(OBJECTS))
 	$(CC) $^ $(LDLIBS) -o $@
 
 # With OTHER_CLANG, the program is built again with a tracer from that compiler. The verifier judges

@@ -7,7 +7,7 @@ $(BUILD)/tests/bench/loads: tests/bench/programs/loads.c
 	$(CC) $(WORKLOAD_FLAGS) $< -o $@
 
 $(BUILD)/tests/bench/replay: $(BUILD)/tests/bench/programs/replay.o \
-		$(filter $(addprefix $(BUILD)/user/,report/% trace/% ledger/%),$(OBJECTS))
+		$(filter $(addprefix $(BUILD)/user/,query/% text/% trace/% ledger/% containers/%),$(OBJECTS))
 	$(CC) $^ $(LDLIBS) -o $@
 
 # The workloads run as root under every tool, though rssblame would run them as sudo's caller.

@@ -72,10 +72,11 @@ class PageTest(BrowserTest):
         return summed(self.read()[0].sites)
 
     def assert_equals_command(self, *views: dict[str, object]) -> None:
-        """In the made-up traces, a stack's call site is its last frame."""
+        """In the made-up traces, a stack's call site is its last frame, or a whole process."""
         for reading in self.read(*views):
             stacks = stacks_of(reading.command)
-            leaves = summed((frames[-1], size) for frames, size in stacks.items())
+            first = 0 if "--by process" in reading.command else -1
+            leaves = summed((" ".join(frames[first:]), size) for frames, size in stacks.items())
             self.assertEqual(reading.total, stacks.total(), reading.command)
             self.assertEqual(summed(reading.sites), leaves, reading.command)
 
@@ -84,23 +85,26 @@ class Figures(PageTest):
     def test_every_metric_and_grouping_equals_the_command_line(self) -> None:
         self.open_report(trace("disorder"))
         dice = random.Random(1)
-        stops = range(len(self.embedded()["stops"]))
+        snapshots = range(1 + max(moment["snapshot"] for moment in self.embedded()["moments"]))
         views = []
         for metric, by, _ in itertools.product(METRICS, GROUPINGS, range(3)):
-            first, last = sorted(dice.sample(stops, 2))
+            first, last = sorted(dice.sample(snapshots, 2))
             views.append({"metric": metric, "by": by, "at": last, "from": first, "to": last,
                           "kinds": dice.choice([7, 7, 1, 6]),
                           "process": dice.choice([-1, -1, 0, 1, 2, 3])})
         self.assert_equals_command(*views)
         self.assertGreater(len({reading.total for reading in self.read(*views[::5])}), 10)
 
-    def test_named_moments_are_exact_stops(self) -> None:
+    def test_named_moments_are_exact(self) -> None:
         self.open_report(trace("story"))
         moments = self.embedded()["moments"]
         self.assertEqual({moment["name"] for moment in moments},
-                         {"start", "@warm", "peak", "oom", "@done", "end", "exit"})
-        self.assert_equals_command(*({"at": moment["stop"], "process": moment["process"]}
-                                     for moment in moments))
+                         {"start", "@warm", "peak", "oom", "@done", "end", "exit",
+                          "virtual peak", "before start"})
+        self.assert_equals_command(*(
+            {"at": moment["snapshot"], "process": moment["process"],
+             "metric": "virtual" if moment["name"] == "virtual peak" else "resident"}
+            for moment in moments))
 
     def test_every_frame_equals_the_command_line(self) -> None:
         self.open_report(trace("disorder"), "--metric", "growth", "--from", "@lap")

@@ -4,20 +4,19 @@
 
 FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZERS := $(FUZZ_NAMES:%=$(BUILD)/fuzz/fuzz_%)
-FUZZ_SOURCES := $(filter user/arch/% user/ledger/% user/trace/% user/report/% %/perf_map.c,$(SOURCES)) \
-	tests/unit/trace_builder.c tests/fuzz/trace_input.c
+FUZZ_SOURCES := $(filter-out $(addprefix user/,cli/% capture/% resolve/% symbols/%),$(SOURCES)) \
+	user/symbols/jit/perf_map.c tests/unit/trace_builder.c tests/fuzz/trace_input.c
 FUZZ_OPTIONS := -dict=tests/fuzz/words.dict -timeout=60 -rss_limit_mb=2048 -verbosity=0 \
 	-print_funcs=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/
 FUZZ_RUNS ?= $(if $(LONG),50000,5000)
 FUZZ_SUITES = $(foreach fuzzer,$(FUZZERS),"$(fuzzer) -seed=1 -runs=$(FUZZ_RUNS) $(FUZZ_OPTIONS)")
 FUZZ_SECONDS ?= 600
 
-# With the usual limits, the few inputs that describe huge work would take all of the time.
 $(BUILD)/fuzz/%.o: %.c | $(BUILD)/packages-checked
 	$(call step,Compiling the fuzzers)
 	@mkdir -p $(@D)
 	$(CLANG) $(CPPFLAGS) -Itests/unit -std=gnu11 -O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link \
-		-DBASE_STEPS=20000 -MD -MP -c $< -o $@
+		-MD -MP -c $< -o $@
 
 $(BUILD)/fuzz/all.a: $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.o)
 	$(RM) $@

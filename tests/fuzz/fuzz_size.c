@@ -1,6 +1,6 @@
 /* SIZE. What size_text() prints for a size must read as nearly that size again. */
 #include "fuzz.h"
-#include "report/text/units.h"
+#include "text/units.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,6 +1,6 @@
 /* The parser of suppression files, and matching with what it accepts. */
 #include "fuzz.h"
-#include "report/stacks/suppressions.h"
+#include "query/stacks/suppressions.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

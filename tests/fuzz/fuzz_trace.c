@@ -1,10 +1,10 @@
 /* The trace reader, the replay, and every command that reads a trace. */
 #include "fuzz.h"
 #include "report/formats/format.h"
-#include "report/history/history.h"
-#include "report/info/info.h"
-#include "report/maps/maps.h"
-#include "report/timeline/timeline.h"
+#include "report/history/writers.h"
+#include "report/info.h"
+#include "report/maps/writers.h"
+#include "report/timeline/writers.h"
 #include "trace_builder.h"
 #include "trace_input.h"
 
@@ -12,6 +12,7 @@ struct run {
 	const struct plan *plan;
 	struct trace *trace;
 	const struct selection *selection;
+	struct instants *instants;
 	const struct selection_spec *spec;
 	FILE *out;
 };
@@ -51,7 +52,16 @@ static void run_report(const struct run *run, const struct report_format *format
 			      .kinds = is_on(run, 1),
 			      .filter = filter,
 			      .per_process = format->per_process};
-	g_autoptr(Result) result = NULL;
+	g_autoptr(Replay) replay = replay_create(run->trace, run->selection);
+	struct report report = {run->trace,
+				run->selection,
+				run->instants,
+				run->spec,
+				&filters,
+				&query,
+				.top = is_on(run, 2),
+				.diff = is_on(run, 3) && query.metric == METRIC_GROWTH};
+	void *observed = NULL;
 
 	if (query.metric == METRIC_RESIDENT || query.metric == METRIC_VIRTUAL) {
 		query.at = instant_of(plan->instants);
@@ -59,21 +69,20 @@ static void run_report(const struct run *run, const struct report_format *format
 		query.from = instant_of(plan->instants / 16);
 		query.to = instant_of(plan->instants);
 	}
-	result = query_run(run->trace, run->selection, &query, NULL);
-	if (!result)
+	report.result = query_observe(replay, run->instants, &query, NULL);
+	if (!report.result ||
+	    (format->observe && !(observed = format->observe(&report, replay, NULL))) ||
+	    !replay_run(replay, NULL))
 		return;
-	if (result->metric == METRIC_RESIDENT && !filter && !query.kinds)
-		check_sum(result);
-	format->write(&(struct report){run->trace, run->selection, run->spec, &filters, &query,
-				       result, is_on(run, 2),
-				       is_on(run, 3) && query.metric == METRIC_GROWTH},
-		      run->out, NULL);
+	if (report.result->metric == METRIC_RESIDENT && !filter && !query.kinds)
+		check_sum(report.result);
+	format->write(&report, observed, run->out, NULL);
 }
 
 static void run_info(const struct run *run)
 {
-	(is_on(run, 0) ? info_write_json : info_write_text)(run->trace, run->selection, run->out,
-							    NULL);
+	if (instants_find(run->instants, NULL))
+		(is_on(run, 0) ? info_write_json : info_write_text)(run->instants, run->out);
 }
 
 static void run_history(const struct run *run)
@@ -92,13 +101,12 @@ static void run_maps(const struct run *run)
 	g_autoptr(Maps) maps = NULL;
 	struct instant at;
 
-	if (time_resolve(run->trace, run->selection, &spec, TIME_END, &at, NULL))
+	if (time_resolve(run->instants, &spec, TIME_END, &at, NULL))
 		maps = maps_create(run->trace, run->selection, at, is_on(run, 1), NULL);
 	if (maps && is_on(run, 0))
-		maps_write_json(maps, run->out, NULL);
+		maps_write_json(maps, run->out);
 	else if (maps)
-		maps_write_text(maps, run->plan->by % (MAPS_DEVICE + 1), is_on(run, 2), run->out,
-				NULL);
+		maps_write_text(maps, run->plan->by % (MAPS_DEVICE + 1), is_on(run, 2), run->out);
 }
 
 static void run_timeline(const struct run *run)
@@ -117,11 +125,9 @@ static void run_command(const struct run *run)
 {
 	static void (*const views[])(const struct run *) = {run_info, run_history, run_maps,
 							    run_timeline};
-	unsigned formats = 0, choice;
+	size_t formats = report_format_count;
+	size_t choice = run->plan->command % (formats + G_N_ELEMENTS(views));
 
-	while (report_formats[formats].name)
-		formats++;
-	choice = run->plan->command % (formats + G_N_ELEMENTS(views));
 	if (choice < formats)
 		run_report(run, &report_formats[choice]);
 	else
@@ -144,10 +150,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct selection_spec *spec =
 		trace ? &specs[plan->selection % G_N_ELEMENTS(specs)] : NULL;
 	g_autoptr(Selection) selection = trace ? selection_create(trace, spec, NULL) : NULL;
+	g_auto(Instants) instants = {.trace = trace, .selection = selection};
 
 	if (!out)
 		out = fopen("/dev/null", "we");
 	if (selection)
-		run_command(&(struct run){plan, trace, selection, spec, out});
+		run_command(&(struct run){plan, trace, selection, &instants, spec, out});
 	return 0;
 }

@@ -1,7 +1,7 @@
 /* The expected lines are strace 6.1's for the same calls, less its comments. */
 #include <errno.h>
 
-#include "report/text/call_text.h"
+#include "text/call_text.h"
 #include "unit.h"
 
 static const struct {

@@ -91,7 +91,7 @@ TEST(pages_follow_the_model)
 			check_pages(maps[i], models[i], base, (struct range){0, PAGES});
 			page_map_destroy(maps[i]);
 		}
-		assert_int_equal(page_map_usage(empty)->bytes, 0);
+		assert_int_equal(page_map_bytes(empty), 0);
 		page_map_destroy(empty);
 	}
 }
@@ -114,7 +114,7 @@ TEST(huge_ranges_take_little_memory)
 	struct page_run run;
 
 	page_map_set(map, PAGE_BYTES, 100 * TERABYTE, 7);
-	assert_in_range(page_map_usage(map)->bytes, 1, 8192);
+	assert_in_range(page_map_bytes(map), 1, 8192);
 	page_map_set(map, 0, 100 * TERABYTE - PAGE_BYTES, 0);
 	assert_true(page_map_next(map, 0, -PAGE_BYTES, &run));
 	assert_int_equal(run.start, 100 * TERABYTE - PAGE_BYTES);
@@ -129,7 +129,7 @@ TEST(a_mixed_gibibyte_takes_about_a_mebibyte)
 	for (uint64_t page = 0; page < (1U << 30) / PAGE_BYTES; page++)
 		page_map_set(map, TERABYTE + page * PAGE_BYTES, TERABYTE + (page + 1) * PAGE_BYTES,
 			     1 + page % 3);
-	assert_in_range(page_map_usage(map)->bytes, 1 << 20, 1200 << 10);
+	assert_in_range(page_map_bytes(map), 1 << 20, 1200 << 10);
 	page_map_destroy(map);
 }
 

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-#include "report/stacks/suppressions.h"
-#include "report/text/escape.h"
-#include "report/text/units.h"
+#include "query/stacks/suppressions.h"
+#include "text/escape.h"
+#include "text/units.h"
 
 static uint64_t parsed(bool (*parse)(const char *, uint64_t *, GError **), const char *text)
 {

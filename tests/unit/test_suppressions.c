@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "report/stacks/suppressions.h"
+#include "query/stacks/suppressions.h"
 
 #define BLOCK_OF(kind, frames) "{\n name: any\n " kind "\n" frames "\n}\n"
 #define LEAK(frames) BLOCK_OF("Memcheck:Leak\n match-leak-kinds: definite", frames)

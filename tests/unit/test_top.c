@@ -2,9 +2,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "report/text/units.h"
 #include "report/top/view.h"
 #include "report_fixture.h"
+#include "text/units.h"
 
 struct fixture {
 	struct builder *builder;
@@ -111,7 +111,7 @@ static void the_cursor_follows_its_row(void **state)
 	top_view_act(it->view, TOP_DOWN);
 	build_fill(it->builder, "main;burst", 5000, 500);
 	refreshed(it);
-	assert_string_equal(top_view_row(it->view, TOP_SITES)->site.name, "cache");
+	assert_string_equal(top_view_row(it->view, TOP_SITES)->site->name, "cache");
 }
 
 static void a_child_inherits_no_growth_and_is_forgotten(void **state)

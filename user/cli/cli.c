@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "cli/limits.h"
-#include "report/text/error.h"
-#include "report/text/escape.h"
-#include "report/text/units.h"
+#include "cli/ulimits.h"
+#include "text/error.h"
+#include "text/escape.h"
+#include "text/units.h"
 
 G_GNUC_PRINTF(1, 0) static void print_message(const char *format, va_list arguments)
 {
@@ -77,16 +77,19 @@ uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64
 	return number;
 }
 
-unsigned cli_choice(const char *option, const char *text, const char *const *names, size_t count)
+unsigned cli_table_choice(const char *option, const char *text, const void *table, size_t count,
+			  size_t row_size)
 {
 	g_autoptr(GString) known = g_string_new(NULL);
 
 	for (unsigned i = 0; i < count; i++) {
-		if (!names[i])
+		const char *name = *(const char *const *)((const char *)table + i * row_size);
+
+		if (!name)
 			continue;
-		if (!g_ascii_strcasecmp(text, names[i]))
+		if (!g_ascii_strcasecmp(text, name))
 			return i;
-		g_string_append_printf(known, "%s%s", known->len ? ", " : "", names[i]);
+		g_string_append_printf(known, "%s%s", known->len ? ", " : "", name);
 	}
 	cli_usage_error("%s: '%s' is not one of: %s.", option, text, known->str);
 }

@@ -25,7 +25,10 @@ G_NORETURN void cli_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
 uint64_t cli_size(const char *option, const char *text);
 uint64_t cli_duration(const char *option, const char *text);
 uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most);
-/* The index of `text`, in any case, among `names`, where NULL entries are skipped. */
-unsigned cli_choice(const char *option, const char *text, const char *const *names, size_t count);
+/* The index of `text`, in any case, in a table whose rows start with a name or with NULL. */
+#define cli_choice(option, text, table, count)                                                     \
+	cli_table_choice(option, text, table, count, sizeof(*(table)))
+unsigned cli_table_choice(const char *option, const char *text, const void *table, size_t count,
+			  size_t row_size);
 /* For an option where a second value would silently replace the first. */
 void cli_set_once(const char *option, const char **field, const char *text);

@@ -6,7 +6,7 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/self_test.h"
-#include "report/text/units.h"
+#include "text/units.h"
 
 static const struct argp_option options[] = {
 	{"verbose", 'v', NULL, 0, "Show libbpf's and the verifier's messages", 0},

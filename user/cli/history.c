@@ -1,7 +1,7 @@
-#include "report/history/history.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/view.h"
+#include "report/history/writers.h"
 
 enum { OPTION_FROM = 0x200, OPTION_TO, OPTION_ADDRESS, OPTION_STACKS };
 
@@ -59,12 +59,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static bool show_history(const struct view *view, const void *parsed, GError **error)
 {
 	const struct history_arguments *arguments = parsed;
-	const struct input *input = view->input;
+	struct input *input = view->input;
 	history_writer *write = view->format == VIEW_JSON ? history_write_json : history_write_text;
 	struct history_query query = arguments->query;
 
-	if (!time_resolve_window(input->trace, input->selection, &arguments->from, &arguments->to,
-				 TIME_EXIT, &query.from, &query.to, error))
+	if (!time_resolve_window(&input->instants, &arguments->from, &arguments->to, TIME_EXIT,
+				 &query.from, &query.to, error))
 		return false;
 	/* `exit` lies before the last exit, and `start` after what was there before tracing. */
 	if (arguments->to.kind == TIME_UNSET)

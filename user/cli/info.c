@@ -1,4 +1,4 @@
-#include "report/info/info.h"
+#include "report/info.h"
 
 #include <unistd.h>
 
@@ -8,12 +8,15 @@
 
 static bool show_info(const struct view *view, const void *arguments G_GNUC_UNUSED, GError **error)
 {
-	const struct input *input = view->input;
+	struct input *input = view->input;
 
+	if (!instants_find(&input->instants, error))
+		return false;
 	if (!isatty(STDOUT_FILENO))
 		input_warn(input);
-	return (view->format == VIEW_JSON ? info_write_json : info_write_text)(
-		input->trace, input->selection, view->out, error);
+	(view->format == VIEW_JSON ? info_write_json : info_write_text)(&input->instants,
+									view->out);
+	return true;
 }
 
 static const struct view_command command = {

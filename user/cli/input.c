@@ -3,7 +3,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "report/query/caveats.h"
+#include "cli/work_limit.h"
+#include "query/caveats.h"
 
 enum { OPTION_NO_LIMITS = 0x1000, OPTION_PID, OPTION_COMM, OPTION_CGROUP };
 
@@ -80,12 +81,13 @@ static const char *file_of(const struct input *input)
 
 bool input_open(struct input *input, GError **error)
 {
+	if (!input->no_limits)
+		work_limit_start(file_of(input));
 	input->trace = trace_open(file_of(input), error);
 	if (!input->trace)
 		return false;
-	if (input->no_limits)
-		trace_lift_limits(input->trace);
 	input->selection = selection_create(input->trace, &input->spec, error);
+	input->instants = (struct instants){.trace = input->trace, .selection = input->selection};
 	if (!input->selection)
 		input_warn(input); /* the process may be in the part that is missing */
 	return input->selection;
@@ -93,6 +95,7 @@ bool input_open(struct input *input, GError **error)
 
 void input_close(struct input *input)
 {
+	instants_clear(&input->instants);
 	g_clear_pointer(&input->selection, selection_destroy);
 	g_clear_pointer(&input->trace, trace_close);
 }

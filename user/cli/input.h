@@ -4,7 +4,7 @@
 #include <argp.h>
 
 #include "cli/output.h"
-#include "report/query/query.h"
+#include "query/query.h"
 
 /* Start with all zeros. */
 typedef struct input {
@@ -14,6 +14,7 @@ typedef struct input {
 	/* After input_open(). */
 	struct trace *trace;
 	struct selection *selection;
+	struct instants instants;
 } Input;
 
 /* Children for a command's argp, whose input is a struct input: FILE, or FILE and SELECT. */

@@ -7,7 +7,8 @@
 
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/limits.h"
+#include "cli/output.h"
+#include "cli/ulimits.h"
 
 struct command {
 	const char *name; /* empty for the one-shot form, which starts with an option or "--" */
@@ -73,6 +74,7 @@ static void exit_on_fatal_error(const char *domain G_GNUC_UNUSED,
 
 	fprintf(stderr, "rssblame: out of memory or another resource: %s.%s\n", message,
 		limit_hint(strerror(ENOMEM), hint));
+	output_remove_unfinished();
 	_exit(EXIT_FAILURE);
 }
 

@@ -1,9 +1,9 @@
-#include "report/maps/maps.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/view.h"
-#include "report/text/error.h"
-#include "report/text/units.h"
+#include "report/maps/writers.h"
+#include "text/error.h"
+#include "text/units.h"
 
 enum { OPTION_AT = 0x200, OPTION_OWNERS };
 
@@ -84,11 +84,11 @@ static void warn_of_gaps(const struct input *input, const struct maps *maps)
 static bool show_maps(const struct view *view, const void *parsed, GError **error)
 {
 	const struct maps_arguments *arguments = parsed;
-	const struct input *input = view->input;
+	struct input *input = view->input;
 	g_autoptr(Maps) maps = NULL;
 	struct instant at;
 
-	if (!time_resolve(input->trace, input->selection, &arguments->at, TIME_END, &at, error))
+	if (!time_resolve(&input->instants, &arguments->at, TIME_END, &at, error))
 		return false;
 	maps = maps_create(input->trace, input->selection, at, arguments->owners, error);
 	if (!maps)
@@ -103,8 +103,10 @@ static bool show_maps(const struct view *view, const void *parsed, GError **erro
 	input_warn(input);
 	warn_of_gaps(input, maps);
 	if (view->format == VIEW_JSON)
-		return maps_write_json(maps, view->out, error);
-	return maps_write_text(maps, arguments->layout, arguments->quiet, view->out, error);
+		maps_write_json(maps, view->out);
+	else
+		maps_write_text(maps, arguments->layout, arguments->quiet, view->out);
+	return true;
 }
 
 static const struct view_command command = {

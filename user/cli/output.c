@@ -26,6 +26,9 @@ struct output {
 	char *set_aside;  /* the earlier trace's name until the commit */
 };
 
+/* The report that is being written, if it has a temporary name. */
+static const struct output *volatile unfinished;
+
 static bool refuse(const struct output *output, const char *reason, GError **error)
 {
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot write %s: %s.%s",
@@ -178,6 +181,8 @@ static int create_file(struct output *output, GError **error)
 	set_access(output, fd);
 	if (output->is_trace)
 		flock(fd, LOCK_EX | LOCK_NB);
+	else
+		unfinished = output;
 	return fd;
 }
 
@@ -257,6 +262,8 @@ void output_destroy(struct output *output)
 	if (!output)
 		return;
 	place = &output->place;
+	if (unfinished == output)
+		unfinished = NULL;
 	if (output->temporary)
 		unlinkat(place->folder, output->temporary, 0);
 	if (output->is_on_trial)
@@ -271,6 +278,12 @@ void output_destroy(struct output *output)
 	g_free(output->temporary);
 	g_free(output->path);
 	g_free(output);
+}
+
+void output_remove_unfinished(void)
+{
+	if (unfinished && unfinished->temporary)
+		unlinkat(unfinished->place.folder, unfinished->temporary, 0);
 }
 
 FILE *output_stream(const struct output *output)

@@ -22,6 +22,9 @@ struct output *output_open_trace(const char *path, GError **error);
 void output_destroy(struct output *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_destroy)
 
+/* For a process that ends at once: leaves no part of a report behind. Safe in a signal handler. */
+void output_remove_unfinished(void);
+
 FILE *output_stream(const struct output *output);
 /* Where the file is, or NULL for a stream such as a pipe or /dev/null. */
 const char *output_file(const struct output *output);

@@ -1,4 +1,5 @@
 /* `rssblame record`, and the one-shot form, which reports as well. */
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +15,7 @@
 #include "cli/target_options.h"
 #include "report/formats/format.h"
 
-#define PAGE_NAME "rssblame.html"
+#define HTML_NAME "rssblame.html"
 
 typedef struct session {
 	struct recorder_options options;
@@ -91,15 +92,15 @@ static bool may_write_report(const char *path, GError **error)
 	return trial;
 }
 
-/* The page goes into the working directory, or else beside the trace. */
+/* The HTML report goes into the working directory, or else beside the trace. */
 static bool choose_report_path(struct session *session, GError **error)
 {
 	g_autofree char *folder = g_path_get_dirname(session->trace_path);
 
 	if (!session->report_path)
-		session->report_path = may_write_report(PAGE_NAME, NULL) || !strcmp(folder, ".")
-					       ? g_strdup(PAGE_NAME)
-					       : g_build_filename(folder, PAGE_NAME, NULL);
+		session->report_path = may_write_report(HTML_NAME, NULL) || !strcmp(folder, ".")
+					       ? g_strdup(HTML_NAME)
+					       : g_build_filename(folder, HTML_NAME, NULL);
 	return may_write_report(session->report_path, error);
 }
 
@@ -152,19 +153,36 @@ static bool record(struct session *session, struct recorder *recorder, GError **
 	return recorded;
 }
 
-/* The trace is there whatever happens here, so the status stays the command's. */
-static bool report(const struct session *session)
+static int write_reports(const struct session *session)
 {
-	const char *trace = output_file(session->trace), *path = session->report_path;
+	const char *trace = output_file(session->trace);
 	g_autoptr(GError) error = NULL;
 
-	if (!report_print_default(trace, &error) ||
-	    !report_save_default(trace, report_format_for_path(path)->name, path, &error)) {
-		cli_print_error(error);
+	if (!report_defaults(trace, session->report_path, &error))
+		return cli_fail(error);
+	say_reported(&session->messages, trace, session->report_path);
+	return EXIT_SUCCESS;
+}
+
+/* In a child, so that the status stays the command's even if the report runs out of memory. */
+static bool report(const struct session *session)
+{
+	int status = 0;
+	pid_t child;
+
+	signal(SIGCHLD, SIG_DFL); /* if ignored, the status would be lost */
+	child = fork();
+	if (!child) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		_exit(write_reports(session));
+	}
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) {
+		cli_message("cannot run the report: %s.", g_strerror(errno));
 		return false;
 	}
-	say_reported(&session->messages, trace, path);
-	return true;
+	if (WIFSIGNALED(status))
+		cli_message("the report died of a signal: %s.", g_strsignal(WTERMSIG(status)));
+	return !status;
 }
 
 /* Returns a status as from wait(). */

@@ -6,8 +6,8 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "query/gate/gate.h"
 #include "report/formats/format.h"
-#include "report/gate/gate.h"
 
 /* Start with all zeros. */
 typedef struct request {
@@ -20,12 +20,20 @@ typedef struct request {
 	unsigned top;
 	bool diff, has_budget;
 	uint64_t budget;
-	struct result *result; /* after answer() */
+	struct replay *replay; /* once the input is open */
 } Request;
+
+/* One report in one format. */
+struct answer {
+	const struct report_format *format;
+	struct query query;
+	struct report report;
+	void *observed;
+};
 
 static void request_clear(struct request *request)
 {
-	result_destroy(request->result);
+	replay_destroy(request->replay);
 	stack_filter_destroy(request->query.filter);
 	g_clear_pointer(&request->suppressions, g_ptr_array_unref);
 	input_close(&request->input);
@@ -86,16 +94,6 @@ static unsigned parse_kinds(const char *text)
 	return kinds;
 }
 
-static const struct report_format *parse_format(const char *text)
-{
-	g_autoptr(GPtrArray) names = g_ptr_array_new();
-
-	for (const struct report_format *format = report_formats; format->name; format++)
-		g_ptr_array_add(names, (void *)format->name);
-	return &report_formats[cli_choice("--format", text, (const char *const *)names->pdata,
-					  names->len)];
-}
-
 static bool parse_query_option(int key, char *value, struct query *query)
 {
 	if (key == OPTION_AT)
@@ -105,9 +103,9 @@ static bool parse_query_option(int key, char *value, struct query *query)
 	else if (key == OPTION_TO)
 		query->to = cli_time("--to", value);
 	else if (key == OPTION_METRIC)
-		query->metric = cli_choice("--metric", value, metric_names, METRIC_COUNT);
+		query->metric = cli_choice("--metric", value, metrics, METRIC_COUNT);
 	else if (key == OPTION_BY)
-		query->by = cli_choice("--by", value, grouping_names, BY_COUNT);
+		query->by = cli_choice("--by", value, groupings, BY_COUNT);
 	else if (key == OPTION_KIND)
 		query->kinds |= parse_kinds(value);
 	else
@@ -135,7 +133,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		g_ptr_array_add(request->suppressions, value);
 		break;
 	case OPTION_FORMAT:
-		request->format = parse_format(value);
+		request->format = &report_formats[cli_choice("--format", value, report_formats,
+							     report_format_count)];
 		break;
 	case 'o':
 		request->output_path = strcmp(value, "-") ? value : NULL;
@@ -207,38 +206,51 @@ static bool create_filter(struct request *request, GError **error)
 	return request->query.filter;
 }
 
-static struct report report_of(const struct request *request)
+static bool open_request(struct request *request, GError **error)
 {
-	const struct input *input = &request->input;
-
-	return (struct report){input->trace,	input->selection, &input->spec, &request->filters,
-			       &request->query, request->result,  request->top, request->diff};
+	if (!input_open(&request->input, error))
+		return false;
+	request->replay = replay_create(request->input.trace, request->input.selection);
+	return true;
 }
 
-static bool answer(struct request *request, FILE *out, GError **error)
+/* Joins the request's replay. An `earlier` answer to the same query lends its result. */
+static bool observe(struct request *request, struct answer *answer, const struct answer *earlier,
+		    GError **error)
 {
+	const struct report_format *format = answer->format;
 	struct input *input = &request->input;
-	struct report report;
+	const struct result *result;
 
-	if (!input_open(input, error))
-		return false;
+	answer->query = request->query;
 	/* What a budget is for must not depend on how the run went. */
-	if (request->format->is_for_people && !request->has_budget)
-		query_prefer_oom(&request->query, input->trace, input->selection);
-	request->query.per_process = request->format->per_process;
-	request->result = query_run(input->trace, input->selection, &request->query, error);
-	if (!request->result) {
+	if (format->is_for_people && !request->has_budget)
+		query_prefer_oom(&answer->query, input->trace, input->selection);
+	answer->query.per_process = format->per_process;
+	if (earlier && earlier->query.at.kind == answer->query.at.kind &&
+	    earlier->query.per_process == format->per_process)
+		result = earlier->report.result;
+	else
+		result = query_observe(request->replay, &input->instants, &answer->query, error);
+	if (!result) {
 		input_warn(input); /* a mark may be in the part that is missing */
 		return false;
 	}
-	report = report_of(request);
-	return request->format->write(&report, out, error);
+	answer->report = (struct report){input->trace, input->selection,  &input->instants,
+					 &input->spec, &request->filters, &answer->query,
+					 result,       request->top,	  request->diff};
+	return !format->observe ||
+	       (answer->observed = format->observe(&answer->report, request->replay, error));
+}
+
+static bool write_answer(const struct answer *answer, FILE *out, GError **error)
+{
+	return answer->format->write(&answer->report, answer->observed, out, error);
 }
 
 /* Says on stderr what nobody would see in the output. */
-static void remark(const struct request *request)
+static void remark(const struct request *request, const struct result *result)
 {
-	const struct result *result = request->result;
 	bool is_on_screen = !request->output_path && isatty(STDOUT_FILENO);
 	g_autofree char *suppressed = report_suppressions(result);
 
@@ -248,12 +260,11 @@ static void remark(const struct request *request)
 		cli_message("suppressions %s", suppressed);
 }
 
-static int check_budget(const struct request *request)
+static int check_budget(const struct request *request, const struct report *report)
 {
-	struct report report = report_of(request);
 	g_autoptr(GError) why = NULL;
 	enum gate_verdict verdict = request->has_budget
-					    ? gate_judge(&report, (int64_t)request->budget, &why)
+					    ? gate_judge(report, (int64_t)request->budget, &why)
 					    : GATE_PASSED;
 
 	if (verdict == GATE_PASSED)
@@ -262,44 +273,39 @@ static int check_budget(const struct request *request)
 	return verdict == GATE_OVER ? EXIT_OVER_BUDGET : EXIT_FAILURE;
 }
 
-static bool answer_into_output(struct request *request, GError **error)
-{
-	g_autoptr(Output) output = input_open_output(&request->input, request->output_path,
-						     request->filters.suppressions, error);
-
-	return output && answer(request, output_stream(output), error) &&
-	       output_commit(output, error);
-}
-
 int command_report(int argc, char **argv)
 {
 	g_auto(Request) request = {0};
 	g_autoptr(GError) error = NULL;
+	g_autoptr(Output) output = NULL;
+	struct answer answer;
 
 	argp_parse(&report_argp, argc, argv, 0, NULL, &request);
 	complete_request(&request);
-	if (!query_check(&request.query, &error) || !create_filter(&request, &error) ||
-	    !answer_into_output(&request, &error))
+	answer = (struct answer){.format = request.format};
+	if (query_check(&request.query, &error) && create_filter(&request, &error))
+		output = input_open_output(&request.input, request.output_path,
+					   request.filters.suppressions, &error);
+	if (!output || !open_request(&request, &error) ||
+	    !observe(&request, &answer, NULL, &error) || !replay_run(request.replay, &error) ||
+	    !write_answer(&answer, output_stream(output), &error) || !output_commit(output, &error))
 		return cli_fail(error);
-	remark(&request);
-	return check_budget(&request);
+	remark(&request, answer.report.result);
+	return check_budget(&request, &answer.report);
 }
 
-bool report_print_default(const char *trace_path, GError **error)
+bool report_defaults(const char *trace_path, const char *path, GError **error)
 {
-	g_auto(Request) request = {.input.path = trace_path, .format = report_format_named("text")};
+	g_auto(Request) request = {.input.path = trace_path};
+	struct answer text = {.format = report_format_named("text")};
+	struct answer file = {.format = report_format_for_path(path)};
+	g_autoptr(Output) output = NULL;
 
-	return answer(&request, stderr, error);
-}
-
-bool report_save_default(const char *trace_path, const char *format, const char *path,
-			 GError **error)
-{
-	g_auto(Request) request = {
-		.input.path = trace_path,
-		.format = parse_format(format),
-		.output_path = path,
-	};
-
-	return answer_into_output(&request, error);
+	if (!open_request(&request, error) || !observe(&request, &text, NULL, error) ||
+	    !observe(&request, &file, &text, error) || !replay_run(request.replay, error) ||
+	    !write_answer(&text, stderr, error))
+		return false;
+	output = input_open_output(&request.input, path, NULL, error);
+	return output && write_answer(&file, output_stream(output), error) &&
+	       output_commit(output, error);
 }

@@ -4,8 +4,5 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Prints it as text to stderr. */
-bool report_print_default(const char *trace_path, GError **error);
-/* Writes it to a file in a format such as "html", and prints nothing. */
-bool report_save_default(const char *trace_path, const char *format, const char *path,
-			 GError **error);
+/* Prints it as text to stderr, and writes it to a file in the format that its name calls for. */
+bool report_defaults(const char *trace_path, const char *path, GError **error);

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "cli/cli.h"
-#include "report/text/units.h"
+#include "text/units.h"
 
 #define MIN_STACK_SIZE 512
 #define SIGNALLED_STATUS 128

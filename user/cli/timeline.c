@@ -1,7 +1,7 @@
-#include "report/timeline/timeline.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/view.h"
+#include "report/timeline/writers.h"
 
 enum { OPTION_EVERY = 0x200 };
 

@@ -108,7 +108,6 @@ static int run(struct top_recorder *recorder, struct top_screen *screen, int ter
 	struct session session = {recorder, trace, model, view, screen, terminal, 0, false};
 	int status;
 
-	trace_lift_limits(trace);
 	follow(&session, &error);
 	top_screen_close(screen, session.quit || error ? NULL : view);
 	status = top_recorder_finish(recorder, terminal, session.quit || error);

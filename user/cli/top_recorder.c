@@ -14,7 +14,7 @@
 #include "cli/cli.h"
 #include "cli/record_messages.h"
 #include "cli/target_options.h"
-#include "report/text/escape.h"
+#include "text/escape.h"
 
 enum { KEPT_OUTPUT_BYTES = 64 << 10, PIPE_BYTES = 1 << 20 };
 /* How long a command may take to end before the user is told what holds things up. */

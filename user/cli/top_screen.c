@@ -6,7 +6,7 @@
 #include <term.h>
 #include <unistd.h>
 
-#include "report/text/error.h"
+#include "text/error.h"
 
 enum { KEY_ESCAPE = 27, KEY_DELETE = 127, ESCAPE_MILLISECONDS = 50 };
 

@@ -8,7 +8,7 @@
 enum view_format { VIEW_TEXT, VIEW_CSV, VIEW_JSON, VIEW_FORMAT_COUNT };
 
 struct view {
-	const struct input *input; /* open */
+	struct input *input; /* open */
 	enum view_format format;
 	FILE *out;
 };

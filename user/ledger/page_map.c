@@ -10,8 +10,6 @@
 #define FAN_BITS 6
 #define FAN (1U << FAN_BITS)
 #define ALL_PRESENT UINT64_MAX
-#define NODE_STEPS 12
-#define SLOTS_PER_STEP 4
 
 /* A tag shifted left with the low bit set, or else a pointer to a node; 0 for no pages. */
 typedef uintptr_t slot_t;
@@ -34,8 +32,7 @@ struct branch {
 
 /* What a map shares with its clones. */
 struct family {
-	uint64_t maps;
-	struct page_map_usage usage;
+	uint64_t maps, bytes;
 	/* The leaf that was used last, of those that only one map can reach. */
 	const struct page_map *recent_map;
 	struct leaf *recent_leaf;
@@ -100,7 +97,7 @@ static void release(struct family *family, slot_t slot, unsigned level)
 		return;
 	for (uint64_t left = level ? node->present : 0; left; left &= left - 1)
 		release(family, ((struct branch *)node)->slots[__builtin_ctzll(left)], level - 1);
-	family->usage.bytes -= node_size(level);
+	family->bytes -= node_size(level);
 	g_free(node);
 }
 
@@ -130,8 +127,7 @@ static struct node *own_node(struct family *family, slot_t slot, unsigned level)
 	if (is_node(slot) && old->references == 1)
 		return old;
 	node = g_malloc(node_size(level));
-	family->usage.bytes += node_size(level);
-	family->usage.steps += NODE_STEPS;
+	family->bytes += node_size(level);
 	if (is_node(slot)) {
 		copy_node(node, old, level);
 		old->references--;
@@ -163,14 +159,13 @@ static bool set_in_branch(const struct edit *edit, struct branch *branch, unsign
 			  uint64_t base)
 {
 	uint64_t step = entry_pages(level);
-	unsigned first = edit->first > base ? entry_index(edit->first, level) : 0, i = first;
+	unsigned first = edit->first > base ? entry_index(edit->first, level) : 0;
 
-	for (; i < FAN && base + i * step < edit->end; i++) {
+	for (unsigned i = first; i < FAN && base + i * step < edit->end; i++) {
 		branch->slots[i] = set_in_slot(edit, branch->slots[i], level - 1, base + i * step);
 		branch->node.present &= ~(UINT64_C(1) << i);
 		branch->node.present |= (uint64_t)(branch->slots[i] != 0) << i;
 	}
-	edit->map->family->usage.steps += (i - first) / SLOTS_PER_STEP;
 	if (!edit->tag)
 		return !branch->node.present;
 	return branch->node.present == ALL_PRESENT && branch->slots[0] == branch->slots[FAN - 1] &&
@@ -275,9 +270,9 @@ void page_map_destroy(struct page_map *map)
 	g_free(map);
 }
 
-const struct page_map_usage *page_map_usage(const struct page_map *map)
+uint64_t page_map_bytes(const struct page_map *map)
 {
-	return &map->family->usage;
+	return map->family->bytes;
 }
 
 uint32_t page_map_get(const struct page_map *map, uint64_t address)

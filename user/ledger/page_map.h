@@ -22,13 +22,8 @@ struct page_map *page_map_create(void);
 struct page_map *page_map_clone(const struct page_map *map);
 void page_map_destroy(struct page_map *map);
 
-/* What a map and all maps related to it by cloning have cost together. */
-struct page_map_usage {
-	uint64_t bytes; /* held now */
-	uint64_t steps; /* so far, in changes to the tree; a step is about 20 ns */
-};
-
-const struct page_map_usage *page_map_usage(const struct page_map *map);
+/* The memory that a map holds, together with all maps related to it by cloning. */
+uint64_t page_map_bytes(const struct page_map *map);
 
 uint32_t page_map_get(const struct page_map *map, uint64_t address);
 

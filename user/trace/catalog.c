@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "trace/id_table.h"
+#include "containers/id_table.h"
 #include "trace/secrets.h"
 
 /* The labels of the stacks that every trace has are string ids that no trace reaches. */
@@ -210,7 +210,6 @@ static void read_lines(struct catalog *catalog, struct span *fields)
 	fields->malformed |= count > LOCATION_MAX_LINES;
 	if (fields->malformed || !count || !id || id >= catalog->locations->len)
 		return;
-	catalog->entry_count += count;
 	lines = new_lines(catalog, location, count);
 	location->has_symbol = false;
 	for (struct trace_line *line = lines; line < lines + count; line++) {
@@ -253,7 +252,6 @@ void catalog_read(struct catalog *catalog, struct span *records)
 		if (!type || type >= G_N_ELEMENTS(readers))
 			continue;
 		readers[type](catalog, &fields);
-		catalog->entry_count++;
 		records->malformed = fields.malformed;
 	}
 }

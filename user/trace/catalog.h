@@ -7,7 +7,6 @@
 struct catalog {
 	bool has_header;
 	struct trace_header header;
-	uint64_t entry_count;
 	GStringChunk *text;
 	GPtrArray *line_arrays; /* every one that was handed out */
 	/* Indexed by id, so each starts with an empty entry. */

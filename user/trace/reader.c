@@ -8,20 +8,7 @@
 
 #include "trace/change_codec.h"
 #include "trace/chunks.h"
-#include "trace/costs.h"
 #include "trace/tables.h"
-
-/* What any file may cost, and what each of its bytes adds. Recordings need a small part of it. */
-#ifndef BASE_STEPS /* the fuzzer lowers it */
-#define BASE_STEPS (UINT64_C(16) << 20)
-#endif
-#define STEPS_PER_BYTE 32
-#define SPENDING_PER_BYTE 64
-#define BASE_MEMORY (UINT64_C(256) << 20)
-#define MEMORY_PER_BYTE 256
-/* Generous, as commands keep something of their own for each entry. */
-#define CATALOG_ENTRY_BYTES 128
-#define TABLE_ENTRY_BYTES 512
 
 #define MAX_ANCESTORS_SEARCHED 32
 
@@ -29,9 +16,7 @@ struct trace {
 	struct trace_summary summary;
 	char *name, *damage;
 	int own_fd; /* -1 if the file is the caller's */
-	bool is_followed, is_regular_file, is_unlimited;
-	uint64_t record_bytes; /* of the intact chunks that hold records */
-	uint64_t spent_steps;
+	bool is_followed, is_regular_file;
 	struct chunk_reader *reader;
 	GArray *chunks; /* struct chunk: those that hold changes */
 	struct catalog *catalog;
@@ -47,6 +32,8 @@ struct trace_cursor {
 	struct change repaired;
 	GByteArray *buffer;
 };
+
+static _Atomic uint64_t bytes_read;
 
 G_DEFINE_QUARK(rssblame_trace_error, trace_error)
 
@@ -112,17 +99,12 @@ static void index_changes(struct trace *trace, struct chunk chunk, struct span *
 	}
 }
 
-static bool check_table_sizes(const struct trace *trace, GError **error)
+static bool check_stack_count(const struct trace *trace, GError **error)
 {
-	uint64_t bytes = trace->catalog->entry_count * CATALOG_ENTRY_BYTES +
-			 tables_entry_count(trace->tables) * TABLE_ENTRY_BYTES;
-
-	if (bytes <= trace_limits(trace).bytes && trace_stack_limit(trace) <= TRACE_MAX_STACKS &&
-	    !tables_have_too_much_text(trace->tables))
+	if (trace_stack_limit(trace) <= TRACE_MAX_STACKS)
 		return true;
-	g_set_error(error, TRACE_ERROR, TRACE_ERROR_LIMIT,
-		    "%s holds more names, stacks, processes or marks than a trace of its size can.",
-		    trace->name);
+	g_set_error(error, TRACE_ERROR, TRACE_ERROR_LIMIT, "%s holds more than %u stacks.",
+		    trace->name, TRACE_MAX_STACKS);
 	return false;
 }
 
@@ -136,8 +118,7 @@ static bool take_chunk(struct trace *trace, const struct chunk *chunk, GByteArra
 		trace->summary.complete = trace->summary.exhausted = true;
 	if (chunk->kind != CHUNK_CATALOG && chunk->kind != CHUNK_CHANGES)
 		return true;
-	trace->record_bytes += chunk->size;
-	tables_allow_text(trace->tables, trace_limits(trace).steps / WRITING_WEIGHT);
+	bytes_read += chunk->size;
 	if (!chunk_inflate(trace->reader, chunk, buffer, &records, error))
 		return false;
 	if (chunk->kind == CHUNK_CATALOG)
@@ -146,7 +127,7 @@ static bool take_chunk(struct trace *trace, const struct chunk *chunk, GByteArra
 		index_changes(trace, *chunk, &records);
 	if (records.malformed)
 		stop_at_damage(trace, "holds an impossible record", chunk->offset);
-	return check_table_sizes(trace, error);
+	return check_stack_count(trace, error);
 }
 
 bool trace_read_more(struct trace *trace, GError **error)
@@ -208,7 +189,7 @@ struct trace *trace_follow(int fd, const char *name)
 {
 	struct trace *trace = trace_create(fd, name);
 
-	trace->is_followed = trace->is_unlimited = true;
+	trace->is_followed = true;
 	return trace;
 }
 
@@ -329,38 +310,7 @@ struct instant trace_cursor_instant(const struct trace_cursor *cursor)
 	return cursor->instant;
 }
 
-struct trace_limits trace_limits(const struct trace *trace)
+uint64_t trace_bytes_read(void)
 {
-	uint64_t size = trace->record_bytes;
-
-	if (trace->is_unlimited)
-		return (struct trace_limits){INT64_MAX, INT64_MAX, INT64_MAX};
-	return (struct trace_limits){BASE_STEPS + STEPS_PER_BYTE * size,
-				     BASE_STEPS + SPENDING_PER_BYTE * size,
-				     BASE_MEMORY + MEMORY_PER_BYTE * size};
-}
-
-bool trace_spend(struct trace *trace, uint64_t steps)
-{
-	trace->spent_steps += steps;
-	return trace->spent_steps <= trace_limits(trace).spending;
-}
-
-bool trace_check_spending(const struct trace *trace, GError **error)
-{
-	return trace->spent_steps <= trace_limits(trace).spending ||
-	       trace_refuse_as_too_costly(trace, error);
-}
-
-void trace_lift_limits(struct trace *trace)
-{
-	trace->is_unlimited = true;
-}
-
-bool trace_refuse_as_too_costly(const struct trace *trace, GError **error)
-{
-	g_set_error(error, TRACE_ERROR, TRACE_ERROR_LIMIT,
-		    "%s needs more time or memory than a trace of its size should.%s", trace->name,
-		    trace->is_unlimited ? "" : " If you trust it, add --no-limits.");
-	return false;
+	return bytes_read;
 }

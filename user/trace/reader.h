@@ -17,11 +17,20 @@ enum trace_error {
 };
 GQuark trace_error_quark(void);
 
-/* A point between two changes. Many instants can share one time, so compare positions. */
+/* A point between two changes. Many instants can share one time, so compare with instant_compare().
+ */
 struct instant {
 	uint64_t position; /* how many changes lie before it */
 	uint64_t time;	   /* nanoseconds since the start */
 };
+
+/* As strcmp(). An instant may have a later time than the change before it. */
+static inline int instant_compare(struct instant a, struct instant b)
+{
+	if (a.time != b.time)
+		return a.time < b.time ? -1 : 1;
+	return (a.position > b.position) - (a.position < b.position);
+}
 
 typedef struct trace Trace; /* for g_autoptr */
 
@@ -73,7 +82,7 @@ struct trace_location trace_location(const struct trace *trace, uint32_t id);
 /* The stacks below STACK_FIRST_FREE have labels too: "[exec]" and so on. */
 struct trace_stack trace_stack(const struct trace *trace, uint32_t id);
 
-#define TRACE_MAX_STACKS (1U << 24)
+#define TRACE_MAX_STACKS (1U << STACK_BITS)
 
 /* One more than the highest id. A cursor gives no stack at or above it. */
 uint32_t trace_stack_limit(const struct trace *trace);
@@ -132,22 +141,5 @@ void trace_cursor_destroy(struct trace_cursor *cursor);
 const struct change *trace_cursor_next(struct trace_cursor *cursor, GError **error);
 struct instant trace_cursor_instant(const struct trace_cursor *cursor);
 
-/* ---- Limits, which keep a small crafted file from costing minutes or gigabytes. ---- */
-
-struct trace_limits {
-	uint64_t steps;	   /* for one pass; a step is about a run of pages, a region or a frame */
-	uint64_t spending; /* the steps for trace_spend() */
-	uint64_t bytes;	   /* of the ledger */
-};
-
-/* They grow with the size of the chunks that hold records. */
-struct trace_limits trace_limits(const struct trace *trace);
-/*
- * Counts work that belongs to no pass, such as describing stacks, against an allowance of its own.
- * Once this returns false the caller leaves the work undone, and must end in the check.
- */
-bool trace_spend(struct trace *trace, uint64_t steps);
-bool trace_check_spending(const struct trace *trace, GError **error);
-void trace_lift_limits(struct trace *trace);
-/* Sets the error for a trace that is past them, and returns false. */
-bool trace_refuse_as_too_costly(const struct trace *trace, GError **error);
+/* The bytes of intact records that this process has read of any trace. Safe in a signal handler. */
+uint64_t trace_bytes_read(void);

@@ -1,7 +1,6 @@
 #include "trace/tables.h"
 
-#include "trace/costs.h"
-#include "trace/id_table.h"
+#include "containers/id_table.h"
 
 #define FIRST_EVENT_TYPE CHANGE_MARK
 #define EVENT_TYPES (CHANGE_LOSS - FIRST_EVENT_TYPE + 1)
@@ -23,7 +22,6 @@ struct tables {
 	GHashTable *by_id, *latest_by_pid; /* to struct process_entry */
 	GHashTable *spaces;		   /* to their GQueue, while they have processes */
 	GHashTable *thread_names;
-	uint64_t text_steps, most_text_steps;
 };
 
 struct tables *tables_create(const struct catalog *catalog, struct trace_summary *summary)
@@ -90,13 +88,6 @@ static const char *string_or(const struct tables *tables, uint32_t id, const cha
 	return id ? catalog_string(tables->catalog, id) : earlier;
 }
 
-/* Past the limit the trace is refused, so to measure more would only waste time. */
-static void count_text(struct tables *tables, const char *text)
-{
-	if (tables->text_steps <= tables->most_text_steps)
-		tables->text_steps += text_steps(text);
-}
-
 static void add_identity(struct tables *tables, struct process_entry *entry,
 			 const struct change *change)
 {
@@ -114,10 +105,6 @@ static void add_identity(struct tables *tables, struct process_entry *entry,
 		.last = tables->summary->last,
 	};
 
-	count_text(tables, identity.comm);
-	count_text(tables, identity.cgroup);
-	if (!earlier || identity.command != earlier->command)
-		count_text(tables, identity.command);
 	entry->process.latest = entry->identity = g_memdup2(&identity, sizeof(identity));
 	g_ptr_array_add(tables->identities, entry->identity);
 	if (earlier)
@@ -210,10 +197,6 @@ static void add_event(struct tables *tables, const struct change *change)
 	} else if (change->type == CHANGE_OOM) {
 		entry->process.oom_killed = true;
 	}
-	if (change->type == CHANGE_MARK)
-		count_text(tables, catalog_string(tables->catalog, change->mark.name));
-	else if (change->type == CHANGE_OOM)
-		count_text(tables, event.identity->comm);
 	if (event.change.stack >= tables->catalog->stacks->len)
 		event.change.stack = STACK_LOST;
 	g_ptr_array_add(tables->events[change->type - FIRST_EVENT_TYPE],
@@ -269,25 +252,6 @@ void tables_settle(struct tables *tables)
 		for (GList *link = ((GQueue *)space)->head; link; link = link->next)
 			((struct process_entry *)link->data)->identity->last =
 				tables->summary->last;
-}
-
-uint64_t tables_entry_count(const struct tables *tables)
-{
-	uint64_t count = tables->identities->len + g_hash_table_size(tables->thread_names);
-
-	for (unsigned i = 0; i < EVENT_TYPES; i++)
-		count += tables->events[i]->len;
-	return count;
-}
-
-void tables_allow_text(struct tables *tables, uint64_t steps)
-{
-	tables->most_text_steps = steps;
-}
-
-bool tables_have_too_much_text(const struct tables *tables)
-{
-	return tables->text_steps > tables->most_text_steps;
 }
 
 const GPtrArray *tables_processes(const struct tables *tables)

@@ -12,10 +12,6 @@ void tables_destroy(struct tables *tables);
 void tables_add(struct tables *tables, const struct change *change);
 /* Brings the `last` of living identities up to date. */
 void tables_settle(struct tables *tables);
-uint64_t tables_entry_count(const struct tables *tables);
-/* Limits the text_steps() of the names that a list of all entries would show. */
-void tables_allow_text(struct tables *tables, uint64_t steps);
-bool tables_have_too_much_text(const struct tables *tables);
 
 const GPtrArray *tables_processes(const struct tables *tables);
 const struct trace_process *tables_process(const struct tables *tables, uint32_t id);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "report/replay/replay.h"
+#include "query/replay/replay.h"
 
 /* getrusage() would count the process that forked this one. */
 static uint64_t peak_resident(void)
@@ -31,7 +31,7 @@ int main(int argc, char **argv)
 		errx(1, "%s", error->message);
 
 	g_autoptr(GTimer) timer = g_timer_new();
-	g_autoptr(Replay) replay = replay_create(trace, selection, 0);
+	g_autoptr(Replay) replay = replay_create(trace, selection);
 	struct instant last = trace_summary(trace)->last;
 
 	if (!replay_run_to(replay, last, &error))

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "report/text/escape.h"
-#include "report/text/units.h"
+#include "text/escape.h"
+#include "text/units.h"
 
 #define JSON_VERSION 1
 /* Deeper values stay on one line, so that each stack, process or sample is a line. */
@@ -34,7 +34,7 @@ static void begin_value(struct json *json, const char *key)
 void json_ready(struct json *json, const char *key, const char *text)
 {
 	begin_value(json, key);
-	fputs_unlocked(text ? text : "null", json->out);
+	fputs_unlocked(text, json->out);
 }
 
 static void begin_container(struct json *json, const char *key, const char *bracket)
@@ -80,7 +80,7 @@ void json_string(struct json *json, const char *key, const char *text)
 
 	if (text)
 		append_json_string(quoted, text);
-	json_ready(json, key, text ? quoted->str : NULL);
+	json_ready(json, key, text ? quoted->str : "null");
 }
 
 void json_int(struct json *json, const char *key, int64_t value)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "report/stacks/stack_texts.h"
+#include "query/stacks/stack_texts.h"
 
 /* Start with `struct json json = {.out = file};`. It needs no clean-up. */
 struct json {
@@ -24,7 +24,7 @@ void json_bool(struct json *json, const char *key, bool value);
 void json_seconds(struct json *json, const char *key, uint64_t nanoseconds);
 /* As a string, "0x7f12...", because many readers hold numbers in 53 bits. */
 void json_address(struct json *json, const char *key, uint64_t address);
-/* A value that is JSON already. NULL gives null. */
+/* A value that is JSON already. */
 void json_ready(struct json *json, const char *key, const char *text);
 
 /* Opens the outermost object, with "version", "complete" and the losses that every output has. */

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "query/call_tree.h"
 #include "report/formats/format.h"
-#include "report/query/call_tree.h"
-#include "report/text/escape.h"
+#include "text/escape.h"
 
 static void collect_lines(const struct call_node *node, bool diff, GPtrArray *lines)
 {
@@ -36,11 +36,11 @@ static void guard_last_name(GString *line)
 /* `names` keeps the cleaned form of each name, by its address. */
 static void append_path(GString *line, const struct call_node *node, GHashTable *names)
 {
-	char *name = g_hash_table_lookup(names, node->frame.name);
+	char *name = g_hash_table_lookup(names, node->frame->name);
 
 	if (!name) {
-		name = g_strdelimit(plain_text(node->frame.name), ";", ':');
-		g_hash_table_insert(names, (void *)node->frame.name, name);
+		name = g_strdelimit(plain_text(node->frame->name), ";", ':');
+		g_hash_table_insert(names, (void *)node->frame->name, name);
 	}
 	if (node->parent->parent) {
 		append_path(line, node->parent, names);
@@ -49,14 +49,15 @@ static void append_path(GString *line, const struct call_node *node, GHashTable 
 	g_string_append(line, name);
 }
 
-bool folded_write(const struct report *report, FILE *out, GError **error G_GNUC_UNUSED)
+bool folded_write(const struct report *report, void *observed G_GNUC_UNUSED, FILE *out,
+		  GError **error G_GNUC_UNUSED)
 {
-	g_autoptr(CallTree) tree = call_tree_create(report->trace, report->result);
+	g_autoptr(CallTree) tree = call_tree_of(report->trace, report->result, MERGE_FUNCTIONS);
 	g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GPtrArray) lines = g_ptr_array_new();
 	g_autoptr(GString) line = g_string_new(NULL);
 
-	collect_lines(call_tree_root(tree), report->diff, lines);
+	collect_lines(call_tree_node(tree, 0), report->diff, lines);
 	g_ptr_array_sort(lines, compare_lines);
 	for (guint i = 0; i < lines->len && (!report->top || i < report->top); i++) {
 		const struct call_node *node = lines->pdata[i];

@@ -2,32 +2,41 @@
 
 #include <string.h>
 
-#include "report/page/html.h"
-
 const struct report_format report_formats[] = {
 	{.name = "text",
 	 .endings = {".txt"},
+	 .observe = text_report_observe,
 	 .write = text_report_write,
 	 .is_for_people = true,
 	 .states_caveats = true},
-	{.name = "json", .endings = {".json"}, .write = json_report_write, .states_caveats = true},
+	{.name = "json",
+	 .endings = {".json"},
+	 .observe = json_report_observe,
+	 .write = json_report_write,
+	 .states_caveats = true},
 	{.name = "folded", .endings = {".folded", ".collapsed"}, .write = folded_write},
 	{.name = "svg", .endings = {".svg"}, .write = svg_write, .is_for_people = true},
-	{.name = "html", .endings = {".html", ".htm"}, .write = html_write, .is_for_people = true},
+	{.name = "html",
+	 .endings = {".html", ".htm"},
+	 .observe = html_observe,
+	 .write = html_write,
+	 .is_for_people = true},
 	{.name = "pprof",
 	 .endings = {".pprof", ".pb.gz", ".prof"},
+	 .observe = pprof_observe,
 	 .write = pprof_write,
 	 .per_process = true,
 	 .binary = true},
 	{.name = "perfetto",
 	 .endings = {".perfetto", ".perfetto.json", ".trace.json"},
 	 .write = perfetto_write},
-	{.name = NULL},
 };
+const size_t report_format_count = G_N_ELEMENTS(report_formats);
 
 const struct report_format *report_format_named(const char *name)
 {
-	for (const struct report_format *format = report_formats; format->name; format++)
+	for (const struct report_format *format = report_formats;
+	     format < report_formats + report_format_count; format++)
 		if (!g_ascii_strcasecmp(format->name, name))
 			return format;
 	return NULL;
@@ -40,7 +49,8 @@ const struct report_format *report_format_for_path(const char *path)
 	size_t best_length = 0;
 
 	/* The longest ending wins, so ".perfetto.json" is not ".json". */
-	for (const struct report_format *format = report_formats; format->name; format++) {
+	for (const struct report_format *format = report_formats;
+	     format < report_formats + report_format_count; format++) {
 		for (size_t i = 0; i < G_N_ELEMENTS(format->endings) && format->endings[i]; i++) {
 			const char *ending = format->endings[i];
 

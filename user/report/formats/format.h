@@ -1,11 +1,22 @@
 /* The formats of `report`, each with its writer. */
 #pragma once
 
-#include "report/query/report.h"
+#include <stdio.h>
+
+#include "query/report.h"
+
+/*
+ * Joins the query's replay, for a format that needs more than the result. Returns what the writer
+ * gets, which the replay owns, or NULL on a failure.
+ */
+typedef void *report_observer(const struct report *report, struct replay *replay, GError **error);
+/* The caller checks `out` for write errors. */
+typedef bool report_writer(const struct report *report, void *observed, FILE *out, GError **error);
 
 struct report_format {
 	const char *name;
-	const char *endings[4]; /* of -o, that choose it */
+	const char *endings[4];	  /* of -o, that choose it */
+	report_observer *observe; /* may be NULL */
 	report_writer *write;
 	bool per_process;    /* its rows need their `process` */
 	bool binary;	     /* not for a terminal */
@@ -13,16 +24,13 @@ struct report_format {
 	bool states_caveats; /* otherwise the command prints them on stderr */
 };
 
-/* Ends in an entry with no name. */
 extern const struct report_format report_formats[];
+extern const size_t report_format_count;
 
 /* NULL if there is none. */
 const struct report_format *report_format_named(const char *name);
 const struct report_format *report_format_for_path(const char *path);
 
-report_writer text_report_write;
-report_writer folded_write;
-report_writer json_report_write;
-report_writer svg_write;
-report_writer pprof_write;
-report_writer perfetto_write;
+report_observer text_report_observe, json_report_observe, html_observe, pprof_observe;
+report_writer text_report_write, folded_write, json_report_write, svg_write, html_write,
+	pprof_write, perfetto_write;

@@ -1,9 +1,8 @@
 /* `report --format json`, as docs/report.md lists its fields. */
-#include "report/crash/crash.h"
+#include "query/caveats.h"
+#include "report/crash.h"
 #include "report/encode/json.h"
 #include "report/formats/format.h"
-#include "report/query/caveats.h"
-#include "trace/costs.h"
 
 static void write_kinds(struct json *json, const int64_t bytes[KIND_COUNT])
 {
@@ -89,20 +88,24 @@ static void write_oom_kills(struct json *json, const struct selection *selection
 	json_end_array(json);
 }
 
-bool json_report_write(const struct report *report, FILE *out, GError **error)
+void *json_report_observe(const struct report *report, struct replay *replay,
+			  GError **error G_GNUC_UNUSED)
+{
+	return crashes_observe(replay, report->selection);
+}
+
+bool json_report_write(const struct report *report, void *observed, FILE *out,
+		       GError **error G_GNUC_UNUSED)
 {
 	const struct result *result = report->result;
 	struct json json = {.out = out};
 
-	if (result->frame_steps > trace_limits(report->trace).spending / WRITING_WEIGHT)
-		return trace_refuse_as_too_costly(report->trace, error);
 	json_begin_document(&json, report->trace);
 	write_warnings(&json, report);
 	write_oom_kills(&json, report->selection);
-	if (!crashes_write_json(&json, report->trace, report->selection, error))
-		return false;
-	json_string(&json, "metric", metric_names[result->metric]);
-	json_string(&json, "by", grouping_names[report->query->by]);
+	crashes_write_json(&json, report->trace, observed);
+	json_string(&json, "metric", metrics[result->metric].name);
+	json_string(&json, "by", groupings[report->query->by].name);
 	if (result->is_window)
 		write_instant(&json, "from", result->from, &result->totals_from);
 	write_instant(&json, result->is_window ? "to" : "at", result->to, &result->totals_to);

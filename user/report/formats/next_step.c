@@ -1,6 +1,6 @@
 #include "report/formats/next_step.h"
 
-#include "report/text/escape.h"
+#include "text/escape.h"
 
 static void begin(GString *out, const struct report *report, const char *purpose)
 {

@@ -1,7 +1,7 @@
 /* The command that a text report ends with. */
 #pragma once
 
-#include "report/formats/findings.h"
+#include "query/findings.h"
 
 /* Appends what there is to learn next, and on the last line the command for it. */
 void next_step_append(GString *out, const struct report *report, const struct findings *findings);

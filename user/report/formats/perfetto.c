@@ -1,18 +1,16 @@
 /* Chrome's trace event JSON, which Perfetto reads: RSS counters, marks and memory calls. */
 #include <string.h>
 
+#include "containers/id_table.h"
 #include "report/encode/json.h"
 #include "report/formats/format.h"
-#include "report/text/call_text.h"
-#include "report/text/escape.h"
-#include "trace/costs.h"
+#include "text/call_text.h"
+#include "text/escape.h"
 
 /* A counter keeps its highest and its last value in each of this many parts of the trace. */
 #define COUNTER_PERIODS 10000
 /* No PID reaches the kernel's PID_MAX_LIMIT, so a reused one is told apart above it. */
 #define PID_LIMIT (INT64_C(1) << 22)
-/* What an event costs, in the steps of trace_limits. */
-#define EVENT_STEPS 24
 
 struct reading {
 	uint64_t time;
@@ -20,6 +18,7 @@ struct reading {
 };
 
 struct counter {
+	const struct trace_process *process;
 	bool pending; /* the readings are still to be written */
 	struct reading highest, latest;
 };
@@ -31,14 +30,8 @@ struct export
 	struct json json;
 	struct stack_texts *sites;
 	uint64_t period;
-	GHashTable *counters; /* struct trace_process to struct counter */
+	GHashTable *counters; /* by process id, so that their order is the same in every run */
 };
-
-/* The replay stops soon after the allowance is used up. */
-static void spend(const struct export *export, uint64_t steps, const char *text)
-{
-	trace_spend(export->report->trace, steps + WRITING_WEIGHT * text_steps(text));
-}
 
 static void begin_event(struct export *export, const char *phase, const char *name,
 			const struct trace_process *process, uint32_t tid, uint64_t time)
@@ -47,7 +40,6 @@ static void begin_event(struct export *export, const char *phase, const char *na
 	g_autofree char *plain = plain_text(name);
 	struct json *json = &export->json;
 
-	spend(export, EVENT_STEPS, name);
 	json_begin_object(json, NULL);
 	json_string(json, "ph", phase);
 	json_string(json, "name", plain);
@@ -69,7 +61,6 @@ static void write_name(struct export *export, const char *type, const struct tra
 {
 	g_autofree char *plain = plain_text(name);
 
-	spend(export, 0, name);
 	begin_event(export, "M", type, process, tid, 0);
 	json_begin_object(&export->json, "args");
 	json_string(&export->json, "name", plain);
@@ -90,15 +81,15 @@ static void write_reading(struct export *export, const struct trace_process *pro
 	end_with_arguments(&export->json);
 }
 
-static void flush_counter(void *process, void *value, void *export)
+static void flush_counter(void *id G_GNUC_UNUSED, void *value, void *export)
 {
 	struct counter *counter = value;
 
 	if (!counter->pending)
 		return;
 	if (totals_rss(&counter->highest.totals) > totals_rss(&counter->latest.totals))
-		write_reading(export, process, &counter->highest);
-	write_reading(export, process, &counter->latest);
+		write_reading(export, counter->process, &counter->highest);
+	write_reading(export, counter->process, &counter->latest);
 	counter->pending = false;
 }
 
@@ -106,17 +97,18 @@ static void take_reading(struct export *export, const struct trace_process *proc
 			 const struct totals *totals)
 {
 	struct reading reading = {replay_instant(export->replay).time, *totals};
-	struct counter *counter = g_hash_table_lookup(export->counters, process);
+	struct counter *counter = g_hash_table_lookup(export->counters, id_key(process->id));
 
 	if (!counter) {
 		counter = g_new0(struct counter, 1);
-		g_hash_table_insert(export->counters, (void *)process, counter);
+		counter->process = process;
+		g_hash_table_insert(export->counters, id_key(process->id), counter);
 	} else if (!memcmp(counter->latest.totals.resident, totals->resident,
 			   sizeof(totals->resident))) {
 		return;
 	}
 	if (reading.time / export->period != counter->latest.time / export->period)
-		flush_counter((void *)process, counter, export);
+		flush_counter(NULL, counter, export);
 	if (!counter->pending || totals_rss(totals) > totals_rss(&counter->highest.totals))
 		counter->highest = reading;
 	counter->latest = reading;
@@ -126,7 +118,7 @@ static void take_reading(struct export *export, const struct trace_process *proc
 /* Makes every counter exact at this instant. */
 static void settle_counters(struct export *export)
 {
-	g_autoptr(GPtrArray) spaces = replay_spaces(export->replay);
+	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(export->replay));
 
 	for (guint i = 0; i < spaces->len; i++) {
 		const struct space *space = spaces->pdata[i];
@@ -134,19 +126,18 @@ static void settle_counters(struct export *export)
 		take_reading(export, space->identity->process, &space->totals);
 	}
 	g_hash_table_foreach(export->counters, flush_counter, export);
-	replay_charge(export->replay, g_hash_table_size(export->counters));
 }
 
 static void close_counter(struct export *export, const struct trace_process *process)
 {
 	struct reading nothing = {.time = replay_instant(export->replay).time};
-	struct counter *counter = g_hash_table_lookup(export->counters, process);
+	struct counter *counter = g_hash_table_lookup(export->counters, id_key(process->id));
 
 	if (!counter)
 		return;
-	flush_counter((void *)process, counter, export);
+	flush_counter(NULL, counter, export);
 	write_reading(export, process, &nothing);
-	g_hash_table_remove(export->counters, process);
+	g_hash_table_remove(export->counters, id_key(process->id));
 }
 
 /* `scope` is "g" for the whole trace, "p" for a process or "t" for a thread. */
@@ -186,7 +177,6 @@ static void write_mark(struct export *export, const struct trace_process *proces
 static void write_process_event(struct export *export, const char *name,
 				const struct trace_identity *identity, const struct change *change)
 {
-	spend(export, 0, identity->command);
 	begin_instant(export, "process", name, "p", identity->process, change);
 	json_string(&export->json, "command", identity->command);
 	end_with_arguments(&export->json);
@@ -271,7 +261,7 @@ static bool write_events(struct export *export, GError **error)
 		write_change(export, change);
 	}
 	settle_counters(export);
-	return trace_check_spending(report->trace, error);
+	return true;
 }
 
 static void write_completeness(struct json *json, const struct trace_summary *summary)
@@ -283,9 +273,10 @@ static void write_completeness(struct json *json, const struct trace_summary *su
 	json_end_object(json);
 }
 
-bool perfetto_write(const struct report *report, FILE *out, GError **error)
+bool perfetto_write(const struct report *report, void *observed G_GNUC_UNUSED, FILE *out,
+		    GError **error)
 {
-	g_autoptr(Replay) replay = replay_create(report->trace, report->selection, 0);
+	g_autoptr(Replay) replay = replay_create(report->trace, report->selection);
 	g_autoptr(GHashTable) counters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(StackTexts) sites =
 		stack_texts_create(report->trace, STACK_CALL_SITE, render_call_site);

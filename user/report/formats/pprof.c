@@ -1,13 +1,13 @@
 /* The pprof format: a gzipped Profile message. The field numbers are those of its profile.proto. */
 #include <zlib.h>
 
-#include "report/encode/interner.h"
+#include "containers/interner.h"
+#include "query/caveats.h"
+#include "query/stacks/frames.h"
 #include "report/encode/protobuf.h"
 #include "report/formats/format.h"
-#include "report/query/caveats.h"
-#include "report/stacks/frames.h"
-#include "report/text/error.h"
-#include "report/text/escape.h"
+#include "text/error.h"
+#include "text/escape.h"
 
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
@@ -53,14 +53,14 @@ static uint32_t string_index(struct profile *profile, const char *text)
 {
 	g_autofree char *plain = plain_text(text);
 
-	return intern(profile->strings, plain, NULL);
+	return interner_add(profile->strings, plain, NULL);
 }
 
 static uint32_t function_id(struct profile *profile, const struct trace_line *line)
 {
 	uint32_t key[] = {string_index(profile, line->function), string_index(profile, line->file)};
 	bool is_new;
-	uint32_t id = 1 + intern(profile->functions, key, &is_new);
+	uint32_t id = 1 + interner_add(profile->functions, key, &is_new);
 
 	if (is_new) {
 		g_autoptr(GString) function = g_string_new(NULL);
@@ -73,32 +73,31 @@ static uint32_t function_id(struct profile *profile, const struct trace_line *li
 	return id;
 }
 
-static uint32_t mapping_id(struct profile *profile, const struct trace_location *place)
+static uint32_t mapping_id(struct profile *profile, const struct trace_location *code)
 {
 	uint32_t index;
 	uint64_t *limit;
 
-	if (!place->module)
+	if (!code->module)
 		return 0;
-	index = intern(profile->modules, &place->module, NULL);
+	index = interner_add(profile->modules, &code->module, NULL);
 	g_array_set_size(profile->module_limits, interner_count(profile->modules));
 	limit = &g_array_index(profile->module_limits, uint64_t, index);
-	*limit = MAX(*limit, (place->address / PAGE_BYTES + 1) * PAGE_BYTES);
+	*limit = MAX(*limit, (code->address / PAGE_BYTES + 1) * PAGE_BYTES);
 	return 1 + index;
 }
 
-static void put_location(struct profile *profile, uint32_t id, const struct trace_location *place)
+static void put_location(struct profile *profile, uint32_t id, const struct trace_location *code)
 {
 	g_autoptr(GString) location = g_string_new(NULL);
 	g_autoptr(GString) line = g_string_new(NULL);
 
 	protobuf_put_integer(location, LOCATION_ID, id);
-	protobuf_put_integer(location, LOCATION_MAPPING_ID, mapping_id(profile, place));
-	protobuf_put_integer(location, LOCATION_ADDRESS, place->address);
-	for (size_t i = 0; i < place->line_count; i++) {
-		protobuf_put_integer(line, LINE_FUNCTION_ID,
-				     function_id(profile, &place->lines[i]));
-		protobuf_put_integer(line, LINE_LINE, place->lines[i].line);
+	protobuf_put_integer(location, LOCATION_MAPPING_ID, mapping_id(profile, code));
+	protobuf_put_integer(location, LOCATION_ADDRESS, code->address);
+	for (size_t i = 0; i < code->line_count; i++) {
+		protobuf_put_integer(line, LINE_FUNCTION_ID, function_id(profile, &code->lines[i]));
+		protobuf_put_integer(line, LINE_LINE, code->lines[i].line);
 		protobuf_put_nested(location, LOCATION_LINE, line);
 	}
 	protobuf_put_nested(profile->message, PROFILE_LOCATION, location);
@@ -109,15 +108,15 @@ static uint32_t location_id(struct profile *profile, const struct frame *frame)
 	uint32_t key[] = {frame->location,
 			  frame->location ? 0 : string_index(profile, frame->name)};
 	bool is_new;
-	uint32_t id = 1 + intern(profile->locations, key, &is_new);
+	uint32_t id = 1 + interner_add(profile->locations, key, &is_new);
 
 	if (is_new) {
 		struct trace_line label = {frame->name, "", 0};
-		struct trace_location place = {.lines = &label, .line_count = 1};
+		struct trace_location code = {.lines = &label, .line_count = 1};
 
 		if (frame->location)
-			place = trace_location(profile->trace, frame->location);
-		put_location(profile, id, &place);
+			code = trace_location(profile->trace, frame->location);
+		put_location(profile, id, &code);
 	}
 	return id;
 }
@@ -223,10 +222,10 @@ static GString *encode(const struct report *report, const struct result *faulted
 	struct profile profile = {
 		.trace = report->trace,
 		.message = g_string_new(NULL),
-		.strings = interner_create(0),
-		.functions = interner_create(2 * sizeof(uint32_t)),
-		.locations = interner_create(2 * sizeof(uint32_t)),
-		.modules = interner_create(sizeof(uint32_t)),
+		.strings = interner_create(0, 0),
+		.functions = interner_create(2 * sizeof(uint32_t), 0),
+		.locations = interner_create(2 * sizeof(uint32_t), 0),
+		.modules = interner_create(sizeof(uint32_t), 0),
 		.module_limits = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
 	};
 
@@ -267,25 +266,23 @@ static bool write_gzipped(const GString *content, FILE *out, GError **error)
 }
 
 /* What was made resident in the report's window, or from the start up to its instant. */
-static struct result *query_faulted(const struct report *report, GError **error)
+void *pprof_observe(const struct report *report, struct replay *replay, GError **error)
 {
 	struct query query = *report->query;
 
 	query.metric = METRIC_FAULTED;
-	if (!report->result->is_window) {
-		enum time_kind peak =
-			report->result->metric == METRIC_VIRTUAL ? TIME_MAPPED_PEAK : TIME_PEAK;
-
-		query.to = query.at.kind ? query.at : (struct time_spec){.kind = peak};
-	}
+	if (!report->result->is_window)
+		query.to =
+			query.at.kind
+				? query.at
+				: (struct time_spec){.kind = metrics[report->result->metric].last};
 	query.at = (struct time_spec){.kind = TIME_UNSET};
-	return query_run(report->trace, report->selection, &query, error);
+	return (void *)query_observe(replay, report->instants, &query, error);
 }
 
-bool pprof_write(const struct report *report, FILE *out, GError **error)
+bool pprof_write(const struct report *report, void *observed, FILE *out, GError **error)
 {
-	g_autoptr(Result) faulted = query_faulted(report, error);
-	g_autoptr(GString) message = faulted ? encode(report, faulted) : NULL;
+	g_autoptr(GString) message = encode(report, observed);
 
-	return message && write_gzipped(message, out, error);
+	return write_gzipped(message, out, error);
 }

@@ -1,11 +1,11 @@
 /* A flame graph in one SVG file. Each frame is a nested <svg>, which clips its name. */
-#include "report/assets/assets.h"
+#include "query/call_tree.h"
+#include "query/caveats.h"
 #include "report/formats/format.h"
-#include "report/query/call_tree.h"
-#include "report/query/caveats.h"
-#include "report/text/escape.h"
-#include "report/text/process_text.h"
-#include "report/text/units.h"
+#include "report/html/assets.h"
+#include "text/escape.h"
+#include "text/process_text.h"
+#include "text/units.h"
 
 #define ROW_HEIGHT 18
 #define MARGIN 10
@@ -81,23 +81,23 @@ static void write_colour_class(const struct picture *picture, const struct box *
 		fputs("mixed", picture->out);
 	else if (picture->is_signed)
 		fputs(node->total < 0 ? "shrank" : "grew", picture->out);
-	else if (!node->frame.location)
+	else if (!node->frame->location)
 		fputs("label", picture->out);
 	else
-		fprintf(picture->out, "%s%u", frame_is_own(&node->frame) ? "own" : "system",
-			g_str_hash(node->frame.name) % COLOUR_VARIANTS);
+		fprintf(picture->out, "%s%u", frame_is_own(node->frame) ? "own" : "system",
+			g_str_hash(node->frame->name) % COLOUR_VARIANTS);
 }
 
 static void write_box(const struct picture *picture, const struct box *box)
 {
 	const struct call_node *node = box->node;
-	const char *name = box->depth ? node->frame.name : "all";
+	const char *name = box->depth ? node->frame->name : "all";
 	double width = percent(picture, box->width);
 	g_autoptr(GString) title = g_string_new(NULL);
 	FILE *out = picture->out;
 
-	if (node->frame.location)
-		frame_describe(title, &node->frame);
+	if (node->frame->location)
+		frame_describe(title, node->frame);
 	else
 		g_string_append(title, name);
 	g_string_append_printf(title, ": %s, %.2f%%, %" G_GINT64_FORMAT " bytes",
@@ -169,18 +169,19 @@ static void write_picture(const struct picture *picture, const struct report *re
 	fprintf(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
 }
 
-bool svg_write(const struct report *report, FILE *out, G_GNUC_UNUSED GError **error)
+bool svg_write(const struct report *report, void *observed G_GNUC_UNUSED, FILE *out,
+	       G_GNUC_UNUSED GError **error)
 {
-	g_autoptr(CallTree) tree = call_tree_create(report->trace, report->result);
+	g_autoptr(CallTree) tree = call_tree_of(report->trace, report->result, MERGE_FUNCTIONS);
 	g_autoptr(GArray) boxes = g_array_new(FALSE, FALSE, sizeof(struct box));
 	struct picture picture = {
 		.out = out,
 		.is_signed = report->result->metric == METRIC_GROWTH,
-		.width = gross_bytes(call_tree_root(tree)),
+		.width = gross_bytes(call_tree_node(tree, 0)),
 		.boxes = boxes,
 	};
 
-	lay_out(&picture, call_tree_root(tree), 0, 0);
+	lay_out(&picture, call_tree_node(tree, 0), 0, 0);
 	write_picture(&picture, report);
 	return true;
 }

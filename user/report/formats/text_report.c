@@ -2,15 +2,15 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "report/crash/crash.h"
+#include "query/caveats.h"
+#include "query/stacks/frames.h"
+#include "report/crash.h"
+#include "report/formats/call_site_text.h"
 #include "report/formats/format.h"
 #include "report/formats/next_step.h"
-#include "report/query/call_sites.h"
-#include "report/query/caveats.h"
-#include "report/stacks/frames.h"
-#include "report/text/escape.h"
-#include "report/text/process_text.h"
-#include "report/text/units.h"
+#include "text/escape.h"
+#include "text/process_text.h"
+#include "text/units.h"
 
 #define DEFAULT_TOP 10
 #define DEFAULT_COLUMNS 100
@@ -20,6 +20,15 @@
 #define NOTABLY_TRUNCATED 10
 /* Gains below this share of the RSS, in percent, are not what the reader came for. */
 #define NEGLIGIBLE_GROWTH 1
+
+/* What it needs beside the result. */
+struct observed {
+	const struct findings *findings;
+	const struct crashes *crashes;
+	/* In case the default growth of an attach turns out to be next to none; or NULL. */
+	const struct result *resident;
+	struct query resident_query;
+};
 
 struct text {
 	const struct report *report;
@@ -137,8 +146,11 @@ static void append_warnings(struct text *text)
 		g_string_append_printf(text->out, "It killed %u more.\n", kills->len - MAX_LISTED);
 }
 
-/* `whole` is what the shares are of: for growth, the gains without the losses. */
-static void append_site(struct text *text, const struct call_site *site, int64_t whole)
+/*
+ * `whole` is what the shares are of: for growth, the gains without the losses. Returns the columns
+ * that are left.
+ */
+static unsigned append_figures(struct text *text, const struct call_site *site, int64_t whole)
 {
 	bool is_growth = text->report->result->metric == METRIC_GROWTH;
 	GString *out = text->out;
@@ -153,18 +165,15 @@ static void append_site(struct text *text, const struct call_site *site, int64_t
 		g_string_append_printf(out, "%5.1f%%  ", percent(site->bytes, whole));
 	else
 		g_string_append_printf(out, "%6s  ", "");
-	call_site_append(out, site, text->columns - 1 - (out->len - start));
-	g_string_append_c(out, '\n');
+	return text->columns - 1 - (out->len - start);
 }
 
 static void append_table(struct text *text, const GPtrArray *sites)
 {
-	static const char *const headings[BY_COUNT] = {"CALL SITE", "MAPPED BY", "REGION", "THREAD",
-						       "PROCESS"};
 	const struct report *report = text->report;
+	g_autofree char *heading = g_ascii_strup(groupings[report->query->by].heading, -1);
 	guint shown = MIN(sites->len, report->top ? report->top : DEFAULT_TOP);
-	g_autofree char *rest_name = g_strdup_printf("%u more", sites->len - shown);
-	struct call_site rest = {.name = rest_name, .place = ""};
+	struct call_site rest = {0};
 	int64_t whole = 0;
 
 	for (guint i = 0; i < sites->len; i++) {
@@ -176,12 +185,17 @@ static void append_table(struct text *text, const GPtrArray *sites)
 	}
 	if (report->diff)
 		g_string_append_printf(text->out, "%11s %11s ", "BEFORE", "AFTER");
-	g_string_append_printf(text->out, "%11s %6s  %s\n", "SIZE", "SHARE",
-			       headings[report->query->by]);
-	for (guint i = 0; i < shown; i++)
-		append_site(text, sites->pdata[i], whole);
-	if (shown < sites->len)
-		append_site(text, &rest, whole);
+	g_string_append_printf(text->out, "%11s %6s  %s\n", "SIZE", "SHARE", heading);
+	for (guint i = 0; i < shown; i++) {
+		unsigned columns = append_figures(text, sites->pdata[i], whole);
+
+		call_site_append(text->out, sites->pdata[i], columns);
+		g_string_append_c(text->out, '\n');
+	}
+	if (shown < sites->len) {
+		append_figures(text, &rest, whole);
+		g_string_append_printf(text->out, "%u more\n", sites->len - shown);
+	}
 }
 
 static void append_nothing(struct text *text)
@@ -216,7 +230,7 @@ static void append_ownerless(struct text *text, const GPtrArray *sites)
 		const struct call_site *site = sites->pdata[i];
 
 		all += MAX(site->bytes, 0);
-		if (site->has_owner || site->bytes < 0)
+		if (site->frame.kind != FRAME_LABEL || site->bytes < 0)
 			continue;
 		ownerless += site->bytes;
 		largest = largest ? largest : site;
@@ -283,13 +297,13 @@ static void call_site_describe(GString *out, const struct trace *trace, uint32_t
 
 /* One line: a sentence about a finding's size, and then whose it is. */
 static void append_finding(struct text *text, const char *name, const struct finding *finding,
-			   const char *claim)
+			   const char *statement)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 
 	if (!finding->bytes)
 		return;
-	g_string_printf(line, "%s: %s %s, %s ", name, size_text(finding->bytes).text, claim,
+	g_string_printf(line, "%s: %s %s, %s ", name, size_text(finding->bytes).text, statement,
 			finding->stack_count > 1 ? "most in" : "in");
 	call_site_describe(line, text->report->trace, finding->stack);
 	append_fitted(text->out, line->str, 2 * text->columns - 1, FALSE);
@@ -317,39 +331,25 @@ static void append_findings(struct text *text, const struct findings *findings)
 				       size_text(result->totals_to.swap).text);
 }
 
-/* Whether growth was only the default for an attach, and there was next to none. */
-static bool is_idle_attach(const struct report *report)
-{
-	const struct query *query = report->query;
-	const struct result *result = report->result;
-	int64_t rss = totals_rss(&result->totals_to);
-
-	return result->metric == METRIC_GROWTH && !query->metric && !query->from.kind &&
-	       !query->to.kind && rss > 0 && percent(gains_of(result), rss) < NEGLIGIBLE_GROWTH;
-}
-
-static bool append_resident_at_end(const struct text *growth, GError **error)
+/* For a growth that was only the default of an attach, if there was next to none. */
+static void append_resident_at_end(const struct text *growth, const struct observed *observed)
 {
 	struct report report = *growth->report;
-	struct query query = *report.query;
+	int64_t rss = totals_rss(&report.result->totals_to);
 	g_autoptr(GString) lines = g_string_new(NULL);
 	struct text text = {&report, lines, growth->columns};
-	g_autoptr(Result) result = NULL;
-	g_autoptr(GPtrArray) sites = NULL;
+	g_autoptr(CallSites) sites = NULL;
 
-	query.at = (struct time_spec){.kind = TIME_END, .text = "end"};
-	report.query = &query;
-	report.result = result = query_run(report.trace, report.selection, &query, error);
-	if (!result)
-		return false;
-	sites = call_sites_of(report.trace, result, query.by);
-	if (!sites->len)
-		return true;
+	if (rss <= 0 || percent(gains_of(report.result), rss) >= NEGLIGIBLE_GROWTH ||
+	    !observed->resident->rows->len)
+		return;
+	report.query = &observed->resident_query;
+	report.result = observed->resident;
+	sites = call_sites_of(report.trace, report.result, report.query->by);
 	append_answer(&text);
-	append_table(&text, sites);
+	append_table(&text, call_sites_sorted(sites));
 	g_string_append_printf(
 		growth->out, "With so little growth, here is what was resident.\n%s\n", lines->str);
-	return true;
 }
 
 static void end_paragraph(GString *out)
@@ -358,20 +358,36 @@ static void end_paragraph(GString *out)
 		g_string_append_c(out, '\n');
 }
 
-bool text_report_write(const struct report *report, FILE *out, GError **error)
+void *text_report_observe(const struct report *report, struct replay *replay, GError **error)
 {
+	const struct query *query = report->query;
+	struct observed *observed = replay_keep(replay, g_new0(struct observed, 1), g_free);
+
+	observed->findings = findings_observe(report, replay);
+	observed->crashes = crashes_observe(replay, report->selection);
+	if (report->result->metric != METRIC_GROWTH || query->metric || query->from.kind ||
+	    query->to.kind)
+		return observed;
+	observed->resident_query = *query;
+	observed->resident_query.at = (struct time_spec){.kind = TIME_END, .text = "end"};
+	observed->resident =
+		query_observe(replay, report->instants, &observed->resident_query, error);
+	return observed->resident ? observed : NULL;
+}
+
+bool text_report_write(const struct report *report, void *context, FILE *out,
+		       GError **error G_GNUC_UNUSED)
+{
+	const struct observed *observed = context;
 	g_autoptr(GString) lines = g_string_new(NULL);
-	g_autoptr(GPtrArray) sites =
-		call_sites_of(report->trace, report->result, report->query->by);
+	g_autoptr(CallSites) all = call_sites_of(report->trace, report->result, report->query->by);
+	const GPtrArray *sites = call_sites_sorted(all);
 	struct text text = {report, lines, columns_of(out)};
-	struct findings findings;
-	bool has_findings = findings_collect(report, &findings);
 
 	append_answer(&text);
-	append_context(&text, &findings);
+	append_context(&text, observed->findings);
 	append_warnings(&text);
-	if (!crashes_append_text(lines, report->trace, report->selection, error))
-		return false;
+	crashes_append_text(lines, report->trace, observed->crashes);
 	g_string_append_c(lines, '\n');
 	if (sites->len)
 		append_table(&text, sites);
@@ -379,14 +395,12 @@ bool text_report_write(const struct report *report, FILE *out, GError **error)
 		append_nothing(&text);
 	g_string_append_c(lines, '\n');
 	append_gaps(&text, sites);
-	append_findings(&text, &findings);
-	if (!has_findings)
-		g_string_append(lines, "Trends and huge pages take --no-limits to find here.\n");
+	append_findings(&text, observed->findings);
 	end_paragraph(lines);
-	if (is_idle_attach(report) && !append_resident_at_end(&text, error))
-		return false;
+	if (observed->resident)
+		append_resident_at_end(&text, observed);
 	if (trace_processes(report->trace)->len)
-		next_step_append(lines, report, &findings);
+		next_step_append(lines, report, observed->findings);
 	fputs(lines->str, out);
 	return true;
 }

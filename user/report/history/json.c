@@ -1,12 +1,12 @@
-#include "report/history/history.h"
+#include "report/history/writers.h"
 
 #include <sys/wait.h>
 
+#include "query/query.h"
 #include "report/encode/json.h"
-#include "report/query/query.h"
-#include "report/text/call_text.h"
-#include "report/text/escape.h"
-#include "report/text/region_mode.h"
+#include "text/call_text.h"
+#include "text/escape.h"
+#include "text/region_mode.h"
 
 struct printer {
 	const struct trace *trace;

@@ -1,14 +1,14 @@
-#include "report/history/history.h"
+#include "report/history/writers.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/wait.h>
 
-#include "report/query/query.h"
-#include "report/stacks/stack_texts.h"
-#include "report/text/call_text.h"
-#include "report/text/escape.h"
-#include "report/text/region_mode.h"
+#include "query/query.h"
+#include "query/stacks/stack_texts.h"
+#include "text/call_text.h"
+#include "text/escape.h"
+#include "text/region_mode.h"
 
 #define LINE_START "%11s %7s %7s %10s  "
 enum { EFFECT_COLUMNS = 18 };
@@ -187,8 +187,6 @@ static void print_entry(void *context, const struct history_entry *entry)
 				    ? stack_text(printer->texts, entry->change.stack)
 				    : "";
 
-	if (!stack)
-		return;
 	append_columns(line, entry);
 	if (printer->query->watches_address)
 		append_effects(line, entry->impact.effects);

@@ -1,7 +1,7 @@
-#include "report/maps/maps.h"
+#include "report/maps/writers.h"
 
 #include "report/encode/json.h"
-#include "report/text/region_mode.h"
+#include "text/region_mode.h"
 
 static const char *const role_names[] = {
 	[ROLE_THREAD_STACK] = "thread_stack",
@@ -82,7 +82,7 @@ static void write_process(struct json *json, struct stack_texts *stacks, const s
 	json_end_object(json);
 }
 
-bool maps_write_json(const struct maps *maps, FILE *out, GError **error)
+void maps_write_json(const struct maps *maps, FILE *out)
 {
 	g_autoptr(StackTexts) stacks =
 		stack_texts_create(maps->trace, STACK_WHOLE, render_json_frames);
@@ -96,5 +96,4 @@ bool maps_write_json(const struct maps *maps, FILE *out, GError **error)
 			      &g_array_index(maps->processes, struct process_maps, i));
 	json_end_array(&json);
 	json_end_object(&json);
-	return trace_check_spending(maps->trace, error);
 }

@@ -1,12 +1,12 @@
 /* The layouts of procps's pmap, to the byte: scripts read them. */
-#include "report/maps/maps.h"
+#include "report/maps/writers.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "report/stacks/stack_texts.h"
-#include "report/text/escape.h"
-#include "report/text/region_mode.h"
+#include "query/stacks/stack_texts.h"
+#include "text/escape.h"
+#include "text/region_mode.h"
 
 /* Under --owners. Longer text is cut. */
 enum { NAME_COLUMNS = 32, MAPPER_COLUMNS = 40 };
@@ -95,22 +95,15 @@ static char *labelled_name(const struct trace *trace, const struct trace_process
 	}
 }
 
-/* False if the trace's limits do not allow it. */
-static bool append_owners(GString *line, struct stack_texts *sites, const struct mapping *mapping)
+static void append_owners(GString *line, struct stack_texts *sites, const struct mapping *mapping)
 {
-	const char *site = stack_text(sites, mapping->region.stack);
-
-	if (!site)
-		return false;
 	g_string_append_printf(line, " %10.6f  ", (double)mapping->region.time / NS_PER_SECOND);
-	append_fitted(line, site, MAPPER_COLUMNS, mapping->resident > 0);
-	if (!mapping->resident)
-		return true;
-	site = stack_text(sites, mapping->filler);
-	if (site)
+	append_fitted(line, stack_text(sites, mapping->region.stack), MAPPER_COLUMNS,
+		      mapping->resident > 0);
+	if (mapping->resident)
 		g_string_append_printf(line, " %3" PRId64 "%% %s",
-				       100 * mapping->filled / mapping->resident, site);
-	return site;
+				       100 * mapping->filled / mapping->resident,
+				       stack_text(sites, mapping->filler));
 }
 
 static void write_rows(const struct maps *maps, struct stack_texts *sites,
@@ -126,12 +119,12 @@ static void write_rows(const struct maps *maps, struct stack_texts *sites,
 				: pmap_name(maps->trace, &mapping->region);
 
 		append_columns(line, maps->trace, mapping, layout);
-		if (maps->has_owners)
+		if (maps->has_owners) {
 			append_fitted(line, name, NAME_COLUMNS, TRUE);
-		else
+			append_owners(line, sites, mapping);
+		} else {
 			g_string_append(line, name);
-		if (maps->has_owners && !append_owners(line, sites, mapping))
-			return;
+		}
 		fprintf(out, "%s\n", line->str);
 	}
 }
@@ -161,8 +154,7 @@ static void write_totals(const struct mapping_totals *totals, enum maps_layout l
 		fprintf(out, " total %16" PRId64 "K\n", kib(totals->mapped));
 }
 
-bool maps_write_text(const struct maps *maps, enum maps_layout layout, bool quiet, FILE *out,
-		     GError **error)
+void maps_write_text(const struct maps *maps, enum maps_layout layout, bool quiet, FILE *out)
 {
 	g_autoptr(StackTexts) sites =
 		stack_texts_create(maps->trace, STACK_CALL_SITE, render_call_site);
@@ -178,10 +170,7 @@ bool maps_write_text(const struct maps *maps, enum maps_layout layout, bool quie
 		if (!quiet)
 			write_headings(maps, layout, out);
 		write_rows(maps, sites, process, layout, out);
-		if (!trace_check_spending(maps->trace, error))
-			return false;
 		if (!quiet)
 			write_totals(&process->totals, layout, out);
 	}
-	return true;
 }

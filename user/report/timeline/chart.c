@@ -1,11 +1,11 @@
 /* RSS over time as stacked bars of ASCII. A bar is the peak of its step, so no spike is lost. */
-#include "report/timeline/timeline.h"
+#include "report/timeline/writers.h"
 
 #include <math.h>
 
-#include "report/replay/instant.h"
-#include "report/text/escape.h"
-#include "report/text/units.h"
+#include "query/replay/instant.h"
+#include "text/escape.h"
+#include "text/units.h"
 
 enum { HEIGHT = 8, LABEL_COLUMNS = 10, MARK_COLUMNS = 20 };
 

@@ -1,12 +1,12 @@
 /* A timeline's samples as a table, CSV or JSON. */
-#include "report/timeline/timeline.h"
+#include "report/timeline/writers.h"
 
 #include <inttypes.h>
 
+#include "query/replay/instant.h"
 #include "report/encode/json.h"
-#include "report/replay/instant.h"
-#include "report/text/escape.h"
-#include "report/text/units.h"
+#include "text/escape.h"
+#include "text/units.h"
 
 enum { SIZE_COUNT = 10 };
 

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "report/text/escape.h"
-#include "report/text/units.h"
+#include "text/escape.h"
+#include "text/units.h"
 
 #define ROW_FORMAT "%c%11s %11s %11s %8s  %s"
 
@@ -78,8 +78,9 @@ static void add_row(struct canvas *canvas, const struct top_row *row, bool has_c
 	const struct trace_identity *identity = row->identity;
 	g_autoptr(GString) name = g_string_new(NULL);
 
-	if (row->site.name)
-		frame_describe(name, &row->site);
+	if (row->site)
+		g_string_printf(name, *row->site->source ? "%s (%s)" : "%s%s", row->site->name,
+				row->site->source);
 	else
 		g_string_printf(name, "%-15s %s", identity->comm, identity->command);
 	add_line(canvas, has_cursor ? TOP_CURSOR : TOP_PLAIN, ROW_FORMAT, has_cursor ? '>' : ' ',
@@ -118,7 +119,8 @@ static void add_stack(struct canvas *canvas)
 	g_autoptr(GArray) frames = NULL;
 
 	if (!row) {
-		add_line(canvas, TOP_PLAIN, "%s holds no memory any more.", view->opened.site.name);
+		add_line(canvas, TOP_PLAIN, "%s holds no memory any more.",
+			 view->opened.site->name);
 		return;
 	}
 	g_string_printf(text, "STACK %u of %u through", stacks->cursor + 1, stacks->rows->len);

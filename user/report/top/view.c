@@ -45,13 +45,19 @@ static int compare_rows(const void *first, const void *second, void *context)
 	}
 	if (one->space != other->space)
 		return one->space < other->space ? -1 : 1;
-	return g_strcmp0(one->site.name, other->site.name);
+	return one->site ? strcmp(one->site->name, other->site->name) : 0;
+}
+
+/* Whether two rows are of one process and, if they have one, of one call site. */
+static bool share_site(const struct top_row *one, const struct top_row *other)
+{
+	return one->space == other->space && one->site == other->site;
 }
 
 static bool is_listed(const struct top_view *view, enum top_list list, const struct top_row *row)
 {
 	if (list == TOP_STACKS)
-		return top_rows_share_site(row, &view->opened);
+		return share_site(row, &view->opened);
 	return list == TOP_PROCESSES || !view->only_space || row->space == view->only_space;
 }
 
@@ -59,7 +65,7 @@ static gboolean is_same_row(const void *first, const void *second)
 {
 	const struct top_row *one = first, *other = second;
 
-	return one->stack == other->stack && top_rows_share_site(one, other);
+	return one->stack == other->stack && share_site(one, other);
 }
 
 static void fill_list(struct top_view *view, enum top_list list, bool keep_cursor)

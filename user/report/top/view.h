@@ -1,7 +1,7 @@
 /* What `top` shows and how it answers keys, apart from any terminal. */
 #pragma once
 
-#include "report/top/model.h"
+#include "query/top.h"
 
 enum top_action {
 	TOP_UP,

@@ -1,0 +1,166 @@
+/*
+ * One step in the life of processes and their memory. The resolver makes changes, a trace stores
+ * them, and the ledger applies them. Ids are the trace's, and enum values are stored in traces.
+ */
+#pragma once
+
+#include "calls.h"
+#include "ledger/page_map.h"
+#include "ledger/region_map.h"
+
+/* The stacks that every trace has, each a single bracketed frame. */
+enum {
+	STACK_NONE,
+	STACK_BEFORE_TRACING,
+	STACK_EXEC,
+	STACK_KERNEL, /* the parent of a label that names the actor */
+	STACK_LOST,
+	STACK_TRUNCATED, /* the parent of stacks that do not reach their start */
+	STACK_UNATTRIBUTED,
+	STACK_FIRST_FREE,
+};
+
+#define STACK_BITS 24 /* of an id */
+
+enum change_type {
+	/*
+	 * `start` in reports: the hooks are live and the baseline is taken. Everything before it
+	 * has time 0.
+	 */
+	CHANGE_READY = 1,
+	/* The recorder was alive at this time. Sent about once a second, and last of all. */
+	CHANGE_TICK,
+	/* space, birth. A fork copies the parent's regions and pages, but not its unplaced pages.
+	 */
+	CHANGE_SPACE_START,
+	/* space. Its teardown, in one step. It may come before or after its process's exit or exec.
+	 */
+	CHANGE_SPACE_END,
+	/*
+	 * process, space, identity. A space counts only while a process is in it. Several processes
+	 * share one after vfork or CLONE_VM.
+	 */
+	CHANGE_PROCESS_START,
+	/* process, space, identity: the process moves into a new, empty space. */
+	CHANGE_PROCESS_EXEC,
+	/* process, identity: a new name or cgroup. */
+	CHANGE_PROCESS_RENAME,
+	/* process, exit. */
+	CHANGE_PROCESS_EXIT,
+	/* process, space, tid, stack (its creator's), thread: a thread starts, or gets a new name.
+	 */
+	CHANGE_THREAD,
+	/* space, stack, tid, range, region. MAP, UNMAP and ALTER leave pages alone. */
+	CHANGE_MAP,
+	/* space, stack, tid, range. */
+	CHANGE_UNMAP,
+	/* space, stack, tid, range, region.flags, region.label: see region_map_alter(). */
+	CHANGE_ALTER,
+	/* space, stack, tid, range, move: the pages move with their owners. Regions stay. */
+	CHANGE_MOVE,
+	/* space, stack, tid, range, kind, flags: `stack` owns these pages now, resident before or
+	   not. */
+	CHANGE_FILL,
+	/* space, stack (who released them), tid, range, flags. */
+	CHANGE_DROP,
+	/* space, range, flags: adds PAGES_WRITTEN or PAGES_LAZY_FREE to resident pages. */
+	CHANGE_FLAG,
+	/*
+	 * space, stack, tid, kind, flags, amount: the kernel's count moved, at no known address.
+	 * The RSS of a kind is the space's pages plus the sum of these. The sum for one stack is
+	 * positive for pages that it owns, and negative for pages that it took from owners still
+	 * unknown.
+	 */
+	CHANGE_UNPLACED,
+	/* space, amount: the pages in swap rose or fell. */
+	CHANGE_SWAP,
+	/* process, space, tid, stack, range (may be empty), call. It follows the changes it made.
+	 */
+	CHANGE_CALL,
+	/* process (0 for the shell), tid, mark. */
+	CHANGE_MARK,
+	/* process: the OOM killer chose it. Its memory is still whole. */
+	CHANGE_OOM,
+	/* process, space, tid, stack, crash: the fault that it dies of. */
+	CHANGE_CRASH,
+	/* loss: what was dropped since the previous such change. */
+	CHANGE_LOSS,
+};
+
+enum pages_flag {
+	PAGES_HUGE = 1 << 0,	  /* came as part of a huge page */
+	PAGES_WRITTEN = 1 << 1,	  /* known to be dirty; anonymous pages always are */
+	PAGES_LAZY_FREE = 1 << 2, /* given to MADV_FREE */
+	PAGES_COPIED = 1 << 3,	  /* by copy-on-write */
+	PAGES_BASELINE = 1 << 4,  /* resident before tracing, so not "made resident" */
+	PAGES_AUDITED = 1 << 5,	  /* a FILL or DROP that the audit had to correct */
+	/*
+	 * Not made resident or released now: a FILL or DROP that gives unplaced
+	 * pages their address late, and the opposite UNPLACED beside it. The one that lowers the
+	 * total comes first, so that no false peak shows. An UNPLACED alone takes back an amount
+	 * that did not last.
+	 */
+	PAGES_SETTLED = 1 << 6,
+};
+
+/* An exit status for a process that left the trace alive, or whose end was lost. */
+#define EXIT_UNKNOWN (-1)
+
+struct change {
+	enum change_type type;
+	enum page_kind kind;
+	uint64_t time; /* nanoseconds since CHANGE_READY; never falls */
+	uint32_t space, process;
+	uint32_t tid; /* 0 if no thread of the trace did it */
+	uint32_t stack;
+	uint32_t flags;	     /* enum pages_flag */
+	uint64_t start, end; /* the range: page-aligned, the end exclusive */
+	union {
+		struct {
+			uint32_t parent;      /* the space that was forked, or 0 */
+			uint64_t code_bytes;  /* top's CODE */
+			uint64_t stack_limit; /* RLIMIT_STACK */
+		} birth;
+		struct {
+			uint32_t pid;
+			uint32_t parent;		/* a process id, or 0 */
+			uint32_t comm, command, cgroup; /* string ids */
+		} identity;
+		struct {
+			int32_t status; /* as from wait(), or EXIT_UNKNOWN */
+		} exit;
+		struct {
+			uint32_t name;		/* a string id */
+			uint64_t stack_address; /* within its stack; 0 if unknown or unchanged */
+		} thread;
+		struct {
+			uint64_t offset;
+			uint32_t flags, file, label;
+		} region;
+		struct {
+			uint64_t to;
+		} move;
+		struct {
+			int64_t pages;
+		} amount;
+		struct {
+			enum call_name name;
+			uint64_t args[6];
+			int64_t result; /* -errno for a failure */
+			int64_t pages;	/* the change in RSS */
+		} call;
+		struct {
+			uint32_t name; /* a string id */
+		} mark;
+		struct {
+			int32_t signal, code; /* si_signo and si_code */
+			uint64_t address, stack_pointer;
+		} crash;
+		struct {
+			uint64_t events, stacks;
+			uint64_t received; /* events that did arrive, for the share */
+			uint64_t marks;	   /* those of `events` that were marks past the recorder's
+					      limit */
+		} loss;
+	};
+};

@@ -1,0 +1,198 @@
+#include "containers/id_table.h"
+#include "ledger/state.h"
+
+#define MAX_SUM_OF_BYTES (UINT64_C(1) << 61)
+
+static void space_destroy(void *state)
+{
+	struct space_state *space = state;
+
+	region_map_destroy(space->space.regions);
+	page_map_destroy(space->pages);
+	owner_table_release(space->owners);
+	g_clear_pointer(&space->unplaced, g_tree_destroy);
+	g_clear_pointer(&space->settling, g_array_unref);
+	g_free(space);
+}
+
+struct ledger *ledger_create(void)
+{
+	struct ledger *ledger = g_new0(struct ledger, 1);
+
+	ledger->spaces = id_table_create(space_destroy);
+	return ledger;
+}
+
+void ledger_destroy(struct ledger *ledger)
+{
+	if (!ledger)
+		return;
+	g_hash_table_destroy(ledger->spaces);
+	g_free(ledger);
+}
+
+void ledger_track_threads(struct ledger *ledger)
+{
+	ledger->tracks_threads = true;
+}
+
+void ledger_observe(struct ledger *ledger, delta_observer *observer, void *context)
+{
+	ledger->observer = observer;
+	ledger->context = context;
+}
+
+uint32_t ledger_next_epoch(struct ledger *ledger)
+{
+	g_assert(!((ledger->epoch + 1) >> EPOCH_BITS));
+	return ++ledger->epoch;
+}
+
+static struct space_state *state_of(struct ledger *ledger, uint32_t id)
+{
+	if (!ledger->recent_space || ledger->recent_space->space.id != id)
+		ledger->recent_space = id_table_get(ledger->spaces, id);
+	return ledger->recent_space;
+}
+
+const struct space *ledger_space(struct ledger *ledger, uint32_t id)
+{
+	return (const struct space *)state_of(ledger, id);
+}
+
+void ledger_count_for(struct ledger *ledger, uint32_t id, const struct trace_identity *identity)
+{
+	struct space *space = &state_of(ledger, id)->space;
+	int sign = !!identity - !!space->identity;
+
+	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+		ledger->totals.resident[kind] += sign * space->totals.resident[kind];
+	ledger->totals.swap += sign * space->totals.swap;
+	ledger->totals.mapped += sign * space->totals.mapped;
+	space->identity = identity;
+}
+
+static void start_space(struct ledger *ledger)
+{
+	const struct change *change = ledger->change;
+	const struct space_state *parent = state_of(ledger, change->birth.parent);
+	struct space_state *space = g_new0(struct space_state, 1);
+
+	space->space.id = change->space;
+	space->space.code_bytes = change->birth.code_bytes;
+	space->space.stack_limit = change->birth.stack_limit;
+	space->space.regions =
+		parent ? region_map_clone(parent->space.regions) : region_map_create();
+	space->space.totals.mapped = (int64_t)region_map_bytes(space->space.regions);
+	space->pages = parent ? page_map_clone(parent->pages) : page_map_create();
+	space->owners = owner_table_create(parent ? parent->owners : NULL);
+	for (unsigned kind = 0; parent && kind < KIND_COUNT; kind++) {
+		space->space.totals.resident[kind] = space->placed[kind] = parent->placed[kind];
+		ledger->turnover += space->placed[kind];
+	}
+	ledger->all_mapped += space->space.totals.mapped;
+	g_hash_table_insert(ledger->spaces, id_key(change->space), space);
+}
+
+static void end_space(struct ledger *ledger, struct space_state *space)
+{
+	ledger_count_for(ledger, space->space.id, NULL);
+	ledger->all_mapped -= space->space.totals.mapped;
+	ledger->recent_space = NULL;
+	g_hash_table_remove(ledger->spaces, id_key(space->space.id));
+}
+
+static struct region mapped_region(const struct change *change)
+{
+	return (struct region){
+		.start = change->start,
+		.end = change->end,
+		.offset = change->region.offset,
+		.time = change->time,
+		.flags = change->region.flags,
+		.file = change->region.file,
+		.label = change->region.label,
+		.stack = change->stack,
+		.tid = change->tid,
+	};
+}
+
+static void change_regions(struct ledger *ledger, struct space_state *space)
+{
+	const struct change *change = ledger->change;
+	struct region_map *regions = space->space.regions;
+	struct region region = mapped_region(change);
+	int64_t growth;
+
+	if (change->type == CHANGE_MAP)
+		region_map_put(regions, &region);
+	else if (change->type == CHANGE_UNMAP)
+		region_map_remove(regions, region.start, region.end);
+	else
+		region_map_alter(regions, region.start, region.end, region.flags, region.label);
+	growth = (int64_t)region_map_bytes(regions) - space->space.totals.mapped;
+	ledger->all_mapped += growth;
+	space->space.totals.mapped += growth;
+	if (space->space.identity)
+		ledger->totals.mapped += growth;
+}
+
+static void change_swap(struct ledger *ledger, struct space_state *space)
+{
+	int64_t bytes = ledger->change->amount.pages * (int64_t)PAGE_BYTES;
+
+	ledger->turnover += ABS(bytes);
+	space->space.totals.swap += bytes;
+	if (space->space.identity)
+		ledger->totals.swap += bytes;
+}
+
+void ledger_apply(struct ledger *ledger, const struct change *change)
+{
+	static void (*const in_space[CHANGE_LOSS + 1])(struct ledger *, struct space_state *) = {
+		[CHANGE_SPACE_END] = end_space,	 [CHANGE_MAP] = change_regions,
+		[CHANGE_UNMAP] = change_regions, [CHANGE_ALTER] = change_regions,
+		[CHANGE_MOVE] = pages_move,	 [CHANGE_FILL] = pages_fill,
+		[CHANGE_DROP] = pages_drop,	 [CHANGE_FLAG] = pages_flag,
+		[CHANGE_SWAP] = change_swap,	 [CHANGE_UNPLACED] = pages_add_unplaced,
+	};
+	struct space_state *space = state_of(ledger, change->space);
+
+	ledger->change = change;
+	if (space && in_space[change->type])
+		in_space[change->type](ledger, space);
+	else if (!space && change->space && change->type == CHANGE_SPACE_START)
+		start_space(ledger);
+}
+
+bool ledger_is_overfull(const struct ledger *ledger)
+{
+	return ledger->turnover > MAX_SUM_OF_BYTES || ledger->all_mapped > MAX_SUM_OF_BYTES ||
+	       ledger->has_too_many_owners;
+}
+
+const struct totals *ledger_totals(const struct ledger *ledger)
+{
+	return &ledger->totals;
+}
+
+static int compare_spaces(const void *left, const void *right)
+{
+	const struct space *a = *(struct space *const *)left, *b = *(struct space *const *)right;
+
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+GPtrArray *ledger_spaces(const struct ledger *ledger)
+{
+	GPtrArray *spaces = g_ptr_array_new();
+	GHashTableIter all;
+	void *space;
+
+	g_hash_table_iter_init(&all, ledger->spaces);
+	while (g_hash_table_iter_next(&all, NULL, &space))
+		if (((struct space *)space)->identity)
+			g_ptr_array_add(spaces, space);
+	g_ptr_array_sort(spaces, compare_spaces);
+	return spaces;
+}

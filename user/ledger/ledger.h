@@ -1,0 +1,107 @@
+/* The state of all address spaces: their regions, and an owner for every resident page. */
+#pragma once
+
+#include <glib.h>
+
+#include "ledger/change.h"
+
+/* Who made pages resident. */
+struct owner {
+	uint32_t stack;
+	uint32_t tid; /* 0 without ledger_track_threads() */
+	enum page_kind kind;
+	uint32_t flags;	   /* PAGES_HUGE, _WRITTEN, _LAZY_FREE, _COPIED and _BASELINE */
+	uint32_t epoch;	   /* see ledger_next_epoch() */
+	bool is_inherited; /* from before the space's fork; known only where `epoch` is not 0 */
+};
+
+/* Neighbouring pages of one owner. Unplaced pages have `start` and `end` 0. */
+struct holding {
+	uint64_t start, end;
+	int64_t bytes;
+	struct owner owner;
+};
+
+struct totals {
+	int64_t resident[KIND_COUNT]; /* bytes, unplaced pages included */
+	int64_t swap;
+	int64_t mapped;
+};
+
+static inline int64_t totals_rss(const struct totals *totals)
+{
+	return totals->resident[KIND_ANON] + totals->resident[KIND_FILE] +
+	       totals->resident[KIND_SHMEM];
+}
+
+/* An address space. It is freed at its CHANGE_SPACE_END. */
+struct space {
+	uint32_t id;
+	/* The process that it counts for, or NULL. The ledger never looks inside. */
+	const struct trace_identity *identity;
+	struct region_map *regions;
+	struct totals totals;
+	uint64_t code_bytes, stack_limit;
+};
+
+enum delta_cause {
+	DELTA_FILLED,	/* a gain: made resident now */
+	DELTA_RELEASED, /* a loss: released now, by the change's stack */
+	DELTA_REPLACED, /* a loss: a fill took the pages over */
+	DELTA_RESTATED, /* either: a baseline, a move, new flags, or settled unplaced pages */
+};
+
+/*
+ * Hears of each gain (bytes > 0) and loss (bytes < 0) that a change brings to a space that counts.
+ * An unplaced holding can be negative, which turns the signs above around.
+ */
+typedef void delta_observer(void *context, const struct space *space, const struct change *change,
+			    enum delta_cause cause, const struct holding *delta);
+
+struct ledger;
+
+struct ledger *ledger_create(void);
+void ledger_destroy(struct ledger *ledger);
+
+/* From here on owners have a tid, at a cost in memory for each thread. */
+void ledger_track_threads(struct ledger *ledger);
+/* The observer must not change the ledger. */
+void ledger_observe(struct ledger *ledger, delta_observer *observer, void *context);
+
+#define EPOCH_BITS 18
+
+/*
+ * Returns a higher epoch, which pages get that are made resident from here on in a space that
+ * counts. All other pages have epoch 0. There are 2^EPOCH_BITS of them.
+ */
+uint32_t ledger_next_epoch(struct ledger *ledger);
+
+/* Ignores a change that is about no space, or about one that does not exist. */
+void ledger_apply(struct ledger *ledger, const struct change *change);
+/* Whether the changes so far describe more than any machine has, so that sums could overflow. */
+bool ledger_is_overfull(const struct ledger *ledger);
+
+/* A live space, or NULL. */
+const struct space *ledger_space(struct ledger *ledger, uint32_t id);
+/* Makes a live space count for a process, or with NULL for none. */
+void ledger_count_for(struct ledger *ledger, uint32_t space, const struct trace_identity *identity);
+/* The spaces that count, in the order of their ids. The caller frees the array. */
+GPtrArray *ledger_spaces(const struct ledger *ledger);
+/* Their sum. */
+const struct totals *ledger_totals(const struct ledger *ledger);
+
+/* Finds the first resident run in [start, end), cut to that range. It may come in pieces. */
+bool space_next_pages(const struct space *space, uint64_t start, uint64_t end,
+		      struct holding *holding);
+
+typedef void holding_visitor(void *context, const struct space *space,
+			     const struct holding *holding);
+
+/*
+ * Visits all that a space holds, in positive holdings that add up to its RSS of each kind. Pages
+ * that left from no known address come off the unplaced pages first, then off the largest owners.
+ * Returns how many bytes came off those owners, which is a guess.
+ */
+uint64_t space_holdings(const struct space *space, holding_visitor *visit, void *context);
+/* Whether any pages have left from no known address. If not, its holdings are its deltas' sum. */
+bool space_has_deficit(const struct space *space);

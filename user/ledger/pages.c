@@ -1,0 +1,227 @@
+/* The changes that move pages, and what the observer hears of them. */
+#include "ledger/state.h"
+
+#define NOT_NEW (PAGES_BASELINE | PAGES_SETTLED)
+
+static struct holding holding_of(uint64_t start, uint64_t end, struct owner owner)
+{
+	return (struct holding){start, end, (int64_t)(end - start), owner};
+}
+
+bool space_next_pages(const struct space *space, uint64_t start, uint64_t end,
+		      struct holding *holding)
+{
+	const struct space_state *state = (const struct space_state *)space;
+	struct page_run run;
+
+	if (!page_map_next(state->pages, start, end, &run))
+		return false;
+	*holding = holding_of(run.start, run.end, tag_owner(state->owners, run.tag));
+	return true;
+}
+
+static void notify(struct ledger *ledger, struct space_state *space, enum delta_cause cause,
+		   const struct holding *holding, int sign)
+{
+	struct holding delta;
+
+	if (!ledger->observer || !space->space.identity || !holding->bytes)
+		return;
+	delta = *holding;
+	delta.bytes *= sign;
+	ledger->observer(ledger->context, &space->space, ledger->change, cause, &delta);
+}
+
+static void add_to_totals(struct ledger *ledger, struct space_state *space, enum page_kind kind,
+			  int64_t bytes)
+{
+	space->space.totals.resident[kind] += bytes;
+	if (space->space.identity)
+		ledger->totals.resident[kind] += bytes;
+}
+
+/* Counts a gain or a loss of pages, which the caller puts into the page map. */
+static void count_pages(struct ledger *ledger, struct space_state *space, enum delta_cause cause,
+			const struct holding *pages, int sign)
+{
+	space->placed[pages->owner.kind] += sign * pages->bytes;
+	add_to_totals(ledger, space, pages->owner.kind, sign * pages->bytes);
+	notify(ledger, space, cause, pages, sign);
+}
+
+/* Counts the loss of the pages in a range, and returns whether there were any. */
+static bool count_loss(struct ledger *ledger, struct space_state *space, uint64_t start,
+		       uint64_t end, enum delta_cause cause)
+{
+	struct holding pages = {.end = start};
+
+	while (pages.end < end && space_next_pages(&space->space, pages.end, end, &pages))
+		count_pages(ledger, space, cause, &pages, -1);
+	return pages.end != start;
+}
+
+static inline struct owner new_owner(const struct ledger *ledger, const struct space_state *space)
+{
+	const struct change *change = ledger->change;
+
+	return (struct owner){
+		.stack = change->stack,
+		.tid = ledger->tracks_threads ? change->tid : 0,
+		.kind = change->kind,
+		.flags = change->flags & OWNER_FLAGS,
+		.epoch = space->space.identity && !(change->flags & NOT_NEW) ? ledger->epoch : 0,
+	};
+}
+
+static void put(struct ledger *ledger, struct space_state *space, enum delta_cause cause,
+		const struct holding *pages)
+{
+	uint32_t tag = owner_tag(space->owners, &pages->owner);
+
+	ledger->has_too_many_owners |= !tag;
+	page_map_set(space->pages, pages->start, pages->end, tag);
+	count_pages(ledger, space, cause, pages, +1);
+}
+
+/* Gives the first of `pages` the epochs in which they came as unplaced, and takes them off it. */
+static void put_settled(struct ledger *ledger, struct space_state *space, struct holding *pages)
+{
+	while (space->settling && space->settling->len && pages->bytes) {
+		struct holding *newest =
+			&g_array_index(space->settling, struct holding, space->settling->len - 1);
+		struct holding settled =
+			holding_of(pages->start, pages->start + MIN(pages->bytes, newest->bytes),
+				   pages->owner);
+
+		settled.owner.epoch = newest->owner.epoch;
+		put(ledger, space, DELTA_RESTATED, &settled);
+		newest->bytes -= settled.bytes;
+		g_array_set_size(space->settling, space->settling->len - !newest->bytes);
+		*pages = holding_of(settled.end, pages->end, pages->owner);
+	}
+}
+
+void pages_fill(struct ledger *ledger, struct space_state *space)
+{
+	const struct change *change = ledger->change;
+	struct holding pages = holding_of(change->start, change->end, new_owner(ledger, space));
+
+	ledger->turnover += pages.bytes;
+	count_loss(ledger, space, pages.start, pages.end, DELTA_REPLACED);
+	if (change->flags & PAGES_SETTLED)
+		put_settled(ledger, space, &pages);
+	put(ledger, space, change->flags & NOT_NEW ? DELTA_RESTATED : DELTA_FILLED, &pages);
+}
+
+void pages_drop(struct ledger *ledger, struct space_state *space)
+{
+	const struct change *change = ledger->change;
+
+	if (count_loss(ledger, space, change->start, change->end,
+		       change->flags & NOT_NEW ? DELTA_RESTATED : DELTA_RELEASED))
+		page_map_set(space->pages, change->start, change->end, 0);
+}
+
+void pages_move(struct ledger *ledger, struct space_state *space)
+{
+	const struct change *change = ledger->change;
+	uint64_t distance = change->move.to - change->start;
+	struct holding pages = {.end = change->start};
+
+	count_loss(ledger, space, change->move.to, change->end + distance, DELTA_RELEASED);
+	while (space_next_pages(&space->space, pages.end, change->end, &pages)) {
+		struct holding moved =
+			holding_of(pages.start + distance, pages.end + distance, pages.owner);
+
+		notify(ledger, space, DELTA_RESTATED, &pages, -1);
+		notify(ledger, space, DELTA_RESTATED, &moved, +1);
+	}
+	page_map_move(space->pages, change->start, change->end, change->move.to);
+}
+
+void pages_flag(struct ledger *ledger, struct space_state *space)
+{
+	const struct change *change = ledger->change;
+	uint32_t flags = change->flags & (PAGES_WRITTEN | PAGES_LAZY_FREE);
+	struct holding pages = {.end = change->start};
+
+	while (space_next_pages(&space->space, pages.end, change->end, &pages)) {
+		if ((pages.owner.flags & flags) == flags)
+			continue;
+		count_pages(ledger, space, DELTA_RESTATED, &pages, -1);
+		pages.owner.flags |= flags;
+		page_map_set(space->pages, pages.start, pages.end,
+			     tag_with_flags(page_map_get(space->pages, pages.start), flags));
+		count_pages(ledger, space, DELTA_RESTATED, &pages, +1);
+	}
+}
+
+static int compare_unplaced(const void *left, const void *right, void *context G_GNUC_UNUSED)
+{
+	const struct owner *a = left, *b = right;
+
+	if (a->stack != b->stack)
+		return (int)a->stack - (int)b->stack;
+	return a->kind != b->kind ? (int)a->kind - (int)b->kind : (int)a->epoch - (int)b->epoch;
+}
+
+/* The oldest entry of the owner's stack and kind, or NULL. All of those have one sign. */
+static struct holding *oldest_unplaced(const struct space_state *space, struct owner owner)
+{
+	GTreeNode *node;
+	struct holding *entry;
+
+	owner.epoch = 0;
+	node = g_tree_lower_bound(space->unplaced, &owner);
+	entry = node ? g_tree_node_value(node) : NULL;
+	return entry && entry->owner.stack == owner.stack && entry->owner.kind == owner.kind ? entry
+											     : NULL;
+}
+
+static void add_to_unplaced(struct ledger *ledger, struct space_state *space, struct owner owner,
+			    int64_t bytes)
+{
+	enum delta_cause cause = bytes > 0 ? DELTA_FILLED : DELTA_RELEASED;
+	struct holding *entry = g_tree_lookup(space->unplaced, &owner);
+
+	if (!entry) {
+		owner.flags = 0;
+		entry = g_memdup2(&(struct holding){.owner = owner}, sizeof(*entry));
+		g_tree_insert(space->unplaced, &entry->owner, entry);
+	}
+	space->deficits += (entry->bytes + bytes < 0) - (entry->bytes < 0);
+	entry->bytes += bytes;
+	add_to_totals(ledger, space, owner.kind, bytes);
+	notify(ledger, space, ledger->change->flags & NOT_NEW ? DELTA_RESTATED : cause,
+	       &(struct holding){0, 0, bytes, entry->owner}, +1);
+	if (!entry->bytes)
+		g_tree_remove(space->unplaced, &owner);
+}
+
+void pages_add_unplaced(struct ledger *ledger, struct space_state *space)
+{
+	int64_t bytes = ledger->change->amount.pages * (int64_t)PAGE_BYTES;
+	struct owner owner = new_owner(ledger, space);
+	struct holding *oldest;
+
+	if (!space->unplaced) {
+		space->unplaced = g_tree_new_full(compare_unplaced, NULL, NULL, g_free);
+		space->settling = g_array_new(FALSE, FALSE, sizeof(struct holding));
+	}
+	ledger->turnover += ABS(bytes);
+	g_array_set_size(space->settling, 0);
+	while (bytes && (oldest = oldest_unplaced(space, owner)) &&
+	       (oldest->bytes < 0) != (bytes < 0)) {
+		int64_t part = ABS(bytes) < ABS(oldest->bytes) ? bytes : -oldest->bytes;
+
+		if (oldest->owner.epoch && ledger->change->flags & PAGES_SETTLED)
+			g_array_append_vals(space->settling,
+					    &(struct holding){0, 0, -part, oldest->owner}, 1);
+		add_to_unplaced(ledger, space, oldest->owner, part);
+		bytes -= part;
+	}
+	if (bytes < 0)
+		owner.epoch = 0;
+	if (bytes)
+		add_to_unplaced(ledger, space, owner, bytes);
+}

@@ -1,0 +1,36 @@
+/* The inside of the ledger. Private to this folder. */
+#pragma once
+
+#include "ledger/ledger.h"
+#include "ledger/owner_tags.h"
+
+struct space_state {
+	struct space space;
+	struct page_map *pages; /* of owners' tags */
+	struct owner_table *owners;
+	int64_t placed[KIND_COUNT]; /* the bytes in `pages` */
+	GTree *unplaced; /* of struct holding, by stack, kind and epoch; NULL until there is one */
+	unsigned deficits; /* how many of those are negative */
+	GArray *settling; /* unplaced holdings about to get an address, the oldest first; or NULL */
+};
+
+struct ledger {
+	GHashTable *spaces;
+	struct space_state *recent_space;
+	struct totals totals;
+	const struct change *change; /* being applied */
+	uint32_t epoch;
+	bool tracks_threads, has_too_many_owners;
+
+	delta_observer *observer;
+	void *context;
+
+	uint64_t turnover, all_mapped; /* kept far enough from overflow for any sum of bytes */
+};
+
+/* In pages.c. Each applies `ledger->change`. */
+void pages_fill(struct ledger *ledger, struct space_state *space);
+void pages_drop(struct ledger *ledger, struct space_state *space);
+void pages_move(struct ledger *ledger, struct space_state *space);
+void pages_flag(struct ledger *ledger, struct space_state *space);
+void pages_add_unplaced(struct ledger *ledger, struct space_state *space);

@@ -1,0 +1,29 @@
+/*
+ * The one place where bytes are added up by blame. It follows a replay, and tells a visitor how
+ * each space's sums differ from those at the previous update.
+ */
+#pragma once
+
+#include "query/blame.h"
+#include "query/replay/replay.h"
+
+struct aggregator;
+
+/*
+ * `fields` are of enum blame_field. The replay owns the aggregator, and with BLAME_THREAD must be
+ * at its start. The visitor hears of a space that leaves at once, ahead of the next update.
+ */
+struct aggregator *aggregator_create(struct replay *replay, enum metric metric, unsigned fields,
+				     blame_visitor *visit, void *context);
+
+/* The first update gives all that is held or mapped, and is where a flow starts to count. */
+void aggregator_update(struct aggregator *aggregator);
+/* The same for one space, after that first update. */
+void aggregator_update_space(struct aggregator *aggregator, const struct space *space);
+/* Frees the sums. The visitor hears no more. */
+void aggregator_stop(struct aggregator *aggregator);
+
+/* See space_holdings(). As of the last update. */
+uint64_t aggregator_guessed_bytes(const struct aggregator *aggregator);
+/* What the updates have cost, in runs of pages and regions. */
+uint64_t aggregator_visits(const struct aggregator *aggregator);

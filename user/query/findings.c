@@ -1,0 +1,204 @@
+#include "query/findings.h"
+
+#include "containers/id_table.h"
+#include "query/aggregator.h"
+#include "query/stacks/frames.h"
+
+#define SLICES 12
+/* A window with fewer slices in which memory moved is too short to show a trend. */
+#define LEAST_ACTIVE_SLICES 4
+#define LEAST_RISE (256 << 10)
+#define LEAST_RESERVED_REGION (32 << 20)
+#define LEAST_RESERVED (256 << 20)
+#define BARELY_TOUCHED 50 /* less than one part in so many is resident */
+
+struct stack_facts {
+	uint32_t stack;
+	int64_t first, previous, resident; /* at the first, the previous and this sample */
+	unsigned rises;
+	bool fell, rose_early, rose_late;
+	int64_t huge, lazy_free, reserved, reserved_resident;
+};
+
+struct survey {
+	const struct report *report;
+	struct replay *replay;
+	struct aggregator *aggregator;
+	GHashTable *stacks; /* to struct stack_facts */
+	unsigned slice, active_slices;
+	struct findings findings;
+};
+
+static struct stack_facts *facts_of(struct survey *survey, uint32_t stack)
+{
+	struct stack_facts *facts = id_table_get(survey->stacks, stack);
+
+	if (!facts) {
+		facts = g_new0(struct stack_facts, 1);
+		facts->stack = stack;
+		g_hash_table_insert(survey->stacks, id_key(stack), facts);
+	}
+	return facts;
+}
+
+static void add_difference(void *context, const struct space *space G_GNUC_UNUSED,
+			   const struct blame *blame, int64_t bytes)
+{
+	struct survey *survey = context;
+	struct stack_facts *facts;
+
+	if (!query_has_kind(survey->report->query, blame->kind))
+		return;
+	facts = facts_of(survey, blame->toucher);
+	facts->resident += bytes;
+	facts->huge += blame->flags & PAGES_HUGE ? bytes : 0;
+	facts->lazy_free += blame->flags & PAGES_LAZY_FREE ? bytes : 0;
+}
+
+static void add_reservations(struct survey *survey, const struct space *space)
+{
+	for (const struct region *region = region_map_next(space->regions, 0); region;
+	     region = region_map_next(space->regions, region->end)) {
+		int64_t size = (int64_t)(region->end - region->start), resident = 0;
+		struct holding pages = {.end = region->start};
+
+		if (size < LEAST_RESERVED_REGION || region->flags & REGION_UNCOUNTED ||
+		    !query_has_kind(survey->report->query, region_kind(region)))
+			continue;
+		while (space_next_pages(space, pages.end, region->end, &pages))
+			resident += pages.bytes;
+		if (resident < size / BARELY_TOUCHED) {
+			facts_of(survey, region->stack)->reserved += size;
+			facts_of(survey, region->stack)->reserved_resident += resident;
+		}
+	}
+}
+
+static void note_trends(struct survey *survey, unsigned slice)
+{
+	GHashTableIter stacks;
+	bool is_active = false;
+	void *value;
+
+	g_hash_table_iter_init(&stacks, survey->stacks);
+	while (g_hash_table_iter_next(&stacks, NULL, &value)) {
+		struct stack_facts *facts = value;
+		bool rose;
+
+		if (!slice)
+			facts->first = facts->previous = facts->resident;
+		rose = facts->resident > facts->previous;
+		is_active |= facts->resident != facts->previous;
+		facts->rises += rose;
+		facts->fell |= facts->resident < facts->previous;
+		facts->rose_early |= rose && slice <= SLICES / 3;
+		facts->rose_late |= rose && slice > SLICES - SLICES / 3;
+		facts->previous = facts->resident;
+	}
+	survey->active_slices += is_active;
+}
+
+static int64_t steady_rise(const struct survey *survey, const struct stack_facts *facts)
+{
+	int64_t rise = facts->resident - facts->first;
+	bool is_steady = !facts->fell && facts->rose_early && facts->rose_late &&
+			 survey->active_slices >= LEAST_ACTIVE_SLICES &&
+			 4 * facts->rises >= 3 * survey->active_slices;
+
+	return is_steady && rise >= LEAST_RISE ? rise : 0;
+}
+
+/* `largest` is the share of the finding's stack. Ties go to the lower id, to be repeatable. */
+static bool add_to_finding(struct finding *finding, int64_t *largest, uint32_t stack, int64_t bytes)
+{
+	bool leads = bytes > *largest || (bytes && bytes == *largest && stack < finding->stack);
+
+	finding->bytes += bytes;
+	finding->stack_count += bytes > 0;
+	if (leads) {
+		finding->stack = stack;
+		*largest = bytes;
+	}
+	return leads;
+}
+
+static void conclude(const struct survey *survey, struct findings *findings)
+{
+	const struct report *report = survey->report;
+	int64_t most_huge = 0, most_lazy = 0, most_rising = 0, most_reserved = 0;
+	GHashTableIter stacks;
+	void *value;
+
+	g_hash_table_iter_init(&stacks, survey->stacks);
+	while (g_hash_table_iter_next(&stacks, NULL, &value)) {
+		const struct stack_facts *facts = value;
+		int64_t rise = steady_rise(survey, facts);
+
+		if (!(facts->huge || facts->lazy_free || facts->reserved || rise) ||
+		    stack_filter_judge(report->query->filter, report->trace, facts->stack, NULL))
+			continue;
+		add_to_finding(&findings->huge, &most_huge, facts->stack, facts->huge);
+		add_to_finding(&findings->lazy_free, &most_lazy, facts->stack, facts->lazy_free);
+		add_to_finding(&findings->rising, &most_rising, facts->stack, rise);
+		if (add_to_finding(&findings->reserved, &most_reserved, facts->stack,
+				   facts->reserved))
+			findings->reserved_resident = facts->reserved_resident;
+	}
+	findings->reserved.bytes = most_reserved >= LEAST_RESERVED ? most_reserved : 0;
+	findings->reserved.stack_count = 1;
+}
+
+static void note_peak(void *context, const struct change *change G_GNUC_UNUSED)
+{
+	struct survey *survey = context;
+	int64_t rss = totals_rss(replay_totals(survey->replay));
+
+	if (survey->slice && survey->slice <= SLICES && rss > survey->findings.peak) {
+		survey->findings.peak = rss;
+		survey->findings.peak_at = replay_instant(survey->replay);
+	}
+}
+
+static void end_slice(void *context)
+{
+	struct survey *survey = context;
+	g_autoptr(GPtrArray) spaces = NULL;
+
+	aggregator_update(survey->aggregator);
+	note_trends(survey, survey->slice++);
+	note_peak(survey, NULL);
+	if (survey->slice <= SLICES)
+		return;
+	aggregator_stop(survey->aggregator);
+	spaces = ledger_spaces(replay_ledger(survey->replay));
+	for (guint i = 0; i < spaces->len; i++)
+		add_reservations(survey, spaces->pdata[i]);
+	conclude(survey, &survey->findings);
+}
+
+const struct findings *findings_observe(const struct report *report, struct replay *replay)
+{
+	const struct result *result = report->result;
+	struct survey *survey = replay_keep(replay, g_new(struct survey, 1), g_free);
+	struct instant to = result->to;
+	struct instant from =
+		result->is_window ? result->from : trace_summary(report->trace)->start;
+	uint64_t slice_time = (to.time - from.time) / SLICES;
+
+	*survey = (struct survey){
+		.report = report,
+		.replay = replay,
+		.aggregator = aggregator_create(replay, METRIC_RESIDENT, BLAME_FLAGS,
+						add_difference, survey),
+		.stacks = replay_keep(replay, id_table_create(g_free),
+				      (GDestroyNotify)g_hash_table_unref),
+	};
+	replay_observe(replay, (struct observer){survey, .after = note_peak});
+	replay_schedule(replay, from, end_slice, survey);
+	for (unsigned slice = 1; slice < SLICES; slice++)
+		replay_schedule(replay,
+				(struct instant){to.position, from.time + slice * slice_time},
+				end_slice, survey);
+	replay_schedule(replay, to, end_slice, survey);
+	return &survey->findings;
+}

@@ -1,0 +1,10 @@
+/* What keeps a gate from passing, whatever the figure. */
+#pragma once
+
+#include "query/report.h"
+
+/* Whether the report's last instant is `end` or `peak`, which depend on how the run went on. */
+bool report_follows_run(const struct report *report);
+
+/* Fails with the reason, unless the trace holds the whole run and the report measured some. */
+bool check_blind_spots(const struct report *report, GError **error);

@@ -1,0 +1,9 @@
+/* --fail-over: whether a report's true figure is within a budget. */
+#pragma once
+
+#include "query/report.h"
+
+enum gate_verdict { GATE_PASSED, GATE_OVER, GATE_UNKNOWN };
+
+/* Sets `why` for any verdict but a pass. It holds untrusted text. */
+enum gate_verdict gate_judge(const struct report *report, int64_t budget, GError **why);

@@ -1,0 +1,57 @@
+/* What happened to the selected processes' memory, an entry for each call or run of faults. */
+#pragma once
+
+#include "query/replay/replay.h"
+
+/* What an entry did to the watched address, or to its page after a move. */
+enum effect {
+	EFFECT_RELEASED,
+	EFFECT_UNMAPPED,
+	EFFECT_MAPPED,
+	EFFECT_INHERITED,
+	EFFECT_MOVED,
+	EFFECT_PROTECTED,
+	EFFECT_NAMED,
+	EFFECT_TOUCHED,
+	EFFECT_COPIED,
+	EFFECT_LAZILY_FREED,
+	EFFECT_COUNT,
+};
+
+extern const char *const effect_names[EFFECT_COUNT];
+
+/* What one or several changes did. */
+struct impact {
+	int64_t rss_change;	       /* bytes */
+	unsigned effects;	       /* a bit for each enum effect */
+	uint64_t moved_from, moved_to; /* with EFFECT_MOVED: the watched byte's addresses */
+};
+
+struct history_entry {
+	/*
+	 * A call, a change that no call made, or the first of a run. For a run, the range reaches
+	 * from its lowest to its highest page, and the stack is what all of its stacks begin with.
+	 */
+	struct change change;
+	const struct trace_identity *identity; /* NULL for a loss, or a mark from the shell */
+	uint64_t last_time;		       /* of a run's last change */
+	int64_t bytes;			       /* the size of the changes' ranges or amounts */
+	const char *region;		       /* its name; NULL where none applies */
+	struct impact impact;
+};
+
+struct history_query {
+	struct instant from, to;
+	bool watches_address;
+	uint64_t address;
+};
+
+typedef void history_visitor(void *context, const struct history_entry *entry);
+
+/* Visits the entries in the order of their times, in bounded memory. */
+bool history_walk(struct trace *trace, const struct selection *selection,
+		  const struct history_query *query, history_visitor *visit, void *context,
+		  GError **error);
+
+/* A word for the entry's type: "call", "fault", "exit" and so on. */
+const char *history_entry_type(const struct history_entry *entry);

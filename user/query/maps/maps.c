@@ -1,0 +1,144 @@
+#include "query/maps/maps.h"
+
+#include "query/call_sites.h"
+#include "query/maps/origins.h"
+
+struct builder {
+	struct maps *maps;
+	struct replay *replay;
+	struct space_notes *origins; /* NULL without owners */
+	struct call_sites *sites;
+};
+
+static bool is_dirty(const struct owner *owner)
+{
+	if (owner->flags & PAGES_LAZY_FREE)
+		return false;
+	return owner->kind == KIND_ANON || owner->flags & PAGES_WRITTEN;
+}
+
+static struct mapping measure(const struct builder *builder, const struct space *space,
+			      const struct region *region)
+{
+	struct mapping mapping = {.region = *region};
+	struct holding holding = {.end = region->start};
+	const GPtrArray *fillers;
+
+	while (space_next_pages(space, holding.end, region->end, &holding)) {
+		mapping.resident += holding.bytes;
+		mapping.dirty += is_dirty(&holding.owner) ? holding.bytes : 0;
+		if (builder->origins)
+			call_sites_add_pages(builder->sites, &holding);
+	}
+	if (!builder->origins)
+		return mapping;
+	origins_describe(builder->origins, builder->maps->trace, space, &mapping);
+	fillers = call_sites_sorted(builder->sites);
+	if (fillers->len) {
+		const struct call_site *largest = fillers->pdata[0];
+
+		mapping.filler = largest->stack;
+		mapping.filled = largest->bytes;
+	}
+	call_sites_reset(builder->sites);
+	return mapping;
+}
+
+static bool kernel_would_join(const struct region *low, const struct region *high)
+{
+	return low->end == high->start && low->flags == high->flags && low->label == high->label &&
+	       low->file == high->file &&
+	       (!low->file || low->offset + (low->end - low->start) == high->offset);
+}
+
+static void add_row(GArray *mappings, const struct mapping *mapping, bool may_join)
+{
+	struct mapping *last =
+		mappings->len ? &g_array_index(mappings, struct mapping, mappings->len - 1) : NULL;
+
+	if (may_join && last && kernel_would_join(&last->region, &mapping->region)) {
+		last->region.end = mapping->region.end;
+		last->resident += mapping->resident;
+		last->dirty += mapping->dirty;
+	} else {
+		g_array_append_vals(mappings, mapping, 1);
+	}
+}
+
+static void add_to_totals(struct mapping_totals *totals, const struct mapping *mapping)
+{
+	int64_t bytes = (int64_t)(mapping->region.end - mapping->region.start);
+
+	totals->mapped += bytes;
+	if (mapping->region.flags & REGION_SHARED)
+		totals->shared += bytes;
+	else if (mapping->region.flags & REGION_WRITE)
+		totals->writable_private += bytes;
+	totals->resident += mapping->resident;
+	totals->dirty += mapping->dirty;
+}
+
+static void add_process(const struct builder *builder, const struct trace_identity *identity,
+			const struct space *space)
+{
+	struct process_maps process = {
+		.identity = identity,
+		.mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping)),
+	};
+
+	for (const struct region *region = region_map_next(space->regions, 0); region;
+	     region = region_map_next(space->regions, region->end)) {
+		struct mapping mapping = measure(builder, space, region);
+
+		add_row(process.mappings, &mapping, !builder->maps->has_owners);
+		add_to_totals(&process.totals, &mapping);
+	}
+	process.totals.unplaced = totals_rss(&space->totals) - process.totals.resident;
+	g_array_append_val(builder->maps->processes, process);
+}
+
+static void add_processes(const struct builder *builder, const struct selection *selection)
+{
+	const GPtrArray *processes = trace_processes(builder->maps->trace);
+
+	for (guint i = 0; i < processes->len; i++) {
+		const struct trace_process *process = processes->pdata[i];
+		const struct trace_identity *identity =
+			replay_identity(builder->replay, process->id);
+		const struct space *space = replay_process_space(builder->replay, process->id);
+
+		if (identity && space && selection_has(selection, identity))
+			add_process(builder, identity, space);
+	}
+}
+
+static void clear_process(void *process)
+{
+	g_array_unref(((struct process_maps *)process)->mappings);
+}
+
+struct maps *maps_create(struct trace *trace, const struct selection *selection, struct instant at,
+			 bool owners, GError **error)
+{
+	struct maps *maps = g_new(struct maps, 1);
+	g_autoptr(Replay) replay = replay_create(trace, selection);
+	g_autoptr(CallSites) sites = call_sites_create(trace);
+	struct builder builder = {maps, replay, owners ? origins_observe(replay) : NULL, sites};
+
+	*maps = (struct maps){trace, at, owners,
+			      g_array_new(FALSE, FALSE, sizeof(struct process_maps))};
+	g_array_set_clear_func(maps->processes, clear_process);
+	if (replay_run_to(replay, at, error))
+		add_processes(&builder, selection);
+	else
+		g_clear_pointer(&maps, maps_destroy);
+	return maps;
+}
+
+void maps_destroy(struct maps *maps)
+{
+	if (!maps)
+		return;
+	g_array_unref(maps->processes);
+	g_free(maps);
+}

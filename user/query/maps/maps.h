@@ -1,0 +1,42 @@
+/* The address spaces of the selected processes at one instant, a row for each mapping. */
+#pragma once
+
+#include "query/replay/replay.h"
+
+enum mapping_role { ROLE_NONE, ROLE_THREAD_STACK, ROLE_STACK_GUARD, ROLE_MALLOC_ARENA };
+
+struct mapping {
+	struct region region;
+	int64_t resident, dirty; /* bytes */
+	/* The rest only with owners. */
+	enum mapping_role role;
+	uint32_t role_tid; /* of a stack or its guard: the last thread that started on it */
+	uint32_t filler;   /* the largest stack of the call site that holds the most */
+	int64_t filled;	   /* how much that call site holds */
+};
+
+/* In bytes. The first three are pmap's. */
+struct mapping_totals {
+	int64_t mapped, writable_private, shared;
+	int64_t resident, dirty;
+	int64_t unplaced; /* what the process's RSS has beyond `resident` */
+};
+
+struct process_maps {
+	const struct trace_identity *identity;
+	GArray *mappings; /* struct mapping, by address */
+	struct mapping_totals totals;
+};
+
+typedef struct maps {
+	struct trace *trace;
+	struct instant at;
+	bool has_owners;
+	GArray *processes; /* struct process_maps; those that were alive */
+} Maps;
+
+/* With `owners` each mapping call keeps its row. Without, like neighbours are joined. */
+struct maps *maps_create(struct trace *trace, const struct selection *selection, struct instant at,
+			 bool owners, GError **error);
+void maps_destroy(struct maps *maps);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Maps, maps_destroy)

@@ -1,0 +1,19 @@
+/* Puts a query to a trace. */
+#pragma once
+
+#include "query/replay/replay.h"
+#include "query/result.h"
+
+/* Refuses what makes no sense for any trace, such as growth --at an instant. */
+bool query_check(const struct query *query, GError **error);
+
+/* Turns the default report of an attach with an OOM kill, which no growth explains, to the kill. */
+void query_prefer_oom(struct query *query, const struct trace *trace,
+		      const struct selection *selection);
+
+/*
+ * Joins a replay that is at its start. The result has its metric and its instants at once, and the
+ * rest after replay_run(). The replay owns it.
+ */
+const struct result *query_observe(struct replay *replay, struct instants *instants,
+				   const struct query *query, GError **error);

@@ -1,0 +1,64 @@
+/* TIME: the names of instants. */
+#pragma once
+
+#include "query/replay/peaks.h"
+#include "query/replay/teardown.h"
+
+enum time_kind {
+	TIME_UNSET,
+	TIME_OFFSET,
+	TIME_MARK,
+	TIME_START,
+	TIME_END,
+	TIME_EXIT,
+	TIME_PEAK,
+	TIME_OOM,
+	TIME_MAPPED_PEAK, /* of the address space; only as a fallback */
+};
+
+/* From TIME_START to TIME_OOM. */
+extern const char *const time_words[];
+
+struct time_spec {
+	enum time_kind kind;
+	const char *text; /* as typed, for messages; may be NULL except for TIME_MARK */
+	uint64_t offset;  /* TIME_OFFSET, in nanoseconds */
+};
+
+/* `text` must outlive `spec`. */
+bool time_parse(const char *text, struct time_spec *spec, GError **error);
+
+/* The instants of one selection. Start with the first two members, and zeros. */
+typedef struct instants {
+	struct trace *trace;
+	const struct selection *selection;
+	/* After instants_find(). */
+	struct peaks peaks;
+	struct ends ends;
+} Instants;
+
+/* Finds the peaks and the ends. It takes a replay the first time. */
+bool instants_find(struct instants *instants, GError **error);
+void instants_clear(struct instants *instants);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Instants, instants_clear)
+
+/* An unset spec means `fallback`. An offset costs a pass. */
+bool time_resolve(struct instants *instants, const struct time_spec *spec, enum time_kind fallback,
+		  struct instant *instant, GError **error);
+
+/*
+ * Defaults to `start` and to `fallback`, and fails if the window ends before it starts. For a
+ * window that starts inside the teardown, `end` is `exit`.
+ */
+bool time_resolve_window(struct instants *instants, const struct time_spec *from_spec,
+			 const struct time_spec *to_spec, enum time_kind fallback,
+			 struct instant *from, struct instant *to, GError **error);
+
+struct named_mark {
+	const struct trace_event *event;
+	const char *name;
+	char *reference; /* what names it as a TIME under this selection: "@load", "@load#2" */
+};
+
+/* The marks of the selected processes and the shell, as struct named_mark. The caller frees it. */
+GArray *time_marks(const struct trace *trace, const struct selection *selection);

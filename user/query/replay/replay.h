@@ -1,0 +1,62 @@
+/* One pass over a trace: plays its changes into a ledger, for any number of observers. */
+#pragma once
+
+#include "ledger/ledger.h"
+#include "query/replay/selection.h"
+
+typedef struct replay Replay;
+
+/*
+ * Starts before the first change. A space counts for the first selected process that entered it.
+ * The trace and the selection must outlive the replay.
+ */
+struct replay *replay_create(struct trace *trace, const struct selection *selection);
+void replay_destroy(struct replay *replay);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replay, replay_destroy)
+
+/* Any member may be NULL. None may step the replay. */
+struct observer {
+	void *context;
+	/* Around each change, selected or not. */
+	void (*before)(void *context, const struct change *change);
+	void (*after)(void *context, const struct change *change);
+	delta_observer *delta;
+	/* A space is about to stop counting for its process, as at an exit or an exec. */
+	void (*leaves)(void *context, const struct space *space);
+};
+
+void replay_observe(struct replay *replay, struct observer observer);
+/* Destroys `data` along with the replay, and returns it. */
+void *replay_keep(struct replay *replay, void *data, GDestroyNotify destroy);
+
+/* The last instant with this time, for replay_schedule(). */
+static inline struct instant instant_at_time(uint64_t time)
+{
+	return (struct instant){UINT64_MAX, time};
+}
+
+/* Has replay_run() call a function at an instant. Calls for one instant keep their order. */
+void replay_schedule(struct replay *replay, struct instant at, void (*call)(void *context),
+		     void *context);
+/* Steps forward until every scheduled call is made, also those that the calls schedule. */
+bool replay_run(struct replay *replay, GError **error);
+
+/*
+ * Each gives the next change, selected or not, valid until the next call: peek leaves the ledger as
+ * it was before it, and step applies it. NULL at the end, and with `error` on a failure.
+ */
+const struct change *replay_peek(struct replay *replay, GError **error);
+const struct change *replay_step(struct replay *replay, GError **error);
+/* Steps forward to an instant. */
+bool replay_run_to(struct replay *replay, struct instant instant, GError **error);
+
+struct trace *replay_trace(const struct replay *replay);
+struct ledger *replay_ledger(const struct replay *replay);
+struct instant replay_instant(const struct replay *replay);
+/* Short for ledger_totals() and ledger_space(). */
+const struct totals *replay_totals(const struct replay *replay);
+const struct space *replay_space(const struct replay *replay, uint32_t id);
+/* The space that a process is in now, or NULL. */
+const struct space *replay_process_space(const struct replay *replay, uint32_t process);
+/* What a process is called now, or NULL if it is not alive. */
+const struct trace_identity *replay_identity(const struct replay *replay, uint32_t process);

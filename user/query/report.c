@@ -1,0 +1,45 @@
+#include "query/report.h"
+
+#include "text/units.h"
+
+static void append_instant(GString *out, const struct time_spec *spec, const char *fallback,
+			   struct instant instant)
+{
+	if (spec->kind == TIME_OFFSET)
+		g_string_append(out, duration_text(instant.time).text);
+	else
+		g_string_append_printf(out, "%s (%s)", spec->text ? spec->text : fallback,
+				       duration_text(instant.time).text);
+}
+
+char *report_title(const struct report *report)
+{
+	const struct query *query = report->query;
+	const struct result *result = report->result;
+	GString *title = g_string_new(metrics[result->metric].name);
+
+	if (result->is_window) {
+		append_instant(g_string_append(title, " from "), &query->from, "start",
+			       result->from);
+		append_instant(g_string_append(title, " to "), &query->to,
+			       time_words[metrics[result->metric].last], result->to);
+	} else {
+		append_instant(g_string_append(title, " at "), &query->at, "peak", result->to);
+	}
+	if (query->by != BY_TOUCH)
+		g_string_append_printf(title, ", by %s", groupings[query->by].name);
+	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+		if (query->kinds & 1U << kind)
+			g_string_append_printf(title, ", %s", kind_names[kind]);
+	return g_string_free(title, FALSE);
+}
+
+char *report_suppressions(const struct result *result)
+{
+	const struct block_counts *blocks = &result->blocks;
+
+	return g_strdup_printf("hid %s. Of %u block%s, %u skipped (not for leaks), %u matched "
+			       "nothing.",
+			       size_text(result->suppressed_bytes).text, blocks->all,
+			       blocks->all == 1 ? "" : "s", blocks->skipped, blocks->unmatched);
+}

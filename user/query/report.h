@@ -1,0 +1,22 @@
+/* A query with its result, ready to be written in some format. */
+#pragma once
+
+#include "query/query.h"
+
+/* What a writer gets. */
+struct report {
+	struct trace *trace;
+	const struct selection *selection;
+	struct instants *instants;
+	const struct selection_spec *selection_spec;
+	const struct filter_spec *filter_spec;
+	const struct query *query;
+	const struct result *result;
+	unsigned top; /* --top; 0 for the format's own default */
+	bool diff;
+};
+
+/* One line on what the figures are, such as "resident at peak (1.2 s)". Untrusted; free it. */
+char *report_title(const struct report *report);
+/* What the suppressions did: "hid 2.0 MiB. Of 9 blocks, ...". The caller frees it. */
+char *report_suppressions(const struct result *result);

@@ -1,0 +1,64 @@
+/* A question to a trace, and its answer: blamed bytes, grouped, filtered and sorted into rows. */
+#pragma once
+
+#include "query/groupings.h"
+#include "query/stacks/filter.h"
+
+/* All zeros is the default report. */
+struct query {
+	enum metric metric;
+	enum grouping by;
+	struct time_spec at, from, to;
+	unsigned kinds;		     /* a bit for each enum page_kind; 0 for all */
+	struct stack_filter *filter; /* NULL keeps every stack */
+	bool per_process;	     /* keep processes of one name apart */
+};
+
+static inline bool query_has_kind(const struct query *query, enum page_kind kind)
+{
+	return !query->kinds || query->kinds & 1U << kind;
+}
+
+/* Its frames are frames_of(trace, stack, leaf), below the name `comm`. */
+struct row {
+	const struct trace_process *process; /* NULL unless the query or the grouping needs it */
+	const char *comm;
+	uint32_t stack;	  /* STACK_NONE where `leaf` says it all */
+	const char *leaf; /* a region, a thread or a process; or NULL */
+	enum page_kind kind;
+	int64_t bytes;	/* positive, except for growth, where it may also be 0 */
+	int64_t before; /* growth only: resident at `from` */
+};
+
+typedef struct result {
+	enum metric metric; /* never METRIC_DEFAULT */
+	bool is_window;	    /* otherwise `from` equals `to` */
+	struct instant from, to;
+	GArray *rows; /* struct row, largest first */
+	int64_t total, total_by_kind[KIND_COUNT];
+	int64_t filtered_bytes;	    /* left out by --focus and --ignore */
+	int64_t suppressed_bytes;   /* left out by suppressions */
+	int64_t unjudged_bytes;	    /* the gains among `filtered_bytes` that are VERDICT_UNJUDGED */
+	int64_t gained_bytes;	    /* `total`, without the stacks that shrank */
+	struct block_counts blocks; /* of the suppressions */
+	uint64_t guessed_bytes;	    /* see space_holdings() */
+	/* The ledger, whatever the metric, kinds and filter. */
+	struct totals totals_from, totals_to;
+	uint32_t space_count; /* that count at `to`; with several, shared pages count in each */
+
+	/* While it is being made: */
+	uint32_t first_epoch; /* of the window */
+	struct result_state *state;
+} Result;
+
+/* Takes a copy of the query, but measures `metric`. The caller sets the instants. */
+struct result *result_create(struct trace *trace, const struct query *query, enum metric metric);
+void result_destroy(struct result *result);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, result_destroy)
+
+/* Of enum blame_field: what its blames must have. */
+unsigned result_fields(const struct result *result);
+/* The context is a result. The second is for what was there at the start of a growth. */
+blame_visitor result_add, result_add_before;
+/* Makes the rows and the totals. */
+void result_finish(struct result *result);

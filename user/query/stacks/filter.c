@@ -1,0 +1,152 @@
+#include "query/stacks/filter.h"
+
+#include "containers/id_table.h"
+#include "text/error.h"
+
+/* What is known of a name, or of all names in a stack. */
+enum {
+	NAME_SEEN = 1 << 0,
+	NAME_FOCUSED = 1 << 1,
+	NAME_IGNORED = 1 << 2,
+	SUPPRESSED = 1 << 3,
+	HAS_GAPS = 1 << 4,
+};
+
+struct stack_filter {
+	GRegex *focus, *ignore;
+	struct suppressions *suppressions;
+	GHashTable *names;  /* from the address of a trace's string */
+	GHashTable *stacks; /* each without a leaf */
+};
+
+static bool compile(const char *option, const char *pattern, GRegex **regex, GError **error)
+{
+	g_autoptr(GError) failure = NULL;
+
+	if (!pattern || (*regex = g_regex_new(pattern, 0, 0, &failure)))
+		return true;
+	g_set_error(error, REPORT_ERROR, REPORT_ERROR_USAGE, "%s: %s", option, failure->message);
+	return false;
+}
+
+struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError **error)
+{
+	struct stack_filter *filter = g_new0(struct stack_filter, 1);
+	bool is_good = compile("--focus", spec->focus, &filter->focus, error) &&
+		       compile("--ignore", spec->ignore, &filter->ignore, error);
+
+	filter->suppressions = spec->suppressions ? suppressions_create() : NULL;
+	filter->names = g_hash_table_new(NULL, NULL);
+	filter->stacks = id_table_create(NULL);
+	for (const char *const *path = spec->suppressions; is_good && path && *path; path++)
+		is_good = suppressions_load(filter->suppressions, *path, error);
+	if (is_good)
+		return filter;
+	stack_filter_destroy(filter);
+	return NULL;
+}
+
+void stack_filter_destroy(struct stack_filter *filter)
+{
+	if (!filter)
+		return;
+	g_clear_pointer(&filter->focus, g_regex_unref);
+	g_clear_pointer(&filter->ignore, g_regex_unref);
+	suppressions_destroy(filter->suppressions);
+	g_hash_table_destroy(filter->names);
+	g_hash_table_destroy(filter->stacks);
+	g_free(filter);
+}
+
+bool stack_filter_suppresses(const struct stack_filter *filter)
+{
+	return filter && filter->suppressions;
+}
+
+struct block_counts stack_filter_count_blocks(const struct stack_filter *filter)
+{
+	return stack_filter_suppresses(filter) ? suppressions_count(filter->suppressions)
+					       : (struct block_counts){0};
+}
+
+/* Whether frames are missing. Under [exec] and [kernel], the program had none. */
+static bool lacks_frames(const struct trace *trace, uint32_t stack)
+{
+	while (stack >= STACK_FIRST_FREE && trace_stack(trace, stack).parent)
+		stack = trace_stack(trace, stack).parent;
+	return stack < STACK_FIRST_FREE && stack != STACK_EXEC && stack != STACK_KERNEL;
+}
+
+static unsigned examine(const struct stack_filter *filter, const char *name)
+{
+	g_autofree char *valid = g_utf8_make_valid(name, -1);
+	unsigned findings = NAME_SEEN;
+
+	if (!filter->focus || g_regex_match(filter->focus, valid, 0, NULL))
+		findings |= NAME_FOCUSED;
+	if (filter->ignore && g_regex_match(filter->ignore, valid, 0, NULL))
+		findings |= NAME_IGNORED;
+	return findings;
+}
+
+static unsigned examine_once(struct stack_filter *filter, const char *name)
+{
+	unsigned findings = GPOINTER_TO_UINT(g_hash_table_lookup(filter->names, name));
+
+	if (!findings) {
+		findings = examine(filter, name);
+		g_hash_table_insert(filter->names, (void *)name, GUINT_TO_POINTER(findings));
+	}
+	return findings;
+}
+
+static unsigned examine_frames(struct stack_filter *filter, struct trace *trace, uint32_t stack,
+			       const char *leaf)
+{
+	g_autoptr(GArray) frames = frames_of(trace, stack, leaf);
+	unsigned findings = 0;
+
+	for (guint i = 0; i < frames->len; i++) {
+		const struct frame *frame = &g_array_index(frames, struct frame, i);
+		const char *name = frame->name;
+
+		/* The leaf is the caller's, and its address may be used again. */
+		findings |= name == leaf ? examine(filter, name) : examine_once(filter, name);
+		if (filter->focus && frame_is_nameless(frame))
+			findings |= HAS_GAPS;
+	}
+	if (lacks_frames(trace, stack))
+		findings |= HAS_GAPS;
+	if (filter->suppressions)
+		suppressions_learn(filter->suppressions, trace);
+	if (filter->suppressions && suppressions_match(filter->suppressions, frames))
+		findings |= SUPPRESSED;
+	return findings;
+}
+
+static unsigned examine_stack(struct stack_filter *filter, struct trace *trace, uint32_t stack,
+			      const char *leaf)
+{
+	unsigned findings = GPOINTER_TO_UINT(id_table_get(filter->stacks, stack));
+
+	if (leaf && (!stack || (filter->suppressions &&
+				suppressions_may_match_label(filter->suppressions, leaf))))
+		return examine_frames(filter, trace, stack, leaf);
+	if (!findings) {
+		findings = examine_frames(filter, trace, stack, NULL);
+		g_hash_table_insert(filter->stacks, id_key(stack), GUINT_TO_POINTER(findings));
+	}
+	return leaf ? findings | examine(filter, leaf) : findings;
+}
+
+enum verdict stack_filter_judge(struct stack_filter *filter, struct trace *trace, uint32_t stack,
+				const char *leaf)
+{
+	unsigned findings = filter ? examine_stack(filter, trace, stack, leaf) : NAME_FOCUSED;
+
+	if ((findings & ~NAME_SEEN) == HAS_GAPS)
+		return VERDICT_UNJUDGED;
+	if (findings & NAME_IGNORED || !(findings & NAME_FOCUSED))
+		return VERDICT_FILTERED;
+	return findings & SUPPRESSED ? VERDICT_SUPPRESSED : VERDICT_KEPT;
+}

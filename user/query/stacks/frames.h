@@ -1,0 +1,57 @@
+/* Stacks as lists of frames, and the names of regions. */
+#pragma once
+
+#include "trace/reader.h"
+
+enum frame_kind {
+	FRAME_LABEL, /* no code: "[exec]", a region, a thread */
+	FRAME_NATIVE,
+	FRAME_JIT,	   /* machine code that lies in no file */
+	FRAME_INTERPRETED, /* a function of a script */
+};
+
+/* The strings are untrusted, never NULL, and live as long as the trace. */
+struct frame {
+	enum frame_kind kind;
+	const char *name; /* a function, "libfoo.so+0x1a2b", or a label such as "[exec]" */
+	const char *file; /* empty if unknown */
+	uint32_t line;
+	const char *module; /* its path; empty for a label or JIT code */
+	uint32_t location;  /* 0 for a label */
+	bool inlined;	    /* into the frame before it */
+	bool has_symbol;
+};
+
+static inline struct frame label_frame(const char *name)
+{
+	return (struct frame){FRAME_LABEL, name, .file = "", .module = ""};
+}
+
+/*
+ * A stack as an array of struct frame, root first, with `leaf` (if not NULL) as a last label.
+ * The caller frees it.
+ */
+GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf);
+
+/*
+ * The index of the program's own call site: the innermost frame outside libc, the loader,
+ * allocators and language runtimes' libraries, or else the best that there is. Needs a frame.
+ */
+guint frames_call_site(const GArray *frames);
+
+/* Whether it is such code, with a symbol. */
+bool frame_is_own(const struct frame *frame);
+/* Whether it may be such code, but has no symbol. */
+bool frame_is_nameless(const struct frame *frame);
+
+/* What follows a path's last slash. */
+const char *base_name(const char *path);
+/* "file.c:12", or else "libfoo.so", or else "". Untrusted; the caller frees it. */
+char *frame_source(const struct frame *frame);
+/* Appends "name (file.c:12)" or "name (libfoo.so)", safe for a terminal. */
+void frame_describe(GString *out, const struct frame *frame);
+
+/* A file's path, "[heap]", "[stack]", a label, or "[anon]"; "[unattributed]" for NULL. */
+const char *region_name(const struct trace *trace, const struct region *region);
+/* The kind that reading the region's pages would give. */
+enum page_kind region_kind(const struct region *region);

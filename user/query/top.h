@@ -1,0 +1,44 @@
+/* Who holds memory in a running trace, and how fast that changes. It forgets what has exited. */
+#pragma once
+
+#include "query/call_sites.h"
+
+#define TOP_RATE_SECONDS 5
+
+/* In the order of the columns. */
+enum top_figure {
+	TOP_RATE,     /* bytes a second, over the last TOP_RATE_SECONDS */
+	TOP_GROWTH,   /* bytes since the recording or the program began, whichever was later */
+	TOP_RESIDENT, /* bytes */
+	TOP_FIGURE_COUNT,
+};
+
+/* A process, one of its call sites, or one of the stacks through a call site. */
+struct top_row {
+	uint32_t space;
+	const struct trace_identity *identity;
+	const struct call_site *site; /* NULL for a process */
+	uint32_t stack;		      /* STACK_NONE for a process or a call site */
+	int64_t figures[TOP_FIGURE_COUNT];
+};
+
+typedef struct top_snapshot {
+	uint64_t time;
+	struct totals totals;
+	GArray *processes, *sites, *stacks; /* struct top_row, in no order */
+} TopSnapshot;
+
+typedef struct top_model TopModel;
+
+/* The trace may be one that is being followed. */
+struct top_model *top_model_create(struct trace *trace, const struct selection *selection);
+void top_model_destroy(struct top_model *model);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TopModel, top_model_destroy)
+
+/* Plays the changes that the trace has gained. */
+bool top_model_catch_up(struct top_model *model, GError **error);
+
+/* It stays valid as long as the model. */
+struct top_snapshot *top_snapshot_create(struct top_model *model);
+void top_snapshot_destroy(struct top_snapshot *snapshot);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TopSnapshot, top_snapshot_destroy)

@@ -1,0 +1,7 @@
+/* A call site on one line of a terminal. */
+#pragma once
+
+#include "query/call_sites.h"
+
+/* Appends "name (file.c:12) via memset from main", or as much of it as fits. */
+void call_site_append(GString *out, const struct call_site *site, unsigned columns);

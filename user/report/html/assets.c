@@ -1,0 +1,33 @@
+#include "report/html/assets.h"
+
+#include <glib.h>
+
+/* Defines a C string that holds the files, in the order given. */
+#define EMBED(name, files)                                                                         \
+	__asm__(".pushsection .rodata\n"                                                           \
+		".global " #name "\n" #name ":\n"                                                  \
+		".irp file, " files "\n"                                                           \
+		".incbin \"user/report/html/assets/\\file\"\n"                                     \
+		".endr\n"                                                                          \
+		".byte 0\n"                                                                        \
+		".popsection")
+
+EMBED(html_markup, "body.html");
+EMBED(html_style, "theme.css, body.css");
+/* A module follows those that it imports. */
+EMBED(html_modules,
+      "format.js, dom.js, search.js, report.js, view.js, figures.js, history.js, "
+      "sortable_table.js, time_axis.js, timeline.js, call_tree.js, frame_style.js, flame_graph.js, "
+      "tables.js, address_scale.js, region_details.js, address_space.js, "
+      "controls.js, summary.js, main.js");
+EMBED(flame_style, "flame.css");
+EMBED(flame_modules, "search.js, flame.js");
+
+char *modules_to_script(const char *modules)
+{
+	/* Raw, or each match would check the whole script for valid UTF-8 again. */
+	g_autoptr(GRegex) linkage =
+		g_regex_new("^import [^;]*;\n|^export ", G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+
+	return g_regex_replace_literal(linkage, modules, -1, 0, "", 0, NULL);
+}

@@ -1,0 +1,121 @@
+/* The switches, the lists and the search box. */
+import { button, byId, swatch } from "./dom.js";
+import { formatSize, formatTime } from "./format.js";
+import { processLabel, report } from "./report.js";
+import { ALL_KINDS, GROUPINGS, KINDS, METRICS, momentsOf } from "./view.js";
+
+/** @param {string} id */
+function field(id) {
+  return /** @type {HTMLInputElement & HTMLSelectElement} */ (byId(id));
+}
+
+/**
+ * @param {string} id
+ * @param {boolean[]} states
+ */
+function press(id, states) {
+  Array.from(byId(id).children, (child, i) =>
+    child.setAttribute("aria-pressed", String(states[i])),
+  );
+}
+
+/**
+ * Lists the named moments, and the chosen snapshot if it is none of them.
+ * @param {string} id
+ * @param {number} chosen
+ * @param {import("./view.js").View} view
+ */
+function listSnapshots(id, chosen, view) {
+  const timeOf = (/** @type {number} */ snapshot) => formatTime(report.snapshots.time[snapshot]);
+  const choices = momentsOf(view).map(({ name, snapshot }) => ({
+    label: `${name} (${timeOf(snapshot)})`,
+    snapshot,
+  }));
+  if (!choices.some(({ snapshot }) => snapshot === chosen)) {
+    choices.push({ label: timeOf(chosen), snapshot: chosen });
+  }
+  choices.sort((a, b) => a.snapshot - b.snapshot);
+  field(id).replaceChildren(
+    ...choices.map(({ label, snapshot }) => new Option(label, String(snapshot))),
+  );
+  field(id).value = String(chosen);
+}
+
+export class Controls {
+  /**
+   * @param {import("./view.js").View} view
+   * @param {import("./view.js").Update} update
+   */
+  constructor(view, update) {
+    this.view = view;
+    byId("metric").append(
+      ...Object.entries(METRICS).map(([metric, { meaning }]) =>
+        Object.assign(
+          button("", metric, () => update({ metric })),
+          { title: meaning },
+        ),
+      ),
+    );
+    byId("layers").append(
+      ...["owner", "kind"].map((layers) => button("", `by ${layers}`, () => update({ layers }))),
+    );
+    byId("kinds").append(
+      ...KINDS.map((name, kind) => {
+        const toggle = button("", name, () =>
+          update({ kinds: this.view.kinds ^ (1 << kind) || ALL_KINDS }),
+        );
+        toggle.prepend(swatch(`var(--${name})`));
+        return toggle;
+      }),
+    );
+    field("by").append(...GROUPINGS.map((by) => new Option(by)));
+    const largestFirst = [...report.processes.entries()].sort((a, b) => b[1].peak - a[1].peak);
+    field("process").append(
+      new Option("all processes", "-1"),
+      ...largestFirst.map(
+        ([id, { peak }]) => new Option(`${processLabel(id)} (${formatSize(peak)})`, String(id)),
+      ),
+    );
+    field("process").hidden = report.processes.length < 2;
+
+    /** @type {Record<string, (value: string) => Partial<import("./view.js").View>>} */
+    const changes = {
+      by: (by) => ({ by }),
+      process: (value) => ({ process: Number(value) }),
+      at: (value) => ({ at: Number(value) }),
+      from: (value) => ({ from: Number(value), to: Math.max(Number(value), this.view.to) }),
+      to: (value) => ({ to: Number(value), from: Math.min(Number(value), this.view.from) }),
+    };
+    for (const [id, change] of Object.entries(changes)) {
+      byId(id).addEventListener("change", () => update(change(field(id).value)));
+    }
+    byId("search").addEventListener("input", () => update({ search: field("search").value }, true));
+    byId("inverted").addEventListener("click", () => update({ inverted: 1 - this.view.inverted }));
+    byId("zoom-reset").addEventListener("click", () => update({ zoom: "" }));
+  }
+
+  /** @param {import("./view.js").View} view */
+  render(view) {
+    const { instant } = METRICS[view.metric];
+    this.view = view;
+    press(
+      "metric",
+      Object.keys(METRICS).map((metric) => metric === view.metric),
+    );
+    press("layers", [view.layers === "owner", view.layers === "kind"]);
+    press(
+      "kinds",
+      KINDS.map((_, kind) => Boolean(view.kinds & (1 << kind))),
+    );
+    byId("inverted").setAttribute("aria-pressed", String(Boolean(view.inverted)));
+    field("zoom-reset").disabled = !view.zoom;
+    for (const id of /** @type {const} */ (["at", "from", "to"])) {
+      const applies = (id === "at") === instant;
+      byId(`${id}-field`).hidden = !applies;
+      if (applies) listSnapshots(id, view[id], view);
+    }
+    field("by").value = view.by;
+    field("process").value = String(view.process);
+    if (field("search").value !== view.search) field("search").value = view.search;
+  }
+}

@@ -1,0 +1,141 @@
+/* Elements, canvases and the tooltip. Text enters the page only as text nodes, never as markup. */
+
+/** @typedef {Node | string} Content */
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * @param {string} tag
+ * @param {string} className
+ * @param {Content[]} children
+ */
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+/**
+ * @param {string} className
+ * @param {string} label
+ * @param {(event: MouseEvent) => void} onClick
+ */
+export function button(className, label, onClick) {
+  const made = element("button", className, label);
+  made.addEventListener("click", onClick);
+  return made;
+}
+
+/** @param {string} colour */
+export function swatch(colour) {
+  const made = element("i", "swatch");
+  made.style.background = colour;
+  return made;
+}
+
+/**
+ * Reads a custom property of the style sheet, so that canvases follow the theme.
+ * @param {string} name
+ */
+export function themed(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+/**
+ * Clears a canvas and gives it one pixel for each of the screen's. Drawing is in CSS pixels.
+ * @param {HTMLElement} target
+ */
+export function freshCanvas(target) {
+  const canvas = /** @type {HTMLCanvasElement} */ (target);
+  const { clientWidth: width, clientHeight: height } = canvas;
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.font = `11px ${themed("sans")}`;
+  pen.textBaseline = "middle";
+  return { pen, width, height };
+}
+
+/**
+ * The pointer's position within an element.
+ * @param {HTMLElement} target
+ * @param {MouseEvent} event
+ */
+export function pointerIn(target, event) {
+  const box = target.getBoundingClientRect();
+  return { x: event.clientX - box.left, y: event.clientY - box.top };
+}
+
+/**
+ * Shows what `describe` says of the point under the pointer, if anything.
+ * @param {HTMLElement} target
+ * @param {(point: {x: number, y: number}) => Content[]} describe
+ */
+export function attachTooltip(target, describe) {
+  const tooltip = byId("tooltip");
+  target.addEventListener("pointermove", (event) => {
+    const content = describe(pointerIn(target, event));
+    tooltip.replaceChildren(...content);
+    tooltip.hidden = !content.length;
+    const left = Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 24);
+    const fitsBelow = event.clientY + tooltip.offsetHeight + 24 < innerHeight;
+    const top = event.clientY + (fitsBelow ? 18 : -tooltip.offsetHeight - 12);
+    tooltip.style.transform = `translate(${Math.max(4, left)}px, ${Math.max(4, top)}px)`;
+  });
+  for (const type of ["pointerleave", "pointerdown"]) {
+    target.addEventListener(type, () => (tooltip.hidden = true));
+  }
+}
+
+/**
+ * Tells a click from a drag. `onDrag` is called as the pointer moves, and once more at the end.
+ * @typedef {{x: number, y: number}} Point
+ * @param {HTMLElement} target
+ * @param {(point: Point, event: MouseEvent) => void} onClick
+ * @param {(from: Point, to: Point, done: boolean) => void} onDrag
+ */
+export function attachGestures(target, onClick, onDrag) {
+  /** @type {Point | null} */
+  let anchor = null;
+  let dragging = false;
+  target.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    anchor = pointerIn(target, event);
+    dragging = false;
+    target.setPointerCapture(event.pointerId);
+  });
+  target.addEventListener("pointermove", (event) => {
+    if (!anchor) return;
+    const point = pointerIn(target, event);
+    dragging = dragging || Math.hypot(point.x - anchor.x, point.y - anchor.y) > 5;
+    if (dragging) onDrag(anchor, point, false);
+  });
+  target.addEventListener("pointerup", (event) => {
+    if (anchor && dragging) onDrag(anchor, pointerIn(target, event), true);
+    else if (anchor) onClick(anchor, event);
+    anchor = null;
+  });
+  target.addEventListener("pointercancel", () => (anchor = null));
+}
+
+/**
+ * Runs the action for a key while the target has the focus. The browser keeps its own shortcuts.
+ * @param {HTMLElement} target
+ * @param {Record<string, (event: KeyboardEvent) => void>} actions
+ */
+export function attachKeys(target, actions) {
+  target.addEventListener("keydown", (event) => {
+    const typing =
+      event.target !== target &&
+      /** @type {Element} */ (event.target).matches("input[type=search], select");
+    if (typing || event.ctrlKey || event.metaKey || event.altKey || !actions[event.key]) return;
+    event.preventDefault();
+    event.stopPropagation();
+    actions[event.key](event);
+  });
+}

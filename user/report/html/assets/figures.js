@@ -1,0 +1,120 @@
+/* The answer to a view's question: the sum of the entries that `rssblame report` would count. */
+import { PAGE_BYTES, report } from "./report.js";
+import { matcherOf } from "./search.js";
+import { GROUPINGS, lastSnapshot, METRICS } from "./view.js";
+
+/** @typedef {import("./view.js").View} Question */
+
+/**
+ * Keeps a function's last result for as long as its key stays the same.
+ * @template Result
+ * @param {(view: Question) => unknown[]} keyOf
+ * @param {(view: Question) => Result} compute
+ * @returns {(view: Question) => Result}
+ */
+export function remembered(keyOf, compute) {
+  /** @type {{key: string, result: Result} | null} */
+  let last = null;
+  return (view) => {
+    const key = JSON.stringify(keyOf(view));
+    if (!last || last.key !== key) last = { key, result: compute(view) };
+    return last.result;
+  };
+}
+
+/**
+ * Calls `visit` for each entry that a view counts, in time order.
+ * @param {Question} view
+ * @param {(block: number, node: number, pages: number) => void} visit
+ */
+export function visitEntries(view, visit) {
+  const { blocks, entries } = report;
+  const { source, instant, onlyNew } = METRICS[view.metric];
+  const [by, last] = [GROUPINGS.indexOf(view.by), lastSnapshot(view)];
+  // What a process inherited was not made resident by it, so it counts only beside its parent.
+  const alone = view.process >= 0;
+  for (let block = 0, end = 0; block < blocks.length && blocks.snapshot[block] <= last; block++) {
+    end += blocks.entries[block];
+    if (
+      blocks.source[block] !== source ||
+      blocks.by[block] !== by ||
+      !(view.kinds & (1 << blocks.kind[block])) ||
+      (view.process >= 0 && blocks.process[block] !== view.process) ||
+      last < blocks.namedFrom[block] ||
+      last >= blocks.namedTo[block] ||
+      (!instant && blocks.snapshot[block] <= view.from) ||
+      (onlyNew && (blocks.born[block] <= view.from || (alone && blocks.inherited[block])))
+    )
+      continue;
+    for (let row = end - blocks.entries[block]; row < end; row++) {
+      visit(block, entries.node[row], entries.pages[row]);
+    }
+  }
+}
+
+/** @param {Question} view */
+const questionKey = ({ metric, by, kinds, process, at, from, to }) => [
+  metric,
+  by,
+  kinds,
+  process,
+  at,
+  from,
+  to,
+];
+
+const sumsOf = remembered(questionKey, (view) => {
+  const byNode = new Float64Array(report.nodes.length);
+  visitEntries(view, (_, node, pages) => (byNode[node] += pages));
+  return {
+    /** Pages, for the stacks that end at each node. */
+    byNode,
+    bytes: byNode.reduce((sum, pages) => sum + pages, 0) * PAGE_BYTES,
+    grossBytes: byNode.reduce((sum, pages) => sum + Math.abs(pages), 0) * PAGE_BYTES,
+    signed: METRICS[view.metric].signed,
+  };
+});
+
+/**
+ * Each process's bytes, selected or not, and its gains: the sum of its rows under `--by process`
+ * that are above 0. It has one for each program that it ran.
+ * @param {Question} view
+ */
+export function processFigures(view) {
+  const rows = report.processes.map(() => /** @type {Map<number, number>} */ (new Map()));
+  visitEntries({ ...view, by: "process", process: -1 }, (block, node, pages) => {
+    const own = rows[report.blocks.process[block]];
+    own.set(node, (own.get(node) || 0) + pages * PAGE_BYTES);
+  });
+  return rows.map((own, id) => ({
+    id,
+    bytes: [...own.values()].reduce((sum, bytes) => sum + bytes, 0),
+    gains: [...own.values()].reduce((sum, bytes) => sum + Math.max(bytes, 0), 0),
+  }));
+}
+
+const searchOf = remembered(
+  (view) => [...questionKey(view), view.search],
+  (view) => {
+    const matches = matcherOf(view.search);
+    const names = Uint8Array.from(report.names, (name) => Number(matches(name)));
+    const { parent, frame, length } = report.nodes;
+    const { byNode } = sumsOf(view);
+    /** Whether the stack that ends at a node has a matching frame. */
+    const stacks = new Uint8Array(length);
+    let [pages, gross] = [0, 0];
+    for (let node = 1; node < length; node++) {
+      stacks[node] = stacks[parent[node]] || names[report.frames.name[frame[node]]];
+      pages += stacks[node] * byNode[node];
+      gross += stacks[node] * Math.abs(byNode[node]);
+    }
+    return { names, stacks, bytes: pages * PAGE_BYTES, grossBytes: gross * PAGE_BYTES };
+  },
+);
+
+/** @param {Question} view */
+export function figuresOf(view) {
+  return { ...sumsOf(view), search: view.search ? searchOf(view) : null };
+}
+
+/** @typedef {ReturnType<typeof figuresOf>} Figures */

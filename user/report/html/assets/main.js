@@ -1,0 +1,102 @@
+/* Holds the view, and redraws every part of the page when it changes. */
+import { AddressSpace } from "./address_space.js";
+import { Controls } from "./controls.js";
+import { attachKeys, byId } from "./dom.js";
+import { figuresOf } from "./figures.js";
+import { FlameGraph } from "./flame_graph.js";
+import { renderHeader, renderSummary } from "./summary.js";
+import { ProcessTable, SiteTable } from "./tables.js";
+import { Timeline } from "./timeline.js";
+import { fragmentOf, GROUPINGS, impliedBy, METRICS, readView } from "./view.js";
+
+const PAUSE_MS = 250;
+
+/**
+ * The choice after this one, and after the last the first.
+ * @param {string[]} choices
+ * @param {string} choice
+ */
+function nextChoice(choices, choice) {
+  return choices[(choices.indexOf(choice) + 1) % choices.length];
+}
+
+class Viewer {
+  constructor() {
+    const update = this.update.bind(this);
+    this.view = readView();
+    this.prefersDark = matchMedia("(prefers-color-scheme: dark)");
+    this.pauseTimer = 0;
+    this.timeline = new Timeline(this.view, update);
+    /** What follows a drag on the timeline at once. The other parts wait for a pause. */
+    this.nearParts = [new Controls(this.view, update), this.timeline, new FlameGraph(update)];
+    this.allParts = [
+      ...this.nearParts,
+      new SiteTable(update),
+      new AddressSpace(this.view, update),
+      new ProcessTable(update),
+    ];
+    addEventListener("resize", () => this.render());
+    this.prefersDark.addEventListener("change", () => this.render());
+    addEventListener("hashchange", () => {
+      this.view = readView();
+      this.render();
+    });
+    this.listenToKeys();
+  }
+
+  listenToKeys() {
+    const help = /** @type {HTMLDialogElement} */ (byId("help"));
+    const switchTheme = () => this.update({ theme: this.isDark() ? "light" : "dark" });
+    byId("theme").addEventListener("click", switchTheme);
+    byId("help-open").addEventListener("click", () => help.showModal());
+    attachKeys(byId("search"), {
+      Escape: () => (this.view.search ? this.update({ search: "" }) : byId("search").blur()),
+    });
+    attachKeys(document.body, {
+      "/": () => byId("search").focus(),
+      "?": () => help.open || help.showModal(),
+      "[": () => this.timeline.jump(-1),
+      "]": () => this.timeline.jump(1),
+      b: () => this.update({ by: nextChoice(GROUPINGS, this.view.by) }),
+      i: () => this.update({ inverted: 1 - this.view.inverted }),
+      m: () => this.update({ metric: nextChoice(Object.keys(METRICS), this.view.metric) }),
+      o: () => this.update({ layers: nextChoice(["kind", "owner"], this.view.layers) }),
+      t: switchTheme,
+      Escape: () => {
+        if (help.open) help.close();
+        else this.update(this.view.search ? { search: "" } : { zoom: "" });
+      },
+    });
+  }
+
+  isDark() {
+    return this.view.theme === "auto" ? this.prefersDark.matches : this.view.theme === "dark";
+  }
+
+  /** @type {import("./view.js").Update} */
+  update(change, passing = false) {
+    this.view = { ...this.view, ...impliedBy(this.view, change), ...change };
+    this.view.from = Math.min(this.view.from, this.view.to);
+    clearTimeout(this.pauseTimer);
+    if (passing) {
+      this.render("search" in change ? this.allParts : this.nearParts);
+      this.pauseTimer = setTimeout(() => this.update({}), PAUSE_MS);
+    } else {
+      const fragment = fragmentOf(this.view);
+      if (fragment !== (location.hash || "#")) history.pushState(null, "", fragment);
+      this.render();
+    }
+  }
+
+  /** @param {Viewer["allParts"]} [parts] */
+  render(parts = this.allParts) {
+    document.documentElement.dataset.theme = this.isDark() ? "dark" : "light";
+    const figures = figuresOf(this.view);
+    renderSummary(this.view, figures);
+    for (const part of parts) part.render(this.view, figures);
+  }
+}
+
+renderHeader();
+new Viewer().render();
+performance.mark("drawn");

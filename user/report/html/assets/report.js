@@ -1,0 +1,151 @@
+/* The data that the writer embeds. The other side of each table is in user/report/html/. */
+import { byId } from "./dom.js";
+import { baseName, formatCount } from "./format.js";
+
+export const PAGE_BYTES = 4096;
+
+/* The bits of a frame's flags. */
+export const FRAME_LABEL = 1;
+export const FRAME_OWN = 2;
+export const FRAME_INLINED = 4;
+
+/**
+ * @typedef {object} Moment A snapshot that has a name. A mark's starts with "@".
+ * @property {string} name
+ * @property {number} snapshot
+ * @property {number} process Whose peak, end or oom it is; -1 for all together, and for a mark.
+ *
+ * @typedef {object} Metric See user/query/metrics.h.
+ * @property {string} phrase
+ * @property {string} meaning
+ * @property {number} source
+ * @property {string} last The moment that is its default instant, or its window's end.
+ * @property {boolean} instant
+ * @property {boolean} signed
+ * @property {boolean} onlyNew
+ *
+ * @typedef {object} Process One, or the short-lived ones of a program.
+ * @property {string} pid Empty for a program.
+ * @property {number} count
+ * @property {string} parent
+ * @property {string} comm
+ * @property {string} command
+ * @property {string} fate How it ended.
+ * @property {number} start
+ * @property {number} end
+ * @property {number} peak In bytes.
+ *
+ * @typedef {object} Embedded
+ * @property {string} title
+ * @property {string} facts
+ * @property {string[]} caveats
+ * @property {number} corrected The bytes that the audit had to correct.
+ * @property {string[]} notes
+ * @property {string} command The report's command line, without what the page has switches for.
+ * @property {string} pids Its --pid option, which choosing a process replaces.
+ * @property {{metric: string, by: string, kinds: number, at: number, from: number, to: number}}
+ *   firstView
+ * @property {boolean} filtered
+ * @property {Record<string, Metric>} metrics
+ * @property {{name: string, heading: string, showsStacks: boolean}[]} groupings
+ * @property {Moment[]} moments
+ * @property {{type: "exec" | "exit" | "oom", time: number, process: number}[]} events
+ * @property {Process[]} processes
+ * @property {string[]} names
+ * @property {Record<string, string>} tables
+ */
+
+/** @type {Embedded} */
+const embedded = JSON.parse(byId("report").textContent || "");
+
+/**
+ * Unpacks a table of integers: base64 of zigzag varints, row by row, each the difference from the
+ * value above it.
+ * @template {string} Name
+ * @param {string} table
+ * @param {Name[]} names
+ */
+function unpack(table, names) {
+  const bytes = atob(embedded.tables[table]);
+  let count = 0;
+  for (let at = 0; at < bytes.length; at++) count += Number(bytes.charCodeAt(at) < 0x80);
+  const length = count / names.length;
+  const columns = names.map(() => new Float64Array(length));
+  for (let row = 0, at = 0; row < length; row++) {
+    for (let column = 0; column < columns.length; column++) {
+      let zigzag = 0;
+      for (let scale = 1, byte = 0x80; byte >= 0x80; scale *= 0x80) {
+        byte = bytes.charCodeAt(at++);
+        zigzag += (byte & 0x7f) * scale;
+      }
+      const above = row ? columns[column][row - 1] : 0;
+      columns[column][row] = above + (zigzag % 2 ? -(zigzag + 1) / 2 : zigzag / 2);
+    }
+  }
+  const named = Object.fromEntries(names.map((name, i) => [name, columns[i]]));
+  return { .../** @type {Record<Name, Float64Array>} */ (named), length };
+}
+
+export const report = {
+  ...embedded,
+  /**
+   * The instants with exact figures, in nanoseconds. One that is not `regular` is a moment.
+   * `guessed` is whether some pages had left from addresses not yet known.
+   */
+  snapshots: unpack("snapshots", ["time", "regular", "guessed"]),
+  /** The least and the most pages since the snapshot before, where they are not at either. */
+  ranges: unpack("ranges", ["snapshot", "process", "low", "high"]),
+  /** A function at one line. The columns but `line` and `flags` are indexes into `names`. */
+  frames: unpack("frames", ["name", "file", "line", "module", "flags"]),
+  /** All stacks as a tree, below their processes' names. Node 0 is the root; parents come first. */
+  nodes: unpack("nodes", ["parent", "frame", "site"]),
+  sites: unpack("sites", ["name", "frame"]),
+  /** What each run of `entries` has in common. See struct block in series.c. */
+  blocks: unpack("blocks", [
+    "snapshot",
+    "born",
+    "namedFrom",
+    "namedTo",
+    "process",
+    "source",
+    "by",
+    "kind",
+    "inherited",
+    "entries",
+  ]),
+  /** What the stacks that end at a node gained since the snapshot before. */
+  entries: unpack("entries", ["node", "pages"]),
+  /** The pictured regions, each mapped from snapshot `born` until before snapshot `died`. */
+  regions: unpack("regions", [
+    "process",
+    "start",
+    "pages",
+    "born",
+    "died",
+    "time",
+    "name",
+    "access",
+    "mapper",
+    "slices",
+  ]),
+  /** How resident a region is, from a snapshot on. Each has a row of `slices` for every slice. */
+  samples: unpack("samples", ["region", "snapshot", "kind", "pages"]),
+  slices: unpack("slices", ["percent"]),
+  fillers: unpack("fillers", ["sample", "node", "pages"]),
+};
+
+/**
+ * "file.c:12", or the module's name where the line is unknown.
+ * @param {number} frame
+ */
+export function sourceOf(frame) {
+  const { file, line, module } = report.frames;
+  const path = report.names[file[frame]];
+  return path ? `${baseName(path)}:${line[frame]}` : baseName(report.names[module[frame]]);
+}
+
+/** @param {number} process */
+export function processLabel(process) {
+  const { comm, pid, count } = report.processes[process];
+  return `${comm} ${pid || `×${formatCount(count)}`}`;
+}

@@ -1,0 +1,107 @@
+/* The page's sentences: what was traced, how complete it is, the answer, and its command line. */
+import { byId, element } from "./dom.js";
+import { formatShare, formatSize, formatTime } from "./format.js";
+import { processLabel, report } from "./report.js";
+import { sizeText } from "./sortable_table.js";
+import {
+  ALL_KINDS,
+  isTime,
+  KINDS,
+  lastSnapshot,
+  METRICS,
+  momentsOf,
+  snapshotNamed,
+} from "./view.js";
+
+export function renderHeader() {
+  const whole = !report.caveats.length;
+  document.title = `${report.title} – rssblame`;
+  byId("title").textContent = report.title;
+  byId("title").title = report.title;
+  byId("facts").textContent = report.facts;
+  byId("completeness").className = whole ? "good" : "warning";
+  byId("completeness").textContent = [
+    whole ? "✓ Complete: no event or stack was lost." : `⚠ ${report.caveats.join(" ")}`,
+    report.corrected ? ` The audit corrected ${formatSize(report.corrected)}.` : "",
+  ].join("");
+  byId("notes").append(...report.notes.map((note) => element("li", "", note)));
+}
+
+/**
+ * @param {import("./view.js").View} view
+ * @param {number} snapshot
+ */
+function snapshotPhrase(view, snapshot) {
+  const moment = momentsOf(view).find((candidate) => candidate.snapshot === snapshot);
+  const time = formatTime(report.snapshots.time[snapshot]);
+  return moment ? `${moment.name} (${time})` : time;
+}
+
+/**
+ * A snapshot as a TIME. With --pid, marks are counted anew, so they go by their time.
+ * @param {import("./view.js").View} view
+ * @param {number} snapshot
+ */
+function snapshotArgument(view, snapshot) {
+  const moment = momentsOf(view).find(
+    (m) => m.snapshot === snapshot && m.process === view.process && isTime(m.name),
+  );
+  if (!moment)
+    return `${(report.snapshots.time[snapshot] / 1e9).toFixed(9).replace(/\.?0+$/, "")}s`;
+  return /^[\w@#.:/-]+$/.test(moment.name)
+    ? moment.name
+    : `'${moment.name.replace(/'/g, "'\\''")}'`;
+}
+
+/** @param {import("./view.js").View} view */
+function kindNames(view) {
+  return view.kinds === ALL_KINDS ? [] : KINDS.filter((_, kind) => view.kinds & (1 << kind));
+}
+
+/** @param {import("./view.js").View} view */
+function commandOf(view) {
+  const kinds = kindNames(view);
+  const { instant, last } = METRICS[view.metric];
+  const isUnnamedDefault = !isTime(last) && view.at === snapshotNamed(view.process, last);
+  if (view.process >= 0 && !report.processes[view.process].pid) return "none, for a group.";
+  return [
+    report.command,
+    view.process < 0 ? report.pids : `--pid ${report.processes[view.process].pid}`,
+    `--metric ${view.metric}`,
+    instant && !isUnnamedDefault ? `--at ${snapshotArgument(view, view.at)}` : "",
+    instant
+      ? ""
+      : `--from ${snapshotArgument(view, view.from)} --to ${snapshotArgument(view, view.to)}`,
+    view.by === "touch" ? "" : `--by ${view.by}`,
+    kinds.length ? `--kind ${kinds.join(",")}` : "",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/**
+ * @param {import("./view.js").View} view
+ * @param {import("./figures.js").Figures} figures
+ */
+export function renderSummary(view, { bytes, grossBytes, signed, search }) {
+  const { instant, phrase } = METRICS[view.metric];
+  const when = instant
+    ? `at ${snapshotPhrase(view, view.at)}`
+    : `from ${snapshotPhrase(view, view.from)} to ${snapshotPhrase(view, view.to)}`;
+  const kinds = kindNames(view);
+  byId("answer").replaceChildren(
+    element("b", "", sizeText(bytes, signed)),
+    ` ${phrase} ${when}`,
+    view.process < 0 ? "" : ` in ${processLabel(view.process)}`,
+    kinds.length ? `, ${kinds.join(" and ")} only` : "",
+    report.snapshots.guessed[lastSnapshot(view)]
+      ? element("span", "warning", " ⚠ some owners are a guess here")
+      : "",
+  );
+  byId("found").replaceChildren(
+    ...(search
+      ? [sizeText(search.bytes, signed), ` matched (${formatShare(search.grossBytes, grossBytes)})`]
+      : []),
+  );
+  byId("command").textContent = commandOf(view);
+}

@@ -1,0 +1,253 @@
+/* The tables of call sites and of processes. */
+import { byId, element } from "./dom.js";
+import { processFigures } from "./figures.js";
+import { baseName, formatCount, formatShare, formatTime, shortened } from "./format.js";
+import { historiesOf, layersOf } from "./history.js";
+import { PAGE_BYTES, sourceOf, report } from "./report.js";
+import { sizeText, SortableTable } from "./sortable_table.js";
+import { TimeAxis } from "./time_axis.js";
+import { GROUPINGS, METRICS } from "./view.js";
+
+/** @typedef {{id: number, bytes: number, gains: number, history?: Float64Array}} TableRow */
+
+const NAME_LETTERS = 90;
+const SPARK = { width: 140, height: 18 };
+
+/**
+ * A small chart of resident bytes over time, scaled to its own peak.
+ * @param {Float64Array | undefined} history
+ * @param {TimeAxis} axis
+ * @param {number[]} snapshots
+ * @param {string} colour
+ */
+function sparkline(history = new Float64Array(), axis, snapshots, colour) {
+  const namespace = "http://www.w3.org/2000/svg";
+  const chart = document.createElementNS(namespace, "svg");
+  const area = document.createElementNS(namespace, "polygon");
+  const line = document.createElementNS(namespace, "polyline");
+  const peak = Math.max(1, ...snapshots.map((snapshot) => history[snapshot]));
+  const yOf = (/** @type {number} */ bytes) =>
+    SPARK.height - 1 - ((SPARK.height - 2) * bytes) / peak;
+  const points = snapshots.map((at) => `${axis.xOf(at)},${yOf(history[at])}`).join(" ");
+  const [left, right] = [snapshots[0], snapshots[snapshots.length - 1]].map((at) => axis.xOf(at));
+  line.setAttribute("points", points);
+  area.setAttribute("points", `${left},${SPARK.height} ${points} ${right},${SPARK.height}`);
+  chart.style.color = colour;
+  chart.classList.add("spark");
+  chart.append(area, line);
+  return chart;
+}
+
+/**
+ * The columns that both tables have: the metric, its share of all gains, and the history.
+ * @param {import("./view.js").View} view
+ * @param {TableRow[]} rows
+ * @param {(row: TableRow) => string} colourOf
+ * @param {(row: TableRow) => number} processOf Whose life the row's history spans; -1 for all.
+ * @returns {import("./sortable_table.js").Column<TableRow>[]}
+ */
+function figureColumns(view, rows, colourOf, processOf) {
+  const whole = rows.reduce((sum, row) => sum + row.gains, 0);
+  const axis = new TimeAxis(view, 0, SPARK.width);
+  const { signed } = METRICS[view.metric];
+  const share = (/** @type {TableRow} */ row) => {
+    const bar = element("i", "");
+    bar.style.width = `${(100 * row.gains) / whole || 0}%`;
+    bar.style.background = signed ? "var(--grew)" : colourOf(row);
+    return [row.gains ? formatShare(row.gains, whole) : "", element("span", "bar", bar)];
+  };
+  return [
+    {
+      title: view.metric[0].toUpperCase() + view.metric.slice(1),
+      className: "number",
+      key: (row) => row.bytes,
+      cell: (row) => [element("b", "", sizeText(row.bytes, signed))],
+    },
+    { title: "Share", className: "number", key: (row) => row.gains, cell: share },
+    {
+      title: "Resident over time",
+      className: "history",
+      cell: (row) => {
+        const { snapshots } = new TimeAxis({ ...view, process: processOf(row) }, 0, 1);
+        return [sparkline(row.history, axis, snapshots, colourOf(row))];
+      },
+    },
+  ];
+}
+
+/**
+ * A sortable column of text that shows more on hover.
+ * @param {string} title
+ * @param {string} className
+ * @param {(id: number) => string} textOf
+ * @param {(id: number) => string} [detailOf]
+ * @returns {import("./sortable_table.js").Column<TableRow>}
+ */
+function textColumn(title, className, textOf, detailOf = textOf) {
+  const cell = (/** @type {TableRow} */ { id }) => {
+    const text = element("code", "", textOf(id));
+    text.title = detailOf(id);
+    return [text];
+  };
+  return { title, className, key: ({ id }) => textOf(id), cell };
+}
+
+/**
+ * @param {string} title
+ * @param {(id: number) => number} valueOf
+ * @param {(value: number, id: number) => import("./dom.js").Content} show
+ * @returns {import("./sortable_table.js").Column<TableRow>}
+ */
+function numberColumn(title, valueOf, show) {
+  return {
+    title,
+    className: "number",
+    key: ({ id }) => valueOf(id),
+    cell: ({ id }) => [show(valueOf(id), id)],
+  };
+}
+
+/**
+ * Gives the rows on show their histories.
+ * @param {import("./view.js").View} view
+ * @param {(block: number, node: number) => number} idOf
+ * @returns {(shown: TableRow[]) => void}
+ */
+function historyFiller(view, idOf) {
+  return (shown) => {
+    const positions = new Map(shown.map((row, i) => [row.id, i + 1]));
+    historiesOf(
+      view,
+      shown.length,
+      (block, node) => (positions.get(idOf(block, node)) || 0) - 1,
+    ).forEach((history, i) => (shown[i].history = history));
+  };
+}
+
+/**
+ * @param {TableRow} a
+ * @param {TableRow} b
+ */
+function largestFirst(a, b) {
+  return Math.abs(b.bytes) - Math.abs(a.bytes);
+}
+
+export class SiteTable {
+  /** @param {import("./view.js").Update} update */
+  constructor(update) {
+    /** @type {SortableTable<TableRow>} */
+    this.table = new SortableTable(
+      "sites",
+      (siteOrder) => update({ siteOrder }),
+      ({ id }) => {
+        const name = report.names[report.frames.name[report.sites.frame[id]]];
+        update({ search: `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`, zoom: "" });
+        byId("search").scrollIntoView({ block: "nearest" });
+      },
+    );
+  }
+
+  /**
+   * @param {import("./view.js").View} view
+   * @param {import("./figures.js").Figures} figures
+   */
+  render(view, { byNode, search }) {
+    const bytes = new Float64Array(report.sites.length);
+    const stacks = new Float64Array(report.sites.length);
+    byNode.forEach((pages, node) => {
+      if (!pages || (search && !search.stacks[node])) return;
+      bytes[report.nodes.site[node]] += pages * PAGE_BYTES;
+      stacks[report.nodes.site[node]]++;
+    });
+    /** @type {TableRow[]} */
+    const rows = [];
+    bytes.forEach((sum, id) => sum && rows.push({ id, bytes: sum, gains: Math.max(sum, 0) }));
+    const colourOf = (/** @type {TableRow} */ { id }) => {
+      const layer = layersOf(view).find(({ site }) => site === id);
+      return `var(--${layer ? layer.colour : "others"})`;
+    };
+    const { file, module } = report.frames;
+    const { name, frame } = report.sites;
+    const { heading, showsStacks } = report.groupings[GROUPINGS.indexOf(view.by)];
+    const nameOf = (/** @type {number} */ id) => report.names[name[id]];
+    const fileOf = (/** @type {number} */ id) => report.names[file[frame[id]]];
+    const moduleOf = (/** @type {number} */ id) => report.names[module[frame[id]]];
+    const codeColumns = [
+      textColumn("Line", "faint", (id) => fileOf(id) && sourceOf(frame[id]), fileOf),
+      textColumn("Module", "faint", (id) => baseName(moduleOf(id)), moduleOf),
+      numberColumn("Stacks", (id) => stacks[id], formatCount),
+    ];
+    const columns = [
+      ...figureColumns(view, rows, colourOf, () => view.process),
+      textColumn(
+        showsStacks ? "Function" : heading,
+        "wide",
+        (id) => shortened(nameOf(id), NAME_LETTERS),
+        nameOf,
+      ),
+      ...(showsStacks ? codeColumns : []),
+    ];
+    byId("sites-heading").textContent = search ? `${heading}, where the search matches` : heading;
+    this.table.render(
+      columns,
+      rows.sort(largestFirst),
+      view.siteOrder,
+      historyFiller(view, (_, node) =>
+        search && !search.stacks[node] ? -1 : report.nodes.site[node],
+      ),
+    );
+  }
+}
+
+export class ProcessTable {
+  /** @param {import("./view.js").Update} update */
+  constructor(update) {
+    this.selected = -1;
+    /** @type {SortableTable<TableRow>} */
+    this.table = new SortableTable(
+      "processes",
+      (processOrder) => update({ processOrder }),
+      ({ id }) => update({ process: id === this.selected ? -1 : id }),
+    );
+  }
+
+  /** @param {import("./view.js").View} view */
+  render(view) {
+    const { processes } = report;
+    const everyone = { ...view, by: "process", process: -1 };
+    const rows = processFigures(view);
+    rows.sort((a, b) => largestFirst(a, b) || processes[b.id].peak - processes[a.id].peak);
+    this.selected = view.process;
+    const colourOf = (/** @type {TableRow} */ { id }) =>
+      `var(--${id === view.process ? "accent" : "others"})`;
+    const columns = [
+      ...figureColumns(everyone, rows, colourOf, ({ id }) => id),
+      numberColumn(
+        "PID",
+        (id) => parseInt(processes[id].pid) || 0,
+        (_, id) => processes[id].pid,
+      ),
+      textColumn("Name", "", (id) => processes[id].comm),
+      textColumn("Command", "wide faint", (id) => processes[id].command),
+      numberColumn(
+        "Parent",
+        (id) => parseInt(processes[id].parent) || 0,
+        (_, id) => processes[id].parent,
+      ),
+      numberColumn(
+        "Peak",
+        (id) => processes[id].peak,
+        (bytes) => sizeText(bytes),
+      ),
+      numberColumn("From", (id) => processes[id].start, formatTime),
+      numberColumn("To", (id) => processes[id].end, formatTime),
+      textColumn("Ending", "", (id) => processes[id].fate),
+    ];
+    this.table.render(
+      columns,
+      rows,
+      view.processOrder,
+      historyFiller(everyone, (block) => report.blocks.process[block]),
+    );
+  }
+}

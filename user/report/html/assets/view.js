@@ -1,0 +1,200 @@
+/* What the reader has chosen to look at, and how it is kept in the URL's fragment. */
+import { report } from "./report.js";
+
+/**
+ * @typedef {object} View
+ * @property {string} metric
+ * @property {string} by
+ * @property {number} kinds One bit for each of KINDS.
+ * @property {number} process An index into report.processes, or -1 for all.
+ * @property {number} at The snapshot that an instant's metric shows.
+ * @property {number} from The first snapshot of the window that the other metrics show.
+ * @property {number} to
+ * @property {string} layers What the timeline stacks.
+ * @property {number} inverted 1 if the flame graph starts from the leaves.
+ * @property {string} search
+ * @property {string} zoom The frames that lead to the zoomed one: name ids, joined by dots.
+ * @property {number} region An index into the pictured regions, or -1.
+ * @property {number} siteOrder
+ * @property {number} processOrder
+ * @property {string} theme
+ */
+
+export const METRICS = report.metrics;
+export const GROUPINGS = report.groupings.map(({ name }) => name);
+export const KINDS = ["anon", "file", "shmem"];
+export const ALL_KINDS = (1 << KINDS.length) - 1;
+
+/** @type {View} */
+const FIRST_VIEW = {
+  process: -1,
+  layers: "owner",
+  inverted: 0,
+  search: "",
+  zoom: "",
+  region: -1,
+  siteOrder: 0,
+  processOrder: 0,
+  theme: "auto",
+  ...report.firstView,
+};
+
+/**
+ * What a fragment may hold: one of some words, or an integer between two bounds.
+ * @type {Record<string, string[] | number[]>}
+ */
+const ALLOWED = {
+  metric: Object.keys(METRICS),
+  by: GROUPINGS,
+  layers: ["owner", "kind"],
+  theme: ["auto", "light", "dark"],
+  kinds: [1, ALL_KINDS],
+  process: [-1, report.processes.length - 1],
+  at: [0, report.snapshots.length - 1],
+  from: [0, report.snapshots.length - 1],
+  to: [0, report.snapshots.length - 1],
+  inverted: [0, 1],
+  region: [-1, report.regions.length - 1],
+  siteOrder: [-20, 20],
+  processOrder: [-20, 20],
+};
+
+/**
+ * @param {string} name
+ * @param {string} text
+ */
+function parseField(name, text) {
+  const allowed = ALLOWED[name];
+  if (!allowed) return text;
+  if (typeof allowed[0] === "string") return allowed.some((word) => word === text) ? text : null;
+  const number = Number(text);
+  return Number.isInteger(number) && number >= allowed[0] && number <= allowed[1] ? number : null;
+}
+
+/**
+ * @param {number} process
+ * @param {string[]} names
+ */
+export function snapshotNamed(process, ...names) {
+  const moment = report.moments.find((m) => m.process === process && names.includes(m.name));
+  return moment ? moment.snapshot : 0;
+}
+
+/**
+ * The marks, and the start, peak, end and OOM kill of what is selected. The metric's own comes
+ * first, and only it may be one that no TIME names.
+ * @param {View} view
+ */
+export function momentsOf({ process, metric }) {
+  const moments = report.moments.filter((m) => m.name.startsWith("@") || m.process === process);
+  return [
+    ...moments.filter(({ name }) => !isTime(name) && name === METRICS[metric].last),
+    ...moments.filter(({ name }) => isTime(name)),
+  ];
+}
+
+/** @param {string} name A moment's. */
+export function isTime(name) {
+  return name.startsWith("@") || !name.includes(" ");
+}
+
+/**
+ * The snapshots that can be chosen, in order: those that a command line can name.
+ * @param {View} view
+ */
+export function choicesOf(view) {
+  const named = new Set(momentsOf(view).map(({ snapshot }) => snapshot));
+  named.add(snapshotNamed(view.process, "before start", "start"));
+  const { regular } = report.snapshots;
+  return [...regular.keys()].filter((snapshot) => regular[snapshot] || named.has(snapshot));
+}
+
+/**
+ * What follows from a change. A process opens at its own peak and life. A metric opens at its own
+ * default instant, unless another was chosen. A new tree is not zoomed.
+ * @param {View} view
+ * @param {Partial<View>} change
+ * @returns {Partial<View>}
+ */
+export function impliedBy(view, change) {
+  const { process, metric } = { ...view, ...change };
+  const { instant, last } = METRICS[metric];
+  const field = instant ? "at" : "to";
+  const ownDefault = { [field]: snapshotNamed(process, last) };
+  if (process !== view.process) {
+    const from = snapshotNamed(process, "before start", "start");
+    const [at, to] = ["peak", "end"].map((name) => snapshotNamed(process, name));
+    return { zoom: "", region: -1, at, from, to, ...ownDefault };
+  }
+  const isDefault = Object.values(METRICS).some(
+    (other) => other.instant === instant && snapshotNamed(process, other.last) === view[field],
+  );
+  return {
+    ...(metric !== view.metric && isDefault ? ownDefault : {}),
+    ...("by" in change || "inverted" in change ? { zoom: "" } : {}),
+  };
+}
+
+/** @param {Partial<View>} choice */
+function firstViewOf({ process = FIRST_VIEW.process, metric = FIRST_VIEW.metric }) {
+  return { ...FIRST_VIEW, ...impliedBy(FIRST_VIEW, { process, metric }) };
+}
+
+/** The first view, with whatever is valid in the fragment laid over it. */
+export function readView() {
+  /** @type {Partial<View>} */
+  const given = {};
+  new URLSearchParams(location.hash.slice(1)).forEach((text, name) => {
+    const value = Object.keys(FIRST_VIEW).includes(name) ? parseField(name, text) : null;
+    if (value !== null) Object.assign(given, { [name]: value });
+  });
+  const view = { ...firstViewOf(given), ...given };
+  for (const field of /** @type {const} */ (["at", "from", "to"])) {
+    view[field] = choicesOf(view).reduce((best, next) => (next <= view[field] ? next : best));
+  }
+  return { ...view, from: Math.min(view.from, view.to) };
+}
+
+/**
+ * A fragment that holds what differs from the first view.
+ * @param {View} view
+ */
+export function fragmentOf(view) {
+  const first = new Map(Object.entries(firstViewOf(view)));
+  const changed = Object.entries(view).filter(([name, value]) => value !== first.get(name));
+  return `#${new URLSearchParams(changed.map(([name, value]) => [name, String(value)]))}`;
+}
+
+/**
+ * The instant on show, or the end of the window.
+ * @param {View} view
+ */
+export function lastSnapshot(view) {
+  return METRICS[view.metric].instant ? view.at : view.to;
+}
+
+/**
+ * The change that shows an instant. As on the command line, its default metric is `resident`.
+ * @param {View} view
+ * @param {number} at
+ */
+export function showInstant(view, at) {
+  return { at, metric: METRICS[view.metric].instant ? view.metric : "resident" };
+}
+
+/**
+ * The change that shows a window, whose default metric is `growth`.
+ * @param {View} view
+ * @param {number} one
+ * @param {number} other
+ */
+export function showWindow(view, one, other) {
+  const metric = METRICS[view.metric].instant ? "growth" : view.metric;
+  return { from: Math.min(one, other), to: Math.max(one, other), metric };
+}
+
+/**
+ * Changes the view. A `passing` change is one of many, as in a drag, and stays out of the
+ * browser's history.
+ * @typedef {(change: Partial<View>, passing?: boolean) => void} Update
+ */

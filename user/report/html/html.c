@@ -1,0 +1,275 @@
+#include <stdlib.h>
+
+#include "query/caveats.h"
+#include "report/formats/format.h"
+#include "report/html/assets.h"
+#include "report/html/html_data.h"
+#include "text/escape.h"
+#include "text/process_text.h"
+#include "text/units.h"
+
+/* The data is pruned until it fits, which leaves the whole file under 10 MB. */
+#define MOST_DATA_BYTES 8000000
+#define MOST_REGIONS 80000
+#define MOST_PRUNINGS 3
+#define FEWEST_KEPT 100
+
+/* How much of the data is written. */
+struct extent {
+	uint32_t nodes, regions;
+};
+
+G_GNUC_PRINTF(3, 4)
+static void json_printf(struct json *json, const char *key, const char *format, ...)
+{
+	g_autofree char *plain = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	plain = plain_vprintf(format, arguments);
+	va_end(arguments);
+	json_string(json, key, plain);
+}
+
+static void write_command(const struct report *report, struct json *json)
+{
+	const struct filter_spec *filters = report->filter_spec;
+	const struct selection_spec *selected = report->selection_spec;
+	g_autoptr(GString) command = g_string_new("rssblame report ");
+	g_autoptr(GString) pids = g_string_new(NULL);
+
+	append_shell_word(command, trace_summary(report->trace)->name);
+	append_option(command, "--comm", selected->comm);
+	append_option(command, "--cgroup", selected->cgroup);
+	append_option(command, "--focus", filters->focus);
+	append_option(command, "--ignore", filters->ignore);
+	for (const char *const *path = filters->suppressions; path && *path; path++)
+		append_option(command, "--suppress", *path);
+	append_option(pids, "--pid", selected->pids);
+	json_string(json, "command", command->str);
+	json_string(json, "pids", g_strchug(pids->str));
+}
+
+static void write_heading(const struct report *report, const struct html_data *data,
+			  struct json *json)
+{
+	const struct trace_summary *summary = trace_summary(report->trace);
+	const struct trace_header *header = &summary->header;
+	g_autoptr(GDateTime) began =
+		g_date_time_new_from_unix_utc(header->wall_time / NS_PER_SECOND);
+	g_autofree char *date = g_date_time_format(began, "%F %R UTC");
+	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, NULL);
+	g_autofree char *target = target_describe(header->target, header->target_text);
+	uint32_t processes = data->processes->selected_count;
+
+	json_printf(json, "title", "%s", target);
+	json_printf(json, "facts", "%s · %s · %u process%s · Linux %s", date,
+		    duration_text(summary->last.time).text, processes, processes == 1 ? "" : "es",
+		    header->kernel);
+	json_int(json, "corrected", summary->audit_corrected_bytes);
+	json_begin_array(json, "caveats");
+	for (guint i = 0; i < caveats->len; i++)
+		json_string(json, NULL, caveats->pdata[i]);
+	json_end_array(json);
+}
+
+/* The script knows no metric or grouping but by these. */
+static void write_definitions(struct json *json)
+{
+	json_begin_object(json, "metrics");
+	for (const struct metric_definition *metric = &metrics[METRIC_RESIDENT];
+	     metric < metrics + METRIC_COUNT; metric++) {
+		json_begin_object(json, metric->name);
+		json_string(json, "phrase", metric->phrase);
+		json_string(json, "meaning", metric->meaning);
+		json_int(json, "source", metric->source);
+		json_string(json, "last", moment_name(metric->last));
+		json_bool(json, "instant", !metric->is_window);
+		json_bool(json, "signed", metric->subtracts_start);
+		json_bool(json, "onlyNew", metric->is_only_new);
+		json_end_object(json);
+	}
+	json_end_object(json);
+	json_begin_array(json, "groupings");
+	for (enum grouping by = 0; by < BY_COUNT; by++) {
+		json_begin_object(json, NULL);
+		json_string(json, "name", groupings[by].name);
+		json_bool(json, "showsStacks", grouping_shows_stacks(by));
+		json_string(json, "heading", groupings[by].heading);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void write_first_view(const struct report *report, const struct snapshots *snapshots,
+			     struct json *json)
+{
+	const struct result *result = report->result;
+	struct instant from =
+		result->is_window ? result->from : trace_summary(report->trace)->start;
+	struct instant to = result->is_window ? result->to : report->instants->ends.all;
+
+	json_begin_object(json, "firstView");
+	json_string(json, "metric", metrics[result->metric].name);
+	json_string(json, "by", groupings[report->query->by].name);
+	json_int(json, "kinds",
+		 report->query->kinds ? report->query->kinds : (1 << KIND_COUNT) - 1);
+	json_int(json, "at", snapshots_first_from(snapshots, result->to));
+	json_int(json, "from", snapshots_first_from(snapshots, from));
+	json_int(json, "to", snapshots_first_from(snapshots, to));
+	json_end_object(json);
+	json_bool(json, "filtered", report->query->filter);
+}
+
+static void write_notes(const struct report *report, const struct html_data *data,
+			struct extent extent, struct json *json)
+{
+	g_autoptr(GPtrArray) marks = selection_events(report->selection, CHANGE_MARK);
+	const struct process_list *processes = data->processes;
+	const struct result *result = report->result;
+
+	json_begin_array(json, "notes");
+	json_printf(json, NULL,
+		    "There is a snapshot every %s, at each named moment, and at each listed "
+		    "process's own. Every figure is exact at its snapshot.",
+		    duration_text(data->snapshots->period).text);
+	if (processes->selected_count > 1)
+		json_string(json, NULL, "A page that several processes share counts once in each.");
+	if (report->query->filter)
+		json_printf(json, NULL,
+			    "The command's filters apply to all but the address space. In the "
+			    "first view they hide %s.",
+			    size_text(result->filtered_bytes + result->suppressed_bytes).text);
+	if (data->snapshots->marks < marks->len)
+		json_printf(json, NULL,
+			    "Of %u marks, %u have a snapshot. Name another with --at or --from.",
+			    marks->len, data->snapshots->marks);
+	if (extent.nodes < stack_set_size(data->stacks))
+		json_printf(
+			json, NULL,
+			"Of %u frames, the %u largest are kept. The rest count as [small stacks] "
+			"below their callers, so the totals hold.",
+			stack_set_size(data->stacks), extent.nodes);
+	if (extent.regions < region_history_regions(data->regions))
+		json_printf(json, NULL, "Of %u regions, the %u largest are pictured.",
+			    region_history_regions(data->regions), extent.regions);
+	if (processes->grouped_count)
+		json_printf(json, NULL,
+			    "Of %u processes, %u short-lived ones are grouped by program. All are "
+			    "counted, and --pid shows any of them.",
+			    processes->selected_count, processes->grouped_count);
+	json_end_array(json);
+}
+
+static void write_data(const struct report *report, const struct html_data *data,
+		       struct extent extent, FILE *out)
+{
+	struct stack_tables *stacks = stack_tables_create(data->stacks, extent.nodes);
+	struct json json = {.out = out};
+
+	json_begin_object(&json, NULL);
+	write_heading(report, data, &json);
+	write_command(report, &json);
+	write_definitions(&json);
+	write_first_view(report, data->snapshots, &json);
+	write_notes(report, data, extent, &json);
+	snapshots_write_moments(data->snapshots, &json);
+	process_list_write(data->processes, report->selection, &json);
+	json_begin_object(&json, "tables");
+	snapshots_write_table(data->snapshots, &json);
+	rss_ranges_write(data->ranges, &json);
+	series_write(data->series, stacks, &json);
+	region_history_write(data->regions, extent.regions, stacks, &json);
+	stack_tables_write(stacks, &json);
+	json_end_object(&json);
+	stack_tables_write_names(stacks, &json);
+	json_end_object(&json);
+	stack_tables_destroy(stacks);
+}
+
+/* Shrinks the larger of the two, counting a region as so many nodes as take the same room. */
+static void shrink(struct extent *extent, size_t size)
+{
+	uint32_t *larger = extent->nodes / 8 > extent->regions ? &extent->nodes : &extent->regions;
+
+	*larger = (uint32_t)(0.85 * *larger * MOST_DATA_BYTES / (double)size) + 1;
+}
+
+/* NULL if pruning does not make it fit, and less detail might. */
+static char *fitted_data(const struct report *report, const struct html_data *data)
+{
+	struct extent extent = {stack_set_size(data->stacks),
+				MIN(region_history_regions(data->regions), MOST_REGIONS)};
+
+	for (unsigned prunings = 0;; prunings++) {
+		char *text;
+		size_t size;
+		FILE *out = open_memstream(&text, &size);
+
+		write_data(report, data, extent, out);
+		fclose(out);
+		if (size <= MOST_DATA_BYTES || MAX(extent.nodes, extent.regions) <= FEWEST_KEPT)
+			return text;
+		free(text);
+		if (prunings == MOST_PRUNINGS && html_data_less_detail(data))
+			return NULL;
+		shrink(&extent, size);
+	}
+}
+
+/* Goes over the trace again with less detail, for as long as that is needed. */
+static char *bounded_data(const struct report *report, const struct html_data *data, GError **error)
+{
+	char *text = html_data_is_whole(data) ? fitted_data(report, data) : NULL;
+	g_autoptr(Replay) replay = NULL;
+
+	while (!text) {
+		double detail = html_data_less_detail(data);
+
+		replay_destroy(replay);
+		replay = replay_create(report->trace, report->selection);
+		data = html_data_observe(report, replay, detail);
+		if (!replay_run(replay, error))
+			return NULL;
+		text = html_data_is_whole(data) ? fitted_data(report, data) : NULL;
+	}
+	return text;
+}
+
+/* The form in which a content security policy names the one script that may run. */
+static char *script_hash(const char *script)
+{
+	g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+	guint8 digest[32];
+	gsize size = sizeof(digest);
+
+	g_checksum_update(checksum, (const guchar *)script, -1);
+	g_checksum_get_digest(checksum, digest, &size);
+	return g_base64_encode(digest, size);
+}
+
+void *html_observe(const struct report *report, struct replay *replay, GError **error)
+{
+	return instants_find(report->instants, error) ? html_data_observe(report, replay, 1) : NULL;
+}
+
+bool html_write(const struct report *report, void *observed, FILE *out, GError **error)
+{
+	g_autofree char *text = bounded_data(report, observed, error);
+	g_autofree char *script = modules_to_script(html_modules);
+	g_autofree char *hash = script_hash(script);
+
+	if (!text)
+		return false;
+	fprintf(out,
+		"<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		"style-src 'unsafe-inline'; img-src data:; script-src 'sha256-%s'\">\n"
+		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+		"<link rel=\"icon\" "
+		"href=\"data:,\">\n<title>rssblame</title>\n<style>\n%s</style>\n"
+		"<script id=\"report\" type=\"application/json\">%s</script>\n"
+		"<script type=\"module\">%s</script>\n</head>\n%s</html>\n",
+		hash, html_style, text, script, html_markup);
+	return true;
+}

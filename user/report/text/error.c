@@ -1,3 +1,0 @@
-#include "report/text/error.h"
-
-G_DEFINE_QUARK(rssblame_report_error, report_error)

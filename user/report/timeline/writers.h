@@ -1,0 +1,14 @@
+/* The formats of `timeline`. */
+#pragma once
+
+#include <stdio.h>
+
+#include "query/timeline.h"
+
+/* The chart takes a timeline of its own, of at most this many steps. */
+#define TIMELINE_CHART_STEPS 64
+
+void timeline_write_chart(const struct timeline *timeline, FILE *out);
+void timeline_write_table(const struct timeline *timeline, FILE *out);
+void timeline_write_csv(const struct timeline *timeline, FILE *out);
+void timeline_write_json(const struct timeline *timeline, FILE *out);

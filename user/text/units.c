@@ -1,0 +1,154 @@
+#include "text/units.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "text/error.h"
+
+struct unit {
+	const char *names[4];
+	uint64_t factor;
+};
+
+struct quantity {
+	const char *name, *examples;
+	const struct unit *units; /* ends in a factor of 0 */
+};
+
+static const struct quantity size = {
+	"size",
+	"4096, 512K, 5MiB or 1.5g",
+	(const struct unit[]){
+		{{"", "b"}, 1},
+		{{"k", "kb", "kib"}, UINT64_C(1) << 10},
+		{{"m", "mb", "mib"}, UINT64_C(1) << 20},
+		{{"g", "gb", "gib"}, UINT64_C(1) << 30},
+		{{"t", "tb", "tib"}, UINT64_C(1) << 40},
+		{{NULL}, 0},
+	},
+};
+
+static const struct quantity duration = {
+	"duration",
+	"12, 1.5s, 200ms or 2m",
+	(const struct unit[]){
+		{{"ns"}, 1},
+		{{"us", "µs"}, 1000},
+		{{"ms"}, 1000000},
+		{{"", "s", "sec"}, NS_PER_SECOND},
+		{{"m", "min"}, 60 * NS_PER_SECOND},
+		{{"h"}, 3600 * NS_PER_SECOND},
+		{{"d"}, 86400 * NS_PER_SECOND},
+		{{NULL}, 0},
+	},
+};
+
+static uint64_t factor_of(const struct quantity *quantity, const char *name)
+{
+	for (const struct unit *unit = quantity->units; unit->factor; unit++)
+		if (g_strv_contains(unit->names, name))
+			return unit->factor;
+	return 0;
+}
+
+static bool parse(const struct quantity *quantity, const char *text, uint64_t *value,
+		  GError **error)
+{
+	g_autofree char *number = g_strstrip(g_ascii_strdown(text, -1));
+	size_t length = strspn(number, "0123456789.");
+	uint64_t factor = factor_of(quantity, g_strchug(number + length));
+	long double amount;
+	char *rest;
+
+	/* Cut first, or strtold() would take exponents and hexadecimal too. */
+	number[length] = '\0';
+	amount = roundl(strtold(number, &rest) * factor);
+	if (!factor || !length || *rest) {
+		g_set_error(error, REPORT_ERROR, REPORT_ERROR_USAGE,
+			    "'%s' is not a %s. Write it like %s.", text, quantity->name,
+			    quantity->examples);
+		return false;
+	}
+	if (amount > INT64_MAX) {
+		g_set_error(error, REPORT_ERROR, REPORT_ERROR_USAGE, "'%s' is too large a %s.",
+			    text, quantity->name);
+		return false;
+	}
+	*value = (uint64_t)amount;
+	return true;
+}
+
+bool size_parse(const char *text, uint64_t *bytes, GError **error)
+{
+	return parse(&size, text, bytes, error);
+}
+
+bool duration_parse(const char *text, uint64_t *nanoseconds, GError **error)
+{
+	return parse(&duration, text, nanoseconds, error);
+}
+
+G_GNUC_PRINTF(1, 2) static struct short_text short_printf(const char *format, ...)
+{
+	struct short_text result;
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_vsnprintf(result.text, sizeof(result.text), format, arguments);
+	va_end(arguments);
+	return result;
+}
+
+struct short_text size_text(int64_t bytes)
+{
+	static const char *const names[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+	double amount = (double)bytes;
+	unsigned unit = 0;
+
+	for (; fabs(amount) >= 1023.95; unit++)
+		amount /= 1024;
+	return short_printf("%.*f %s", unit >= 2, amount, names[unit]);
+}
+
+struct short_text signed_size_text(int64_t bytes)
+{
+	return short_printf("%s%s", bytes > 0 ? "+" : "", size_text(bytes).text);
+}
+
+struct short_text duration_text(uint64_t nanoseconds)
+{
+	uint64_t seconds = nanoseconds / NS_PER_SECOND;
+
+	if (!nanoseconds)
+		return short_printf("0 s");
+	if (nanoseconds < 1000000)
+		return short_printf("%" PRIu64 " us", nanoseconds / 1000);
+	if (!seconds)
+		return short_printf("%.1f ms", (double)nanoseconds / 1e6);
+	if (seconds < 120)
+		return short_printf("%.2f s", (double)nanoseconds / 1e9);
+	if (seconds < 3600)
+		return short_printf("%" PRIu64 "m%02" PRIu64 "s", seconds / 60, seconds % 60);
+	return short_printf("%" PRIu64 "h%02" PRIu64 "m", seconds / 3600, seconds / 60 % 60);
+}
+
+struct short_text seconds_text(uint64_t nanoseconds)
+{
+	return short_printf("%" PRIu64 ".%09" PRIu64, nanoseconds / NS_PER_SECOND,
+			    nanoseconds % NS_PER_SECOND);
+}
+
+uint64_t round_step(uint64_t first, uint64_t last, unsigned count)
+{
+	static const unsigned factors[] = {1, 2, 5};
+
+	for (uint64_t power = 1000;; power *= 10) {
+		for (size_t i = 0; i < G_N_ELEMENTS(factors); i++) {
+			uint64_t step = power * factors[i];
+
+			if (last / step - first / step < count)
+				return step;
+		}
+	}
+}
