@@ -7,10 +7,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Iterable, TypeVar
 
-BUILD = Path(os.environ.get("BUILD", "build")).resolve()
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BUILD", ROOT / "build")).resolve()
 TOOL = os.environ.get("RSSBLAME", str(BUILD / "rssblame"))
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 MIB = 1 << 20
+STORED = ROOT / "tests/traces"
 
 # The trace "story": `app` loads 4 MiB and a file of 1 MiB, marks @warm and leaks 8 MiB. It forks
 # `worker`, which copies 1 MiB and is OOM-killed. Then it trims 2 MiB, marks @done and exits.
