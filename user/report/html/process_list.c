@@ -110,6 +110,9 @@ struct process_list *process_list_create(const struct instants *instants, uint32
 
 	for (guint i = 0; i < processes->len; i++)
 		add_if_selected(all, instants, processes->pdata[i]);
+	/* Once some are grouped, nobody expects to find a certain one. */
+	if (all->len > most)
+		most /= 4;
 	*list = (struct process_list){g_array_new(FALSE, FALSE, sizeof(struct listed_process)),
 				      all->len, all->len - MIN(all->len, most),
 				      g_hash_table_new(NULL, NULL)};

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "containers/id_table.h"
+#include "containers/interner.h"
 #include "report/html/packed_table.h"
 #include "text/region_mode.h"
 
@@ -50,6 +51,7 @@ struct region_history {
 	struct replay *replay;
 	const struct process_list *processes;
 	struct stack_set *stacks;
+	struct interner *nodes; /* a short cut into `stacks` */
 	GPtrArray *lives;
 	GHashTable *spaces; /* to struct seen_space */
 	uint32_t snapshot;  /* the next */
@@ -107,9 +109,13 @@ struct region_history *region_history_create(struct replay *replay,
 {
 	struct region_history *history = g_new(struct region_history, 1);
 
-	*history = (struct region_history){replay, processes, stacks,
-					   .lives = g_ptr_array_new_with_free_func(life_destroy),
-					   .spaces = id_table_create(seen_space_destroy)};
+	*history = (struct region_history){
+		replay,
+		processes,
+		stacks,
+		.nodes = interner_create(2 * sizeof(uintptr_t), sizeof(struct call_node *)),
+		.lives = g_ptr_array_new_with_free_func(life_destroy),
+		.spaces = id_table_create(seen_space_destroy)};
 	replay_observe(replay,
 		       (struct observer){history, .after = note_change, .leaves = forget_space});
 	return history;
@@ -120,6 +126,7 @@ void region_history_destroy(struct region_history *history)
 	if (!history)
 		return;
 	g_ptr_array_unref(history->lives);
+	interner_destroy(history->nodes);
 	g_hash_table_unref(history->spaces);
 	g_free(history);
 }
@@ -144,7 +151,13 @@ static void add_to_slices(uint64_t *slices, const struct region *region, const s
 static const struct call_node *node_of(struct region_history *history, const struct space *space,
 				       uint32_t stack)
 {
-	return stack_set_add(history->stacks, BY_TOUCH, space->identity->comm, stack, NULL);
+	uintptr_t key[] = {(uintptr_t)space->identity->comm, stack};
+	const struct call_node **node = interner_get(history->nodes, key, NULL);
+
+	if (!*node)
+		*node = stack_set_add(history->stacks, BY_TOUCH, space->identity->comm, stack,
+				      NULL);
+	return *node;
 }
 
 static void measure(struct region_history *history, const struct space *space,

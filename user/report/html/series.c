@@ -9,17 +9,22 @@
 
 /* Address space comes cheap, and should not push resident pages out of the tree. */
 #define MAPPED_PER_RESIDENT 64
+#define ROWS_PER_BLOCK 16 /* that take as much memory */
 
-/* What a run of entries has in common. The numbers are of snapshots. */
-struct block {
+/* What some entries have in common. The first four are the numbers of snapshots. */
+struct block_key {
+	uint16_t snapshot;
 	uint16_t born;		       /* the first one after the pages were made resident */
 	uint16_t named_from, named_to; /* the ends of the windows in which their name holds */
-	uint16_t process;
-	uint8_t source, by, kind, is_inherited;
+	uint16_t process, source, kind, is_inherited;
 };
 
-struct entry {
-	struct block block;
+/* The same bytes under each grouping. */
+struct entry_block {
+	GArray *entries[BY_COUNT]; /* struct node_bytes */
+};
+
+struct node_bytes {
 	uint32_t node;
 	int64_t bytes;
 };
@@ -37,13 +42,6 @@ struct node_key {
 	uint32_t by, is_program;
 };
 
-/* The entry that one grouping added last. Neighbouring differences tend to share it. */
-struct latest {
-	struct node_key key;
-	struct call_node *node;
-	struct entry entry;
-};
-
 struct source {
 	struct series *series;
 	enum metric metric;
@@ -59,14 +57,17 @@ struct series {
 	struct source sources[METRIC_COUNT];
 	struct interner *programs; /* from struct program_key to bytes, since the last snapshot */
 	struct interner *nodes; /* to a struct call_node *, which is NULL for what a filter hides */
+	struct interner *blocks;
+	uint32_t snapshot, merged_blocks; /* the next, and how many came before it */
 	GArray *snapshot_of_epoch;
-	struct latest latest[BY_COUNT];
-	GArray *open;	   /* the entries of the next snapshot */
-	GPtrArray *closed; /* those of each so far */
 	uint64_t rows;
+	GArray *positions; /* by node: where merge_entries() last had it, plus 1 */
+	/* Each grouping's latest node, which the next difference tends to share. */
+	struct node_key latest_keys[BY_COUNT];
+	struct call_node *latest_nodes[BY_COUNT];
 };
 
-static struct call_node *node_of(struct series *series, const struct node_key *key)
+static struct call_node *find_node(struct series *series, const struct node_key *key)
 {
 	const struct report *report = series->report;
 	bool is_new;
@@ -85,63 +86,66 @@ static struct call_node *node_of(struct series *series, const struct node_key *k
 	return *node;
 }
 
-static void flush_latest(struct series *series, struct latest *latest)
+static void add_entry(GArray *entries, uint32_t node, int64_t bytes)
 {
-	struct entry *entry = &latest->entry;
+	struct node_bytes *last =
+		entries->len ? &g_array_index(entries, struct node_bytes, entries->len - 1) : NULL;
 
-	if (latest->node && entry->bytes) {
-		entry->node = latest->node->id;
-		latest->node->self +=
-			ABS(entry->bytes) / PAGE_BYTES *
-			(metrics[entry->block.source].is_mapped ? 1 : MAPPED_PER_RESIDENT);
-		g_array_append_vals(series->open, entry, 1);
-	}
-	entry->bytes = 0;
+	if (last && last->node == node)
+		last->bytes += bytes;
+	else
+		g_array_append_vals(entries, &(struct node_bytes){node, bytes}, 1);
 }
 
 /* `process` is NULL for a program's short-lived ones. */
-static void add_entry(struct series *series, const struct trace_process *process, const char *comm,
-		      const struct blame *blame, struct entry entry)
+static void add_entries(struct series *series, struct block_key key,
+			const struct trace_process *process, const char *comm,
+			const struct blame *blame, int64_t bytes)
 {
-	entry.block.born =
-		blame->epoch < series->snapshot_of_epoch->len
-			? g_array_index(series->snapshot_of_epoch, uint16_t, blame->epoch)
-			: series->closed->len;
-	entry.block.kind = blame->kind;
-	entry.block.is_inherited = blame->is_inherited;
-	for (enum grouping by = 0; by < BY_COUNT; by++) {
-		struct latest *latest = &series->latest[by];
-		struct node_key key = {group_of(by, process, blame, series->report->query->filter),
-				       comm, by, !process && groupings[by].is_per_process};
-		bool is_same_node = !memcmp(&key, &latest->key, sizeof(key));
+	const GArray *epochs = series->snapshot_of_epoch;
+	int64_t weight = ABS(bytes) / (int64_t)PAGE_BYTES *
+			 (metrics[key.source].is_mapped ? 1 : MAPPED_PER_RESIDENT);
+	struct entry_block *block;
+	bool is_new;
 
-		entry.block.by = by;
-		if (!is_same_node ||
-		    memcmp(&entry.block, &latest->entry.block, sizeof(entry.block)) != 0)
-			flush_latest(series, latest);
-		if (!is_same_node)
-			latest->node = node_of(series, &key);
-		latest->key = key;
-		latest->entry.block = entry.block;
-		latest->entry.bytes += entry.bytes;
+	key.snapshot = series->snapshot;
+	key.born = blame->epoch < epochs->len ? g_array_index(epochs, uint16_t, blame->epoch)
+					      : key.snapshot;
+	key.kind = blame->kind;
+	key.is_inherited = blame->is_inherited;
+	block = interner_get(series->blocks, &key, &is_new);
+	for (enum grouping by = 0; by < BY_COUNT; by++) {
+		struct node_key wanted = {
+			group_of(by, process, blame, series->report->query->filter), comm, by,
+			!process && groupings[by].is_per_process};
+		struct call_node **node = &series->latest_nodes[by];
+
+		if (is_new)
+			block->entries[by] = g_array_new(FALSE, FALSE, sizeof(struct node_bytes));
+		if (memcmp(&wanted, &series->latest_keys[by], sizeof(wanted)) != 0) {
+			*node = find_node(series, &wanted);
+			series->latest_keys[by] = wanted;
+		}
+		if (*node) {
+			(*node)->self += weight;
+			add_entry(block->entries[by], (*node)->id, bytes);
+		}
 	}
 }
 
-/* Figures go under a program's name at their window's end, so once under each name still to come.
- */
-static void add_under_names(struct series *series, const struct trace_identity *named,
-			    const struct blame *blame, struct entry entry)
+/* Figures go under a program's name at their window's end, so under each name still to come. */
+static void add_under_names(struct series *series, struct block_key key,
+			    const struct trace_identity *named, const struct blame *blame,
+			    int64_t bytes)
 {
 	uint32_t count = series->snapshots->all->len;
 
-	for (uint32_t now = series->closed->len; now < count;
-	     now = entry.block.named_from = entry.block.named_to) {
+	for (uint32_t now = series->snapshot; now < count; now = key.named_from = key.named_to) {
 		named = identity_at(named, snapshot_at(series->snapshots, now)->at);
-		entry.block.named_to =
-			named->next && named->next->cause == CHANGE_PROCESS_RENAME
-				? snapshots_first_from(series->snapshots, named->next->first)
-				: count;
-		add_entry(series, named->process, named->comm, blame, entry);
+		key.named_to = named->next && named->next->cause == CHANGE_PROCESS_RENAME
+				       ? snapshots_first_from(series->snapshots, named->next->first)
+				       : count;
+		add_entries(series, key, named->process, named->comm, blame, bytes);
 	}
 }
 
@@ -158,15 +162,9 @@ static void add_difference(void *context, const struct space *space, const struc
 	if (process_list_at(series->processes, key.process)->program)
 		*(int64_t *)interner_get(series->programs, &key, NULL) += bytes;
 	else
-		add_under_names(series, identity, blame,
-				(struct entry){{.process = key.process, .source = key.source},
-					       .bytes = bytes});
-}
-
-static void open_snapshot(struct series *series)
-{
-	series->programs = interner_create(sizeof(struct program_key), sizeof(int64_t));
-	series->open = g_array_new(FALSE, FALSE, sizeof(struct entry));
+		add_under_names(series,
+				(struct block_key){.process = key.process, .source = key.source},
+				identity, blame, bytes);
 }
 
 struct series *series_create(const struct report *report, struct replay *replay,
@@ -177,16 +175,17 @@ struct series *series_create(const struct report *report, struct replay *replay,
 	unsigned fields = BLAME_EPOCH;
 
 	*series = (struct series){
-		report,
-		replay_ledger(replay),
-		processes,
-		snapshots,
-		stacks,
+		.report = report,
+		.ledger = replay_ledger(replay),
+		.processes = processes,
+		.snapshots = snapshots,
+		.stacks = stacks,
+		.programs = interner_create(sizeof(struct program_key), sizeof(int64_t)),
 		.nodes = interner_create(sizeof(struct node_key), sizeof(struct call_node *)),
+		.blocks = interner_create(sizeof(struct block_key), sizeof(struct entry_block)),
 		.snapshot_of_epoch = g_array_new(FALSE, FALSE, sizeof(uint16_t)),
-		.closed = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+		.positions = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 	};
-	open_snapshot(series);
 	for (enum grouping by = 0; by < BY_COUNT; by++)
 		fields |= groupings[by].fields;
 	for (enum metric metric = METRIC_RESIDENT; metric < METRIC_COUNT; metric++) {
@@ -200,65 +199,68 @@ struct series *series_create(const struct report *report, struct replay *replay,
 	return series;
 }
 
+static GArray *entries_of(const struct series *series, uint32_t block, enum grouping by)
+{
+	return ((struct entry_block *)interner_value(series->blocks, block))->entries[by];
+}
+
 void series_destroy(struct series *series)
 {
 	if (!series)
 		return;
+	for (uint32_t block = 0; block < interner_count(series->blocks); block++)
+		for (enum grouping by = 0; by < BY_COUNT; by++)
+			g_array_unref(entries_of(series, block, by));
 	interner_destroy(series->programs);
-	g_array_unref(series->open);
 	interner_destroy(series->nodes);
+	interner_destroy(series->blocks);
 	g_array_unref(series->snapshot_of_epoch);
-	g_ptr_array_unref(series->closed);
+	g_array_unref(series->positions);
 	g_free(series);
 }
 
-static int compare_entries(const void *one, const void *other)
+/* Leaves one entry for each node, and returns how many that is. */
+static guint merge_entries(GArray *positions, GArray *array)
 {
-	const struct entry *a = one, *b = other;
-	int order = memcmp(&a->block, &b->block, sizeof(a->block));
-
-	return order ? order : (int)a->node - (int)b->node;
-}
-
-/* Leaves one entry for each block and node, in their order, and returns how many that is. */
-static guint merge_entries(GArray *array)
-{
-	struct entry *entries = (struct entry *)array->data;
+	struct node_bytes *entries = (struct node_bytes *)array->data;
 	guint count = 0;
 
-	g_array_sort(array, compare_entries);
 	for (guint i = 0; i < array->len; i++) {
-		if (i + 1 < array->len && !compare_entries(&entries[i], &entries[i + 1]))
-			entries[i + 1].bytes += entries[i].bytes;
-		else if (entries[i].bytes)
-			entries[count++] = entries[i];
+		uint32_t *position;
+
+		if (entries[i].node >= positions->len)
+			g_array_set_size(positions, entries[i].node + 1);
+		position = &g_array_index(positions, uint32_t, entries[i].node);
+		if (*position && *position <= count &&
+		    entries[*position - 1].node == entries[i].node) {
+			entries[*position - 1].bytes += entries[i].bytes;
+		} else {
+			entries[count] = entries[i];
+			*position = ++count;
+		}
 	}
 	return g_array_set_size(array, count)->len;
 }
 
-static void close_snapshot(struct series *series)
+static void add_programs(struct series *series)
 {
 	g_autoptr(Interner) programs = series->programs;
 
+	series->programs = interner_create(sizeof(struct program_key), sizeof(int64_t));
 	for (uint32_t id = 0; id < interner_count(programs); id++) {
 		const struct program_key *key = interner_key(programs, id);
-		struct block block = {.named_to = series->snapshots->all->len,
-				      .process = key->process,
-				      .source = key->source};
+		struct block_key block = {.named_to = series->snapshots->all->len,
+					  .process = key->process,
+					  .source = key->source};
 
-		add_entry(series, NULL, key->comm, &key->blame,
-			  (struct entry){block, .bytes = *(int64_t *)interner_value(programs, id)});
+		add_entries(series, block, NULL, key->comm, &key->blame,
+			    *(int64_t *)interner_value(programs, id));
 	}
-	for (enum grouping by = 0; by < BY_COUNT; by++)
-		flush_latest(series, &series->latest[by]);
-	series->rows += merge_entries(series->open);
-	g_ptr_array_add(series->closed, g_array_copy(series->open));
-	g_array_unref(series->open);
 }
 
 bool series_take(struct series *series)
 {
-	uint16_t snapshot = series->closed->len;
+	uint16_t snapshot = series->snapshot;
 
 	for (uint32_t next = ledger_next_epoch(series->ledger);
 	     series->snapshot_of_epoch->len < next;)
@@ -266,8 +268,14 @@ bool series_take(struct series *series)
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (series->sources[metric].aggregator)
 			aggregator_update(series->sources[metric].aggregator);
-	close_snapshot(series);
-	open_snapshot(series);
+	add_programs(series);
+	for (; series->merged_blocks < interner_count(series->blocks); series->merged_blocks++) {
+		series->rows += ROWS_PER_BLOCK;
+		for (enum grouping by = 0; by < BY_COUNT; by++)
+			series->rows += merge_entries(
+				series->positions, entries_of(series, series->merged_blocks, by));
+	}
+	series->snapshot++;
 	return aggregator_guessed_bytes(series->sources[METRIC_RESIDENT].aggregator);
 }
 
@@ -289,43 +297,38 @@ uint64_t series_visits(const struct series *series)
 	       aggregator_visits(series->sources[METRIC_VIRTUAL].aggregator);
 }
 
-static void pack_snapshot(struct packed_table *blocks, struct packed_table *packed,
-			  uint32_t snapshot, const GArray *merged)
+/* Pruning joins nodes, so entries are merged once more. Returns how many it has packed. */
+static guint pack_entries(const struct series *series, GArray *original,
+			  struct stack_tables *tables, struct packed_table *packed)
 {
-	const struct entry *entries = (const struct entry *)merged->data;
+	g_autoptr(GArray) array = g_array_copy(original);
+	struct node_bytes *entries = (struct node_bytes *)array->data;
 
-	for (guint i = 0, first = 0; i < merged->len; i++) {
-		const struct block *block = &entries[i].block;
-
+	for (guint i = 0; i < array->len; i++)
+		entries[i].node = stack_tables_node(tables, entries[i].node);
+	merge_entries(series->positions, array);
+	for (guint i = 0; i < array->len; i++)
 		TABLE_ADD(packed, entries[i].node, entries[i].bytes / (int64_t)PAGE_BYTES);
-		if (i + 1 < merged->len && !memcmp(block, &entries[i + 1].block, sizeof(*block)))
-			continue;
-		TABLE_ADD(blocks, snapshot, block->born, block->named_from, block->named_to,
-			  block->process, block->source, block->by, block->kind,
-			  block->is_inherited, i + 1 - first);
-		first = i + 1;
-	}
+	return array->len;
 }
 
 void series_write(const struct series *series, struct stack_tables *tables, struct json *json)
 {
-	struct packed_table blocks = {0}, packed = {0};
+	struct packed_table blocks = {0}, counts = {0}, entries = {0};
 
-	for (guint snapshot = 0; snapshot < series->closed->len; snapshot++) {
-		g_autoptr(GArray) entries = g_array_copy(series->closed->pdata[snapshot]);
-		bool is_pruned = false;
+	for (uint32_t id = 0; id < series->merged_blocks; id++) {
+		const struct block_key *key = interner_key(series->blocks, id);
 
-		for (guint i = 0; i < entries->len; i++) {
-			struct entry *entry = &g_array_index(entries, struct entry, i);
-			uint32_t id = entry->node;
+		TABLE_ADD(&blocks, key->snapshot, key->born, key->named_from, key->named_to,
+			  key->process, key->source, key->kind, key->is_inherited);
+		for (enum grouping by = 0; by < BY_COUNT; by++) {
+			guint count =
+				pack_entries(series, entries_of(series, id, by), tables, &entries);
 
-			entry->node = stack_tables_node(tables, id);
-			is_pruned |= entry->node != id;
+			TABLE_ADD(&counts, count);
 		}
-		if (is_pruned)
-			merge_entries(entries);
-		pack_snapshot(&blocks, &packed, snapshot, entries);
 	}
 	table_finish(&blocks, json, "blocks");
-	table_finish(&packed, json, "entries");
+	table_finish(&counts, json, "counts");
+	table_finish(&entries, json, "entries");
 }

@@ -21,5 +21,5 @@ void series_stop(struct series *series);
 uint64_t series_rows(const struct series *series);
 uint64_t series_visits(const struct series *series);
 
-/* Writes the tables "blocks" and "entries". */
+/* Writes the tables "blocks", "counts" and "entries". */
 void series_write(const struct series *series, struct stack_tables *tables, struct json *json);

@@ -5,6 +5,10 @@ import { GROUPINGS, lastSnapshot, METRICS } from "./view.js";
 
 /** @typedef {import("./view.js").View} Question */
 
+/** Where the entries of each row of `report.counts` begin. */
+const firstEntry = new Float64Array(report.counts.length + 1);
+report.counts.entries.forEach((count, row) => (firstEntry[row + 1] = firstEntry[row] + count));
+
 /**
  * Keeps a function's last result for as long as its key stays the same.
  * @template Result
@@ -33,11 +37,10 @@ export function visitEntries(view, visit) {
   const [by, last] = [GROUPINGS.indexOf(view.by), lastSnapshot(view)];
   // What a process inherited was not made resident by it, so it counts only beside its parent.
   const alone = view.process >= 0;
-  for (let block = 0, end = 0; block < blocks.length && blocks.snapshot[block] <= last; block++) {
-    end += blocks.entries[block];
+  for (let block = 0; block < blocks.length && blocks.snapshot[block] <= last; block++) {
+    const part = block * GROUPINGS.length + by;
     if (
       blocks.source[block] !== source ||
-      blocks.by[block] !== by ||
       !(view.kinds & (1 << blocks.kind[block])) ||
       (view.process >= 0 && blocks.process[block] !== view.process) ||
       last < blocks.namedFrom[block] ||
@@ -46,7 +49,7 @@ export function visitEntries(view, visit) {
       (onlyNew && (blocks.born[block] <= view.from || (alone && blocks.inherited[block])))
     )
       continue;
-    for (let row = end - blocks.entries[block]; row < end; row++) {
+    for (let row = firstEntry[part]; row < firstEntry[part + 1]; row++) {
       visit(block, entries.node[row], entries.pages[row]);
     }
   }

@@ -100,7 +100,7 @@ export const report = {
   /** All stacks as a tree, below their processes' names. Node 0 is the root; parents come first. */
   nodes: unpack("nodes", ["parent", "frame", "site"]),
   sites: unpack("sites", ["name", "frame"]),
-  /** What each run of `entries` has in common. See struct block in series.c. */
+  /** What each run of `entries` has in common. See struct block_key in series.c. */
   blocks: unpack("blocks", [
     "snapshot",
     "born",
@@ -108,11 +108,11 @@ export const report = {
     "namedTo",
     "process",
     "source",
-    "by",
     "kind",
     "inherited",
-    "entries",
   ]),
+  /** For each block and then each grouping, how many of the `entries` are its own. */
+  counts: unpack("counts", ["entries"]),
   /** What the stacks that end at a node gained since the snapshot before. */
   entries: unpack("entries", ["node", "pages"]),
   /** The pictured regions, each mapped from snapshot `born` until before snapshot `died`. */
