@@ -9,7 +9,7 @@
 
 #include "capture/sudo.h"
 #include "cli/place.h"
-#include "trace/magic.h"
+#include "trace/reader.h"
 
 #define OLD ".old"
 #define PRIVATE_MODE 0600

@@ -6,22 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "containers/id_table.h"
 #include "trace/change_codec.h"
-#include "trace/chunks.h"
-#include "trace/tables.h"
-
-#define MAX_ANCESTORS_SEARCHED 32
-
-struct trace {
-	struct trace_summary summary;
-	char *name, *damage;
-	int own_fd; /* -1 if the file is the caller's */
-	bool is_followed, is_regular_file;
-	struct chunk_reader *reader;
-	GArray *chunks; /* struct chunk: those that hold changes */
-	struct catalog *catalog;
-	struct tables *tables;
-};
+#include "trace/state.h"
 
 struct trace_cursor {
 	struct trace *trace;
@@ -37,26 +24,43 @@ static _Atomic uint64_t bytes_read;
 
 G_DEFINE_QUARK(rssblame_trace_error, trace_error)
 
+bool trace_fail(GError **error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_propagate_error(error, g_error_new_valist(TRACE_ERROR, 0, format, arguments));
+	va_end(arguments);
+	return false;
+}
+
 static void clear_chunk(void *chunk)
 {
 	g_free((void *)((struct chunk *)chunk)->bytes);
 }
 
-static struct trace *trace_create(int fd, const char *name)
+static struct trace *trace_create(int fd, const char *name, bool is_followed)
 {
 	struct trace *trace = g_new0(struct trace, 1);
 	struct stat status;
 
-	trace->own_fd = -1;
-	trace->name = g_strdup(name);
+	trace->text = g_string_chunk_new(64 << 10);
+	trace->allocations = g_ptr_array_new_with_free_func(g_free);
+	trace->fd = fd;
+	trace->is_followed = is_followed;
 	trace->is_regular_file = !fstat(fd, &status) && S_ISREG(status.st_mode);
-	trace->reader = chunk_reader_create(fd, trace->name);
+	trace->buffer = g_byte_array_new();
 	trace->chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk));
 	g_array_set_clear_func(trace->chunks, clear_chunk);
-	trace->catalog = catalog_create();
-	trace->tables = tables_create(trace->catalog, &trace->summary);
-	trace->summary.name = trace->name;
-	trace->summary.header = trace->catalog->header;
+	catalog_init(trace);
+	trace->processes = g_ptr_array_new_with_free_func(g_free);
+	for (unsigned i = 0; i < EVENT_TYPES; i++)
+		trace->events[i] = g_ptr_array_new_with_free_func(g_free);
+	trace->by_id = id_table_create(NULL);
+	trace->latest_by_pid = id_table_create(NULL);
+	trace->spaces = id_table_create(g_free);
+	trace->thread_names = id_table_create(NULL);
+	trace->summary.name = g_string_chunk_insert(trace->text, name);
 	trace->summary.version = TRACE_VERSION;
 	trace->summary.file_bytes = trace->is_regular_file ? status.st_size : 0;
 	return trace;
@@ -66,21 +70,34 @@ void trace_close(struct trace *trace)
 {
 	if (!trace)
 		return;
-	if (trace->own_fd >= 0)
-		close(trace->own_fd);
-	tables_destroy(trace->tables);
-	catalog_destroy(trace->catalog);
+	if (!trace->is_followed)
+		close(trace->fd);
+	g_string_chunk_free(trace->text);
+	g_ptr_array_unref(trace->allocations);
+	g_byte_array_unref(trace->buffer);
 	g_array_unref(trace->chunks);
-	chunk_reader_destroy(trace->reader);
-	g_free(trace->damage);
-	g_free(trace->name);
+	g_array_unref(trace->strings);
+	g_array_unref(trace->files);
+	g_array_unref(trace->modules);
+	g_array_unref(trace->locations);
+	g_array_unref(trace->stacks);
+	g_hash_table_unref(trace->commands);
+	g_ptr_array_unref(trace->processes);
+	for (unsigned i = 0; i < EVENT_TYPES; i++)
+		g_ptr_array_unref(trace->events[i]);
+	g_hash_table_unref(trace->by_id);
+	g_hash_table_unref(trace->latest_by_pid);
+	g_hash_table_unref(trace->spaces);
+	g_hash_table_unref(trace->thread_names);
 	g_free(trace);
 }
 
 static void stop_at_damage(struct trace *trace, const char *what, uint64_t offset)
 {
-	trace->damage = g_strdup_printf("the chunk at byte %" PRIu64 " %s", offset, what);
-	trace->summary.damage = trace->damage;
+	char *damage = g_strdup_printf("the chunk at byte %" PRIu64 " %s", offset, what);
+
+	g_ptr_array_add(trace->allocations, damage);
+	trace->summary.damage = damage;
 	trace->summary.exhausted = true;
 }
 
@@ -95,17 +112,8 @@ static void index_changes(struct trace *trace, struct chunk chunk, struct span *
 	while ((change = change_decode(&codec, records))) {
 		records->malformed = change->time < trace->summary.last.time;
 		if (!records->malformed)
-			tables_add(trace->tables, change);
+			tables_add(trace, change);
 	}
-}
-
-static bool check_stack_count(const struct trace *trace, GError **error)
-{
-	if (trace_stack_limit(trace) <= TRACE_MAX_STACKS)
-		return true;
-	g_set_error(error, TRACE_ERROR, TRACE_ERROR_LIMIT, "%s holds more than %u stacks.",
-		    trace->name, TRACE_MAX_STACKS);
-	return false;
 }
 
 static bool take_chunk(struct trace *trace, const struct chunk *chunk, GByteArray *buffer,
@@ -119,15 +127,17 @@ static bool take_chunk(struct trace *trace, const struct chunk *chunk, GByteArra
 	if (chunk->kind != CHUNK_CATALOG && chunk->kind != CHUNK_CHANGES)
 		return true;
 	bytes_read += chunk->size;
-	if (!chunk_inflate(trace->reader, chunk, buffer, &records, error))
+	if (!chunk_inflate(trace, chunk, buffer, &records, error))
 		return false;
 	if (chunk->kind == CHUNK_CATALOG)
-		catalog_read(trace->catalog, &records);
+		catalog_read(trace, &records);
 	else
 		index_changes(trace, *chunk, &records);
 	if (records.malformed)
 		stop_at_damage(trace, "holds an impossible record", chunk->offset);
-	return check_stack_count(trace, error);
+	return trace_stack_limit(trace) <= TRACE_MAX_STACKS ||
+	       trace_fail(error, "%s holds more than %u stacks.", trace->summary.name,
+			  TRACE_MAX_STACKS);
 }
 
 bool trace_read_more(struct trace *trace, GError **error)
@@ -137,34 +147,31 @@ bool trace_read_more(struct trace *trace, GError **error)
 	struct chunk chunk;
 
 	while (status == CHUNK_FOUND && !trace->summary.exhausted) {
-		status = chunk_reader_next(trace->reader, !trace->is_followed, &chunk, error);
+		status = chunk_read(trace, &chunk, error);
 		if (status == CHUNK_FOUND && !take_chunk(trace, &chunk, buffer, error))
 			status = CHUNK_FAILED;
 	}
 	if (status == CHUNK_DAMAGED)
-		stop_at_damage(trace, "fails its checksum", chunk_reader_offset(trace->reader));
+		stop_at_damage(trace, "fails its checksum", trace->offset);
 	if (status == CHUNK_FAILED || (status == CHUNK_FILE_ENDS && !trace->is_regular_file))
 		trace->summary.exhausted = true;
-	trace->summary.header = trace->catalog->header;
-	tables_settle(trace->tables);
+	tables_settle(trace);
 	return status != CHUNK_FAILED;
 }
 
 static bool check_header(const struct trace *trace, GError **error)
 {
-	if (trace->catalog->has_header)
+	const struct trace_summary *summary = &trace->summary;
+
+	if (trace->has_header)
 		return true;
-	if (trace->damage)
-		g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED,
-			    "%s is damaged from its start: %s.", trace->name, trace->damage);
-	else if (trace->summary.file_bytes || chunk_reader_offset(trace->reader))
-		g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED,
-			    "%s is cut off within its header, so nothing can be read.",
-			    trace->name);
-	else
-		g_set_error(error, TRACE_ERROR, TRACE_ERROR_NOT_A_TRACE,
-			    "%s is empty, and not an rssblame trace.", trace->name);
-	return false;
+	if (summary->damage)
+		return trace_fail(error, "%s is damaged from its start: %s.", summary->name,
+				  summary->damage);
+	if (summary->file_bytes || trace->offset)
+		return trace_fail(error, "%s is cut off within its header, so nothing can be read.",
+				  summary->name);
+	return trace_fail(error, "%s is empty, and not an rssblame trace.", summary->name);
 }
 
 struct trace *trace_open(const char *path, GError **error)
@@ -173,13 +180,11 @@ struct trace *trace_open(const char *path, GError **error)
 	g_autoptr(Trace) trace = NULL;
 
 	if (fd < 0) {
-		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno),
-			    "cannot open %s: %s.%s", path, g_strerror(errno),
-			    errno == ENOENT ? " `rssblame record` writes a trace." : "");
+		trace_fail(error, "cannot open %s: %s.%s", path, g_strerror(errno),
+			   errno == ENOENT ? " `rssblame record` writes a trace." : "");
 		return NULL;
 	}
-	trace = trace_create(fd, path);
-	trace->own_fd = fd;
+	trace = trace_create(fd, path, false);
 	if (!trace_read_more(trace, error) || !check_header(trace, error))
 		return NULL;
 	return g_steal_pointer(&trace);
@@ -187,72 +192,12 @@ struct trace *trace_open(const char *path, GError **error)
 
 struct trace *trace_follow(int fd, const char *name)
 {
-	struct trace *trace = trace_create(fd, name);
-
-	trace->is_followed = true;
-	return trace;
+	return trace_create(fd, name, true);
 }
 
 const struct trace_summary *trace_summary(const struct trace *trace)
 {
 	return &trace->summary;
-}
-
-const char *trace_string(const struct trace *trace, uint32_t id)
-{
-	return catalog_string(trace->catalog, id);
-}
-
-struct trace_file trace_file(const struct trace *trace, uint32_t id)
-{
-	return catalog_file(trace->catalog, id);
-}
-
-struct trace_module trace_module(const struct trace *trace, uint32_t id)
-{
-	return catalog_module(trace->catalog, id);
-}
-
-struct trace_location trace_location(const struct trace *trace, uint32_t id)
-{
-	return catalog_location(trace->catalog, id);
-}
-
-struct trace_stack trace_stack(const struct trace *trace, uint32_t id)
-{
-	return catalog_stack(trace->catalog, id);
-}
-
-uint32_t trace_stack_limit(const struct trace *trace)
-{
-	return trace->catalog->stacks->len;
-}
-
-const GPtrArray *trace_processes(const struct trace *trace)
-{
-	return tables_processes(trace->tables);
-}
-
-const struct trace_process *trace_process(const struct trace *trace, uint32_t id)
-{
-	return tables_process(trace->tables, id);
-}
-
-const GPtrArray *trace_events(const struct trace *trace, enum change_type type)
-{
-	return tables_events(trace->tables, type);
-}
-
-const char *trace_thread_name(const struct trace *trace, const struct trace_process *process,
-			      uint32_t tid)
-{
-	const char *name = NULL;
-
-	for (unsigned i = 0; process && !name && i < MAX_ANCESTORS_SEARCHED; i++) {
-		name = tables_thread_name(trace->tables, process->id, tid);
-		process = process->parent;
-	}
-	return name;
 }
 
 struct trace_cursor *trace_cursor_create(struct trace *trace)
@@ -277,7 +222,7 @@ static bool load_next_chunk(struct trace_cursor *cursor, GError **error)
 	struct trace *trace = cursor->trace;
 	const struct chunk *chunk = &g_array_index(trace->chunks, struct chunk, cursor->next_chunk);
 
-	if (!chunk_inflate(trace->reader, chunk, cursor->buffer, &cursor->records, error))
+	if (!chunk_inflate(trace, chunk, cursor->buffer, &cursor->records, error))
 		return false;
 	cursor->codec = (struct change_codec){0};
 	if (trace->is_followed)

@@ -9,13 +9,9 @@
 #include "trace/records.h"
 
 #define TRACE_ERROR trace_error_quark()
-enum trace_error {
-	TRACE_ERROR_NOT_A_TRACE,
-	TRACE_ERROR_VERSION,
-	TRACE_ERROR_DAMAGED,
-	TRACE_ERROR_LIMIT
-};
 GQuark trace_error_quark(void);
+/* Sets a TRACE_ERROR, and returns false. */
+bool trace_fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* A point between two changes. Many instants can share one time, so compare with instant_compare().
  */
@@ -33,6 +29,9 @@ static inline int instant_compare(struct instant a, struct instant b)
 }
 
 typedef struct trace Trace; /* for g_autoptr */
+
+/* Whether the regular file starts as a trace of any version does. A cut one counts. */
+bool file_is_trace(int fd);
 
 /* Reads what a file or a pipe holds now. A cut or damaged trace opens with its intact part. */
 struct trace *trace_open(const char *path, GError **error);
@@ -93,7 +92,6 @@ uint32_t trace_stack_limit(const struct trace *trace);
 struct trace_identity {
 	const struct trace_process *process;
 	const struct trace_identity *next;
-	uint32_t index;		/* counts from 0 over the whole trace */
 	enum change_type cause; /* CHANGE_PROCESS_START, _EXEC or _RENAME */
 	const char *comm, *command, *cgroup;
 	/* `last` is before the teardown. While the identity lasts it is the trace's last instant.

@@ -207,9 +207,8 @@ const struct change *replay_peek(struct replay *replay, GError **error)
 		return replay->change;
 	if (!ledger_is_overfull(replay->ledger))
 		return replay->change = trace_cursor_next(replay->cursor, error);
-	g_set_error(error, TRACE_ERROR, TRACE_ERROR_LIMIT,
-		    "%s counts more memory or threads than any machine has.",
-		    trace_summary(replay->trace)->name);
+	trace_fail(error, "%s counts more memory or threads than any machine has.",
+		   trace_summary(replay->trace)->name);
 	return NULL;
 }
 
