@@ -93,13 +93,12 @@ static bool show_maps(const struct view *view, const void *parsed, GError **erro
 	maps = maps_create(input->trace, input->selection, at, arguments->owners, error);
 	if (!maps)
 		return false;
-	if (!maps->processes->len) {
-		g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
-			    "no selected process was alive at %s. `rssblame info` lists when each "
-			    "one lived.",
-			    duration_text(at.time).text);
-		return false;
-	}
+	if (!maps->processes->len)
+		return report_fail(
+			error,
+			"no selected process was alive at %s. `rssblame info` lists when each "
+			"one lived.",
+			duration_text(at.time).text);
 	input_warn(input);
 	warn_of_gaps(input, maps);
 	if (view->format == VIEW_JSON)

@@ -54,8 +54,8 @@ struct top_screen *top_screen_create(int fd, GError **error)
 	const char *type = getenv("TERM");
 
 	if (!terminal) {
-		g_set_error(
-			error, REPORT_ERROR, REPORT_ERROR_FAILED,
+		report_fail(
+			error,
 			"cannot draw on a terminal of type '%s'. Set TERM, for example to xterm.",
 			type ? type : "");
 		return NULL;

@@ -177,11 +177,10 @@ static bool check_row_count(uint64_t span, uint64_t every, GError **error)
 {
 	if (span / every < TIMELINE_MAX_ROWS)
 		return true;
-	g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
-		    "that step gives more than %d rows over %s. Make --every %s or longer.",
-		    TIMELINE_MAX_ROWS, duration_text(span).text,
-		    duration_text(MAX(2 * (span / TIMELINE_MAX_ROWS), 1000)).text);
-	return false;
+	return report_fail(error,
+			   "that step gives more than %d rows over %s. Make --every %s or longer.",
+			   TIMELINE_MAX_ROWS, duration_text(span).text,
+			   duration_text(MAX(2 * (span / TIMELINE_MAX_ROWS), 1000)).text);
 }
 
 struct timeline *timeline_create(struct trace *trace, const struct selection *selection,

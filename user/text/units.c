@@ -64,17 +64,11 @@ static bool parse(const struct quantity *quantity, const char *text, uint64_t *v
 	/* Cut first, or strtold() would take exponents and hexadecimal too. */
 	number[length] = '\0';
 	amount = roundl(strtold(number, &rest) * factor);
-	if (!factor || !length || *rest) {
-		g_set_error(error, REPORT_ERROR, REPORT_ERROR_USAGE,
-			    "'%s' is not a %s. Write it like %s.", text, quantity->name,
-			    quantity->examples);
-		return false;
-	}
-	if (amount > INT64_MAX) {
-		g_set_error(error, REPORT_ERROR, REPORT_ERROR_USAGE, "'%s' is too large a %s.",
-			    text, quantity->name);
-		return false;
-	}
+	if (!factor || !length || *rest)
+		return usage_fail(error, "'%s' is not a %s. Write it like %s.", text,
+				  quantity->name, quantity->examples);
+	if (amount > INT64_MAX)
+		return usage_fail(error, "'%s' is too large a %s.", text, quantity->name);
 	*value = (uint64_t)amount;
 	return true;
 }

@@ -6,9 +6,6 @@
 
 #define RECOUNT_TIME NS_PER_SECOND /* after a loss, until the pages have owners again */
 
-#define REFUSE(error, ...)                                                                         \
-	(g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED, __VA_ARGS__), false)
-
 static enum time_kind last_time_of(const struct report *report)
 {
 	return report->result->is_window ? report->query->to.kind : report->query->at.kind;
@@ -25,9 +22,9 @@ static bool check_file(const struct trace_summary *summary, GError **error)
 {
 	if (summary->complete && !summary->damage)
 		return true;
-	return REFUSE(error, "the trace is %s after %s, so the rest of the run is unknown.",
-		      summary->damage ? "damaged" : "incomplete",
-		      duration_text(summary->last.time).text);
+	return report_fail(error, "the trace is %s after %s, so the rest of the run is unknown.",
+			   summary->damage ? "damaged" : "incomplete",
+			   duration_text(summary->last.time).text);
 }
 
 /* Lost events can hold whole processes, so nothing bounds them. */
@@ -42,7 +39,7 @@ static bool check_losses(const struct report *report, GError **error)
 		bool is_over = starts_afresh && loss->at.time + RECOUNT_TIME <= result->from.time;
 
 		if (loss->change.loss.events > loss->change.loss.marks && !is_over)
-			return REFUSE(
+			return report_fail(
 				error,
 				"the recorder had lost events by %s, which can hide any amount. "
 				"Record with a larger --buffer.",
@@ -63,7 +60,7 @@ static bool check_exits(const struct report *report, GError **error)
 
 		if (!process_has_status(process) &&
 		    selection_has(report->selection, process->latest))
-			return REFUSE(
+			return report_fail(
 				error,
 				"the recording ended while %s (PID %s) still ran. Record to its "
 				"exit, or end the measurement at a mark or an offset.",
@@ -80,13 +77,13 @@ static bool check_processes(const struct report *report, GError **error)
 			 result->filtered_bytes || result->suppressed_bytes);
 
 	if (!trace_processes(report->trace)->len)
-		return REFUSE(error, "the recording met no process, so nothing was measured.");
+		return report_fail(error, "the recording met no process, so nothing was measured.");
 	if (!result->space_count && !saw_flow)
-		return REFUSE(error,
-			      "no selected process was alive at %s, so nothing was measured.",
-			      duration_text(result->to.time).text);
+		return report_fail(error,
+				   "no selected process was alive at %s, so nothing was measured.",
+				   duration_text(result->to.time).text);
 	if (result->is_window && result->from.time == result->to.time)
-		return REFUSE(error, "the window is empty, so nothing was measured.");
+		return report_fail(error, "the window is empty, so nothing was measured.");
 	return true;
 }
 
@@ -119,9 +116,9 @@ static bool check_filter(const struct report *report, GError **error)
 			return true;
 	}
 	return keeps_a_label(report) ||
-	       REFUSE(error,
-		      "--focus, --ignore and --suppress leave no stack of the whole trace, so "
-		      "nothing was measured. Check them for a misspelt or empty name.");
+	       report_fail(error,
+			   "--focus, --ignore and --suppress leave no stack of the whole trace, so "
+			   "nothing was measured. Check them for a misspelt or empty name.");
 }
 
 bool check_blind_spots(const struct report *report, GError **error)

@@ -4,7 +4,6 @@
 
 #include "rssblame.h"
 #include "text/error.h"
-#include "text/listing.h"
 #include "text/units.h"
 
 const char *const time_words[] = {[TIME_START] = "start",
@@ -86,7 +85,7 @@ static bool resolve_mark(const struct trace *trace, const struct selection *sele
 {
 	g_autoptr(GArray) marks = time_marks(trace, selection);
 	const struct named_mark *mark = find_mark(marks, text);
-	g_autoptr(Listing) listing = listing_create();
+	g_autoptr(GPtrArray) references = g_ptr_array_new();
 	g_autofree char *choices = NULL;
 	bool has_others = marks->len < trace_events(trace, CHANGE_MARK)->len;
 
@@ -95,8 +94,8 @@ static bool resolve_mark(const struct trace *trace, const struct selection *sele
 		return true;
 	}
 	for (guint i = 0; i < marks->len; i++)
-		listing_add(listing, "%s", g_array_index(marks, struct named_mark, i).reference);
-	choices = listing_text(listing, has_others ? "marks there" : "marks");
+		g_ptr_array_add(references, g_array_index(marks, struct named_mark, i).reference);
+	choices = choices_text(references, has_others ? "marks there" : "marks");
 	g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED, "%s has no mark %s%s. %s",
 		    trace_summary(trace)->name, text,
 		    has_others ? " in the selected processes" : "", choices);

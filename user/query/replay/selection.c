@@ -4,7 +4,6 @@
 
 #include "query/replay/process_names.h"
 #include "text/error.h"
-#include "text/listing.h"
 
 struct selection {
 	const struct trace *trace;
@@ -52,13 +51,10 @@ static bool add_pid(GHashTable *pids, const char *text, GError **error)
 	guint64 pid, ordinal = 1;
 
 	if (!parts[0] || !g_ascii_string_to_unsigned(parts[0], 10, 0, G_MAXUINT32, &pid, NULL) ||
-	    (parts[1] &&
-	     !g_ascii_string_to_unsigned(parts[1], 10, 1, G_MAXUINT32, &ordinal, NULL))) {
-		g_set_error(error, REPORT_ERROR, REPORT_ERROR_USAGE,
-			    "--pid: '%s' is not a PID. Write it like 1234, 1234#2 or 1234,1240.",
-			    text);
-		return false;
-	}
+	    (parts[1] && !g_ascii_string_to_unsigned(parts[1], 10, 1, G_MAXUINT32, &ordinal, NULL)))
+		return usage_fail(
+			error, "--pid: '%s' is not a PID. Write it like 1234, 1234#2 or 1234,1240.",
+			text);
 	g_hash_table_add(pids, ordinal > 1 ? g_strdup_printf("%u#%u", (guint)pid, (guint)ordinal)
 					   : g_strdup_printf("%u", (guint)pid));
 	return true;
@@ -153,25 +149,27 @@ static void select_processes(struct selection *selection, struct criteria *crite
 static char *list_choices(const struct trace *trace, const struct selection_spec *spec)
 {
 	const GPtrArray *processes = trace_processes(trace);
-	g_autoptr(Listing) listing = listing_create(), near = listing_create();
+	g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) near = g_ptr_array_new();
 
 	for (guint i = 0; i < processes->len; i++) {
 		const struct trace_process *process = processes->pdata[i];
 
 		if (spec->pids)
-			listing_add(listing, "%s (%s)", process->pid_text, process->latest->comm);
+			g_ptr_array_add(all, g_strdup_printf("%s (%s)", process->pid_text,
+							     process->latest->comm));
 		for (const struct trace_identity *at = process->first; at && !spec->pids;
 		     at = at->next) {
-			g_autofree char *name = spec->comm ? identity_name(at) : NULL;
+			char *name = spec->comm ? identity_name(at) : g_strdup(at->cgroup);
 
-			listing_add(listing, "%s", name ? name : at->cgroup);
-			if (name && names_are_near(name, spec->comm))
-				listing_add(near, "%s", name);
+			g_ptr_array_add(all, name);
+			if (spec->comm && *name && names_are_near(name, spec->comm))
+				g_ptr_array_add(near, name);
 		}
 	}
-	if (!listing_is_empty(near))
-		return listing_text(near, "nearest names");
-	return listing_text(listing, spec->pids ? "processes" : spec->comm ? "names" : "cgroups");
+	if (near->len)
+		return choices_text(near, "nearest names");
+	return choices_text(all, spec->pids ? "processes" : spec->comm ? "names" : "cgroups");
 }
 
 static bool check_found(const struct selection *selection, const struct selection_spec *spec,
@@ -190,35 +188,28 @@ static bool check_found(const struct selection *selection, const struct selectio
 	if (spec->cgroup && !missing)
 		g_string_append_printf(wanted, " in the cgroup %s", spec->cgroup);
 	choices = list_choices(selection->trace, spec);
-	g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED, "%s has no process%s. %s",
-		    trace_summary(selection->trace)->name, wanted->str, choices);
-	return false;
+	return report_fail(error, "%s has no process%s. %s", trace_summary(selection->trace)->name,
+			   wanted->str, choices);
 }
 
 struct selection *selection_create(const struct trace *trace, const struct selection_spec *spec,
 				   GError **error)
 {
-	struct selection *selection = g_new0(struct selection, 1);
+	g_autoptr(Selection) selection = g_new0(struct selection, 1);
 	g_autoptr(GHashTable) pids = NULL;
 	g_autofree char *cgroup = NULL;
 	struct criteria criteria;
 
 	selection->trace = trace;
 	if (!spec || !(spec->pids || spec->comm || spec->cgroup))
-		return selection;
-	if (spec->pids) {
-		pids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-		if (!parse_pids(pids, spec->pids, error)) {
-			selection_destroy(selection);
-			return NULL;
-		}
-	}
+		return g_steal_pointer(&selection);
+	pids = spec->pids ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
+	if (pids && !parse_pids(pids, spec->pids, error))
+		return NULL;
 	cgroup = spec->cgroup ? cgroup_path(spec->cgroup) : NULL;
 	criteria = (struct criteria){pids, spec->comm, cgroup, choose_comm_test(trace, spec->comm)};
 	select_processes(selection, &criteria);
-	if (!check_found(selection, spec, &criteria, error))
-		g_clear_pointer(&selection, selection_destroy);
-	return selection;
+	return check_found(selection, spec, &criteria, error) ? g_steal_pointer(&selection) : NULL;
 }
 
 void selection_destroy(struct selection *selection)

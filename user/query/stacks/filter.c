@@ -25,8 +25,7 @@ static bool compile(const char *option, const char *pattern, GRegex **regex, GEr
 
 	if (!pattern || (*regex = g_regex_new(pattern, 0, 0, &failure)))
 		return true;
-	g_set_error(error, REPORT_ERROR, REPORT_ERROR_USAGE, "%s: %s", option, failure->message);
-	return false;
+	return usage_fail(error, "%s: %s", option, failure->message);
 }
 
 struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError **error)

@@ -44,9 +44,7 @@ void suppressions_destroy(struct suppressions *suppressions)
 
 static bool refuse(const struct parser *parser, unsigned line, const char *problem, GError **error)
 {
-	g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED, "%s:%u: %s", parser->name, line,
-		    problem);
-	return false;
+	return report_fail(error, "%s:%u: %s", parser->name, line, problem);
 }
 
 /* A name, then TOOL:KIND. Some kinds add a line: "match-leak-kinds: all". */
@@ -147,9 +145,8 @@ bool suppressions_load(struct suppressions *suppressions, const char *path, GErr
 		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(failure),
 			    "cannot read the suppressions in %s: %s.", path, g_strerror(failure));
 	else if (length > SUPPRESSIONS_MAX_BYTES)
-		g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
-			    "%s is larger than the %d MiB that a suppression file may have.", path,
-			    SUPPRESSIONS_MAX_BYTES >> 20);
+		report_fail(error, "%s is larger than the %d MiB that a suppression file may have.",
+			    path, SUPPRESSIONS_MAX_BYTES >> 20);
 	else
 		loaded = suppressions_parse(suppressions, path, text, length, error);
 	g_free(text);

@@ -259,10 +259,8 @@ static bool write_gzipped(const GString *content, FILE *out, GError **error)
 		fwrite(buffer, 1, sizeof(buffer) - stream.avail_out, out);
 	}
 	deflateEnd(&stream);
-	if (status != Z_STREAM_END)
-		g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
-			    "cannot compress the profile: %s.", zError(status));
-	return status == Z_STREAM_END;
+	return status == Z_STREAM_END ||
+	       report_fail(error, "cannot compress the profile: %s.", zError(status));
 }
 
 /* What was made resident in the report's window, or from the start up to its instant. */
