@@ -2,7 +2,7 @@ BUILD ?= build
 CLANG ?= clang
 # On Ubuntu, the bpftool on PATH only works if it matches the running kernel; any of them will do.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
-VERSION := 0.2.0
+VERSION := 0.3.0
 
 # Conda's compiler looks only in its own small system root, and the libraries are the system's.
 ifneq ($(findstring -conda-,$(shell $(CC) -dumpmachine 2>/dev/null)),)

@@ -1,7 +1,7 @@
 /*
  * Small traces with valid checksums that describe enormous work. The real program, within 1 GiB of
- * address space and 30 s of CPU time, must answer or say that it will not. It takes a tenth of that
- * time; without its limits, it would take hours.
+ * address space and 30 s of CPU time, must answer or say that it will not. Without its limit, it
+ * would take hours.
  */
 #include "report_fixture.h"
 
@@ -291,6 +291,19 @@ TEST(a_hole_at_the_end_buys_no_work)
 	assert_command_ends(builder, "report", TOO_COSTLY);
 }
 
+TEST(a_refused_report_leaves_no_file)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+	g_autofree char *command = g_strdup_printf("report -o %s/report.html", folder);
+
+	scatter_regions(builder, 60000);
+	fork_often(builder, 50000);
+	assert_true(trace_writer_finish(builder->writer, NULL));
+	assert_command_ends(builder, command, "--no-limits");
+	assert_return_code(rmdir(folder), errno);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -310,6 +323,7 @@ int main(void)
 		cmocka_unit_test(one_long_name_for_every_region_and_thread),
 		cmocka_unit_test(one_deep_stack_for_every_call_region_and_crash),
 		cmocka_unit_test(a_hole_at_the_end_buys_no_work),
+		cmocka_unit_test(a_refused_report_leaves_no_file),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -171,6 +171,8 @@ static bool report(const struct session *session)
 	pid_t child;
 
 	signal(SIGCHLD, SIG_DFL); /* if ignored, the status would be lost */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	child = fork();
 	if (!child) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);

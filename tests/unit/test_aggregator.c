@@ -1,0 +1,171 @@
+/* The aggregator, and the replay that it shares with other observers. */
+#include "containers/interner.h"
+#include "query/aggregator.h"
+#include "trace_builder.h"
+#include "unit.h"
+
+#define ALL_FIELDS (BLAME_MAPPER | BLAME_REGION | BLAME_THREAD | BLAME_EPOCH | BLAME_FLAGS)
+#define PAGES 400
+#define MOST_PROCESSES 4
+
+struct sum_key {
+	const struct trace_process *process;
+	struct blame blame;
+};
+
+static void add(void *sums, const struct space *space, const struct blame *blame, int64_t bytes)
+{
+	*(int64_t *)interner_get(sums, &(struct sum_key){space->identity->process, *blame}, NULL) +=
+		bytes;
+}
+
+static void subtract(void *sums, const struct space *space, const struct blame *blame,
+		     int64_t bytes)
+{
+	add(sums, space, blame, -bytes);
+}
+
+static void change_memory(struct builder *builder, GRand *dice)
+{
+	static const enum change_type types[] = {
+		CHANGE_FILL, CHANGE_FILL, CHANGE_FILL,	CHANGE_FILL,  CHANGE_DROP,
+		CHANGE_FLAG, CHANGE_MAP,  CHANGE_UNMAP, CHANGE_ALTER, CHANGE_MOVE};
+	uint64_t first = g_rand_int_range(dice, 0, PAGES);
+	struct change change = {
+		.type = types[g_rand_int_range(dice, 0, G_N_ELEMENTS(types))],
+		PAGE_RANGE(first, g_rand_int_range(dice, 1, 9)),
+		.stack = g_rand_int_range(dice, STACK_BEFORE_TRACING, STACK_FIRST_FREE),
+		.tid = g_rand_int_range(dice, 1, 3),
+	};
+
+	if (change.type == CHANGE_MOVE)
+		change.move.to = (first + PAGES / 2) % PAGES * PAGE_BYTES;
+	else if (change.type == CHANGE_MAP || change.type == CHANGE_ALTER)
+		change.region.flags = g_rand_boolean(dice) ? REGION_HEAP : REGION_READ;
+	else if (change.type == CHANGE_FLAG)
+		change.flags = PAGES_LAZY_FREE;
+	builder_add(builder, change);
+}
+
+/* Amounts without an address come and go, so that owners are a guess for a part of the time. */
+static struct trace *random_trace(struct builder *builder, GRand *dice)
+{
+	int64_t unplaced[MOST_PROCESSES + 1] = {0};
+	uint32_t processes = 1;
+
+	for (unsigned step = 1; step <= 4000; step++) {
+		int64_t *sum = &unplaced[builder->process];
+		int64_t pages = *sum ? -*sum : g_rand_int_range(dice, -4, 5);
+
+		change_memory(builder, dice);
+		if (step % 1000 == 0 && processes < MOST_PROCESSES) {
+			processes++;
+			build_fork(builder, processes, 100 + processes, "child");
+		} else if (!g_rand_int_range(dice, 0, 30)) {
+			BUILD(builder, CHANGE_UNPLACED, .stack = STACK_KERNEL,
+			      .amount.pages = pages);
+			*sum += pages;
+		} else if (!g_rand_int_range(dice, 0, 20)) {
+			build_switch(builder, g_rand_int_range(dice, 1, (int)processes + 1));
+		}
+	}
+	build_exit(builder);
+	return builder_open(builder);
+}
+
+static void assert_equals_a_new_count(struct replay *replay, enum metric metric,
+				      struct interner *sums)
+{
+	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(replay));
+	struct blamer blamer = {replay_trace(replay), metric, ALL_FIELDS, subtract, sums};
+
+	for (guint i = 0; i < spaces->len; i++)
+		blame_space(&blamer, spaces->pdata[i]);
+	for (uint32_t id = 0; id < interner_count(sums); id++)
+		assert_int_equal(*(int64_t *)interner_value(sums, id), 0);
+	blamer.visit = add;
+	for (guint i = 0; i < spaces->len; i++)
+		blame_space(&blamer, spaces->pdata[i]);
+}
+
+static void follow_random_trace(uint32_t seed, enum metric metric)
+{
+	g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_autoptr(Trace) trace = random_trace(builder, dice);
+	g_autoptr(Selection) selection = selection_create(trace, NULL, NULL);
+	g_autoptr(Replay) replay = replay_create(trace, selection);
+	g_autoptr(Interner) sums = interner_create(sizeof(struct sum_key), sizeof(int64_t));
+	struct aggregator *aggregator = aggregator_create(replay, metric, ALL_FIELDS, add, sums);
+
+	while (replay_step(replay, NULL)) {
+		if (g_rand_int_range(dice, 0, 15) && replay_peek(replay, NULL))
+			continue;
+		ledger_next_epoch(replay_ledger(replay));
+		aggregator_update(aggregator);
+		assert_equals_a_new_count(replay, metric, sums);
+	}
+	assert_true(interner_count(sums) > 50);
+}
+
+TEST(the_differences_add_up_to_a_new_count_at_every_update)
+{
+	for (uint32_t seed = 1; seed <= 4; seed++) {
+		follow_random_trace(seed, METRIC_RESIDENT);
+		follow_random_trace(seed, METRIC_VIRTUAL);
+	}
+}
+
+struct note {
+	struct replay *replay;
+	GString *log;
+	char name;
+};
+
+static void take_note(void *context)
+{
+	const struct note *note = context;
+
+	g_string_append_printf(note->log, "%c%d ", note->name,
+			       (int)(totals_rss(replay_totals(note->replay)) / PAGE_BYTES));
+}
+
+TEST(scheduled_calls_come_in_the_order_of_their_instants)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_autoptr(GString) log = g_string_new(NULL);
+	g_autoptr(Trace) trace = NULL;
+	g_autoptr(Selection) selection = NULL;
+	g_autoptr(Replay) replay = NULL;
+	struct instant last;
+	struct note notes[4];
+
+	for (unsigned page = 0; page < 3; page++) {
+		builder->time = 5000000000;
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(page, 1));
+	}
+	trace = builder_open(builder);
+	selection = selection_create(trace, NULL, NULL);
+	replay = replay_create(trace, selection);
+	last = trace_summary(trace)->last;
+	for (unsigned i = 0; i < G_N_ELEMENTS(notes); i++)
+		notes[i] = (struct note){replay, log, (char)('a' + i)};
+	replay_schedule(replay, instant_at_time(last.time), take_note, &notes[0]);
+	replay_schedule(replay, (struct instant){last.position - 1, last.time}, take_note,
+			&notes[1]);
+	replay_schedule(replay, (struct instant){last.position - 1, last.time}, take_note,
+			&notes[2]);
+	replay_schedule(replay, instant_at_time(last.time - 1), take_note, &notes[3]);
+	assert_true(replay_run(replay, NULL));
+	assert_string_equal(log->str, "d0 b2 c2 a3 ");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_differences_add_up_to_a_new_count_at_every_update),
+		cmocka_unit_test(scheduled_calls_come_in_the_order_of_their_instants),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

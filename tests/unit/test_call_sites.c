@@ -1,0 +1,94 @@
+/* What is said of a call site that several stacks pass through. */
+#include "report_fixture.h"
+
+#define MIB UINT64_C(256) /* in pages */
+
+/* `count` stacks of `pages` each, whose frames differ in the number that `format` takes. */
+static void fill_stacks(struct builder *builder, const char *format, unsigned count, uint64_t pages)
+{
+	static uint64_t next_page;
+
+	for (unsigned i = 0; i < count; i++, next_page += pages) {
+		g_autofree char *number = g_strdup_printf("%u", i);
+		g_autoptr(GString) frames = g_string_new(format);
+
+		g_string_replace(frames, "#", number, 0);
+		build_fill(builder, frames->str, next_page, pages);
+	}
+}
+
+TEST(via_and_from_go_by_the_sum_of_their_stacks)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	fill_stacks(builder, "main;set_up;leaf;libc.so.6!explicit_bzero", 1, 16);
+	fill_stacks(builder, "path#;serve;leaf;libc.so.6!malloc", 512, 8);
+	assert_report_has(builder, "", " leaf (app.c:7) via malloc from serve\n");
+}
+
+TEST(a_site_that_touches_most_pages_itself_has_no_via)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	fill_stacks(builder, "main;leaf;libc.so.6!malloc", 1, 64);
+	fill_stacks(builder, "path#;main;leaf", 16, 8);
+	assert_report_has(builder, "", " leaf (app.c:7) from main\n");
+}
+
+TEST(the_variants_of_memset_are_one_callee)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	fill_stacks(builder, "main;leaf;libc.so.6!malloc", 1, 12);
+	fill_stacks(builder, "main;leaf;libc.so.6!__memset_variant#", 2, 8);
+	assert_report_has(builder, "", " leaf (app.c:7) via memset from main\n");
+}
+
+TEST(many_small_callers_are_counted_and_not_named)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	fill_stacks(builder, "caller#;leaf", 20, 8);
+	assert_report_has(builder, "", " leaf (app.c:7) from 20 callers\n");
+	fill_stacks(builder, "large;leaf", 1, 200);
+	assert_report_has(builder, "", " leaf (app.c:7) from large and more\n");
+}
+
+TEST(a_site_that_shrank_is_from_the_caller_that_shrank)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	build_fill(builder, "old;leaf", 0, 4 * MIB);
+	build_mark(builder, "full");
+	build_drop(builder, "trim", 0, 4 * MIB);
+	build_fill(builder, "new;leaf", 0, MIB);
+	assert_report_has(builder, "--from @full --to exit", " leaf (app.c:7) from old\n");
+}
+
+TEST(a_region_is_filled_by_its_largest_call_site)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	build_map(builder, "main", 1000, 100);
+	build_fill(builder, "main;single", 1000, 30);
+	build_fill(builder, "north;shared", 1030, 20);
+	build_fill(builder, "east;shared;libc.so.6!memset", 1050, 26);
+	build_fill(builder, "south;shared", 1076, 24);
+	assert_prints(builder, command_maps, "--owners", " 70% shared (app.c:7)\n");
+	assert_prints(builder, command_maps, "--owners --format json",
+		      "\"filled_by\": {\"bytes\": 286720, \"frames\": [{\"name\": \"east\"");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(via_and_from_go_by_the_sum_of_their_stacks),
+		cmocka_unit_test(a_site_that_touches_most_pages_itself_has_no_via),
+		cmocka_unit_test(the_variants_of_memset_are_one_callee),
+		cmocka_unit_test(many_small_callers_are_counted_and_not_named),
+		cmocka_unit_test(a_site_that_shrank_is_from_the_caller_that_shrank),
+		cmocka_unit_test(a_region_is_filled_by_its_largest_call_site),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
