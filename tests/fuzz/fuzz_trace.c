@@ -98,11 +98,12 @@ static void run_history(const struct run *run)
 static void run_maps(const struct run *run)
 {
 	struct time_spec spec = instant_of(run->plan->instants);
-	g_autoptr(Maps) maps = NULL;
+	g_autoptr(Replay) replay = replay_create(run->trace, run->selection);
+	const struct maps *maps = NULL;
 	struct instant at;
 
 	if (time_resolve(run->instants, &spec, TIME_END, &at, NULL))
-		maps = maps_create(run->trace, run->selection, at, is_on(run, 1), NULL);
+		maps = maps_at(replay, run->selection, at, is_on(run, 1), NULL);
 	if (maps && is_on(run, 0))
 		maps_write_json(maps, run->out);
 	else if (maps)
@@ -114,10 +115,11 @@ static void run_timeline(const struct run *run)
 	static void (*const writers[])(const struct timeline *,
 				       FILE *) = {timeline_write_chart, timeline_write_table,
 						  timeline_write_csv, timeline_write_json};
-	uint64_t step = timeline_round_step(run->trace, run->selection, TIMELINE_CHART_STEPS);
-	g_autoptr(Timeline) timeline = timeline_create(run->trace, run->selection, step, NULL);
+	g_autoptr(Replay) replay = replay_create(run->trace, run->selection);
+	const struct timeline *timeline =
+		timeline_observe(replay, run->selection, 0, TIMELINE_CHART_STEPS, NULL);
 
-	if (timeline)
+	if (timeline && replay_run(replay, NULL))
 		writers[run->plan->switches % G_N_ELEMENTS(writers)](timeline, run->out);
 }
 

@@ -85,12 +85,12 @@ static bool show_maps(const struct view *view, const void *parsed, GError **erro
 {
 	const struct maps_arguments *arguments = parsed;
 	struct input *input = view->input;
-	g_autoptr(Maps) maps = NULL;
+	const struct maps *maps;
 	struct instant at;
 
 	if (!time_resolve(&input->instants, &arguments->at, TIME_END, &at, error))
 		return false;
-	maps = maps_create(input->trace, input->selection, at, arguments->owners, error);
+	maps = maps_at(view->replay, input->selection, at, arguments->owners, error);
 	if (!maps)
 		return false;
 	if (!maps->processes->len)

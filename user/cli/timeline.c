@@ -25,44 +25,28 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	return 0;
 }
 
-/* An `every` of 0 chooses a round step. */
-static struct timeline *sample(const struct input *input, uint64_t every, unsigned default_steps,
-			       GError **error)
-{
-	if (!every)
-		every = timeline_round_step(input->trace, input->selection, default_steps);
-	return timeline_create(input->trace, input->selection, every, error);
-}
-
-static bool write_text(const struct input *input, const struct timeline *table, FILE *out,
-		       GError **error)
-{
-	g_autoptr(Timeline) chart = sample(input, 0, TIMELINE_CHART_STEPS, error);
-
-	if (!chart)
-		return false;
-	timeline_write_chart(chart, out);
-	fputc('\n', out);
-	timeline_write_table(table, out);
-	return true;
-}
-
 static bool show_timeline(const struct view *view, const void *parsed, GError **error)
 {
+	const struct selection *selection = view->input->selection;
 	const uint64_t *every = parsed;
-	const struct input *input = view->input;
-	g_autoptr(Timeline) timeline =
-		sample(input, *every, view->format == VIEW_TEXT ? TEXT_STEPS : DATA_STEPS, error);
+	bool is_text = view->format == VIEW_TEXT;
+	const struct timeline *rows = timeline_observe(view->replay, selection, *every,
+						       is_text ? TEXT_STEPS : DATA_STEPS, error);
+	const struct timeline *chart =
+		is_text ? timeline_observe(view->replay, selection, 0, TIMELINE_CHART_STEPS, NULL)
+			: NULL;
 
-	if (!timeline)
+	if (!rows || !replay_run(view->replay, error))
 		return false;
-	input_warn(input);
-	if (view->format == VIEW_CSV)
-		timeline_write_csv(timeline, view->out);
-	else if (view->format == VIEW_JSON)
-		timeline_write_json(timeline, view->out);
-	else
-		return write_text(input, timeline, view->out, error);
+	input_warn(view->input);
+	if (is_text) {
+		timeline_write_chart(chart, view->out);
+		fputc('\n', view->out);
+		timeline_write_table(rows, view->out);
+	} else {
+		(view->format == VIEW_CSV ? timeline_write_csv : timeline_write_json)(rows,
+										      view->out);
+	}
 	return true;
 }
 

@@ -51,13 +51,16 @@ int view_run(const struct view_command *command, void *arguments, int argc, char
 	g_auto(Input) input = {0};
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Output) output = NULL;
+	g_autoptr(Replay) replay = NULL;
 	struct parsing parsing = {command, arguments, &input, VIEW_TEXT};
 
 	parse(&parsing, argc, argv);
 	output = input_open_output(&input, NULL, NULL, &error);
-	if (!output || !input_open(&input, &error) ||
-	    !command->show(&(struct view){&input, parsing.format, output_stream(output)}, arguments,
-			   &error) ||
+	if (!output || !input_open(&input, &error))
+		return cli_fail(error);
+	replay = replay_create(input.trace, input.selection);
+	if (!command->show(&(struct view){&input, replay, parsing.format, output_stream(output)},
+			   arguments, &error) ||
 	    !output_commit(output, &error))
 		return cli_fail(error);
 	return EXIT_SUCCESS;

@@ -8,7 +8,8 @@
 enum view_format { VIEW_TEXT, VIEW_CSV, VIEW_JSON, VIEW_FORMAT_COUNT };
 
 struct view {
-	struct input *input; /* open */
+	struct input *input;   /* open */
+	struct replay *replay; /* at its start */
 	enum view_format format;
 	FILE *out;
 };

@@ -51,7 +51,6 @@ static void follow_address(void *context, const struct change *change)
 	const struct region *region;
 	struct address_history *history;
 
-	space_notes_follow(search->histories, change);
 	if (address < change->start || address >= change->end)
 		return;
 	space = replay_space(search->replay, change->space);
@@ -155,11 +154,10 @@ static void explain(void *context)
 
 static void observe_crash(struct replay *replay, struct crash *crash)
 {
-	static const struct note_type type = {create_history, g_free};
 	struct cause_search *search = replay_keep(replay, g_new(struct cause_search, 1), g_free);
 
-	*search = (struct cause_search){replay, crash, space_notes_create(&type)};
-	replay_keep(replay, search->histories, (GDestroyNotify)space_notes_destroy);
+	*search = (struct cause_search){replay, crash,
+					space_notes_observe(replay, create_history, g_free)};
 	replay_observe(replay, (struct observer){search, .before = follow_address});
 	replay_schedule(replay, crash->event->at, explain, search);
 }

@@ -1,6 +1,6 @@
 #include "query/findings.h"
 
-#include "containers/id_table.h"
+#include "containers/interner.h"
 #include "query/aggregator.h"
 #include "query/stacks/frames.h"
 
@@ -13,49 +13,36 @@
 #define BARELY_TOUCHED 50 /* less than one part in so many is resident */
 
 struct stack_facts {
-	uint32_t stack;
 	int64_t first, previous, resident; /* at the first, the previous and this sample */
 	unsigned rises;
 	bool fell, rose_early, rose_late;
 	int64_t huge, lazy_free, reserved, reserved_resident;
 };
 
-struct survey {
+struct findings_pass {
 	const struct report *report;
 	struct replay *replay;
 	struct aggregator *aggregator;
-	GHashTable *stacks; /* to struct stack_facts */
+	struct interner *stacks; /* from a stack to struct stack_facts */
 	unsigned slice, active_slices;
 	struct findings findings;
 };
 
-static struct stack_facts *facts_of(struct survey *survey, uint32_t stack)
-{
-	struct stack_facts *facts = id_table_get(survey->stacks, stack);
-
-	if (!facts) {
-		facts = g_new0(struct stack_facts, 1);
-		facts->stack = stack;
-		g_hash_table_insert(survey->stacks, id_key(stack), facts);
-	}
-	return facts;
-}
-
 static void add_difference(void *context, const struct space *space G_GNUC_UNUSED,
 			   const struct blame *blame, int64_t bytes)
 {
-	struct survey *survey = context;
+	struct findings_pass *pass = context;
 	struct stack_facts *facts;
 
-	if (!query_has_kind(survey->report->query, blame->kind))
+	if (!query_has_kind(pass->report->query, blame->kind))
 		return;
-	facts = facts_of(survey, blame->toucher);
+	facts = interner_get(pass->stacks, &blame->toucher, NULL);
 	facts->resident += bytes;
 	facts->huge += blame->flags & PAGES_HUGE ? bytes : 0;
 	facts->lazy_free += blame->flags & PAGES_LAZY_FREE ? bytes : 0;
 }
 
-static void add_reservations(struct survey *survey, const struct space *space)
+static void add_reservations(struct findings_pass *pass, const struct space *space)
 {
 	for (const struct region *region = region_map_next(space->regions, 0); region;
 	     region = region_map_next(space->regions, region->end)) {
@@ -63,26 +50,26 @@ static void add_reservations(struct survey *survey, const struct space *space)
 		struct holding pages = {.end = region->start};
 
 		if (size < LEAST_RESERVED_REGION || region->flags & REGION_UNCOUNTED ||
-		    !query_has_kind(survey->report->query, region_kind(region)))
+		    !query_has_kind(pass->report->query, region_kind(region)))
 			continue;
 		while (space_next_pages(space, pages.end, region->end, &pages))
 			resident += pages.bytes;
 		if (resident < size / BARELY_TOUCHED) {
-			facts_of(survey, region->stack)->reserved += size;
-			facts_of(survey, region->stack)->reserved_resident += resident;
+			struct stack_facts *facts =
+				interner_get(pass->stacks, &region->stack, NULL);
+
+			facts->reserved += size;
+			facts->reserved_resident += resident;
 		}
 	}
 }
 
-static void note_trends(struct survey *survey, unsigned slice)
+static void note_trends(struct findings_pass *pass, unsigned slice)
 {
-	GHashTableIter stacks;
 	bool is_active = false;
-	void *value;
 
-	g_hash_table_iter_init(&stacks, survey->stacks);
-	while (g_hash_table_iter_next(&stacks, NULL, &value)) {
-		struct stack_facts *facts = value;
+	for (uint32_t id = 0; id < interner_count(pass->stacks); id++) {
+		struct stack_facts *facts = interner_value(pass->stacks, id);
 		bool rose;
 
 		if (!slice)
@@ -95,15 +82,15 @@ static void note_trends(struct survey *survey, unsigned slice)
 		facts->rose_late |= rose && slice > SLICES - SLICES / 3;
 		facts->previous = facts->resident;
 	}
-	survey->active_slices += is_active;
+	pass->active_slices += is_active;
 }
 
-static int64_t steady_rise(const struct survey *survey, const struct stack_facts *facts)
+static int64_t steady_rise(const struct findings_pass *pass, const struct stack_facts *facts)
 {
 	int64_t rise = facts->resident - facts->first;
 	bool is_steady = !facts->fell && facts->rose_early && facts->rose_late &&
-			 survey->active_slices >= LEAST_ACTIVE_SLICES &&
-			 4 * facts->rises >= 3 * survey->active_slices;
+			 pass->active_slices >= LEAST_ACTIVE_SLICES &&
+			 4 * facts->rises >= 3 * pass->active_slices;
 
 	return is_steady && rise >= LEAST_RISE ? rise : 0;
 }
@@ -122,26 +109,23 @@ static bool add_to_finding(struct finding *finding, int64_t *largest, uint32_t s
 	return leads;
 }
 
-static void conclude(const struct survey *survey, struct findings *findings)
+static void conclude(const struct findings_pass *pass, struct findings *findings)
 {
-	const struct report *report = survey->report;
+	const struct report *report = pass->report;
 	int64_t most_huge = 0, most_lazy = 0, most_rising = 0, most_reserved = 0;
-	GHashTableIter stacks;
-	void *value;
 
-	g_hash_table_iter_init(&stacks, survey->stacks);
-	while (g_hash_table_iter_next(&stacks, NULL, &value)) {
-		const struct stack_facts *facts = value;
-		int64_t rise = steady_rise(survey, facts);
+	for (uint32_t id = 0; id < interner_count(pass->stacks); id++) {
+		const struct stack_facts *facts = interner_value(pass->stacks, id);
+		uint32_t stack = *(const uint32_t *)interner_key(pass->stacks, id);
+		int64_t rise = steady_rise(pass, facts);
 
 		if (!(facts->huge || facts->lazy_free || facts->reserved || rise) ||
-		    stack_filter_judge(report->query->filter, report->trace, facts->stack, NULL))
+		    stack_filter_judge(report->query->filter, report->trace, stack, NULL))
 			continue;
-		add_to_finding(&findings->huge, &most_huge, facts->stack, facts->huge);
-		add_to_finding(&findings->lazy_free, &most_lazy, facts->stack, facts->lazy_free);
-		add_to_finding(&findings->rising, &most_rising, facts->stack, rise);
-		if (add_to_finding(&findings->reserved, &most_reserved, facts->stack,
-				   facts->reserved))
+		add_to_finding(&findings->huge, &most_huge, stack, facts->huge);
+		add_to_finding(&findings->lazy_free, &most_lazy, stack, facts->lazy_free);
+		add_to_finding(&findings->rising, &most_rising, stack, rise);
+		if (add_to_finding(&findings->reserved, &most_reserved, stack, facts->reserved))
 			findings->reserved_resident = facts->reserved_resident;
 	}
 	findings->reserved.bytes = most_reserved >= LEAST_RESERVED ? most_reserved : 0;
@@ -150,55 +134,56 @@ static void conclude(const struct survey *survey, struct findings *findings)
 
 static void note_peak(void *context, const struct change *change G_GNUC_UNUSED)
 {
-	struct survey *survey = context;
-	int64_t rss = totals_rss(replay_totals(survey->replay));
+	struct findings_pass *pass = context;
+	int64_t rss = totals_rss(replay_totals(pass->replay));
 
-	if (survey->slice && survey->slice <= SLICES && rss > survey->findings.peak) {
-		survey->findings.peak = rss;
-		survey->findings.peak_at = replay_instant(survey->replay);
+	if (pass->slice && pass->slice <= SLICES && rss > pass->findings.peak) {
+		pass->findings.peak = rss;
+		pass->findings.peak_at = replay_instant(pass->replay);
 	}
 }
 
 static void end_slice(void *context)
 {
-	struct survey *survey = context;
+	struct findings_pass *pass = context;
 	g_autoptr(GPtrArray) spaces = NULL;
 
-	aggregator_update(survey->aggregator);
-	note_trends(survey, survey->slice++);
-	note_peak(survey, NULL);
-	if (survey->slice <= SLICES)
+	aggregator_update(pass->aggregator);
+	note_trends(pass, pass->slice++);
+	note_peak(pass, NULL);
+	if (pass->slice <= SLICES)
 		return;
-	aggregator_stop(survey->aggregator);
-	spaces = ledger_spaces(replay_ledger(survey->replay));
+	aggregator_stop(pass->aggregator);
+	spaces = ledger_spaces(replay_ledger(pass->replay));
 	for (guint i = 0; i < spaces->len; i++)
-		add_reservations(survey, spaces->pdata[i]);
-	conclude(survey, &survey->findings);
+		add_reservations(pass, spaces->pdata[i]);
+	conclude(pass, &pass->findings);
 }
 
 const struct findings *findings_observe(const struct report *report, struct replay *replay)
 {
 	const struct result *result = report->result;
-	struct survey *survey = replay_keep(replay, g_new(struct survey, 1), g_free);
+	struct findings_pass *pass = replay_keep(replay, g_new(struct findings_pass, 1), g_free);
 	struct instant to = result->to;
 	struct instant from =
 		result->is_window ? result->from : trace_summary(report->trace)->start;
 	uint64_t slice_time = (to.time - from.time) / SLICES;
 
-	*survey = (struct survey){
+	*pass = (struct findings_pass){
 		.report = report,
 		.replay = replay,
 		.aggregator = aggregator_create(replay, METRIC_RESIDENT, BLAME_FLAGS,
-						add_difference, survey),
-		.stacks = replay_keep(replay, id_table_create(g_free),
-				      (GDestroyNotify)g_hash_table_unref),
+						add_difference, pass),
+		.stacks = replay_keep(replay,
+				      interner_create(sizeof(uint32_t), sizeof(struct stack_facts)),
+				      (GDestroyNotify)interner_destroy),
 	};
-	replay_observe(replay, (struct observer){survey, .after = note_peak});
-	replay_schedule(replay, from, end_slice, survey);
+	replay_observe(replay, (struct observer){pass, .after = note_peak});
+	replay_schedule(replay, from, end_slice, pass);
 	for (unsigned slice = 1; slice < SLICES; slice++)
 		replay_schedule(replay,
 				(struct instant){to.position, from.time + slice * slice_time},
-				end_slice, survey);
-	replay_schedule(replay, to, end_slice, survey);
-	return &survey->findings;
+				end_slice, pass);
+	replay_schedule(replay, to, end_slice, pass);
+	return &pass->findings;
 }

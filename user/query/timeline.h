@@ -1,43 +1,33 @@
 /* The sizes of the selected processes over time. */
 #pragma once
 
-#include "query/replay/replay.h"
+#include "query/replay/instant.h"
 
 #define TIMELINE_MAX_ROWS 1000000
 
 enum sample_cause { SAMPLE_STEP, SAMPLE_MARK, SAMPLE_OOM, SAMPLE_END };
 
 /* Sums over the address spaces that count, in bytes. */
-struct sample {
+struct timeline_sample {
 	uint64_t time;
 	enum sample_cause cause;
-	uint32_t mark; /* for SAMPLE_MARK: an index into `marks` */
 	uint32_t spaces;
+	const struct named_mark *mark; /* NULL except for SAMPLE_MARK */
 	struct totals totals;
 	int64_t virt, data, code; /* as top and /proc/PID/statm count them */
-	/* When RSS was highest since the previous sample. */
-	int64_t peak[KIND_COUNT];
+	struct totals peak;	  /* when RSS was highest since the previous sample */
 };
 
-typedef struct timeline {
+struct timeline {
 	const struct trace *trace;
 	uint64_t every;	 /* nanoseconds */
-	GArray *samples; /* struct sample, in order; at least one */
-	GArray *marks;	 /* struct named_mark */
-} Timeline;
+	GArray *samples; /* struct timeline_sample, in order; at least one */
+};
 
-/* The shortest round step that divides the selected processes' life into at most `steps`. */
-uint64_t timeline_round_step(const struct trace *trace, const struct selection *selection,
-			     unsigned steps);
-
-/* Samples at each multiple of `every`, each mark and OOM kill, and `exit`. */
-struct timeline *timeline_create(struct trace *trace, const struct selection *selection,
-				 uint64_t every, GError **error);
-void timeline_destroy(struct timeline *timeline);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_destroy)
-
-int64_t sample_peak_rss(const struct sample *sample);
-/* top's SHR. */
-int64_t sample_shared(const struct sample *sample);
-/* NULL for a sample that is not a mark. */
-const struct named_mark *sample_mark(const struct timeline *timeline, const struct sample *sample);
+/*
+ * Joins a replay that is at its start, and which owns the outcome. Samples at each multiple of
+ * `every`, each mark and OOM kill, and `exit`. An `every` of 0 is the shortest round step that
+ * divides the selected processes' life into at most `steps`.
+ */
+const struct timeline *timeline_observe(struct replay *replay, const struct selection *selection,
+					uint64_t every, unsigned steps, GError **error);

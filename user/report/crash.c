@@ -158,7 +158,7 @@ static void append_crash(GString *out, const struct trace *trace, const struct c
 		append_stack(out, "mapped by", trace, crash->region.stack);
 }
 
-void crashes_append_text(GString *out, struct trace *trace, const struct crashes *crashes)
+void crashes_append_text(GString *out, const struct trace *trace, const struct crashes *crashes)
 {
 	const GPtrArray *events = crashes->events;
 
@@ -191,10 +191,10 @@ static void write_explanation(struct json *json, const struct trace *trace,
 	}
 }
 
-void crashes_write_json(struct json *json, struct trace *trace, const struct crashes *crashes)
+void crashes_write_json(struct json *json, const struct trace *trace, const struct crashes *crashes)
 {
 	const GPtrArray *events = crashes->events;
-	g_autoptr(StackTexts) stacks = stack_texts_create(trace, STACK_WHOLE, render_json_frames);
+	g_autoptr(StackTexts) stacks = stack_texts_create(trace, render_json_frames);
 
 	json_begin_array(json, "crashes");
 	for (guint i = 0; i < events->len; i++) {

@@ -1,7 +1,7 @@
 #include "query/gate/gate.h"
 
-#include "query/gate/blind_spots.h"
-#include "query/gate/own_ends.h"
+#include "query/gate/coverage.h"
+#include "query/gate/per_program.h"
 #include "text/error.h"
 #include "text/units.h"
 
@@ -15,7 +15,7 @@ struct figure {
 struct gate {
 	const struct report *report;
 	int64_t budget;
-	struct own_ends ends;
+	struct per_program programs;
 	char *over, *uncertainty; /* the first reason of each sort */
 };
 
@@ -47,7 +47,7 @@ static struct figure figure_of(const struct gate *gate, const struct result *res
 	if (needs_owners)
 		figure.guessed = (int64_t)result->guessed_bytes;
 	if (counts_swap(gate->report, KIND_SHMEM))
-		figure.swapped_shmem = most_shmem_in_swap(&gate->ends.swap);
+		figure.swapped_shmem = most_shmem_in_swap(&gate->programs.swap);
 	if (!counts_swap(gate->report, KIND_ANON))
 		return figure;
 	if (!query->filter && result->metric != METRIC_RETAINED)
@@ -55,7 +55,8 @@ static struct figure figure_of(const struct gate *gate, const struct result *res
 			 result->total + swap - (result->is_window ? result->totals_from.swap : 0),
 			 " with what is in swap");
 	if (needs_owners)
-		figure.swapped = result->is_window ? MIN(swap, gate->ends.swap.swapped_out) : swap;
+		figure.swapped =
+			result->is_window ? MIN(swap, gate->programs.swap.swapped_out) : swap;
 	return figure;
 }
 
@@ -69,7 +70,7 @@ static const char *largest_uncertainty(const struct figure *figure)
 					  : "pages whose owner had to be guessed";
 }
 
-static void weigh(struct gate *gate, const char *subject, const struct figure *figure)
+static void compare_with_budget(struct gate *gate, const char *subject, const struct figure *figure)
 {
 	int64_t uncertainty = figure->unjudged + MAX(figure->swapped, 0) + figure->swapped_shmem +
 			      figure->guessed;
@@ -86,7 +87,7 @@ static void weigh(struct gate *gate, const char *subject, const struct figure *f
 					size_text(uncertainty).text, largest_uncertainty(figure));
 }
 
-static void weigh_program(void *context, const struct trace_identity *identity,
+static void judge_program(void *context, const struct trace_identity *identity,
 			  const struct result *result)
 {
 	struct gate *gate = context;
@@ -96,10 +97,10 @@ static void weigh_program(void *context, const struct trace_identity *identity,
 				metrics[gate->report->result->metric].name, identity->comm,
 				identity->process->pid_text, duration_text(result->to.time).text);
 
-	weigh(gate, subject, &figure);
+	compare_with_budget(gate, subject, &figure);
 }
 
-static void weigh_sum(struct gate *gate)
+static void judge_sum(struct gate *gate)
 {
 	const struct report *report = gate->report;
 	enum time_kind at = report->query->at.kind;
@@ -109,31 +110,32 @@ static void weigh_sum(struct gate *gate)
 	if (!report->result->is_window && (!at || at == TIME_PEAK) &&
 	    counts_swap(report, KIND_ANON)) {
 		if (report->query->filter)
-			figure.swapped = gate->ends.swap.most;
+			figure.swapped = gate->programs.swap.most;
 		else
-			raise_to(&figure, gate->ends.swap.most_with_rss, " with what is in swap");
+			raise_to(&figure, gate->programs.swap.most_with_rss,
+				 " with what is in swap");
 	}
-	weigh(gate, metrics[report->result->metric].name, &figure);
+	compare_with_budget(gate, metrics[report->result->metric].name, &figure);
 }
 
 static enum gate_verdict judge(struct gate *gate, GError **why)
 {
 	const struct report *report = gate->report;
 
-	weigh_sum(gate);
+	judge_sum(gate);
 	if (!gate->over && !metrics[report->result->metric].is_flow) {
-		if (!own_ends_visit(report, &gate->ends, why))
+		if (!per_program_visit(report, &gate->programs, why))
 			return GATE_UNKNOWN;
-		weigh_sum(gate); /* now that swap is known */
+		judge_sum(gate); /* now that swap is known */
 	}
 	if (gate->over) {
-		g_set_error_literal(why, REPORT_ERROR, REPORT_ERROR_FAILED, gate->over);
+		report_fail(why, "%s", gate->over);
 		return GATE_OVER;
 	}
-	if (!check_blind_spots(report, why))
+	if (!check_coverage(report, why))
 		return GATE_UNKNOWN;
 	if (gate->uncertainty)
-		g_set_error_literal(why, REPORT_ERROR, REPORT_ERROR_FAILED, gate->uncertainty);
+		report_fail(why, "%s", gate->uncertainty);
 	return gate->uncertainty ? GATE_UNKNOWN : GATE_PASSED;
 }
 
@@ -142,10 +144,10 @@ enum gate_verdict gate_judge(const struct report *report, int64_t budget, GError
 	struct gate gate = {.report = report, .budget = budget};
 	enum gate_verdict verdict;
 
-	gate.ends = (struct own_ends){
+	gate.programs = (struct per_program){
 		.budget = budget,
 		.each_program = report_follows_run(report) && report->query->to.kind != TIME_PEAK,
-		.visit = weigh_program,
+		.visit = judge_program,
 		.context = &gate,
 	};
 	verdict = judge(&gate, why);

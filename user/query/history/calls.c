@@ -4,15 +4,15 @@
 
 /* A thread's latest changes, all from one stack. If a call from that stack follows, it made them.
  */
-struct streak {
+struct call_candidate {
 	uint32_t space, stack;
 	uint64_t first_position;
 	struct impact impact;
 };
 
 struct call_index {
-	guint8 *starts_call; /* a bit for each change */
-	GHashTable *streaks; /* by tid */
+	guint8 *starts_call;	/* a bit for each change */
+	GHashTable *candidates; /* by tid */
 	struct impact ended;
 };
 
@@ -33,81 +33,69 @@ static bool may_come_from_call(const struct change *change)
 	}
 }
 
-static struct streak *continued_streak(const struct call_index *index, const struct change *change)
+static struct call_candidate *continued_candidate(const struct call_index *index,
+						  const struct change *change)
 {
-	struct streak *streak = id_table_get(index->streaks, change->tid);
+	struct call_candidate *candidate = id_table_get(index->candidates, change->tid);
 
-	return streak && streak->space == change->space && streak->stack == change->stack ? streak
-											  : NULL;
+	return candidate && candidate->space == change->space && candidate->stack == change->stack
+		       ? candidate
+		       : NULL;
 }
 
-static void start_streak(struct call_index *index, const struct change *change, uint64_t position)
+static void start_candidate(struct call_index *index, const struct change *change,
+			    uint64_t position)
 {
-	struct streak *streak = g_new(struct streak, 1);
+	struct call_candidate *candidate = g_new(struct call_candidate, 1);
 
-	*streak = (struct streak){change->space, change->stack, position, {0}};
-	g_hash_table_insert(index->streaks, id_key(change->tid), streak);
+	*candidate = (struct call_candidate){change->space, change->stack, position, {0}};
+	g_hash_table_insert(index->candidates, id_key(change->tid), candidate);
 }
 
 static void learn(struct call_index *index, const struct change *change, uint64_t position)
 {
 	if (change->type == CHANGE_CALL) {
-		const struct streak *streak = continued_streak(index, change);
+		const struct call_candidate *candidate = continued_candidate(index, change);
 
-		if (streak)
-			index->starts_call[streak->first_position / 8] |=
-				1U << streak->first_position % 8;
-		g_hash_table_remove(index->streaks, id_key(change->tid));
-	} else if (may_come_from_call(change) && !continued_streak(index, change)) {
-		start_streak(index, change, position);
+		if (candidate)
+			index->starts_call[candidate->first_position / 8] |=
+				1U << candidate->first_position % 8;
+		g_hash_table_remove(index->candidates, id_key(change->tid));
+	} else if (may_come_from_call(change) && !continued_candidate(index, change)) {
+		start_candidate(index, change, position);
 	}
 }
 
-struct call_index *call_index_create(struct trace *trace, GError **error)
+struct call_index *call_index_create(struct replay *replay, GError **error)
 {
-	uint64_t count = trace_summary(trace)->last.position;
-	struct call_index *index = g_new0(struct call_index, 1);
-	struct trace_cursor *cursor = trace_cursor_create(trace);
-	uint64_t position = 0;
+	uint64_t count = trace_summary(replay_trace(replay))->last.position, position = 0;
+	struct call_index *index = replay_keep(replay, g_new0(struct call_index, 1), g_free);
+	struct trace_cursor *cursor = trace_cursor_create(replay_trace(replay));
+	const struct change *change;
 
-	index->starts_call = g_malloc0(count / 8 + 1);
-	index->streaks = id_table_create(g_free);
-	for (; position < count; position++) {
-		const struct change *change = trace_cursor_next(cursor, error);
-
-		if (!change)
-			break;
-		learn(index, change, position);
-	}
+	index->starts_call = replay_keep(replay, g_malloc0(count / 8 + 1), g_free);
+	index->candidates =
+		replay_keep(replay, id_table_create(g_free), (GDestroyNotify)g_hash_table_unref);
+	while ((change = trace_cursor_next(cursor, error)))
+		learn(index, change, position++);
 	trace_cursor_destroy(cursor);
-	g_hash_table_remove_all(index->streaks);
-	if (position < count)
-		g_clear_pointer(&index, call_index_destroy);
-	return index;
-}
-
-void call_index_destroy(struct call_index *index)
-{
-	if (!index)
-		return;
-	g_free(index->starts_call);
-	g_hash_table_unref(index->streaks);
-	g_free(index);
+	g_hash_table_remove_all(index->candidates);
+	return position == count ? index : NULL;
 }
 
 struct impact *call_index_follow(struct call_index *index, const struct change *change,
 				 uint64_t position)
 {
-	struct streak *streak;
+	struct call_candidate *candidate;
 
 	if (change->type != CHANGE_CALL && !may_come_from_call(change))
 		return NULL;
 	if (index->starts_call[position / 8] & 1U << position % 8)
-		start_streak(index, change, position);
-	streak = continued_streak(index, change);
+		start_candidate(index, change, position);
+	candidate = continued_candidate(index, change);
 	if (change->type != CHANGE_CALL)
-		return streak ? &streak->impact : NULL;
-	index->ended = streak ? streak->impact : (struct impact){0};
-	g_hash_table_remove(index->streaks, id_key(change->tid));
+		return candidate ? &candidate->impact : NULL;
+	index->ended = candidate ? candidate->impact : (struct impact){0};
+	g_hash_table_remove(index->candidates, id_key(change->tid));
 	return &index->ended;
 }

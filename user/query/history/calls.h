@@ -6,11 +6,8 @@
 
 #include "query/history/history.h"
 
-typedef struct call_index CallIndex;
-
-struct call_index *call_index_create(struct trace *trace, GError **error);
-void call_index_destroy(struct call_index *index);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallIndex, call_index_destroy)
+/* The replay owns it. */
+struct call_index *call_index_create(struct replay *replay, GError **error);
 
 /*
  * The impact so far of the call that a change belongs to or ends, to add to; NULL if there is

@@ -2,7 +2,7 @@
 
 #include "containers/id_table.h"
 #include "query/history/calls.h"
-#include "query/history/runs.h"
+#include "query/history/coalescer.h"
 #include "query/history/watch.h"
 #include "query/stacks/frames.h"
 
@@ -14,14 +14,16 @@ const char *const effect_names[EFFECT_COUNT] = {
 	[EFFECT_COPIED] = "copied",	[EFFECT_LAZILY_FREED] = "lazily_freed",
 };
 
-struct walker {
-	const struct trace *trace;
+struct history_pass {
+	const struct history_query *query;
 	const struct selection *selection;
 	struct replay *replay;
 	struct call_index *calls;
 	struct watch *watch; /* NULL without an address */
-	struct run_folder *folder;
+	struct coalescer *coalescer;
 	GHashTable *teardowns; /* by process: the impact of one that came before its exit or exec */
+	struct history_entry entry; /* of the change being applied */
+	int64_t rss_before;
 	struct history_entry settling; /* the latest settled change, or pair of them */
 };
 
@@ -62,60 +64,28 @@ const char *history_entry_type(const struct history_entry *entry)
 }
 
 /* Whose the change is at this instant; NULL if that is no selected process. */
-static const struct trace_identity *selected_identity(const struct walker *walker,
+static const struct trace_identity *selected_identity(const struct history_pass *pass,
 						      const struct change *change)
 {
 	const struct trace_identity *identity;
 	const struct space *space;
 
 	if (change->process) {
-		identity = replay_identity(walker->replay, change->process);
-		return identity && selection_has(walker->selection, identity) ? identity : NULL;
+		identity = replay_identity(pass->replay, change->process);
+		return identity && selection_has(pass->selection, identity) ? identity : NULL;
 	}
-	space = replay_space(walker->replay, change->space);
+	space = replay_space(pass->replay, change->space);
 	return space ? space->identity : NULL;
 }
 
-static const char *name_of_region(const struct walker *walker, const struct change *change)
+static const char *name_of_region(const struct history_pass *pass, const struct change *change)
 {
-	const struct space *space = replay_space(walker->replay, change->space);
+	const struct space *space = replay_space(pass->replay, change->space);
 	const struct region *region = space && change->start < change->end
 					      ? region_map_find(space->regions, change->start)
 					      : NULL;
 
-	return region ? region_name(walker->trace, region) : NULL;
-}
-
-/* Applies the next change. What it removes is named before that, and what it adds after. */
-static bool apply_change(struct walker *walker, struct history_entry *entry, GError **error)
-{
-	const struct change *change = replay_peek(walker->replay, error);
-	int64_t rss_before = totals_rss(replay_totals(walker->replay));
-	const struct trace_identity *identity;
-	const char *region;
-
-	if (!change)
-		return false;
-	*entry = (struct history_entry){
-		.change = *change,
-		.identity = selected_identity(walker, change),
-		.last_time = change->time,
-		.bytes = change->type == CHANGE_UNPLACED
-				 ? change->amount.pages * (int64_t)PAGE_BYTES
-				 : (int64_t)(change->end - change->start),
-		.region = name_of_region(walker, change),
-	};
-	if (walker->watch)
-		entry->impact = watch_follow(walker->watch, change);
-	change = replay_step(walker->replay, error);
-	if (!change)
-		return false;
-	entry->impact.rss_change = totals_rss(replay_totals(walker->replay)) - rss_before;
-	identity = selected_identity(walker, change);
-	region = change->type == CHANGE_MAP ? name_of_region(walker, change) : NULL;
-	entry->identity = identity ? identity : entry->identity;
-	entry->region = region ? region : entry->region;
-	return true;
+	return region ? region_name(replay_trace(pass->replay), region) : NULL;
 }
 
 static void add_impact(struct impact *sum, const struct impact *part)
@@ -132,10 +102,10 @@ static void add_impact(struct impact *sum, const struct impact *part)
 }
 
 /* Hands an entry's impact on to the call, exit or exec that it is a part of, if there is one. */
-static bool pass_to_cause(struct walker *walker, struct history_entry *entry, uint64_t position)
+static bool add_to_cause(struct history_pass *pass, struct history_entry *entry, uint64_t position)
 {
 	const struct change *change = &entry->change;
-	struct impact *call = call_index_follow(walker->calls, change, position);
+	struct impact *call = call_index_follow(pass->calls, change, position);
 
 	if (call) {
 		add_impact(call, &entry->impact);
@@ -143,20 +113,20 @@ static bool pass_to_cause(struct walker *walker, struct history_entry *entry, ui
 		return change->type != CHANGE_CALL;
 	}
 	if (change->type == CHANGE_SPACE_END && entry->identity) {
-		g_hash_table_insert(walker->teardowns, id_key(entry->identity->process->id),
+		g_hash_table_insert(pass->teardowns, id_key(entry->identity->process->id),
 				    g_memdup2(&entry->impact, sizeof(entry->impact)));
 	} else if (change->type == CHANGE_PROCESS_EXIT || change->type == CHANGE_PROCESS_EXEC) {
 		void *process = id_key(change->process);
-		const struct impact *teardown = g_hash_table_lookup(walker->teardowns, process);
+		const struct impact *teardown = g_hash_table_lookup(pass->teardowns, process);
 
 		if (teardown)
 			add_impact(&entry->impact, teardown);
-		g_hash_table_remove(walker->teardowns, process);
+		g_hash_table_remove(pass->teardowns, process);
 	}
 	return false;
 }
 
-static bool is_shown(const struct walker *walker, const struct history_entry *entry)
+static bool is_shown(const struct history_pass *pass, const struct history_entry *entry)
 {
 	const struct change *change = &entry->change;
 
@@ -167,14 +137,14 @@ static bool is_shown(const struct walker *walker, const struct history_entry *en
 		return true;
 	if (!entry->identity || !type_of(change))
 		return false;
-	return !walker->watch || entry->impact.effects || change->type == CHANGE_MARK ||
-	       watch_is_named_by(walker->watch, change);
+	return !pass->watch || entry->impact.effects || change->type == CHANGE_MARK ||
+	       watch_is_named_by(pass->watch, change);
 }
 
 /* A pair of settled changes cancels out. One alone takes an amount back, and that is listed. */
-static void end_settling(struct walker *walker)
+static void end_settling(struct history_pass *pass)
 {
-	struct history_entry *last = &walker->settling;
+	struct history_entry *last = &pass->settling;
 	int64_t bytes = last->impact.rss_change;
 
 	if (bytes) {
@@ -183,51 +153,80 @@ static void end_settling(struct walker *walker)
 		last->change.amount.pages = bytes / (int64_t)PAGE_BYTES;
 		last->bytes = bytes;
 		last->region = NULL;
-		run_folder_add(walker->folder, last);
+		coalescer_add(pass->coalescer, last);
 	}
 	last->impact.rss_change = 0;
 }
 
-static void show(struct walker *walker, struct history_entry *entry)
+static void show(struct history_pass *pass, struct history_entry *entry)
 {
-	bool settles = !walker->watch && entry->change.flags & PAGES_SETTLED;
+	bool settles = !pass->watch && entry->change.flags & PAGES_SETTLED;
 
 	if (settles &&
-	    (entry->change.type == CHANGE_FILL || walker->settling.change.type == CHANGE_DROP))
-		add_impact(&entry->impact, &walker->settling.impact);
+	    (entry->change.type == CHANGE_FILL || pass->settling.change.type == CHANGE_DROP))
+		add_impact(&entry->impact, &pass->settling.impact);
 	else
-		end_settling(walker);
+		end_settling(pass);
 	if (settles)
-		walker->settling = *entry;
+		pass->settling = *entry;
 	else
-		run_folder_add(walker->folder, entry);
+		coalescer_add(pass->coalescer, entry);
 }
 
-bool history_walk(struct trace *trace, const struct selection *selection,
-		  const struct history_query *query, history_visitor *visit, void *context,
-		  GError **error)
+/* What a change removes is named before it, and what it adds after. */
+static void before_change(void *context, const struct change *change)
 {
-	g_autoptr(CallIndex) calls = call_index_create(trace, error);
+	struct history_pass *pass = context;
+
+	pass->rss_before = totals_rss(replay_totals(pass->replay));
+	pass->entry = (struct history_entry){
+		.change = *change,
+		.identity = selected_identity(pass, change),
+		.last_time = change->time,
+		.bytes = change->type == CHANGE_UNPLACED
+				 ? change->amount.pages * (int64_t)PAGE_BYTES
+				 : (int64_t)(change->end - change->start),
+		.region = name_of_region(pass, change),
+		.impact = pass->watch ? watch_follow(pass->watch, change) : (struct impact){0},
+	};
+}
+
+static void after_change(void *context, const struct change *change)
+{
+	struct history_pass *pass = context;
+	struct history_entry *entry = &pass->entry;
+	uint64_t position = replay_instant(pass->replay).position - 1;
+	const struct trace_identity *identity = selected_identity(pass, change);
+	const char *region = change->type == CHANGE_MAP ? name_of_region(pass, change) : NULL;
+
+	entry->impact.rss_change = totals_rss(replay_totals(pass->replay)) - pass->rss_before;
+	entry->identity = identity ? identity : entry->identity;
+	entry->region = region ? region : entry->region;
+	if (!add_to_cause(pass, entry, position) && position >= pass->query->from.position &&
+	    is_shown(pass, entry))
+		show(pass, entry);
+}
+
+bool history_visit(struct trace *trace, const struct selection *selection,
+		   const struct history_query *query, history_visitor *visit, void *context,
+		   GError **error)
+{
 	g_autoptr(Replay) replay = replay_create(trace, selection);
-	g_autoptr(Watch) watch =
-		query->watches_address ? watch_create(replay, query->address) : NULL;
-	g_autoptr(RunFolder) folder = run_folder_create(trace, watch, visit, context);
 	g_autoptr(GHashTable) teardowns = id_table_create(g_free);
-	struct walker walker = {trace, selection, replay,    calls,
-				watch, folder,	  teardowns, .settling = {}};
+	struct history_pass pass = {
+		.query = query,
+		.selection = selection,
+		.replay = replay,
+		.calls = call_index_create(replay, error),
+		.watch = query->watches_address ? watch_observe(replay, query->address) : NULL,
+		.coalescer = coalescer_create(replay, query->watches_address, visit, context),
+		.teardowns = teardowns,
+	};
 
-	if (!calls)
+	replay_observe(replay, (struct observer){&pass, before_change, .after = after_change});
+	if (!pass.calls || !replay_run_to(replay, query->to, error))
 		return false;
-	for (uint64_t position = 0; position < query->to.position; position++) {
-		struct history_entry entry;
-
-		if (!apply_change(&walker, &entry, error))
-			return false;
-		if (!pass_to_cause(&walker, &entry, position) && position >= query->from.position &&
-		    is_shown(&walker, &entry))
-			show(&walker, &entry);
-	}
-	end_settling(&walker);
-	run_folder_flush(folder);
+	end_settling(&pass);
+	coalescer_flush(pass.coalescer);
 	return true;
 }

@@ -49,9 +49,9 @@ struct history_query {
 typedef void history_visitor(void *context, const struct history_entry *entry);
 
 /* Visits the entries in the order of their times, in bounded memory. */
-bool history_walk(struct trace *trace, const struct selection *selection,
-		  const struct history_query *query, history_visitor *visit, void *context,
-		  GError **error);
+bool history_visit(struct trace *trace, const struct selection *selection,
+		   const struct history_query *query, history_visitor *visit, void *context,
+		   GError **error);
 
 /* A word for the entry's type: "call", "fault", "exit" and so on. */
 const char *history_entry_type(const struct history_entry *entry);

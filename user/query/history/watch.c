@@ -16,27 +16,14 @@ static void *create_note(const void *parent)
 	return parent ? page_map_clone(parent) : page_map_create();
 }
 
-static void destroy_note(void *note)
+struct watch *watch_observe(struct replay *replay, uint64_t address)
 {
-	page_map_destroy(note);
-}
+	struct watch *watch = replay_keep(replay, g_new(struct watch, 1), g_free);
 
-struct watch *watch_create(struct replay *replay, uint64_t address)
-{
-	static const struct note_type type = {create_note, destroy_note};
-	struct watch *watch = g_new(struct watch, 1);
-
-	*watch = (struct watch){replay, address - address % PAGE_BYTES, address % PAGE_BYTES,
-				space_notes_create(&type)};
+	*watch = (struct watch){
+		replay, address - address % PAGE_BYTES, address % PAGE_BYTES,
+		space_notes_observe(replay, create_note, (GDestroyNotify)page_map_destroy)};
 	return watch;
-}
-
-void watch_destroy(struct watch *watch)
-{
-	if (!watch)
-		return;
-	space_notes_destroy(watch->followed);
-	g_free(watch);
 }
 
 static bool find_page(const struct watch *watch, uint32_t space, uint64_t start, uint64_t end,
@@ -134,12 +121,9 @@ static unsigned effects_of(struct watch *watch, const struct change *change)
 
 struct impact watch_follow(struct watch *watch, const struct change *change)
 {
-	struct impact impact = change->type == CHANGE_MOVE
-				       ? follow_move(watch, change)
-				       : (struct impact){.effects = effects_of(watch, change)};
-
-	space_notes_follow(watch->followed, change);
-	return impact;
+	if (change->type == CHANGE_MOVE)
+		return follow_move(watch, change);
+	return (struct impact){.effects = effects_of(watch, change)};
 }
 
 bool watch_is_named_by(const struct watch *watch, const struct change *change)

@@ -3,11 +3,8 @@
 
 #include "query/history/history.h"
 
-typedef struct watch Watch;
-
-struct watch *watch_create(struct replay *replay, uint64_t address);
-void watch_destroy(struct watch *watch);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Watch, watch_destroy)
+/* Joins a replay that is at its start, and which owns the watch. */
+struct watch *watch_observe(struct replay *replay, uint64_t address);
 
 /* What a change will do to the address. Must see every change, before the replay applies it. */
 struct impact watch_follow(struct watch *watch, const struct change *change);

@@ -3,12 +3,17 @@
 #include "query/call_sites.h"
 #include "query/maps/origins.h"
 
-struct builder {
+struct maps_builder {
 	struct maps *maps;
 	struct replay *replay;
-	struct space_notes *origins; /* NULL without owners */
+	struct origins *origins; /* NULL without owners */
 	struct call_sites *sites;
 };
+
+static GArray *create_array(struct replay *replay, size_t size)
+{
+	return replay_keep(replay, g_array_new(FALSE, FALSE, size), (GDestroyNotify)g_array_unref);
+}
 
 static bool is_dirty(const struct owner *owner)
 {
@@ -17,7 +22,7 @@ static bool is_dirty(const struct owner *owner)
 	return owner->kind == KIND_ANON || owner->flags & PAGES_WRITTEN;
 }
 
-static struct mapping measure(const struct builder *builder, const struct space *space,
+static struct mapping measure(const struct maps_builder *builder, const struct space *space,
 			      const struct region *region)
 {
 	struct mapping mapping = {.region = *region};
@@ -32,7 +37,7 @@ static struct mapping measure(const struct builder *builder, const struct space 
 	}
 	if (!builder->origins)
 		return mapping;
-	origins_describe(builder->origins, builder->maps->trace, space, &mapping);
+	origins_describe(builder->origins, space, &mapping);
 	fillers = call_sites_sorted(builder->sites);
 	if (fillers->len) {
 		const struct call_site *largest = fillers->pdata[0];
@@ -78,12 +83,12 @@ static void add_to_totals(struct mapping_totals *totals, const struct mapping *m
 	totals->dirty += mapping->dirty;
 }
 
-static void add_process(const struct builder *builder, const struct trace_identity *identity,
+static void add_process(const struct maps_builder *builder, const struct trace_identity *identity,
 			const struct space *space)
 {
 	struct process_maps process = {
 		.identity = identity,
-		.mappings = g_array_new(FALSE, FALSE, sizeof(struct mapping)),
+		.mappings = create_array(builder->replay, sizeof(struct mapping)),
 	};
 
 	for (const struct region *region = region_map_next(space->regions, 0); region;
@@ -97,7 +102,7 @@ static void add_process(const struct builder *builder, const struct trace_identi
 	g_array_append_val(builder->maps->processes, process);
 }
 
-static void add_processes(const struct builder *builder, const struct selection *selection)
+static void add_processes(const struct maps_builder *builder, const struct selection *selection)
 {
 	const GPtrArray *processes = trace_processes(builder->maps->trace);
 
@@ -112,33 +117,18 @@ static void add_processes(const struct builder *builder, const struct selection 
 	}
 }
 
-static void clear_process(void *process)
+const struct maps *maps_at(struct replay *replay, const struct selection *selection,
+			   struct instant at, bool owners, GError **error)
 {
-	g_array_unref(((struct process_maps *)process)->mappings);
-}
+	struct maps *maps = replay_keep(replay, g_new(struct maps, 1), g_free);
+	g_autoptr(CallSites) sites = call_sites_create(replay_trace(replay));
+	struct maps_builder builder = {maps, replay, owners ? origins_observe(replay) : NULL,
+				       sites};
 
-struct maps *maps_create(struct trace *trace, const struct selection *selection, struct instant at,
-			 bool owners, GError **error)
-{
-	struct maps *maps = g_new(struct maps, 1);
-	g_autoptr(Replay) replay = replay_create(trace, selection);
-	g_autoptr(CallSites) sites = call_sites_create(trace);
-	struct builder builder = {maps, replay, owners ? origins_observe(replay) : NULL, sites};
-
-	*maps = (struct maps){trace, at, owners,
-			      g_array_new(FALSE, FALSE, sizeof(struct process_maps))};
-	g_array_set_clear_func(maps->processes, clear_process);
-	if (replay_run_to(replay, at, error))
-		add_processes(&builder, selection);
-	else
-		g_clear_pointer(&maps, maps_destroy);
+	*maps = (struct maps){replay_trace(replay), at, owners,
+			      create_array(replay, sizeof(struct process_maps))};
+	if (!replay_run_to(replay, at, error))
+		return NULL;
+	add_processes(&builder, selection);
 	return maps;
-}
-
-void maps_destroy(struct maps *maps)
-{
-	if (!maps)
-		return;
-	g_array_unref(maps->processes);
-	g_free(maps);
 }

@@ -28,15 +28,16 @@ struct process_maps {
 	struct mapping_totals totals;
 };
 
-typedef struct maps {
-	struct trace *trace;
+struct maps {
+	const struct trace *trace;
 	struct instant at;
 	bool has_owners;
 	GArray *processes; /* struct process_maps; those that were alive */
-} Maps;
+};
 
-/* With `owners` each mapping call keeps its row. Without, like neighbours are joined. */
-struct maps *maps_create(struct trace *trace, const struct selection *selection, struct instant at,
-			 bool owners, GError **error);
-void maps_destroy(struct maps *maps);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Maps, maps_destroy)
+/*
+ * Runs a replay from its start to `at`; it owns the outcome. With `owners` each mapping call keeps
+ * its row. Without, like neighbours are joined.
+ */
+const struct maps *maps_at(struct replay *replay, const struct selection *selection,
+			   struct instant at, bool owners, GError **error);

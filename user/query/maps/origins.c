@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "query/replay/space_notes.h"
 #include "query/stacks/frames.h"
 #include "text/region_mode.h"
 
@@ -18,9 +19,9 @@ struct origin_note {
 	struct region_map *stacks;
 };
 
-struct follower {
+struct origins {
 	struct replay *replay;
-	struct space_notes *origins;
+	struct space_notes *notes;
 };
 
 static void *create_note(const void *parent)
@@ -57,15 +58,13 @@ static void note_thread(struct origin_note *note, const struct space *space,
 
 static void follow(void *context, const struct change *change)
 {
-	struct replay *replay = ((struct follower *)context)->replay;
-	struct space_notes *origins = ((struct follower *)context)->origins;
-	const struct space *space = replay_space(replay, change->space);
+	const struct origins *origins = context;
+	const struct space *space = replay_space(origins->replay, change->space);
 	struct origin_note *note;
 
-	space_notes_follow(origins, change);
 	if (!space)
 		return;
-	note = space_notes_get(origins, space->id);
+	note = space_notes_get(origins->notes, space->id);
 	if (change->type == CHANGE_THREAD && change->thread.stack_address)
 		note_thread(note, space, change);
 	if (change->type == CHANGE_MAP || change->type == CHANGE_UNMAP) {
@@ -76,20 +75,20 @@ static void follow(void *context, const struct change *change)
 	if (change->type == CHANGE_MAP)
 		region_map_put(
 			note->calls,
-			&(struct region){.start = change->start,
-					 .end = change->end,
-					 .time = change->time,
-					 .stack = (uint32_t)replay_instant(replay).position});
+			&(struct region){
+				.start = change->start,
+				.end = change->end,
+				.time = change->time,
+				.stack = (uint32_t)replay_instant(origins->replay).position});
 }
 
-struct space_notes *origins_observe(struct replay *replay)
+struct origins *origins_observe(struct replay *replay)
 {
-	static const struct note_type type = {create_note, destroy_note};
-	struct follower *follower = replay_keep(replay, g_new(struct follower, 1), g_free);
+	struct origins *origins = replay_keep(replay, g_new(struct origins, 1), g_free);
 
-	*follower = (struct follower){replay, space_notes_create(&type)};
-	replay_observe(replay, (struct observer){follower, .after = follow});
-	return replay_keep(replay, follower->origins, (GDestroyNotify)space_notes_destroy);
+	*origins = (struct origins){replay, space_notes_observe(replay, create_note, destroy_note)};
+	replay_observe(replay, (struct observer){origins, .after = follow});
+	return origins;
 }
 
 static uint64_t time_of_first_call(const struct region_map *calls, const struct region *region)
@@ -130,7 +129,7 @@ static bool is_in_glibc(const struct frame *frame)
 }
 
 /* A stripped libc does not name new_heap(), but mmap()'s caller is then in libc too. */
-static bool may_be_mapped_by_malloc(struct trace *trace, uint32_t stack)
+static bool may_be_mapped_by_malloc(const struct trace *trace, uint32_t stack)
 {
 	g_autoptr(GArray) frames = frames_of(trace, stack, NULL);
 	unsigned calls_in_glibc = 0;
@@ -149,10 +148,10 @@ static bool may_be_mapped_by_malloc(struct trace *trace, uint32_t stack)
 	return calls_in_glibc == 2;
 }
 
-void origins_describe(struct space_notes *origins, struct trace *trace, const struct space *space,
+void origins_describe(const struct origins *origins, const struct space *space,
 		      struct mapping *mapping)
 {
-	const struct origin_note *note = space_notes_get(origins, space->id);
+	const struct origin_note *note = space_notes_get(origins->notes, space->id);
 	const struct region *region = &mapping->region;
 	const struct region *stack = region_map_find(note->stacks, region->start);
 	const struct region *above = region_map_find(note->stacks, region->end);
@@ -161,7 +160,7 @@ void origins_describe(struct space_notes *origins, struct trace *trace, const st
 	if (region->file || region->flags & (REGION_HEAP | REGION_STACK))
 		return;
 	if (has_arena_shape(space->regions, region) &&
-	    may_be_mapped_by_malloc(trace, region->stack)) {
+	    may_be_mapped_by_malloc(replay_trace(origins->replay), region->stack)) {
 		mapping->role = ROLE_MALLOC_ARENA;
 	} else if (stack) {
 		mapping->role = ROLE_THREAD_STACK;

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "query/maps/maps.h"
-#include "query/replay/space_notes.h"
 
-/* Joins a replay that is at its start, and which owns the notes. */
-struct space_notes *origins_observe(struct replay *replay);
+/* Joins a replay that is at its start, and which owns the outcome. */
+struct origins *origins_observe(struct replay *replay);
 
 /* Sets `role`, `role_tid` and the region's `time`. */
-void origins_describe(struct space_notes *origins, struct trace *trace, const struct space *space,
+void origins_describe(const struct origins *origins, const struct space *space,
 		      struct mapping *mapping);

@@ -3,36 +3,19 @@
 #include "containers/id_table.h"
 
 struct space_notes {
-	const struct note_type *type;
+	note_creator *create;
 	GHashTable *by_space;
 };
 
-struct space_notes *space_notes_create(const struct note_type *type)
-{
-	struct space_notes *notes = g_new(struct space_notes, 1);
-
-	notes->type = type;
-	notes->by_space = id_table_create(type->destroy);
-	return notes;
-}
-
-void space_notes_destroy(struct space_notes *notes)
-{
-	if (!notes)
-		return;
-	g_hash_table_unref(notes->by_space);
-	g_free(notes);
-}
-
 static void *start_note(struct space_notes *notes, uint32_t space, const void *parent)
 {
-	void *note = notes->type->create(parent);
+	void *note = notes->create(parent);
 
 	g_hash_table_insert(notes->by_space, id_key(space), note);
 	return note;
 }
 
-void space_notes_follow(struct space_notes *notes, const struct change *change)
+static void follow(void *notes, const struct change *change)
 {
 	if (change->type == CHANGE_SPACE_START) {
 		const void *parent = space_notes_find(notes, change->birth.parent);
@@ -40,8 +23,19 @@ void space_notes_follow(struct space_notes *notes, const struct change *change)
 		if (parent)
 			start_note(notes, change->space, parent);
 	} else if (change->type == CHANGE_SPACE_END) {
-		g_hash_table_remove(notes->by_space, id_key(change->space));
+		g_hash_table_remove(((struct space_notes *)notes)->by_space, id_key(change->space));
 	}
+}
+
+struct space_notes *space_notes_observe(struct replay *replay, note_creator *create,
+					GDestroyNotify destroy)
+{
+	struct space_notes *notes = replay_keep(replay, g_new(struct space_notes, 1), g_free);
+
+	*notes = (struct space_notes){create, id_table_create(destroy)};
+	replay_keep(replay, notes->by_space, (GDestroyNotify)g_hash_table_unref);
+	replay_observe(replay, (struct observer){notes, .after = follow});
+	return notes;
 }
 
 void *space_notes_find(const struct space_notes *notes, uint32_t space)

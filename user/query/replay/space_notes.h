@@ -1,24 +1,15 @@
-/* What a view keeps about each address space. A fork inherits a copy, and a teardown frees it. */
+/* What an observer keeps about each address space. A fork inherits a copy, and a teardown frees it.
+ */
 #pragma once
 
-#include <glib.h>
+#include "query/replay/replay.h"
 
-#include "trace/records.h"
+/* A copy of `parent`, or an empty note for NULL. */
+typedef void *note_creator(const void *parent);
 
-struct note_type {
-	/* A copy of `parent`, or an empty note for NULL. */
-	void *(*create)(const void *parent);
-	GDestroyNotify destroy;
-};
-
-typedef struct space_notes SpaceNotes;
-
-struct space_notes *space_notes_create(const struct note_type *type);
-void space_notes_destroy(struct space_notes *notes);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SpaceNotes, space_notes_destroy)
-
-/* Must see every change. */
-void space_notes_follow(struct space_notes *notes, const struct change *change);
+/* Joins a replay that is at its start, and which owns the notes. */
+struct space_notes *space_notes_observe(struct replay *replay, note_creator *create,
+					GDestroyNotify destroy);
 
 /* NULL if the space has no note yet. */
 void *space_notes_find(const struct space_notes *notes, uint32_t space);

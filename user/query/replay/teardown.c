@@ -40,7 +40,7 @@ struct size_history {
 	bool has_exit; /* a process has exited since `start` */
 };
 
-struct search {
+struct end_search {
 	struct replay *replay;
 	bool *is_exiting;     /* by stack */
 	GHashTable *programs; /* from struct trace_process to struct size_history */
@@ -127,7 +127,7 @@ static void history_rise(struct size_history *history, const struct change *chan
 }
 
 /* `change` came at `before`, and has left `totals`. */
-static void history_follow(const struct search *search, struct size_history *history,
+static void history_follow(const struct end_search *search, struct size_history *history,
 			   const struct change *change, struct instant before,
 			   const struct totals *totals)
 {
@@ -186,7 +186,7 @@ static bool *find_exiting_stacks(const struct trace *trace)
 	return is_exiting;
 }
 
-static void follow_change(struct search *search, const struct change *change)
+static void follow_change(struct end_search *search, const struct change *change)
 {
 	struct instant before = {replay_instant(search->replay).position - 1, change->time};
 	const struct space *space = replay_space(search->replay, change->space);
@@ -218,7 +218,7 @@ static bool is_exit_of_copy(const struct size_history *sum, const struct size_hi
 /* An exec goes on with another program, unless it is a wrapper's after an exit. */
 static void after_change(void *context, const struct change *change)
 {
-	struct search *search = context;
+	struct end_search *search = context;
 	const struct trace_identity *leaving = g_steal_pointer(&search->leaving);
 	struct size_history *sum = search->sum;
 	bool had_exit = sum->is_falling && sum->has_exit;
@@ -262,7 +262,7 @@ static GArray *list_programs(const struct trace *trace, const struct selection *
 
 static void at_exit(void *context)
 {
-	struct search *search = context;
+	struct end_search *search = context;
 	GArray *programs = search->ends->programs;
 	struct program_end *program = &g_array_index(programs, struct program_end, search->ended++);
 	const struct trace_identity *last = program->identity;
@@ -282,7 +282,7 @@ static void at_exit(void *context)
 
 static void search_destroy(void *pointer)
 {
-	struct search *search = pointer;
+	struct end_search *search = pointer;
 
 	g_free(search->is_exiting);
 	g_hash_table_unref(search->programs);
@@ -292,11 +292,12 @@ static void search_destroy(void *pointer)
 
 void teardown_observe(struct replay *replay, const struct selection *selection, struct ends *ends)
 {
-	struct search *search = replay_keep(replay, g_new(struct search, 1), search_destroy);
+	struct end_search *search =
+		replay_keep(replay, g_new(struct end_search, 1), search_destroy);
 
 	*ends = (struct ends){selection_exit(selection),
 			      list_programs(replay_trace(replay), selection)};
-	*search = (struct search){
+	*search = (struct end_search){
 		.replay = replay,
 		.is_exiting = find_exiting_stacks(replay_trace(replay)),
 		.programs = g_hash_table_new_full(NULL, NULL, NULL, history_destroy),

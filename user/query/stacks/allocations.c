@@ -108,7 +108,7 @@ static void add_allocation(struct allocations *allocations, const GArray *frames
 	}
 }
 
-void allocations_learn(struct allocations *allocations, struct trace *trace)
+void allocations_learn(struct allocations *allocations, const struct trace *trace)
 {
 	bool *is_inside = g_new0(bool, trace_stack_limit(trace));
 

@@ -13,6 +13,6 @@ struct allocations *allocations_create(const GPtrArray *blocks);
 void allocations_destroy(struct allocations *allocations);
 
 /* Notes who allocates or maps memory in a trace. */
-void allocations_learn(struct allocations *allocations, struct trace *trace);
+void allocations_learn(struct allocations *allocations, const struct trace *trace);
 /* Whether a stack touches memory that a block's stack allocated. */
 bool allocations_match(const struct allocations *allocations, const GArray *frames);

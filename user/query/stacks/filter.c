@@ -99,8 +99,8 @@ static unsigned examine_once(struct stack_filter *filter, const char *name)
 	return findings;
 }
 
-static unsigned examine_frames(struct stack_filter *filter, struct trace *trace, uint32_t stack,
-			       const char *leaf)
+static unsigned examine_frames(struct stack_filter *filter, const struct trace *trace,
+			       uint32_t stack, const char *leaf)
 {
 	g_autoptr(GArray) frames = frames_of(trace, stack, leaf);
 	unsigned findings = 0;
@@ -123,8 +123,8 @@ static unsigned examine_frames(struct stack_filter *filter, struct trace *trace,
 	return findings;
 }
 
-static unsigned examine_stack(struct stack_filter *filter, struct trace *trace, uint32_t stack,
-			      const char *leaf)
+static unsigned examine_stack(struct stack_filter *filter, const struct trace *trace,
+			      uint32_t stack, const char *leaf)
 {
 	unsigned findings = GPOINTER_TO_UINT(id_table_get(filter->stacks, stack));
 
@@ -138,8 +138,8 @@ static unsigned examine_stack(struct stack_filter *filter, struct trace *trace, 
 	return leaf ? findings | examine(filter, leaf) : findings;
 }
 
-enum verdict stack_filter_judge(struct stack_filter *filter, struct trace *trace, uint32_t stack,
-				const char *leaf)
+enum verdict stack_filter_judge(struct stack_filter *filter, const struct trace *trace,
+				uint32_t stack, const char *leaf)
 {
 	unsigned findings = filter ? examine_stack(filter, trace, stack, leaf) : NAME_FOCUSED;
 

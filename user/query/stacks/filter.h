@@ -27,5 +27,5 @@ bool stack_filter_suppresses(const struct stack_filter *filter);
 struct block_counts stack_filter_count_blocks(const struct stack_filter *filter);
 
 /* Judges frames_of(trace, stack, leaf). A filter serves one trace; a NULL one keeps everything. */
-enum verdict stack_filter_judge(struct stack_filter *filter, struct trace *trace, uint32_t stack,
-				const char *leaf);
+enum verdict stack_filter_judge(struct stack_filter *filter, const struct trace *trace,
+				uint32_t stack, const char *leaf);

@@ -5,24 +5,17 @@
 #define MOST_KEPT_BYTES (64 << 20)
 
 struct stack_texts {
-	struct trace *trace;
-	enum stack_extent extent;
+	const struct trace *trace;
 	stack_renderer *render;
-	GHashTable *kept; /* from a stack to a GString */
+	GHashTable *kept; /* from a stack to its text */
 	size_t kept_bytes;
 };
 
-static void free_text(void *text)
-{
-	g_string_free(text, TRUE);
-}
-
-struct stack_texts *stack_texts_create(struct trace *trace, enum stack_extent extent,
-				       stack_renderer *render)
+struct stack_texts *stack_texts_create(const struct trace *trace, stack_renderer *render)
 {
 	struct stack_texts *texts = g_new(struct stack_texts, 1);
 
-	*texts = (struct stack_texts){trace, extent, render, id_table_create(free_text), 0};
+	*texts = (struct stack_texts){trace, render, id_table_create(g_free), 0};
 	return texts;
 }
 
@@ -34,34 +27,27 @@ void stack_texts_destroy(struct stack_texts *texts)
 	g_free(texts);
 }
 
-static GString *render_and_keep(struct stack_texts *texts, uint32_t stack)
+const char *stack_text(struct stack_texts *texts, uint32_t stack)
 {
-	g_autoptr(GArray) frames = frames_of(texts->trace, stack, NULL);
+	const char *kept = id_table_get(texts->kept, stack);
+	g_autoptr(GArray) frames = NULL;
 	GString *text;
 
-	if (texts->extent == STACK_CALL_SITE)
-		g_array_set_size(g_array_remove_range(frames, 0, frames_call_site(frames)), 1);
+	if (kept)
+		return kept;
 	if (texts->kept_bytes > MOST_KEPT_BYTES) {
 		g_hash_table_remove_all(texts->kept);
 		texts->kept_bytes = 0;
 	}
+	frames = frames_of(texts->trace, stack, NULL);
 	text = g_string_new(NULL);
 	texts->render(text, frames);
 	texts->kept_bytes += text->allocated_len;
-	g_hash_table_insert(texts->kept, id_key(stack), text);
-	return text;
-}
-
-const char *stack_text(struct stack_texts *texts, uint32_t stack)
-{
-	const GString *text = id_table_get(texts->kept, stack);
-
-	if (!text)
-		text = render_and_keep(texts, stack);
-	return text->str;
+	g_hash_table_insert(texts->kept, id_key(stack), text->str);
+	return g_string_free(text, FALSE);
 }
 
 void render_call_site(GString *out, const GArray *frames)
 {
-	frame_describe(out, &g_array_index(frames, struct frame, 0));
+	frame_describe(out, &g_array_index(frames, struct frame, frames_call_site(frames)));
 }

@@ -153,7 +153,7 @@ bool suppressions_load(struct suppressions *suppressions, const char *path, GErr
 	return loaded;
 }
 
-void suppressions_learn(struct suppressions *suppressions, struct trace *trace)
+void suppressions_learn(struct suppressions *suppressions, const struct trace *trace)
 {
 	for (guint i = 0; i < suppressions->blocks->len && !suppressions->knows_trace; i++) {
 		const struct block *block = suppressions->blocks->pdata[i];

@@ -17,7 +17,7 @@ bool suppressions_parse(struct suppressions *suppressions, const char *name, con
 			size_t length, GError **error);
 
 /* Shows them the trace whose stacks they will judge. Only the first call does any work. */
-void suppressions_learn(struct suppressions *suppressions, struct trace *trace);
+void suppressions_learn(struct suppressions *suppressions, const struct trace *trace);
 /* Whether a block matches a stack, as from frames_of(), or the allocation that it touches. */
 bool suppressions_match(struct suppressions *suppressions, const GArray *frames);
 /* False if a last frame of this name could not change whether any stack matches. */

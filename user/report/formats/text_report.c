@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "query/caveats.h"
-#include "query/stacks/frames.h"
+#include "query/stacks/stack_texts.h"
 #include "report/crash.h"
 #include "report/formats/call_site_text.h"
 #include "report/formats/format.h"
@@ -22,7 +22,7 @@
 #define NEGLIGIBLE_GROWTH 1
 
 /* What it needs beside the result. */
-struct observed {
+struct text_extras {
 	const struct findings *findings;
 	const struct crashes *crashes;
 	/* In case the default growth of an attach turns out to be next to none; or NULL. */
@@ -30,7 +30,7 @@ struct observed {
 	struct query resident_query;
 };
 
-struct text {
+struct text_report {
 	const struct report *report;
 	GString *out;
 	unsigned columns;
@@ -61,7 +61,7 @@ static int64_t gains_of(const struct result *result)
 }
 
 /* On the same line if there is room. */
-static void append_kinds(struct text *text, const int64_t bytes[KIND_COUNT], bool is_change)
+static void append_kinds(struct text_report *text, const int64_t bytes[KIND_COUNT], bool is_change)
 {
 	g_autoptr(GString) kinds = g_string_new(NULL);
 
@@ -74,7 +74,7 @@ static void append_kinds(struct text *text, const int64_t bytes[KIND_COUNT], boo
 			       kinds->str);
 }
 
-static void append_answer(struct text *text)
+static void append_answer(struct text_report *text)
 {
 	const struct result *result = text->report->result;
 	bool is_growth = result->metric == METRIC_GROWTH;
@@ -94,7 +94,7 @@ static void append_answer(struct text *text)
 	append_kinds(text, result->total_by_kind, is_growth);
 }
 
-static void append_context(struct text *text, const struct findings *findings)
+static void append_context(struct text_report *text, const struct findings *findings)
 {
 	const struct trace_summary *summary = trace_summary(text->report->trace);
 	const struct result *result = text->report->result;
@@ -125,7 +125,7 @@ static void append_context(struct text *text, const struct findings *findings)
 			result->space_count);
 }
 
-static void append_warnings(struct text *text)
+static void append_warnings(struct text_report *text)
 {
 	const struct report *report = text->report;
 	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, report->result);
@@ -150,7 +150,8 @@ static void append_warnings(struct text *text)
  * `whole` is what the shares are of: for growth, the gains without the losses. Returns the columns
  * that are left.
  */
-static unsigned append_figures(struct text *text, const struct call_site *site, int64_t whole)
+static unsigned append_figures(struct text_report *text, const struct call_site *site,
+			       int64_t whole)
 {
 	bool is_growth = text->report->result->metric == METRIC_GROWTH;
 	GString *out = text->out;
@@ -168,7 +169,7 @@ static unsigned append_figures(struct text *text, const struct call_site *site, 
 	return text->columns - 1 - (out->len - start);
 }
 
-static void append_table(struct text *text, const GPtrArray *sites)
+static void append_table(struct text_report *text, const GPtrArray *sites)
 {
 	const struct report *report = text->report;
 	g_autofree char *heading = g_ascii_strup(groupings[report->query->by].heading, -1);
@@ -198,7 +199,7 @@ static void append_table(struct text *text, const GPtrArray *sites)
 	}
 }
 
-static void append_nothing(struct text *text)
+static void append_nothing(struct text_report *text)
 {
 	const struct result *result = text->report->result;
 	g_autoptr(GPtrArray) kills = selection_events(text->report->selection, CHANGE_OOM);
@@ -221,7 +222,7 @@ static void append_nothing(struct text *text)
 		g_string_append(text->out, "No stack has any such bytes.\n");
 }
 
-static void append_ownerless(struct text *text, const GPtrArray *sites)
+static void append_ownerless(struct text_report *text, const GPtrArray *sites)
 {
 	const struct call_site *largest = NULL;
 	int64_t ownerless = 0, all = 0;
@@ -251,7 +252,7 @@ static bool is_truncated(const struct trace *trace, uint32_t stack)
 	return stack == STACK_TRUNCATED;
 }
 
-static void append_truncated(struct text *text)
+static void append_truncated(struct text_report *text)
 {
 	const struct result *result = text->report->result;
 	int64_t truncated = 0;
@@ -273,7 +274,7 @@ static void append_truncated(struct text *text)
 }
 
 /* What the table does not give to a call site, or does not show at all. */
-static void append_gaps(struct text *text, const GPtrArray *sites)
+static void append_gaps(struct text_report *text, const GPtrArray *sites)
 {
 	const struct result *result = text->report->result;
 	g_autofree char *suppressed = report_suppressions(result);
@@ -288,29 +289,23 @@ static void append_gaps(struct text *text, const GPtrArray *sites)
 		g_string_append_printf(text->out, "Suppressed: the suppressions %s\n", suppressed);
 }
 
-static void call_site_describe(GString *out, const struct trace *trace, uint32_t stack)
-{
-	g_autoptr(GArray) frames = frames_of(trace, stack, NULL);
-
-	frame_describe(out, &g_array_index(frames, struct frame, frames_call_site(frames)));
-}
-
 /* One line: a sentence about a finding's size, and then whose it is. */
-static void append_finding(struct text *text, const char *name, const struct finding *finding,
-			   const char *statement)
+static void append_finding(struct text_report *text, const char *name,
+			   const struct finding *finding, const char *statement)
 {
+	g_autoptr(GArray) frames = frames_of(text->report->trace, finding->stack, NULL);
 	g_autoptr(GString) line = g_string_new(NULL);
 
 	if (!finding->bytes)
 		return;
 	g_string_printf(line, "%s: %s %s, %s ", name, size_text(finding->bytes).text, statement,
 			finding->stack_count > 1 ? "most in" : "in");
-	call_site_describe(line, text->report->trace, finding->stack);
+	render_call_site(line, frames);
 	append_fitted(text->out, line->str, 2 * text->columns - 1, FALSE);
 	g_string_append(text->out, ".\n");
 }
 
-static void append_findings(struct text *text, const struct findings *findings)
+static void append_findings(struct text_report *text, const struct findings *findings)
 {
 	const struct result *result = text->report->result;
 	g_autofree char *barely = g_strdup_printf("of address space had only %s resident",
@@ -332,12 +327,13 @@ static void append_findings(struct text *text, const struct findings *findings)
 }
 
 /* For a growth that was only the default of an attach, if there was next to none. */
-static void append_resident_at_end(const struct text *growth, const struct observed *observed)
+static void append_resident_at_end(const struct text_report *growth,
+				   const struct text_extras *observed)
 {
 	struct report report = *growth->report;
 	int64_t rss = totals_rss(&report.result->totals_to);
 	g_autoptr(GString) lines = g_string_new(NULL);
-	struct text text = {&report, lines, growth->columns};
+	struct text_report text = {&report, lines, growth->columns};
 	g_autoptr(CallSites) sites = NULL;
 
 	if (rss <= 0 || percent(gains_of(report.result), rss) >= NEGLIGIBLE_GROWTH ||
@@ -361,7 +357,7 @@ static void end_paragraph(GString *out)
 void *text_report_observe(const struct report *report, struct replay *replay, GError **error)
 {
 	const struct query *query = report->query;
-	struct observed *observed = replay_keep(replay, g_new0(struct observed, 1), g_free);
+	struct text_extras *observed = replay_keep(replay, g_new0(struct text_extras, 1), g_free);
 
 	observed->findings = findings_observe(report, replay);
 	observed->crashes = crashes_observe(replay, report->selection);
@@ -378,11 +374,11 @@ void *text_report_observe(const struct report *report, struct replay *replay, GE
 bool text_report_write(const struct report *report, void *context, FILE *out,
 		       GError **error G_GNUC_UNUSED)
 {
-	const struct observed *observed = context;
+	const struct text_extras *observed = context;
 	g_autoptr(GString) lines = g_string_new(NULL);
 	g_autoptr(CallSites) all = call_sites_of(report->trace, report->result, report->query->by);
 	const GPtrArray *sites = call_sites_sorted(all);
-	struct text text = {report, lines, columns_of(out)};
+	struct text_report text = {report, lines, columns_of(out)};
 
 	append_answer(&text);
 	append_context(&text, observed->findings);

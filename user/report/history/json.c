@@ -2,13 +2,13 @@
 
 #include <sys/wait.h>
 
-#include "query/query.h"
+#include "query/metrics.h"
 #include "report/encode/json.h"
 #include "text/call_text.h"
 #include "text/escape.h"
 #include "text/region_mode.h"
 
-struct printer {
+struct json_printer {
 	const struct trace *trace;
 	const struct history_query *query;
 	struct stack_texts *sites, *stacks; /* the latter is NULL unless they are wanted */
@@ -117,12 +117,12 @@ static void write_effects(struct json *json, const struct impact *impact)
 
 static void render_site_name(GString *out, const GArray *frames)
 {
-	append_json_string(out, g_array_index(frames, struct frame, 0).name);
+	append_json_string(out, g_array_index(frames, struct frame, frames_call_site(frames)).name);
 }
 
 static void write_entry(void *context, const struct history_entry *entry)
 {
-	struct printer *printer = context;
+	struct json_printer *printer = context;
 	struct json *json = &printer->json;
 	const struct change *change = &entry->change;
 
@@ -155,10 +155,9 @@ static void write_entry(void *context, const struct history_entry *entry)
 bool history_write_json(struct trace *trace, const struct selection *selection,
 			const struct history_query *query, bool stacks, FILE *out, GError **error)
 {
-	g_autoptr(StackTexts) sites = stack_texts_create(trace, STACK_CALL_SITE, render_site_name);
-	g_autoptr(StackTexts) whole =
-		stacks ? stack_texts_create(trace, STACK_WHOLE, render_json_frames) : NULL;
-	struct printer printer = {trace, query, sites, whole, {.out = out}};
+	g_autoptr(StackTexts) sites = stack_texts_create(trace, render_site_name);
+	g_autoptr(StackTexts) whole = stacks ? stack_texts_create(trace, render_json_frames) : NULL;
+	struct json_printer printer = {trace, query, sites, whole, {.out = out}};
 
 	json_begin_document(&printer.json, trace);
 	json_seconds(&printer.json, "from", query->from.time);
@@ -166,7 +165,7 @@ bool history_write_json(struct trace *trace, const struct selection *selection,
 	if (query->watches_address)
 		json_address(&printer.json, "address", query->address);
 	json_begin_array(&printer.json, "events");
-	if (!history_walk(trace, selection, query, write_entry, &printer, error))
+	if (!history_visit(trace, selection, query, write_entry, &printer, error))
 		return false;
 	json_end_array(&printer.json);
 	json_end_object(&printer.json);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "query/query.h"
+#include "query/metrics.h"
 #include "query/stacks/stack_texts.h"
 #include "text/call_text.h"
 #include "text/escape.h"
@@ -13,7 +13,7 @@
 #define LINE_START "%11s %7s %7s %10s  "
 enum { EFFECT_COLUMNS = 18 };
 
-struct printer {
+struct text_printer {
 	const struct trace *trace;
 	const struct history_query *query;
 	bool stacks;
@@ -180,7 +180,7 @@ static void render_stack(GString *out, const GArray *frames)
 
 static void print_entry(void *context, const struct history_entry *entry)
 {
-	struct printer *printer = context;
+	struct text_printer *printer = context;
 	GString *line = g_string_truncate(printer->line, 0);
 	g_autoptr(GString) event = g_string_new(NULL);
 	const char *stack = printer->stacks || entry->change.stack != STACK_NONE
@@ -203,15 +203,14 @@ bool history_write_text(struct trace *trace, const struct selection *selection,
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 	g_autoptr(StackTexts) texts =
-		stacks ? stack_texts_create(trace, STACK_WHOLE, render_stack)
-		       : stack_texts_create(trace, STACK_CALL_SITE, render_call_site);
-	struct printer printer = {trace, query, stacks, texts, out, line, false};
+		stack_texts_create(trace, stacks ? render_stack : render_call_site);
+	struct text_printer printer = {trace, query, stacks, texts, out, line, false};
 
 	fprintf(out, LINE_START, "SECONDS", "PID", "TID", "RSS");
 	if (query->watches_address)
 		fprintf(out, "%-*s ", EFFECT_COLUMNS, "EFFECT");
 	fputs("EVENT\n", out);
-	if (!history_walk(trace, selection, query, print_entry, &printer, error))
+	if (!history_visit(trace, selection, query, print_entry, &printer, error))
 		return false;
 	if (query->watches_address && !printer.found_address)
 		fprintf(out,

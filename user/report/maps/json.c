@@ -84,8 +84,7 @@ static void write_process(struct json *json, struct stack_texts *stacks, const s
 
 void maps_write_json(const struct maps *maps, FILE *out)
 {
-	g_autoptr(StackTexts) stacks =
-		stack_texts_create(maps->trace, STACK_WHOLE, render_json_frames);
+	g_autoptr(StackTexts) stacks = stack_texts_create(maps->trace, render_json_frames);
 	struct json json = {.out = out};
 
 	json_begin_document(&json, maps->trace);

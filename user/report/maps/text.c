@@ -156,8 +156,7 @@ static void write_totals(const struct mapping_totals *totals, enum maps_layout l
 
 void maps_write_text(const struct maps *maps, enum maps_layout layout, bool quiet, FILE *out)
 {
-	g_autoptr(StackTexts) sites =
-		stack_texts_create(maps->trace, STACK_CALL_SITE, render_call_site);
+	g_autoptr(StackTexts) sites = stack_texts_create(maps->trace, render_call_site);
 
 	for (guint i = 0; i < maps->processes->len; i++) {
 		const struct process_maps *process =

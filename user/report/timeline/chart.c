@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "query/replay/instant.h"
 #include "text/escape.h"
 #include "text/units.h"
 
@@ -19,7 +18,7 @@ struct chart {
 	const struct timeline *timeline;
 	uint64_t first_time, last_time;
 	unsigned steps, columns_per_step;
-	const struct sample *bars[TIMELINE_CHART_STEPS];
+	const struct timeline_sample *bars[TIMELINE_CHART_STEPS];
 	int64_t top; /* the peak of all */
 };
 
@@ -35,7 +34,8 @@ static unsigned step_of(const struct chart *chart, uint64_t time)
 
 static struct chart lay_out(const struct timeline *timeline)
 {
-	const struct sample *samples = &g_array_index(timeline->samples, struct sample, 0);
+	const struct timeline_sample *samples =
+		&g_array_index(timeline->samples, struct timeline_sample, 0);
 	guint count = timeline->samples->len, first = 0;
 	struct chart chart = {.timeline = timeline, .last_time = samples[count - 1].time};
 
@@ -46,25 +46,25 @@ static struct chart lay_out(const struct timeline *timeline)
 	chart.steps = step_of(&chart, chart.last_time) + 1;
 	chart.columns_per_step = TIMELINE_CHART_STEPS / chart.steps;
 	for (guint i = first; i < count; i++) {
-		const struct sample **bar = &chart.bars[step_of(&chart, samples[i].time)];
+		const struct timeline_sample **bar = &chart.bars[step_of(&chart, samples[i].time)];
 
-		if (!*bar || sample_peak_rss(&samples[i]) > sample_peak_rss(*bar))
+		if (!*bar || totals_rss(&samples[i].peak) > totals_rss(&(*bar)->peak))
 			*bar = &samples[i];
-		chart.top = MAX(chart.top, sample_peak_rss(&samples[i]));
+		chart.top = MAX(chart.top, totals_rss(&samples[i].peak));
 	}
 	return chart;
 }
 
 /* A cell that is half full shows the layer that has most of it. The lowest shows any bar. */
-static char ink_at(const struct chart *chart, const struct sample *bar, unsigned row)
+static char ink_at(const struct chart *chart, const struct timeline_sample *bar, unsigned row)
 {
 	double cell = (double)chart->top / HEIGHT, bottom = row * cell, level = 0, most = 0;
 	char ink = ' ';
 
-	if (!bar || (row && (double)sample_peak_rss(bar) < bottom + cell / 2))
+	if (!bar || (row && (double)totals_rss(&bar->peak) < bottom + cell / 2))
 		return ink;
 	for (int i = 0; i < KIND_COUNT; i++) {
-		double next = level + (double)bar->peak[layers[i].kind];
+		double next = level + (double)bar->peak.resident[layers[i].kind];
 		double share = fmin(next, bottom + cell) - fmax(level, bottom);
 
 		if (share > most) {
@@ -101,18 +101,19 @@ static void write_axis(const struct chart *chart, FILE *out)
 	struct short_text first = duration_text(chart->first_time);
 
 	for (guint i = 0; i < samples->len; i++) {
-		const struct sample *sample = &g_array_index(samples, struct sample, i);
-		const struct named_mark *mark = sample_mark(chart->timeline, sample);
+		const struct timeline_sample *sample =
+			&g_array_index(samples, struct timeline_sample, i);
 		unsigned column = (step_of(chart, sample->time) + 1) * chart->columns_per_step - 1;
 
-		if (!mark && sample->cause != SAMPLE_OOM)
+		if (!sample->mark && sample->cause != SAMPLE_OOM)
 			continue;
 		axis[column] = '^';
 		if (column < taken)
 			continue;
 		g_string_append_printf(names, "%*s", (int)(column - g_utf8_strlen(names->str, -1)),
 				       "");
-		append_fitted(names, mark ? mark->reference : "oom", MARK_COLUMNS, FALSE);
+		append_fitted(names, sample->mark ? sample->mark->reference : "oom", MARK_COLUMNS,
+			      FALSE);
 		taken = g_utf8_strlen(names->str, -1) + 1;
 	}
 	fprintf(out, "%*s +%s\n", LABEL_COLUMNS, "0", axis);

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "query/replay/instant.h"
 #include "report/encode/json.h"
 #include "text/escape.h"
 #include "text/units.h"
@@ -27,19 +26,20 @@ struct sizes {
 	int64_t bytes[SIZE_COUNT];
 };
 
-static struct sizes sizes_of(const struct sample *sample)
+static struct sizes sizes_of(const struct timeline_sample *sample)
 {
 	const struct totals *totals = &sample->totals;
 
 	return (struct sizes){{totals_rss(totals), totals->resident[KIND_ANON],
 			       totals->resident[KIND_FILE], totals->resident[KIND_SHMEM],
 			       totals->swap, sample->virt, sample->data, sample->code,
-			       sample_shared(sample), sample_peak_rss(sample)}};
+			       totals->resident[KIND_FILE] + totals->resident[KIND_SHMEM],
+			       totals_rss(&sample->peak)}};
 }
 
-static const struct sample *sample_at(const struct timeline *timeline, guint index)
+static const struct timeline_sample *sample_at(const struct timeline *timeline, guint index)
 {
-	return &g_array_index(timeline->samples, struct sample, index);
+	return &g_array_index(timeline->samples, struct timeline_sample, index);
 }
 
 static void measure_columns(const struct timeline *timeline, int widths[SIZE_COUNT])
@@ -57,18 +57,17 @@ static void measure_columns(const struct timeline *timeline, int widths[SIZE_COU
 	}
 }
 
-static void write_table_row(const struct timeline *timeline, const struct sample *sample,
-			    const int widths[SIZE_COUNT], FILE *out)
+static void write_table_row(const struct timeline_sample *sample, const int widths[SIZE_COUNT],
+			    FILE *out)
 {
-	const struct named_mark *mark = sample_mark(timeline, sample);
 	struct sizes sizes = sizes_of(sample);
 
 	fprintf(out, "%11.6f", (double)sample->time / NS_PER_SECOND);
 	for (int column = 0; column < SIZE_COUNT; column++)
 		fprintf(out, "  %*" PRId64, widths[column], sizes.bytes[column] / 1024);
 	if (sample->cause != SAMPLE_STEP) {
-		g_autofree char *event =
-			plain_text(mark ? mark->reference : cause_names[sample->cause]);
+		g_autofree char *event = plain_text(sample->mark ? sample->mark->reference
+								 : cause_names[sample->cause]);
 
 		fprintf(out, "  %s", event);
 	}
@@ -86,7 +85,7 @@ void timeline_write_table(const struct timeline *timeline, FILE *out)
 		fprintf(out, "  %*s", widths[column], size_columns[column].heading);
 	fputc('\n', out);
 	for (guint i = 0; i < timeline->samples->len; i++) {
-		write_table_row(timeline, sample_at(timeline, i), widths, out);
+		write_table_row(sample_at(timeline, i), widths, out);
 		most_spaces = MAX(most_spaces, sample_at(timeline, i)->spaces);
 	}
 	fputs("Sizes are in KiB. PEAK is the highest RSS since the row before.\n", out);
@@ -105,14 +104,14 @@ void timeline_write_csv(const struct timeline *timeline, FILE *out)
 		fprintf(out, ",%s", size_columns[column].field);
 	fputs(",processes,event,mark\n", out);
 	for (guint i = 0; i < timeline->samples->len; i++) {
-		const struct sample *sample = sample_at(timeline, i);
-		const struct named_mark *mark = sample_mark(timeline, sample);
+		const struct timeline_sample *sample = sample_at(timeline, i);
 		struct sizes sizes = sizes_of(sample);
 
 		fputs(seconds_text(sample->time).text, out);
 		for (int column = 0; column < SIZE_COUNT; column++)
 			fprintf(out, ",%" PRId64, sizes.bytes[column]);
-		append_csv_field(g_string_truncate(name, 0), mark ? mark->name : "");
+		append_csv_field(g_string_truncate(name, 0),
+				 sample->mark ? sample->mark->name : "");
 		fprintf(out, ",%u,%s,%s\n", sample->spaces, cause_names[sample->cause], name->str);
 	}
 }
@@ -125,8 +124,7 @@ void timeline_write_json(const struct timeline *timeline, FILE *out)
 	json_seconds(&json, "every", timeline->every);
 	json_begin_array(&json, "samples");
 	for (guint i = 0; i < timeline->samples->len; i++) {
-		const struct sample *sample = sample_at(timeline, i);
-		const struct named_mark *mark = sample_mark(timeline, sample);
+		const struct timeline_sample *sample = sample_at(timeline, i);
 		struct sizes sizes = sizes_of(sample);
 
 		json_begin_object(&json, NULL);
@@ -135,7 +133,7 @@ void timeline_write_json(const struct timeline *timeline, FILE *out)
 			json_int(&json, size_columns[column].field, sizes.bytes[column]);
 		json_int(&json, "processes", sample->spaces);
 		json_string(&json, "event", cause_names[sample->cause]);
-		json_string(&json, "mark", mark ? mark->name : NULL);
+		json_string(&json, "mark", sample->mark ? sample->mark->name : NULL);
 		json_end_object(&json);
 	}
 	json_end_array(&json);

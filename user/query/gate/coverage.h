@@ -7,4 +7,4 @@
 bool report_follows_run(const struct report *report);
 
 /* Fails with the reason, unless the trace holds the whole run and the report measured some. */
-bool check_blind_spots(const struct report *report, GError **error);
+bool check_coverage(const struct report *report, GError **error);

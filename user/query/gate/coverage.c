@@ -1,4 +1,4 @@
-#include "query/gate/blind_spots.h"
+#include "query/gate/coverage.h"
 
 #include "text/error.h"
 #include "text/process_text.h"
@@ -121,7 +121,7 @@ static bool check_filter(const struct report *report, GError **error)
 			   "nothing was measured. Check them for a misspelt or empty name.");
 }
 
-bool check_blind_spots(const struct report *report, GError **error)
+bool check_coverage(const struct report *report, GError **error)
 {
 	return check_file(trace_summary(report->trace), error) && check_processes(report, error) &&
 	       check_losses(report, error) && check_exits(report, error) &&

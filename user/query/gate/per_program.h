@@ -20,16 +20,16 @@ static inline int64_t most_shmem_in_swap(const struct swap_facts *swap)
 }
 
 /* `result` has no rows of other programs. Its totals are those of the program's space. */
-typedef void own_end_visitor(void *context, const struct trace_identity *identity,
+typedef void program_visitor(void *context, const struct trace_identity *identity,
 			     const struct result *result);
 
-struct own_ends {
+struct per_program {
 	int64_t budget;	   /* a program that is no larger is not visited */
 	bool each_program; /* otherwise it only learns of swap */
-	own_end_visitor *visit;
+	program_visitor *visit;
 	void *context;
 	struct swap_facts swap; /* so far */
 };
 
 /* The report's metric is no flow. */
-bool own_ends_visit(const struct report *report, struct own_ends *ends, GError **error);
+bool per_program_visit(const struct report *report, struct per_program *options, GError **error);

@@ -1,0 +1,181 @@
+#include "query/gate/per_program.h"
+
+#include <sys/mman.h>
+
+struct program_pass {
+	const struct report *report;
+	struct per_program *options;
+	struct replay *replay;
+	uint32_t first_epoch;  /* of the window */
+	struct totals totals;  /* after the previous change */
+	int64_t shmem_of_call; /* dropped by the call that is still to come */
+};
+
+/* One program at one instant. */
+struct program_check {
+	struct program_pass *pass;
+	const struct trace_identity *identity;
+	struct instant at;
+	uint32_t space; /* the one that was measured */
+	struct result *result;
+};
+
+static void check_destroy(void *check)
+{
+	result_destroy(((struct program_check *)check)->result);
+	g_free(check);
+}
+
+/* NULL if the process has none, or only borrows it after vfork. */
+static const struct space *space_of(const struct program_pass *pass,
+				    const struct program_check *check)
+{
+	const struct trace_process *process = check->identity->process;
+	const struct space *space = replay_process_space(pass->replay, process->id);
+
+	return space && space->identity && space->identity->process == process ? space : NULL;
+}
+
+static void begin(struct program_pass *pass, struct program_check *check, const struct space *space,
+		  enum metric metric)
+{
+	result_destroy(check->result);
+	check->space = space->id;
+	check->result = result_create(pass->report->trace, pass->report->query, metric);
+	check->result->to = check->at;
+}
+
+static void blame(struct program_pass *pass, struct program_check *check, const struct space *space,
+		  bool is_before)
+{
+	struct result *result = check->result;
+	struct blamer blamer = {pass->report->trace, metrics[result->metric].source,
+				result_fields(result), is_before ? result_add_before : result_add,
+				result};
+
+	*(is_before ? &result->totals_from : &result->totals_to) = space->totals;
+	result->first_epoch = pass->first_epoch;
+	result->guessed_bytes += blame_space(&blamer, space);
+}
+
+static int64_t largest_figure(const struct program_pass *pass, const struct totals *totals)
+{
+	if (metrics[pass->report->result->metric].is_mapped)
+		return totals->mapped;
+	return totals_rss(totals) + totals->swap + most_shmem_in_swap(&pass->options->swap);
+}
+
+static void measure(void *context)
+{
+	struct program_check *check = context;
+	struct program_pass *pass = check->pass;
+	const struct space *space = space_of(pass, check);
+	enum metric metric = pass->report->result->metric;
+
+	if (!space || largest_figure(pass, &space->totals) <= pass->options->budget)
+		return;
+	/* A child born in the window did not grow by the old pages that it inherited. */
+	if (check->space != space->id)
+		begin(pass, check, space, metric == METRIC_GROWTH ? METRIC_RETAINED : metric);
+	blame(pass, check, space, false);
+	result_finish(check->result);
+	pass->options->visit(pass->options->context, check->identity, check->result);
+	g_clear_pointer(&check->result, result_destroy);
+}
+
+/* The replay is at the window's start. */
+static void schedule_check(struct program_pass *pass, const struct trace_identity *identity,
+			   struct instant at)
+{
+	struct program_check *check = g_new(struct program_check, 1);
+	const struct space *space;
+
+	*check = (struct program_check){pass, identity, .at = at};
+	replay_schedule(pass->replay, at, measure, replay_keep(pass->replay, check, check_destroy));
+	space = space_of(pass, check);
+	if (space && pass->report->result->metric == METRIC_GROWTH) {
+		begin(pass, check, space, METRIC_GROWTH);
+		blame(pass, check, space, true);
+	}
+}
+
+static void schedule_program(struct program_pass *pass, const struct program_end *end,
+			     struct instant from)
+{
+	const struct trace_identity *identity = end->identity;
+
+	/* Between a fork and its exec, the memory is the parent's. */
+	if (identity->cause == CHANGE_PROCESS_START && identity->process->parent &&
+	    identity->first.time && identity->next)
+		return;
+	if (end->at.position >= from.position && end->at.position < identity->last.position)
+		schedule_check(pass, identity, end->at);
+	if (identity->last.position >= from.position)
+		schedule_check(pass, identity, identity->last);
+}
+
+static void note_swap(struct program_pass *pass)
+{
+	const struct totals *totals = replay_totals(pass->replay);
+	struct swap_facts *swap = &pass->options->swap;
+	int64_t bytes = totals->swap;
+
+	pass->totals = *totals;
+	if (totals->swap <= 0)
+		return;
+	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
+		bytes += query_has_kind(pass->report->query, kind) ? totals->resident[kind] : 0;
+	swap->most = MAX(swap->most, totals->swap);
+	swap->most_with_rss = MAX(swap->most_with_rss, bytes);
+}
+
+static void note_shmem(struct program_pass *pass, const struct change *change, int64_t dropped)
+{
+	struct swap_facts *swap = &pass->options->swap;
+
+	if (change->flags & PAGES_SETTLED)
+		return;
+	if (change->type == CHANGE_UNPLACED || change->flags & PAGES_AUDITED) {
+		swap->shmem_taken += dropped;
+	} else if (change->type == CHANGE_DROP) {
+		pass->shmem_of_call += dropped;
+	} else if (change->type == CHANGE_CALL) {
+		if (change->call.name == CALL_MADVISE && change->call.args[2] == MADV_PAGEOUT)
+			swap->shmem_paged_out += pass->shmem_of_call;
+		pass->shmem_of_call = 0;
+	}
+}
+
+static void after_change(void *context, const struct change *change)
+{
+	struct program_pass *pass = context;
+	struct totals before = pass->totals;
+
+	note_swap(pass);
+	pass->options->swap.swapped_out += MAX(pass->totals.swap - before.swap, 0);
+	note_shmem(pass, change,
+		   MAX(before.resident[KIND_SHMEM] - pass->totals.resident[KIND_SHMEM], 0));
+}
+
+bool per_program_visit(const struct report *report, struct per_program *options, GError **error)
+{
+	const struct result *result = report->result;
+	struct instant from =
+		result->is_window ? result->from : trace_summary(report->trace)->start;
+	g_autoptr(Replay) replay = replay_create(report->trace, report->selection);
+	struct program_pass pass = {.report = report, .options = options, .replay = replay};
+	const GArray *programs;
+
+	if (groupings[report->query->by].fields & BLAME_THREAD)
+		ledger_track_threads(replay_ledger(replay));
+	if ((options->each_program && !instants_find(report->instants, error)) ||
+	    !replay_run_to(replay, from, error))
+		return false;
+	pass.first_epoch = ledger_next_epoch(replay_ledger(replay));
+	programs = report->instants->ends.programs;
+	for (guint i = 0; options->each_program && i < programs->len; i++)
+		schedule_program(&pass, &g_array_index(programs, struct program_end, i), from);
+	note_swap(&pass);
+	replay_observe(replay, (struct observer){&pass, .after = after_change});
+	return replay_run(replay, error) && replay_run_to(replay, result->to, error);
+}
