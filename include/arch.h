@@ -14,6 +14,10 @@
 /* In DWARF's order: ax, dx, cx, bx, si, di, bp, sp, r8 to r15, ip. */
 enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_IP = 16, REGISTER_COUNT = 17 };
 
+#define CACHE_LINE_BYTES 64
+/* The flag of mmap() that only this processor has. */
+#define ARCH_MAP_FLAG(macro) macro(MAP_32BIT)
+
 #define INSTRUCTION_ALIGNMENT 1
 /* From a frame's CFA: a call pushes the return address, and Go then its frame pointer. */
 #define RETURN_ADDRESS_OFFSET (-8)

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	for (; text < end && (length = perf_map_parse_line(text, end - text, size % 2, &line));
 	     text += length) {
-		struct symbol_line name;
+		struct trace_line name;
 
 		g_assert_true(length <= (size_t)(end - text) && line.start <= line.end);
 		if (line.start == line.end)

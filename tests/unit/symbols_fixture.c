@@ -45,7 +45,7 @@ static struct location *location_of(const struct symbols_fixture *fixture, uint3
 	return fixture->locations->pdata[id - 1];
 }
 
-static void add_lines(void *context, uint32_t id, const struct symbol_line *lines, size_t count)
+static void add_lines(void *context, uint32_t id, const struct trace_line *lines, size_t count)
 {
 	struct location *location = location_of(context, id);
 	g_autofree char *file = g_path_get_basename(lines[0].file);

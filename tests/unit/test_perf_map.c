@@ -44,7 +44,7 @@ static void parses_lines_as_they_are_written(G_GNUC_UNUSED void **state)
 
 static void assert_split(const char *whole, const char *expected)
 {
-	struct symbol_line name =
+	struct trace_line name =
 		perf_map_split_name(&(struct perf_map_line){0, 1, whole, strlen(whole)});
 	g_autofree char *parts = g_strdup_printf("%s|%s|%u", name.function, name.file, name.line);
 

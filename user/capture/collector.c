@@ -226,7 +226,7 @@ static void audit_while(struct collector *collector, bool (*wanted)(const struct
 	}
 }
 
-struct process_list {
+struct pid_listing {
 	struct collector *collector;
 	GHashTable *seen;
 	GArray *pids;
@@ -234,7 +234,7 @@ struct process_list {
 
 static void note_listed(void *context, uint32_t pid)
 {
-	struct process_list *list = context;
+	struct pid_listing *list = context;
 
 	if (g_hash_table_add(list->seen, GUINT_TO_POINTER(pid)))
 		g_array_append_val(list->pids, pid);
@@ -244,7 +244,7 @@ static void note_listed(void *context, uint32_t pid)
 GArray *collector_list_processes(struct collector *collector)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-	struct process_list list = {collector, seen, g_array_new(FALSE, FALSE, sizeof(pid_t))};
+	struct pid_listing list = {collector, seen, g_array_new(FALSE, FALSE, sizeof(pid_t))};
 	uint64_t began = now_of(collector);
 
 	collector->wants_list = false;

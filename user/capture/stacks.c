@@ -8,7 +8,6 @@
 #include "resolve/resolver.h"
 
 #define WRITTEN_STACKS 16384
-#define CACHE_LINE_BYTES 64
 #define PREFETCHED_BYTES 4096
 
 /* Each new process sends the stacks of the last again. This spares a look-up for each frame. */
@@ -40,15 +39,10 @@ static uint32_t write_location(void *context, uint32_t module, uint64_t address)
 	return trace_write_location(((struct stacks *)context)->writer, module, address);
 }
 
-static void write_lines(void *context, uint32_t location, const struct symbol_line *lines,
+static void write_lines(void *context, uint32_t location, const struct trace_line *lines,
 			size_t count)
 {
-	struct trace_line *copies = g_new(struct trace_line, count);
-
-	for (size_t i = 0; i < count; i++)
-		copies[i] = (struct trace_line){lines[i].function, lines[i].file, lines[i].line};
-	trace_write_lines(((struct stacks *)context)->writer, location, copies, count);
-	g_free(copies);
+	trace_write_lines(((struct stacks *)context)->writer, location, lines, count);
 }
 
 static void invalidate_memo(void *context)

@@ -10,7 +10,7 @@ static inline uint32_t shared_location(const struct symbols_sink *sink, uint32_t
 {
 	if (!*location) {
 		*location = sink->location(sink->context, module, 0);
-		sink->lines(sink->context, *location, &(struct symbol_line){name, "", 0}, 1);
+		sink->lines(sink->context, *location, &(struct trace_line){name, "", 0}, 1);
 	}
 	return *location;
 }

@@ -2,24 +2,16 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/types.h>
 
 #include "arch.h"
+#include "trace/records.h"
 
-struct symbol_line {
-	const char *function; /* plain and demangled; empty if unknown */
-	const char *file;     /* empty if unknown */
-	uint32_t line;
-};
-
-/* For one that owns its strings. */
+/* For a struct trace_line that owns its strings. */
 static inline void symbol_line_clear(void *line)
 {
-	g_free((char *)((struct symbol_line *)line)->function);
-	g_free((char *)((struct symbol_line *)line)->file);
+	g_free((char *)((struct trace_line *)line)->function);
+	g_free((char *)((struct trace_line *)line)->file);
 }
 
 /* Where results go. It is called only from within the calls below, and chooses the ids. */
@@ -29,7 +21,7 @@ struct symbols_sink {
 	/* `address` is the module's own. For code in no module, `module` is 0. */
 	uint32_t (*location)(void *context, uint32_t module, uint64_t address);
 	/* Innermost function first. */
-	void (*lines)(void *context, uint32_t location, const struct symbol_line *lines,
+	void (*lines)(void *context, uint32_t location, const struct trace_line *lines,
 		      size_t count);
 	/* Code was found late: unwinds that were called repeatable may now give another result. */
 	void (*invalidate)(void *context);

@@ -6,6 +6,8 @@
 #include <sys/prctl.h>
 #include <sys/shm.h>
 
+#include "arch.h"
+
 /* Newer than the oldest kernel headers that the program builds with. */
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
@@ -40,7 +42,7 @@ static const struct constant map_types[] = {
 };
 
 static const struct constant map_flags[] = {
-	{NAMED(MAP_FIXED)},	{NAMED(MAP_ANONYMOUS)},	      {NAMED(MAP_32BIT)},
+	{NAMED(MAP_FIXED)},	{NAMED(MAP_ANONYMOUS)},	      {ARCH_MAP_FLAG(NAMED)},
 	{NAMED(MAP_NORESERVE)}, {NAMED(MAP_POPULATE)},	      {NAMED(MAP_NONBLOCK)},
 	{NAMED(MAP_GROWSDOWN)}, {NAMED(MAP_DENYWRITE)},	      {NAMED(MAP_EXECUTABLE)},
 	{NAMED(MAP_LOCKED)},	{NAMED(MAP_STACK)},	      {NAMED(MAP_HUGETLB)},

@@ -194,7 +194,7 @@ static void name_site(struct jit_code *jit, struct jit_site *site, const struct 
 		      uint32_t line_number)
 {
 	const struct symbols_sink *sink = jit->set->sink;
-	struct symbol_line name = perf_map_split_name(line);
+	struct trace_line name = perf_map_split_name(line);
 
 	sink->lines(sink->context, site->location, &name, 1);
 	site->line = line_number;

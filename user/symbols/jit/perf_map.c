@@ -69,18 +69,18 @@ static const GRegex *name_pattern(void)
 	return pattern;
 }
 
-struct symbol_line perf_map_split_name(const struct perf_map_line *line)
+struct trace_line perf_map_split_name(const struct perf_map_line *line)
 {
 	g_autofree char *whole = g_strndup(line->name, line->name_length);
 	g_autoptr(GMatchInfo) match = NULL;
 
 	if (!g_regex_match(name_pattern(), whole, 0, &match))
-		return (struct symbol_line){g_strdup(whole), g_strdup(""), 0};
+		return (struct trace_line){g_strdup(whole), g_strdup(""), 0};
 
 	g_autofree char *function = g_match_info_fetch(match, 1);
 	g_autofree char *number = g_match_info_fetch(match, 3);
 
-	return (struct symbol_line){g_strdup(*function ? function : "(anonymous)"),
-				    g_match_info_fetch(match, 2),
-				    number ? g_ascii_strtoull(number, NULL, 10) : 0};
+	return (struct trace_line){g_strdup(*function ? function : "(anonymous)"),
+				   g_match_info_fetch(match, 2),
+				   number ? g_ascii_strtoull(number, NULL, 10) : 0};
 }

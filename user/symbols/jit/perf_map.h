@@ -22,4 +22,4 @@ size_t perf_map_parse_line(const char *text, size_t size, bool is_whole,
 bool perf_map_is_python_stub(const struct perf_map_line *line);
 
 /* Takes apart the names of V8 and Python, which hold a source file. Others stay whole. */
-struct symbol_line perf_map_split_name(const struct perf_map_line *line);
+struct trace_line perf_map_split_name(const struct perf_map_line *line);

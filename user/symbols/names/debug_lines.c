@@ -27,7 +27,7 @@ struct debug_lines {
 
 GArray *source_lines_create(void)
 {
-	GArray *lines = g_array_new(false, false, sizeof(struct symbol_line));
+	GArray *lines = g_array_new(false, false, sizeof(struct trace_line));
 
 	g_array_set_clear_func(lines, symbol_line_clear);
 	return lines;
@@ -35,7 +35,7 @@ GArray *source_lines_create(void)
 
 void source_lines_add(GArray *lines, char *function, char *file, uint32_t line)
 {
-	struct symbol_line added = {function, file, line};
+	struct trace_line added = {function, file, line};
 
 	g_array_append_val(lines, added);
 }

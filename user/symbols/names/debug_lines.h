@@ -4,7 +4,7 @@
 #include "symbols/names/symbol_table.h"
 #include "symbols/symbols.h"
 
-/* Of struct symbol_line, whose strings may be null here. */
+/* Of struct trace_line, whose strings may be null here. */
 GArray *source_lines_create(void);
 /* Takes over the strings. */
 void source_lines_add(GArray *lines, char *function, char *file, uint32_t line);

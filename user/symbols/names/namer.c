@@ -311,7 +311,7 @@ void namer_submit(struct namer *namer, struct name_job *job)
 
 static void deliver(const struct name_result *result, const struct symbols_sink *sink)
 {
-	struct symbol_line lines[ANSWER_MAX_LINES];
+	struct trace_line lines[ANSWER_MAX_LINES];
 	size_t count = MIN(g_variant_n_children(result->lines), ANSWER_MAX_LINES);
 
 	for (size_t i = 0; i < count; i++)

@@ -109,8 +109,8 @@ static GArray *find_lines(struct named_file *file, int fd, const struct elf_layo
 	char *symbol = symbol_table_find(file->symbols, address);
 
 	if (symbol && lines->len) {
-		struct symbol_line *outermost =
-			&g_array_index(lines, struct symbol_line, lines->len - 1);
+		struct trace_line *outermost =
+			&g_array_index(lines, struct trace_line, lines->len - 1);
 
 		g_free((char *)outermost->function);
 		outermost->function = symbol;
@@ -125,7 +125,7 @@ static bool send_answer(int socket, const GArray *lines)
 	GVariantBuilder builder = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(ANSWER_TYPE));
 
 	for (guint i = 0; i < lines->len; i++) {
-		const struct symbol_line *line = &g_array_index(lines, struct symbol_line, i);
+		const struct trace_line *line = &g_array_index(lines, struct trace_line, i);
 		char function[ANSWER_MAX_TEXT], file[ANSWER_MAX_TEXT];
 
 		/* Of too many inlined calls, those just inside the outermost function go. */
