@@ -6,6 +6,8 @@
 #include "report_fixture.h"
 #include "text/units.h"
 
+enum { TAB = '\t', ENTER = '\n', ESCAPE = 27 };
+
 struct fixture {
 	struct builder *builder;
 	int fd;
@@ -16,7 +18,7 @@ struct fixture {
 	GString *screen;
 };
 
-/* After 10 s: `load` has held 1,000 pages since before, `leak` has taken 50 and `cache` 10. */
+/* After 10 s: `load` has held 1,000 panels since before, `leak` has taken 50 and `cache` 10. */
 static int set_up(void **state)
 {
 	struct fixture *it = *state = g_new0(struct fixture, 1);
@@ -77,9 +79,9 @@ static const char *refreshed(struct fixture *it)
 	return screen_of(it, 80, 24);
 }
 
-static const char *after(struct fixture *it, enum top_action action)
+static const char *after(struct fixture *it, int key)
 {
-	top_view_act(it->view, action);
+	top_view_press(it->view, key);
 	return screen_of(it, 80, 24);
 }
 
@@ -87,20 +89,18 @@ static void each_column_can_lead(void **state)
 {
 	assert_has(refreshed(*state),
 		   ">    +40 KiB    +200 KiB     200 KiB      100  leak (app.c:7)");
-	assert_has(after(*state, TOP_SORT_BY_NEXT),
-		   "         0 B     +40 KiB      40 KiB      100  cache");
-	assert_has(after(*state, TOP_SORT_BY_RESIDENT),
-		   ">        0 B         0 B     3.9 MiB      100  load");
+	assert_has(after(*state, 's'), "         0 B     +40 KiB      40 KiB      100  cache");
+	assert_has(after(*state, 'm'), ">        0 B         0 B     3.9 MiB      100  load");
 }
 
 static void a_call_site_opens_into_its_stacks(void **state)
 {
 	refreshed(*state);
-	assert_has(after(*state, TOP_OPEN), "  #1   leak (app.c:7)\n  #2   read (app.c:7)\n");
-	assert_has(after(*state, TOP_NEXT), "STACK 2 of 2");
+	assert_has(after(*state, ENTER), "  #1   leak (app.c:7)\n  #2   read (app.c:7)\n");
+	assert_has(after(*state, TAB), "STACK 2 of 2");
 	assert_has(refreshed(*state), "  #2   write (app.c:7)\n");
-	assert_lacks(after(*state, TOP_DOWN), "#0");
-	assert_has(after(*state, TOP_BACK), "CALL SITE");
+	assert_lacks(after(*state, 'j'), "#0");
+	assert_has(after(*state, ESCAPE), "CALL SITE");
 }
 
 static void the_cursor_follows_its_row(void **state)
@@ -108,7 +108,7 @@ static void the_cursor_follows_its_row(void **state)
 	struct fixture *it = *state;
 
 	refreshed(it);
-	top_view_act(it->view, TOP_DOWN);
+	top_view_press(it->view, 'j');
 	build_fill(it->builder, "main;burst", 5000, 500);
 	refreshed(it);
 	assert_string_equal(top_view_row(it->view, TOP_SITES)->site->name, "cache");
@@ -120,14 +120,14 @@ static void a_child_inherits_no_growth_and_is_forgotten(void **state)
 
 	build_fork(it->builder, 2, 200, "child");
 	assert_has(refreshed(it), "         0 B         0 B     4.1 MiB      200  child");
-	top_view_act(it->view, TOP_NEXT);
-	top_view_act(it->view, TOP_DOWN);
-	assert_lacks(after(it, TOP_OPEN), "100  leak");
-	top_view_act(it->view, TOP_OPEN);
+	top_view_press(it->view, TAB);
+	top_view_press(it->view, 'j');
+	assert_lacks(after(it, ENTER), "100  leak");
+	top_view_press(it->view, ENTER);
 	build_exit(it->builder);
 	assert_has(refreshed(it), "holds no memory any more");
-	top_view_act(it->view, TOP_BACK);
-	assert_has(after(it, TOP_BACK), "100  leak");
+	top_view_press(it->view, ESCAPE);
+	assert_has(after(it, ESCAPE), "100  leak");
 }
 
 static void a_baseline_that_is_placed_late_is_no_loss(void **state)
@@ -143,15 +143,15 @@ static void a_baseline_that_is_placed_late_is_no_loss(void **state)
 	assert_has(refreshed(it), "  0 B         0 B      36 KiB      100  [before tracing]");
 }
 
-static void every_page_fits_any_screen(void **state)
+static void every_panel_fits_any_screen(void **state)
 {
-	static const enum top_action pages[] = {TOP_BACK, TOP_OPEN, TOP_SHOW_OUTPUT};
+	static const int panels[] = {ESCAPE, ENTER, 'o'};
 	struct fixture *it = *state;
 
 	BUILD(it->builder, CHANGE_LOSS, .loss = {3, 4, 100});
 	assert_has(refreshed(it), "Lost 3 events and 4 stacks");
-	for (size_t page = 0; page < G_N_ELEMENTS(pages); page++) {
-		top_view_act(it->view, pages[page]);
+	for (size_t panel = 0; panel < G_N_ELEMENTS(panels); panel++) {
+		top_view_press(it->view, panels[panel]);
 		for (unsigned size = 0; size < 12; size++)
 			screen_of(it, size, size);
 	}
@@ -168,7 +168,7 @@ int main(void)
 		TOP_TEST(the_cursor_follows_its_row),
 		TOP_TEST(a_child_inherits_no_growth_and_is_forgotten),
 		TOP_TEST(a_baseline_that_is_placed_late_is_no_loss),
-		TOP_TEST(every_page_fits_any_screen),
+		TOP_TEST(every_panel_fits_any_screen),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,6 +21,14 @@ int cli_fail(const GError *error);
 /* Prints the message, and exits with EXIT_USAGE. */
 G_NORETURN void cli_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+#define LIMIT_HINT_BYTES 128
+
+/*
+ * If `message` holds a system error that a ulimit in force can cause, puts sentences on that into
+ * `hint`, each after a space. Returns `hint`. It allocates nothing.
+ */
+const char *limit_hint(const char *message, char hint[LIMIT_HINT_BYTES]);
+
 /* Each reads the value of an option such as "--buffer", or exits with a usage error. */
 uint64_t cli_size(const char *option, const char *text);
 uint64_t cli_duration(const char *option, const char *text);

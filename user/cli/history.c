@@ -56,9 +56,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	return 0;
 }
 
-static bool show_history(const struct view *view, const void *parsed, GError **error)
+static bool show_history(const struct view *view, GError **error)
 {
-	const struct history_arguments *arguments = parsed;
+	const struct history_arguments *arguments = view->arguments;
 	struct input *input = view->input;
 	history_writer *write = view->format == VIEW_JSON ? history_write_json : history_write_text;
 	struct history_query query = arguments->query;

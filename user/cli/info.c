@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/view.h"
 
-static bool show_info(const struct view *view, const void *arguments G_GNUC_UNUSED, GError **error)
+static bool show_info(const struct view *view, GError **error)
 {
 	struct input *input = view->input;
 

@@ -8,7 +8,7 @@
 
 enum { OPTION_NO_LIMITS = 0x1000, OPTION_PID, OPTION_COMM, OPTION_CGROUP };
 
-static error_t parse_file(int key, char *value, struct argp_state *state)
+static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct input *input = state->input;
 
@@ -18,17 +18,6 @@ static error_t parse_file(int key, char *value, struct argp_state *state)
 		input->path = value;
 	else if (key == OPTION_NO_LIMITS)
 		input->no_limits = true;
-	else
-		return ARGP_ERR_UNKNOWN;
-	return 0;
-}
-
-static error_t parse_select(int key, char *value, struct argp_state *state)
-{
-	struct input *input = state->input;
-
-	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = input;
 	else if (key == OPTION_PID)
 		cli_set_once("--pid", &input->spec.pids, value);
 	else if (key == OPTION_COMM)
@@ -40,27 +29,18 @@ static error_t parse_select(int key, char *value, struct argp_state *state)
 	return 0;
 }
 
-const struct argp input_file_argp = {
-	.options = (const struct argp_option[]){{"no-limits", OPTION_NO_LIMITS, NULL, 0,
-						 "Read a trusted trace whatever time and memory "
-						 "it takes",
-						 -1},
-						{0}},
-	.parser = parse_file,
-};
-
-static const struct argp_option select_options[] = {
+/* SELECT comes first, so that FILE alone is the end of the same list. */
+static const struct argp_option options[] = {
 	{"pid", OPTION_PID, "PID,...", 0, "Only these processes; PID#2 is a PID's second use", 0},
 	{"comm", OPTION_COMM, "NAME", 0, "Only processes of this name", 0},
 	{"cgroup", OPTION_CGROUP, "PATH", 0, "Only processes in this cgroup or below it", 0},
+	{"no-limits", OPTION_NO_LIMITS, NULL, 0,
+	 "Read a trusted trace whatever time and memory it takes", -1},
 	{0},
 };
 
-const struct argp input_select_argp = {
-	.options = select_options,
-	.parser = parse_select,
-	.children = (const struct argp_child[]){{.argp = &input_file_argp}, {0}},
-};
+const struct argp input_select_argp = {.options = options, .parser = parse_option};
+const struct argp input_file_argp = {.options = &options[3], .parser = parse_option};
 
 struct time_spec cli_time(const char *option, const char *text)
 {

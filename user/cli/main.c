@@ -8,7 +8,6 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/ulimits.h"
 
 struct command {
 	const char *name; /* empty for the one-shot form, which starts with an option or "--" */
@@ -57,14 +56,6 @@ static void print_help(FILE *out)
 	      out);
 }
 
-static const struct command *find_command(const char *name)
-{
-	for (const struct command *command = commands; command->name; command++)
-		if (!strcmp(command->name, name))
-			return command;
-	return NULL;
-}
-
 /* GLib aborts when an allocation fails. Under a memory limit that is a failure, not a crash. */
 static void exit_on_fatal_error(const char *domain G_GNUC_UNUSED,
 				GLogLevelFlags level G_GNUC_UNUSED, const char *message,
@@ -91,10 +82,12 @@ static void occupy_closed_streams(void)
 
 static int run_command(const char *name, int argc, char **argv)
 {
-	const struct command *command = find_command(name);
+	const struct command *command = commands;
 	g_autofree char *title = g_strchomp(g_strconcat("rssblame ", name, NULL));
 
-	if (!command)
+	while (command->name && strcmp(command->name, name) != 0)
+		command++;
+	if (!command->name)
 		cli_usage_error("there is no command '%s'. To trace a program, put -- before it; "
 				"`rssblame --help` lists the commands.",
 				name);

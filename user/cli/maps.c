@@ -81,9 +81,9 @@ static void warn_of_gaps(const struct input *input, const struct maps *maps)
 	}
 }
 
-static bool show_maps(const struct view *view, const void *parsed, GError **error)
+static bool show_maps(const struct view *view, GError **error)
 {
-	const struct maps_arguments *arguments = parsed;
+	const struct maps_arguments *arguments = view->arguments;
 	struct input *input = view->input;
 	const struct maps *maps;
 	struct instant at;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "capture/sudo.h"
-#include "cli/place.h"
+#include "cli/destination.h"
 #include "trace/reader.h"
 
 #define OLD ".old"
@@ -20,10 +20,10 @@ struct output {
 	char *path;
 	bool is_trace, is_file;
 	GStrv inputs;
-	struct place place;
-	char *temporary;  /* the file's name until it is published */
-	bool is_on_trial; /* published, but not committed */
-	char *set_aside;  /* the earlier trace's name until the commit */
+	struct destination dest;
+	char *temporary;     /* the file's name until it is published */
+	bool is_provisional; /* published, but not committed */
+	char *set_aside;     /* the earlier trace's name until the commit */
 };
 
 /* The report that is being written, if it has a temporary name. */
@@ -38,7 +38,7 @@ static bool refuse(const struct output *output, const char *reason, GError **err
 
 static bool fail(const struct output *output, GError **error)
 {
-	return refuse(output, place_failure(&output->place), error);
+	return refuse(output, destination_failure(&output->dest), error);
 }
 
 static char *path_of_descriptor(int fd)
@@ -72,7 +72,7 @@ static bool is_locked(int fd)
 	       errno == EWOULDBLOCK;
 }
 
-/* The rule: why the output may not take the place of this file, or NULL. `fd` may be -1. */
+/* The rule: why the output may not replace this file, or NULL. `fd` may be -1. */
 static const char *objection(const struct output *output, const struct stat *file, int fd)
 {
 	bool is_trace = S_ISREG(file->st_mode) && file_is_trace(fd);
@@ -109,18 +109,19 @@ static bool object(const struct output *output, const char *subject, const char 
 	return !reason || refuse(output, text, error);
 }
 
-/* Judges what has the place's name with `ending`. The caller closes `*held`, which locks a trace.
+/* Judges what has the destination's name with `ending`. The caller closes `*held`, which locks a
+ * trace.
  */
 static bool may_replace(const struct output *output, const char *ending, int *held, GError **error)
 {
-	g_autofree char *name = g_strconcat(output->place.name, ending, NULL);
+	g_autofree char *name = g_strconcat(output->dest.name, ending, NULL);
 	struct stat file;
 
 	*held = -1;
-	if (fstatat(output->place.folder, name, &file, AT_SYMLINK_NOFOLLOW))
+	if (fstatat(output->dest.folder, name, &file, AT_SYMLINK_NOFOLLOW))
 		return errno == ENOENT || fail(output, error);
 	if (S_ISREG(file.st_mode))
-		*held = openat(output->place.folder, name, OPEN_TO_JUDGE | O_NOFOLLOW);
+		*held = openat(output->dest.folder, name, OPEN_TO_JUDGE | O_NOFOLLOW);
 	return object(output, *ending ? name : "it", objection(output, &file, *held), error);
 }
 
@@ -171,7 +172,7 @@ static int create_file(struct output *output, GError **error)
 	if (!may)
 		return -1;
 	output->temporary = temporary_name();
-	fd = openat(output->place.folder, output->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
+	fd = openat(output->dest.folder, output->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
 		    PRIVATE_MODE);
 	if (fd < 0) {
 		fail(output, error);
@@ -216,11 +217,11 @@ static int open_path(struct output *output, GError **error)
 		output->path = g_strdup("the output");
 		fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	} else {
-		is_found = place_find(&output->place, output->path);
-		output->is_file = !is_found || !place_is_stream(&output->place);
+		is_found = destination_find(&output->dest, output->path);
+		output->is_file = !is_found || !destination_is_stream(&output->dest);
 		if (is_found && output->is_file)
 			return create_file(output, error);
-		fd = is_found ? place_open_stream(&output->place) : -1;
+		fd = is_found ? destination_open_stream(&output->dest) : -1;
 	}
 	if (fd < 0 ? fail(output, error) : may_write_through(output, fd, error))
 		return fd;
@@ -257,22 +258,22 @@ struct output *output_open_trace(const char *path, GError **error)
 
 void output_destroy(struct output *output)
 {
-	struct place *place;
+	struct destination *dest;
 
 	if (!output)
 		return;
-	place = &output->place;
+	dest = &output->dest;
 	if (unfinished == output)
 		unfinished = NULL;
 	if (output->temporary)
-		unlinkat(place->folder, output->temporary, 0);
-	if (output->is_on_trial)
-		unlinkat(place->folder, place->name, 0);
+		unlinkat(dest->folder, output->temporary, 0);
+	if (output->is_provisional)
+		unlinkat(dest->folder, dest->name, 0);
 	if (output->set_aside)
-		place_take_free_name(place, output->set_aside);
+		destination_take_free_name(dest, output->set_aside);
 	if (output->stream)
 		fclose(output->stream);
-	place_clear(place);
+	destination_clear(dest);
 	g_strfreev(output->inputs);
 	g_free(output->set_aside);
 	g_free(output->temporary);
@@ -283,7 +284,7 @@ void output_destroy(struct output *output)
 void output_remove_unfinished(void)
 {
 	if (unfinished && unfinished->temporary)
-		unlinkat(unfinished->place.folder, unfinished->temporary, 0);
+		unlinkat(unfinished->dest.folder, unfinished->temporary, 0);
 }
 
 FILE *output_stream(const struct output *output)
@@ -298,34 +299,34 @@ const char *output_file(const struct output *output)
 
 static bool take_name(struct output *output, bool has_earlier_trace)
 {
-	const struct place *place = &output->place;
+	const struct destination *dest = &output->dest;
 	g_autofree char *aside = temporary_name();
 
 	if (has_earlier_trace) {
-		if (renameat(place->folder, place->name, place->folder, aside))
+		if (renameat(dest->folder, dest->name, dest->folder, aside))
 			return false;
 		output->set_aside = g_steal_pointer(&aside);
-	} else if (place->exists) {
-		return !renameat(place->folder, output->temporary, place->folder, place->name);
+	} else if (dest->exists) {
+		return !renameat(dest->folder, output->temporary, dest->folder, dest->name);
 	}
-	return place_take_free_name(place, output->temporary);
+	return destination_take_free_name(dest, output->temporary);
 }
 
 bool output_publish(struct output *output, GError **error)
 {
-	struct place *place = &output->place;
+	struct destination *dest = &output->dest;
 	int earlier;
 
 	if (!output->temporary)
 		return true;
 	/* Another run may have taken the name since it was checked. */
-	place->exists = !fstatat(place->folder, place->name, &place->status, AT_SYMLINK_NOFOLLOW);
-	output->is_on_trial = may_take_name(output, &earlier, error) &&
-			      (take_name(output, earlier >= 0) || fail(output, error));
+	dest->exists = !fstatat(dest->folder, dest->name, &dest->status, AT_SYMLINK_NOFOLLOW);
+	output->is_provisional = may_take_name(output, &earlier, error) &&
+				 (take_name(output, earlier >= 0) || fail(output, error));
 	close(earlier);
-	if (output->is_on_trial)
+	if (output->is_provisional)
 		g_clear_pointer(&output->temporary, g_free);
-	return output->is_on_trial;
+	return output->is_provisional;
 }
 
 /* NFS reports a failed write only when a descriptor is closed. */
@@ -341,15 +342,15 @@ static bool flush(const struct output *output, GError **error)
 
 bool output_commit(struct output *output, GError **error)
 {
-	const struct place *place = &output->place;
-	g_autofree char *old = g_strconcat(place->name, OLD, NULL);
+	const struct destination *dest = &output->dest;
+	g_autofree char *old = g_strconcat(dest->name, OLD, NULL);
 
 	if (!flush(output, error) || !output_publish(output, error))
 		return false;
-	if (output->set_aside && renameat(place->folder, output->set_aside, place->folder, old))
+	if (output->set_aside && renameat(dest->folder, output->set_aside, dest->folder, old))
 		return fail(output, error);
 	g_clear_pointer(&output->set_aside, g_free);
-	output->is_on_trial = false;
+	output->is_provisional = false;
 	return true;
 }
 

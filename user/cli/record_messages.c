@@ -54,13 +54,13 @@ void say_recording(struct record_messages *messages, const struct recorder_optio
 	g_autofree char *text =
 		target->command ? g_strdup(target->command[0]) : target_text(target);
 	g_autofree char *description = target_describe(target->kind, text);
-	const char *place = strcmp(path, "-") ? path : "stdout";
+	const char *where = strcmp(path, "-") ? path : "stdout";
 
 	if (!messages->quiet && target->command)
-		cli_message("recording %s, run as %s, to %s%s", description, start->user, place,
+		cli_message("recording %s, run as %s, to %s%s", description, start->user, where,
 			    start->takes_stdout ? ". Its own output goes to stderr." : "");
 	else if (!messages->quiet)
-		cli_message("recording %s to %s%s", description, place,
+		cli_message("recording %s to %s%s", description, where,
 			    options->duration ? "" : ". Ctrl-C ends it.");
 	say_if_no_match(target, start);
 	messages->shows_status = !messages->quiet && !target->command && isatty(STDERR_FILENO);

@@ -25,10 +25,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	return 0;
 }
 
-static bool show_timeline(const struct view *view, const void *parsed, GError **error)
+static bool show_timeline(const struct view *view, GError **error)
 {
 	const struct selection *selection = view->input->selection;
-	const uint64_t *every = parsed;
+	const uint64_t *every = view->arguments;
 	bool is_text = view->format == VIEW_TEXT;
 	const struct timeline *rows = timeline_observe(view->replay, selection, *every,
 						       is_text ? TEXT_STEPS : DATA_STEPS, error);

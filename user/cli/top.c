@@ -10,12 +10,11 @@
 
 enum { REFRESH_MILLISECONDS = 500 };
 
-struct session {
+struct top_session {
 	struct top_recorder *recorder;
 	struct trace *trace;
 	struct top_model *model;
 	struct top_view *view;
-	struct top_screen *screen;
 	int terminal;
 	int64_t next_refresh; /* monotonic milliseconds */
 	bool quit;	      /* by a key or a signal */
@@ -52,7 +51,7 @@ static int64_t milliseconds_now(void)
 }
 
 /* Whether the screen is out of date. */
-static bool await_input(struct session *session)
+static bool await_input(struct top_session *session)
 {
 	struct top_recorder *recorder = session->recorder;
 	enum { TRACE, OUTPUT, SIGNALS, KEYS };
@@ -68,12 +67,12 @@ static bool await_input(struct session *session)
 
 	top_recorder_read_output(recorder);
 	session->quit = top_recorder_read_signals(recorder) || sources[KEYS].revents & POLLHUP ||
-			(has_keys && !top_screen_read_keys(session->screen, session->view));
+			(has_keys && !top_screen_read_keys(session->view));
 	return has_keys;
 }
 
 /* The screen opens once the recorder is ready, so that its failures show on the plain terminal. */
-static bool follow(struct session *session, GError **error)
+static bool follow(struct top_session *session, GError **error)
 {
 	const struct trace_summary *summary = trace_summary(session->trace);
 	struct top_view *view = session->view;
@@ -93,23 +92,23 @@ static bool follow(struct session *session, GError **error)
 			is_stale = true;
 		}
 		if (is_stale && view->snapshot)
-			top_screen_draw(session->screen, view, session->recorder->output->str);
+			top_screen_draw(view, session->recorder->output->str);
 	}
 	return true;
 }
 
-static int run(struct top_recorder *recorder, struct top_screen *screen, int terminal)
+static int run(struct top_recorder *recorder, int terminal)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Trace) trace = trace_follow(recorder->trace_fd, "the recording");
 	g_autoptr(Selection) selection = selection_create(trace, NULL, NULL);
 	g_autoptr(TopModel) model = top_model_create(trace, selection);
 	g_autoptr(TopView) view = top_view_create(trace);
-	struct session session = {recorder, trace, model, view, screen, terminal, 0, false};
+	struct top_session session = {recorder, trace, model, view, terminal, 0, false};
 	int status;
 
 	follow(&session, &error);
-	top_screen_close(screen, session.quit || error ? NULL : view);
+	top_screen_close(session.quit || error ? NULL : view);
 	status = top_recorder_finish(recorder, terminal, session.quit || error);
 	if (error)
 		return cli_fail(error);
@@ -120,7 +119,6 @@ int command_top(int argc, char **argv)
 {
 	struct recorder_options options = {0};
 	g_autoptr(GError) error = NULL;
-	g_autoptr(TopScreen) screen = NULL;
 	g_autoptr(TopRecorder) recorder = NULL;
 	int terminal = find_terminal();
 
@@ -131,7 +129,6 @@ int command_top(int argc, char **argv)
 			"report` while it runs.");
 		return EXIT_FAILURE;
 	}
-	screen = top_screen_create(terminal, &error);
-	recorder = screen ? top_recorder_create(&options, &error) : NULL;
-	return recorder ? run(recorder, screen, terminal) : cli_fail(error);
+	recorder = top_screen_open(terminal, &error) ? top_recorder_create(&options, &error) : NULL;
+	return recorder ? run(recorder, terminal) : cli_fail(error);
 }

@@ -8,6 +8,8 @@
 enum view_format { VIEW_TEXT, VIEW_CSV, VIEW_JSON, VIEW_FORMAT_COUNT };
 
 struct view {
+	const struct view_command *command;
+	void *arguments;       /* the input of the command's parser */
 	struct input *input;   /* open */
 	struct replay *replay; /* at its start */
 	enum view_format format;
@@ -20,8 +22,8 @@ struct view_command {
 	argp_parser_t parser;
 	const char *doc;
 	bool takes_select, has_csv;
-	bool (*show)(const struct view *view, const void *arguments, GError **error);
+	bool (*show)(const struct view *view, GError **error);
 };
 
-/* `arguments` is the input of the command's parser. Returns the exit status. */
+/* Returns the exit status. */
 int view_run(const struct view_command *command, void *arguments, int argc, char **argv);

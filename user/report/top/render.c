@@ -159,10 +159,11 @@ GArray *top_view_render(const struct top_view *view, const char *output, unsigne
 			unsigned height)
 {
 	static const char *const keys[] = {
-		[TOP_PAGE_TABLES] = "Enter open  Esc back  Tab other table  s sort  Space pause  o "
-				    "output  q quit",
-		[TOP_PAGE_STACK] = "Esc back  Tab next stack  Up/Down scroll  Space pause  q quit",
-		[TOP_PAGE_OUTPUT] = "Esc back  q quit",
+		[TOP_PANEL_TABLES] =
+			"Enter open  Esc back  Tab other table  s sort  Space pause  o "
+			"output  q quit",
+		[TOP_PANEL_STACK] = "Esc back  Tab next stack  Up/Down scroll  Space pause  q quit",
+		[TOP_PANEL_OUTPUT] = "Esc back  q quit",
 	};
 	struct canvas canvas = {view, g_array_new(FALSE, FALSE, sizeof(struct top_line)), width,
 				height ? height - 1 : 0};
@@ -170,15 +171,15 @@ GArray *top_view_render(const struct top_view *view, const char *output, unsigne
 	g_array_set_clear_func(canvas.lines, clear_line);
 	add_summary(&canvas);
 	/* While there is no process, the recorder's words say why. */
-	if (view->page == TOP_PAGE_TABLES && (view->lists[TOP_PROCESSES].rows->len || !*output))
+	if (view->panel == TOP_PANEL_TABLES && (view->lists[TOP_PROCESSES].rows->len || !*output))
 		add_tables(&canvas);
-	else if (view->page == TOP_PAGE_STACK)
+	else if (view->panel == TOP_PANEL_STACK)
 		add_stack(&canvas);
 	else
 		add_output(&canvas, output);
 	while (lines_left(&canvas))
 		add_blank_line(&canvas);
 	canvas.height = height;
-	add_line(&canvas, TOP_CURSOR, "%s", keys[view->page]);
+	add_line(&canvas, TOP_CURSOR, "%s", keys[view->panel]);
 	return canvas.lines;
 }

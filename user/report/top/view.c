@@ -1,6 +1,8 @@
 #include "report/top/view.h"
 
-enum { PAGE_ROWS = 10 };
+#include <curses.h>
+
+enum { PAGE_ROWS = 10, KEY_ESCAPE = 27, KEY_DELETE = 127 };
 
 struct top_view *top_view_create(const struct trace *trace)
 {
@@ -114,22 +116,23 @@ static void move_cursor(struct top_view *view, int distance)
 	struct top_rows *rows = &view->lists[view->focus];
 	const struct top_row *stack = top_view_row(view, TOP_STACKS);
 
-	if (view->page == TOP_PAGE_TABLES) {
+	if (view->panel == TOP_PANEL_TABLES) {
 		move_within(&rows->cursor, distance, rows->rows->len);
-	} else if (view->page == TOP_PAGE_STACK && stack) {
+	} else if (view->panel == TOP_PANEL_STACK && stack) {
 		g_autoptr(GArray) frames = frames_of(view->trace, stack->stack, NULL);
 
 		move_within(&view->first_frame, distance, frames->len);
 	}
 }
 
+/* To the other table, or the call site's next stack. */
 static void go_to_next(struct top_view *view)
 {
 	struct top_rows *stacks = &view->lists[TOP_STACKS];
 
-	if (view->page == TOP_PAGE_TABLES) {
+	if (view->panel == TOP_PANEL_TABLES) {
 		view->focus = view->focus == TOP_SITES ? TOP_PROCESSES : TOP_SITES;
-	} else if (view->page == TOP_PAGE_STACK && stacks->rows->len) {
+	} else if (view->panel == TOP_PANEL_STACK && stacks->rows->len) {
 		stacks->cursor = (stacks->cursor + 1) % stacks->rows->len;
 		view->first_frame = 0;
 	}
@@ -139,7 +142,7 @@ static void open_row(struct top_view *view)
 {
 	const struct top_row *row = top_view_row(view, view->focus);
 
-	if (view->page != TOP_PAGE_TABLES || !row)
+	if (view->panel != TOP_PANEL_TABLES || !row)
 		return;
 	if (view->focus == TOP_PROCESSES) {
 		view->only_space = row->space;
@@ -147,7 +150,7 @@ static void open_row(struct top_view *view)
 		fill_list(view, TOP_SITES, false);
 	} else {
 		view->opened = *row;
-		view->page = TOP_PAGE_STACK;
+		view->panel = TOP_PANEL_STACK;
 		view->first_frame = 0;
 		fill_list(view, TOP_STACKS, false);
 	}
@@ -155,52 +158,39 @@ static void open_row(struct top_view *view)
 
 static void go_back(struct top_view *view)
 {
-	if (view->page == TOP_PAGE_TABLES) {
+	if (view->panel == TOP_PANEL_TABLES) {
 		view->only_space = 0;
 		fill_list(view, TOP_SITES, false);
 	}
-	view->page = TOP_PAGE_TABLES;
+	view->panel = TOP_PANEL_TABLES;
 }
 
-void top_view_act(struct top_view *view, enum top_action action)
+void top_view_press(struct top_view *view, int key)
 {
 	if (!view->snapshot)
 		return;
-	switch (action) {
-	case TOP_UP:
-	case TOP_DOWN:
-		move_cursor(view, action == TOP_UP ? -1 : 1);
-		break;
-	case TOP_PAGE_UP:
-	case TOP_PAGE_DOWN:
-		move_cursor(view, action == TOP_PAGE_UP ? -PAGE_ROWS : PAGE_ROWS);
-		break;
-	case TOP_NEXT:
+	if (key == KEY_UP || key == 'k')
+		move_cursor(view, -1);
+	else if (key == KEY_DOWN || key == 'j')
+		move_cursor(view, 1);
+	else if (key == KEY_PPAGE || key == KEY_NPAGE)
+		move_cursor(view, key == KEY_PPAGE ? -PAGE_ROWS : PAGE_ROWS);
+	else if (key == '\t')
 		go_to_next(view);
-		break;
-	case TOP_OPEN:
+	else if (key == '\n' || key == KEY_ENTER || key == KEY_RIGHT)
 		open_row(view);
-		break;
-	case TOP_BACK:
+	else if (key == KEY_ESCAPE || key == KEY_LEFT || key == KEY_BACKSPACE || key == KEY_DELETE)
 		go_back(view);
-		break;
-	case TOP_SORT_BY_NEXT:
+	else if (key == 's')
 		sort_by(view, (view->sort + 1) % TOP_FIGURE_COUNT);
-		break;
-	case TOP_SORT_BY_RATE:
+	else if (key == 'r')
 		sort_by(view, TOP_RATE);
-		break;
-	case TOP_SORT_BY_GROWTH:
+	else if (key == 'g')
 		sort_by(view, TOP_GROWTH);
-		break;
-	case TOP_SORT_BY_RESIDENT:
+	else if (key == 'm')
 		sort_by(view, TOP_RESIDENT);
-		break;
-	case TOP_PAUSE:
+	else if (key == ' ')
 		view->paused = !view->paused;
-		break;
-	case TOP_SHOW_OUTPUT:
-		view->page = view->page == TOP_PAGE_OUTPUT ? TOP_PAGE_TABLES : TOP_PAGE_OUTPUT;
-		break;
-	}
+	else if (key == 'o')
+		view->panel = view->panel == TOP_PANEL_OUTPUT ? TOP_PANEL_TABLES : TOP_PANEL_OUTPUT;
 }

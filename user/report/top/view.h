@@ -3,23 +3,7 @@
 
 #include "query/top.h"
 
-enum top_action {
-	TOP_UP,
-	TOP_DOWN,
-	TOP_PAGE_UP,
-	TOP_PAGE_DOWN,
-	TOP_NEXT, /* the other table, or the call site's next stack */
-	TOP_OPEN,
-	TOP_BACK,
-	TOP_SORT_BY_NEXT,
-	TOP_SORT_BY_RATE,
-	TOP_SORT_BY_GROWTH,
-	TOP_SORT_BY_RESIDENT,
-	TOP_PAUSE,
-	TOP_SHOW_OUTPUT,
-};
-
-enum top_page { TOP_PAGE_TABLES, TOP_PAGE_STACK, TOP_PAGE_OUTPUT };
+enum top_panel { TOP_PANEL_TABLES, TOP_PANEL_STACK, TOP_PANEL_OUTPUT };
 enum top_list { TOP_PROCESSES, TOP_SITES, TOP_STACKS, TOP_LIST_COUNT };
 
 struct top_rows {
@@ -30,8 +14,8 @@ struct top_rows {
 typedef struct top_view {
 	const struct trace *trace;
 	struct top_snapshot *snapshot; /* NULL at first */
-	enum top_page page;
-	enum top_list focus; /* on the page of tables */
+	enum top_panel panel;
+	enum top_list focus; /* among the tables */
 	enum top_figure sort;
 	bool paused;
 	uint32_t only_space;   /* whose call sites are listed; 0 for all */
@@ -46,7 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TopView, top_view_destroy)
 
 /* Takes the snapshot over. A cursor stays on its row, unless that was the first. */
 void top_view_update(struct top_view *view, struct top_snapshot *snapshot);
-void top_view_act(struct top_view *view, enum top_action action);
+/* Takes a key as ncurses gives it. */
+void top_view_press(struct top_view *view, int key);
 
 /* The row under a list's cursor, or NULL if the list is empty. */
 const struct top_row *top_view_row(const struct top_view *view, enum top_list list);
