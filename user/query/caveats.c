@@ -4,28 +4,30 @@
 
 #include "text/units.h"
 
+#define ADD(caveats, ...) g_ptr_array_add(caveats, g_strdup_printf(__VA_ARGS__))
+
 static void add_losses(GPtrArray *caveats, const struct trace_summary *summary)
 {
 	double all = (double)summary->lost_events + (double)summary->received_events;
 	uint64_t events = summary->lost_events - summary->dropped_marks;
 
 	if (summary->dropped_marks)
-		g_ptr_array_add(caveats, g_strdup_printf("The recorder dropped %" PRIu64
-							 " marks, as the programs made more than a "
-							 "trace keeps. That changes no figure.",
-							 summary->dropped_marks));
+		ADD(caveats,
+		    "The recorder dropped %" PRIu64 " marks, as the programs made more than a "
+		    "trace keeps. That changes no figure.",
+		    summary->dropped_marks);
 	if (events)
-		g_ptr_array_add(caveats,
-				g_strdup_printf("The recorder lost %" PRIu64 " events (%.3g%%), so "
-						"some pages lack their owner or their time. "
-						"Record with a larger --buffer.",
-						events, 100 * (double)events / all));
+		ADD(caveats,
+		    "The recorder lost %" PRIu64 " events (%.3g%%), so "
+		    "some pages lack their owner or their time. "
+		    "Record with a larger --buffer.",
+		    events, 100 * (double)events / all);
 	if (summary->lost_stacks)
-		g_ptr_array_add(caveats,
-				g_strdup_printf("The recorder lost %" PRIu64 " stacks; their bytes "
-						"are under [stack lost]. Record with a larger "
-						"--buffer.",
-						summary->lost_stacks));
+		ADD(caveats,
+		    "The recorder lost %" PRIu64 " stacks; their bytes "
+		    "are under [stack lost]. Record with a larger "
+		    "--buffer.",
+		    summary->lost_stacks);
 }
 
 GPtrArray *caveats_of(const struct trace *trace, const struct result *result)
@@ -35,20 +37,20 @@ GPtrArray *caveats_of(const struct trace *trace, const struct result *result)
 	struct short_text length = duration_text(summary->last.time);
 
 	if (summary->damage)
-		g_ptr_array_add(caveats, g_strdup_printf("The trace is damaged and incomplete: %s. "
-							 "Only its first %s could be read.",
-							 summary->damage, length.text));
+		ADD(caveats,
+		    "The trace is damaged and incomplete: %s. "
+		    "Only its first %s could be read.",
+		    summary->damage, length.text);
 	else if (!summary->complete)
-		g_ptr_array_add(
-			caveats,
-			g_strdup_printf("The trace is incomplete after %s: it is still being "
-					"written, its recorder died, or it was cut.",
-					length.text));
+		ADD(caveats,
+		    "The trace is incomplete after %s: it is still being "
+		    "written, its recorder died, or it was cut.",
+		    length.text);
 	add_losses(caveats, summary);
 	if (result && result->guessed_bytes)
-		g_ptr_array_add(caveats,
-				g_strdup_printf("%s left from unknown addresses, and was taken off "
-						"the largest owners to keep the total exact.",
-						size_text((int64_t)result->guessed_bytes).text));
+		ADD(caveats,
+		    "%s left from unknown addresses, and was taken off "
+		    "the largest owners to keep the total exact.",
+		    size_text((int64_t)result->guessed_bytes).text);
 	return caveats;
 }

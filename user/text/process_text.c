@@ -1,7 +1,8 @@
 #include "text/process_text.h"
 
-#include <string.h>
 #include <sys/wait.h>
+
+#include "text/call_text.h"
 
 char *target_describe(enum target_kind kind, const char *text)
 {
@@ -23,14 +24,11 @@ bool process_has_status(const struct trace_process *process)
 
 char *fate_text(const struct trace_process *process)
 {
-	const char *signal = sigabbrev_np(WTERMSIG(process->status));
-
 	if (process->oom_killed)
 		return g_strdup("OOM kill");
 	if (!process_has_status(process))
 		return g_strdup(process->exited ? "unknown" : "running");
 	if (WIFEXITED(process->status))
 		return g_strdup_printf("exit %d", WEXITSTATUS(process->status));
-	return signal ? g_strconcat("SIG", signal, NULL)
-		      : g_strdup_printf("signal %d", WTERMSIG(process->status));
+	return g_strdup(signal_text(WTERMSIG(process->status)).text);
 }

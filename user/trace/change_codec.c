@@ -25,13 +25,10 @@ struct detail {
 };
 
 #define MEMBER(name) (((struct change *)NULL)->name)
+#define IS_SIGNED(name) ((typeof(MEMBER(name)))-1 < 1)
 #define DETAIL(name)                                                                               \
 	{                                                                                          \
-		offsetof(struct change, name), sizeof(MEMBER(name)),                               \
-			_Generic(MEMBER(name), int32_t                                             \
-				 : true, int64_t                                                   \
-				 : true, default                                                   \
-				 : false)                                                          \
+		offsetof(struct change, name), sizeof(MEMBER(name)), IS_SIGNED(name)               \
 	}
 #define IDENTITY_DETAILS                                                                           \
 	DETAIL(identity.pid), DETAIL(identity.parent), DETAIL(identity.comm),                      \

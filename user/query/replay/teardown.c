@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "query/stacks/frames.h"
 #include "text/units.h"
 
 /* Between two lows, a teardown may take this part of what it has freed, up to a limit. */
@@ -167,23 +168,13 @@ static struct instant history_end(struct size_history *history, const struct tra
 	return history && history->is_falling && may_tear_down(last) ? history->start : last->last;
 }
 
-/* For each stack, whether it lies in a function that only a program on its way out calls. */
-static bool *find_exiting_stacks(const struct trace *trace)
+/* Only a program on its way out calls these. */
+static bool is_exit_function(const char *name)
 {
 	static const char *const names[] = {"exit", "__run_exit_handlers", "quick_exit",
 					    "Py_FinalizeEx", NULL};
-	bool *is_exiting = g_new0(bool, trace_stack_limit(trace));
 
-	for (uint32_t id = STACK_FIRST_FREE; id < trace_stack_limit(trace); id++) {
-		struct trace_stack node = trace_stack(trace, id);
-		struct trace_location location = trace_location(trace, node.location);
-
-		is_exiting[id] =
-			is_exiting[node.parent] ||
-			(node.location &&
-			 g_strv_contains(names, location.lines[location.line_count - 1].function));
-	}
-	return is_exiting;
+	return g_strv_contains(names, name);
 }
 
 static void follow_change(struct end_search *search, const struct change *change)
@@ -299,7 +290,7 @@ void teardown_observe(struct replay *replay, const struct selection *selection, 
 			      list_programs(replay_trace(replay), selection)};
 	*search = (struct end_search){
 		.replay = replay,
-		.is_exiting = find_exiting_stacks(replay_trace(replay)),
+		.is_exiting = stacks_inside(replay_trace(replay), is_exit_function),
 		.programs = g_hash_table_new_full(NULL, NULL, NULL, history_destroy),
 		.sum = history_create(),
 		.ends = ends,

@@ -10,25 +10,6 @@ enum {
 	MAPS_ITSELF = 1 << 3,
 };
 
-struct allocations {
-	const GPtrArray *blocks;
-	GHashTable *paths; /* from a path's hash */
-};
-
-struct allocations *allocations_create(const GPtrArray *blocks)
-{
-	struct allocations *allocations = g_new(struct allocations, 1);
-
-	*allocations = (struct allocations){blocks, id_table_create(NULL)};
-	return allocations;
-}
-
-void allocations_destroy(struct allocations *allocations)
-{
-	g_hash_table_destroy(allocations->paths);
-	g_free(allocations);
-}
-
 static const struct frame *frame_at(const GArray *frames, guint index)
 {
 	return &g_array_index(frames, struct frame, index);
@@ -70,20 +51,6 @@ static GArray *hash_paths(const GArray *frames, guint count)
 	return hashes;
 }
 
-static bool is_listed(const struct allocations *allocations, const GArray *frames, guint count)
-{
-	bool is_matched = false;
-
-	for (guint i = 0; i < allocations->blocks->len; i++) {
-		struct block *block = allocations->blocks->pdata[i];
-
-		if (!(is_matched && block->has_matched) &&
-		    block_matches_caller(block, frames, count))
-			is_matched = block->has_matched = true;
-	}
-	return is_matched;
-}
-
 static unsigned facts_of(const struct allocations *allocations, uint64_t path)
 {
 	return GPOINTER_TO_UINT(id_table_get(allocations->paths, path));
@@ -96,7 +63,9 @@ static void add_allocation(struct allocations *allocations, const GArray *frames
 	unsigned facts = UNLISTED | MAPS_ITSELF;
 
 	if (count < frames->len && is_allocator(frame_at(frames, count)->name))
-		facts = is_listed(allocations, frames, count) ? LISTED | LISTED_ITSELF : UNLISTED;
+		facts = blocks_match_caller(allocations->blocks, frames, count)
+				? LISTED | LISTED_ITSELF
+				: UNLISTED;
 	while (count--) {
 		uint64_t path = g_array_index(paths, uint64_t, count);
 
@@ -110,22 +79,15 @@ static void add_allocation(struct allocations *allocations, const GArray *frames
 
 void allocations_learn(struct allocations *allocations, const struct trace *trace)
 {
-	bool *is_inside = g_new0(bool, trace_stack_limit(trace));
+	g_autofree bool *is_inside = stacks_inside(trace, gives_memory);
 
 	for (uint32_t id = STACK_FIRST_FREE; id < trace_stack_limit(trace); id++) {
-		struct trace_stack node = trace_stack(trace, id);
-		struct trace_location location = trace_location(trace, node.location);
-		g_autoptr(GArray) frames = NULL;
+		if (is_inside[id] && !is_inside[trace_stack(trace, id).parent]) {
+			g_autoptr(GArray) frames = frames_of(trace, id, NULL);
 
-		is_inside[id] = is_inside[node.parent];
-		if (is_inside[id] || !node.location ||
-		    !gives_memory(location.lines[location.line_count - 1].function))
-			continue;
-		is_inside[id] = true;
-		frames = frames_of(trace, id, NULL);
-		add_allocation(allocations, frames);
+			add_allocation(allocations, frames);
+		}
 	}
-	g_free(is_inside);
 }
 
 /*
@@ -141,13 +103,13 @@ bool allocations_match(const struct allocations *allocations, const GArray *fram
 
 	if (count < frames->len)
 		return is_allocator(frame_at(frames, count)->name) &&
-		       is_listed(allocations, frames, count);
+		       blocks_match_caller(allocations->blocks, frames, count);
 	for (paths = hash_paths(frames, count); count; count--) {
 		unsigned facts = facts_of(allocations, g_array_index(paths, uint64_t, count - 1));
 		bool is_program = is_program_code(frame_at(frames, count - 1));
 
 		if (!is_in_helper && !(facts & MAPS_ITSELF) &&
-		    is_listed(allocations, frames, count))
+		    blocks_match_caller(allocations->blocks, frames, count))
 			return true;
 		if (facts & UNLISTED)
 			return false;

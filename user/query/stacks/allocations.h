@@ -4,13 +4,12 @@
  */
 #pragma once
 
-#include "query/stacks/block.h"
+#include "query/stacks/suppression.h"
 
-struct allocations;
-
-/* `blocks` holds struct block, and must outlive it. Each that matches gets `has_matched`. */
-struct allocations *allocations_create(const GPtrArray *blocks);
-void allocations_destroy(struct allocations *allocations);
+struct allocations {
+	GPtrArray *blocks; /* struct suppression. Each that matches gets `has_matched`. */
+	GHashTable *paths; /* an id table, from a path's hash */
+};
 
 /* Notes who allocates or maps memory in a trace. */
 void allocations_learn(struct allocations *allocations, const struct trace *trace);

@@ -30,7 +30,7 @@ static bool compile(const char *option, const char *pattern, GRegex **regex, GEr
 
 struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError **error)
 {
-	struct stack_filter *filter = g_new0(struct stack_filter, 1);
+	g_autoptr(StackFilter) filter = g_new0(struct stack_filter, 1);
 	bool is_good = compile("--focus", spec->focus, &filter->focus, error) &&
 		       compile("--ignore", spec->ignore, &filter->ignore, error);
 
@@ -39,10 +39,7 @@ struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError 
 	filter->stacks = id_table_create(NULL);
 	for (const char *const *path = spec->suppressions; is_good && path && *path; path++)
 		is_good = suppressions_load(filter->suppressions, *path, error);
-	if (is_good)
-		return filter;
-	stack_filter_destroy(filter);
-	return NULL;
+	return is_good ? g_steal_pointer(&filter) : NULL;
 }
 
 void stack_filter_destroy(struct stack_filter *filter)
@@ -71,9 +68,9 @@ struct block_counts stack_filter_count_blocks(const struct stack_filter *filter)
 /* Whether frames are missing. Under [exec] and [kernel], the program had none. */
 static bool lacks_frames(const struct trace *trace, uint32_t stack)
 {
-	while (stack >= STACK_FIRST_FREE && trace_stack(trace, stack).parent)
-		stack = trace_stack(trace, stack).parent;
-	return stack < STACK_FIRST_FREE && stack != STACK_EXEC && stack != STACK_KERNEL;
+	uint32_t root = stack_root(trace, stack);
+
+	return root < STACK_FIRST_FREE && root != STACK_EXEC && root != STACK_KERNEL;
 }
 
 static unsigned examine(const struct stack_filter *filter, const char *name)

@@ -45,13 +45,6 @@ static const char *const entry_functions[] = {"_start",
 					      "__clone3",
 					      NULL};
 
-static void add_label(GArray *frames, const char *name)
-{
-	struct frame frame = label_frame(name);
-
-	g_array_append_val(frames, frame);
-}
-
 /* Under `-X perf`, CPython has a piece of machine code stand for each Python function. */
 static enum frame_kind kind_of_code(const char *module, const char *function)
 {
@@ -67,7 +60,11 @@ static void add_frames(GArray *frames, const struct trace *trace, struct trace_s
 	const char *module = trace_module(trace, location.module).path;
 
 	if (!node.location) {
-		add_label(frames, node.label ? trace_string(trace, node.label) : "[unknown]");
+		g_array_append_vals(
+			frames,
+			(struct frame[]){label_frame(node.label ? trace_string(trace, node.label)
+								: "[unknown]")},
+			1);
 		return;
 	}
 	for (size_t i = 0; i < location.line_count; i++) {
@@ -91,7 +88,7 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 	struct frame *first, *last;
 
 	if (leaf)
-		add_label(frames, leaf);
+		g_array_append_vals(frames, (struct frame[]){label_frame(leaf)}, 1);
 	else if (!stack)
 		stack = STACK_UNATTRIBUTED;
 	while (stack) {
@@ -108,6 +105,27 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 		*last = other;
 	}
 	return frames;
+}
+
+uint32_t stack_root(const struct trace *trace, uint32_t stack)
+{
+	while (trace_stack(trace, stack).parent)
+		stack = trace_stack(trace, stack).parent;
+	return stack;
+}
+
+bool *stacks_inside(const struct trace *trace, bool (*test)(const char *function))
+{
+	bool *is_inside = g_new0(bool, trace_stack_limit(trace));
+
+	for (uint32_t id = STACK_FIRST_FREE; id < trace_stack_limit(trace); id++) {
+		struct trace_stack node = trace_stack(trace, id);
+		struct trace_location location = trace_location(trace, node.location);
+
+		is_inside[id] = is_inside[node.parent] ||
+				test(location.lines[location.line_count - 1].function);
+	}
+	return is_inside;
 }
 
 const char *base_name(const char *path)

@@ -33,6 +33,10 @@ static inline struct frame label_frame(const char *name)
  */
 GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf);
 
+uint32_t stack_root(const struct trace *trace, uint32_t stack);
+/* For each stack, whether it lies in a function that passes the test. The caller frees it. */
+bool *stacks_inside(const struct trace *trace, bool (*test)(const char *function));
+
 /*
  * The index of the program's own call site: the innermost frame outside libc, the loader,
  * allocators and language runtimes' libraries, or else the best that there is. Needs a frame.

@@ -4,22 +4,23 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "containers/id_table.h"
 #include "query/stacks/allocations.h"
 #include "text/error.h"
 
 #define BOM "\xef\xbb\xbf"
 
 struct suppressions {
-	GPtrArray *blocks; /* of struct block: those for leaks */
+	GPtrArray *blocks; /* of struct suppression: those for leaks */
 	unsigned skipped;
-	struct allocations *allocations;
+	struct allocations allocations;
 	bool knows_trace;
 };
 
 struct parser {
 	const char *name;
 	unsigned line, block_line;
-	struct block *block; /* NULL between blocks */
+	struct suppression *block; /* NULL between blocks */
 	unsigned header_lines;
 	bool is_for_leaks;
 };
@@ -28,8 +29,9 @@ struct suppressions *suppressions_create(void)
 {
 	struct suppressions *suppressions = g_new0(struct suppressions, 1);
 
-	suppressions->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)block_destroy);
-	suppressions->allocations = allocations_create(suppressions->blocks);
+	suppressions->blocks = g_ptr_array_new_with_free_func((GDestroyNotify)suppression_destroy);
+	suppressions->allocations =
+		(struct allocations){suppressions->blocks, id_table_create(NULL)};
 	return suppressions;
 }
 
@@ -37,7 +39,7 @@ void suppressions_destroy(struct suppressions *suppressions)
 {
 	if (!suppressions)
 		return;
-	allocations_destroy(suppressions->allocations);
+	g_hash_table_unref(suppressions->allocations.paths);
 	g_ptr_array_unref(suppressions->blocks);
 	g_free(suppressions);
 }
@@ -67,13 +69,13 @@ static bool take_header_line(struct parser *parser, const char *line)
 
 static void end_block(struct parser *parser, struct suppressions *suppressions)
 {
-	struct block *block = g_steal_pointer(&parser->block);
+	struct suppression *block = g_steal_pointer(&parser->block);
 
 	suppressions->skipped += !parser->is_for_leaks;
 	if (parser->is_for_leaks)
 		g_ptr_array_add(suppressions->blocks, block);
 	else
-		block_destroy(block);
+		suppression_destroy(block);
 }
 
 static bool parse_line(struct parser *parser, struct suppressions *suppressions, char *line,
@@ -86,7 +88,7 @@ static bool parse_line(struct parser *parser, struct suppressions *suppressions,
 			      "expected '{' on a line of its own, which starts a suppression.",
 			      error);
 	if (!parser->block) {
-		parser->block = block_create();
+		parser->block = suppression_create();
 		parser->block_line = parser->line;
 		parser->header_lines = 0;
 		parser->is_for_leaks = true;
@@ -97,7 +99,7 @@ static bool parse_line(struct parser *parser, struct suppressions *suppressions,
 				"this suppression has no frames. Add a line such as fun:NAME.",
 				error);
 		end_block(parser, suppressions);
-	} else if (!block_add_line(parser->block, line) && !take_header_line(parser, line)) {
+	} else if (!suppression_add_line(parser->block, line) && !take_header_line(parser, line)) {
 		return refuse(parser, parser->line,
 			      "expected fun:NAME, obj:PATH, src:FILE, '...' or '}'.", error);
 	}
@@ -127,60 +129,51 @@ bool suppressions_parse(struct suppressions *suppressions, const char *name, con
 	if (is_good && parser.block)
 		is_good = refuse(&parser, parser.block_line, "this suppression lacks its '}'.",
 				 error);
-	g_clear_pointer(&parser.block, block_destroy);
+	g_clear_pointer(&parser.block, suppression_destroy);
 	return is_good;
 }
 
 bool suppressions_load(struct suppressions *suppressions, const char *path, GError **error)
 {
-	char *text = g_malloc(SUPPRESSIONS_MAX_BYTES + 1);
+	g_autofree char *text = g_malloc(SUPPRESSIONS_MAX_BYTES + 1);
 	FILE *file = fopen(path, "re");
 	size_t length = file ? fread(text, 1, SUPPRESSIONS_MAX_BYTES + 1, file) : 0;
 	int failure = !file || ferror(file) ? errno : 0;
-	bool loaded = false;
 
 	if (file)
 		fclose(file);
 	if (failure)
-		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(failure),
-			    "cannot read the suppressions in %s: %s.", path, g_strerror(failure));
-	else if (length > SUPPRESSIONS_MAX_BYTES)
-		report_fail(error, "%s is larger than the %d MiB that a suppression file may have.",
-			    path, SUPPRESSIONS_MAX_BYTES >> 20);
-	else
-		loaded = suppressions_parse(suppressions, path, text, length, error);
-	g_free(text);
-	return loaded;
+		return report_fail(error, "cannot read the suppressions in %s: %s.", path,
+				   g_strerror(failure));
+	if (length > SUPPRESSIONS_MAX_BYTES)
+		return report_fail(error,
+				   "%s is larger than the %d MiB that a suppression file may have.",
+				   path, SUPPRESSIONS_MAX_BYTES >> 20);
+	return suppressions_parse(suppressions, path, text, length, error);
 }
 
 void suppressions_learn(struct suppressions *suppressions, const struct trace *trace)
 {
 	for (guint i = 0; i < suppressions->blocks->len && !suppressions->knows_trace; i++) {
-		const struct block *block = suppressions->blocks->pdata[i];
+		const struct suppression *block = suppressions->blocks->pdata[i];
 
 		suppressions->knows_trace = block->allocator_frames;
 		if (suppressions->knows_trace)
-			allocations_learn(suppressions->allocations, trace);
+			allocations_learn(&suppressions->allocations, trace);
 	}
 }
 
 bool suppressions_match(struct suppressions *suppressions, const GArray *frames)
 {
-	bool is_matched = allocations_match(suppressions->allocations, frames);
+	bool is_matched = allocations_match(&suppressions->allocations, frames);
 
-	for (guint i = 0; i < suppressions->blocks->len; i++) {
-		struct block *block = suppressions->blocks->pdata[i];
-
-		if (!(is_matched && block->has_matched) && block_matches(block, frames))
-			is_matched = block->has_matched = true;
-	}
-	return is_matched;
+	return blocks_match(suppressions->blocks, frames) || is_matched;
 }
 
 bool suppressions_may_match_label(const struct suppressions *suppressions, const char *label)
 {
 	for (guint i = 0; i < suppressions->blocks->len; i++)
-		if (block_may_match_label(suppressions->blocks->pdata[i], label))
+		if (suppression_may_match_label(suppressions->blocks->pdata[i], label))
 			return true;
 	return false;
 }
@@ -191,6 +184,7 @@ struct block_counts suppressions_count(const struct suppressions *suppressions)
 				      .skipped = suppressions->skipped};
 
 	for (guint i = 0; i < suppressions->blocks->len; i++)
-		counts.unmatched += !((struct block *)suppressions->blocks->pdata[i])->has_matched;
+		counts.unmatched +=
+			!((struct suppression *)suppressions->blocks->pdata[i])->has_matched;
 	return counts;
 }

@@ -29,7 +29,7 @@ static bool has_grown(const struct result *result)
 	return result->rows->len && g_array_index(result->rows, struct row, 0).bytes > 0;
 }
 
-static void append_step(GString *out, const struct report *report, const struct findings *findings)
+void next_step_append(GString *out, const struct report *report, const struct findings *findings)
 {
 	const struct query *query = report->query;
 	enum metric metric = report->result->metric;
@@ -59,10 +59,5 @@ static void append_step(GString *out, const struct report *report, const struct 
 		begin(out, report, "to explore whole stacks over time in a browser");
 		append_option(out, "-o", "rssblame.html");
 	}
-}
-
-void next_step_append(GString *out, const struct report *report, const struct findings *findings)
-{
-	append_step(out, report, findings);
 	g_string_append_c(out, '\n');
 }

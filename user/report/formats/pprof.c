@@ -45,8 +45,8 @@ static const char *const column_names[COLUMN_COUNT] = {"inuse_space", "alloc_spa
 struct profile {
 	const struct trace *trace;
 	GString *message;
-	struct interner *strings, *functions, *locations, *modules;
-	GArray *module_limits; /* for each of `modules`, an address above all its locations */
+	struct interner *strings, *functions, *locations;
+	struct interner *modules; /* each with an address above all its locations */
 };
 
 static uint32_t string_index(struct profile *profile, const char *text)
@@ -81,8 +81,7 @@ static uint32_t mapping_id(struct profile *profile, const struct trace_location 
 	if (!code->module)
 		return 0;
 	index = interner_add(profile->modules, &code->module, NULL);
-	g_array_set_size(profile->module_limits, interner_count(profile->modules));
-	limit = &g_array_index(profile->module_limits, uint64_t, index);
+	limit = interner_value(profile->modules, index);
 	*limit = MAX(*limit, (code->address / PAGE_BYTES + 1) * PAGE_BYTES);
 	return 1 + index;
 }
@@ -177,7 +176,7 @@ static void put_mappings(struct profile *profile)
 
 		protobuf_put_integer(mapping, MAPPING_ID, 1 + i);
 		protobuf_put_integer(mapping, MAPPING_LIMIT,
-				     g_array_index(profile->module_limits, uint64_t, i));
+				     *(uint64_t *)interner_value(profile->modules, i));
 		protobuf_put_integer(mapping, MAPPING_FILENAME, string_index(profile, module.path));
 		protobuf_put_integer(mapping, MAPPING_BUILD_ID,
 				     string_index(profile, module.build_id));
@@ -225,8 +224,7 @@ static GString *encode(const struct report *report, const struct result *faulted
 		.strings = interner_create(0, 0),
 		.functions = interner_create(2 * sizeof(uint32_t), 0),
 		.locations = interner_create(2 * sizeof(uint32_t), 0),
-		.modules = interner_create(sizeof(uint32_t), 0),
-		.module_limits = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
+		.modules = interner_create(sizeof(uint32_t), sizeof(uint64_t)),
 	};
 
 	string_index(&profile, ""); /* must come first */
@@ -239,7 +237,6 @@ static GString *encode(const struct report *report, const struct result *faulted
 	interner_destroy(profile.functions);
 	interner_destroy(profile.locations);
 	interner_destroy(profile.modules);
-	g_array_unref(profile.module_limits);
 	return profile.message;
 }
 

@@ -245,13 +245,6 @@ static void append_ownerless(struct text_report *text, const GPtrArray *sites)
 	g_string_append(text->out, ".\n");
 }
 
-static bool is_truncated(const struct trace *trace, uint32_t stack)
-{
-	while (stack >= STACK_FIRST_FREE)
-		stack = trace_stack(trace, stack).parent;
-	return stack == STACK_TRUNCATED;
-}
-
 static void append_truncated(struct text_report *text)
 {
 	const struct result *result = text->report->result;
@@ -261,7 +254,8 @@ static void append_truncated(struct text_report *text)
 	for (guint i = 0; i < result->rows->len; i++) {
 		const struct row *row = &g_array_index(result->rows, struct row, i);
 
-		if (row->bytes > 0 && is_truncated(text->report->trace, row->stack))
+		if (row->bytes > 0 &&
+		    stack_root(text->report->trace, row->stack) == STACK_TRUNCATED)
 			truncated += row->bytes;
 	}
 	share = percent(truncated, gains_of(result));

@@ -1,4 +1,4 @@
-#include "query/stacks/block.h"
+#include "query/stacks/suppression.h"
 
 #include <string.h>
 
@@ -49,16 +49,16 @@ static void clear_pattern(void *entry)
 	g_clear_pointer(&pattern->glob, g_pattern_spec_free);
 }
 
-struct block *block_create(void)
+struct suppression *suppression_create(void)
 {
-	struct block *block = g_new0(struct block, 1);
+	struct suppression *block = g_new0(struct suppression, 1);
 
 	block->patterns = g_array_new(FALSE, FALSE, sizeof(struct pattern));
 	g_array_set_clear_func(block->patterns, clear_pattern);
 	return block;
 }
 
-void block_destroy(struct block *block)
+void suppression_destroy(struct suppression *block)
 {
 	g_array_unref(block->patterns);
 	g_free(block);
@@ -156,7 +156,7 @@ static bool parse_pattern(char *line, struct pattern *pattern)
 	return true;
 }
 
-bool block_add_line(struct block *block, char *line)
+bool suppression_add_line(struct suppression *block, char *line)
 {
 	struct pattern pattern;
 
@@ -237,20 +237,36 @@ static bool match_from(const GArray *patterns, guint next, const GArray *frames,
 	return true;
 }
 
-bool block_matches(const struct block *block, const GArray *frames)
+static bool match_any(const GPtrArray *blocks, const GArray *frames, guint count, bool as_caller)
 {
-	return match_from(block->patterns, 0, frames, frames->len, true);
+	bool is_matched = false;
+
+	for (guint i = 0; i < blocks->len; i++) {
+		struct suppression *block = blocks->pdata[i];
+		guint first = as_caller ? block->allocator_frames : 0;
+
+		if ((is_matched && block->has_matched) ||
+		    (as_caller && (!first || first == block->patterns->len)))
+			continue;
+		if (match_from(block->patterns, first, frames, count, !as_caller))
+			is_matched = block->has_matched = true;
+	}
+	return is_matched;
 }
 
-bool block_matches_caller(const struct block *block, const GArray *frames, guint count)
+bool blocks_match(const GPtrArray *blocks, const GArray *frames)
 {
-	return block->allocator_frames && block->allocator_frames < block->patterns->len &&
-	       match_from(block->patterns, block->allocator_frames, frames, count, false);
+	return match_any(blocks, frames, frames->len, false);
 }
 
-bool block_may_match_label(const struct block *block, const char *label)
+bool blocks_match_caller(const GPtrArray *blocks, const GArray *frames, guint count)
 {
-	struct frame frame = {.name = label, .file = "", .module = ""};
+	return match_any(blocks, frames, count, true);
+}
+
+bool suppression_may_match_label(const struct suppression *block, const char *label)
+{
+	struct frame frame = label_frame(label);
 
 	for (guint i = 0; i < block->patterns->len; i++) {
 		const struct pattern *pattern = &g_array_index(block->patterns, struct pattern, i);
