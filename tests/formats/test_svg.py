@@ -8,7 +8,7 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.remote.webelement import WebElement
 
 from browser import BrowserTest
-from harness import MIB, STORY_PEAK, report, report_file, trace
+from harness import MIB, STORY_PEAK, folded, report, report_file, trace
 
 
 def frames_in(picture: bytes) -> dict[str, tuple[int, str]]:
@@ -54,7 +54,7 @@ class Script(BrowserTest):
         self.frame("worker").click()
         self.assertIn(f"50.00%, {STORY_PEAK // 2} bytes", self.text("#details"))
         self.assertEqual(self.frame("worker").rect["width"], self.frame("all").rect["width"])
-        self.assertFalse(self.frame("app").is_displayed())
+        self.assertNotIn("app", self.texts("#frames text"))
         self.find("#reset").click()
         self.assertTrue(self.frame("app").is_displayed())
 
@@ -64,6 +64,40 @@ class Script(BrowserTest):
         self.assertEqual(self.text("#matched"), "61.5% matched")
         self.press(Keys.ESCAPE)
         self.assertEqual(self.texts(".found"), [])
+
+    def matched(self, search: str) -> str:
+        self.press(Keys.ESCAPE, "/", search)
+        return self.text("#matched")
+
+    def test_search_counts_frames_too_thin_to_draw(self) -> None:
+        """The stacks end in frames of one page each, which no picture has room for."""
+        stacks = folded(trace("wide"))
+        pages = sum(size for stack, size in stacks.items() if "Request4" in "".join(stack))
+        self.open(report_file(trace("wide"), "svg"))
+        self.assertEqual(self.matched("Request4"), f"{100 * pages / stacks.total():.1f}% matched")
+
+    def test_search_agrees_with_the_html(self) -> None:
+        for name, search, *options in [("wide", "t49"),
+                                       ("disorder", "f_[bc]", "--by", "map"),
+                                       ("disorder", "f_[bc]|second", "--from", "@lap"),
+                                       ("disorder", "named", "--by", "region", "--at", "@lap")]:
+            with self.subTest(search):
+                self.open(report_file(trace(name), "html", *options), f"#search={search}")
+                [share] = re.findall(r"matched \((.*)\)", self.text("#found"))
+                self.open(report_file(trace(name), "svg", *options))
+                self.assertEqual(self.matched(search), f"{share} matched")
+                self.assertNotIn(share, ["0.0%", "100.0%"])
+
+    def test_zoom_reveals_thin_frames(self) -> None:
+        self.open(report_file(trace("wide"), "svg"))
+        self.assertIn("too thin to draw", self.text("#thinned"))
+        for depth in [3, 4, 5]:
+            self.find(f"#frames > [y='{19 * depth}'] rect").click()
+        pages = [title for title in self.texts("#frames title") if title.endswith(" 4096 bytes")]
+        self.assertEqual(len(pages), 200)
+        self.assertEqual(self.text("#thinned"), "")
+        self.assertGreater(self.find(":root").rect["height"],
+                           self.find("#frames > :last-child rect").rect["y"] + 19)
 
 
 if __name__ == "__main__":

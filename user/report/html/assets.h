@@ -3,7 +3,7 @@
 
 /* Each is one or more files, joined. */
 extern const char html_markup[], html_style[], html_modules[];
-extern const char flame_style[], flame_modules[];
+extern const char svg_controls[], svg_style[], svg_modules[];
 
 /*
  * Makes joined modules one script by dropping their imports. They then share a scope, so no two may

@@ -20,6 +20,18 @@ export function element(tag, className, ...children) {
 }
 
 /**
+ * @param {string} tag
+ * @param {Record<string, string | number>} attributes
+ * @param {Content[]} children
+ */
+export function svgElement(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const name in attributes) made.setAttribute(name, String(attributes[name]));
+  made.append(...children);
+  return made;
+}
+
+/**
  * @param {string} className
  * @param {string} label
  * @param {(event: MouseEvent) => void} onClick
@@ -74,7 +86,7 @@ export function pointerIn(target, event) {
 /**
  * Shows what `describe` says of the point under the pointer, if anything.
  * @param {HTMLElement} target
- * @param {(point: {x: number, y: number}) => Content[]} describe
+ * @param {(point: Point) => Content[]} describe
  */
 export function attachTooltip(target, describe) {
   const tooltip = byId("tooltip");

@@ -1,6 +1,6 @@
 /* The answer to a view's question: the sum of the entries that `rssblame report` would count. */
 import { PAGE_BYTES, report } from "./report.js";
-import { matcherOf } from "./search.js";
+import { searchStacks } from "./search.js";
 import { GROUPINGS, lastSnapshot, METRICS } from "./view.js";
 
 /** @typedef {import("./view.js").View} Question */
@@ -10,17 +10,17 @@ const firstEntry = new Float64Array(report.counts.length + 1);
 report.counts.entries.forEach((count, row) => (firstEntry[row + 1] = firstEntry[row] + count));
 
 /**
- * Keeps a function's last result for as long as its key stays the same.
+ * Keeps a function's last result for as long as some fields of the view stay the same.
  * @template Result
- * @param {(view: Question) => unknown[]} keyOf
+ * @param {(keyof Question)[]} fields
  * @param {(view: Question) => Result} compute
  * @returns {(view: Question) => Result}
  */
-export function remembered(keyOf, compute) {
+export function remembered(fields, compute) {
   /** @type {{key: string, result: Result} | null} */
   let last = null;
   return (view) => {
-    const key = JSON.stringify(keyOf(view));
+    const key = JSON.stringify(fields.map((field) => view[field]));
     if (!last || last.key !== key) last = { key, result: compute(view) };
     return last.result;
   };
@@ -55,18 +55,10 @@ export function visitEntries(view, visit) {
   }
 }
 
-/** @param {Question} view */
-const questionKey = ({ metric, by, kinds, process, at, from, to }) => [
-  metric,
-  by,
-  kinds,
-  process,
-  at,
-  from,
-  to,
-];
+/** @type {(keyof Question)[]} */
+const QUESTION = ["metric", "by", "kinds", "process", "at", "from", "to"];
 
-const sumsOf = remembered(questionKey, (view) => {
+const sumsOf = remembered(QUESTION, (view) => {
   const byNode = new Float64Array(report.nodes.length);
   visitEntries(view, (_, node, pages) => (byNode[node] += pages));
   return {
@@ -96,23 +88,8 @@ export function processFigures(view) {
   }));
 }
 
-const searchOf = remembered(
-  (view) => [...questionKey(view), view.search],
-  (view) => {
-    const matches = matcherOf(view.search);
-    const names = Uint8Array.from(report.names, (name) => Number(matches(name)));
-    const { parent, frame, length } = report.nodes;
-    const { byNode } = sumsOf(view);
-    /** Whether the stack that ends at a node has a matching frame. */
-    const stacks = new Uint8Array(length);
-    let [pages, gross] = [0, 0];
-    for (let node = 1; node < length; node++) {
-      stacks[node] = stacks[parent[node]] || names[report.frames.name[frame[node]]];
-      pages += stacks[node] * byNode[node];
-      gross += stacks[node] * Math.abs(byNode[node]);
-    }
-    return { names, stacks, bytes: pages * PAGE_BYTES, grossBytes: gross * PAGE_BYTES };
-  },
+const searchOf = remembered([...QUESTION, "search"], (view) =>
+  searchStacks(view.search, sumsOf(view).byNode),
 );
 
 /** @param {Question} view */

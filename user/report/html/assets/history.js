@@ -100,10 +100,8 @@ function kindLayers(view) {
 }
 
 /** The timeline's layers, the lowest first. */
-export const layersOf = remembered(
-  ({ layers, by, kinds, process }) => [layers, by, kinds, process],
-  (view) =>
-    (view.layers === "kind" ? kindLayers(view) : ownerLayers(view)).filter((layer) =>
-      layer.bytes.some(Boolean),
-    ),
+export const layersOf = remembered(["layers", "by", "kinds", "process"], (view) =>
+  (view.layers === "kind" ? kindLayers(view) : ownerLayers(view)).filter((layer) =>
+    layer.bytes.some(Boolean),
+  ),
 );

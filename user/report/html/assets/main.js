@@ -3,7 +3,7 @@ import { AddressSpace } from "./address_space.js";
 import { Controls } from "./controls.js";
 import { attachKeys, byId } from "./dom.js";
 import { figuresOf } from "./figures.js";
-import { FlameGraph } from "./flame_graph.js";
+import { FlamePanel } from "./flame_panel.js";
 import { renderHeader, renderSummary } from "./summary.js";
 import { ProcessTable, SiteTable } from "./tables.js";
 import { Timeline } from "./timeline.js";
@@ -28,7 +28,7 @@ class Viewer {
     this.pauseTimer = 0;
     this.timeline = new Timeline(this.view, update);
     /** What follows a drag on the timeline at once. The other parts wait for a pause. */
-    this.nearParts = [new Controls(this.view, update), this.timeline, new FlameGraph(update)];
+    this.nearParts = [new Controls(this.view, update), this.timeline, new FlamePanel(update)];
     this.allParts = [
       ...this.nearParts,
       new SiteTable(update),

@@ -60,13 +60,13 @@ const embedded = JSON.parse(byId("report").textContent || "");
 
 /**
  * Unpacks a table of integers: base64 of zigzag varints, row by row, each the difference from the
- * value above it.
+ * value above it. The SVG has only the tables of the flame graph; the others are then empty.
  * @template {string} Name
  * @param {string} table
  * @param {Name[]} names
  */
 function unpack(table, names) {
-  const bytes = atob(embedded.tables[table]);
+  const bytes = atob(embedded.tables[table] || "");
   let count = 0;
   for (let at = 0; at < bytes.length; at++) count += Number(bytes.charCodeAt(at) < 0x80);
   const length = count / names.length;

@@ -1,4 +1,4 @@
-/* A table that sorts by any column and shows its rows a page at a time. */
+/* A table that sorts by any column and shows more of its rows on request. */
 import { button, byId, element } from "./dom.js";
 import { formatCount, formatSize } from "./format.js";
 
@@ -48,35 +48,29 @@ export class SortableTable {
    */
   render(columns, rows, order, prepare) {
     const column = columns[Math.abs(order) - 1];
-    const key = column && column.key;
-    const sorted = key ? sortedBy(rows, key, Math.sign(order)) : rows;
-    const shown = sorted.slice(0, this.limit);
-    const focused = Array.from(this.table.querySelectorAll("button, tbody tr")).indexOf(
-      /** @type {Element} */ (document.activeElement),
-    );
+    const key = (column && column.key) || (() => 0);
+    const keyed = rows.map((row) => ({ row, value: key(row) }));
+    keyed.sort((a, b) => Math.sign(order) * (a.value < b.value ? -1 : Number(a.value > b.value)));
+    const shown = keyed.slice(0, this.limit).map(({ row }) => row);
+    const focusable = () => Array.from(this.table.querySelectorAll("button, tbody tr"));
+    const focused = focusable().findIndex((part) => part === document.activeElement);
     if (prepare) prepare(shown);
-    const more = button(
-      "quiet",
-      `Show more (${formatCount(rows.length - shown.length)} left)`,
-      () => {
-        this.limit *= 4;
-        this.render(columns, rows, order, prepare);
-      },
-    );
+    const left = formatCount(rows.length - shown.length);
+    const more = button("quiet", `Show more (${left} left)`, () => {
+      this.limit *= 4;
+      this.render(columns, rows, order, prepare);
+    });
+    const headings = columns.map((each, i) => this.heading(each, i + 1, order));
     const foot = element("td", "", rows.length ? more : "Nothing to show in this view.");
     foot.setAttribute("colspan", String(columns.length));
     this.table.replaceChildren(
-      element(
-        "thead",
-        "",
-        element("tr", "", ...columns.map((c, i) => this.heading(c, i + 1, order))),
-      ),
+      element("thead", "", element("tr", "", ...headings)),
       element("tbody", "", ...shown.map((row) => this.row(columns, row))),
     );
     if (!rows.length || shown.length < rows.length) {
       this.table.append(element("tfoot", "", element("tr", "", foot)));
     }
-    const successor = this.table.querySelectorAll("button, tbody tr")[focused];
+    const successor = focusable()[focused];
     if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
   }
 
@@ -100,27 +94,11 @@ export class SortableTable {
    * @param {Row} row
    */
   row(columns, row) {
-    const line = element(
-      "tr",
-      "",
-      ...columns.map((c) => element("td", c.className, ...c.cell(row))),
-    );
+    const cells = columns.map(({ className, cell }) => element("td", className, ...cell(row)));
+    const line = element("tr", "", ...cells);
     line.tabIndex = 0;
     line.addEventListener("click", () => this.onChoose(row));
     line.addEventListener("keydown", (event) => event.key === "Enter" && this.onChoose(row));
     return line;
   }
-}
-
-/**
- * @template Row
- * @param {Row[]} rows
- * @param {(row: Row) => number | string} key
- * @param {number} direction
- */
-function sortedBy(rows, key, direction) {
-  return rows
-    .map((row) => ({ row, value: key(row) }))
-    .sort((a, b) => direction * (a.value < b.value ? -1 : Number(a.value > b.value)))
-    .map(({ row }) => row);
 }

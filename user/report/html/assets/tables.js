@@ -1,5 +1,5 @@
 /* The tables of call sites and of processes. */
-import { byId, element } from "./dom.js";
+import { byId, element, svgElement } from "./dom.js";
 import { processFigures } from "./figures.js";
 import { baseName, formatCount, formatShare, formatTime, shortened } from "./format.js";
 import { historiesOf, layersOf } from "./history.js";
@@ -21,21 +21,14 @@ const SPARK = { width: 140, height: 18 };
  * @param {string} colour
  */
 function sparkline(history = new Float64Array(), axis, snapshots, colour) {
-  const namespace = "http://www.w3.org/2000/svg";
-  const chart = document.createElementNS(namespace, "svg");
-  const area = document.createElementNS(namespace, "polygon");
-  const line = document.createElementNS(namespace, "polyline");
   const peak = Math.max(1, ...snapshots.map((snapshot) => history[snapshot]));
   const yOf = (/** @type {number} */ bytes) =>
     SPARK.height - 1 - ((SPARK.height - 2) * bytes) / peak;
   const points = snapshots.map((at) => `${axis.xOf(at)},${yOf(history[at])}`).join(" ");
   const [left, right] = [snapshots[0], snapshots[snapshots.length - 1]].map((at) => axis.xOf(at));
-  line.setAttribute("points", points);
-  area.setAttribute("points", `${left},${SPARK.height} ${points} ${right},${SPARK.height}`);
-  chart.style.color = colour;
-  chart.classList.add("spark");
-  chart.append(area, line);
-  return chart;
+  const outline = `${left},${SPARK.height} ${points} ${right},${SPARK.height}`;
+  const shapes = [svgElement("polygon", { points: outline }), svgElement("polyline", { points })];
+  return svgElement("svg", { class: "spark", style: `color: ${colour}` }, ...shapes);
 }
 
 /**
