@@ -1,9 +1,6 @@
 #include "capture/errors.h"
 
-GQuark recorder_error_quark(void)
-{
-	return g_quark_from_static_string("rssblame-recorder-error");
-}
+G_DEFINE_QUARK(rssblame_recorder_error, recorder_error)
 
 bool recorder_fail(GError **error, const char *format, ...)
 {

@@ -10,20 +10,15 @@
 #include "text/escape.h"
 #include "text/units.h"
 
-G_GNUC_PRINTF(1, 0) static void print_message(const char *format, va_list arguments)
-{
-	g_autofree char *plain = plain_vprintf(format, arguments);
-
-	fprintf(stderr, "rssblame: %s\n", plain);
-}
-
 void cli_message(const char *format, ...)
 {
+	g_autofree char *plain = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
-	print_message(format, arguments);
+	plain = plain_vprintf(format, arguments);
 	va_end(arguments);
+	fprintf(stderr, "rssblame: %s\n", plain);
 }
 
 static const struct {
@@ -64,16 +59,6 @@ int cli_fail(const GError *error)
 {
 	cli_print_error(error);
 	return g_error_matches(error, REPORT_ERROR, REPORT_ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
-}
-
-void cli_usage_error(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	print_message(format, arguments);
-	va_end(arguments);
-	exit(EXIT_USAGE);
 }
 
 uint64_t cli_size(const char *option, const char *text)

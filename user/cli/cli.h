@@ -19,7 +19,7 @@ void cli_print_error(const GError *error);
 /* Prints the error, and returns the exit status for it. */
 int cli_fail(const GError *error);
 /* Prints the message, and exits with EXIT_USAGE. */
-G_NORETURN void cli_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
+#define cli_usage_error(...) (cli_message(__VA_ARGS__), exit(EXIT_USAGE))
 
 #define LIMIT_HINT_BYTES 128
 

@@ -28,8 +28,7 @@ void destination_clear(struct destination *dest);
 /* Whether a device is there, or a pipe or a descriptor in /proc that is root's or our own. */
 bool destination_is_stream(const struct destination *dest);
 int destination_open_stream(const struct destination *dest);
-/* Gives the destination's name to `file` in the same folder, and fails if something has that name.
- */
+/* Gives its name to `file` in the same folder, and fails if something has that name. */
 bool destination_take_free_name(const struct destination *dest, const char *file);
 
 /* Why the last call failed, for a message. */

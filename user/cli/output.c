@@ -73,7 +73,7 @@ static bool is_locked(int fd)
 }
 
 /* The rule: why the output may not replace this file, or NULL. `fd` may be -1. */
-static const char *objection(const struct output *output, const struct stat *file, int fd)
+static const char *reason_to_refuse(const struct output *output, const struct stat *file, int fd)
 {
 	bool is_trace = S_ISREG(file->st_mode) && file_is_trace(fd);
 
@@ -101,17 +101,15 @@ static const char *objection(const struct output *output, const struct stat *fil
 	return is_trace && is_locked(fd) ? "is still being recorded" : NULL;
 }
 
-static bool object(const struct output *output, const char *subject, const char *reason,
-		   GError **error)
+static bool allow_unless(const struct output *output, const char *subject, const char *reason,
+			 GError **error)
 {
 	g_autofree char *text = reason ? g_strconcat(subject, " ", reason, NULL) : NULL;
 
 	return !reason || refuse(output, text, error);
 }
 
-/* Judges what has the destination's name with `ending`. The caller closes `*held`, which locks a
- * trace.
- */
+/* Judges what has its name with `ending`. The caller closes `*held`, which locks a trace. */
 static bool may_replace(const struct output *output, const char *ending, int *held, GError **error)
 {
 	g_autofree char *name = g_strconcat(output->dest.name, ending, NULL);
@@ -122,7 +120,8 @@ static bool may_replace(const struct output *output, const char *ending, int *he
 		return errno == ENOENT || fail(output, error);
 	if (S_ISREG(file.st_mode))
 		*held = openat(output->dest.folder, name, OPEN_TO_JUDGE | O_NOFOLLOW);
-	return object(output, *ending ? name : "it", objection(output, &file, *held), error);
+	return allow_unless(output, *ending ? name : "it", reason_to_refuse(output, &file, *held),
+			    error);
 }
 
 /* `*earlier` is the trace that has the name now, locked, or -1. The caller closes it. */
@@ -198,13 +197,13 @@ static bool may_write_through(const struct output *output, int fd, GError **erro
 	if (fstat(fd, &file))
 		return fail(output, error);
 	readable = S_ISREG(file.st_mode) ? open(path, OPEN_TO_JUDGE) : -1;
-	reason = objection(output, &file, readable);
+	reason = reason_to_refuse(output, &file, readable);
 	close(readable);
 	if (output->is_trace && isatty(fd))
 		reason = "is a terminal, and a trace is not text";
 	else if (output->is_trace && !S_ISCHR(file.st_mode) && is_open_as(STDERR_FILENO, &file))
 		reason = "is standard error too, and messages would ruin the trace";
-	return object(output, "it", reason, error);
+	return allow_unless(output, "it", reason, error);
 }
 
 static int open_path(struct output *output, GError **error)

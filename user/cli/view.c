@@ -51,7 +51,8 @@ int view_run(const struct view_command *command, void *arguments, int argc, char
 	output = input_open_output(&input, NULL, NULL, &error);
 	if (!output || !input_open(&input, &error))
 		return cli_fail(error);
-	view.replay = replay = replay_create(input.trace, input.selection);
+	replay = replay_create(input.trace, input.selection);
+	view.replay = replay;
 	view.out = output_stream(output);
 	if (!command->show(&view, &error) || !output_commit(output, &error))
 		return cli_fail(error);

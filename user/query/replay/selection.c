@@ -195,21 +195,24 @@ static bool check_found(const struct selection *selection, const struct selectio
 struct selection *selection_create(const struct trace *trace, const struct selection_spec *spec,
 				   GError **error)
 {
-	g_autoptr(Selection) selection = g_new0(struct selection, 1);
+	struct selection *selection = g_new0(struct selection, 1);
 	g_autoptr(GHashTable) pids = NULL;
 	g_autofree char *cgroup = NULL;
 	struct criteria criteria;
 
 	selection->trace = trace;
 	if (!spec || !(spec->pids || spec->comm || spec->cgroup))
-		return g_steal_pointer(&selection);
+		return selection;
 	pids = spec->pids ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
-	if (pids && !parse_pids(pids, spec->pids, error))
-		return NULL;
 	cgroup = spec->cgroup ? cgroup_path(spec->cgroup) : NULL;
 	criteria = (struct criteria){pids, spec->comm, cgroup, choose_comm_test(trace, spec->comm)};
-	select_processes(selection, &criteria);
-	return check_found(selection, spec, &criteria, error) ? g_steal_pointer(&selection) : NULL;
+	if (!pids || parse_pids(pids, spec->pids, error)) {
+		select_processes(selection, &criteria);
+		if (check_found(selection, spec, &criteria, error))
+			return selection;
+	}
+	selection_destroy(selection);
+	return NULL;
 }
 
 void selection_destroy(struct selection *selection)

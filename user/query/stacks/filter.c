@@ -30,7 +30,7 @@ static bool compile(const char *option, const char *pattern, GRegex **regex, GEr
 
 struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError **error)
 {
-	g_autoptr(StackFilter) filter = g_new0(struct stack_filter, 1);
+	struct stack_filter *filter = g_new0(struct stack_filter, 1);
 	bool is_good = compile("--focus", spec->focus, &filter->focus, error) &&
 		       compile("--ignore", spec->ignore, &filter->ignore, error);
 
@@ -39,7 +39,9 @@ struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError 
 	filter->stacks = id_table_create(NULL);
 	for (const char *const *path = spec->suppressions; is_good && path && *path; path++)
 		is_good = suppressions_load(filter->suppressions, *path, error);
-	return is_good ? g_steal_pointer(&filter) : NULL;
+	if (!is_good)
+		g_clear_pointer(&filter, stack_filter_destroy);
+	return filter;
 }
 
 void stack_filter_destroy(struct stack_filter *filter)

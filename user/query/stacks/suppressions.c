@@ -135,9 +135,9 @@ bool suppressions_parse(struct suppressions *suppressions, const char *name, con
 
 bool suppressions_load(struct suppressions *suppressions, const char *path, GError **error)
 {
-	g_autofree char *text = g_malloc(SUPPRESSIONS_MAX_BYTES + 1);
+	g_autoptr(GString) text = g_string_sized_new(SUPPRESSIONS_MAX_BYTES + 1);
 	FILE *file = fopen(path, "re");
-	size_t length = file ? fread(text, 1, SUPPRESSIONS_MAX_BYTES + 1, file) : 0;
+	size_t length = file ? fread(text->str, 1, SUPPRESSIONS_MAX_BYTES + 1, file) : 0;
 	int failure = !file || ferror(file) ? errno : 0;
 
 	if (file)
@@ -149,7 +149,7 @@ bool suppressions_load(struct suppressions *suppressions, const char *path, GErr
 		return report_fail(error,
 				   "%s is larger than the %d MiB that a suppression file may have.",
 				   path, SUPPRESSIONS_MAX_BYTES >> 20);
-	return suppressions_parse(suppressions, path, text, length, error);
+	return suppressions_parse(suppressions, path, text->str, length, error);
 }
 
 void suppressions_learn(struct suppressions *suppressions, const struct trace *trace)

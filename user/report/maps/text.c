@@ -8,6 +8,7 @@
 #include "text/escape.h"
 #include "text/region_mode.h"
 
+#define DELETED " (deleted)"
 /* Under --owners. Longer text is cut. */
 enum { NAME_COLUMNS = 32, MAPPER_COLUMNS = 40 };
 
@@ -52,8 +53,6 @@ static void append_columns(GString *line, const struct trace *trace, const struc
 }
 
 /* pmap names whatever has a slash by its last part, and hides all other names but the stack's. */
-#define DELETED " (deleted)"
-
 static char *pmap_name(const struct trace *trace, const struct region *region)
 {
 	struct trace_file file = trace_file(trace, region->file);
