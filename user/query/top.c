@@ -20,7 +20,8 @@ struct top_model {
 	struct aggregator *aggregator;
 	struct call_sites *sites;
 	GHashTable *spaces; /* by id: an interner from struct group to struct stack_figures */
-	bool is_inheriting; /* what a child starts with is no growth */
+	bool is_ready;
+	bool is_baseline; /* the changes since the last update are no growth */
 };
 
 static void turn_ring(struct stack_figures *figures, uint64_t time)
@@ -43,14 +44,6 @@ static struct interner *stacks_of(struct top_model *model, uint32_t space)
 	return stacks;
 }
 
-/* A baseline that is taken late starts as unplaced pages, which go as their addresses are found. */
-static bool is_baseline(const struct blame *blame, int64_t bytes)
-{
-	if (blame->toucher == STACK_BEFORE_TRACING && !blame->region)
-		return true;
-	return bytes > 0 && blame->flags & PAGES_BASELINE;
-}
-
 static void add_difference(void *context, const struct space *space, const struct blame *blame,
 			   int64_t bytes)
 {
@@ -60,27 +53,33 @@ static void add_difference(void *context, const struct space *space, const struc
 	uint64_t time = replay_instant(model->replay).time;
 
 	figures->resident += bytes;
-	if (model->is_inheriting || !time || is_baseline(blame, bytes))
+	if (model->is_baseline)
 		return;
 	turn_ring(figures, time);
 	figures->gains[figures->second % BUCKETS] += bytes;
 	figures->growth += bytes;
 }
 
-/* An update ends the baseline, and each second. */
+/* An update ends each second, and each run of the baseline's changes, which may come late. */
 static void before_change(void *context, const struct change *change)
 {
 	struct top_model *model = context;
 	uint64_t time = replay_instant(model->replay).time;
+	bool is_baseline = !model->is_ready || change->stack == STACK_BEFORE_TRACING ||
+			   change->flags & PAGES_BASELINE;
 
-	if (time ? change->time / NS_PER_SECOND > time / NS_PER_SECOND : change->time)
+	if (is_baseline != model->is_baseline ||
+	    change->time / NS_PER_SECOND > time / NS_PER_SECOND)
 		aggregator_update(model->aggregator);
+	model->is_baseline = is_baseline;
+	model->is_ready |= change->type == CHANGE_READY;
 }
 
+/* What a child starts with is no growth either. */
 static void after_change(void *context, const struct change *change)
 {
 	struct top_model *model = context;
-	const struct space *space = change->type == CHANGE_PROCESS_START && change->time
+	const struct space *space = change->type == CHANGE_PROCESS_START && !model->is_baseline
 					    ? replay_space(model->replay, change->space)
 					    : NULL;
 
@@ -88,9 +87,9 @@ static void after_change(void *context, const struct change *change)
 		g_hash_table_remove(model->spaces, id_key(change->space));
 	if (!space || !space->identity || space->identity->process->id != change->process)
 		return;
-	model->is_inheriting = true;
+	model->is_baseline = true;
 	aggregator_update_space(model->aggregator, space);
-	model->is_inheriting = false;
+	model->is_baseline = false;
 }
 
 struct top_model *top_model_create(struct trace *trace, const struct selection *selection)
@@ -98,8 +97,8 @@ struct top_model *top_model_create(struct trace *trace, const struct selection *
 	struct top_model *model = g_new0(struct top_model, 1);
 
 	model->replay = replay_create(trace, selection);
-	model->aggregator = aggregator_create(model->replay, METRIC_RESIDENT, BLAME_FLAGS,
-					      add_difference, model);
+	model->aggregator =
+		aggregator_create(model->replay, METRIC_RESIDENT, 0, add_difference, model);
 	model->sites = call_sites_create(trace);
 	model->spaces = id_table_create((GDestroyNotify)interner_destroy);
 	replay_observe(model->replay,
