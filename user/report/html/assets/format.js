@@ -4,6 +4,14 @@ const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 const COUNTS = new Intl.NumberFormat("en-US");
 
 /**
+ * With one decimal. As in the text report's printf(), a tie goes to the even digit.
+ * @param {number} number
+ */
+function tenths(number) {
+  return (number % 1 === 0.25 ? number - 0.05 : number).toFixed(1);
+}
+
+/**
  * @param {number} bytes
  * @param {boolean} [signed] Puts a plus sign before growth.
  */
@@ -12,7 +20,7 @@ export function formatSize(bytes, signed = false) {
   let unit = 0;
   for (; size >= 1023.95 && unit < SIZE_UNITS.length - 1; unit++) size /= 1024;
   const sign = bytes < 0 ? "−" : signed && bytes > 0 ? "+" : "";
-  return `${sign}${size.toFixed(unit >= 2 ? 1 : 0)} ${SIZE_UNITS[unit]}`;
+  return `${sign}${unit >= 2 ? tenths(size) : size.toFixed(0)} ${SIZE_UNITS[unit]}`;
 }
 
 /** @param {number} count */
@@ -34,7 +42,7 @@ export function formatPlural(count, noun) {
  */
 export function formatShare(part, whole) {
   const percent = whole ? (100 * Math.abs(part)) / whole : 0;
-  return percent > 0 && percent < 0.1 ? "<0.1%" : `${percent.toFixed(1)}%`;
+  return percent > 0 && percent < 0.1 ? "<0.1%" : `${tenths(percent)}%`;
 }
 
 /** @param {number} nanoseconds */
