@@ -115,6 +115,7 @@ struct trace_event {
 	struct instant at;
 	const struct trace_identity *identity; /* of its process then; NULL for none or the shell */
 	struct change change;
+	bool is_tied; /* a mark, and the next change has the same time */
 };
 
 /* Of struct trace_process. */

@@ -138,7 +138,8 @@ static void add_capped(uint64_t *sum, uint64_t amount)
 static void add_event(struct trace *trace, const struct change *change)
 {
 	struct process_entry *entry = id_table_get(trace->by_id, change->process);
-	struct trace_event event = {trace->summary.last, entry ? entry->identity : NULL, *change};
+	struct trace_event event = {trace->summary.last, entry ? entry->identity : NULL, *change,
+				    false};
 
 	if (change->type == CHANGE_LOSS) {
 		add_capped(&trace->summary.lost_events, change->loss.events);
@@ -157,10 +158,20 @@ static void add_event(struct trace *trace, const struct change *change)
 			g_memdup2(&event, sizeof(event)));
 }
 
+static void note_tie(struct trace *trace, uint64_t time)
+{
+	const GPtrArray *marks = trace_events(trace, CHANGE_MARK);
+	struct trace_event *mark = marks->len ? marks->pdata[marks->len - 1] : NULL;
+
+	if (mark && mark->at.time == time)
+		mark->is_tied = true;
+}
+
 void tables_add(struct trace *trace, const struct change *change)
 {
 	struct trace_summary *summary = &trace->summary;
 
+	note_tie(trace, change->time);
 	trace->before = summary->last;
 	summary->last = (struct instant){summary->last.position + 1, change->time};
 	/* The process lived until now, however long ago the previous change was. */

@@ -8,6 +8,7 @@ struct moment {
 	struct instant at;
 	char *name; /* a TIME, unless it has a space and is no mark */
 	int process;
+	bool is_tied; /* a mark, for which its time would name a later instant */
 };
 
 const char *moment_name(enum time_kind kind)
@@ -42,7 +43,7 @@ static void add(struct snapshots *snapshots, struct instant at, const char *name
 			    1);
 	if (name)
 		g_array_append_vals(snapshots->moments,
-				    &(struct moment){at, plain_text(name), process}, 1);
+				    &(struct moment){at, plain_text(name), process, false}, 1);
 }
 
 static void add_oom(struct snapshots *snapshots, const struct report *report,
@@ -58,6 +59,16 @@ static void add_oom(struct snapshots *snapshots, const struct report *report,
 	add(snapshots, at, "oom", (int)process_list_index(processes, kill->identity->process));
 }
 
+/* With a process chosen, the command line can name another's mark only by its time. */
+static void add_tie(struct snapshots *snapshots, uint64_t time)
+{
+	struct snapshot snapshot = {instant_at_time(time), .process = ALL_PROCESSES};
+
+	g_array_append_val(snapshots->all, snapshot);
+	g_array_index(snapshots->moments, struct moment, snapshots->moments->len - 1).is_tied =
+		true;
+}
+
 static void add_marks(struct snapshots *snapshots, const struct report *report, unsigned most)
 {
 	g_autoptr(GArray) marks = time_marks(report->trace, report->selection);
@@ -71,6 +82,8 @@ static void add_marks(struct snapshots *snapshots, const struct report *report, 
 		    instant_compare(at, result->to))
 			continue;
 		add(snapshots, at, mark->reference, ALL_PROCESSES);
+		if (mark->event->is_tied)
+			add_tie(snapshots, at.time);
 		snapshots->marks++;
 	}
 }
@@ -171,6 +184,9 @@ void snapshots_write_moments(const struct snapshots *snapshots, struct json *jso
 		json_string(json, "name", moment->name);
 		json_int(json, "snapshot", snapshots_first_from(snapshots, moment->at));
 		json_int(json, "process", moment->process);
+		if (moment->is_tied)
+			json_int(json, "byTime",
+				 snapshots_first_from(snapshots, instant_at_time(moment->at.time)));
 		json_end_object(json);
 	}
 	json_end_array(json);

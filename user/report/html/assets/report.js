@@ -14,6 +14,7 @@ export const FRAME_INLINED = 4;
  * @property {string} name
  * @property {number} snapshot
  * @property {number} process Whose peak, end or oom it is; -1 for all together, and for a mark.
+ * @property {number} [byTime] The snapshot that a mark's time names, if that is a later one.
  *
  * @typedef {object} Metric See user/query/metrics.h.
  * @property {string} phrase

@@ -86,7 +86,9 @@ export function snapshotNamed(process, ...names) {
  * @param {View} view
  */
 export function momentsOf({ process, metric }) {
-  const moments = report.moments.filter((m) => m.name.startsWith("@") || m.process === process);
+  const moments = report.moments
+    .filter((m) => m.name.startsWith("@") || m.process === process)
+    .map((m) => (process >= 0 && m.byTime ? { ...m, snapshot: m.byTime } : m));
   return [
     ...moments.filter(({ name }) => !isTime(name) && name === METRICS[metric].last),
     ...moments.filter(({ name }) => isTime(name)),
