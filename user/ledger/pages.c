@@ -185,6 +185,10 @@ static void add_to_unplaced(struct ledger *ledger, struct space_state *space, st
 	struct holding *entry = g_tree_lookup(space->unplaced, &owner);
 
 	if (!entry) {
+		const struct holding *oldest = oldest_unplaced(space, owner);
+
+		/* One thread for all epochs, or their number would decide who is blamed. */
+		owner.tid = oldest ? oldest->owner.tid : owner.tid;
 		owner.flags = 0;
 		entry = g_memdup2(&(struct holding){.owner = owner}, sizeof(*entry));
 		g_tree_insert(space->unplaced, &entry->owner, entry);
