@@ -92,22 +92,6 @@ static void sum_spaces(struct sampler *sampler)
 	sampler->is_summed = true;
 }
 
-static void before_change(void *sampler, const struct change *change)
-{
-	count_range(sampler, change, -1);
-}
-
-static void after_change(void *context, const struct change *change)
-{
-	struct sampler *sampler = context;
-	const struct totals *totals = replay_totals(sampler->replay);
-
-	sampler->is_summed = false;
-	count_range(sampler, change, +1);
-	if (totals_rss(totals) > totals_rss(&sampler->current.peak))
-		sampler->current.peak = *totals;
-}
-
 static void take_sample(struct sampler *sampler, enum sample_cause cause, uint64_t time)
 {
 	struct timeline_sample *sample = &sampler->current;
@@ -123,15 +107,27 @@ static void take_sample(struct sampler *sampler, enum sample_cause cause, uint64
 	sample->peak = sample->totals;
 }
 
-static void at_step(void *context)
+static void take_steps_before(struct sampler *sampler, uint64_t time)
+{
+	for (; sampler->next_step < time; sampler->next_step += sampler->timeline.every)
+		take_sample(sampler, SAMPLE_STEP, sampler->next_step);
+}
+
+static void before_change(void *sampler, const struct change *change)
+{
+	take_steps_before(sampler, change->time);
+	count_range(sampler, change, -1);
+}
+
+static void after_change(void *context, const struct change *change)
 {
 	struct sampler *sampler = context;
+	const struct totals *totals = replay_totals(sampler->replay);
 
-	take_sample(sampler, SAMPLE_STEP, sampler->next_step);
-	sampler->next_step += sampler->timeline.every;
-	if (sampler->next_step < sampler->end)
-		replay_schedule(sampler->replay, instant_at_time(sampler->next_step), at_step,
-				sampler);
+	sampler->is_summed = false;
+	count_range(sampler, change, +1);
+	if (totals_rss(totals) > totals_rss(&sampler->current.peak))
+		sampler->current.peak = *totals;
 }
 
 static void at_mark(void *sampler)
@@ -144,13 +140,16 @@ static void at_kill(void *sampler)
 	take_sample(sampler, SAMPLE_OOM, replay_instant(((struct sampler *)sampler)->replay).time);
 }
 
-static void at_end(void *sampler)
+static void at_end(void *context)
 {
-	take_sample(sampler, SAMPLE_END, ((struct sampler *)sampler)->end);
+	struct sampler *sampler = context;
+
+	take_steps_before(sampler, sampler->end);
+	take_sample(sampler, SAMPLE_END, sampler->end);
 }
 
-static void schedule_samples(struct sampler *sampler, const struct selection *selection,
-			     struct instant end)
+static void schedule_events(struct sampler *sampler, const struct selection *selection,
+			    struct instant end)
 {
 	g_autoptr(GPtrArray) events = selection_events(selection, CHANGE_MARK);
 
@@ -163,9 +162,6 @@ static void schedule_samples(struct sampler *sampler, const struct selection *se
 					event->change.type == CHANGE_MARK ? at_mark : at_kill,
 					sampler);
 	}
-	if (sampler->next_step < end.time)
-		replay_schedule(sampler->replay, instant_at_time(sampler->next_step), at_step,
-				sampler);
 	replay_schedule(sampler->replay, end, at_end, sampler);
 }
 
@@ -201,6 +197,6 @@ const struct timeline *timeline_observe(struct replay *replay, const struct sele
 	replay_keep(replay, sampler->timeline.samples, (GDestroyNotify)g_array_unref);
 	replay_keep(replay, sampler->marks, (GDestroyNotify)g_array_unref);
 	replay_observe(replay, (struct observer){sampler, before_change, .after = after_change});
-	schedule_samples(sampler, selection, end);
+	schedule_events(sampler, selection, end);
 	return &sampler->timeline;
 }

@@ -6,6 +6,7 @@ struct program_pass {
 	const struct report *report;
 	struct per_program *options;
 	struct replay *replay;
+	GArray *checks;	       /* struct program_check */
 	uint32_t first_epoch;  /* of the window */
 	struct totals totals;  /* after the previous change */
 	int64_t shmem_of_call; /* dropped by the call that is still to come */
@@ -13,17 +14,22 @@ struct program_pass {
 
 /* One program at one instant. */
 struct program_check {
-	struct program_pass *pass;
 	const struct trace_identity *identity;
 	struct instant at;
 	uint32_t space; /* the one that was measured */
 	struct result *result;
 };
 
-static void check_destroy(void *check)
+static void clear_check(void *check)
 {
-	result_destroy(((struct program_check *)check)->result);
-	g_free(check);
+	g_clear_pointer(&((struct program_check *)check)->result, result_destroy);
+}
+
+static int earlier_first(const void *left, const void *right)
+{
+	const struct program_check *a = left, *b = right;
+
+	return (a->at.position > b->at.position) - (a->at.position < b->at.position);
 }
 
 /* NULL if the process has none, or only borrows it after vfork. */
@@ -39,7 +45,7 @@ static const struct space *space_of(const struct program_pass *pass,
 static void begin(struct program_pass *pass, struct program_check *check, const struct space *space,
 		  enum metric metric)
 {
-	result_destroy(check->result);
+	clear_check(check);
 	check->space = space->id;
 	check->result = result_create(pass->report->trace, pass->report->query, metric);
 	check->result->to = check->at;
@@ -65,10 +71,8 @@ static int64_t largest_figure(const struct program_pass *pass, const struct tota
 	return totals_rss(totals) + totals->swap + most_shmem_in_swap(&pass->options->swap);
 }
 
-static void measure(void *context)
+static void measure(struct program_pass *pass, struct program_check *check)
 {
-	struct program_check *check = context;
-	struct program_pass *pass = check->pass;
 	const struct space *space = space_of(pass, check);
 	enum metric metric = pass->report->result->metric;
 
@@ -80,27 +84,24 @@ static void measure(void *context)
 	blame(pass, check, space, false);
 	result_finish(check->result);
 	pass->options->visit(pass->options->context, check->identity, check->result);
-	g_clear_pointer(&check->result, result_destroy);
 }
 
 /* The replay is at the window's start. */
-static void schedule_check(struct program_pass *pass, const struct trace_identity *identity,
-			   struct instant at)
+static void add_check(struct program_pass *pass, const struct trace_identity *identity,
+		      struct instant at)
 {
-	struct program_check *check = g_new(struct program_check, 1);
-	const struct space *space;
+	struct program_check check = {identity, .at = at};
+	const struct space *space = space_of(pass, &check);
 
-	*check = (struct program_check){pass, identity, .at = at};
-	replay_schedule(pass->replay, at, measure, replay_keep(pass->replay, check, check_destroy));
-	space = space_of(pass, check);
 	if (space && pass->report->result->metric == METRIC_GROWTH) {
-		begin(pass, check, space, METRIC_GROWTH);
-		blame(pass, check, space, true);
+		begin(pass, &check, space, METRIC_GROWTH);
+		blame(pass, &check, space, true);
 	}
+	g_array_append_val(pass->checks, check);
 }
 
-static void schedule_program(struct program_pass *pass, const struct program_end *end,
-			     struct instant from)
+static void add_program(struct program_pass *pass, const struct program_end *end,
+			struct instant from)
 {
 	const struct trace_identity *identity = end->identity;
 
@@ -109,9 +110,9 @@ static void schedule_program(struct program_pass *pass, const struct program_end
 	    identity->first.time && identity->next)
 		return;
 	if (end->at.position >= from.position && end->at.position < identity->last.position)
-		schedule_check(pass, identity, end->at);
+		add_check(pass, identity, end->at);
 	if (identity->last.position >= from.position)
-		schedule_check(pass, identity, identity->last);
+		add_check(pass, identity, identity->last);
 }
 
 static void note_swap(struct program_pass *pass)
@@ -163,7 +164,8 @@ bool per_program_visit(const struct report *report, struct per_program *options,
 	struct instant from =
 		result->is_window ? result->from : trace_summary(report->trace)->start;
 	g_autoptr(Replay) replay = replay_create(report->trace, report->selection);
-	struct program_pass pass = {.report = report, .options = options, .replay = replay};
+	g_autoptr(GArray) checks = g_array_new(FALSE, FALSE, sizeof(struct program_check));
+	struct program_pass pass = {report, options, replay, .checks = checks};
 	const GArray *programs;
 
 	if (groupings[report->query->by].fields & BLAME_THREAD)
@@ -172,10 +174,20 @@ bool per_program_visit(const struct report *report, struct per_program *options,
 	    !replay_run_to(replay, from, error))
 		return false;
 	pass.first_epoch = ledger_next_epoch(replay_ledger(replay));
+	g_array_set_clear_func(checks, clear_check);
 	programs = report->instants->ends.programs;
 	for (guint i = 0; options->each_program && i < programs->len; i++)
-		schedule_program(&pass, &g_array_index(programs, struct program_end, i), from);
+		add_program(&pass, &g_array_index(programs, struct program_end, i), from);
+	g_array_sort(checks, earlier_first);
 	note_swap(&pass);
 	replay_observe(replay, (struct observer){&pass, .after = after_change});
-	return replay_run(replay, error) && replay_run_to(replay, result->to, error);
+	for (guint i = 0; i < checks->len; i++) {
+		struct program_check *check = &g_array_index(checks, struct program_check, i);
+
+		if (!replay_run_to(replay, check->at, error))
+			return false;
+		measure(&pass, check);
+		clear_check(check);
+	}
+	return replay_run_to(replay, result->to, error);
 }
