@@ -41,6 +41,10 @@ class Picture(unittest.TestCase):
         self.assertIn(b"200000 frames under 0.01% are not drawn", picture)
         self.assertEqual(frames_in(picture)["main"][0], 100_000 * 4096)
 
+    def test_no_run_of_text_is_too_long_for_libxml2(self) -> None:
+        picture = report(trace("wide_and_deep"), "svg")
+        self.assertLess(max(map(len, picture.split(b"<"))), 10_000_000)
+
 
 class Script(BrowserTest):
     def setUp(self) -> None:

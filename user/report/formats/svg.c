@@ -13,6 +13,8 @@
 /* In percent of the whole. A thinner frame is left to its parent; a narrow one shows no name. */
 #define THINNEST 0.01
 #define NARROW 2.0
+/* libxml2 refuses a run of text of over 10 MB, so comments cut the stacks into shorter ones. */
+#define LONGEST_RUN 1000000
 
 struct picture {
 	bool is_signed;
@@ -85,7 +87,9 @@ static void write_stacks(const struct report *report, FILE *out)
 	struct stack_set *set = stack_set_create(report->trace);
 	const GArray *rows = report->result->rows;
 	struct packed_table entries = {0};
-	struct json json = {.out = out};
+	g_autofree char *text = NULL;
+	size_t size;
+	struct json json = {.out = open_memstream(&text, &size)};
 	struct stack_tables *tables;
 
 	for (guint i = 0; i < rows->len; i++) {
@@ -107,6 +111,12 @@ static void write_stacks(const struct report *report, FILE *out)
 	json_end_object(&json);
 	stack_tables_destroy(tables);
 	stack_set_destroy(set);
+	fclose(json.out);
+	for (size_t i = 0; i < size; i++) {
+		if (i % LONGEST_RUN == 0 && g_ascii_isprint(text[i]))
+			fputs("<!---->", out);
+		fputc_unlocked(text[i], out);
+	}
 }
 
 static void write_line(FILE *out, const char *attributes, unsigned row, const char *text)

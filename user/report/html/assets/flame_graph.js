@@ -7,6 +7,8 @@ import { FRAME_LABEL, FRAME_OWN } from "./report.js";
 /** @typedef {{frame: FlameFrame, x: number, width: number}} Box In pixels. */
 
 export const ROW_HEIGHT = 19;
+/** A narrower frame has no room for its name. */
+export const READABLE_FRAME = 30;
 const THINNEST_FRAME = 0.5;
 
 /**

@@ -1,15 +1,11 @@
 /* The HTML's flame graph: a box that scrolls, with a cursor for the keyboard and a tooltip. */
 import { CallTree } from "./call_tree.js";
 import { attachKeys, attachTooltip, byId, element, pointerIn, svgElement } from "./dom.js";
-import { frameClass, frameShape, layOut, ROW_HEIGHT } from "./flame_graph.js";
+import { frameClass, frameShape, layOut, READABLE_FRAME, ROW_HEIGHT } from "./flame_graph.js";
 import { formatCount, formatPlural, formatShare, formatSize, shortened } from "./format.js";
 import { FRAME_INLINED, report, sourceOf } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 
-/** @typedef {import("./call_tree.js").Frame} PanelFrame */
-
-/** Rows that have only narrower frames than this are left to scrolling. */
-const READABLE_FRAME = 30;
 const FEWEST_ROWS = 10;
 const LETTER_WIDTH = 7.25;
 const LINES_IN_TOOLTIP = 4;
@@ -25,17 +21,15 @@ export class FlamePanel {
     this.figures = { signed: false, search: null };
     /** The frame that the keyboard is on. */
     this.cursor = this.tree.root;
-    /** @type {PanelFrame | undefined} */
+    /** @type {import("./call_tree.js").Frame | undefined} */
     this.hovered = undefined;
 
-    const zoomTo = (/** @type {PanelFrame} */ frame) => {
+    const zoomTo = (frame = this.layout.zoomed) => {
       const [, ...names] = frame.path().map(({ name }) => name);
       update({ zoom: names.join(".") });
     };
     this.scroller.addEventListener("scroll", () => this.draw());
-    this.picture.addEventListener("click", (event) =>
-      zoomTo(this.hover(pointerIn(this.picture, event)) || this.layout.zoomed),
-    );
+    this.picture.addEventListener("click", (e) => zoomTo(this.hover(pointerIn(this.picture, e))));
     this.picture.addEventListener("pointerleave", () => this.hover({ x: -1, y: -1 }));
     attachTooltip(this.picture, (point) => this.describe(this.hover(point)));
     attachKeys(this.scroller, {
@@ -131,7 +125,7 @@ export class FlamePanel {
     return [name, svgElement("text", { x: width - 5, y: 13, class: "size" }, size)];
   }
 
-  /** @param {PanelFrame | undefined} frame */
+  /** @param {import("./call_tree.js").Frame | undefined} frame */
   describe(frame) {
     if (!frame) return [];
     const { signed } = this.figures;

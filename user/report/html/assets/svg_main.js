@@ -1,12 +1,10 @@
 /* The SVG's controls. They redraw the picture that formats/svg.c wrote, from all of its stacks. */
 import { CallTree } from "./call_tree.js";
 import { attachKeys, byId, svgElement } from "./dom.js";
-import { frameClass, frameShape, layOut, ROW_HEIGHT } from "./flame_graph.js";
+import { frameClass, frameShape, layOut, READABLE_FRAME, ROW_HEIGHT } from "./flame_graph.js";
 import { formatShare, formatSize } from "./format.js";
 import { report, sourceOf } from "./report.js";
 import { searchStacks } from "./search.js";
-
-const NARROWEST_NAMED = 24;
 
 const byNode = new Float64Array(report.nodes.length);
 report.entries.node.forEach((node, row) => (byNode[node] += report.entries.pages[row]));
@@ -30,13 +28,13 @@ function zoomAndSearch(target = zoomed) {
   const height = Number(byId("frames").getAttribute("y")) + (layout.rows.length + 1) * ROW_HEIGHT;
   byId("frames").replaceChildren();
   for (const box of layout.rows.flat()) {
-    const className = frameClass(box.frame, zoomed, { signed, search });
+    const { frame } = box;
+    const className = frameClass(frame, zoomed, { signed, search });
     const shape = byId("frames").appendChild(frameShape(box, innerWidth, className));
-    shape.addEventListener("click", () => zoomAndSearch(box.frame));
-    shape.addEventListener("mouseover", () => (byId("details").textContent = titleOf(box.frame)));
-    shape.prepend(svgElement("title", {}, titleOf(box.frame)));
-    if (box.width < NARROWEST_NAMED) continue;
-    shape.append(svgElement("text", { x: 4, y: 13 }, box.frame.text));
+    shape.addEventListener("click", () => zoomAndSearch(frame));
+    shape.addEventListener("mouseover", () => (byId("details").textContent = titleOf(frame)));
+    shape.prepend(svgElement("title", {}, titleOf(frame)));
+    if (box.width >= READABLE_FRAME) shape.append(svgElement("text", { x: 4, y: 13 }, frame.text));
   }
   document.documentElement.setAttribute("height", String(height));
   byId("thinned").textContent = layout.note;
