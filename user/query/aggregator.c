@@ -180,8 +180,8 @@ static bool keeps_up(struct aggregator *aggregator, const struct space *space, b
 		return false;
 	/* Which owners lose the pages that left from unknown addresses depends on all the others.
 	 */
-	sums->is_stale = sums->visits > sums->allowance || sums->guessed ||
-			 (is_unplaced && (sums->had_deficit || space_has_deficit(space)));
+	sums->is_stale = sums->visits > sums->allowance || sums->had_deficit ||
+			 (is_unplaced && space_has_deficit(space));
 	if (sums->is_stale)
 		list_as_changed(aggregator, sums);
 	return !sums->is_stale;
