@@ -58,10 +58,14 @@ $(BUILD)/tests/live/workloads/32/%: tests/live/workloads/%.c $(WORKLOAD_SUPPORT)
 
 # Format tests: the tools that each format is for read reports on made-up traces. They need no root.
 FORMAT_SCRIPTS := $(wildcard tests/formats/test_*.py)
-FORMAT_PROGRAMS := $(BUILD)/rssblame $(BUILD)/tests/formats/make_trace
+FORMAT_PROGRAMS := $(BUILD)/rssblame $(addprefix $(BUILD)/tests/formats/,make_trace top_snapshots)
 
 $(BUILD)/tests/formats/make_trace: %: %.o $(filter $(addprefix $(BUILD)/user/,trace/% containers/%),$(OBJECTS))
 	$(CC) $^ $(LDLIBS) -o $@
+
+$(BUILD)/tests/formats/top_snapshots: %: %.o \
+		$(filter $(addprefix $(BUILD)/user/,query/% ledger/% text/% trace/% containers/%),$(OBJECTS))
+	$(CC) -Wl,--wrap=replay_run_to $^ $(LDLIBS) -o $@
 
 # With OTHER_CLANG, the program is built again with a tracer from that compiler. The verifier judges
 # what the compiler wrote, so each has to be loaded.

@@ -1,6 +1,7 @@
 /* Writes the made-up traces that the format tests read: `make_trace NAME > FILE`. */
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #define READ_WRITE (REGION_READ | REGION_WRITE)
 #define SLOT_PAGES 256
 #define SLOTS 6
+#define PICK(dice, array) (array)[g_rand_int_range(dice, 0, G_N_ELEMENTS(array))]
 
 static struct trace_writer *writer;
 static uint64_t now;
@@ -116,12 +118,17 @@ static struct process start(const struct process *parent, uint32_t pid, const ch
 	return process;
 }
 
-static void exec(struct process *process, const char *comm)
+static void enter_new_space(struct process *process, const char *comm)
 {
-	emit(process, (struct change){.type = CHANGE_SPACE_END});
 	*process = (struct process){process->id, ++last_space, process->pid, {false}};
 	emit(process, (struct change){.type = CHANGE_SPACE_START});
 	name_process(process, CHANGE_PROCESS_EXEC, 0, comm);
+}
+
+static void exec(struct process *process, const char *comm)
+{
+	emit(process, (struct change){.type = CHANGE_SPACE_END});
+	enter_new_space(process, comm);
 }
 
 static void leave(const struct process *process, int status)
@@ -242,6 +249,115 @@ static void disorder(void)
 	}
 }
 
+/* Few call sites, each with several callers and callees, and the stacks that have no call site. */
+static GArray *tangled_stacks(GRand *dice)
+{
+	static const uint32_t labels[] = {STACK_EXEC, STACK_LOST, STACK_UNATTRIBUTED};
+	const struct trace_line inlined[] = {{"push", "list.h", 7}, {"enqueue", "app.c", 50}};
+	GArray *stacks = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	uint32_t entry = call(STACK_NONE, "main", "app.c", 1);
+	uint32_t callers[] = {entry, call(entry, "serve", "app.c", 2),
+			      call(entry, "reload", "app.c", 3), STACK_TRUNCATED};
+	uint32_t sites[] = {location_of(&(struct trace_line){"parse", "app.c", 10}, 1),
+			    location_of(&(struct trace_line){"parse", "app.c", 20}, 1),
+			    location_of(&(struct trace_line){"parse", "other.c", 10}, 1),
+			    location_of(&(struct trace_line){"stripped", "", 0}, 1),
+			    location_of(inlined, 2),
+			    trace_write_location(writer, module, 0xbeef)};
+	uint32_t actor = trace_write_stack(
+		writer, &(struct trace_stack){STACK_KERNEL, 0, text("[kswapd0]")});
+
+	module = trace_write_module(writer, &(struct trace_module){"/lib/libc.so.6", "c0ffee02"});
+	for (unsigned i = 0; i < 24; i++) {
+		uint32_t stack = below(PICK(dice, callers), sites[i % G_N_ELEMENTS(sites)]);
+
+		if (g_rand_boolean(dice))
+			stack = call(stack, i % 4 ? "__memset_avx2" : "malloc", "", 0);
+		g_array_append_val(stacks, stack);
+	}
+	return g_array_append_val(g_array_append_vals(stacks, labels, G_N_ELEMENTS(labels)), actor);
+}
+
+static struct process attach(GRand *dice, uint32_t pid, const char *comm)
+{
+	struct process process = start(NULL, pid, comm);
+	uint32_t file = trace_write_file(writer, &(struct trace_file){"/data/index", 8, 1, 9});
+
+	for (uint64_t slot = 0; slot < SLOTS - 1; slot++) {
+		map(&process, STACK_BEFORE_TRACING, slot * 2 * SLOT_PAGES, SLOT_PAGES,
+		    slot % KIND_COUNT == KIND_FILE ? file : 0);
+		emit_range(&process,
+			   (struct change){CHANGE_FILL, slot % KIND_COUNT, .flags = PAGES_BASELINE},
+			   STACK_BEFORE_TRACING, slot * 2 * SLOT_PAGES,
+			   g_rand_int_range(dice, 1, SLOT_PAGES));
+		process.mapped[slot] = true;
+	}
+	return process;
+}
+
+/* The child works in its parent's space, and then execs. */
+static struct process borrow_space(GRand *dice, struct process *parent, uint32_t pid,
+				   uint32_t stack)
+{
+	struct process child = *parent;
+
+	child.id = ++last_process;
+	child.pid = pid;
+	name_process(&child, CHANGE_PROCESS_START, parent->id, "spawning");
+	for (unsigned i = 0; i < 8; i++, now += MILLISECOND)
+		change_slot(dice, &child, stack);
+	memcpy(parent->mapped, child.mapped, sizeof(child.mapped));
+	enter_new_space(&child, "spawned");
+	return child;
+}
+
+/* As disorder, but attached, with more of what befalls a process, and with ties in time. */
+static void tangle(uint32_t seed)
+{
+	static const char *const names[] = {"alpha", "beta", "gamma", "delta"};
+	g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
+	g_autoptr(GArray) stacks = tangled_stacks(dice);
+	struct process processes[6] = {attach(dice, 100, "alpha")};
+	unsigned alive = 2, pid = 102;
+
+	processes[1] = attach(dice, 101, "beta");
+	trace_write_change(writer, &(struct change){.type = CHANGE_READY});
+	for (unsigned step = 0; step < 1200; step++) {
+		struct process *process = &processes[g_rand_int_range(dice, 0, alive)];
+		uint32_t stack =
+			g_array_index(stacks, uint32_t, g_rand_int_range(dice, 0, stacks->len));
+		unsigned choice = g_rand_int_range(dice, 0, 400);
+		bool has_room = alive < G_N_ELEMENTS(processes);
+
+		if (choice < 3 && has_room) {
+			processes[alive++] = start(process, pid++, PICK(dice, names));
+			now++; /* so that a TIME can name the child's first instant */
+		} else if (choice < 4 && has_room) {
+			processes[alive++] = borrow_space(dice, process, pid++, stack);
+		} else if (choice == 4) {
+			exec(process, PICK(dice, names));
+		} else if (choice >= 5 && choice < 8 && alive > 2) {
+			leave(process, 0);
+			*process = processes[--alive];
+		} else if (choice >= 8 && choice < 20) {
+			name_process(process, CHANGE_PROCESS_RENAME, 0, PICK(dice, names));
+		} else if (choice >= 20 && choice < 23) {
+			emit(process, (struct change){CHANGE_MARK, .mark = {text("lap")}});
+		} else if (choice >= 23 && choice < 27) {
+			emit_range(
+				process,
+				(struct change){CHANGE_ALTER,
+						.region = {0, REGION_READ, 0,
+							   choice % 2 ? text("[anon:named]") : 0}},
+				stack, 100, 600);
+		} else {
+			change_slot(dice, process, stack);
+		}
+		if (g_rand_boolean(dice))
+			now += g_rand_int_range(dice, 1, 8 * MILLISECOND);
+	}
+}
+
 /* Each name starts with a word that the tests look for. */
 static void hostile(void)
 {
@@ -341,14 +457,19 @@ int main(int argc, char **argv)
 	const char *name = argc == 2 ? argv[1] : "";
 	const char *command =
 		strcmp(name, "hostile") ? "./app --serve" : "</title><b>&\"\033[1m\xff";
+	uint32_t seed =
+		g_str_has_prefix(name, "tangle-") ? strtoul(strchr(name, '-') + 1, NULL, 10) : 0;
 	g_autoptr(GError) error = NULL;
 
 	writer = trace_writer_create(STDOUT_FILENO,
 				     &(struct trace_header){TARGET_COMMAND, command, "6.1.0",
 							    "0.1.0", 1700000000000 * MILLISECOND});
 	module = trace_write_module(writer, &(struct trace_module){"/opt/app", "c0ffee01"});
-	trace_write_change(writer, &(struct change){.type = CHANGE_READY});
-	if (!strcmp(name, "story"))
+	if (!seed)
+		trace_write_change(writer, &(struct change){.type = CHANGE_READY});
+	if (seed)
+		tangle(seed);
+	else if (!strcmp(name, "story"))
 		story();
 	else if (!strcmp(name, "disorder"))
 		disorder();

@@ -1,0 +1,244 @@
+"""Text, the HTML page and `top` give the figures that JSON gives, for random questions."""
+import functools
+import json
+import random
+import re
+import shlex
+import unittest
+from collections import Counter
+from pathlib import Path
+from typing import Iterator
+
+from browser import BrowserTest
+from harness import BUILD, STORED, TOOL, report, report_file, run, summed, trace
+
+METRICS = ["resident", "growth", "retained", "faulted", "released", "copied", "virtual"]
+GROUPINGS = ["touch", "map", "region", "thread", "process"]
+SEEDS = range(1, 6)
+RECORDINGS = ["threads", "fork", "attach", "crash", "loss"]
+TOP_INSTANTS = 8
+
+TEXT_TOTAL = re.compile(r": ([-+]?[\d.]+ \w+)\s+\(anon ")
+TEXT_ROW = re.compile(r"^ *([-+]?[\d.]+ \w+) +([\d.]+%)?  (\S.*?)(?: via .*| from .*)?$", re.M)
+
+# Goes through many views in one call, which spares the browser painting each.
+READ_VIEWS = """
+const rows = (id) => {
+  for (let more; (more = document.querySelector(`#${id} tfoot button`)); ) more.click();
+  const titles = Array.from(document.querySelectorAll(`#${id} th`), (cell) => cell.textContent);
+  return Array.from(document.querySelectorAll(`#${id} tbody tr`), ({ cells }) => ({
+    ...Object.fromEntries(titles.map((title, i) => [title, cells[i].textContent])),
+    name: cells[0].parentNode.querySelector(".wide code").title,
+    bytes: Number(cells[0].querySelector("data").value),
+    size: cells[0].textContent,
+  }));
+};
+return arguments[0].map((view) => {
+  history.replaceState(null, "", `#${new URLSearchParams(view)}`);
+  dispatchEvent(new Event("hashchange"));
+  const total = document.querySelector("#answer data");
+  return [document.querySelector("#command").textContent, Number(total.value), total.textContent,
+          rows("sites"), rows("processes")];
+});
+"""
+
+
+class Answer:
+    """A JSON report, added up here by the rules in docs/report.md."""
+
+    def __init__(self, path: Path, *options: str) -> None:
+        self.json = json.loads(report(path, "json", *options))
+        self.total: int = self.json["total_bytes"]
+        self.sites = nonzero(summed((self.site_of(stack), stack["bytes"])
+                                    for stack in self.json["stacks"]))
+
+    def site_of(self, stack: dict) -> str:
+        frame = stack["frames"][stack["call_site"]]
+        name = frame["name"]
+        if self.json["by"] == "process":
+            name = f"{stack['comm']} {name}"
+        elif stack["call_site"] and frame.keys() == {"name"}:
+            name = f"{stack['frames'][0]['name']} {name}"
+        line = f":{frame['line']}" if frame.get("line") else ""
+        return site_name(name, Path(frame.get("file", "")).name + line,
+                         Path(frame.get("module", "")).name)
+
+    def size(self, size: int) -> str:
+        amount, unit = float(size), 0
+        while abs(amount) >= 1023.95:
+            amount, unit = amount / 1024, unit + 1
+        sign = "+" if size > 0 and self.json["metric"] == "growth" else ""
+        return f"{sign}{amount:.{int(unit >= 2)}f} {['B', 'KiB', 'MiB', 'GiB'][unit]}"
+
+    def share(self, gains: int) -> float:
+        return 100 * gains / sum(max(size, 0) for size in self.sites.values()) if gains else 0
+
+    def by_pid(self) -> Iterator[tuple[str, int]]:
+        """Under `--by process`. A process has a row for each name that its programs had."""
+        return ((re.findall(r"\[pid (.*)\]$", site)[0], size) for site, size in self.sites.items())
+
+
+def nonzero(sizes: Counter[str]) -> dict[str, int]:
+    return {name: size for name, size in sizes.items() if size}
+
+
+def site_name(name: str, line: str, module: str = "") -> str:
+    source = line or ("" if name.startswith(f"{module}+0x") else module)
+    return f"{name} ({source})" if source else name
+
+
+def text_share(percent: float) -> str:
+    return f"{percent:.1f}%" if percent else ""
+
+
+def page_share(percent: float) -> str:
+    return "<0.1%" if 0 < percent < 0.1 else text_share(percent)
+
+
+def page_size(text: str) -> str:
+    return text.replace("\N{MINUS SIGN}", "-")
+
+
+def traces() -> Iterator[tuple[str, Path]]:
+    yield from ((f"tangle-{seed}", trace(f"tangle-{seed}")) for seed in SEEDS)
+    yield from ((name, STORED / f"{name}.rssb") for name in RECORDINGS)
+
+
+def read_json(*command: object) -> dict:
+    return json.loads(run(TOOL, *command, "--format", "json"))
+
+
+def nanoseconds(seconds: float) -> int:
+    return round(seconds * 1e9)
+
+
+@functools.cache
+def events_of(path: Path) -> list[dict]:
+    return read_json("history", path)["events"]
+
+
+def vfork_children(path: Path) -> set[str]:
+    """They start without memory of their own. The page does not show them their parent's."""
+    starts = [event for event in events_of(path) if event["type"] == "start"]
+    return {event["process"] for event in starts[1:]
+            if event["time"] and not event["rss_change_bytes"]}
+
+
+class Reports(BrowserTest):
+    maxDiff = None
+
+    def assert_text_agrees(self, answer: Answer, path: Path, *options: str) -> None:
+        text = report(path, "text", *options, "--top", "100000").decode()
+        table = text.partition(" SHARE  ")[2].partition("\n\n")[0]
+        self.assertEqual(TEXT_TOTAL.findall(text)[0], answer.size(answer.total), "text")
+        self.assertCountEqual(
+            [(name, size, share) for size, share, name in TEXT_ROW.findall(table)],
+            [(name, answer.size(size), text_share(answer.share(max(size, 0))))
+             for name, size in answer.sites.items()], "text")
+
+    def assert_sites_agree(self, answer: Answer, rows: list[dict]) -> None:
+        self.assertCountEqual(
+            [(site_name(row["name"], row.get("Line", ""), row.get("Module", "")), row["bytes"],
+              page_size(row["size"]), row["Share"]) for row in rows],
+            [(name, size, answer.size(size), page_share(answer.share(max(size, 0))))
+             for name, size in answer.sites.items()], "the page's call sites")
+
+    def assert_processes_agree(self, answer: Answer, rows: list[dict]) -> None:
+        sizes = summed(answer.by_pid())
+        gains = summed((pid, max(size, 0)) for pid, size in answer.by_pid())
+        self.assertCountEqual(
+            [(row["PID"], row["bytes"], page_size(row["size"]), row["Share"])
+             for row in rows if row["bytes"] or row["Share"]],
+            [(pid, size, answer.size(size), page_share(answer.share(gains[pid])))
+             for pid, size in sizes.items() if size or gains[pid]], "the page's processes")
+
+    def random_views(self, dice: random.Random, count: int,
+                     unchosen: set[str]) -> Iterator[dict[str, object]]:
+        """Half of the instants have names. The page moves one that it cannot show to an earlier."""
+        embedded = json.loads(self.text("#report"))
+        processes = [index for index, process in enumerate(embedded["processes"])
+                     if process["pid"] not in unchosen]
+        for _ in range(count):
+            process = dice.choice([-1, dice.choice(processes or [-1])])
+            own = [moment["snapshot"] for moment in embedded["moments"]
+                   if moment["process"] == process or moment["name"].startswith("@")]
+            first, last = sorted(dice.choice([dice.choice(own), dice.randint(0, max(own))])
+                                 for _ in range(2))
+            yield {"metric": dice.choice(METRICS), "by": dice.choice(GROUPINGS),
+                   "kinds": dice.choice([7, 7, dice.randint(1, 6)]), "process": process,
+                   "at": last, "from": first, "to": last}
+
+    def ask(self, dice: random.Random, count: int, path: Path, *selection: str) -> set[int]:
+        """Returns the totals that came up."""
+        self.open(report_file(path, "html", *selection))
+        views = list(self.random_views(dice, count, vfork_children(path)))
+        readings = self.browser.execute_script(READ_VIEWS, views)
+        for view, (command, total, size, sites, processes) in zip(views, readings, strict=True):
+            options = shlex.split(command)[3:]
+            with self.subTest(options=shlex.join(options)):
+                answer = Answer(path, *options)
+                self.assertEqual((answer.json["metric"], answer.json["by"]),
+                                 (view["metric"], view["by"]))
+                self.assert_text_agrees(answer, path, *options)
+                self.assertEqual((total, page_size(size)),
+                                 (answer.total, answer.size(answer.total)), "the page's total")
+                self.assert_sites_agree(answer, sites)
+                # With one process chosen, this table still has all, which no one command gives.
+                if view["process"] == -1:
+                    answer = Answer(path, *options, "--by", "process")
+                    self.assert_text_agrees(answer, path, *options, "--by", "process")
+                    self.assert_processes_agree(answer, processes)
+        return {total for _, total, *_ in readings}
+
+    def test_text_and_page_equal_json(self) -> None:
+        for name, path in traces():
+            dice = random.Random(name)
+            process = dice.choice(read_json("info", path)["processes"])
+            with self.subTest(trace=name):
+                self.assertGreater(len(self.ask(dice, 24, path)), 5)
+                self.ask(dice, 3, path, "--pid", process["process"])
+                self.ask(dice, 3, path, "--comm", process["comm"])
+
+
+class Top(unittest.TestCase):
+    maxDiff = None
+
+    def growth(self, path: Path, pid: str, time: int) -> Answer:
+        """Since `start` or the fork, or since the exec, which began with nothing."""
+        begun = [event for event in events_of(path) if event["type"] in ("start", "exec")
+                 and event["process"] == pid and 0 < nanoseconds(event["time"]) <= time]
+        if begun and begun[-1]["type"] == "exec":
+            return Answer(path, "--pid", pid, "--at", f"{time}ns")
+        first = f"{nanoseconds(begun[-1]['time'])}ns" if begun else "start"
+        return Answer(path, "--pid", pid, "--from", first, "--to", f"{time}ns")
+
+    def assert_agrees(self, path: Path, time: int, rows: list[list[str]]) -> None:
+        at = ("--at", f"{time}ns")
+        processes = {pid: (int(held), int(grown)) for pid, held, grown, name, _ in rows if not name}
+        self.assertEqual({pid: held for pid, (held, _) in processes.items() if held},
+                         dict(Answer(path, *at, "--by", "process").by_pid()))
+        for pid, figures in processes.items():
+            answers = [Answer(path, *at, "--pid", pid), self.growth(path, pid, time)]
+            for column, answer in enumerate(answers):
+                message = f"PID {pid}, {['resident', 'growth'][column]}"
+                self.assertEqual(figures[column], answer.total, message)
+                self.assertCountEqual(
+                    [(site_name(name, source), int(sizes[column]))
+                     for owner, *sizes, name, source in rows
+                     if owner == pid and name and int(sizes[column])],
+                    answer.sites.items(), message)
+
+    def test_top_equals_json(self) -> None:
+        for name, path in traces():
+            events = random.Random(name).sample(events_of(path), TOP_INSTANTS)
+            times = sorted({nanoseconds(event["time"]) for event in events})
+            output = run(BUILD / "tests/formats/top_snapshots", path, *times).decode()
+            rows = [line.split("\t") for line in output.splitlines()]
+            self.assertGreater(len({grown for _, _, _, grown, *_ in rows}), 10, name)
+            for time in times:
+                with self.subTest(f"{name} at {time}ns"):
+                    self.assert_agrees(path, time, [row[1:] for row in rows if int(row[0]) == time])
+
+
+if __name__ == "__main__":
+    unittest.main()
