@@ -116,6 +116,28 @@ TEST(the_differences_add_up_to_a_new_count_at_every_update)
 	}
 }
 
+TEST(a_deficit_comes_off_pages_of_its_kind_that_arrive_later)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_autoptr(Interner) sums = interner_create(sizeof(struct sum_key), sizeof(int64_t));
+	g_autoptr(Trace) trace = NULL;
+	g_autoptr(Selection) selection = NULL;
+	g_autoptr(Replay) replay = NULL;
+	struct aggregator *aggregator;
+
+	BUILD(builder, CHANGE_UNPLACED, .stack = STACK_KERNEL, .amount.pages = -2);
+	build_fill(builder, "main", 100, 5);
+	trace = builder_open(builder);
+	selection = selection_create(trace, NULL, NULL);
+	replay = replay_create(trace, selection);
+	aggregator = aggregator_create(replay, METRIC_RESIDENT, ALL_FIELDS, add, sums);
+	while (replay_step(replay, NULL)) {
+		aggregator_update(aggregator);
+		assert_equals_a_new_count(replay, METRIC_RESIDENT, sums);
+	}
+	assert_int_equal(aggregator_guessed_bytes(aggregator), 2 * PAGE_BYTES);
+}
+
 struct note {
 	struct replay *replay;
 	GString *log;
@@ -164,6 +186,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_differences_add_up_to_a_new_count_at_every_update),
+		cmocka_unit_test(a_deficit_comes_off_pages_of_its_kind_that_arrive_later),
 		cmocka_unit_test(scheduled_calls_come_in_the_order_of_their_instants),
 	};
 
