@@ -14,20 +14,20 @@
 static const uint64_t bases[] = {0, (UINT64_C(1) << 42) - 4500 * PAGE_BYTES,
 				 -(PAGES + 1) * PAGE_BYTES};
 
-struct range {
+struct page_span {
 	unsigned first, count;
 };
 
-static struct range random_range(GRand *random)
+static struct page_span random_range(GRand *random)
 {
 	static const int longest[] = {1, 1, 4, 70, 300, PAGES};
 	int count = g_rand_int_range(random, 1, longest[g_rand_int_range(random, 0, 6)] + 1);
 
-	return (struct range){g_rand_int_range(random, 0, PAGES - count + 1), count};
+	return (struct page_span){g_rand_int_range(random, 0, PAGES - count + 1), count};
 }
 
 static void check_pages(const struct page_map *map, const uint32_t *model, uint64_t base,
-			struct range range)
+			struct page_span range)
 {
 	uint64_t end = base + (range.first + range.count) * PAGE_BYTES;
 	struct page_run run = {.end = base + range.first * PAGE_BYTES};
@@ -46,7 +46,7 @@ static void check_pages(const struct page_map *map, const uint32_t *model, uint6
 static void change_pages(GRand *random, struct page_map *map, uint32_t *model, uint64_t base)
 {
 	static const uint32_t tags[] = {0, 0, 1, 1, 1, 2, UINT32_MAX};
-	struct range range = random_range(random);
+	struct page_span range = random_range(random);
 	unsigned to = g_rand_int_range(random, 0, PAGES - range.count + 1);
 	uint64_t start = base + range.first * PAGE_BYTES, end = start + range.count * PAGE_BYTES;
 	uint32_t tag = tags[g_rand_int_range(random, 0, G_N_ELEMENTS(tags))];
@@ -88,7 +88,7 @@ TEST(pages_follow_the_model)
 			check_pages(maps[next], models[next], base, random_range(random));
 		}
 		for (unsigned i = 0; i < CLONES; i++) {
-			check_pages(maps[i], models[i], base, (struct range){0, PAGES});
+			check_pages(maps[i], models[i], base, (struct page_span){0, PAGES});
 			page_map_destroy(maps[i]);
 		}
 		assert_int_equal(page_map_bytes(empty), 0);
@@ -136,7 +136,7 @@ TEST(a_mixed_gibibyte_takes_about_a_mebibyte)
 /* The model holds a region for each page, with `end` 0 where nothing is mapped. */
 static void change_regions(GRand *random, struct region_map *map, struct region *model)
 {
-	struct range range = random_range(random);
+	struct page_span range = random_range(random);
 	struct region region = {
 		.start = range.first * PAGE_BYTES,
 		.end = (range.first + range.count) * PAGE_BYTES,
@@ -200,6 +200,31 @@ TEST(regions_follow_the_model)
 	region_map_destroy(map);
 }
 
+static unsigned count_regions(const struct region_map *map)
+{
+	unsigned count = 0;
+
+	for (const struct region *at = region_map_next(map, 0); at;
+	     at = region_map_next(map, at->end))
+		count++;
+	return count;
+}
+
+TEST(a_clone_keeps_its_regions)
+{
+	struct region_map *parent = region_map_create(), *child;
+
+	region_map_put(parent, &(struct region){.end = 4 * PAGE_BYTES});
+	child = region_map_clone(parent);
+	assert_non_null(region_map_find(child, PAGE_BYTES));
+	region_map_remove(parent, PAGE_BYTES, 2 * PAGE_BYTES);
+	assert_null(region_map_find(parent, PAGE_BYTES));
+	region_map_destroy(parent);
+	assert_int_equal(region_map_find(child, PAGE_BYTES)->end, 4 * PAGE_BYTES);
+	assert_int_equal(region_map_bytes(child), 4 * PAGE_BYTES);
+	region_map_destroy(child);
+}
+
 TEST(one_mappers_neighbours_join)
 {
 	struct region_map *map = region_map_create();
@@ -210,9 +235,9 @@ TEST(one_mappers_neighbours_join)
 						     .time = i,
 						     .stack = i <= 60 ? 8 : 9});
 	region_map_alter(map, 5 * PAGE_BYTES, 9 * PAGE_BYTES, REGION_READ, 0);
-	assert_int_equal(region_map_count(map), 4);
+	assert_int_equal(count_regions(map), 4);
 	region_map_alter(map, 5 * PAGE_BYTES, 9 * PAGE_BYTES, 0, 0);
-	assert_int_equal(region_map_count(map), 2);
+	assert_int_equal(count_regions(map), 2);
 	assert_int_equal(region_map_next(map, 0)->end, 61 * PAGE_BYTES);
 	assert_int_equal(region_map_next(map, 61 * PAGE_BYTES)->time, 61);
 	region_map_destroy(map);
@@ -226,6 +251,7 @@ int main(void)
 		cmocka_unit_test(huge_ranges_take_little_memory),
 		cmocka_unit_test(a_mixed_gibibyte_takes_about_a_mebibyte),
 		cmocka_unit_test(regions_follow_the_model),
+		cmocka_unit_test(a_clone_keeps_its_regions),
 		cmocka_unit_test(one_mappers_neighbours_join),
 	};
 

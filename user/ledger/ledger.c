@@ -87,8 +87,8 @@ static void start_space(struct ledger *ledger)
 	space->pages = parent ? page_map_clone(parent->pages) : page_map_create();
 	space->owners = owner_table_create(parent ? parent->owners : NULL);
 	for (unsigned kind = 0; parent && kind < KIND_COUNT; kind++) {
-		space->space.totals.resident[kind] = space->placed[kind] = parent->placed[kind];
-		ledger->turnover += space->placed[kind];
+		space->space.totals.resident[kind] = space->in_pages[kind] = parent->in_pages[kind];
+		ledger->bytes_counted += space->in_pages[kind];
 	}
 	ledger->all_mapped += space->space.totals.mapped;
 	g_hash_table_insert(ledger->spaces, id_key(change->space), space);
@@ -141,7 +141,7 @@ static void change_swap(struct ledger *ledger, struct space_state *space)
 {
 	int64_t bytes = ledger->change->amount.pages * (int64_t)PAGE_BYTES;
 
-	ledger->turnover += ABS(bytes);
+	ledger->bytes_counted += ABS(bytes);
 	space->space.totals.swap += bytes;
 	if (space->space.identity)
 		ledger->totals.swap += bytes;
@@ -167,7 +167,7 @@ void ledger_apply(struct ledger *ledger, const struct change *change)
 
 bool ledger_is_overfull(const struct ledger *ledger)
 {
-	return ledger->turnover > MAX_SUM_OF_BYTES || ledger->all_mapped > MAX_SUM_OF_BYTES ||
+	return ledger->bytes_counted > MAX_SUM_OF_BYTES || ledger->all_mapped > MAX_SUM_OF_BYTES ||
 	       ledger->has_too_many_owners;
 }
 

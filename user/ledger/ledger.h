@@ -94,6 +94,17 @@ const struct totals *ledger_totals(const struct ledger *ledger);
 bool space_next_pages(const struct space *space, uint64_t start, uint64_t end,
 		      struct holding *holding);
 
+/* Neighbouring resident pages that are alike to the kernel, whoever owns them. */
+struct resident_run {
+	uint64_t start, end;
+	enum page_kind kind;
+	bool is_written;
+};
+
+/* Like space_next_pages(), in fewer and longer runs. */
+bool space_next_resident(const struct space *space, uint64_t start, uint64_t end,
+			 struct resident_run *run);
+
 typedef void holding_visitor(void *context, const struct space *space,
 			     const struct holding *holding);
 

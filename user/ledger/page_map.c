@@ -30,17 +30,22 @@ struct branch {
 	slot_t slots[FAN];
 };
 
+/* A leaf, or else a stretch of pages that all have one tag. */
+struct extent {
+	const struct page_map *map; /* NULL once it may be out of date */
+	uint64_t first, end;
+	slot_t slot;
+	bool is_exclusive; /* a leaf that no other map can reach */
+};
+
 /* What a map shares with its clones. */
-struct family {
+struct clone_group {
 	uint64_t maps, bytes;
-	/* The leaf that was used last, of those that only one map can reach. */
-	const struct page_map *recent_map;
-	struct leaf *recent_leaf;
-	uint64_t recent_index; /* its first page / FAN */
+	struct extent recent;
 };
 
 struct page_map {
-	struct family *family;
+	struct clone_group *group;
 	slot_t root;
 	unsigned level; /* of the root */
 };
@@ -89,15 +94,15 @@ static void retain(slot_t slot)
 		((struct node *)node_of(slot))->references++;
 }
 
-static void release(struct family *family, slot_t slot, unsigned level)
+static void release(struct clone_group *group, slot_t slot, unsigned level)
 {
 	struct node *node = node_of(slot);
 
 	if (!is_node(slot) || --node->references)
 		return;
 	for (uint64_t left = level ? node->present : 0; left; left &= left - 1)
-		release(family, ((struct branch *)node)->slots[__builtin_ctzll(left)], level - 1);
-	family->bytes -= node_size(level);
+		release(group, ((struct branch *)node)->slots[__builtin_ctzll(left)], level - 1);
+	group->bytes -= node_size(level);
 	g_free(node);
 }
 
@@ -119,23 +124,27 @@ static void fill_node(struct node *node, slot_t slot, unsigned level)
 			((struct leaf *)node)->tags[i] = slot >> 1;
 }
 
-/* Gives a node that only the caller holds, with the contents of `slot`, which it replaces. */
-static struct node *own_node(struct family *family, slot_t slot, unsigned level)
+static void replace_with_node(struct clone_group *group, slot_t *slot, unsigned level)
 {
-	struct node *old = node_of(slot), *node;
+	struct node *node = g_malloc(node_size(level));
 
-	if (is_node(slot) && old->references == 1)
-		return old;
-	node = g_malloc(node_size(level));
-	family->bytes += node_size(level);
-	if (is_node(slot)) {
-		copy_node(node, old, level);
-		old->references--;
+	group->bytes += node_size(level);
+	if (is_node(*slot)) {
+		copy_node(node, node_of(*slot), level);
+		((struct node *)node_of(*slot))->references--;
 	} else {
-		fill_node(node, slot, level);
+		fill_node(node, *slot, level);
 	}
 	node->references = 1;
-	return node;
+	*slot = (slot_t)node;
+}
+
+/* Makes a slot hold a node with the same pages, which nothing else holds. */
+static inline void *own_node(struct clone_group *group, slot_t *slot, unsigned level)
+{
+	if (!is_node(*slot) || ((struct node *)node_of(*slot))->references > 1)
+		replace_with_node(group, slot, level);
+	return node_of(*slot);
 }
 
 /* Returns whether the whole leaf has the tag now. */
@@ -175,86 +184,102 @@ static bool set_in_branch(const struct edit *edit, struct branch *branch, unsign
 /* `slot` covers the pages of a node at `level`, from `base` on. Returns its new value. */
 static slot_t set_in_slot(const struct edit *edit, slot_t slot, unsigned level, uint64_t base)
 {
-	struct family *family = edit->map->family;
+	struct clone_group *group = edit->map->group;
 	uint64_t end = base + entry_pages(level + 1);
 	uint64_t first = MAX(edit->first, base), count = MIN(edit->end, end) - first;
 	bool is_uniform = count == end - base || slot == uniform(edit->tag);
 
 	if (!is_uniform) {
-		slot = (slot_t)own_node(family, slot, level);
+		own_node(group, &slot, level);
 		is_uniform = level ? set_in_branch(edit, node_of(slot), level, base)
 				   : set_in_leaf(node_of(slot), first - base, count, edit->tag);
 	}
 	if (is_uniform) {
-		release(family, slot, level);
+		release(group, slot, level);
 		return uniform(edit->tag);
 	}
 	return slot;
 }
 
-/*
- * The slot of the leaf that holds a page, or the uniform slot above it. Afterwards the map is the
- * family's `recent_map` only if that is a leaf which it may change.
- */
-static slot_t descend(const struct page_map *map, uint64_t page)
+/* Finds the extent that holds a page. One of present pages need not reach far past `limit`. */
+static void descend(const struct page_map *map, uint64_t page, uint64_t limit)
 {
-	struct family *family = map->family;
-	slot_t slot = page < entry_pages(map->level + 1) ? map->root : 0;
-	bool is_shared = false;
+	const struct branch *branch = NULL;
+	slot_t slot = map->root;
+	unsigned level = map->level + 1, i = 0, next;
+	uint64_t base;
 
-	for (unsigned level = map->level; level && is_node(slot); level--) {
-		const struct branch *branch = node_of(slot);
-
-		is_shared |= branch->node.references > 1;
-		slot = branch->slots[entry_index(page, level)];
+	while (level > 1 && is_node(slot)) {
+		branch = node_of(slot);
+		i = entry_index(page, --level);
+		slot = branch->slots[i];
 	}
-	family->recent_leaf = node_of(slot);
-	family->recent_index = page / FAN;
-	is_shared = is_shared || !is_node(slot) || family->recent_leaf->node.references > 1;
-	family->recent_map = is_shared ? NULL : map;
-	return slot;
+	next = i + 1;
+	base = page & -entry_pages(level + 1);
+	if (branch && !slot)
+		next = branch->node.present >> i ? i + __builtin_ctzll(branch->node.present >> i)
+						 : FAN;
+	else if (branch)
+		while (next < FAN && branch->slots[next] == slot &&
+		       base + next * entry_pages(level) < limit)
+			next++;
+	map->group->recent = (struct extent){map, base + i * entry_pages(level),
+					     base + next * entry_pages(level), slot, false};
 }
 
-static inline slot_t find_leaf(const struct page_map *map, uint64_t page)
+/* `page` must be below the root. */
+static inline struct extent *find_extent(const struct page_map *map, uint64_t page, uint64_t limit)
 {
-	const struct family *family = map->family;
+	struct extent *recent = &map->group->recent;
 
-	if (family->recent_map == map && family->recent_index == page / FAN)
-		return (slot_t)family->recent_leaf;
-	return descend(map, page);
+	if (recent->map != map || page < recent->first || page >= recent->end)
+		descend(map, page, limit);
+	return recent;
 }
 
-static bool is_within_a_leaf(uint64_t first, uint64_t end)
+/* Gives the map a leaf of its own for a page, as the recent extent. */
+static void own_leaf(struct page_map *map, uint64_t page)
 {
-	return first / FAN == (end - 1) / FAN;
+	slot_t *slot = &map->root;
+
+	for (unsigned level = map->level; level; level--) {
+		struct branch *branch = own_node(map->group, slot, level);
+
+		branch->node.present |= UINT64_C(1) << entry_index(page, level);
+		slot = &branch->slots[entry_index(page, level)];
+	}
+	own_node(map->group, slot, 0);
+	map->group->recent =
+		(struct extent){map, page / FAN * FAN, (page / FAN + 1) * FAN, *slot, true};
 }
 
 static void grow_to_hold(struct page_map *map, uint64_t end)
 {
-	while (end > entry_pages(map->level + 1)) {
+	for (; end > entry_pages(map->level + 1); map->level++) {
+		slot_t below = map->root;
 		struct branch *branch;
 
-		map->level++;
-		if (!map->root)
+		map->group->recent.map = NULL;
+		if (!below)
 			continue;
-		branch = (struct branch *)own_node(map->family, 0, map->level);
-		branch->slots[0] = map->root;
+		map->root = 0;
+		branch = own_node(map->group, &map->root, map->level + 1);
+		branch->slots[0] = below;
 		branch->node.present = 1;
-		map->root = (slot_t)branch;
 	}
 }
 
 struct page_map *page_map_create(void)
 {
-	struct page_map empty = {.family = g_new0(struct family, 1)};
+	struct page_map empty = {.group = g_new0(struct clone_group, 1)};
 
 	return page_map_clone(&empty);
 }
 
 struct page_map *page_map_clone(const struct page_map *map)
 {
-	map->family->maps++;
-	map->family->recent_map = NULL;
+	map->group->maps++;
+	map->group->recent.map = NULL;
 	retain(map->root);
 	return g_memdup2(map, sizeof(*map));
 }
@@ -263,126 +288,82 @@ void page_map_destroy(struct page_map *map)
 {
 	if (!map)
 		return;
-	release(map->family, map->root, map->level);
-	map->family->recent_map = NULL;
-	if (!--map->family->maps)
-		g_free(map->family);
+	release(map->group, map->root, map->level);
+	map->group->recent.map = NULL;
+	if (!--map->group->maps)
+		g_free(map->group);
 	g_free(map);
 }
 
 uint64_t page_map_bytes(const struct page_map *map)
 {
-	return map->family->bytes;
+	return map->group->bytes;
 }
 
 uint32_t page_map_get(const struct page_map *map, uint64_t address)
 {
-	uint64_t page = address / PAGE_BYTES;
-	slot_t slot = find_leaf(map, page);
+	struct page_run run;
 
-	return is_node(slot) ? ((struct leaf *)node_of(slot))->tags[page % FAN] : slot >> 1;
+	return page_map_next(map, address, address + PAGE_BYTES, &run) ? run.tag : 0;
 }
 
 void page_map_set(struct page_map *map, uint64_t start, uint64_t end, uint32_t tag)
 {
 	struct edit edit = {map, start / PAGE_BYTES, end / PAGE_BYTES, tag};
+	struct extent *extent;
 
 	if (edit.first >= edit.end)
 		return;
-	if (is_within_a_leaf(edit.first, edit.end)) {
-		slot_t slot = find_leaf(map, edit.first);
-
+	grow_to_hold(map, edit.end);
+	extent = find_extent(map, edit.first, edit.end);
+	if (extent->slot == uniform(tag) && edit.end <= extent->end)
+		return;
+	if (edit.first % FAN + (edit.end - edit.first) <= FAN) {
+		if (!extent->is_exclusive)
+			own_leaf(map, edit.first);
 		/* A leaf that became uniform takes the long way too, which frees it. */
-		if (map->family->recent_map &&
-		    !set_in_leaf(node_of(slot), edit.first % FAN, edit.end - edit.first, tag))
+		if (!set_in_leaf(node_of(extent->slot), edit.first % FAN, edit.end - edit.first,
+				 tag))
 			return;
 	}
-	map->family->recent_map = NULL;
-	grow_to_hold(map, edit.end);
+	extent->map = NULL;
 	map->root = set_in_slot(&edit, map->root, map->level, 0);
 }
 
-/* In the functions below, `run` counts in pages, and holds the range to search on entry. */
-
-static inline bool next_in_leaf(const struct leaf *leaf, uint64_t base, struct page_run *run)
+/* Narrows the pages [*first, *end) of a leaf to their first run, and returns its tag or 0. */
+static inline uint32_t next_in_leaf(const struct leaf *leaf, uint64_t *first, uint64_t *end,
+				    uint32_t mask)
 {
-	unsigned first = run->start > base ? run->start - base : 0;
-	uint64_t ahead = leaf->node.present >> first;
-	unsigned end = MIN(run->end - base, FAN), i;
+	uint64_t ahead = leaf->node.present >> *first % FAN, page;
+	uint32_t tag;
 
-	if (!ahead)
-		return false;
-	first += __builtin_ctzll(ahead);
-	if (first >= end)
-		return false;
-	for (i = first + 1; i < end && leaf->tags[i] == leaf->tags[first];)
-		i++;
-	*run = (struct page_run){base + first, base + i, leaf->tags[first]};
-	return true;
+	if (!ahead || (*first += __builtin_ctzll(ahead)) >= *end)
+		return 0;
+	tag = leaf->tags[*first % FAN] & mask;
+	for (page = *first + 1; page < *end && (leaf->tags[page % FAN] & mask) == tag;)
+		page++;
+	*end = page;
+	return tag;
 }
 
-/* The run that starts in the uniform slot `first`, and goes on through its equals. */
-static bool run_of_slots(const struct branch *branch, unsigned first, unsigned level, uint64_t base,
-			 struct page_run *run)
+bool page_map_next_masked(const struct page_map *map, uint64_t start, uint64_t end, uint32_t mask,
+			  struct page_run *run)
 {
-	uint64_t step = entry_pages(level);
-	unsigned i = first + 1;
+	uint64_t limit = MIN(end / PAGE_BYTES, entry_pages(map->level + 1));
 
-	while (i < FAN && base + i * step < run->end && branch->slots[i] == branch->slots[first])
-		i++;
-	*run = (struct page_run){MAX(run->start, base + first * step),
-				 MIN(run->end, base + i * step), branch->slots[first] >> 1};
-	return true;
-}
+	for (uint64_t first = start / PAGE_BYTES, next; first < limit; first = next) {
+		const struct extent *extent = find_extent(map, first, limit);
+		uint32_t tag = extent->slot >> 1 & mask;
 
-static bool next_in_slot(slot_t slot, unsigned level, uint64_t base, struct page_run *run)
-{
-	const struct branch *branch = node_of(slot);
-	uint64_t step = entry_pages(level), left;
-
-	if (!is_node(slot)) {
-		run->tag = slot >> 1; /* the search lies within such a slot */
-		return slot;
-	}
-	if (!level)
-		return next_in_leaf(node_of(slot), base, run);
-	left = branch->node.present;
-	if (run->start > base)
-		left &= ALL_PRESENT << entry_index(run->start, level);
-	for (; left; left &= left - 1) {
-		unsigned i = __builtin_ctzll(left);
-
-		if (base + i * step >= run->end)
-			break;
-		if (!is_node(branch->slots[i]))
-			return run_of_slots(branch, i, level, base, run);
-		if (next_in_slot(branch->slots[i], level - 1, base + i * step, run))
+		next = MIN(extent->end, limit);
+		if (is_node(extent->slot))
+			tag = next_in_leaf(node_of(extent->slot), &first, &next, mask);
+		if (tag) {
+			*run = (struct page_run){first * PAGE_BYTES, next * PAGE_BYTES, tag};
 			return true;
+		}
 	}
 	return false;
-}
-
-static bool next_in_map(const struct page_map *map, struct page_run *run)
-{
-	/* A walk finds most runs in the leaf of the run before. */
-	slot_t slot = find_leaf(map, run->start);
-
-	if (is_node(slot) && next_in_leaf(node_of(slot), run->start / FAN * FAN, run))
-		return true;
-	if (is_within_a_leaf(run->start, run->end) && (!slot || is_node(slot)))
-		return false;
-	return next_in_slot(map->root, map->level, 0, run);
-}
-
-bool page_map_next(const struct page_map *map, uint64_t start, uint64_t end, struct page_run *run)
-{
-	struct page_run pages = {start / PAGE_BYTES, end / PAGE_BYTES, 0};
-
-	pages.end = MIN(pages.end, entry_pages(map->level + 1));
-	if (pages.start >= pages.end || !next_in_map(map, &pages))
-		return false;
-	*run = (struct page_run){pages.start * PAGE_BYTES, pages.end * PAGE_BYTES, pages.tag};
-	return true;
 }
 
 void page_map_move(struct page_map *map, uint64_t start, uint64_t end, uint64_t to)

@@ -32,9 +32,17 @@ void page_map_set(struct page_map *map, uint64_t start, uint64_t end, uint32_t t
 
 /*
  * Finds the first run of present pages in [start, end), cut to that range. A long run may come in
- * pieces. The map may change between calls.
+ * pieces. The map may change between calls. Only the bits of `mask` count, and every tag must
+ * have one of them.
  */
-bool page_map_next(const struct page_map *map, uint64_t start, uint64_t end, struct page_run *run);
+bool page_map_next_masked(const struct page_map *map, uint64_t start, uint64_t end, uint32_t mask,
+			  struct page_run *run);
+
+static inline bool page_map_next(const struct page_map *map, uint64_t start, uint64_t end,
+				 struct page_run *run)
+{
+	return page_map_next_masked(map, start, end, UINT32_MAX, run);
+}
 
 /* Moves [start, end) to `to`, replacing what is there. The ranges must not overlap. */
 void page_map_move(struct page_map *map, uint64_t start, uint64_t end, uint64_t to);

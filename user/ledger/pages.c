@@ -8,28 +8,48 @@ static struct holding holding_of(uint64_t start, uint64_t end, struct owner owne
 	return (struct holding){start, end, (int64_t)(end - start), owner};
 }
 
-bool space_next_pages(const struct space *space, uint64_t start, uint64_t end,
-		      struct holding *holding)
+/* The owner has only what `mask` leaves of its tag. */
+static inline bool next_holding(const struct space_state *space, uint64_t start, uint64_t end,
+				uint32_t mask, struct holding *holding)
 {
-	const struct space_state *state = (const struct space_state *)space;
 	struct page_run run;
 
-	if (!page_map_next(state->pages, start, end, &run))
+	if (start >= end || !page_map_next_masked(space->pages, start, end, mask, &run))
 		return false;
-	*holding = holding_of(run.start, run.end, tag_owner(state->owners, run.tag));
+	*holding = holding_of(run.start, run.end, tag_owner(space->owners, run.tag & mask));
 	return true;
 }
 
-static void notify(struct ledger *ledger, struct space_state *space, enum delta_cause cause,
-		   const struct holding *holding, int sign)
+bool space_next_pages(const struct space *space, uint64_t start, uint64_t end,
+		      struct holding *holding)
 {
-	struct holding delta;
+	return next_holding((const struct space_state *)space, start, end, UINT32_MAX, holding);
+}
 
-	if (!ledger->observer || !space->space.identity || !holding->bytes)
-		return;
-	delta = *holding;
-	delta.bytes *= sign;
-	ledger->observer(ledger->context, &space->space, ledger->change, cause, &delta);
+bool space_next_resident(const struct space *space, uint64_t start, uint64_t end,
+			 struct resident_run *run)
+{
+	struct holding pages;
+
+	if (!next_holding((const struct space_state *)space, start, end,
+			  TAG_KIND_MASK | PAGES_WRITTEN << TAG_FLAGS_SHIFT, &pages))
+		return false;
+	*run = (struct resident_run){pages.start, pages.end, pages.owner.kind, pages.owner.flags};
+	return true;
+}
+
+static bool is_observed(const struct ledger *ledger, const struct space_state *space)
+{
+	return ledger->observer && space->space.identity;
+}
+
+static inline void notify(struct ledger *ledger, struct space_state *space, enum delta_cause cause,
+			  const struct holding *holding, int sign)
+{
+	if (is_observed(ledger, space) && holding->bytes)
+		ledger->observer(ledger->context, &space->space, ledger->change, cause,
+				 &(struct holding){holding->start, holding->end,
+						   sign * holding->bytes, holding->owner});
 }
 
 static void add_to_totals(struct ledger *ledger, struct space_state *space, enum page_kind kind,
@@ -41,21 +61,22 @@ static void add_to_totals(struct ledger *ledger, struct space_state *space, enum
 }
 
 /* Counts a gain or a loss of pages, which the caller puts into the page map. */
-static void count_pages(struct ledger *ledger, struct space_state *space, enum delta_cause cause,
-			const struct holding *pages, int sign)
+static inline void count_pages(struct ledger *ledger, struct space_state *space,
+			       enum delta_cause cause, const struct holding *pages, int sign)
 {
-	space->placed[pages->owner.kind] += sign * pages->bytes;
+	space->in_pages[pages->owner.kind] += sign * pages->bytes;
 	add_to_totals(ledger, space, pages->owner.kind, sign * pages->bytes);
 	notify(ledger, space, cause, pages, sign);
 }
 
 /* Counts the loss of the pages in a range, and returns whether there were any. */
-static bool count_loss(struct ledger *ledger, struct space_state *space, uint64_t start,
-		       uint64_t end, enum delta_cause cause)
+static inline bool count_loss(struct ledger *ledger, struct space_state *space, uint64_t start,
+			      uint64_t end, enum delta_cause cause)
 {
+	uint32_t mask = is_observed(ledger, space) ? UINT32_MAX : TAG_KIND_MASK;
 	struct holding pages = {.end = start};
 
-	while (pages.end < end && space_next_pages(&space->space, pages.end, end, &pages))
+	while (next_holding(space, pages.end, end, mask, &pages))
 		count_pages(ledger, space, cause, &pages, -1);
 	return pages.end != start;
 }
@@ -73,8 +94,8 @@ static inline struct owner new_owner(const struct ledger *ledger, const struct s
 	};
 }
 
-static void put(struct ledger *ledger, struct space_state *space, enum delta_cause cause,
-		const struct holding *pages)
+static inline void put(struct ledger *ledger, struct space_state *space, enum delta_cause cause,
+		       const struct holding *pages)
 {
 	uint32_t tag = owner_tag(space->owners, &pages->owner);
 
@@ -106,7 +127,7 @@ void pages_fill(struct ledger *ledger, struct space_state *space)
 	const struct change *change = ledger->change;
 	struct holding pages = holding_of(change->start, change->end, new_owner(ledger, space));
 
-	ledger->turnover += pages.bytes;
+	ledger->bytes_counted += pages.bytes;
 	count_loss(ledger, space, pages.start, pages.end, DELTA_REPLACED);
 	if (change->flags & PAGES_SETTLED)
 		put_settled(ledger, space, &pages);
@@ -129,7 +150,8 @@ void pages_move(struct ledger *ledger, struct space_state *space)
 	struct holding pages = {.end = change->start};
 
 	count_loss(ledger, space, change->move.to, change->end + distance, DELTA_RELEASED);
-	while (space_next_pages(&space->space, pages.end, change->end, &pages)) {
+	while (is_observed(ledger, space) &&
+	       space_next_pages(&space->space, pages.end, change->end, &pages)) {
 		struct holding moved =
 			holding_of(pages.start + distance, pages.end + distance, pages.owner);
 
@@ -151,7 +173,7 @@ void pages_flag(struct ledger *ledger, struct space_state *space)
 		count_pages(ledger, space, DELTA_RESTATED, &pages, -1);
 		pages.owner.flags |= flags;
 		page_map_set(space->pages, pages.start, pages.end,
-			     tag_with_flags(page_map_get(space->pages, pages.start), flags));
+			     page_map_get(space->pages, pages.start) | flags << TAG_FLAGS_SHIFT);
 		count_pages(ledger, space, DELTA_RESTATED, &pages, +1);
 	}
 }
@@ -212,7 +234,7 @@ void pages_add_unplaced(struct ledger *ledger, struct space_state *space)
 		space->unplaced = g_tree_new_full(compare_unplaced, NULL, NULL, g_free);
 		space->settling = g_array_new(FALSE, FALSE, sizeof(struct holding));
 	}
-	ledger->turnover += ABS(bytes);
+	ledger->bytes_counted += ABS(bytes);
 	g_array_set_size(space->settling, 0);
 	while (bytes && (oldest = oldest_unplaced(space, owner)) &&
 	       (oldest->bytes < 0) != (bytes < 0)) {

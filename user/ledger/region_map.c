@@ -3,9 +3,15 @@
 #include <glib.h>
 
 /* Regions never overlap, so one can be trimmed or joined in place without upsetting the tree. */
+struct region_tree {
+	GTree *regions;	   /* keys only, ordered by their ends */
+	GTreeNode *recent; /* found last, or NULL */
+	uint64_t bytes, references;
+};
+
+/* Clones share a tree until one of them changes. */
 struct region_map {
-	GTree *regions; /* keys only, ordered by their ends */
-	uint64_t bytes;
+	struct region_tree *tree;
 };
 
 static int compare_ends(const void *left, const void *right, void *context G_GNUC_UNUSED)
@@ -15,16 +21,33 @@ static int compare_ends(const void *left, const void *right, void *context G_GNU
 	return (a->end > b->end) - (a->end < b->end);
 }
 
-static GTreeNode *insert(struct region_map *map, const struct region *region)
+static struct region *region_at(GTreeNode *node)
 {
-	return g_tree_insert_node(map->regions, g_memdup2(region, sizeof(*region)), NULL);
+	return node ? g_tree_node_key(node) : NULL;
 }
 
-static struct region *next_region(const struct region_map *map, uint64_t address)
+static GTreeNode *insert(struct region_tree *tree, const struct region *region)
 {
-	GTreeNode *node = g_tree_upper_bound(map->regions, &(struct region){.end = address});
+	return g_tree_insert_node(tree->regions, g_memdup2(region, sizeof(*region)), NULL);
+}
 
-	return node ? g_tree_node_key(node) : NULL;
+static void erase(struct region_tree *tree, const struct region *region)
+{
+	tree->recent = NULL;
+	g_tree_remove(tree->regions, region);
+}
+
+static struct region *next_region(struct region_tree *tree, uint64_t address)
+{
+	struct region *recent = region_at(tree->recent);
+
+	if (recent && recent->start <= address && address < recent->end)
+		return recent;
+	tree->recent =
+		recent && recent->end == address
+			? g_tree_node_next(tree->recent)
+			: g_tree_upper_bound(tree->regions, &(struct region){.end = address});
+	return region_at(tree->recent);
 }
 
 static void move_start(struct region *region, uint64_t start)
@@ -35,25 +58,25 @@ static void move_start(struct region *region, uint64_t start)
 }
 
 /* Makes the part below `address` a region of its own, and returns that. */
-static struct region *split(struct region_map *map, struct region *region, uint64_t address)
+static struct region *split(struct region_tree *tree, struct region *region, uint64_t address)
 {
 	struct region lower = *region;
 
 	lower.end = address;
 	move_start(region, address);
-	return g_tree_node_key(insert(map, &lower));
+	return g_tree_node_key(insert(tree, &lower));
 }
 
 /* The first region within [start, end), after splitting off what reaches outside. */
-static struct region *isolate_next(struct region_map *map, uint64_t start, uint64_t end)
+static struct region *isolate_next(struct region_tree *tree, uint64_t start, uint64_t end)
 {
-	struct region *region = start < end ? next_region(map, start) : NULL;
+	struct region *region = start < end ? next_region(tree, start) : NULL;
 
 	if (!region || region->start >= end)
 		return NULL;
 	if (region->start < start)
-		split(map, region, start);
-	return region->end > end ? split(map, region, end) : region;
+		split(tree, region, start);
+	return region->end > end ? split(tree, region, end) : region;
 }
 
 static bool can_join(const struct region *lower, const struct region *upper)
@@ -68,108 +91,122 @@ static bool can_join(const struct region *lower, const struct region *upper)
  * Joins two neighbours into the second, if they are alike. Without this, a heap that grows a page
  * at a time would keep a region for each step.
  */
-static void join(struct region_map *map, GTreeNode *first, GTreeNode *second)
+static void join(struct region_tree *tree, GTreeNode *first, GTreeNode *second)
 {
-	struct region *lower = first ? g_tree_node_key(first) : NULL;
-	struct region *upper = second ? g_tree_node_key(second) : NULL;
+	struct region *lower = region_at(first), *upper = region_at(second);
 
 	if (!lower || !upper || !can_join(lower, upper))
 		return;
 	upper->time = MIN(lower->time, upper->time);
 	move_start(upper, lower->start);
-	g_tree_remove(map->regions, lower);
+	erase(tree, lower);
 }
 
-static void join_at(struct region_map *map, uint64_t address)
+static void join_at(struct region_tree *tree, uint64_t address)
 {
-	GTreeNode *node = g_tree_lookup_node(map->regions, &(struct region){.end = address});
+	GTreeNode *node = g_tree_lookup_node(tree->regions, &(struct region){.end = address});
 
-	join(map, node, node ? g_tree_node_next(node) : NULL);
+	join(tree, node, node ? g_tree_node_next(node) : NULL);
+}
+
+static struct region_tree *tree_create(void)
+{
+	struct region_tree empty = {g_tree_new_full(compare_ends, NULL, g_free, NULL),
+				    .references = 1};
+
+	return g_memdup2(&empty, sizeof(empty));
+}
+
+static struct region_tree *own_tree(struct region_map *map)
+{
+	struct region_tree *shared = map->tree;
+
+	if (shared->references == 1)
+		return shared;
+	shared->references--;
+	map->tree = tree_create();
+	map->tree->bytes = shared->bytes;
+	for (GTreeNode *at = g_tree_node_first(shared->regions); at; at = g_tree_node_next(at))
+		insert(map->tree, region_at(at));
+	return map->tree;
 }
 
 struct region_map *region_map_create(void)
 {
-	struct region_map *map = g_new0(struct region_map, 1);
-
-	map->regions = g_tree_new_full(compare_ends, NULL, g_free, NULL);
-	return map;
+	return g_memdup2(&(struct region_map){tree_create()}, sizeof(struct region_map));
 }
 
 struct region_map *region_map_clone(const struct region_map *map)
 {
-	struct region_map *clone = region_map_create();
-
-	for (GTreeNode *node = g_tree_node_first(map->regions); node; node = g_tree_node_next(node))
-		insert(clone, g_tree_node_key(node));
-	clone->bytes = map->bytes;
-	return clone;
+	map->tree->references++;
+	return g_memdup2(map, sizeof(*map));
 }
 
 void region_map_destroy(struct region_map *map)
 {
-	if (!map)
-		return;
-	g_tree_destroy(map->regions);
+	if (map && !--map->tree->references) {
+		g_tree_destroy(map->tree->regions);
+		g_free(map->tree);
+	}
 	g_free(map);
 }
 
 void region_map_put(struct region_map *map, const struct region *region)
 {
 	struct region copy = *region; /* it may be one of the map's own */
+	struct region_tree *tree = own_tree(map);
 	GTreeNode *node;
 
 	if (copy.start >= copy.end)
 		return;
 	region_map_remove(map, copy.start, copy.end);
-	node = insert(map, &copy);
-	map->bytes += copy.end - copy.start;
-	join(map, g_tree_node_previous(node), node);
-	join(map, node, g_tree_node_next(node));
+	tree->bytes += copy.end - copy.start;
+	node = insert(tree, &copy);
+	join(tree, g_tree_node_previous(node), node);
+	tree->recent = node;
+	join(tree, node, g_tree_node_next(node));
 }
 
 void region_map_remove(struct region_map *map, uint64_t start, uint64_t end)
 {
+	struct region_tree *tree = own_tree(map);
 	struct region *region;
 
-	while ((region = isolate_next(map, start, end))) {
+	while ((region = isolate_next(tree, start, end))) {
 		start = region->end;
-		map->bytes -= region->end - region->start;
-		g_tree_remove(map->regions, region);
+		tree->bytes -= region->end - region->start;
+		erase(tree, region);
 	}
 }
 
 void region_map_alter(struct region_map *map, uint64_t start, uint64_t end, uint32_t flags,
 		      uint32_t label)
 {
+	struct region_tree *tree = own_tree(map);
 	struct region *region;
 
-	while ((region = isolate_next(map, start, end))) {
+	while ((region = isolate_next(tree, start, end))) {
 		start = region->end;
 		region->flags = flags;
 		region->label = label;
-		join_at(map, region->start);
+		join_at(tree, region->start);
 	}
-	join_at(map, start);
+	join_at(tree, start);
 }
 
 const struct region *region_map_next(const struct region_map *map, uint64_t address)
 {
-	return next_region(map, address);
+	return next_region(map->tree, address);
 }
 
 const struct region *region_map_find(const struct region_map *map, uint64_t address)
 {
-	const struct region *region = next_region(map, address);
+	const struct region *region = next_region(map->tree, address);
 
 	return region && region->start <= address ? region : NULL;
 }
 
 uint64_t region_map_bytes(const struct region_map *map)
 {
-	return map->bytes;
-}
-
-uint64_t region_map_count(const struct region_map *map)
-{
-	return g_tree_nnodes(map->regions);
+	return map->tree->bytes;
 }

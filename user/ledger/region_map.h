@@ -40,6 +40,7 @@ struct region {
 struct region_map;
 
 struct region_map *region_map_create(void);
+/* Cheap: the two maps share their memory until either changes, so one thread must use both. */
 struct region_map *region_map_clone(const struct region_map *map);
 void region_map_destroy(struct region_map *map);
 
@@ -56,4 +57,3 @@ const struct region *region_map_next(const struct region_map *map, uint64_t addr
 const struct region *region_map_find(const struct region_map *map, uint64_t address);
 /* The size of all regions, in constant time. */
 uint64_t region_map_bytes(const struct region_map *map);
-uint64_t region_map_count(const struct region_map *map);

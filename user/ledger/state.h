@@ -8,7 +8,7 @@ struct space_state {
 	struct space space;
 	struct page_map *pages; /* of owners' tags */
 	struct owner_table *owners;
-	int64_t placed[KIND_COUNT]; /* the bytes in `pages` */
+	int64_t in_pages[KIND_COUNT]; /* the bytes in `pages` */
 	GTree *unplaced; /* of struct holding, by stack, kind and epoch; NULL until there is one */
 	unsigned deficits; /* how many of those are negative */
 	GArray *settling; /* unplaced holdings about to get an address, the oldest first; or NULL */
@@ -25,7 +25,7 @@ struct ledger {
 	delta_observer *observer;
 	void *context;
 
-	uint64_t turnover, all_mapped; /* kept far enough from overflow for any sum of bytes */
+	uint64_t bytes_counted, all_mapped; /* kept far enough from overflow for any sum of bytes */
 };
 
 /* In pages.c. Each applies `ledger->change`. */
