@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "resolve/model.h"
 #include "unit.h"
 
 #define FIRST_SPACE 7
@@ -188,11 +189,40 @@ static void draw(struct picture *picture, const struct change *change)
 	picture->fills += change->type == CHANGE_FILL;
 }
 
+static void assert_same_pages(const struct space *space, const struct space *replayed)
+{
+	struct holding pages = {0}, same;
+
+	assert_memory_equal(&space->totals, &replayed->totals, sizeof(space->totals));
+	while (space_next_pages(replayed, pages.end, UINT64_MAX, &pages)) {
+		assert_true(space_next_pages(space, pages.start, pages.end, &same));
+		assert_int_equal(same.start, pages.start);
+		assert_int_equal(same.owner.stack, pages.owner.stack);
+		assert_int_equal(same.owner.flags, pages.owner.flags);
+		pages.end = same.end;
+	}
+}
+
+/* The resolver knows each page's owner as a reader of its changes would. */
+static void assert_ledger_matches_changes(const struct fixture *fixture)
+{
+	struct ledger *replayed = ledger_create();
+
+	for (guint i = 0; i < fixture->changes->len; i++)
+		ledger_apply(replayed, &g_array_index(fixture->changes, struct change, i));
+	for (uint32_t id = 1; id <= fixture->resolver->last_space; id++)
+		if (ledger_space(replayed, id))
+			assert_same_pages(ledger_space(fixture->resolver->ledger, id),
+					  ledger_space(replayed, id));
+	ledger_destroy(replayed);
+}
+
 struct picture picture_at(struct fixture *fixture, unsigned mark)
 {
 	struct picture picture = {0};
 
 	resolver_finish(fixture->resolver, fixture->time);
+	assert_ledger_matches_changes(fixture);
 	memset(picture.owners, '.', FIXTURE_PAGES);
 	for (guint i = 0; mark && i < fixture->changes->len; i++) {
 		const struct change *change = &g_array_index(fixture->changes, struct change, i);

@@ -26,6 +26,13 @@ static struct page_span random_range(GRand *random)
 	return (struct page_span){g_rand_int_range(random, 0, PAGES - count + 1), count};
 }
 
+static uint32_t tag_at(const struct page_map *map, uint64_t address)
+{
+	struct page_run run;
+
+	return page_map_next(map, address, address + PAGE_BYTES, &run) ? run.tag : 0;
+}
+
 static void check_pages(const struct page_map *map, const uint32_t *model, uint64_t base,
 			struct page_span range)
 {
@@ -39,7 +46,7 @@ static void check_pages(const struct page_map *map, const uint32_t *model, uint6
 			seen[(address - base) / PAGE_BYTES] = run.tag;
 	}
 	for (unsigned i = range.first; i < range.first + range.count; i++)
-		if (seen[i] != model[i] || page_map_get(map, base + i * PAGE_BYTES) != model[i])
+		if (seen[i] != model[i] || tag_at(map, base + i * PAGE_BYTES) != model[i])
 			fail_msg("page %u should have tag %u", i, model[i]);
 }
 
@@ -103,7 +110,7 @@ TEST(a_clone_is_safe_from_the_cached_leaf)
 	page_map_set(parent, 0, PAGE_BYTES, 1);
 	child = page_map_clone(parent);
 	page_map_set(parent, 0, PAGE_BYTES, 2);
-	assert_int_equal(page_map_get(child, 0), 1);
+	assert_int_equal(tag_at(child, 0), 1);
 	page_map_destroy(child);
 	page_map_destroy(parent);
 }

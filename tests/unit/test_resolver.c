@@ -92,7 +92,7 @@ TEST(a_failed_call_changes_nothing)
 	assert_ledger(fixture, 1, "1111", 0);
 }
 
-TEST(a_late_munmap_return_spares_the_next_mapping)
+TEST(a_late_munmap_return_keeps_the_next_mapping)
 {
 	g_autoptr(Fixture) fixture = fixture_create(4);
 
@@ -211,7 +211,7 @@ TEST(a_refault_shows_where_a_reclaim_was)
 	assert_ledger(fixture, 2, "1121", 0);
 }
 
-TEST(an_audit_spares_a_page_that_is_being_copied)
+TEST(an_audit_keeps_a_page_that_is_being_copied)
 {
 	g_autoptr(Fixture) fixture = fixture_create(4);
 	struct fault_event copy = {.head = {.type = EVENT_FAULT, .cause = FAULT_COPY},
@@ -254,14 +254,13 @@ TEST(pages_that_came_and_went_unseen_do_not_pile_up)
 TEST(lost_records_are_made_up_for)
 {
 	g_autoptr(Fixture) fixture = fixture_create(6);
-	struct unsent_event withheld = {.head.type = EVENT_UNSENT,
-					.amounts.pages[COUNTER_ANON] = 1};
+	struct unsent_event unsent = {.head.type = EVENT_UNSENT, .amounts.pages[COUNTER_ANON] = 1};
 	struct recount_event recount = {
 		.head = {.type = EVENT_RECOUNT, .flags = RECOUNT_AFTER_LOSS}};
 
 	feed_faults(fixture, A, 11, 0, 3);
 	feed_call(fixture, B, CALL_MADVISE, 0, 2, MADV_DONTNEED, 0);
-	feed(fixture, &withheld.head, sizeof(withheld), 0, 0);
+	feed(fixture, &unsent.head, sizeof(unsent), 0, 0);
 	feed(fixture, &recount.head, sizeof(recount), 0, 0);
 	feed_mark(fixture);
 	feed_audit(fixture, "..####");
@@ -294,6 +293,31 @@ TEST(a_flush_within_a_fork_takes_nothing_from_the_child)
 	assert_int_equal(unplaced, 0);
 }
 
+TEST(populating_copies_only_the_pages_from_before_a_fork)
+{
+	g_autoptr(Fixture) fixture = fixture_create(4);
+	struct process_event fork = {.head = {.type = EVENT_PROCESS, .cause = PROCESS_FORK},
+				     .pid = B,
+				     .parent_pid = A,
+				     .parent_space = fixture->space};
+	struct return_event result = {.head.type = EVENT_RETURN,
+				      .start = AT(0),
+				      .end = AT(4),
+				      .allocations = 4,
+				      .mapped_pages = 4};
+
+	feed_faults(fixture, A, 11, 1, 2);
+	fixture->space++;
+	feed(fixture, &fork.head, sizeof(fork), 0, 0);
+	fixture->space--;
+	feed_faults(fixture, A, 11, 0, 1);
+	feed_faults(fixture, A, 11, 3, 1);
+	feed_call(fixture, A, CALL_MLOCK, 0, 4, 0, 0);
+	feed(fixture, &result.head, sizeof(result), A, 0);
+	feed_mark(fixture);
+	assert_string_equal(picture_at(fixture, 1).owners, "1991");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -302,7 +326,7 @@ int main(void)
 		cmocka_unit_test(a_run_that_enters_a_moving_range_waits_for_the_move),
 		cmocka_unit_test(a_release_happens_at_its_amounts),
 		cmocka_unit_test(a_failed_call_changes_nothing),
-		cmocka_unit_test(a_late_munmap_return_spares_the_next_mapping),
+		cmocka_unit_test(a_late_munmap_return_keeps_the_next_mapping),
 		cmocka_unit_test(a_late_mremap_return_moves_only_its_own_pages),
 		cmocka_unit_test(pages_that_a_move_brought_are_released_before_it_returns),
 		cmocka_unit_test(pages_faulted_during_madvise_are_settled_by_its_scan),
@@ -310,11 +334,12 @@ int main(void)
 		cmocka_unit_test(the_audit_dates_a_reclaim_back),
 		cmocka_unit_test(a_correction_never_precedes_the_page_that_it_takes),
 		cmocka_unit_test(a_refault_shows_where_a_reclaim_was),
-		cmocka_unit_test(an_audit_spares_a_page_that_is_being_copied),
+		cmocka_unit_test(an_audit_keeps_a_page_that_is_being_copied),
 		cmocka_unit_test(a_slow_audit_keeps_the_total_and_settles_late),
 		cmocka_unit_test(pages_that_came_and_went_unseen_do_not_pile_up),
 		cmocka_unit_test(lost_records_are_made_up_for),
 		cmocka_unit_test(a_flush_within_a_fork_takes_nothing_from_the_child),
+		cmocka_unit_test(populating_copies_only_the_pages_from_before_a_fork),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

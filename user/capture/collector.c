@@ -251,7 +251,7 @@ GArray *collector_list_processes(struct collector *collector)
 	if (tracer_list_processes(collector->tracer, note_listed, &list,
 				  collector->failure ? NULL : &collector->failure)) {
 		drain(collector);
-		resolver_take_census(collector->resolver, seen, began);
+		resolver_end_unlisted(collector->resolver, seen, began);
 	}
 	return list.pids;
 }

@@ -72,7 +72,7 @@ void ledger_count_for(struct ledger *ledger, uint32_t id, const struct trace_ide
 	space->identity = identity;
 }
 
-static void start_space(struct ledger *ledger)
+static void apply_space_start(struct ledger *ledger)
 {
 	const struct change *change = ledger->change;
 	const struct space_state *parent = state_of(ledger, change->birth.parent);
@@ -94,7 +94,7 @@ static void start_space(struct ledger *ledger)
 	g_hash_table_insert(ledger->spaces, id_key(change->space), space);
 }
 
-static void end_space(struct ledger *ledger, struct space_state *space)
+static void apply_space_end(struct ledger *ledger, struct space_state *space)
 {
 	ledger_count_for(ledger, space->space.id, NULL);
 	ledger->all_mapped -= space->space.totals.mapped;
@@ -150,11 +150,11 @@ static void change_swap(struct ledger *ledger, struct space_state *space)
 void ledger_apply(struct ledger *ledger, const struct change *change)
 {
 	static void (*const in_space[CHANGE_LOSS + 1])(struct ledger *, struct space_state *) = {
-		[CHANGE_SPACE_END] = end_space,	 [CHANGE_MAP] = change_regions,
-		[CHANGE_UNMAP] = change_regions, [CHANGE_ALTER] = change_regions,
-		[CHANGE_MOVE] = pages_move,	 [CHANGE_FILL] = pages_fill,
-		[CHANGE_DROP] = pages_drop,	 [CHANGE_FLAG] = pages_flag,
-		[CHANGE_SWAP] = change_swap,	 [CHANGE_UNPLACED] = pages_add_unplaced,
+		[CHANGE_SPACE_END] = apply_space_end, [CHANGE_MAP] = change_regions,
+		[CHANGE_UNMAP] = change_regions,      [CHANGE_ALTER] = change_regions,
+		[CHANGE_MOVE] = pages_move,	      [CHANGE_FILL] = pages_fill,
+		[CHANGE_DROP] = pages_drop,	      [CHANGE_FLAG] = pages_flag,
+		[CHANGE_SWAP] = change_swap,	      [CHANGE_UNPLACED] = pages_add_unplaced,
 	};
 	struct space_state *space = state_of(ledger, change->space);
 
@@ -162,7 +162,7 @@ void ledger_apply(struct ledger *ledger, const struct change *change)
 	if (space && in_space[change->type])
 		in_space[change->type](ledger, space);
 	else if (!space && change->space && change->type == CHANGE_SPACE_START)
-		start_space(ledger);
+		apply_space_start(ledger);
 }
 
 bool ledger_is_overfull(const struct ledger *ledger)

@@ -84,7 +84,7 @@ bool ledger_is_overfull(const struct ledger *ledger);
 /* A live space, or NULL. */
 const struct space *ledger_space(struct ledger *ledger, uint32_t id);
 /* Makes a live space count for a process, or with NULL for none. */
-void ledger_count_for(struct ledger *ledger, uint32_t space, const struct trace_identity *identity);
+void ledger_count_for(struct ledger *ledger, uint32_t id, const struct trace_identity *identity);
 /* The spaces that count, in the order of their ids. The caller frees the array. */
 GPtrArray *ledger_spaces(const struct ledger *ledger);
 /* Their sum. */
@@ -93,17 +93,9 @@ const struct totals *ledger_totals(const struct ledger *ledger);
 /* Finds the first resident run in [start, end), cut to that range. It may come in pieces. */
 bool space_next_pages(const struct space *space, uint64_t start, uint64_t end,
 		      struct holding *holding);
-
-/* Neighbouring resident pages that are alike to the kernel, whoever owns them. */
-struct resident_run {
-	uint64_t start, end;
-	enum page_kind kind;
-	bool is_written;
-};
-
-/* Like space_next_pages(), in fewer and longer runs. */
+/* The same, whoever owns them: of the owner it gives only the kind and PAGES_WRITTEN. */
 bool space_next_resident(const struct space *space, uint64_t start, uint64_t end,
-			 struct resident_run *run);
+			 struct holding *holding);
 
 typedef void holding_visitor(void *context, const struct space *space,
 			     const struct holding *holding);

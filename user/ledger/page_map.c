@@ -9,9 +9,10 @@
 
 #define FAN_BITS 6
 #define FAN (1U << FAN_BITS)
+#define MAX_LEVELS 9 /* enough for the pages of 64-bit addresses */
 #define ALL_PRESENT UINT64_MAX
 
-/* A tag shifted left with the low bit set, or else a pointer to a node; 0 for no pages. */
+/* A node's address plus 1, or else a tag shifted left; so 0 for no pages. */
 typedef uintptr_t slot_t;
 
 struct node {
@@ -31,17 +32,18 @@ struct branch {
 };
 
 /* A leaf, or else a stretch of pages that all have one tag. */
-struct extent {
+struct page_extent {
 	const struct page_map *map; /* NULL once it may be out of date */
 	uint64_t first, end;
 	slot_t slot;
 	bool is_exclusive; /* a leaf that no other map can reach */
+	slot_t parent; /* its branch, if that is of level 1 and no other map can reach it; or 0 */
 };
 
 /* What a map shares with its clones. */
 struct clone_group {
 	uint64_t maps, bytes;
-	struct extent recent;
+	struct page_extent recent;
 };
 
 struct page_map {
@@ -50,26 +52,19 @@ struct page_map {
 	unsigned level; /* of the root */
 };
 
-/* A change to the pages [first, end). */
-struct edit {
-	struct page_map *map;
-	uint64_t first, end;
-	uint32_t tag;
-};
-
 static slot_t uniform(uint32_t tag)
 {
-	return tag ? (slot_t)tag << 1 | 1 : 0;
+	return (slot_t)tag << 1;
 }
 
 static bool is_node(slot_t slot)
 {
-	return slot && !(slot & 1);
+	return slot & 1;
 }
 
-static void *node_of(slot_t slot)
+static void *slot_node(slot_t slot)
 {
-	return (void *)slot;
+	return (void *)(slot - 1);
 }
 
 static size_t node_size(unsigned level)
@@ -91,12 +86,12 @@ static unsigned entry_index(uint64_t page, unsigned level)
 static void retain(slot_t slot)
 {
 	if (is_node(slot))
-		((struct node *)node_of(slot))->references++;
+		((struct node *)slot_node(slot))->references++;
 }
 
 static void release(struct clone_group *group, slot_t slot, unsigned level)
 {
-	struct node *node = node_of(slot);
+	struct node *node = slot_node(slot);
 
 	if (!is_node(slot) || --node->references)
 		return;
@@ -113,7 +108,7 @@ static void copy_node(struct node *node, const struct node *original, unsigned l
 		retain(((struct branch *)node)->slots[__builtin_ctzll(left)]);
 }
 
-static void fill_node(struct node *node, slot_t slot, unsigned level)
+static void expand_slot(struct node *node, slot_t slot, unsigned level)
 {
 	node->present = slot ? ALL_PRESENT : 0;
 	if (level)
@@ -130,90 +125,95 @@ static void replace_with_node(struct clone_group *group, slot_t *slot, unsigned 
 
 	group->bytes += node_size(level);
 	if (is_node(*slot)) {
-		copy_node(node, node_of(*slot), level);
-		((struct node *)node_of(*slot))->references--;
+		copy_node(node, slot_node(*slot), level);
+		((struct node *)slot_node(*slot))->references--;
 	} else {
-		fill_node(node, *slot, level);
+		expand_slot(node, *slot, level);
 	}
 	node->references = 1;
-	*slot = (slot_t)node;
+	*slot = (slot_t)node + 1;
 }
 
 /* Makes a slot hold a node with the same pages, which nothing else holds. */
 static inline void *own_node(struct clone_group *group, slot_t *slot, unsigned level)
 {
-	if (!is_node(*slot) || ((struct node *)node_of(*slot))->references > 1)
+	if (!is_node(*slot) || ((struct node *)slot_node(*slot))->references > 1)
 		replace_with_node(group, slot, level);
-	return node_of(*slot);
+	return slot_node(*slot);
 }
 
-/* Returns whether the whole leaf has the tag now. */
-static inline bool set_in_leaf(struct leaf *leaf, unsigned first, unsigned count, uint32_t tag)
+/* Sets some entries of a node that only one map holds. Returns whether all have the tag now. */
+static inline bool set_entries(struct node *node, unsigned level, unsigned first, unsigned count,
+			       uint32_t tag)
 {
 	uint64_t bits = ALL_PRESENT >> (FAN - count) << first;
+	uint32_t *tags = ((struct leaf *)node)->tags;
+	slot_t *slots = ((struct branch *)node)->slots;
 
-	for (unsigned i = first; i < first + count; i++)
-		leaf->tags[i] = tag;
-	leaf->node.present = tag ? leaf->node.present | bits : leaf->node.present & ~bits;
-	if (!tag)
-		return !leaf->node.present;
-	return leaf->node.present == ALL_PRESENT && leaf->tags[0] == leaf->tags[FAN - 1] &&
-	       !memcmp(leaf->tags, leaf->tags + 1, sizeof(leaf->tags) - sizeof(leaf->tags[0]));
+	if (level)
+		for (slot_t *at = slots + first; count--;)
+			*at++ = uniform(tag);
+	else
+		for (uint32_t *at = tags + first; count--;)
+			*at++ = tag;
+	node->present = tag ? node->present | bits : node->present & ~bits;
+	if (!tag || node->present != ALL_PRESENT)
+		return !node->present;
+	return level ? !memcmp(slots, slots + 1, (FAN - 1) * sizeof(*slots))
+		     : !memcmp(tags, tags + 1, (FAN - 1) * sizeof(*tags));
 }
 
-static slot_t set_in_slot(const struct edit *edit, slot_t slot, unsigned level, uint64_t base);
-
-/* Returns whether the whole branch has the tag now. */
-static bool set_in_branch(const struct edit *edit, struct branch *branch, unsigned level,
-			  uint64_t base)
+/* Sets `count` entries, from the one that begins at `page`, of one node at `level`. */
+static void set_in_node(struct page_map *map, uint64_t page, unsigned level, unsigned count,
+			uint32_t tag)
 {
-	uint64_t step = entry_pages(level);
-	unsigned first = edit->first > base ? entry_index(edit->first, level) : 0;
+	struct page_extent *recent = &map->group->recent;
+	struct branch *path[MAX_LEVELS + 1];
+	slot_t *slot = &map->root;
 
-	for (unsigned i = first; i < FAN && base + i * step < edit->end; i++) {
-		branch->slots[i] = set_in_slot(edit, branch->slots[i], level - 1, base + i * step);
-		branch->node.present &= ~(UINT64_C(1) << i);
-		branch->node.present |= (uint64_t)(branch->slots[i] != 0) << i;
+	for (unsigned above = map->level; above > level; above--) {
+		path[above] = own_node(map->group, slot, above);
+		path[above]->node.present |= UINT64_C(1) << entry_index(page, above);
+		slot = &path[above]->slots[entry_index(page, above)];
 	}
-	if (!edit->tag)
-		return !branch->node.present;
-	return branch->node.present == ALL_PRESENT && branch->slots[0] == branch->slots[FAN - 1] &&
-	       !memcmp(branch->slots, branch->slots + 1, sizeof(branch->slots) - sizeof(slot_t));
-}
+	path[level] = own_node(map->group, slot, level);
+	*recent = (struct page_extent){map, page / FAN * FAN, .slot = *slot, .is_exclusive = true};
+	recent->end = level ? 0 : recent->first + FAN;
+	recent->parent = level < 2 && map->level ? (slot_t)path[1] + 1 : 0;
+	/* A node that becomes uniform is one more entry to set, a level up. */
+	for (; level <= map->level; level++, count = 1) {
+		unsigned first = entry_index(page, level);
 
-/* `slot` covers the pages of a node at `level`, from `base` on. Returns its new value. */
-static slot_t set_in_slot(const struct edit *edit, slot_t slot, unsigned level, uint64_t base)
-{
-	struct clone_group *group = edit->map->group;
-	uint64_t end = base + entry_pages(level + 1);
-	uint64_t first = MAX(edit->first, base), count = MIN(edit->end, end) - first;
-	bool is_uniform = count == end - base || slot == uniform(edit->tag);
-
-	if (!is_uniform) {
-		own_node(group, &slot, level);
-		is_uniform = level ? set_in_branch(edit, node_of(slot), level, base)
-				   : set_in_leaf(node_of(slot), first - base, count, edit->tag);
+		for (unsigned i = first; level && i < first + count; i++)
+			release(map->group, path[level]->slots[i], level - 1);
+		if (!set_entries(&path[level]->node, level, first, count, tag))
+			return;
+		recent->end = 0;
+		recent->parent = level ? 0 : recent->parent;
 	}
-	if (is_uniform) {
-		release(group, slot, level);
-		return uniform(edit->tag);
-	}
-	return slot;
+	release(map->group, map->root, map->level);
+	map->root = uniform(tag);
 }
 
 /* Finds the extent that holds a page. One of present pages need not reach far past `limit`. */
 static void descend(const struct page_map *map, uint64_t page, uint64_t limit)
 {
+	struct page_extent *recent = &map->group->recent;
+	bool is_near =
+		recent->map == map && recent->parent && (recent->first ^ page) < entry_pages(2);
 	const struct branch *branch = NULL;
-	slot_t slot = map->root;
-	unsigned level = map->level + 1, i = 0, next;
-	uint64_t base;
+	slot_t slot = is_near ? recent->parent : map->root, parent;
+	unsigned level = is_near ? 2 : map->level + 1, i = 0, next;
+	uint64_t base, references = 0;
 
 	while (level > 1 && is_node(slot)) {
-		branch = node_of(slot);
+		branch = slot_node(slot);
+		references |= branch->node.references;
 		i = entry_index(page, --level);
 		slot = branch->slots[i];
 	}
+	parent = level == 1 && references == 1 ? (slot_t)branch + 1 : 0;
+	references |= is_node(slot) ? ((struct node *)slot_node(slot))->references : UINT64_MAX;
 	next = i + 1;
 	base = page & -entry_pages(level + 1);
 	if (branch && !slot)
@@ -223,34 +223,23 @@ static void descend(const struct page_map *map, uint64_t page, uint64_t limit)
 		while (next < FAN && branch->slots[next] == slot &&
 		       base + next * entry_pages(level) < limit)
 			next++;
-	map->group->recent = (struct extent){map, base + i * entry_pages(level),
-					     base + next * entry_pages(level), slot, false};
+	*recent = (struct page_extent){map,
+				       base + i * entry_pages(level),
+				       base + next * entry_pages(level),
+				       slot,
+				       references == 1,
+				       parent};
 }
 
 /* `page` must be below the root. */
-static inline struct extent *find_extent(const struct page_map *map, uint64_t page, uint64_t limit)
+static inline struct page_extent *find_extent(const struct page_map *map, uint64_t page,
+					      uint64_t limit)
 {
-	struct extent *recent = &map->group->recent;
+	struct page_extent *recent = &map->group->recent;
 
 	if (recent->map != map || page < recent->first || page >= recent->end)
 		descend(map, page, limit);
 	return recent;
-}
-
-/* Gives the map a leaf of its own for a page, as the recent extent. */
-static void own_leaf(struct page_map *map, uint64_t page)
-{
-	slot_t *slot = &map->root;
-
-	for (unsigned level = map->level; level; level--) {
-		struct branch *branch = own_node(map->group, slot, level);
-
-		branch->node.present |= UINT64_C(1) << entry_index(page, level);
-		slot = &branch->slots[entry_index(page, level)];
-	}
-	own_node(map->group, slot, 0);
-	map->group->recent =
-		(struct extent){map, page / FAN * FAN, (page / FAN + 1) * FAN, *slot, true};
 }
 
 static void grow_to_hold(struct page_map *map, uint64_t end)
@@ -300,34 +289,28 @@ uint64_t page_map_bytes(const struct page_map *map)
 	return map->group->bytes;
 }
 
-uint32_t page_map_get(const struct page_map *map, uint64_t address)
-{
-	struct page_run run;
-
-	return page_map_next(map, address, address + PAGE_BYTES, &run) ? run.tag : 0;
-}
-
 void page_map_set(struct page_map *map, uint64_t start, uint64_t end, uint32_t tag)
 {
-	struct edit edit = {map, start / PAGE_BYTES, end / PAGE_BYTES, tag};
-	struct extent *extent;
+	uint64_t limit = end / PAGE_BYTES;
 
-	if (edit.first >= edit.end)
-		return;
-	grow_to_hold(map, edit.end);
-	extent = find_extent(map, edit.first, edit.end);
-	if (extent->slot == uniform(tag) && edit.end <= extent->end)
-		return;
-	if (edit.first % FAN + (edit.end - edit.first) <= FAN) {
-		if (!extent->is_exclusive)
-			own_leaf(map, edit.first);
-		/* A leaf that became uniform takes the long way too, which frees it. */
-		if (!set_in_leaf(node_of(extent->slot), edit.first % FAN, edit.end - edit.first,
-				 tag))
-			return;
+	grow_to_hold(map, limit);
+	for (uint64_t page = start / PAGE_BYTES, count; page < limit; page += count) {
+		const struct page_extent *extent = find_extent(map, page, limit);
+		unsigned level = 0;
+
+		count = extent->end - page;
+		if (extent->slot == uniform(tag))
+			continue;
+		while (level < map->level && !entry_index(page, level) &&
+		       limit - page >= entry_pages(level + 1))
+			level++;
+		count = MIN((limit - page) >> (FAN_BITS * level), FAN - entry_index(page, level));
+		if (level || !extent->is_exclusive)
+			set_in_node(map, page, level, count, tag);
+		else if (set_entries(slot_node(extent->slot), 0, page % FAN, count, tag))
+			set_in_node(map, page, 0, 1, tag); /* which frees the uniform leaf */
+		count <<= FAN_BITS * level;
 	}
-	extent->map = NULL;
-	map->root = set_in_slot(&edit, map->root, map->level, 0);
 }
 
 /* Narrows the pages [*first, *end) of a leaf to their first run, and returns its tag or 0. */
@@ -352,12 +335,12 @@ bool page_map_next_masked(const struct page_map *map, uint64_t start, uint64_t e
 	uint64_t limit = MIN(end / PAGE_BYTES, entry_pages(map->level + 1));
 
 	for (uint64_t first = start / PAGE_BYTES, next; first < limit; first = next) {
-		const struct extent *extent = find_extent(map, first, limit);
+		const struct page_extent *extent = find_extent(map, first, limit);
 		uint32_t tag = extent->slot >> 1 & mask;
 
 		next = MIN(extent->end, limit);
 		if (is_node(extent->slot))
-			tag = next_in_leaf(node_of(extent->slot), &first, &next, mask);
+			tag = next_in_leaf(slot_node(extent->slot), &first, &next, mask);
 		if (tag) {
 			*run = (struct page_run){first * PAGE_BYTES, next * PAGE_BYTES, tag};
 			return true;

@@ -25,8 +25,6 @@ void page_map_destroy(struct page_map *map);
 /* The memory that a map holds, together with all maps related to it by cloning. */
 uint64_t page_map_bytes(const struct page_map *map);
 
-uint32_t page_map_get(const struct page_map *map, uint64_t address);
-
 /* Tag 0 removes pages, at a cost that follows the pages present and not the range's size. */
 void page_map_set(struct page_map *map, uint64_t start, uint64_t end, uint32_t tag);
 

@@ -27,15 +27,10 @@ bool space_next_pages(const struct space *space, uint64_t start, uint64_t end,
 }
 
 bool space_next_resident(const struct space *space, uint64_t start, uint64_t end,
-			 struct resident_run *run)
+			 struct holding *holding)
 {
-	struct holding pages;
-
-	if (!next_holding((const struct space_state *)space, start, end,
-			  TAG_KIND_MASK | PAGES_WRITTEN << TAG_FLAGS_SHIFT, &pages))
-		return false;
-	*run = (struct resident_run){pages.start, pages.end, pages.owner.kind, pages.owner.flags};
-	return true;
+	return next_holding((const struct space_state *)space, start, end,
+			    TAG_KIND_MASK | PAGES_WRITTEN << TAG_FLAGS_SHIFT, holding);
 }
 
 static bool is_observed(const struct ledger *ledger, const struct space_state *space)
@@ -52,8 +47,8 @@ static inline void notify(struct ledger *ledger, struct space_state *space, enum
 						   sign * holding->bytes, holding->owner});
 }
 
-static void add_to_totals(struct ledger *ledger, struct space_state *space, enum page_kind kind,
-			  int64_t bytes)
+static void add_resident(struct ledger *ledger, struct space_state *space, enum page_kind kind,
+			 int64_t bytes)
 {
 	space->space.totals.resident[kind] += bytes;
 	if (space->space.identity)
@@ -65,13 +60,13 @@ static inline void count_pages(struct ledger *ledger, struct space_state *space,
 			       enum delta_cause cause, const struct holding *pages, int sign)
 {
 	space->in_pages[pages->owner.kind] += sign * pages->bytes;
-	add_to_totals(ledger, space, pages->owner.kind, sign * pages->bytes);
+	add_resident(ledger, space, pages->owner.kind, sign * pages->bytes);
 	notify(ledger, space, cause, pages, sign);
 }
 
 /* Counts the loss of the pages in a range, and returns whether there were any. */
-static inline bool count_loss(struct ledger *ledger, struct space_state *space, uint64_t start,
-			      uint64_t end, enum delta_cause cause)
+static inline bool count_removed(struct ledger *ledger, struct space_state *space, uint64_t start,
+				 uint64_t end, enum delta_cause cause)
 {
 	uint32_t mask = is_observed(ledger, space) ? UINT32_MAX : TAG_KIND_MASK;
 	struct holding pages = {.end = start};
@@ -128,7 +123,7 @@ void pages_fill(struct ledger *ledger, struct space_state *space)
 	struct holding pages = holding_of(change->start, change->end, new_owner(ledger, space));
 
 	ledger->bytes_counted += pages.bytes;
-	count_loss(ledger, space, pages.start, pages.end, DELTA_REPLACED);
+	count_removed(ledger, space, pages.start, pages.end, DELTA_REPLACED);
 	if (change->flags & PAGES_SETTLED)
 		put_settled(ledger, space, &pages);
 	put(ledger, space, change->flags & NOT_NEW ? DELTA_RESTATED : DELTA_FILLED, &pages);
@@ -138,8 +133,8 @@ void pages_drop(struct ledger *ledger, struct space_state *space)
 {
 	const struct change *change = ledger->change;
 
-	if (count_loss(ledger, space, change->start, change->end,
-		       change->flags & NOT_NEW ? DELTA_RESTATED : DELTA_RELEASED))
+	if (count_removed(ledger, space, change->start, change->end,
+			  change->flags & NOT_NEW ? DELTA_RESTATED : DELTA_RELEASED))
 		page_map_set(space->pages, change->start, change->end, 0);
 }
 
@@ -149,7 +144,7 @@ void pages_move(struct ledger *ledger, struct space_state *space)
 	uint64_t distance = change->move.to - change->start;
 	struct holding pages = {.end = change->start};
 
-	count_loss(ledger, space, change->move.to, change->end + distance, DELTA_RELEASED);
+	count_removed(ledger, space, change->move.to, change->end + distance, DELTA_RELEASED);
 	while (is_observed(ledger, space) &&
 	       space_next_pages(&space->space, pages.end, change->end, &pages)) {
 		struct holding moved =
@@ -165,15 +160,17 @@ void pages_flag(struct ledger *ledger, struct space_state *space)
 {
 	const struct change *change = ledger->change;
 	uint32_t flags = change->flags & (PAGES_WRITTEN | PAGES_LAZY_FREE);
-	struct holding pages = {.end = change->start};
+	struct page_run run = {.end = change->start};
 
-	while (space_next_pages(&space->space, pages.end, change->end, &pages)) {
+	while (page_map_next(space->pages, run.end, change->end, &run)) {
+		struct holding pages =
+			holding_of(run.start, run.end, tag_owner(space->owners, run.tag));
+
 		if ((pages.owner.flags & flags) == flags)
 			continue;
 		count_pages(ledger, space, DELTA_RESTATED, &pages, -1);
 		pages.owner.flags |= flags;
-		page_map_set(space->pages, pages.start, pages.end,
-			     page_map_get(space->pages, pages.start) | flags << TAG_FLAGS_SHIFT);
+		page_map_set(space->pages, run.start, run.end, run.tag | flags << TAG_FLAGS_SHIFT);
 		count_pages(ledger, space, DELTA_RESTATED, &pages, +1);
 	}
 }
@@ -217,7 +214,7 @@ static void add_to_unplaced(struct ledger *ledger, struct space_state *space, st
 	}
 	space->deficits += (entry->bytes + bytes < 0) - (entry->bytes < 0);
 	entry->bytes += bytes;
-	add_to_totals(ledger, space, owner.kind, bytes);
+	add_resident(ledger, space, owner.kind, bytes);
 	notify(ledger, space, ledger->change->flags & NOT_NEW ? DELTA_RESTATED : cause,
 	       &(struct holding){0, 0, bytes, entry->owner}, +1);
 	if (!entry->bytes)

@@ -79,10 +79,9 @@ static struct region *isolate_next(struct region_tree *tree, uint64_t start, uin
 	return region->end > end ? split(tree, region, end) : region;
 }
 
-static bool can_join(const struct region *lower, const struct region *upper)
+bool region_continues(const struct region *lower, const struct region *upper)
 {
-	return lower->end == upper->start && lower->stack == upper->stack &&
-	       lower->tid == upper->tid && lower->flags == upper->flags &&
+	return lower->end == upper->start && lower->flags == upper->flags &&
 	       lower->label == upper->label && lower->file == upper->file &&
 	       (!lower->file || lower->offset + (lower->end - lower->start) == upper->offset);
 }
@@ -95,18 +94,19 @@ static void join(struct region_tree *tree, GTreeNode *first, GTreeNode *second)
 {
 	struct region *lower = region_at(first), *upper = region_at(second);
 
-	if (!lower || !upper || !can_join(lower, upper))
+	if (!lower || !upper || !region_continues(lower, upper) || lower->stack != upper->stack ||
+	    lower->tid != upper->tid)
 		return;
 	upper->time = MIN(lower->time, upper->time);
 	move_start(upper, lower->start);
 	erase(tree, lower);
 }
 
-static void join_at(struct region_tree *tree, uint64_t address)
+static void join_neighbours(struct region_tree *tree, GTreeNode *node)
 {
-	GTreeNode *node = g_tree_lookup_node(tree->regions, &(struct region){.end = address});
-
-	join(tree, node, node ? g_tree_node_next(node) : NULL);
+	join(tree, g_tree_node_previous(node), node);
+	tree->recent = node;
+	join(tree, node, g_tree_node_next(node));
 }
 
 static struct region_tree *tree_create(void)
@@ -155,16 +155,12 @@ void region_map_put(struct region_map *map, const struct region *region)
 {
 	struct region copy = *region; /* it may be one of the map's own */
 	struct region_tree *tree = own_tree(map);
-	GTreeNode *node;
 
 	if (copy.start >= copy.end)
 		return;
 	region_map_remove(map, copy.start, copy.end);
 	tree->bytes += copy.end - copy.start;
-	node = insert(tree, &copy);
-	join(tree, g_tree_node_previous(node), node);
-	tree->recent = node;
-	join(tree, node, g_tree_node_next(node));
+	join_neighbours(tree, insert(tree, &copy));
 }
 
 void region_map_remove(struct region_map *map, uint64_t start, uint64_t end)
@@ -182,16 +178,14 @@ void region_map_remove(struct region_map *map, uint64_t start, uint64_t end)
 void region_map_alter(struct region_map *map, uint64_t start, uint64_t end, uint32_t flags,
 		      uint32_t label)
 {
-	struct region_tree *tree = own_tree(map);
 	struct region *region;
 
-	while ((region = isolate_next(tree, start, end))) {
+	while ((region = isolate_next(own_tree(map), start, end))) {
 		start = region->end;
 		region->flags = flags;
 		region->label = label;
-		join_at(tree, region->start);
+		join_neighbours(map->tree, g_tree_lookup_node(map->tree->regions, region));
 	}
-	join_at(tree, start);
 }
 
 const struct region *region_map_next(const struct region_map *map, uint64_t address)

@@ -37,6 +37,9 @@ struct region {
 	uint32_t tid;
 };
 
+/* Whether the two would be one, but for who mapped them. */
+bool region_continues(const struct region *lower, const struct region *upper);
+
 struct region_map;
 
 struct region_map *region_map_create(void);

@@ -3,131 +3,98 @@
 
 #define FAULT_AROUND_BYTES (FAULT_AROUND_PAGES * PAGE_BYTES)
 
-static struct range aligned_block(uint64_t address, uint64_t size)
+static struct va_range aligned_block(uint64_t address, uint64_t size)
 {
 	uint64_t start = address - address % size;
 
-	return (struct range){start, start + size};
+	return (struct va_range){start, start + size};
 }
 
-void close_fault(struct thread *thread)
+void close_fault(struct tracked_thread *thread)
 {
 	if (thread->busy && thread->call.name == CALL_NONE)
-		close_credit(thread, false, aligned_block(thread->fault.start, TABLE_BYTES));
+		close_unscanned(thread, false, aligned_block(thread->fault.start, TABLE_BYTES));
 }
 
-/* Takes a page out without a change, because the FILL that follows replaces it. */
-static void take_original(struct space *space, struct range page, enum page_kind kind)
+/* A run lies within one region: see handle_in_order(). */
+static void fill_faulted(struct tracked_thread *thread, const struct fault_event *event,
+			 struct va_range page)
 {
-	uint32_t tag = page_map_get(space->pages, page.start);
+	struct tracked_space *space = thread->space;
+	const struct region *region = region_map_find(space->state->regions, page.start);
+	bool is_huge = event->head.cause == FAULT_PLACED && event->pages > 1;
+	struct va_range block =
+		is_huge ? aligned_block(page.start, event->pages * PAGE_BYTES)
+			: (struct va_range){page.start, page.start + event->pages * PAGE_BYTES};
+	uint32_t flags = is_huge ? PAGES_HUGE : 0;
+	uint64_t absent = block.start;
 
-	if (tag && tag_kind(tag) == kind) {
-		page_map_set(space->pages, page.start, page.end, 0);
-		space->placed[kind]--;
-	} else {
-		add_slack(space, kind, -1);
-	}
-}
-
-static void place_anonymous(struct thread *thread, const struct fault_event *event,
-			    struct range block, uint32_t flags)
-{
-	const struct region *region = region_map_find(thread->space->regions, event->address);
-	struct space *space = thread->space;
-
+	thread->fault = is_huge ? block : (struct va_range){block.end - PAGE_BYTES, block.end};
 	if (!region)
 		grow_stack(thread, event->address);
 	else if (region->file && event->write)
 		flags |= PAGES_COPIED;
-	if (event->replaced != COUNTER_COUNT)
-		take_original(space, aligned_block(event->address, PAGE_BYTES),
-			      counter_kind(event->replaced));
-	/* A page that faults was absent, whatever we thought. */
-	account_emptied(space, block, NULL, PAGES_AUDITED);
-	place_pages(space, block, KIND_ANON, flags, thread_actor(thread));
-}
-
-static void place_block(struct thread *thread, const struct fault_event *event)
-{
-	thread->fault = aligned_block(event->address, event->pages * PAGE_BYTES);
-	place_anonymous(thread, event, thread->fault, event->pages > 1 ? PAGES_HUGE : 0);
-}
-
-/* The run lies within one region: see handle_in_order(). */
-static void place_run(struct thread *thread, const struct fault_event *event)
-{
-	uint64_t start = page_down(event->address), end = start + event->pages * PAGE_BYTES;
-
-	thread->fault = (struct range){end - PAGE_BYTES, end};
-	place_anonymous(thread, event, (struct range){start, end}, 0);
+	/* A page that faults was absent, whatever we thought, unless it is a copy's original. */
+	if (event->replaced != COUNTER_COUNT &&
+	    kind_at(space, page.start) != counter_kind(event->replaced)) {
+		add_unexplained(space, counter_kind(event->replaced), -1);
+	} else if (event->replaced != COUNTER_COUNT) {
+		reconcile_emptied(space, (struct va_range){absent, page.start}, NULL,
+				  PAGES_AUDITED);
+		absent = page.end;
+	}
+	reconcile_emptied(space, (struct va_range){absent, block.end}, NULL, PAGES_AUDITED);
+	fill_anonymous(thread, block, flags);
 }
 
 /* A fault on a page that we took for resident shows where a reclaim has been. */
-static void forget_refaulted(struct space *space, const struct fault_event *event)
+static void forget_refaulted(struct tracked_space *space, const struct fault_event *event)
 {
 	enum page_kind kind = counter_kind(event->counter);
-	uint32_t tag = page_map_get(space->pages, page_down(event->address));
 	bool whole_window = event->pages * PAGE_BYTES >= FAULT_AROUND_BYTES;
-	struct range window =
+	struct va_range window =
 		aligned_block(event->address, whole_window ? FAULT_AROUND_BYTES : PAGE_BYTES);
-	struct page_run run = {.end = window.start};
+	struct holding run = {.end = window.start};
 
-	if (!tag || (!has_claims(space, kind, LOSSES) && space->slack[kind].pages >= 0))
+	if ((!has_unaudited(space, kind, LOSSES) && space->unexplained[kind].pages >= 0) ||
+	    kind_at(space, event->address) == KIND_COUNT)
 		return;
-	while (page_map_next(space->pages, run.end, window.end, &run))
-		if (tag_kind(run.tag) == kind)
-			account_emptied(space, (struct range){run.start, run.end}, NULL,
-					PAGES_AUDITED);
+	while (space_next_resident(space->state, run.end, window.end, &run))
+		if (run.owner.kind == kind)
+			reconcile_emptied(space, range_of(&run), NULL, PAGES_AUDITED);
 }
 
-static void expect_scan(struct thread *thread, const struct fault_event *event)
+static void expect_scan(struct tracked_thread *thread, const struct fault_event *event)
 {
 	forget_refaulted(thread->space, event);
-	add_credit(thread, counter_kind(event->counter), event->pages);
+	add_unscanned(thread, counter_kind(event->counter), event->pages);
 	if (event->replaced != COUNTER_COUNT)
-		add_credit(thread, counter_kind(event->replaced), -1);
+		add_unscanned(thread, counter_kind(event->replaced), -1);
 	thread->fault = aligned_block(event->address, PAGE_BYTES);
 }
 
-static void note_copy(struct thread *thread, struct range page)
+static void note_copy(struct tracked_thread *thread, struct va_range page)
 {
-	struct space *space = thread->space;
-	uint32_t tag = page_map_get(space->pages, page.start);
-
 	thread->fault = page; /* the kernel unmaps the original before it maps the copy */
-	if (!tag || tag_kind(tag) != KIND_ANON)
-		return;
-	page_map_set(space->pages, page.start, page.end,
-		     (space->epoch << TAG_EPOCH_SHIFT) | (tag & TAG_KIND_MASK));
-	space_emit(space, &(struct change){.type = CHANGE_FILL,
-					   .kind = KIND_ANON,
-					   .stack = thread->stack,
-					   .tid = thread->tid,
-					   .flags = PAGES_COPIED | PAGES_WRITTEN,
-					   .start = page.start,
-					   .end = page.end});
+	if (kind_at(thread->space, page.start) == KIND_ANON)
+		emit_range(thread->space, CHANGE_FILL, page, PAGES_COPIED | PAGES_WRITTEN,
+			   thread_actor(thread));
 }
 
-static void note_write(struct space *space, struct range page)
+static void note_write(struct tracked_space *space, struct va_range page)
 {
-	uint32_t tag = page_map_get(space->pages, page.start);
-	const struct region *region;
+	const struct region *region = region_map_find(space->state->regions, page.start);
+	struct holding run;
 
-	if (!tag || tag_kind(tag) == KIND_ANON || (tag & TAG_WRITTEN))
-		return;
-	region = region_map_find(space->regions, page.start);
-	if (!region || !(region->flags & REGION_SHARED) || !(region->flags & REGION_WRITE))
-		return;
-	page_map_set(space->pages, page.start, page.end, tag | TAG_WRITTEN);
-	space_emit(space, &(struct change){.type = CHANGE_FLAG,
-					   .flags = PAGES_WRITTEN,
-					   .start = page.start,
-					   .end = page.end});
+	if (region && (region->flags & REGION_SHARED) && (region->flags & REGION_WRITE) &&
+	    space_next_resident(space->state, page.start, page.end, &run) &&
+	    !(run.owner.flags & PAGES_WRITTEN))
+		emit_range(space, CHANGE_FLAG, page, PAGES_WRITTEN, (struct actor){0});
 }
 
-void handle_fault(struct thread *thread, const struct fault_event *event, uint32_t stack)
+void handle_fault(struct tracked_thread *thread, const struct fault_event *event, uint32_t stack)
 {
-	struct range page = aligned_block(event->address, PAGE_BYTES);
+	struct va_range page = aligned_block(event->address, PAGE_BYTES);
 	uint32_t call_stack = thread->stack;
 
 	if (event->head.cause == FAULT_DIRTY) {
@@ -138,11 +105,8 @@ void handle_fault(struct thread *thread, const struct fault_event *event, uint32
 		close_fault(thread);
 	thread->stack = stack;
 	thread->fault_time = event->head.time;
-	thread->fault_writes = event->write;
-	if (event->head.cause == FAULT_PLACED)
-		place_block(thread, event);
-	else if (event->head.cause == FAULT_RUN)
-		place_run(thread, event);
+	if (event->head.cause == FAULT_PLACED || event->head.cause == FAULT_RUN)
+		fill_faulted(thread, event, page);
 	else if (event->head.cause == FAULT_SCANNED)
 		expect_scan(thread, event);
 	else
@@ -151,53 +115,53 @@ void handle_fault(struct thread *thread, const struct fault_event *event, uint32
 		thread->stack = call_stack;
 }
 
-static void note_swap(struct space *space, int64_t pages)
+static void emit_swap(struct tracked_space *space, int64_t pages)
 {
 	if (pages)
 		space_emit(space, &(struct change){.type = CHANGE_SWAP, .amount.pages = pages});
 }
 
-static struct range hint_of(const struct count_event *event)
+static struct va_range hint_of(const struct count_event *event)
 {
 	if (event->hint.start >= event->hint.end || event->hint.end >= USER_ADDRESS_END)
-		return (struct range){0};
-	return (struct range){page_down(event->hint.start), page_up(event->hint.end)};
+		return (struct va_range){0};
+	return (struct va_range){page_down(event->hint.start), page_up(event->hint.end)};
 }
 
-void handle_count(struct space *space, struct thread *thread, const struct count_event *event,
-		  uint32_t stack)
+void handle_count(struct tracked_space *space, struct tracked_thread *thread,
+		  const struct count_event *event, uint32_t stack)
 {
 	const struct resolver_sink *sink = &space->resolver->sink;
 	enum page_kind kind = counter_kind(event->counter);
 	enum count_cause cause = event->head.cause;
-	/* While the baseline is open, a claim would be paid with any of its pages. */
-	bool may_claim = space->unknown_owner != STACK_BEFORE_TRACING;
+	/* While the baseline is open, any of its pages would match an unaudited amount. */
+	bool may_attribute = space->unknown_owner != STACK_BEFORE_TRACING;
 
 	if (event->counter == COUNTER_SWAP) {
-		note_swap(space, event->pages);
+		emit_swap(space, event->pages);
 	} else if (cause == COUNT_CALL && thread && thread->call.name != CALL_NONE) {
 		handle_call_amount(thread, kind, event->pages);
-	} else if (may_claim && cause == COUNT_OWN) {
-		add_claim(space, kind, event->pages, (struct actor){stack, event->head.tid},
-			  hint_of(event));
-	} else if (may_claim && cause == COUNT_FOREIGN) {
-		add_claim(space, kind, event->pages,
-			  (struct actor){.stack = sink->actor(sink->context, event->actor)},
-			  (struct range){0});
+	} else if (may_attribute && cause == COUNT_OWN) {
+		add_unaudited(space, kind, event->pages, (struct actor){stack, event->head.tid},
+			      hint_of(event));
+	} else if (may_attribute && cause == COUNT_FOREIGN) {
+		add_unaudited(space, kind, event->pages,
+			      (struct actor){.stack = sink->actor(sink->context, event->actor)},
+			      (struct va_range){0});
 	} else {
-		add_slack(space, kind, event->pages);
+		add_unexplained(space, kind, event->pages);
 	}
 }
 
-static void note_loss(struct space *space)
+static void note_loss(struct tracked_space *space)
 {
-	announce_unborn(space);
+	emit_child_start(space);
 	if (space->unknown_owner != STACK_BEFORE_TRACING)
 		set_unknown_owner(space, STACK_LOST);
 }
 
 /* Takes the total up to where it was highest during the loss, and then down to where it ended. */
-void handle_withheld(struct space *space, const struct unsent_event *event)
+void handle_unsent(struct tracked_space *space, const struct unsent_event *event)
 {
 	const struct unsent_amounts *amounts = &event->amounts;
 	int64_t up[KIND_COUNT], down[KIND_COUNT];
@@ -210,27 +174,27 @@ void handle_withheld(struct space *space, const struct unsent_event *event)
 		down[counter_kind(counter)] = -(int64_t)amounts->fall[counter];
 	}
 	note_loss(space);
-	show_balances(space);
-	add_shown_slack(space, up);
-	add_shown_slack(space, down);
-	note_swap(space, amounts->pages[COUNTER_SWAP]);
+	emit_deferred(space);
+	emit_unexplained(space, up);
+	emit_unexplained(space, down);
+	emit_swap(space, amounts->pages[COUNTER_SWAP]);
 }
 
-void handle_recount(struct space *space, const struct recount_event *event)
+void handle_recount(struct tracked_space *space, const struct recount_event *event)
 {
 	if (event->head.flags & RECOUNT_AFTER_LOSS) {
 		note_loss(space);
-		while (space->busy_threads->len)
-			abandon_call(space->busy_threads->pdata[0]);
+		while (space->busy)
+			abandon_call(space->busy);
 		space->audit.wants_whole = true;
 		space->audit.covered = 0;
 		space->audit.failures = 0;
-		stir(space);
+		check_later(space);
 	}
 	for (uint32_t counter = 0; counter < COUNTER_COUNT; counter++) {
 		if (counter == COUNTER_SWAP)
-			note_swap(space, event->unseen[counter]);
+			emit_swap(space, event->unseen[counter]);
 		else
-			add_slack(space, counter_kind(counter), event->unseen[counter]);
+			add_unexplained(space, counter_kind(counter), event->unseen[counter]);
 	}
 }

@@ -11,42 +11,42 @@ static bool has_failed(int64_t result)
 	return result < 0 && result >= -MAX_ERRNO;
 }
 
-static bool unmaps_range(const struct call *call)
+static bool unmaps_range(const struct open_call *call)
 {
 	return call->name == CALL_MUNMAP || call->name == CALL_BRK || call->name == CALL_SHMDT;
 }
 
-static bool is_fixed(const struct call *call)
+static bool is_fixed(const struct open_call *call)
 {
 	return (call->name == CALL_MMAP && (call->args[3] & MAP_FIXED)) ||
 	       (call->name == CALL_MREMAP && (call->args[3] & MREMAP_FIXED)) ||
 	       call->name == CALL_REMAP_FILE_PAGES;
 }
 
-static bool is_move(const struct call *call)
+static bool is_move(const struct open_call *call)
 {
 	return call->name == CALL_MREMAP || call->name == CALL_UFFDIO_MOVE;
 }
 
-static bool is_releasing_advice(const struct call *call)
+static bool is_releasing_advice(const struct open_call *call)
 {
 	return call->name == CALL_MADVISE && advice_releases(call->args[2]);
 }
 
-static struct range range_at(uint64_t start, uint64_t size)
+static struct va_range range_at(uint64_t start, uint64_t size)
 {
 	if (start >= USER_ADDRESS_END || size >= USER_ADDRESS_END - start)
-		return (struct range){0};
-	return (struct range){page_down(start), page_up(start + size)};
+		return (struct va_range){0};
+	return (struct va_range){page_down(start), page_up(start + size)};
 }
 
-static void find_released_ranges(struct call *call)
+static void find_released_ranges(struct open_call *call)
 {
 	if (call->name == CALL_MREMAP) {
 		if (is_fixed(call))
 			call->released[0] = range_at(call->args[4], call->args[2]);
 		if (call->args[2] < call->range.end - call->range.start)
-			call->released[1] = (struct range){
+			call->released[1] = (struct va_range){
 				call->range.start + page_up(call->args[2]), call->range.end};
 	} else if (unmaps_range(call) || is_fixed(call) || is_releasing_advice(call)) {
 		call->released[0] = call->range;
@@ -55,105 +55,106 @@ static void find_released_ranges(struct call *call)
 		call->rest[kind] = call->released[0];
 }
 
-/* From Linux 6.17 on, such a move takes several regions, and leaves alone what is under the gaps.
- */
-static bool keeps_gaps(const struct thread *thread)
+/* From Linux 6.17 on, such a move takes several regions, and keeps what is under the gaps. */
+static bool keeps_gaps(const struct tracked_thread *thread)
 {
-	const struct call *call = &thread->call;
+	const struct open_call *call = &thread->call;
 
 	return call->name == CALL_MREMAP && is_fixed(call) &&
 	       page_up(call->args[1]) == page_up(call->args[2]) &&
-	       region_map_find(thread->space->regions, call->range.start);
+	       region_map_find(thread->space->state->regions, call->range.start);
 }
 
 /* The first part of a range that is not mapped, or an empty range at its end. */
-static struct range next_gap(const struct space *space, struct range range)
+static struct va_range next_gap(const struct tracked_space *space, struct va_range range)
 {
 	const struct region *region;
 
-	while ((region = region_map_next(space->regions, range.start)) &&
+	while ((region = region_map_next(space->state->regions, range.start)) &&
 	       region->start <= range.start && range.start < range.end)
 		range.start = MIN(region->end, range.end);
-	return (struct range){range.start,
-			      region ? CLAMP(region->start, range.start, range.end) : range.end};
+	return (struct va_range){range.start,
+				 region ? CLAMP(region->start, range.start, range.end) : range.end};
 }
 
-static void spare_pages_under_gaps(struct thread *thread)
+static void exclude_pages_under_gaps(struct tracked_thread *thread)
 {
-	struct call *call = &thread->call;
+	struct open_call *call = &thread->call;
 	uint64_t shift = call->args[4] - call->range.start;
 
-	for (struct range gap = {.end = call->range.start}; gap.end < call->range.end;) {
-		struct page_run run;
+	for (struct va_range gap = {.end = call->range.start}; gap.end < call->range.end;) {
+		struct holding run;
 
-		gap = next_gap(thread->space, (struct range){gap.end, call->range.end});
+		gap = next_gap(thread->space, (struct va_range){gap.end, call->range.end});
 		run.end = gap.start + shift;
-		while (page_map_next(thread->space->pages, run.end, gap.end + shift, &run))
-			spare_pages(call, (struct range){run.start, run.end});
+		while (space_next_resident(thread->space->state, run.end, gap.end + shift, &run))
+			exclude_from_release(call, range_of(&run));
 	}
 }
 
-void handle_call(struct thread *thread, const struct call_event *event, uint32_t stack)
+void handle_call(struct tracked_thread *thread, const struct call_event *event, uint32_t stack)
 {
-	struct call *call = &thread->call;
+	struct open_call *call = &thread->call;
 
 	abandon_call(thread);
 	thread->stack = stack;
 	call->name = event->head.cause;
-	call->range = (struct range){event->start, event->end};
+	call->range = (struct va_range){event->start, event->end};
 	memcpy(call->args, event->args, sizeof(call->args));
 	find_released_ranges(call);
 	if (keeps_gaps(thread) && call->released[0].end)
-		spare_pages_under_gaps(thread);
+		exclude_pages_under_gaps(thread);
 	update_busy(thread);
 }
 
 /* The next pages of a range that were there before the call, and so are sure to go. */
-static bool next_doomed(const struct thread *thread, struct range range, struct page_run *run)
+static bool next_to_release(const struct tracked_thread *thread, struct va_range range,
+			    struct holding *run)
 {
-	struct page_run raced;
+	struct page_run excluded;
 
-	while (page_map_next(thread->space->pages, range.start, range.end, run)) {
-		if (!thread->call.raced ||
-		    !page_map_next(thread->call.raced, run->start, run->end, &raced))
+	while (space_next_resident(thread->space->state, range.start, range.end, run)) {
+		if (!thread->call.excluded ||
+		    !page_map_next(thread->call.excluded, run->start, run->end, &excluded))
 			return true;
-		if (raced.start > run->start) {
-			run->end = raced.start;
+		if (excluded.start > run->start) {
+			run->end = excluded.start;
 			return true;
 		}
-		range.start = raced.end;
+		range.start = excluded.end;
 	}
 	return false;
 }
 
 /* Returns how many of the pages it could not find. */
-static int64_t release_next(struct thread *thread, enum page_kind kind, int64_t pages)
+static int64_t release_next(struct tracked_thread *thread, enum page_kind kind, int64_t pages)
 {
-	struct call *call = &thread->call;
-	struct range *rest = &call->rest[kind];
-	struct page_run run;
+	struct open_call *call = &thread->call;
+	struct va_range *rest = &call->rest[kind];
+	struct holding run;
 
 	while (pages) {
-		if (!next_doomed(thread, *rest, &run)) {
+		if (!next_to_release(thread, *rest, &run)) {
 			rest->start = rest->end;
 			if (call->next[kind] + 1 == G_N_ELEMENTS(call->released))
 				break;
 			*rest = call->released[++call->next[kind]];
 			continue;
 		}
-		if (tag_kind(run.tag) == kind) {
+		if (run.owner.kind == kind) {
 			run.end = MIN(run.end, run.start + pages * PAGE_BYTES);
-			pages -= range_pages((struct range){run.start, run.end});
-			remove_pages(thread->space, &run, thread_actor(thread));
+			pages -= range_pages(range_of(&run));
+			emit_range(thread->space, CHANGE_DROP, range_of(&run), 0,
+				   thread_actor(thread));
 		}
 		rest->start = run.end;
 	}
 	return pages;
 }
 
-void handle_call_amount(struct thread *thread, enum page_kind kind, int64_t pages)
+void handle_call_amount(struct tracked_thread *thread, enum page_kind kind, int64_t pages)
 {
-	struct call *call = &thread->call;
+	struct open_call *call = &thread->call;
 
 	call->pages += pages;
 	call->gained |= pages > 0;
@@ -161,51 +162,43 @@ void handle_call_amount(struct thread *thread, enum page_kind kind, int64_t page
 	if (pages < 0 && !call->unmapped)
 		pages = -release_next(thread, kind, -pages);
 	if (pages)
-		add_credit(thread, kind, pages);
+		add_unscanned(thread, kind, pages);
 }
 
 /* Takes the pages from before the call. Those that raced with it are left to its scan. */
-static void release_rest(struct thread *thread, struct range range)
+static void release_rest(struct tracked_thread *thread, struct va_range range)
 {
-	struct page_run run;
+	struct holding run;
 
-	for (; next_doomed(thread, range, &run); range.start = run.end)
-		account_emptied(thread->space, (struct range){run.start, run.end}, thread, 0);
+	for (; next_to_release(thread, range, &run); range.start = run.end)
+		reconcile_emptied(thread->space, range_of(&run), thread, 0);
 }
 
 /* Whether another thread may have mapped the range again already, at a fixed address. */
-static bool may_be_remapped(const struct thread *thread, struct range range)
+static bool may_be_remapped(const struct tracked_thread *thread, struct va_range range)
 {
-	GPtrArray *busy = thread->space->busy_threads;
-
-	for (guint i = 0; i < busy->len; i++) {
-		const struct thread *other = busy->pdata[i];
-
+	for (struct tracked_thread *other = thread->space->busy; other; other = other->next_busy)
 		if (other != thread && is_fixed(&other->call) &&
 		    ranges_overlap(other->call.released[0], range))
 			return true;
-	}
 	return false;
 }
 
 /* Pages that raced with the call went with it, unless they may belong to a newer mapping. */
-static void clear_range(struct thread *thread, struct range range)
+static void clear_range(struct tracked_thread *thread, struct va_range range)
 {
 	if (may_be_remapped(thread, range))
 		release_rest(thread, range);
 	else
-		account_emptied(thread->space, range, thread, 0);
-	unmap_range(thread->space, range, thread_actor(thread));
+		reconcile_emptied(thread->space, range, thread, 0);
+	emit_unmap(thread->space, range, thread_actor(thread));
 }
 
 /* A call that got an address shows that whoever was unmapping it is done, returned or not. */
-static void overtake_unmappers(struct thread *thread, struct range range)
+static void overtake_unmappers(struct tracked_thread *thread, struct va_range range)
 {
-	GPtrArray *busy = thread->space->busy_threads;
-
-	for (guint i = 0; i < busy->len; i++) {
-		struct thread *other = busy->pdata[i];
-		struct call *call = &other->call;
+	for (struct tracked_thread *other = thread->space->busy; other; other = other->next_busy) {
+		struct open_call *call = &other->call;
 
 		if (!unmaps_range(call) || call->returned || call->unmapped ||
 		    !ranges_overlap(call->range, range))
@@ -214,96 +207,94 @@ static void overtake_unmappers(struct thread *thread, struct range range)
 		clear_range(other, call->range);
 		/* A fixed address proves nothing about the order. */
 		thread->space->audit.regions_differ |= is_fixed(&thread->call);
-		stir(thread->space);
+		check_later(thread->space);
 	}
 }
 
-static void move_piece(struct thread *thread, struct range from, uint64_t to)
+static void move_piece(struct tracked_thread *thread, struct va_range from, uint64_t to)
 {
-	struct space *space = thread->space;
+	struct change move = range_change(CHANGE_MOVE, from, 0, thread_actor(thread));
 
-	if (from.start == from.end)
-		return;
-	page_map_move(space->pages, from.start, from.end, to);
-	space_emit(space, &(struct change){.type = CHANGE_MOVE,
-					   .stack = thread->stack,
-					   .tid = thread->tid,
-					   .start = from.start,
-					   .end = from.end,
-					   .move.to = to});
+	move.move.to = to;
+	if (from.start != from.end)
+		space_emit(thread->space, &move);
 }
 
 /* Another thread may have filled gaps at the target since the move, so those pages stay. */
-static void move_pages(struct thread *thread, struct range from, uint64_t to)
+static void move_pages(struct tracked_thread *thread, struct va_range from, uint64_t to)
 {
-	struct space *space = thread->space;
+	struct tracked_space *space = thread->space;
 	uint64_t shift = to - from.start;
-	struct page_run kept;
+	struct holding kept;
 
-	seal_claims(space);
-	while (page_map_next(space->pages, from.start + shift, from.end + shift, &kept)) {
-		struct range page = {kept.start, kept.start + PAGE_BYTES};
+	stop_backdating(space);
+	while (space_next_resident(space->state, from.start + shift, from.end + shift, &kept)) {
+		struct va_range page = {kept.start, kept.start + PAGE_BYTES};
 
-		if (page_map_get(space->pages, page.start - shift)) {
-			account_emptied(space, page, thread, 0);
+		if (kind_at(space, page.start - shift) != KIND_COUNT) {
+			reconcile_emptied(space, page, thread, 0);
 			continue;
 		}
-		move_piece(thread, (struct range){from.start, page.start - shift},
+		move_piece(thread, (struct va_range){from.start, page.start - shift},
 			   from.start + shift);
 		from.start = page.end - shift;
 	}
 	move_piece(thread, from, from.start + shift);
 }
 
-static void apply_mapping(struct thread *thread, struct range range)
+static void apply_mapping(struct tracked_thread *thread, struct va_range range)
 {
 	overtake_unmappers(thread, range);
 	if (is_fixed(&thread->call))
 		release_rest(thread, range);
 	else
-		account_emptied(thread->space, range, thread, 0);
-	unmap_range(thread->space, range, thread_actor(thread));
+		reconcile_emptied(thread->space, range, thread, 0);
+	emit_unmap(thread->space, range, thread_actor(thread));
 }
 
-static void remap_range(struct thread *thread, struct range source, struct range target)
+static void remap_range(struct tracked_thread *thread, struct va_range source,
+			struct va_range target)
 {
 	uint64_t kept = MIN(source.end - source.start, target.end - target.start);
 
 	if (target.start == source.start) {
-		overtake_unmappers(thread, (struct range){source.end, MAX(source.end, target.end)});
+		overtake_unmappers(thread,
+				   (struct va_range){source.end, MAX(source.end, target.end)});
 		clear_range(thread,
-			    (struct range){source.start + kept, MAX(source.end, target.end)});
+			    (struct va_range){source.start + kept, MAX(source.end, target.end)});
 		return;
 	}
 	apply_mapping(thread, target);
-	account_emptied(thread->space, (struct range){source.start + kept, source.end}, thread, 0);
-	move_pages(thread, (struct range){source.start, source.start + kept}, target.start);
+	reconcile_emptied(thread->space, (struct va_range){source.start + kept, source.end}, thread,
+			  0);
+	move_pages(thread, (struct va_range){source.start, source.start + kept}, target.start);
 	if (!(thread->call.args[3] & MREMAP_DONTUNMAP))
-		unmap_range(thread->space, source, thread_actor(thread));
+		emit_unmap(thread->space, source, thread_actor(thread));
 }
 
-static void remap_each_region(struct thread *thread, struct range target)
+static void remap_each_region(struct tracked_thread *thread, struct va_range target)
 {
 	uint64_t shift = target.start - thread->call.range.start;
 
-	for (struct range rest = {target.start - shift, target.end - shift};
+	for (struct va_range rest = {target.start - shift, target.end - shift};
 	     rest.start < rest.end;) {
-		struct range gap = next_gap(thread->space, rest);
+		struct va_range gap = next_gap(thread->space, rest);
 
-		remap_range(thread, (struct range){rest.start, gap.start},
-			    (struct range){rest.start + shift, gap.start + shift});
+		remap_range(thread, (struct va_range){rest.start, gap.start},
+			    (struct va_range){rest.start + shift, gap.start + shift});
 		rest.start = gap.end;
 	}
 }
 
-static void apply_move(struct thread *thread, struct range target)
+static void apply_move(struct tracked_thread *thread, struct va_range target)
 {
-	struct range source = thread->call.range;
+	struct va_range source = thread->call.range;
 
 	if (thread->call.name == CALL_UFFDIO_MOVE)
-		move_pages(thread,
-			   (struct range){source.start, source.start + target.end - target.start},
-			   target.start);
+		move_pages(
+			thread,
+			(struct va_range){source.start, source.start + target.end - target.start},
+			target.start);
 	else if (keeps_gaps(thread))
 		remap_each_region(thread, target);
 	else
@@ -311,7 +302,7 @@ static void apply_move(struct thread *thread, struct range target)
 }
 
 /* A failed mremap's source is also gone if it never was there, or if another thread took it. */
-static bool has_moved_part(const struct thread *thread, const struct return_event *event)
+static bool has_moved_part(const struct tracked_thread *thread, const struct return_event *event)
 {
 	return (event->head.flags & RETURN_MOVED_PART) &&
 	       (thread->call.name == CALL_UFFDIO_MOVE ||
@@ -319,35 +310,33 @@ static bool has_moved_part(const struct thread *thread, const struct return_even
 		 !is_contested(thread->space, thread, thread->call.range, false)));
 }
 
-static void apply_advice(struct thread *thread)
+static void apply_advice(struct tracked_thread *thread)
 {
-	struct call *call = &thread->call;
+	struct open_call *call = &thread->call;
 
 	if (is_releasing_advice(call))
 		release_rest(thread, call->range);
 	else if (call->args[2] == MADV_FREE && call->range.start < call->range.end)
-		space_emit(thread->space, &(struct change){.type = CHANGE_FLAG,
-							   .flags = PAGES_LAZY_FREE,
-							   .start = call->range.start,
-							   .end = call->range.end});
+		emit_range(thread->space, CHANGE_FLAG, call->range, PAGES_LAZY_FREE,
+			   (struct actor){0});
 }
 
-static bool has_grown_heap(const struct call *call, const struct return_event *event)
+static bool has_grown_heap(const struct open_call *call, const struct return_event *event)
 {
 	return call->name == CALL_BRK && (event->head.flags & RETURN_SCAN_FOLLOWS);
 }
 
-static bool creates_mapping(const struct call *call, const struct return_event *event)
+static bool creates_mapping(const struct open_call *call, const struct return_event *event)
 {
 	return !has_failed(event->result) &&
 	       (call->name == CALL_MMAP || call->name == CALL_SHMAT || call->name == CALL_MREMAP ||
 		has_grown_heap(call, event));
 }
 
-static void apply_success(struct thread *thread, const struct return_event *event)
+static void apply_success(struct tracked_thread *thread, const struct return_event *event)
 {
-	struct range range = {event->start, event->end};
-	struct call *call = &thread->call;
+	struct va_range range = {event->start, event->end};
+	struct open_call *call = &thread->call;
 
 	if (is_move(call))
 		apply_move(thread, range);
@@ -361,9 +350,9 @@ static void apply_success(struct thread *thread, const struct return_event *even
 		clear_range(thread, call->range);
 }
 
-void handle_return(struct thread *thread, const struct return_event *event)
+void handle_return(struct tracked_thread *thread, const struct return_event *event)
 {
-	struct call *call = &thread->call;
+	struct open_call *call = &thread->call;
 
 	if (call->name == CALL_NONE)
 		return;
@@ -376,26 +365,27 @@ void handle_return(struct thread *thread, const struct return_event *event)
 }
 
 /* Populating for writing copies the pages that a fork left shared, with no fault and no amount. */
-static void take_over_copies(struct thread *thread, struct range range, int64_t copies)
+static void fill_copies(struct tracked_thread *thread, struct va_range range, int64_t copies)
 {
-	struct space *space = thread->space;
-	struct page_run run = {.end = range.start};
+	struct tracked_space *space = thread->space;
+	struct holding run;
 
-	while (copies > 0 && page_map_next(space->pages, run.end, range.end, &run)) {
-		const struct region *region = region_map_find(space->regions, run.start);
-		struct range part = {run.start, MIN(run.end, run.start + copies * PAGE_BYTES)};
+	while (copies > 0 && space->fork_sequence &&
+	       space_next_resident(space->state, range.start, range.end, &run)) {
+		const struct region *region = region_map_find(space->state->regions, run.start);
+		struct va_range part = {run.start, MIN(run.end, run.start + copies * PAGE_BYTES)};
 
-		if (tag_kind(run.tag) != KIND_ANON || tag_epoch(run.tag) >= space->fork_epoch ||
-		    !region || !(region->flags & REGION_WRITE))
-			continue;
-		space->placed[KIND_ANON] -= range_pages(part);
-		place_pages(space, part, KIND_ANON, PAGES_COPIED, thread_actor(thread));
-		copies -= range_pages(part);
+		if (first_age(space, &part) < space->fork_sequence && run.owner.kind == KIND_ANON &&
+		    region && (region->flags & REGION_WRITE)) {
+			fill_anonymous(thread, part, PAGES_COPIED);
+			copies -= range_pages(part);
+		}
+		range.start = part.end;
 	}
 }
 
 /* mprotect does when it makes locked memory writable. */
-static bool populates_for_writing(const struct call *call)
+static bool populates_for_writing(const struct open_call *call)
 {
 	return call->name == CALL_MLOCK || call->name == CALL_MLOCK2 ||
 	       call->name == CALL_MLOCKALL || call->name == CALL_MPROTECT ||
@@ -404,29 +394,29 @@ static bool populates_for_writing(const struct call *call)
 }
 
 /* Other calls map memory too (io_setup, a driver's ioctl). The kernel's total gives them away. */
-static void check_mapped_size(struct space *space, uint64_t mapped_pages)
+static void check_mapped_size(struct tracked_space *space, uint64_t mapped_pages)
 {
-	const struct region *vsyscall = region_map_next(space->regions, USER_ADDRESS_END);
-	uint64_t bytes = region_map_bytes(space->regions) - (vsyscall ? PAGE_BYTES : 0);
+	const struct region *vsyscall = region_map_next(space->state->regions, USER_ADDRESS_END);
+	uint64_t bytes = region_map_bytes(space->state->regions) - (vsyscall ? PAGE_BYTES : 0);
 
-	if (space->busy_threads->len || bytes == mapped_pages * PAGE_BYTES)
+	if (space->busy || bytes == mapped_pages * PAGE_BYTES)
 		return;
 	space->audit.regions_differ = true;
-	stir(space);
+	check_later(space);
 }
 
-static void clear_call(struct thread *thread, bool seen, struct range hint)
+static void clear_call(struct tracked_thread *thread, bool seen, struct va_range hint)
 {
-	page_map_destroy(thread->call.raced);
-	thread->call = (struct call){0};
-	close_credit(thread, seen, hint);
+	page_map_destroy(thread->call.excluded);
+	thread->call = (struct open_call){0};
+	close_unscanned(thread, seen, hint);
 }
 
-void finish_call(struct thread *thread, bool seen)
+void finish_call(struct tracked_thread *thread, bool seen)
 {
-	struct call *call = &thread->call;
+	struct open_call *call = &thread->call;
 	struct return_event result = call->result;
-	struct range range = {result.start, result.end};
+	struct va_range range = {result.start, result.end};
 	bool anywhere = call->name == CALL_MLOCKALL || call->name == CALL_PROCESS_MADVISE;
 	/* What MADV_REMOVE or a reclaim took from elsewhere is real, and the audit will find it. */
 	bool reached_further = call->lost && !call->gained && !is_releasing_advice(call) &&
@@ -444,84 +434,76 @@ void finish_call(struct thread *thread, bool seen)
 		return;
 	memcpy(change.call.args, call->args, sizeof(call->args));
 	if (populates_for_writing(call))
-		take_over_copies(thread, anywhere ? (struct range){0, USER_ADDRESS_END} : range,
-				 (int64_t)result.allocations);
-	clear_call(thread, seen && !reached_further, reached_further ? (struct range){0} : range);
+		fill_copies(thread, anywhere ? (struct va_range){0, USER_ADDRESS_END} : range,
+			    (int64_t)result.allocations);
+	clear_call(thread, seen && !reached_further,
+		   reached_further ? (struct va_range){0} : range);
 	space_emit(thread->space, &change);
 	check_mapped_size(thread->space, result.mapped_pages);
 }
 
-void abandon_call(struct thread *thread)
+void abandon_call(struct tracked_thread *thread)
 {
 	close_fault(thread);
 	if (thread->call.name != CALL_NONE)
-		clear_call(thread, false, (struct range){0});
+		clear_call(thread, false, (struct va_range){0});
 }
 
-static bool is_moving(const struct call *call)
+static bool is_moving(const struct open_call *call)
 {
 	return is_move(call) && !call->returned;
 }
 
 /* Whether the event makes sense only if the pages of `source` have been moved away. */
-static bool shows_moved(const struct thread *thread, const struct event *event, struct range source)
+static bool shows_moved(const struct tracked_thread *thread, const struct event *event,
+			struct va_range source)
 {
 	const struct return_event *result = (const void *)event;
-	const struct call *call = &thread->call;
-	struct page_run left;
+	const struct open_call *call = &thread->call;
+	struct holding left;
 
 	if (event->type == EVENT_FAULT) {
 		uint64_t address = ((const struct fault_event *)event)->address;
 
 		return event->cause <= FAULT_SCANNED && source.start <= address &&
-		       address < source.end &&
-		       page_map_get(thread->space->pages, page_down(address));
+		       address < source.end && kind_at(thread->space, address) != KIND_COUNT;
 	}
 	if (creates_mapping(call, result) && !is_fixed(call))
-		return ranges_overlap(source, (struct range){result->start, result->end});
+		return ranges_overlap(source, (struct va_range){result->start, result->end});
 	return !has_failed(result->result) && ranges_overlap(source, call->released[0]) &&
-	       next_doomed(thread,
-			   (struct range){MAX(source.start, call->released[0].start),
-					  MIN(source.end, call->released[0].end)},
-			   &left);
+	       next_to_release(thread,
+			       (struct va_range){MAX(source.start, call->released[0].start),
+						 MIN(source.end, call->released[0].end)},
+			       &left);
 }
 
-/* UFFDIO_MOVE wakes the threads that wait for its pages, so they can release them before it
- * returns. */
-static bool shows_arrived(const struct thread *thread, const struct event *event,
-			  const struct call *move)
+/* UFFDIO_MOVE wakes those that wait for its pages, who can release them before it returns. */
+static bool shows_arrived(const struct tracked_thread *thread, const struct event *event,
+			  const struct open_call *move)
 {
 	return move->name == CALL_UFFDIO_MOVE && event->type == EVENT_RETURN &&
-	       thread->credit[KIND_ANON].pages < 0 &&
+	       thread->unscanned[KIND_ANON].pages < 0 &&
 	       ranges_overlap(thread->call.released[0], range_at(move->args[2], move->args[1]));
 }
 
-struct thread *find_overtaken_move(const struct thread *thread, const struct event *event)
+struct tracked_thread *find_overtaken_move(const struct tracked_thread *thread,
+					   const struct event *event)
 {
-	GPtrArray *busy = thread->space->busy_threads;
-
-	for (guint i = 0; i < busy->len; i++) {
-		struct thread *other = busy->pdata[i];
-
+	for (struct tracked_thread *other = thread->space->busy; other; other = other->next_busy)
 		if (other != thread && is_moving(&other->call) && !other->call.blocked &&
 		    (shows_moved(thread, event, other->call.range) ||
 		     shows_arrived(thread, event, &other->call)))
 			return other;
-	}
 	return NULL;
 }
 
-bool is_contested(const struct space *space, const struct thread *thread, struct range range,
-		  bool moving)
+bool is_contested(const struct tracked_space *space, const struct tracked_thread *thread,
+		  struct va_range range, bool moving)
 {
-	for (guint i = 0; i < space->busy_threads->len; i++) {
-		const struct thread *other = space->busy_threads->pdata[i];
-		const struct call *call = &other->call;
-
-		if (other != thread && (!moving || is_moving(call)) &&
-		    (ranges_overlap(call->range, range) ||
-		     ranges_overlap(call->released[0], range)))
+	for (const struct tracked_thread *other = space->busy; other; other = other->next_busy)
+		if (other != thread && (!moving || is_moving(&other->call)) &&
+		    (ranges_overlap(other->call.range, range) ||
+		     ranges_overlap(other->call.released[0], range)))
 			return true;
-	}
 	return false;
 }

@@ -1,62 +1,65 @@
 /* What each event does to the model. `thread` is the event's, or NULL if it names none. */
 #pragma once
 
-#include "resolve/accounts.h"
+#include "resolve/reconcile.h"
 
 /* amounts.c */
-void handle_fault(struct thread *thread, const struct fault_event *event, uint32_t stack);
-void handle_count(struct space *space, struct thread *thread, const struct count_event *event,
-		  uint32_t stack);
-void handle_withheld(struct space *space, const struct unsent_event *event);
-void handle_recount(struct space *space, const struct recount_event *event);
-/* Makes a claim of what a fault has counted but no scan has shown. */
-void close_fault(struct thread *thread);
+void handle_fault(struct tracked_thread *thread, const struct fault_event *event, uint32_t stack);
+void handle_count(struct tracked_space *space, struct tracked_thread *thread,
+		  const struct count_event *event, uint32_t stack);
+void handle_unsent(struct tracked_space *space, const struct unsent_event *event);
+void handle_recount(struct tracked_space *space, const struct recount_event *event);
+/* Leaves to the audit what a fault has counted but no scan has shown. */
+void close_fault(struct tracked_thread *thread);
 
 /* calls.c */
-void handle_call(struct thread *thread, const struct call_event *event, uint32_t stack);
-void handle_call_amount(struct thread *thread, enum page_kind kind, int64_t pages);
-void handle_return(struct thread *thread, const struct return_event *event);
+void handle_call(struct tracked_thread *thread, const struct call_event *event, uint32_t stack);
+void handle_call_amount(struct tracked_thread *thread, enum page_kind kind, int64_t pages);
+void handle_return(struct tracked_thread *thread, const struct return_event *event);
 /* `seen`: a scan, if it needed one, has covered its range. */
-void finish_call(struct thread *thread, bool seen);
+void finish_call(struct tracked_thread *thread, bool seen);
 /* Gives up on a call whose end will not come. */
-void abandon_call(struct thread *thread);
+void abandon_call(struct tracked_thread *thread);
 /* The thread whose move must have happened before this fault or return, or NULL. */
-struct thread *find_overtaken_move(const struct thread *thread, const struct event *event);
+struct tracked_thread *find_overtaken_move(const struct tracked_thread *thread,
+					   const struct event *event);
 /* Whether another thread than `thread` is in a call on this range; with `moving`, in a move. */
-bool is_contested(const struct space *space, const struct thread *thread, struct range range,
-		  bool moving);
+bool is_contested(const struct tracked_space *space, const struct tracked_thread *thread,
+		  struct va_range range, bool moving);
 
 /* regions.c */
-void handle_region(struct space *space, struct thread *thread, const struct region_event *event);
-void handle_gap(struct space *space, struct thread *thread, const struct range_event *event);
-void map_region(struct space *space, struct region region);
-void unmap_range(struct space *space, struct range range, struct actor actor);
-void grow_stack(struct thread *thread, uint64_t address);
+void handle_region(struct tracked_space *space, struct tracked_thread *thread,
+		   const struct region_event *event);
+void handle_gap(struct tracked_space *space, struct tracked_thread *thread,
+		const struct range_event *event);
+void emit_region(struct tracked_space *space, enum change_type type, const struct region *region);
+void emit_unmap(struct tracked_space *space, struct va_range range, struct actor actor);
+void grow_stack(struct tracked_thread *thread, uint64_t address);
 
-/* pages.c */
-void handle_pages(struct space *space, struct thread *thread, const struct pages_event *event);
+/* scans.c */
+void handle_pages(struct tracked_space *space, struct tracked_thread *thread,
+		  const struct pages_event *event);
 
 /* audit.c */
-void handle_audit_end(struct space *space, const struct range_event *event);
-bool needs_audit(const struct space *space);
+void handle_audit_end(struct tracked_space *space, const struct range_event *event);
+bool needs_audit(const struct tracked_space *space);
 
 /* processes.c */
 void handle_process(struct resolver *resolver, const struct process_event *event);
-void handle_thread(struct space *space, const struct thread_event *event, uint32_t stack);
-void handle_signal(struct thread *thread, const struct signal_event *event, uint32_t stack);
-struct space *find_space(const struct resolver *resolver, uint32_t number);
-struct thread *find_thread(struct space *space, uint32_t tid);
-void announce_unborn(struct space *space);
-void end_process(struct resolver *resolver, struct process *process, int32_t status);
-void free_space(struct space *space);
+void handle_thread(struct tracked_space *space, const struct thread_event *event, uint32_t stack);
+void handle_signal(struct tracked_thread *thread, const struct signal_event *event, uint32_t stack);
+struct tracked_space *find_tracked_space(const struct resolver *resolver, uint32_t number);
+struct tracked_thread *find_thread(struct tracked_space *space, uint32_t tid);
+void emit_child_start(struct tracked_space *space);
+void end_process(struct resolver *resolver, struct tracked_process *process, int32_t status);
+void free_space(struct tracked_space *space);
 
 /* order.c */
 /* Handles an event about a space, now or once the events that belong before it have come. */
-void handle_in_order(struct space *space, const struct event *event, size_t size, uint32_t stack);
+void handle_in_order(struct tracked_space *space, const struct event *event, size_t size,
+		     uint32_t stack);
 /* Handles the events that wait, if they have since before `time`. */
-void stop_waiting(struct space *space, uint64_t time);
+void stop_waiting(struct tracked_space *space, uint64_t time);
 
 /* resolver.c */
-void dispatch(struct space *space, const struct event *event, uint32_t stack);
-/* Makes the trace's totals the kernel's, for an instant that someone may ask about. */
-void show_all_balances(struct resolver *resolver);
+void dispatch(struct tracked_space *space, const struct event *event, uint32_t stack);

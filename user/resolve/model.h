@@ -1,26 +1,33 @@
 /*
- * What the resolver knows of the traced processes.
+ * What the resolver knows of the traced processes, beyond what the ledger holds.
  *
  * For each space and kind, the kernel's count is always the sum of:
- *   - the pages, whose addresses are known;
- *   - the threads' credit: amounts whose addresses a scan is about to show;
- *   - the claims: amounts with a known cause but no address, which wait for the audit;
- *   - the slack: whatever else the events and the pages disagree by.
+ *   - the ledger's pages, whose addresses are known;
+ *   - unscanned amounts: a thread's, whose addresses the scan of its fault or call will show;
+ *   - unaudited amounts: with a known cause but no address, which wait for the audit;
+ *   - the unexplained amount: whatever else the events and the pages differ by.
  */
 #pragma once
 
-#include "resolve/journal.h"
+#include "ledger/ledger.h"
+#include "resolve/change_queue.h"
 
-struct range {
+/* Virtual addresses, with the end exclusive. */
+struct va_range {
 	uint64_t start, end;
 };
 
-static inline bool ranges_overlap(struct range a, struct range b)
+static inline struct va_range range_of(const struct holding *pages)
+{
+	return (struct va_range){pages->start, pages->end};
+}
+
+static inline bool ranges_overlap(struct va_range a, struct va_range b)
 {
 	return MAX(a.start, b.start) < MIN(a.end, b.end);
 }
 
-static inline int64_t range_pages(struct range range)
+static inline int64_t range_pages(struct va_range range)
 {
 	return (int64_t)((range.end - range.start) / PAGE_BYTES);
 }
@@ -35,20 +42,6 @@ static inline uint64_t page_up(uint64_t address)
 	return page_down(address + PAGE_BYTES - 1);
 }
 
-/* A page's tag holds its kind, whether it was written, and the epoch in which it came. */
-enum { TAG_KIND_MASK = 3, TAG_WRITTEN = 4, TAG_EPOCH_SHIFT = 3 };
-#define LAST_EPOCH (UINT32_MAX >> TAG_EPOCH_SHIFT)
-
-static inline enum page_kind tag_kind(uint32_t tag)
-{
-	return (tag & TAG_KIND_MASK) - 1;
-}
-
-static inline uint32_t tag_epoch(uint32_t tag)
-{
-	return tag >> TAG_EPOCH_SHIFT;
-}
-
 static inline enum page_kind counter_kind(uint32_t counter)
 {
 	if (counter == COUNTER_ANON)
@@ -57,20 +50,20 @@ static inline enum page_kind counter_kind(uint32_t counter)
 }
 
 /* An amount that goes into the trace only if it lasts until someone could look. */
-struct balance {
+struct deferred_count {
 	int64_t pages;
-	int64_t shown;
+	int64_t emitted;
 };
 
 /* A system call between its entry and the end of its scan. */
-struct call {
+struct open_call {
 	enum call_name name;
 	uint64_t args[6];
-	struct range range;
-	struct range released[2];      /* in the order in which the kernel empties them */
-	struct range rest[KIND_COUNT]; /* of released[next[kind]], still to be emptied */
+	struct va_range range;
+	struct va_range released[2];	  /* in the order in which the kernel empties them */
+	struct va_range rest[KIND_COUNT]; /* of released[next[kind]], still to be emptied */
 	unsigned next[KIND_COUNT];
-	struct page_map *raced; /* pages there that other threads put meanwhile, or that it skips */
+	struct page_map *excluded; /* pages there that came meanwhile, or that it skips */
 	int64_t pages;
 	bool gained, lost;
 	bool returned;
@@ -79,21 +72,21 @@ struct call {
 	struct return_event result;
 };
 
-struct thread {
+struct tracked_thread {
 	uint32_t tid;
-	struct process *process;
-	struct space *space;
+	struct tracked_process *process;
+	struct tracked_space *space;
 	uint32_t stack; /* of its call, or else of its latest fault */
-	struct balance credit[KIND_COUNT];
-	struct range fault; /* its latest, until its next event shows that it is over */
+	struct deferred_count unscanned[KIND_COUNT];
+	struct va_range fault; /* its latest, until its next event shows that it is over */
 	uint64_t fault_time;
 	char comm[COMM_BYTES];
-	bool fault_writes;
-	bool busy; /* it has a call or credit */
-	struct call call;
+	bool busy;
+	struct tracked_thread *next_busy;
+	struct open_call call;
 };
 
-enum { GAINS, LOSSES, DIRECTIONS };
+enum direction { GAINS, LOSSES, DIRECTIONS };
 
 static inline int64_t sign_of(int direction)
 {
@@ -105,44 +98,42 @@ static inline int64_t sign_of(int direction)
 
 struct audit_state {
 	uint64_t due;
-	uint64_t covered; /* scanned from 0 up to here, with nothing put off */
-	uint32_t epoch;	  /* when that began */
+	uint64_t covered;  /* scanned from 0 up to here, with nothing skipped */
+	uint32_t sequence; /* when that began */
 	unsigned failures;
 	bool queued;
 	bool wants_whole; /* the pages may be wrong even if they add up */
 	bool regions_differ;
-	bool put_off; /* since the last EVENT_SCAN_END */
+	bool skipped; /* since the last EVENT_SCAN_END */
 	bool tried_hints;
 };
 
-struct space {
+struct tracked_space {
 	struct resolver *resolver;
 	uint32_t number; /* in events */
-	uint32_t id;	 /* in the trace */
 	uint64_t mm;
-	uint64_t stack_limit;
-	GPtrArray *processes, *threads, *busy_threads;
-	struct process *unborn; /* a forked child, until its scan has shown what it inherited */
+	const struct space *state; /* its regions and pages, as the changes so far leave them */
+	GPtrArray *processes, *threads;
+	struct tracked_thread *busy; /* a list of those with a call or an unscanned amount */
+	struct tracked_process *forked_child; /* until its scan has shown what it inherited */
 
-	struct region_map *regions; /* their `time` is an epoch */
-	struct page_map *pages;
-	int64_t placed[KIND_COUNT];
-
-	/* Counts claims and forks, so that a page can tell whether it is older than one. */
-	uint32_t epoch, fork_epoch;
-	GQueue claims[KIND_COUNT][DIRECTIONS];
-	struct page_map *dropped; /* with the epoch, while there are claims to pages */
-	struct balance slack[KIND_COUNT];
-	uint32_t unknown_owner; /* of the slack, and of pages that nothing else explains */
+	/* Counts unaudited amounts and forks, so that a page can be older than one. */
+	uint32_t sequence, fork_sequence;
+	/* `sequence` at each page's last change, or 0 if older than all that matters; or NULL. */
+	struct page_map *ages;
+	bool needs_all_ages; /* from an unaudited amount until an audit leaves no mismatch */
+	GQueue unaudited[KIND_COUNT][DIRECTIONS];
+	struct deferred_count unexplained[KIND_COUNT];
+	uint32_t unknown_owner; /* of the unexplained amount, and of the pages that match it */
 	struct audit_state audit;
 
 	GQueue waiting;	  /* events that came ahead of their turn */
 	uint32_t awaited; /* the thread that they wait for */
 };
 
-struct process {
+struct tracked_process {
 	uint32_t id, pid;
-	struct space *space;
+	struct tracked_space *space;
 	uint64_t known_since;
 	struct change start; /* its identity is kept current */
 	struct change crash; /* its latest bad fault */
@@ -150,46 +141,44 @@ struct process {
 
 struct resolver {
 	struct resolver_sink sink;
-	struct journal *journal;
+	struct ledger *ledger;
+	struct change_queue queue;
 	GHashTable *spaces, *processes, *threads; /* by number, PID and TID */
-	struct thread *last_thread;
-	GHashTable *restless; /* the spaces that may have something to show, audit or wait for */
+	struct tracked_thread *last_thread;
+	GHashTable *to_check; /* spaces that may have something to emit, audit or wait for */
 	uint32_t last_space, last_process;
 	struct region vsyscall;
 };
 
-static inline uint32_t intern(struct resolver *resolver, const char *text)
+static inline uint32_t string_id(struct resolver *resolver, const char *text)
 {
 	return resolver->sink.string(resolver->sink.context, text);
 }
 
-/* Sends a change about a space to the trace. */
-static inline void space_emit(struct space *space, struct change *change)
+static inline uint64_t space_now(const struct tracked_space *space)
 {
-	change->space = space->id;
-	journal_add(space->resolver->journal, change);
+	return space->resolver->queue.now;
 }
 
-static inline uint64_t space_now(const struct space *space)
+/* The kind of the page at an address, or KIND_COUNT if it is not resident. */
+static inline enum page_kind kind_at(const struct tracked_space *space, uint64_t address)
 {
-	return journal_now(space->resolver->journal);
+	struct holding run;
+
+	address = page_down(address);
+	return space_next_resident(space->state, address, address + PAGE_BYTES, &run)
+		       ? run.owner.kind
+		       : KIND_COUNT;
 }
 
-static inline uint32_t next_epoch(struct space *space)
-{
-	if (space->epoch < LAST_EPOCH)
-		space->epoch++;
-	return space->epoch;
-}
-
-/* Notes that the space may have something to show, audit or wait for. */
-static inline void stir(struct space *space)
+/* Notes that the space may have something to emit, audit or wait for. */
+static inline void check_later(struct tracked_space *space)
 {
 	if (space->audit.queued)
 		return;
 	space->audit.queued = true;
 	space->audit.due = MAX(space->audit.due, space_now(space) + AUDIT_DELAY);
-	g_hash_table_add(space->resolver->restless, space);
+	g_hash_table_add(space->resolver->to_check, space);
 }
 
 /* Who did something. */
@@ -197,7 +186,7 @@ struct actor {
 	uint32_t stack, tid;
 };
 
-static inline struct actor thread_actor(const struct thread *thread)
+static inline struct actor thread_actor(const struct tracked_thread *thread)
 {
 	return (struct actor){thread->stack, thread->tid};
 }

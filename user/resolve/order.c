@@ -13,12 +13,11 @@ struct waiting_event {
 };
 
 /* The thread that must return before this event can be handled, or 0. */
-static uint32_t find_blocker(struct space *space, const struct event *event)
+static uint32_t find_blocker(struct tracked_space *space, const struct event *event)
 {
-	struct thread *thread, *blocker;
+	struct tracked_thread *thread, *blocker;
 
-	if (!space->busy_threads->len ||
-	    (event->type != EVENT_RETURN && event->type != EVENT_FAULT))
+	if (!space->busy || (event->type != EVENT_RETURN && event->type != EVENT_FAULT))
 		return 0;
 	thread = find_thread(space, event->tid);
 	blocker = find_overtaken_move(thread, event);
@@ -26,7 +25,7 @@ static uint32_t find_blocker(struct space *space, const struct event *event)
 	return blocker ? blocker->tid : 0;
 }
 
-static GList *next_in_turn(const struct space *space)
+static GList *next_in_turn(const struct tracked_space *space)
 {
 	GList *link = space->waiting.head;
 
@@ -36,20 +35,20 @@ static GList *next_in_turn(const struct space *space)
 	return link;
 }
 
-static void handle_waiting(struct space *space, GList *link)
+static void handle_waiting(struct tracked_space *space, GList *link)
 {
 	g_autofree struct waiting_event *waiting = link->data;
 
 	g_queue_delete_link(&space->waiting, link);
 	if (waiting->event.type == EVENT_RETURN) {
 		space->awaited = 0;
-		for (guint i = 0; i < space->busy_threads->len; i++)
-			((struct thread *)space->busy_threads->pdata[i])->call.blocked = false;
+		for (struct tracked_thread *other = space->busy; other; other = other->next_busy)
+			other->call.blocked = false;
 	}
 	dispatch(space, &waiting->event, waiting->stack);
 }
 
-static void handle_those_in_turn(struct space *space)
+static void handle_those_in_turn(struct tracked_space *space)
 {
 	GList *link;
 
@@ -64,7 +63,7 @@ static void handle_those_in_turn(struct space *space)
 	}
 }
 
-void stop_waiting(struct space *space, uint64_t time)
+void stop_waiting(struct tracked_space *space, uint64_t time)
 {
 	const struct waiting_event *first = g_queue_peek_head(&space->waiting);
 
@@ -75,7 +74,7 @@ void stop_waiting(struct space *space, uint64_t time)
 	space->awaited = 0;
 }
 
-static void handle_or_queue(struct space *space, const struct event *event, size_t size,
+static void handle_or_queue(struct tracked_space *space, const struct event *event, size_t size,
 			    uint32_t stack)
 {
 	struct waiting_event *waiting;
@@ -90,7 +89,7 @@ static void handle_or_queue(struct space *space, const struct event *event, size
 	waiting->stack = stack;
 	memcpy((char *)waiting + offsetof(struct waiting_event, event), event, size);
 	g_queue_push_tail(&space->waiting, waiting);
-	stir(space);
+	check_later(space);
 	if (event->tid == space->awaited)
 		handle_those_in_turn(space);
 	else if (space->waiting.length > MAX_WAITING)
@@ -98,15 +97,16 @@ static void handle_or_queue(struct space *space, const struct event *event, size
 }
 
 /* Whether the pages of a run may fare differently: in two regions, or against another's call. */
-static bool needs_splitting(const struct space *space, const struct fault_event *run)
+static bool needs_splitting(const struct tracked_space *space, const struct fault_event *run)
 {
-	const struct region *region = region_map_find(space->regions, run->address);
+	const struct region *region = region_map_find(space->state->regions, run->address);
 
-	return space->awaited || space->busy_threads->len || !region ||
+	return space->awaited || space->busy || !region ||
 	       region->end - page_down(run->address) < run->pages * PAGE_BYTES;
 }
 
-void handle_in_order(struct space *space, const struct event *event, size_t size, uint32_t stack)
+void handle_in_order(struct tracked_space *space, const struct event *event, size_t size,
+		     uint32_t stack)
 {
 	const struct fault_event *run = (const void *)event;
 	struct fault_event page;

@@ -22,13 +22,13 @@ static bool is_deleted(const struct region_event *event)
 	       !(event->mapping & MAPPING_ANON_INODE);
 }
 
-static uint32_t file_of(struct resolver *resolver, const struct region_event *event)
+static uint32_t region_file_id(struct resolver *resolver, const struct region_event *event)
 {
 	g_autofree char *path = region_event_path(event);
-	g_autofree char *shown = g_strconcat(path, is_deleted(event) ? " (deleted)" : "", NULL);
+	g_autofree char *full_path = g_strconcat(path, is_deleted(event) ? " (deleted)" : "", NULL);
 
 	return resolver->sink.file(resolver->sink.context,
-				   &(struct trace_file){.path = shown,
+				   &(struct trace_file){.path = full_path,
 							.major = event->major,
 							.minor = event->minor,
 							.inode = event->inode});
@@ -39,9 +39,9 @@ static uint32_t label_of(struct resolver *resolver, const struct region_event *e
 	g_autofree char *label = NULL;
 
 	if (!(event->mapping & MAPPING_USER_LABEL))
-		return event->label[0] ? intern(resolver, event->label) : 0;
+		return event->label[0] ? string_id(resolver, event->label) : 0;
 	label = g_strdup_printf("[anon:%s]", event->label);
-	return intern(resolver, label);
+	return string_id(resolver, label);
 }
 
 static uint32_t flags_of(const struct region_event *event)
@@ -73,7 +73,7 @@ static uint32_t flags_of(const struct region_event *event)
 	return flags;
 }
 
-static void emit_region(struct space *space, enum change_type type, const struct region *region)
+void emit_region(struct tracked_space *space, enum change_type type, const struct region *region)
 {
 	space_emit(space, &(struct change){.type = type,
 					   .stack = region->stack,
@@ -86,52 +86,37 @@ static void emit_region(struct space *space, enum change_type type, const struct
 						      .label = region->label}});
 }
 
-void map_region(struct space *space, struct region region)
+static bool overlaps_region(const struct tracked_space *space, struct va_range range)
 {
-	emit_region(space, CHANGE_MAP, &region);
-	/* The trace keeps who mapped it. Without that, like neighbours join here. */
-	region.stack = 0;
-	region.tid = 0;
-	region.time = space->epoch;
-	region_map_put(space->regions, &region);
+	const struct region *next = region_map_next(space->state->regions, range.start);
+
+	return next && ranges_overlap(range, (struct va_range){next->start, next->end});
 }
 
-static bool is_mapped(const struct space *space, struct range range)
+void emit_unmap(struct tracked_space *space, struct va_range range, struct actor actor)
 {
-	const struct region *next = region_map_next(space->regions, range.start);
-
-	return next && ranges_overlap(range, (struct range){next->start, next->end});
+	if (overlaps_region(space, range))
+		emit_range(space, CHANGE_UNMAP, range, 0, actor);
 }
 
-void unmap_range(struct space *space, struct range range, struct actor actor)
+void grow_stack(struct tracked_thread *thread, uint64_t address)
 {
-	if (!is_mapped(space, range))
-		return;
-	region_map_remove(space->regions, range.start, range.end);
-	emit_region(space, CHANGE_UNMAP,
-		    &(struct region){.start = range.start,
-				     .end = range.end,
-				     .stack = actor.stack,
-				     .tid = actor.tid});
-}
-
-void grow_stack(struct thread *thread, uint64_t address)
-{
-	struct space *space = thread->space;
-	const struct region *above = region_map_next(space->regions, address);
+	struct tracked_space *space = thread->space;
+	const struct region *above = region_map_next(space->state->regions, address);
 
 	if (!above || !(above->flags & REGION_GROWS_DOWN) ||
-	    above->start - address > MIN(space->stack_limit, MAX_STACK_STEP))
+	    above->start - address > MIN(space->state->stack_limit, MAX_STACK_STEP))
 		return;
-	map_region(space, (struct region){.start = page_down(address),
-					  .end = above->start,
-					  .flags = above->flags,
-					  .stack = thread->stack,
-					  .tid = thread->tid});
+	emit_region(space, CHANGE_MAP,
+		    &(struct region){.start = page_down(address),
+				     .end = above->start,
+				     .flags = above->flags,
+				     .stack = thread->stack,
+				     .tid = thread->tid});
 }
 
-static struct actor scan_actor(const struct space *space, const struct thread *thread,
-			       const struct event *head)
+static struct actor scan_actor(const struct tracked_space *space,
+			       const struct tracked_thread *thread, const struct event *head)
 {
 	if (head->cause == SCAN_CALL && thread && thread->call.name != CALL_NONE)
 		return thread_actor(thread);
@@ -139,15 +124,16 @@ static struct actor scan_actor(const struct space *space, const struct thread *t
 }
 
 /* A scan of the whole space leaves a range to the call that is at work there. */
-static bool puts_off(struct space *space, const struct event *head, struct range range)
+static bool skip_if_contested(struct tracked_space *space, const struct event *head,
+			      struct va_range range)
 {
 	bool contested = head->cause >= SCAN_LISTING && is_contested(space, NULL, range, false);
 
-	space->audit.put_off |= contested && head->cause == SCAN_AUDIT;
+	space->audit.skipped |= contested && head->cause == SCAN_AUDIT;
 	return contested;
 }
 
-/* A file keeps its place in the ledger when it is renamed or deleted. */
+/* A mapping stays the same when its file is renamed or deleted. */
 static bool is_same_mapping(const struct region *known, const struct region *seen)
 {
 	if (!known->file || !seen->file)
@@ -155,13 +141,27 @@ static bool is_same_mapping(const struct region *known, const struct region *see
 	return known->offset - known->start == seen->offset - seen->start;
 }
 
-void handle_region(struct space *space, struct thread *thread, const struct region_event *event)
+/* Where the neighbours end that differ from a region only in who mapped them, or `limit`. */
+static uint64_t mapping_end(const struct tracked_space *space, const struct region *region,
+			    uint64_t limit)
+{
+	const struct region *next;
+
+	while (region->end < limit &&
+	       (next = region_map_find(space->state->regions, region->end)) &&
+	       region_continues(region, next))
+		region = next;
+	return MIN(region->end, limit);
+}
+
+void handle_region(struct tracked_space *space, struct tracked_thread *thread,
+		   const struct region_event *event)
 {
 	struct actor actor = scan_actor(space, thread, &event->head);
 	struct region part = {
 		.end = event->start,
 		.flags = flags_of(event),
-		.file = event->mapping & MAPPING_FILE ? file_of(space->resolver, event) : 0,
+		.file = event->mapping & MAPPING_FILE ? region_file_id(space->resolver, event) : 0,
 		.label = label_of(space->resolver, event),
 		.stack = actor.stack,
 		.tid = actor.tid};
@@ -169,39 +169,36 @@ void handle_region(struct space *space, struct thread *thread, const struct regi
 	bool trusts_files = space->unknown_owner != STACK_LOST;
 
 	while (part.end < event->end) {
-		const struct region *known = region_map_next(space->regions, part.end);
+		const struct region *known = region_map_next(space->state->regions, part.end);
 		bool is_known = known && known->start <= part.end;
 
 		part.start = part.end;
-		part.end =
-			!known ? event->end : MIN(event->end, is_known ? known->end : known->start);
+		part.end = is_known ? mapping_end(space, known, event->end)
+				    : MIN(event->end, known ? known->start : UINT64_MAX);
 		part.offset = part.file ? event->offset + part.start - event->start : 0;
 		is_known = is_known && is_same_mapping(known, &part) &&
 			   (trusts_files || known->file == part.file);
 		if ((is_known && known->flags == part.flags && known->label == part.label) ||
-		    puts_off(space, &event->head, (struct range){part.start, part.end}))
+		    skip_if_contested(space, &event->head, (struct va_range){part.start, part.end}))
 			continue;
-		if (is_known) {
-			region_map_alter(space->regions, part.start, part.end, part.flags,
-					 part.label);
-			emit_region(space, CHANGE_ALTER, &part);
-		} else {
-			map_region(space, part);
-		}
+		emit_region(space, is_known ? CHANGE_ALTER : CHANGE_MAP, &part);
 	}
 }
 
-void handle_gap(struct space *space, struct thread *thread, const struct range_event *event)
+void handle_gap(struct tracked_space *space, struct tracked_thread *thread,
+		const struct range_event *event)
 {
-	struct range range = {event->start, event->end};
+	struct va_range range = {event->start, event->end};
 	bool in_call = event->head.cause == SCAN_CALL;
-	struct page_run run;
+	struct holding run;
 
-	if (!is_mapped(space, range) && !page_map_next(space->pages, range.start, range.end, &run))
+	if (!overlaps_region(space, range) &&
+	    !space_next_resident(space->state, range.start, range.end, &run))
 		return;
-	if (puts_off(space, &event->head, range) || is_contested(space, thread, range, true))
+	if (skip_if_contested(space, &event->head, range) ||
+	    is_contested(space, thread, range, true))
 		return;
-	account_emptied(space, range, in_call ? thread : NULL,
-			event->head.cause == SCAN_AUDIT ? PAGES_AUDITED : 0);
-	unmap_range(space, range, scan_actor(space, thread, &event->head));
+	reconcile_emptied(space, range, in_call ? thread : NULL,
+			  event->head.cause == SCAN_AUDIT ? PAGES_AUDITED : 0);
+	emit_unmap(space, range, scan_actor(space, thread, &event->head));
 }

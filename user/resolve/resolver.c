@@ -1,19 +1,20 @@
 #include "resolve/handlers.h"
 
 /* How long the rest of a fault, or an overtaken mremap's return, is waited for. */
-#define PATIENCE (20 * NS_PER_MS)
-#define RETURN_PATIENCE (500 * NS_PER_MS)
+#define FAULT_TIMEOUT (20 * NS_PER_MS)
+#define RETURN_TIMEOUT (500 * NS_PER_MS)
 
 struct resolver *resolver_create(const struct resolver_sink *sink, const struct region *vsyscall)
 {
 	struct resolver *resolver = g_new0(struct resolver, 1);
 
 	resolver->sink = *sink;
-	resolver->journal = journal_create(&resolver->sink);
+	resolver->ledger = ledger_create();
+	resolver->queue.sink = &resolver->sink;
 	resolver->spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_space);
 	resolver->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	resolver->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	resolver->restless = g_hash_table_new(NULL, NULL);
+	resolver->to_check = g_hash_table_new(NULL, NULL);
 	if (vsyscall)
 		resolver->vsyscall = *vsyscall;
 	return resolver;
@@ -23,38 +24,28 @@ void resolver_destroy(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
-	g_hash_table_unref(resolver->restless);
+	g_hash_table_unref(resolver->to_check);
 	g_hash_table_unref(resolver->spaces);
 	g_hash_table_unref(resolver->threads);
 	g_hash_table_unref(resolver->processes);
-	journal_destroy(resolver->journal);
+	ledger_destroy(resolver->ledger);
+	change_queue_clear(&resolver->queue);
 	g_free(resolver);
 }
 
-void show_all_balances(struct resolver *resolver)
-{
-	struct space *space;
-	GHashTableIter each;
-
-	g_hash_table_iter_init(&each, resolver->restless);
-	while (g_hash_table_iter_next(&each, (void **)&space, NULL))
-		show_balances(space);
-}
-
 /* `thread` is NULL for the shell. */
-static void handle_mark(struct resolver *resolver, const struct thread *thread,
+static void handle_mark(struct resolver *resolver, const struct tracked_thread *thread,
 			const struct mark_event *event)
 {
-	show_all_balances(resolver);
-	journal_add(resolver->journal,
-		    &(struct change){.type = CHANGE_MARK,
-				     .process = thread ? thread->process->id : 0,
-				     .tid = thread ? thread->tid : 0,
-				     .mark.name = intern(resolver, event->name[0] ? event->name
-										  : "unnamed")});
+	struct change mark = {.type = CHANGE_MARK,
+			      .process = thread ? thread->process->id : 0,
+			      .tid = thread ? thread->tid : 0};
+
+	mark.mark.name = string_id(resolver, event->name[0] ? event->name : "unnamed");
+	resolver_note(resolver, &mark, event->head.time);
 }
 
-static void handle_scan_end(struct space *space, struct thread *thread,
+static void handle_scan_end(struct tracked_space *space, struct tracked_thread *thread,
 			    const struct range_event *event)
 {
 	bool whole = !(event->head.flags & SCAN_CUT);
@@ -67,15 +58,16 @@ static void handle_scan_end(struct space *space, struct thread *thread,
 		set_unknown_owner(space, whole ? STACK_UNATTRIBUTED : STACK_LOST);
 	space->audit.regions_differ |= !whole;
 	if (!whole || event->head.cause != SCAN_CALL)
-		stir(space);
+		check_later(space);
 	if (event->head.cause == SCAN_CALL && thread)
 		finish_call(thread, whole);
-	announce_unborn(space);
+	emit_child_start(space);
 }
 
-static void dispatch_to_thread(struct thread *thread, const struct event *event, uint32_t stack)
+static void dispatch_to_thread(struct tracked_thread *thread, const struct event *event,
+			       uint32_t stack)
 {
-	announce_unborn(thread->space);
+	emit_child_start(thread->space);
 	thread->fault.end = thread->fault.start;
 	if (event->type == EVENT_FAULT)
 		handle_fault(thread, (const void *)event, stack);
@@ -90,7 +82,7 @@ static void dispatch_to_thread(struct thread *thread, const struct event *event,
 }
 
 /* An io_uring thread has no user stack. Its name, less the PID at its end, says what it is. */
-static uint32_t worker_stack(const struct thread *thread)
+static uint32_t worker_stack(const struct tracked_thread *thread)
 {
 	const struct resolver_sink *sink = &thread->space->resolver->sink;
 	char name[COMM_BYTES], *pid;
@@ -102,9 +94,9 @@ static uint32_t worker_stack(const struct thread *thread)
 	return sink->actor(sink->context, name);
 }
 
-void dispatch(struct space *space, const struct event *event, uint32_t stack)
+void dispatch(struct tracked_space *space, const struct event *event, uint32_t stack)
 {
-	struct thread *thread = find_thread(space, event->tid);
+	struct tracked_thread *thread = find_thread(space, event->tid);
 
 	if (thread && stack == STACK_KERNEL)
 		stack = worker_stack(thread);
@@ -113,7 +105,7 @@ void dispatch(struct space *space, const struct event *event, uint32_t stack)
 		handle_count(space, thread, (const void *)event, stack);
 		break;
 	case EVENT_UNSENT:
-		handle_withheld(space, (const void *)event);
+		handle_unsent(space, (const void *)event);
 		break;
 	case EVENT_RECOUNT:
 		handle_recount(space, (const void *)event);
@@ -131,7 +123,7 @@ void dispatch(struct space *space, const struct event *event, uint32_t stack)
 		handle_scan_end(space, thread, (const void *)event);
 		break;
 	case EVENT_THREAD:
-		announce_unborn(space);
+		emit_child_start(space);
 		handle_thread(space, (const void *)event, stack);
 		break;
 	default:
@@ -143,10 +135,10 @@ void dispatch(struct space *space, const struct event *event, uint32_t stack)
 void resolver_feed(struct resolver *resolver, const struct event *event, size_t size,
 		   uint32_t stack)
 {
-	struct thread *last = resolver->last_thread;
-	struct space *space;
+	struct tracked_thread *last = resolver->last_thread;
+	struct tracked_space *space;
 
-	journal_advance(resolver->journal, event->time);
+	change_queue_advance(&resolver->queue, event->time);
 	if (event->type == EVENT_PROCESS) {
 		handle_process(resolver, (const void *)event);
 	} else if (event->type == EVENT_MARK && !event->space) {
@@ -154,7 +146,7 @@ void resolver_feed(struct resolver *resolver, const struct event *event, size_t 
 	} else {
 		space = last && last->space->number == event->space
 				? last->space
-				: find_space(resolver, event->space);
+				: find_tracked_space(resolver, event->space);
 		if (space)
 			handle_in_order(space, event, size, stack);
 	}
@@ -162,48 +154,50 @@ void resolver_feed(struct resolver *resolver, const struct event *event, size_t 
 
 void resolver_note(struct resolver *resolver, const struct change *change, uint64_t now)
 {
-	journal_advance(resolver->journal, now);
-	show_all_balances(resolver);
-	journal_add(resolver->journal, change);
+	struct tracked_space *space;
+	GHashTableIter each;
+
+	change_queue_advance(&resolver->queue, now);
+	g_hash_table_iter_init(&each, resolver->to_check);
+	while (g_hash_table_iter_next(&each, (void **)&space, NULL))
+		emit_deferred(space);
+	change_queue_add(&resolver->queue, change);
 }
 
-/* Returns whether the space has come to rest. */
-static gboolean tend_space(void *key, void *value, void *unused)
+/* Returns whether the space needs no more checks. */
+static gboolean check_space(void *key, void *value G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
 {
-	struct space *space = key;
+	struct tracked_space *space = key;
 	uint64_t now = space_now(space);
 
-	(void)value;
-	(void)unused;
-	stop_waiting(space, now - MIN(now, RETURN_PATIENCE));
-	for (guint i = space->busy_threads->len; i-- > 0;) {
-		struct thread *thread = space->busy_threads->pdata[i];
-
-		if (thread->fault_time + PATIENCE < now)
+	stop_waiting(space, now - MIN(now, RETURN_TIMEOUT));
+	for (struct tracked_thread *thread = space->busy, *next; thread; thread = next) {
+		next = thread->next_busy;
+		if (thread->fault_time + FAULT_TIMEOUT < now)
 			close_fault(thread);
 	}
-	show_balances(space);
-	space->audit.queued = needs_audit(space) || space->busy_threads->len || space->awaited;
+	emit_deferred(space);
+	space->audit.queued = needs_audit(space) || space->busy || space->awaited;
 	return !space->audit.queued;
 }
 
 void resolver_flush(struct resolver *resolver, uint64_t now)
 {
-	journal_advance(resolver->journal, now);
-	g_hash_table_foreach_remove(resolver->restless, tend_space, NULL);
-	journal_flush(resolver->journal, false);
+	change_queue_advance(&resolver->queue, now);
+	g_hash_table_foreach_remove(resolver->to_check, check_space, NULL);
+	change_queue_flush(&resolver->queue, false);
 }
 
 void resolver_finish(struct resolver *resolver, uint64_t now)
 {
-	struct space *space;
+	struct tracked_space *space;
 	GHashTableIter each;
 
-	g_hash_table_iter_init(&each, resolver->restless);
+	g_hash_table_iter_init(&each, resolver->to_check);
 	while (g_hash_table_iter_next(&each, (void **)&space, NULL))
 		stop_waiting(space, UINT64_MAX);
 	resolver_note(resolver, &(struct change){.type = CHANGE_TICK}, now);
-	journal_flush(resolver->journal, true);
+	change_queue_flush(&resolver->queue, true);
 }
 
 uint32_t resolver_process_count(const struct resolver *resolver)
@@ -213,12 +207,12 @@ uint32_t resolver_process_count(const struct resolver *resolver)
 
 uint64_t resolver_resident_bytes(const struct resolver *resolver)
 {
-	struct space *space;
+	struct tracked_space *space;
 	GHashTableIter each;
-	int64_t pages = 0;
+	int64_t bytes = 0;
 
 	g_hash_table_iter_init(&each, resolver->spaces);
 	while (g_hash_table_iter_next(&each, NULL, (void **)&space))
-		pages += resident_pages(space);
-	return MAX(pages, 0) * PAGE_BYTES;
+		bytes += totals_rss(&space->state->totals);
+	return MAX(bytes, 0);
 }

@@ -32,7 +32,7 @@ void resolver_destroy(struct resolver *resolver);
 void resolver_feed(struct resolver *resolver, const struct event *event, size_t size,
 		   uint32_t stack);
 
-/* Adds a change of the collector's own: CHANGE_READY, CHANGE_TICK or CHANGE_LOSS. */
+/* Adds a change that someone may ask about, such as a tick, with the totals up to date. */
 void resolver_note(struct resolver *resolver, const struct change *change, uint64_t now);
 
 /* Passes on the changes that no longer wait for the audit. Call it several times a second. */
@@ -55,8 +55,8 @@ bool resolver_awaits_baseline(const struct resolver *resolver);
 
 /* A request to recount each space, as struct audit_request. */
 GArray *resolver_list_spaces(const struct resolver *resolver);
-/* Ends the processes that were known at `began` but are not among the census's `pids`. */
-void resolver_take_census(struct resolver *resolver, GHashTable *pids, uint64_t began);
+/* Ends the processes that were known at `began` but are not among `pids`. */
+void resolver_end_unlisted(struct resolver *resolver, GHashTable *pids, uint64_t began);
 
 uint32_t resolver_process_count(const struct resolver *resolver);
 uint64_t resolver_resident_bytes(const struct resolver *resolver);

@@ -1,0 +1,174 @@
+#include "resolve/change_queue.h"
+
+/* Changes further apart than this are not joined, so it is the trace's resolution in time. */
+#define JOIN_TIME NS_PER_MS
+/* Enough for a few threads to grow a run each. */
+#define JOIN_DEPTH 8
+/* With the file's own flushes, a killed recorder must lose under a second. */
+#define HOLD_TIME (300 * NS_PER_MS)
+#define MAX_ENTRIES 200000
+
+struct queued_change {
+	GList link;
+	uint64_t time;
+	struct queued_change **handle; /* while held */
+	struct change change;
+};
+
+void change_queue_clear(struct change_queue *queue)
+{
+	while (queue->entries.head)
+		g_free(g_queue_pop_head_link(&queue->entries)->data);
+	g_free(queue->unused);
+}
+
+void change_queue_release(struct queued_change *held)
+{
+	if (held && held->handle) {
+		*held->handle = NULL;
+		held->handle = NULL;
+	}
+}
+
+static bool carries_amount(const struct change *change)
+{
+	return change->type == CHANGE_UNPLACED || change->type == CHANGE_SWAP;
+}
+
+static void send_oldest(struct change_queue *queue)
+{
+	struct queued_change *entry = g_queue_pop_head_link(&queue->entries)->data;
+	struct change *change = &entry->change;
+
+	change_queue_release(entry);
+	if (change->type == CHANGE_READY)
+		queue->ready_time = entry->time;
+	change->time = queue->ready_time ? entry->time - queue->ready_time : 0;
+	if (!carries_amount(change) || change->amount.pages)
+		queue->sink->change(queue->sink->context, change);
+	g_free(queue->unused);
+	queue->unused = entry;
+}
+
+static bool first_is_held(const struct change_queue *queue)
+{
+	const struct queued_change *first = queue->entries.head->data;
+
+	return first->handle && queue->now - first->time < HOLD_TIME &&
+	       queue->entries.length < MAX_ENTRIES;
+}
+
+void change_queue_flush(struct change_queue *queue, bool all)
+{
+	while (queue->entries.head && (all || !first_is_held(queue)))
+		send_oldest(queue);
+}
+
+static struct queued_change *create_entry(struct change_queue *queue, const struct change *change,
+					  uint64_t time)
+{
+	struct queued_change *entry =
+		queue->unused ? g_steal_pointer(&queue->unused) : g_new(struct queued_change, 1);
+
+	entry->link = (GList){.data = entry};
+	entry->time = time;
+	entry->handle = NULL;
+	entry->change = *change;
+	return entry;
+}
+
+static struct queued_change *enqueue(struct change_queue *queue, const struct change *change)
+{
+	struct queued_change *entry = create_entry(queue, change, queue->now);
+
+	while (queue->entries.length > JOIN_DEPTH && !first_is_held(queue))
+		send_oldest(queue);
+	g_queue_push_tail_link(&queue->entries, &entry->link);
+	return entry;
+}
+
+static inline bool join_pages(struct change *earlier, const struct change *change)
+{
+	if ((earlier->end != change->start && earlier->start != change->end) ||
+	    earlier->type != change->type || earlier->space != change->space ||
+	    earlier->stack != change->stack || earlier->tid != change->tid ||
+	    earlier->kind != change->kind || earlier->flags != change->flags)
+		return false;
+	earlier->start = MIN(earlier->start, change->start);
+	earlier->end = MAX(earlier->end, change->end);
+	return true;
+}
+
+/* The change at `link`, if it is recent enough to be joined, or NULL. */
+static struct change *joinable(const struct change_queue *queue, const GList *link, int depth)
+{
+	struct queued_change *entry = link && depth < JOIN_DEPTH ? link->data : NULL;
+
+	return entry && queue->now - entry->time < JOIN_TIME ? &entry->change : NULL;
+}
+
+/* A change passes earlier ones only while that leaves every peak, mark and owner as it is. */
+static bool join_recent_pages(struct change_queue *queue, const struct change *change)
+{
+	GList *link = queue->entries.tail;
+	struct change *earlier;
+
+	for (int depth = 0; (earlier = joinable(queue, link, depth)); depth++, link = link->prev) {
+		if (join_pages(earlier, change))
+			return true;
+		if (earlier->type != change->type ||
+		    (earlier->start < change->end && change->start < earlier->end &&
+		     earlier->space == change->space))
+			break;
+	}
+	return false;
+}
+
+bool change_queue_join(struct change_queue *queue, const struct change *change,
+		       struct queued_change *held)
+{
+	GList *link = queue->entries.tail;
+	struct change *earlier;
+
+	for (int depth = 0; (earlier = joinable(queue, link, depth)) && carries_amount(earlier);
+	     depth++, link = link->prev) {
+		if (earlier->type != change->type)
+			continue;
+		if (held ? link->data == held : earlier->space == change->space) {
+			earlier->amount.pages += change->amount.pages;
+			return true;
+		}
+		if (held && (earlier->amount.pages < 0) != (change->amount.pages < 0))
+			break;
+	}
+	return false;
+}
+
+void change_queue_add(struct change_queue *queue, const struct change *change)
+{
+	bool is_about_pages = change->type == CHANGE_FILL || change->type == CHANGE_DROP ||
+			      change->type == CHANGE_FLAG;
+
+	if (is_about_pages ? !join_recent_pages(queue, change)
+			   : change->type != CHANGE_SWAP || !change_queue_join(queue, change, NULL))
+		enqueue(queue, change);
+}
+
+void change_queue_hold(struct change_queue *queue, const struct change *change,
+		       struct queued_change **handle)
+{
+	*handle = enqueue(queue, change);
+	(*handle)->handle = handle;
+}
+
+void change_queue_replace(struct change_queue *queue, struct queued_change *held, int64_t pages,
+			  const struct change *change)
+{
+	struct queued_change *before = held->link.prev ? held->link.prev->data : NULL;
+
+	held->change.amount.pages -= pages;
+	if (before && before->time == held->time && join_pages(&before->change, change))
+		return;
+	g_queue_insert_before_link(&queue->entries, &held->link,
+				   &create_entry(queue, change, held->time)->link);
+}
