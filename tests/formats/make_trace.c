@@ -452,6 +452,60 @@ static void forks(void)
 	mark(&app, "done");
 }
 
+/* Job N of 500 starts at 10N ms, holds N pages from 2 to 3 ms into its life, and one until 5 ms. */
+static void build(void)
+{
+	uint32_t parse = call(STACK_NONE, "parse", "cc.c", 1);
+
+	for (unsigned i = 1; i <= 500; i++) {
+		struct process job;
+
+		now = 10 * MILLISECOND * i;
+		job = start(NULL, 100 + i, "cc");
+		now += 2 * MILLISECOND;
+		map(&job, parse, 0, 500, 0);
+		fill(&job, parse, 0, i);
+		now += MILLISECOND;
+		drop(&job, parse, 1, 499);
+		now += MILLISECOND;
+		leave(&job, 0);
+	}
+}
+
+/* One line fills a region through two callers. Once it is gone, a larger one stays untouched. */
+static void remapping(void)
+{
+	uint32_t copy = location_of(&(struct trace_line){"copy", "app.c", 3}, 1);
+	uint32_t north = call(STACK_NONE, "north", "app.c", 1),
+		 south = call(STACK_NONE, "south", "app.c", 2);
+	struct process app = start(NULL, 100, "app");
+
+	now += MILLISECOND;
+	map(&app, north, 0, 256, 0);
+	fill(&app, below(north, copy), 0, 128);
+	fill(&app, below(south, copy), 128, 128);
+	mark(&app, "full");
+	drop(&app, north, 0, 256);
+	emit_range(&app, (struct change){.type = CHANGE_UNMAP}, north, 0, 256);
+	mark(&app, "gone");
+	map(&app, south, 1000, 2560, 0);
+	mark(&app, "reserved");
+}
+
+/* 100,000 processes of two programs, one after the other, each with one page. */
+static void swarm(void)
+{
+	uint32_t work = call(STACK_NONE, "work", "app.c", 1);
+
+	for (unsigned i = 0; i < 100000; i++) {
+		struct process job = start(NULL, 101 + i, i % 2 ? "odd" : "even");
+
+		now += MILLISECOND;
+		fill(&job, work, 0, 1);
+		leave(&job, 0);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	const char *name = argc == 2 ? argv[1] : "";
@@ -481,6 +535,12 @@ int main(int argc, char **argv)
 		crowd();
 	else if (!strcmp(name, "forks"))
 		forks();
+	else if (!strcmp(name, "build"))
+		build();
+	else if (!strcmp(name, "remapping"))
+		remapping();
+	else if (!strcmp(name, "swarm"))
+		swarm();
 	else if (strcmp(name, "empty") != 0)
 		g_error("no trace is called '%s'", name);
 	trace_write_change(writer, &(struct change){CHANGE_TICK, .time = now});

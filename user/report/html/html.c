@@ -134,7 +134,10 @@ static void write_notes(const struct report *report, const struct html_data *dat
 		    "process's own. Every figure is exact at its snapshot.",
 		    duration_text(data->snapshots->period).text);
 	if (processes->selected_count > 1)
-		json_string(json, NULL, "A page that several processes share counts once in each.");
+		json_string(json, NULL,
+			    "A page that several processes share counts once in each. A child of "
+			    "vfork has "
+			    "no pages here until its exec, where --pid gives it its parent's.");
 	if (report->query->filter)
 		json_printf(json, NULL,
 			    "The command's filters apply to all but the address space. In the "
