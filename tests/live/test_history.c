@@ -144,7 +144,7 @@ static void maps_names_owners_stacks_and_arenas(void **state G_GNUC_UNUSED)
 	const char *tid = printed(recording, "tid");
 	uint64_t arena = g_ascii_strtoull(printed(recording, "block"), NULL, 16) & ~(64 * MIB - 1);
 
-	ASSERT_LINES(maps, text("^%s +4096 +4096 +4096 rw--- .* aligned_area .* 75%% write_pages ",
+	ASSERT_LINES(maps, text("^%s +4096 +4096 +4096 rw--- .* aligned_area .* 100%% write_pages ",
 				printed(recording, "buffer")));
 	ASSERT_LINES(maps, text("^%016" PRIx64 " .* rw--- +\\[ malloc arena \\]", arena),
 		     " ----- +\\[ malloc arena \\]");

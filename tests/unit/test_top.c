@@ -143,6 +143,21 @@ static void a_baseline_that_is_placed_late_is_no_loss(void **state)
 	assert_has(refreshed(it), "  0 B         0 B      36 KiB      100  [before tracing]");
 }
 
+static void a_name_that_comes_late_moves_the_call_site(void **state)
+{
+	struct fixture *it = *state;
+	struct trace_writer *writer = it->builder->writer;
+	uint32_t module = trace_write_module(writer, &(struct trace_module){"/bin/plugin", ""});
+	struct trace_stack node = {.parent = build_stack(it->builder, "main"),
+				   .location = trace_write_location(writer, module, 1)};
+
+	BUILD(it->builder, CHANGE_FILL, PAGE_RANGE(5000, 500),
+	      .stack = trace_write_stack(writer, &node));
+	assert_has(refreshed(it), "100  main (app.c:7)");
+	trace_write_lines(writer, node.location, &(struct trace_line){"late", "plugin.c", 3}, 1);
+	assert_has(refreshed(it), "100  late (plugin.c:3)");
+}
+
 static void every_panel_fits_any_screen(void **state)
 {
 	static const int panels[] = {ESCAPE, ENTER, 'o'};
@@ -165,6 +180,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TOP_TEST(each_column_can_lead),
 		TOP_TEST(a_call_site_opens_into_its_stacks),
+		TOP_TEST(a_name_that_comes_late_moves_the_call_site),
 		TOP_TEST(the_cursor_follows_its_row),
 		TOP_TEST(a_child_inherits_no_growth_and_is_forgotten),
 		TOP_TEST(a_baseline_that_is_placed_late_is_no_loss),

@@ -15,6 +15,7 @@ struct stack_key {
 struct site_stack {
 	struct site_state *site;
 	const char *callee, *caller;
+	unsigned nameless;     /* of its locations */
 	uint32_t stack, round; /* `bytes` and `next` are stale if that is not the current one */
 	int64_t bytes;
 	struct site_stack *next; /* of the site's that were added to */
@@ -122,19 +123,27 @@ static void describe_stack(struct call_sites *sites, const struct stack_key *key
 		entry->callee = plain_callee(frames[index + 1].name);
 }
 
-/* In a trace that is being followed, names arrive later than the stacks that use them. */
-static bool has_gained_name(const struct trace *trace, const struct frame *frame)
+static unsigned count_nameless(const struct trace *trace, uint32_t stack)
 {
-	return frame->location && !frame->has_symbol &&
-	       trace_location(trace, frame->location).has_symbol;
+	unsigned count = 0;
+
+	for (struct trace_stack node; stack; stack = node.parent) {
+		node = trace_stack(trace, stack);
+		count += node.location && !trace_location(trace, node.location).has_symbol;
+	}
+	return count;
 }
 
+/* In a trace that is being followed, names arrive later than the stacks that use them. */
 static struct site_stack *find_stack(struct call_sites *sites, const struct stack_key *key)
 {
 	struct site_stack *entry = interner_get(sites->stacks, key, NULL);
+	unsigned nameless =
+		!entry->site || entry->nameless ? count_nameless(sites->trace, key->stack) : 0;
 
-	if (!entry->site || has_gained_name(sites->trace, &entry->site->site.frame))
+	if (!entry->site || nameless != entry->nameless)
 		describe_stack(sites, key, entry);
+	entry->nameless = nameless;
 	return entry;
 }
 

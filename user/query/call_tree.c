@@ -109,7 +109,7 @@ static int compare_names(const void *left, const void *right)
 	return strcmp(a->frame->name, b->frame->name);
 }
 
-void call_tree_finish(struct call_tree *tree)
+static void link_nodes(struct call_tree *tree)
 {
 	g_autoptr(GPtrArray) nodes = g_ptr_array_new();
 
@@ -139,7 +139,7 @@ struct call_tree *call_tree_of(const struct trace *trace, const struct result *r
 		node->self += row->bytes;
 		node->self_before += row->before;
 	}
-	call_tree_finish(tree);
+	link_nodes(tree);
 	return tree;
 }
 

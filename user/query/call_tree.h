@@ -11,7 +11,7 @@ struct call_node {
 	const struct frame *frame; /* one of those merged; a process's name is a label */
 	struct call_node *parent;
 	int64_t self, self_before; /* the caller's, for the stacks that end here */
-	/* After call_tree_finish(): */
+	/* Only from call_tree_of(): */
 	struct call_node *first_child, *next_sibling; /* in the order of their names */
 	int64_t total;				      /* `self` of this node and all below it */
 };
@@ -24,7 +24,7 @@ enum frame_merging {
 typedef struct call_tree CallTree;
 
 struct call_tree *call_tree_create(const struct trace *trace, enum frame_merging merging);
-/* Finished, with the rows of a result, which must outlive it. */
+/* With the rows of a result, which must outlive it. */
 struct call_tree *call_tree_of(const struct trace *trace, const struct result *result,
 			       enum frame_merging merging);
 void call_tree_destroy(struct call_tree *tree);
@@ -33,8 +33,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_destroy)
 /* Where frames_of(trace, stack, leaf) ends below `comm`. Both strings must outlive the tree. */
 struct call_node *call_tree_add(struct call_tree *tree, const char *comm, uint32_t stack,
 				const char *leaf);
-/* Call it once, after the last node is added. */
-void call_tree_finish(struct call_tree *tree);
 
 uint32_t call_tree_size(const struct call_tree *tree);
 /* The root has no name. The tree is less than 5,000 nodes deep. */
