@@ -1,5 +1,4 @@
-/* Numbers distinct keys from 0, in the order in which they first come, and keeps a value for each.
- */
+/* Numbers distinct keys from 0, in the order of their arrival, and keeps a value for each. */
 #pragma once
 
 #include <glib.h>

@@ -5,7 +5,6 @@
 #include "query/aggregator.h"
 
 #include "containers/id_table.h"
-#include "containers/interner.h"
 
 struct sum {
 	int64_t bytes, reported;
@@ -31,7 +30,8 @@ struct aggregator {
 	GHashTable *spaces;	    /* to struct space_sums */
 	struct space_sums *current; /* the last one that was looked up; may be NULL */
 	GArray *changed;	    /* the ids of the spaces to update, perhaps with repeats */
-	uint64_t guessed, visits;
+	uint64_t guessed;
+	uint64_t visits; /* of the update in hand */
 };
 
 static void space_sums_destroy(void *pointer)
@@ -50,16 +50,17 @@ static struct space_sums *find_sums(struct aggregator *aggregator, uint32_t spac
 	return aggregator->current;
 }
 
-static struct space_sums *start_sums(struct aggregator *aggregator, uint32_t space)
+static struct space_sums *get_sums(struct aggregator *aggregator, uint32_t space)
 {
-	struct space_sums sums = {
+	if (find_sums(aggregator, space))
+		return aggregator->current;
+	aggregator->current = g_new(struct space_sums, 1);
+	*aggregator->current = (struct space_sums){
 		.space = space,
 		.sums = interner_create(sizeof(struct blame), sizeof(struct sum)),
 		.pending = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.is_stale = !aggregator->source->is_flow,
 	};
-
-	aggregator->current = g_memdup2(&sums, sizeof(sums));
 	g_hash_table_insert(aggregator->spaces, id_key(space), aggregator->current);
 	return aggregator->current;
 }
@@ -85,10 +86,8 @@ static struct sum *pending_sum(struct space_sums *sums, const struct blame *blam
 static void add(void *context, const struct space *space, const struct blame *blame, int64_t bytes)
 {
 	struct aggregator *aggregator = context;
-	struct space_sums *sums = find_sums(aggregator, space->id);
+	struct space_sums *sums = get_sums(aggregator, space->id);
 
-	if (!sums)
-		sums = start_sums(aggregator, space->id);
 	list_as_changed(aggregator, sums);
 	pending_sum(sums, blame)->bytes += bytes;
 	sums->visits++;
@@ -128,10 +127,8 @@ static void report_differences(struct aggregator *aggregator, struct space_sums 
 
 void aggregator_update_space(struct aggregator *aggregator, const struct space *space)
 {
-	struct space_sums *sums = find_sums(aggregator, space->id);
+	struct space_sums *sums = get_sums(aggregator, space->id);
 
-	if (!sums)
-		sums = start_sums(aggregator, space->id);
 	if (sums->is_stale) {
 		clear(aggregator, sums);
 		sums->is_listed = true;
@@ -146,12 +143,13 @@ void aggregator_update_space(struct aggregator *aggregator, const struct space *
 	sums->is_stale = sums->is_listed = false;
 }
 
-void aggregator_update(struct aggregator *aggregator)
+uint64_t aggregator_update(struct aggregator *aggregator)
 {
 	struct ledger *ledger = replay_ledger(aggregator->replay);
 	g_autoptr(GPtrArray) all = aggregator->is_running ? NULL : ledger_spaces(ledger);
 
 	aggregator->is_running = true;
+	aggregator->visits = 0;
 	for (guint i = 0; all && i < all->len; i++)
 		aggregator_update_space(aggregator, all->pdata[i]);
 	for (guint i = 0; i < aggregator->changed->len; i++) {
@@ -162,6 +160,7 @@ void aggregator_update(struct aggregator *aggregator)
 			aggregator_update_space(aggregator, space);
 	}
 	g_array_set_size(aggregator->changed, 0);
+	return aggregator->visits;
 }
 
 void aggregator_stop(struct aggregator *aggregator)
@@ -178,8 +177,7 @@ static bool keeps_up(struct aggregator *aggregator, const struct space *space, b
 
 	if (!sums || sums->is_stale)
 		return false;
-	/* Which owners lose the pages that left from unknown addresses depends on all the others.
-	 */
+	/* Who loses the pages that left from unknown addresses depends on all the owners. */
 	sums->is_stale = sums->visits > sums->allowance || sums->had_deficit ||
 			 (is_unplaced && space_has_deficit(space));
 	if (sums->is_stale)
@@ -241,19 +239,10 @@ static void on_leaving(void *context, const struct space *space)
 	g_array_append_val(aggregator->changed, space->id); /* another process may take it over */
 }
 
-static void aggregator_destroy(void *pointer)
-{
-	struct aggregator *aggregator = pointer;
-
-	g_hash_table_unref(aggregator->spaces);
-	g_array_unref(aggregator->changed);
-	g_free(aggregator);
-}
-
 struct aggregator *aggregator_create(struct replay *replay, enum metric metric, unsigned fields,
 				     blame_visitor *visit, void *context)
 {
-	struct aggregator *aggregator = g_new(struct aggregator, 1);
+	struct aggregator *aggregator = replay_new(replay, struct aggregator);
 	const struct metric_definition *source = &metrics[metrics[metric].source];
 
 	*aggregator = (struct aggregator){
@@ -262,8 +251,8 @@ struct aggregator *aggregator_create(struct replay *replay, enum metric metric, 
 		.source = source,
 		.visit = visit,
 		.context = context,
-		.spaces = id_table_create(space_sums_destroy),
-		.changed = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+		.spaces = replay_id_table(replay, space_sums_destroy),
+		.changed = replay_array(replay, sizeof(uint32_t)),
 	};
 	if (fields & BLAME_THREAD)
 		ledger_track_threads(replay_ledger(replay));
@@ -274,15 +263,10 @@ struct aggregator *aggregator_create(struct replay *replay, enum metric metric, 
 				       .delta = source->is_mapped ? NULL : on_delta,
 				       .leaves = on_leaving,
 			       });
-	return replay_keep(replay, aggregator, aggregator_destroy);
+	return aggregator;
 }
 
 uint64_t aggregator_guessed_bytes(const struct aggregator *aggregator)
 {
 	return aggregator->guessed;
-}
-
-uint64_t aggregator_visits(const struct aggregator *aggregator)
-{
-	return aggregator->visits;
 }

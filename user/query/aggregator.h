@@ -16,8 +16,11 @@ struct aggregator;
 struct aggregator *aggregator_create(struct replay *replay, enum metric metric, unsigned fields,
 				     blame_visitor *visit, void *context);
 
-/* The first update gives all that is held or mapped, and is where a flow starts to count. */
-void aggregator_update(struct aggregator *aggregator);
+/*
+ * The first update gives all that is held or mapped, and is where a flow starts to count. Returns
+ * what it cost, in runs of pages and regions.
+ */
+uint64_t aggregator_update(struct aggregator *aggregator);
 /* The same for one space, after that first update. */
 void aggregator_update_space(struct aggregator *aggregator, const struct space *space);
 /* Frees the sums. The visitor hears no more. */
@@ -25,5 +28,3 @@ void aggregator_stop(struct aggregator *aggregator);
 
 /* See space_holdings(). As of the last update. */
 uint64_t aggregator_guessed_bytes(const struct aggregator *aggregator);
-/* What the updates have cost, in runs of pages and regions. */
-uint64_t aggregator_visits(const struct aggregator *aggregator);

@@ -212,14 +212,25 @@ static int compare_sites(const void *left, const void *right)
 	return (a->order > b->order) - (a->order < b->order);
 }
 
-const GPtrArray *call_sites_sorted(struct call_sites *sites)
+const GPtrArray *call_sites_largest(struct call_sites *sites, guint most)
 {
-	g_ptr_array_set_size(sites->sorted, 0);
-	for (guint i = 0; i < sites->added->len; i++)
-		if (((struct call_site *)sites->added->pdata[i])->bytes)
-			g_ptr_array_add(sites->sorted, sites->added->pdata[i]);
-	g_ptr_array_sort(sites->sorted, compare_sites);
-	return sites->sorted;
+	GPtrArray *sorted = sites->sorted;
+
+	g_ptr_array_set_size(sorted, 0);
+	for (guint i = 0; i < sites->added->len; i++) {
+		struct call_site *site = sites->added->pdata[i];
+
+		if (!site->bytes ||
+		    (sorted->len == most && compare_sites(&site, &sorted->pdata[most - 1]) > 0))
+			continue;
+		if (sorted->len == most)
+			g_ptr_array_remove_index(sorted, most - 1);
+		g_ptr_array_add(sorted, site);
+		if (sorted->len == most)
+			g_ptr_array_sort(sorted, compare_sites);
+	}
+	g_ptr_array_sort(sorted, compare_sites);
+	return sorted;
 }
 
 void call_sites_reset(struct call_sites *sites)

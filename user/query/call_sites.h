@@ -32,8 +32,8 @@ const struct call_site *call_sites_find(struct call_sites *sites, const char *co
 
 /* Adds pages under the call site of their owner. */
 void call_sites_add_pages(struct call_sites *sites, const struct holding *pages);
-/* Of struct call_site, the largest change first, and without those of 0 bytes. */
-const GPtrArray *call_sites_sorted(struct call_sites *sites);
+/* Up to `most` of struct call_site, the largest change first, and without those of 0 bytes. */
+const GPtrArray *call_sites_largest(struct call_sites *sites, guint most);
 void call_sites_reset(struct call_sites *sites);
 
 /* The functions around a call site that brought a good part of its bytes, the largest first. */

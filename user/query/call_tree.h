@@ -1,5 +1,4 @@
-/* Stacks merged by their frames, below the names of their processes, as a flame graph shows them.
- */
+/* Stacks merged by their frames, below the names of their processes, as in a flame graph. */
 #pragma once
 
 #include "query/result.h"

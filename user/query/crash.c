@@ -154,7 +154,7 @@ static void explain(void *context)
 
 static void observe_crash(struct replay *replay, struct crash *crash)
 {
-	struct cause_search *search = replay_keep(replay, g_new(struct cause_search, 1), g_free);
+	struct cause_search *search = replay_new(replay, struct cause_search);
 
 	*search = (struct cause_search){replay, crash,
 					space_notes_observe(replay, create_history, g_free)};
@@ -164,7 +164,7 @@ static void observe_crash(struct replay *replay, struct crash *crash)
 
 struct crashes *crashes_observe(struct replay *replay, const struct selection *selection)
 {
-	struct crashes *crashes = replay_keep(replay, g_new(struct crashes, 1), g_free);
+	struct crashes *crashes = replay_new(replay, struct crashes);
 
 	crashes->events = replay_keep(replay, selection_events(selection, CHANGE_CRASH),
 				      (GDestroyNotify)g_ptr_array_unref);

@@ -1,6 +1,5 @@
 #include "query/findings.h"
 
-#include "containers/interner.h"
 #include "query/aggregator.h"
 #include "query/stacks/frames.h"
 
@@ -163,7 +162,7 @@ static void end_slice(void *context)
 const struct findings *findings_observe(const struct report *report, struct replay *replay)
 {
 	const struct result *result = report->result;
-	struct findings_pass *pass = replay_keep(replay, g_new(struct findings_pass, 1), g_free);
+	struct findings_pass *pass = replay_new(replay, struct findings_pass);
 	struct instant to = result->to;
 	struct instant from =
 		result->is_window ? result->from : trace_summary(report->trace)->start;
@@ -174,9 +173,7 @@ const struct findings *findings_observe(const struct report *report, struct repl
 		.replay = replay,
 		.aggregator = aggregator_create(replay, METRIC_RESIDENT, BLAME_FLAGS,
 						add_difference, pass),
-		.stacks = replay_keep(replay,
-				      interner_create(sizeof(uint32_t), sizeof(struct stack_facts)),
-				      (GDestroyNotify)interner_destroy),
+		.stacks = replay_interner(replay, sizeof(uint32_t), sizeof(struct stack_facts)),
 	};
 	replay_observe(replay, (struct observer){pass, .after = note_peak});
 	replay_schedule(replay, from, end_slice, pass);

@@ -4,7 +4,7 @@
 #include "text/error.h"
 
 /* A query while it runs. */
-struct run {
+struct query_pass {
 	struct replay *replay;
 	struct result *result;
 	struct aggregator *aggregator;
@@ -13,25 +13,24 @@ struct run {
 
 bool query_check(const struct query *query, GError **error)
 {
+	const struct metric_definition *metric = &metrics[query->metric];
 	bool has_window = query->from.kind || query->to.kind;
 
 	if (query->at.kind && has_window)
-		g_set_error(
-			error, REPORT_ERROR, REPORT_ERROR_USAGE,
+		return usage_fail(
+			error,
 			"--at names an instant, --from and --to a window. Give one or the other.");
-	else if (query->metric && metrics[query->metric].is_window && query->at.kind)
-		g_set_error(
-			error, REPORT_ERROR, REPORT_ERROR_USAGE,
+	if (metric->is_window && query->at.kind)
+		return usage_fail(
+			error,
 			"`%s` is measured over a window. Give --from and --to in place of --at.",
-			metrics[query->metric].name);
-	else if (query->metric && !metrics[query->metric].is_window && has_window)
-		g_set_error(
-			error, REPORT_ERROR, REPORT_ERROR_USAGE,
+			metric->name);
+	if (query->metric && !metric->is_window && has_window)
+		return usage_fail(
+			error,
 			"`%s` is measured at an instant. Give --at in place of --from and --to.",
-			metrics[query->metric].name);
-	else
-		return true;
-	return false;
+			metric->name);
+	return true;
 }
 
 void query_prefer_oom(struct query *query, const struct trace *trace,
@@ -73,60 +72,60 @@ static bool resolve_instants(struct instants *instants, const struct query *quer
 static void add_difference(void *context, const struct space *space, const struct blame *blame,
 			   int64_t bytes)
 {
-	struct run *run = context;
+	struct query_pass *pass = context;
 
-	if (run->is_at_start)
-		result_add_before(run->result, space, blame, bytes);
-	result_add(run->result, space, blame, bytes);
+	if (pass->is_at_start)
+		result_add_before(pass->result, space, blame, bytes);
+	result_add(pass->result, space, blame, bytes);
 }
 
-static void update(struct run *run)
+static void update(struct query_pass *pass)
 {
-	aggregator_update(run->aggregator);
-	run->result->guessed_bytes += aggregator_guessed_bytes(run->aggregator);
+	aggregator_update(pass->aggregator);
+	pass->result->guessed_bytes += aggregator_guessed_bytes(pass->aggregator);
 }
 
 static void at_start(void *context)
 {
-	struct run *run = context;
-	const struct metric_definition *metric = &metrics[run->result->metric];
+	struct query_pass *pass = context;
+	const struct metric_definition *metric = &metrics[pass->result->metric];
 
-	run->result->totals_from = *replay_totals(run->replay);
+	pass->result->totals_from = *replay_totals(pass->replay);
 	if (metric->is_only_new)
-		run->result->first_epoch = ledger_next_epoch(replay_ledger(run->replay));
-	run->is_at_start = true;
+		pass->result->first_epoch = ledger_next_epoch(replay_ledger(pass->replay));
+	pass->is_at_start = true;
 	if (metric->subtracts_start || metric->is_flow)
-		update(run);
-	run->is_at_start = false;
+		update(pass);
+	pass->is_at_start = false;
 }
 
 static void at_end(void *context)
 {
-	struct run *run = context;
-	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(run->replay));
+	struct query_pass *pass = context;
+	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(pass->replay));
 
-	run->result->totals_to = *replay_totals(run->replay);
-	run->result->space_count = spaces->len;
-	update(run);
-	aggregator_stop(run->aggregator);
-	result_finish(run->result);
+	pass->result->totals_to = *replay_totals(pass->replay);
+	pass->result->space_count = spaces->len;
+	update(pass);
+	aggregator_stop(pass->aggregator);
+	result_finish(pass->result);
 }
 
 const struct result *query_observe(struct replay *replay, struct instants *instants,
 				   const struct query *query, GError **error)
 {
-	struct run *run = replay_keep(replay, g_new0(struct run, 1), g_free);
+	struct query_pass *pass = replay_new(replay, struct query_pass);
 	struct result *result =
 		result_create(instants->trace, query, metric_of(instants->trace, query));
 
 	replay_keep(replay, result, (GDestroyNotify)result_destroy);
 	if (!query_check(query, error) || !resolve_instants(instants, query, result, error))
 		return NULL;
-	run->replay = replay;
-	run->result = result;
-	run->aggregator = aggregator_create(replay, result->metric, result_fields(result),
-					    add_difference, run);
-	replay_schedule(replay, result->from, at_start, run);
-	replay_schedule(replay, result->to, at_end, run);
+	pass->replay = replay;
+	pass->result = result;
+	pass->aggregator = aggregator_create(replay, result->metric, result_fields(result),
+					     add_difference, pass);
+	replay_schedule(replay, result->from, at_start, pass);
+	replay_schedule(replay, result->to, at_end, pass);
 	return result;
 }

@@ -19,12 +19,12 @@ static inline bool query_has_kind(const struct query *query, enum page_kind kind
 	return !query->kinds || query->kinds & 1U << kind;
 }
 
-/* Its frames are frames_of(trace, stack, leaf), below the name `comm`. */
+/* Its frames are frames_of(trace, stack, leaf), below `comm`. What precedes `bytes` is a key. */
 struct row {
 	const struct trace_process *process; /* NULL unless the query or the grouping needs it */
 	const char *comm;
-	uint32_t stack;	  /* STACK_NONE where `leaf` says it all */
 	const char *leaf; /* a region, a thread or a process; or NULL */
+	uint32_t stack;	  /* STACK_NONE where `leaf` says it all */
 	enum page_kind kind;
 	int64_t bytes;	/* positive, except for growth, where it may also be 0 */
 	int64_t before; /* growth only: resident at `from` */
@@ -48,7 +48,12 @@ typedef struct result {
 
 	/* While it is being made: */
 	uint32_t first_epoch; /* of the window */
-	struct result_state *state;
+	struct trace *trace;
+	struct query query;
+	struct interner *entries;
+	GStringChunk *names;		       /* one copy of each comm and leaf of the rows */
+	const struct trace_identity *identity; /* the latest that was named */
+	const char *comm;
 } Result;
 
 /* Takes a copy of the query, but measures `metric`. The caller sets the instants. */

@@ -178,7 +178,7 @@ const struct timeline *timeline_observe(struct replay *replay, const struct sele
 					uint64_t every, unsigned steps, GError **error)
 {
 	const struct trace *trace = replay_trace(replay);
-	struct sampler *sampler = replay_keep(replay, g_new(struct sampler, 1), g_free);
+	struct sampler *sampler = replay_new(replay, struct sampler);
 	uint64_t first = first_time(trace, selection);
 	struct instant end = selection_exit(selection);
 
@@ -186,15 +186,13 @@ const struct timeline *timeline_observe(struct replay *replay, const struct sele
 	if (!check_row_count(end.time - first, every, error))
 		return NULL;
 	*sampler = (struct sampler){
-		.timeline = {trace, every,
-			     g_array_new(FALSE, FALSE, sizeof(struct timeline_sample))},
+		.timeline = {trace, every, replay_array(replay, sizeof(struct timeline_sample))},
 		.replay = replay,
 		.sizes = space_notes_observe(replay, create_sizes, g_free),
 		.marks = time_marks(trace, selection),
 		.next_step = first / every * every,
 		.end = end.time,
 	};
-	replay_keep(replay, sampler->timeline.samples, (GDestroyNotify)g_array_unref);
 	replay_keep(replay, sampler->marks, (GDestroyNotify)g_array_unref);
 	replay_observe(replay, (struct observer){sampler, before_change, .after = after_change});
 	schedule_events(sampler, selection, end);

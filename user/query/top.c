@@ -1,7 +1,6 @@
 #include "query/top.h"
 
 #include "containers/id_table.h"
-#include "containers/interner.h"
 #include "query/aggregator.h"
 #include "text/units.h"
 
@@ -100,7 +99,7 @@ struct top_model *top_model_create(struct trace *trace, const struct selection *
 	model->aggregator =
 		aggregator_create(model->replay, METRIC_RESIDENT, 0, add_difference, model);
 	model->sites = call_sites_create(trace);
-	model->spaces = id_table_create((GDestroyNotify)interner_destroy);
+	model->spaces = replay_id_table(model->replay, (GDestroyNotify)interner_destroy);
 	replay_observe(model->replay,
 		       (struct observer){model, .before = before_change, .after = after_change});
 	return model;
@@ -112,7 +111,6 @@ void top_model_destroy(struct top_model *model)
 		return;
 	replay_destroy(model->replay);
 	call_sites_destroy(model->sites);
-	g_hash_table_unref(model->spaces);
 	g_free(model);
 }
 

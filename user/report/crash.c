@@ -78,8 +78,7 @@ static char *describe(const struct trace *trace, const struct crash *crash)
 			fault->crash.code <= 0
 				? "The signal was sent, by kill() or raise(): no access caused it."
 				: "The kernel gives no address, as for a non-canonical pointer or "
-				  "a "
-				  "misaligned vector access.");
+				  "a misaligned vector access.");
 	case CRASH_NEVER_MAPPED:
 		return describe_never_mapped(trace, crash);
 	case CRASH_UNMAPPED:

@@ -32,7 +32,7 @@ static bool check_losses(const struct report *report, GError **error)
 {
 	const GPtrArray *losses = trace_events(report->trace, CHANGE_LOSS);
 	const struct result *result = report->result;
-	bool starts_afresh = result->is_window && result->metric != METRIC_GROWTH;
+	bool starts_afresh = result->is_window && !metrics[result->metric].subtracts_start;
 
 	for (guint i = 0; i < losses->len; i++) {
 		const struct trace_event *loss = losses->pdata[i];

@@ -36,11 +36,12 @@ static bool counts_swap(const struct report *report, enum page_kind kind)
 static struct figure figure_of(const struct gate *gate, const struct result *result)
 {
 	const struct query *query = gate->report->query;
+	const struct metric_definition *metric = &metrics[result->metric];
 	struct figure figure = {result->total, "", .unjudged = result->unjudged_bytes};
 	int64_t swap = result->totals_to.swap;
 	/* The default growth looks for leaks, so an old buffer must not pay for a new one. */
-	bool is_gross = result->metric == METRIC_GROWTH && !query->metric;
-	bool needs_owners = query->filter || is_gross || result->metric == METRIC_RETAINED;
+	bool is_gross = metric->subtracts_start && !query->metric;
+	bool needs_owners = query->filter || is_gross || metric->is_only_new;
 
 	if (is_gross)
 		raise_to(&figure, result->gained_bytes, " in the stacks that grew");
@@ -50,7 +51,7 @@ static struct figure figure_of(const struct gate *gate, const struct result *res
 		figure.swapped_shmem = most_shmem_in_swap(&gate->programs.swap);
 	if (!counts_swap(gate->report, KIND_ANON))
 		return figure;
-	if (!query->filter && result->metric != METRIC_RETAINED)
+	if (!query->filter && !metric->is_only_new)
 		raise_to(&figure,
 			 result->total + swap - (result->is_window ? result->totals_from.swap : 0),
 			 " with what is in swap");

@@ -6,7 +6,6 @@ struct program_pass {
 	const struct report *report;
 	struct per_program *options;
 	struct replay *replay;
-	GArray *checks;	       /* struct program_check */
 	uint32_t first_epoch;  /* of the window */
 	struct totals totals;  /* after the previous change */
 	int64_t shmem_of_call; /* dropped by the call that is still to come */
@@ -14,53 +13,46 @@ struct program_pass {
 
 /* One program at one instant. */
 struct program_check {
+	struct program_pass *pass;
 	const struct trace_identity *identity;
 	struct instant at;
 	uint32_t space; /* the one that was measured */
 	struct result *result;
 };
 
-static void clear_check(void *check)
+static void check_destroy(void *check)
 {
-	g_clear_pointer(&((struct program_check *)check)->result, result_destroy);
-}
-
-static int earlier_first(const void *left, const void *right)
-{
-	const struct program_check *a = left, *b = right;
-
-	return (a->at.position > b->at.position) - (a->at.position < b->at.position);
+	result_destroy(((struct program_check *)check)->result);
+	g_free(check);
 }
 
 /* NULL if the process has none, or only borrows it after vfork. */
-static const struct space *space_of(const struct program_pass *pass,
-				    const struct program_check *check)
+static const struct space *space_of(const struct program_check *check)
 {
 	const struct trace_process *process = check->identity->process;
-	const struct space *space = replay_process_space(pass->replay, process->id);
+	const struct space *space = replay_process_space(check->pass->replay, process->id);
 
 	return space && space->identity && space->identity->process == process ? space : NULL;
 }
 
-static void begin(struct program_pass *pass, struct program_check *check, const struct space *space,
-		  enum metric metric)
+static void begin(struct program_check *check, const struct space *space, enum metric metric)
 {
-	clear_check(check);
+	result_destroy(check->result);
 	check->space = space->id;
-	check->result = result_create(pass->report->trace, pass->report->query, metric);
+	check->result =
+		result_create(check->pass->report->trace, check->pass->report->query, metric);
 	check->result->to = check->at;
 }
 
-static void blame(struct program_pass *pass, struct program_check *check, const struct space *space,
-		  bool is_before)
+static void blame(struct program_check *check, const struct space *space, bool is_before)
 {
 	struct result *result = check->result;
-	struct blamer blamer = {pass->report->trace, metrics[result->metric].source,
+	struct blamer blamer = {result->trace, metrics[result->metric].source,
 				result_fields(result), is_before ? result_add_before : result_add,
 				result};
 
 	*(is_before ? &result->totals_from : &result->totals_to) = space->totals;
-	result->first_epoch = pass->first_epoch;
+	result->first_epoch = check->pass->first_epoch;
 	result->guessed_bytes += blame_space(&blamer, space);
 }
 
@@ -71,33 +63,39 @@ static int64_t largest_figure(const struct program_pass *pass, const struct tota
 	return totals_rss(totals) + totals->swap + most_shmem_in_swap(&pass->options->swap);
 }
 
-static void measure(struct program_pass *pass, struct program_check *check)
+static void measure(void *context)
 {
-	const struct space *space = space_of(pass, check);
+	struct program_check *check = context;
+	const struct program_pass *pass = check->pass;
+	const struct space *space = space_of(check);
 	enum metric metric = pass->report->result->metric;
 
-	if (!space || largest_figure(pass, &space->totals) <= pass->options->budget)
-		return;
-	/* A child born in the window did not grow by the old pages that it inherited. */
-	if (check->space != space->id)
-		begin(pass, check, space, metric == METRIC_GROWTH ? METRIC_RETAINED : metric);
-	blame(pass, check, space, false);
-	result_finish(check->result);
-	pass->options->visit(pass->options->context, check->identity, check->result);
+	if (space && largest_figure(pass, &space->totals) > pass->options->budget) {
+		/* A child born in the window did not grow by the old pages that it inherited. */
+		if (check->space != space->id)
+			begin(check, space,
+			      metrics[metric].subtracts_start ? METRIC_RETAINED : metric);
+		blame(check, space, false);
+		result_finish(check->result);
+		pass->options->visit(pass->options->context, check->identity, check->result);
+	}
+	g_clear_pointer(&check->result, result_destroy);
 }
 
 /* The replay is at the window's start. */
 static void add_check(struct program_pass *pass, const struct trace_identity *identity,
 		      struct instant at)
 {
-	struct program_check check = {identity, .at = at};
-	const struct space *space = space_of(pass, &check);
+	struct program_check *check =
+		replay_keep(pass->replay, g_new(struct program_check, 1), check_destroy);
+	enum metric metric = pass->report->result->metric;
 
-	if (space && pass->report->result->metric == METRIC_GROWTH) {
-		begin(pass, &check, space, METRIC_GROWTH);
-		blame(pass, &check, space, true);
+	*check = (struct program_check){pass, identity, .at = at};
+	if (metrics[metric].subtracts_start && space_of(check)) {
+		begin(check, space_of(check), metric);
+		blame(check, space_of(check), true);
 	}
-	g_array_append_val(pass->checks, check);
+	replay_schedule(pass->replay, at, measure, check);
 }
 
 static void add_program(struct program_pass *pass, const struct program_end *end,
@@ -164,8 +162,7 @@ bool per_program_visit(const struct report *report, struct per_program *options,
 	struct instant from =
 		result->is_window ? result->from : trace_summary(report->trace)->start;
 	g_autoptr(Replay) replay = replay_create(report->trace, report->selection);
-	g_autoptr(GArray) checks = g_array_new(FALSE, FALSE, sizeof(struct program_check));
-	struct program_pass pass = {report, options, replay, .checks = checks};
+	struct program_pass pass = {report, options, .replay = replay};
 	const GArray *programs;
 
 	if (groupings[report->query->by].fields & BLAME_THREAD)
@@ -174,20 +171,10 @@ bool per_program_visit(const struct report *report, struct per_program *options,
 	    !replay_run_to(replay, from, error))
 		return false;
 	pass.first_epoch = ledger_next_epoch(replay_ledger(replay));
-	g_array_set_clear_func(checks, clear_check);
 	programs = report->instants->ends.programs;
 	for (guint i = 0; options->each_program && i < programs->len; i++)
 		add_program(&pass, &g_array_index(programs, struct program_end, i), from);
-	g_array_sort(checks, earlier_first);
 	note_swap(&pass);
 	replay_observe(replay, (struct observer){&pass, .after = after_change});
-	for (guint i = 0; i < checks->len; i++) {
-		struct program_check *check = &g_array_index(checks, struct program_check, i);
-
-		if (!replay_run_to(replay, check->at, error))
-			return false;
-		measure(&pass, check);
-		clear_check(check);
-	}
-	return replay_run_to(replay, result->to, error);
+	return replay_run(replay, error) && replay_run_to(replay, result->to, error);
 }

@@ -2,8 +2,7 @@
 
 #include "containers/id_table.h"
 
-/* A thread's latest changes, all from one stack. If a call from that stack follows, it made them.
- */
+/* A thread's latest changes, all from one stack. A call from that stack that follows made them. */
 struct call_candidate {
 	uint32_t space, stack;
 	uint64_t first_position;
@@ -69,13 +68,12 @@ static void learn(struct call_index *index, const struct change *change, uint64_
 struct call_index *call_index_create(struct replay *replay, GError **error)
 {
 	uint64_t count = trace_summary(replay_trace(replay))->last.position, position = 0;
-	struct call_index *index = replay_keep(replay, g_new0(struct call_index, 1), g_free);
+	struct call_index *index = replay_new(replay, struct call_index);
 	struct trace_cursor *cursor = trace_cursor_create(replay_trace(replay));
 	const struct change *change;
 
 	index->starts_call = replay_keep(replay, g_malloc0(count / 8 + 1), g_free);
-	index->candidates =
-		replay_keep(replay, id_table_create(g_free), (GDestroyNotify)g_hash_table_unref);
+	index->candidates = replay_id_table(replay, g_free);
 	while ((change = trace_cursor_next(cursor, error)))
 		learn(index, change, position++);
 	trace_cursor_destroy(cursor);

@@ -72,7 +72,6 @@ static void destroy(void *pointer)
 
 	g_queue_clear_full(&coalescer->waiting, g_free);
 	g_hash_table_unref(coalescer->open);
-	g_hash_table_unref(coalescer->generations);
 	g_free(coalescer);
 }
 
@@ -89,7 +88,7 @@ struct coalescer *coalescer_create(struct replay *replay, bool strict, history_v
 		.visit = visit,
 		.context = context,
 		.open = g_hash_table_new(hash_run, are_one_run),
-		.generations = id_table_create(NULL),
+		.generations = replay_id_table(replay, NULL),
 	};
 	return replay_keep(replay, coalescer, destroy);
 }

@@ -27,8 +27,7 @@ struct history_pass {
 	struct history_entry settling; /* the latest settled change, or pair of them */
 };
 
-/* NULL for a change that makes no entry. */
-static const char *type_of(const struct change *change)
+const char *history_entry_type(const struct change *change)
 {
 	static const char *const plain_types[] = {
 		[CHANGE_PROCESS_START] = "start",
@@ -56,11 +55,6 @@ static const char *type_of(const struct change *change)
 	    change->flags & (PAGES_BASELINE | PAGES_AUDITED | PAGES_SETTLED))
 		return "fill";
 	return change->flags & PAGES_COPIED ? "copy" : "fault";
-}
-
-const char *history_entry_type(const struct history_entry *entry)
-{
-	return type_of(&entry->change);
 }
 
 /* Whose the change is at this instant; NULL if that is no selected process. */
@@ -135,7 +129,7 @@ static bool is_shown(const struct history_pass *pass, const struct history_entry
 		return change->loss.events || change->loss.stacks;
 	if (change->type == CHANGE_MARK && !change->process)
 		return true;
-	if (!entry->identity || !type_of(change))
+	if (!entry->identity || !history_entry_type(change))
 		return false;
 	return !pass->watch || entry->impact.effects || change->type == CHANGE_MARK ||
 	       watch_is_named_by(pass->watch, change);
@@ -212,7 +206,6 @@ bool history_visit(struct trace *trace, const struct selection *selection,
 		   GError **error)
 {
 	g_autoptr(Replay) replay = replay_create(trace, selection);
-	g_autoptr(GHashTable) teardowns = id_table_create(g_free);
 	struct history_pass pass = {
 		.query = query,
 		.selection = selection,
@@ -220,7 +213,7 @@ bool history_visit(struct trace *trace, const struct selection *selection,
 		.calls = call_index_create(replay, error),
 		.watch = query->watches_address ? watch_observe(replay, query->address) : NULL,
 		.coalescer = coalescer_create(replay, query->watches_address, visit, context),
-		.teardowns = teardowns,
+		.teardowns = replay_id_table(replay, g_free),
 	};
 
 	replay_observe(replay, (struct observer){&pass, before_change, .after = after_change});

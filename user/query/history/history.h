@@ -53,5 +53,5 @@ bool history_visit(struct trace *trace, const struct selection *selection,
 		   const struct history_query *query, history_visitor *visit, void *context,
 		   GError **error);
 
-/* A word for the entry's type: "call", "fault", "exit" and so on. */
-const char *history_entry_type(const struct history_entry *entry);
+/* "call", "fault", "exit" and so on; NULL for a change that makes no entry. */
+const char *history_entry_type(const struct change *change);

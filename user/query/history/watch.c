@@ -18,7 +18,7 @@ static void *create_note(const void *parent)
 
 struct watch *watch_observe(struct replay *replay, uint64_t address)
 {
-	struct watch *watch = replay_keep(replay, g_new(struct watch, 1), g_free);
+	struct watch *watch = replay_new(replay, struct watch);
 
 	*watch = (struct watch){
 		replay, address - address % PAGE_BYTES, address % PAGE_BYTES,

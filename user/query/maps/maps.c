@@ -10,11 +10,6 @@ struct maps_builder {
 	struct call_sites *sites;
 };
 
-static GArray *create_array(struct replay *replay, size_t size)
-{
-	return replay_keep(replay, g_array_new(FALSE, FALSE, size), (GDestroyNotify)g_array_unref);
-}
-
 static bool is_dirty(const struct owner *owner)
 {
 	if (owner->flags & PAGES_LAZY_FREE)
@@ -38,7 +33,7 @@ static struct mapping measure(const struct maps_builder *builder, const struct s
 	if (!builder->origins)
 		return mapping;
 	origins_describe(builder->origins, space, &mapping);
-	fillers = call_sites_sorted(builder->sites);
+	fillers = call_sites_largest(builder->sites, 1);
 	if (fillers->len) {
 		const struct call_site *largest = fillers->pdata[0];
 
@@ -88,7 +83,7 @@ static void add_process(const struct maps_builder *builder, const struct trace_i
 {
 	struct process_maps process = {
 		.identity = identity,
-		.mappings = create_array(builder->replay, sizeof(struct mapping)),
+		.mappings = replay_array(builder->replay, sizeof(struct mapping)),
 	};
 
 	for (const struct region *region = region_map_next(space->regions, 0); region;
@@ -120,13 +115,13 @@ static void add_processes(const struct maps_builder *builder, const struct selec
 const struct maps *maps_at(struct replay *replay, const struct selection *selection,
 			   struct instant at, bool owners, GError **error)
 {
-	struct maps *maps = replay_keep(replay, g_new(struct maps, 1), g_free);
+	struct maps *maps = replay_new(replay, struct maps);
 	g_autoptr(CallSites) sites = call_sites_create(replay_trace(replay));
 	struct maps_builder builder = {maps, replay, owners ? origins_observe(replay) : NULL,
 				       sites};
 
 	*maps = (struct maps){replay_trace(replay), at, owners,
-			      create_array(replay, sizeof(struct process_maps))};
+			      replay_array(replay, sizeof(struct process_maps))};
 	if (!replay_run_to(replay, at, error))
 		return NULL;
 	add_processes(&builder, selection);

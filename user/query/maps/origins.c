@@ -12,8 +12,7 @@
 #define READ_WRITE (REGION_READ | REGION_WRITE)
 
 struct origin_note {
-	/* A region for each call. The ledger joins them, and a part cut off again keeps that time.
-	 */
+	/* A region for each call: the ledger joins them, and so loses their times. */
 	struct region_map *calls;
 	/* Each region that a thread started on, with that thread as `tid`. */
 	struct region_map *stacks;
@@ -84,7 +83,7 @@ static void follow(void *context, const struct change *change)
 
 struct origins *origins_observe(struct replay *replay)
 {
-	struct origins *origins = replay_keep(replay, g_new(struct origins, 1), g_free);
+	struct origins *origins = replay_new(replay, struct origins);
 
 	*origins = (struct origins){replay, space_notes_observe(replay, create_note, destroy_note)};
 	replay_observe(replay, (struct observer){origins, .after = follow});

@@ -6,11 +6,10 @@
 #include "text/error.h"
 #include "text/units.h"
 
-const char *const time_words[] = {[TIME_START] = "start",
-				  [TIME_END] = "end",
-				  [TIME_EXIT] = "exit",
-				  [TIME_PEAK] = "peak",
-				  [TIME_OOM] = "oom"};
+const char *const time_words[] = {
+	[TIME_START] = "start", [TIME_END] = "end", [TIME_EXIT] = "exit",
+	[TIME_PEAK] = "peak",	[TIME_OOM] = "oom", [TIME_MAPPED_PEAK] = "virtual peak",
+};
 
 bool time_parse(const char *text, struct time_spec *spec, GError **error)
 {
@@ -25,11 +24,11 @@ bool time_parse(const char *text, struct time_spec *spec, GError **error)
 	spec->kind = TIME_OFFSET;
 	if (duration_parse(text, &spec->offset, NULL))
 		return true;
-	g_set_error(error, REPORT_ERROR, REPORT_ERROR_USAGE,
-		    "'%s' is not a time. Write an offset (12, 1.5s, 200ms, 2m), @MARK, start, end, "
-		    "exit, peak or oom.",
-		    text);
-	return false;
+	return usage_fail(
+		error,
+		"'%s' is not a time. Write an offset (12, 1.5s, 200ms, 2m), @MARK, start, end, "
+		"exit, peak or oom.",
+		text);
 }
 
 static void clear_mark(void *mark)
@@ -40,23 +39,21 @@ static void clear_mark(void *mark)
 GArray *time_marks(const struct trace *trace, const struct selection *selection)
 {
 	g_autoptr(GPtrArray) events = selection_events(selection, CHANGE_MARK);
-	g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(Interner) counts = interner_create(0, sizeof(guint));
 	GArray *marks = g_array_sized_new(FALSE, FALSE, sizeof(struct named_mark), events->len);
 
 	g_array_set_clear_func(marks, clear_mark);
 	for (guint i = 0; i < events->len; i++) {
-		struct named_mark mark = {.event = events->pdata[i]};
-		guint ordinal;
-		char *name;
+		const struct trace_event *event = events->pdata[i];
+		struct named_mark mark = {event,
+					  .name = trace_string(trace, event->change.mark.name)};
+		g_autofree char *name = g_strndup(mark.name, RSSBLAME_MARK_MAX);
+		guint ordinal = ++*(guint *)interner_get(counts, name, NULL);
 
-		mark.name = trace_string(trace, mark.event->change.mark.name);
-		name = g_strndup(mark.name, RSSBLAME_MARK_MAX);
-		ordinal = GPOINTER_TO_UINT(g_hash_table_lookup(counts, name)) + 1;
 		/* "#1" keeps a mark called "a#2" apart from the second one called "a". */
 		mark.reference = ordinal > 1 || strchr(name, '#')
 					 ? g_strdup_printf("@%s#%u", name, ordinal)
 					 : g_strconcat("@", name, NULL);
-		g_hash_table_insert(counts, name, GUINT_TO_POINTER(ordinal));
 		g_array_append_val(marks, mark);
 	}
 	return marks;
@@ -96,10 +93,8 @@ static bool resolve_mark(const struct trace *trace, const struct selection *sele
 	for (guint i = 0; i < marks->len; i++)
 		g_ptr_array_add(references, g_array_index(marks, struct named_mark, i).reference);
 	choices = choices_text(references, has_others ? "marks there" : "marks");
-	g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED, "%s has no mark %s%s. %s",
-		    trace_summary(trace)->name, text,
-		    has_others ? " in the selected processes" : "", choices);
-	return false;
+	return report_fail(error, "%s has no mark %s%s. %s", trace_summary(trace)->name, text,
+			   has_others ? " in the selected processes" : "", choices);
 }
 
 static bool resolve_oom(const struct trace *trace, const struct selection *selection,
@@ -108,12 +103,10 @@ static bool resolve_oom(const struct trace *trace, const struct selection *selec
 	g_autoptr(GPtrArray) kills = selection_events(selection, CHANGE_OOM);
 	const struct trace_event *kill = kills->len ? kills->pdata[0] : NULL;
 
-	if (!kill) {
-		g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
-			    "%s has no OOM kill of a selected process. Try `peak` or `end`.",
-			    trace_summary(trace)->name);
-		return false;
-	}
+	if (!kill)
+		return report_fail(error,
+				   "%s has no OOM kill of a selected process. Try `peak` or `end`.",
+				   trace_summary(trace)->name);
 	/* The kernel may choose a victim that has begun to exit. */
 	*instant = kill->at.position <= kill->identity->last.position ? kill->at
 								      : kill->identity->last;
@@ -128,12 +121,10 @@ static bool resolve_offset(struct trace *trace, uint64_t offset, struct instant 
 	const struct change *change;
 	GError *failure = NULL;
 
-	if (offset > summary->last.time) {
-		g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
-			    "%s is only %s long, so %s is past its end. Try `exit`.", summary->name,
-			    duration_text(summary->last.time).text, duration_text(offset).text);
-		return false;
-	}
+	if (offset > summary->last.time)
+		return report_fail(error, "%s is only %s long, so %s is past its end. Try `exit`.",
+				   summary->name, duration_text(summary->last.time).text,
+				   duration_text(offset).text);
 	*instant = (struct instant){0, offset};
 	cursor = trace_cursor_create(trace);
 	while ((change = trace_cursor_next(cursor, &failure)) && change->time <= offset)
@@ -205,9 +196,8 @@ bool time_resolve_window(struct instants *instants, const struct time_spec *from
 		*to = selection_exit(instants->selection);
 	if (from->position <= to->position && from->time <= to->time)
 		return true;
-	g_set_error(error, REPORT_ERROR, REPORT_ERROR_FAILED,
-		    "the window ends (%s, at %s) before it starts (%s, at %s).",
-		    to_spec->text ? to_spec->text : "exit", duration_text(to->time).text,
-		    from_spec->text ? from_spec->text : "start", duration_text(from->time).text);
-	return false;
+	return report_fail(error, "the window ends (%s, at %s) before it starts (%s, at %s).",
+			   to_spec->text ? to_spec->text : "exit", duration_text(to->time).text,
+			   from_spec->text ? from_spec->text : "start",
+			   duration_text(from->time).text);
 }

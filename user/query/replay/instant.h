@@ -16,7 +16,7 @@ enum time_kind {
 	TIME_MAPPED_PEAK, /* of the address space; only as a fallback */
 };
 
-/* From TIME_START to TIME_OOM. */
+/* From TIME_START on. Those up to TIME_OOM can be typed. */
 extern const char *const time_words[];
 
 struct time_spec {

@@ -64,7 +64,7 @@ static void at_start(void *context)
 void peaks_observe(struct replay *replay, const struct selection *selection, struct peaks *peaks)
 {
 	struct instant start = trace_summary(replay_trace(replay))->start;
-	struct search *search = replay_keep(replay, g_new(struct search, 1), g_free);
+	struct search *search = replay_new(replay, struct search);
 
 	*search = (struct search){replay, peaks, start.position,
 				  .exit = selection_exit(selection).position};

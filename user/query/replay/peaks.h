@@ -14,8 +14,7 @@ struct peak_pair {
 
 struct peaks {
 	struct peak_pair all;
-	/* From struct trace_process to struct peak_pair, without those that no space counted for.
-	 */
+	/* From struct trace_process to struct peak_pair, for those that a space counted for. */
 	GHashTable *by_process;
 };
 

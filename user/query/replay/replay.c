@@ -114,6 +114,24 @@ void *replay_keep(struct replay *replay, void *data, GDestroyNotify destroy)
 	return data;
 }
 
+GArray *replay_array(struct replay *replay, size_t element_size)
+{
+	return replay_keep(replay, g_array_new(FALSE, TRUE, element_size),
+			   (GDestroyNotify)g_array_unref);
+}
+
+GHashTable *replay_id_table(struct replay *replay, GDestroyNotify destroy_value)
+{
+	return replay_keep(replay, id_table_create(destroy_value),
+			   (GDestroyNotify)g_hash_table_unref);
+}
+
+struct interner *replay_interner(struct replay *replay, size_t key_size, size_t value_size)
+{
+	return replay_keep(replay, interner_create(key_size, value_size),
+			   (GDestroyNotify)interner_destroy);
+}
+
 /* Makes a space count for the first of its selected processes, or for none. */
 static void recount(struct replay *replay, uint32_t id, GQueue *selected)
 {

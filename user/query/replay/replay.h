@@ -1,6 +1,7 @@
 /* One pass over a trace: plays its changes into a ledger, for any number of observers. */
 #pragma once
 
+#include "containers/interner.h"
 #include "ledger/ledger.h"
 #include "query/replay/selection.h"
 
@@ -28,6 +29,11 @@ struct observer {
 void replay_observe(struct replay *replay, struct observer observer);
 /* Destroys `data` along with the replay, and returns it. */
 void *replay_keep(struct replay *replay, void *data, GDestroyNotify destroy);
+/* Each makes something that is kept so. */
+#define replay_new(replay, type) ((type *)replay_keep(replay, g_new0(type, 1), g_free))
+GArray *replay_array(struct replay *replay, size_t element_size);
+GHashTable *replay_id_table(struct replay *replay, GDestroyNotify destroy_value);
+struct interner *replay_interner(struct replay *replay, size_t key_size, size_t value_size);
 
 /* The last instant with this time, for replay_schedule(). */
 static inline struct instant instant_at_time(uint64_t time)

@@ -30,10 +30,9 @@ static void follow(void *notes, const struct change *change)
 struct space_notes *space_notes_observe(struct replay *replay, note_creator *create,
 					GDestroyNotify destroy)
 {
-	struct space_notes *notes = replay_keep(replay, g_new(struct space_notes, 1), g_free);
+	struct space_notes *notes = replay_new(replay, struct space_notes);
 
-	*notes = (struct space_notes){create, id_table_create(destroy)};
-	replay_keep(replay, notes->by_space, (GDestroyNotify)g_hash_table_unref);
+	*notes = (struct space_notes){create, replay_id_table(replay, destroy)};
 	replay_observe(replay, (struct observer){notes, .after = follow});
 	return notes;
 }

@@ -1,5 +1,4 @@
-/* What an observer keeps about each address space. A fork inherits a copy, and a teardown frees it.
- */
+/* What an observer keeps about each address space. A fork inherits a copy. */
 #pragma once
 
 #include "query/replay/replay.h"

@@ -7,7 +7,9 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "containers/id_table.h"
 #include "query/stacks/frames.h"
+#include "text/process_text.h"
 #include "text/units.h"
 
 /* Between two lows, a teardown may take this part of what it has freed, up to a limit. */
@@ -44,7 +46,7 @@ struct size_history {
 struct end_search {
 	struct replay *replay;
 	bool *is_exiting;     /* by stack */
-	GHashTable *programs; /* from struct trace_process to struct size_history */
+	GHashTable *programs; /* from a process's id to struct size_history */
 	struct size_history *sum;
 	struct ends *ends;
 	guint ended; /* of `ends->programs` */
@@ -157,7 +159,7 @@ static bool may_tear_down(const struct trace_identity *last)
 
 	if (last->next)
 		return is_followed_by_exec(last);
-	return process->exited && process->status != EXIT_UNKNOWN &&
+	return process_has_status(process) &&
 	       !(WIFSIGNALED(process->status) && WTERMSIG(process->status) == SIGKILL);
 }
 
@@ -189,10 +191,11 @@ static void follow_change(struct end_search *search, const struct change *change
 	history_follow(search, search->sum, change, before, replay_totals(search->replay));
 	if (!space || !space->identity)
 		return;
-	history = g_hash_table_lookup(search->programs, space->identity->process);
+	history = id_table_get(search->programs, space->identity->process->id);
 	if (!history) {
 		history = history_create();
-		g_hash_table_insert(search->programs, (void *)space->identity->process, history);
+		g_hash_table_insert(search->programs, id_key(space->identity->process->id),
+				    history);
 	}
 	history_follow(search, history, change, before, &space->totals);
 }
@@ -257,42 +260,32 @@ static void at_exit(void *context)
 	GArray *programs = search->ends->programs;
 	struct program_end *program = &g_array_index(programs, struct program_end, search->ended++);
 	const struct trace_identity *last = program->identity;
-	struct size_history *history = g_hash_table_lookup(search->programs, last->process);
+	struct size_history *history = id_table_get(search->programs, last->process->id);
 	struct instant start = trace_summary(replay_trace(search->replay))->start;
 	struct instant end = history_end(search->sum, last);
 
 	program->at = history_end(history, last);
 	search->is_copy = is_exit_of_copy(search->sum, history);
 	search->leaving = last;
-	g_hash_table_remove(search->programs, last->process);
+	g_hash_table_remove(search->programs, id_key(last->process->id));
 	if (search->ended < programs->len)
 		replay_schedule(search->replay, program[1].identity->last, at_exit, search);
 	else if (may_tear_down(last))
 		search->ends->all = end.position < start.position ? start : end;
 }
 
-static void search_destroy(void *pointer)
-{
-	struct end_search *search = pointer;
-
-	g_free(search->is_exiting);
-	g_hash_table_unref(search->programs);
-	history_destroy(search->sum);
-	g_free(search);
-}
-
 void teardown_observe(struct replay *replay, const struct selection *selection, struct ends *ends)
 {
-	struct end_search *search =
-		replay_keep(replay, g_new(struct end_search, 1), search_destroy);
+	struct end_search *search = replay_new(replay, struct end_search);
 
 	*ends = (struct ends){selection_exit(selection),
 			      list_programs(replay_trace(replay), selection)};
 	*search = (struct end_search){
 		.replay = replay,
-		.is_exiting = stacks_inside(replay_trace(replay), is_exit_function),
-		.programs = g_hash_table_new_full(NULL, NULL, NULL, history_destroy),
-		.sum = history_create(),
+		.is_exiting = replay_keep(
+			replay, stacks_inside(replay_trace(replay), is_exit_function), g_free),
+		.programs = replay_id_table(replay, history_destroy),
+		.sum = replay_keep(replay, history_create(), history_destroy),
 		.ends = ends,
 	};
 	replay_observe(replay, (struct observer){search, .after = after_change});

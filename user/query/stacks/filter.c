@@ -78,73 +78,73 @@ static bool lacks_frames(const struct trace *trace, uint32_t stack)
 static unsigned examine(const struct stack_filter *filter, const char *name)
 {
 	g_autofree char *valid = g_utf8_make_valid(name, -1);
-	unsigned findings = NAME_SEEN;
+	unsigned traits = NAME_SEEN;
 
 	if (!filter->focus || g_regex_match(filter->focus, valid, 0, NULL))
-		findings |= NAME_FOCUSED;
+		traits |= NAME_FOCUSED;
 	if (filter->ignore && g_regex_match(filter->ignore, valid, 0, NULL))
-		findings |= NAME_IGNORED;
-	return findings;
+		traits |= NAME_IGNORED;
+	return traits;
 }
 
 static unsigned examine_once(struct stack_filter *filter, const char *name)
 {
-	unsigned findings = GPOINTER_TO_UINT(g_hash_table_lookup(filter->names, name));
+	unsigned traits = GPOINTER_TO_UINT(g_hash_table_lookup(filter->names, name));
 
-	if (!findings) {
-		findings = examine(filter, name);
-		g_hash_table_insert(filter->names, (void *)name, GUINT_TO_POINTER(findings));
+	if (!traits) {
+		traits = examine(filter, name);
+		g_hash_table_insert(filter->names, (void *)name, GUINT_TO_POINTER(traits));
 	}
-	return findings;
+	return traits;
 }
 
 static unsigned examine_frames(struct stack_filter *filter, const struct trace *trace,
 			       uint32_t stack, const char *leaf)
 {
 	g_autoptr(GArray) frames = frames_of(trace, stack, leaf);
-	unsigned findings = 0;
+	unsigned traits = 0;
 
 	for (guint i = 0; i < frames->len; i++) {
 		const struct frame *frame = &g_array_index(frames, struct frame, i);
 		const char *name = frame->name;
 
 		/* The leaf is the caller's, and its address may be used again. */
-		findings |= name == leaf ? examine(filter, name) : examine_once(filter, name);
+		traits |= name == leaf ? examine(filter, name) : examine_once(filter, name);
 		if (filter->focus && frame_is_nameless(frame))
-			findings |= HAS_GAPS;
+			traits |= HAS_GAPS;
 	}
 	if (lacks_frames(trace, stack))
-		findings |= HAS_GAPS;
+		traits |= HAS_GAPS;
 	if (filter->suppressions)
 		suppressions_learn(filter->suppressions, trace);
 	if (filter->suppressions && suppressions_match(filter->suppressions, frames))
-		findings |= SUPPRESSED;
-	return findings;
+		traits |= SUPPRESSED;
+	return traits;
 }
 
 static unsigned examine_stack(struct stack_filter *filter, const struct trace *trace,
 			      uint32_t stack, const char *leaf)
 {
-	unsigned findings = GPOINTER_TO_UINT(id_table_get(filter->stacks, stack));
+	unsigned traits = GPOINTER_TO_UINT(id_table_get(filter->stacks, stack));
 
 	if (leaf && (!stack || (filter->suppressions &&
 				suppressions_may_match_label(filter->suppressions, leaf))))
 		return examine_frames(filter, trace, stack, leaf);
-	if (!findings) {
-		findings = examine_frames(filter, trace, stack, NULL);
-		g_hash_table_insert(filter->stacks, id_key(stack), GUINT_TO_POINTER(findings));
+	if (!traits) {
+		traits = examine_frames(filter, trace, stack, NULL);
+		g_hash_table_insert(filter->stacks, id_key(stack), GUINT_TO_POINTER(traits));
 	}
-	return leaf ? findings | examine(filter, leaf) : findings;
+	return leaf ? traits | examine(filter, leaf) : traits;
 }
 
 enum verdict stack_filter_judge(struct stack_filter *filter, const struct trace *trace,
 				uint32_t stack, const char *leaf)
 {
-	unsigned findings = filter ? examine_stack(filter, trace, stack, leaf) : NAME_FOCUSED;
+	unsigned traits = filter ? examine_stack(filter, trace, stack, leaf) : NAME_FOCUSED;
 
-	if ((findings & ~NAME_SEEN) == HAS_GAPS)
+	if ((traits & ~NAME_SEEN) == HAS_GAPS)
 		return VERDICT_UNJUDGED;
-	if (findings & NAME_IGNORED || !(findings & NAME_FOCUSED))
+	if (traits & NAME_IGNORED || !(traits & NAME_FOCUSED))
 		return VERDICT_FILTERED;
-	return findings & SUPPRESSED ? VERDICT_SUPPRESSED : VERDICT_KEPT;
+	return traits & SUPPRESSED ? VERDICT_SUPPRESSED : VERDICT_KEPT;
 }

@@ -123,14 +123,6 @@ void json_process(struct json *json, const struct trace_process *process)
 	json_string(json, "process", process->pid_text);
 }
 
-void json_frames(struct json *json, const char *key, const GArray *frames)
-{
-	g_autoptr(GString) text = g_string_new(NULL);
-
-	render_json_frames(text, frames);
-	json_ready(json, key, text->str);
-}
-
 void render_json_frames(GString *out, const GArray *frames)
 {
 	g_string_append_c(out, '[');

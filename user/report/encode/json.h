@@ -31,7 +31,5 @@ void json_ready(struct json *json, const char *key, const char *text);
 void json_begin_document(struct json *json, const struct trace *trace);
 /* "pid", and "process", the same as --pid takes it: "123#2". */
 void json_process(struct json *json, const struct trace_process *process);
-/* An array of frames, root first. */
-void json_frames(struct json *json, const char *key, const GArray *frames);
-/* The same array on one line, for json_ready(). */
+/* An array of frames, root first and on one line, for json_ready(). */
 stack_renderer render_json_frames;

@@ -25,10 +25,11 @@ static void write_instant(struct json *json, const char *key, struct instant ins
 static void write_row(struct json *json, const struct report *report, const struct row *row)
 {
 	g_autoptr(GArray) frames = frames_of(report->trace, row->stack, row->leaf);
+	g_autoptr(GString) text = g_string_new(NULL);
 
 	json_begin_object(json, NULL);
 	json_int(json, "bytes", row->bytes);
-	if (report->result->metric == METRIC_GROWTH) {
+	if (metrics[report->result->metric].subtracts_start) {
 		json_int(json, "before", row->before);
 		json_int(json, "after", row->before + row->bytes);
 	}
@@ -37,7 +38,8 @@ static void write_row(struct json *json, const struct report *report, const stru
 	if (row->process)
 		json_process(json, row->process);
 	json_int(json, "call_site", frames_call_site(frames));
-	json_frames(json, "frames", frames);
+	render_json_frames(text, frames);
+	json_ready(json, "frames", text->str);
 	json_end_object(json);
 }
 

@@ -90,7 +90,6 @@ static void write_stacks(const struct report *report, FILE *out)
 	g_autofree char *text = NULL;
 	size_t size;
 	struct json json = {.out = open_memstream(&text, &size)};
-	struct stack_tables *tables;
 
 	for (guint i = 0; i < rows->len; i++) {
 		const struct row *row = &g_array_index(rows, struct row, i);
@@ -100,16 +99,12 @@ static void write_stacks(const struct report *report, FILE *out)
 			stack_set_add(set, report->query->by, row->comm, row->stack, row->leaf)->id,
 			row->bytes / (int64_t)PAGE_BYTES);
 	}
-	/* With none pruned, a node's number is its id. */
-	tables = stack_tables_create(set, stack_set_size(set));
 	json_begin_object(&json, NULL);
 	json_begin_object(&json, "tables");
 	table_finish(&entries, &json, "entries");
-	stack_tables_write(tables, &json);
+	/* With none pruned, a node's number is its id. */
+	stack_tables_finish(stack_tables_create(set, call_tree_size(set->tree)), &json);
 	json_end_object(&json);
-	stack_tables_write_names(tables, &json);
-	json_end_object(&json);
-	stack_tables_destroy(tables);
 	stack_set_destroy(set);
 	fclose(json.out);
 	for (size_t i = 0; i < size; i++) {

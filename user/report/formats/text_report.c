@@ -77,7 +77,7 @@ static void append_kinds(struct text_report *text, const int64_t bytes[KIND_COUN
 static void append_answer(struct text_report *text)
 {
 	const struct result *result = text->report->result;
-	bool is_growth = result->metric == METRIC_GROWTH;
+	bool is_growth = metrics[result->metric].subtracts_start;
 	g_autofree char *title = report_title(text->report);
 	const struct query *query = text->report->query;
 
@@ -153,7 +153,7 @@ static void append_warnings(struct text_report *text)
 static unsigned append_figures(struct text_report *text, const struct call_site *site,
 			       int64_t whole)
 {
-	bool is_growth = text->report->result->metric == METRIC_GROWTH;
+	bool is_growth = metrics[text->report->result->metric].subtracts_start;
 	GString *out = text->out;
 	size_t start = out->len;
 
@@ -337,7 +337,7 @@ static void append_resident_at_end(const struct text_report *growth,
 	report.result = observed->resident;
 	sites = call_sites_of(report.trace, report.result, report.query->by);
 	append_answer(&text);
-	append_table(&text, call_sites_sorted(sites));
+	append_table(&text, call_sites_largest(sites, G_MAXUINT));
 	g_string_append_printf(
 		growth->out, "With so little growth, here is what was resident.\n%s\n", lines->str);
 }
@@ -351,7 +351,7 @@ static void end_paragraph(GString *out)
 void *text_report_observe(const struct report *report, struct replay *replay, GError **error)
 {
 	const struct query *query = report->query;
-	struct text_extras *observed = replay_keep(replay, g_new0(struct text_extras, 1), g_free);
+	struct text_extras *observed = replay_new(replay, struct text_extras);
 
 	observed->findings = findings_observe(report, replay);
 	observed->crashes = crashes_observe(replay, report->selection);
@@ -371,7 +371,7 @@ bool text_report_write(const struct report *report, void *context, FILE *out,
 	const struct text_extras *observed = context;
 	g_autoptr(GString) lines = g_string_new(NULL);
 	g_autoptr(CallSites) all = call_sites_of(report->trace, report->result, report->query->by);
-	const GPtrArray *sites = call_sites_sorted(all);
+	const GPtrArray *sites = call_sites_largest(all, G_MAXUINT);
 	struct text_report text = {report, lines, columns_of(out)};
 
 	append_answer(&text);

@@ -128,7 +128,7 @@ static void write_entry(void *context, const struct history_entry *entry)
 
 	json_begin_object(json, NULL);
 	json_seconds(json, "time", change->time);
-	json_string(json, "type", history_entry_type(entry));
+	json_string(json, "type", history_entry_type(change));
 	if (entry->identity) {
 		json_process(json, entry->identity->process);
 		json_string(json, "comm", entry->identity->comm);

@@ -133,7 +133,7 @@ static void append_event(GString *line, const struct trace *trace,
 		if (change->call.name == CALL_MMAP && entry->region && *entry->region == '/')
 			g_string_append_printf(line, " <%s>", entry->region);
 	} else {
-		g_string_append(line, history_entry_type(entry));
+		g_string_append(line, history_entry_type(change));
 		append_details(line, trace, entry);
 	}
 	if (entry->impact.effects & 1U << EFFECT_MOVED)

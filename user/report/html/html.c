@@ -83,7 +83,7 @@ static void write_definitions(struct json *json)
 		json_string(json, "phrase", metric->phrase);
 		json_string(json, "meaning", metric->meaning);
 		json_int(json, "source", metric->source);
-		json_string(json, "last", moment_name(metric->last));
+		json_string(json, "last", time_words[metric->last]);
 		json_bool(json, "instant", !metric->is_window);
 		json_bool(json, "signed", metric->subtracts_start);
 		json_bool(json, "onlyNew", metric->is_only_new);
@@ -136,8 +136,8 @@ static void write_notes(const struct report *report, const struct html_data *dat
 	if (processes->selected_count > 1)
 		json_string(json, NULL,
 			    "A page that several processes share counts once in each. A child of "
-			    "vfork has "
-			    "no pages here until its exec, where --pid gives it its parent's.");
+			    "vfork has no pages here until its exec, where --pid gives it its "
+			    "parent's.");
 	if (report->query->filter)
 		json_printf(json, NULL,
 			    "The command's filters apply to all but the address space. In the "
@@ -147,12 +147,12 @@ static void write_notes(const struct report *report, const struct html_data *dat
 		json_printf(json, NULL,
 			    "Of %u marks, %u have a snapshot. Name another with --at or --from.",
 			    marks->len, data->snapshots->marks);
-	if (extent.nodes < stack_set_size(data->stacks))
+	if (extent.nodes < call_tree_size(data->stacks->tree))
 		json_printf(
 			json, NULL,
 			"Of %u frames, the %u largest are kept. The rest count as [small stacks] "
 			"below their callers, so the totals hold.",
-			stack_set_size(data->stacks), extent.nodes);
+			call_tree_size(data->stacks->tree), extent.nodes);
 	if (extent.regions < region_history_regions(data->regions))
 		json_printf(json, NULL, "Of %u regions, the %u largest are pictured.",
 			    region_history_regions(data->regions), extent.regions);
@@ -183,11 +183,8 @@ static void write_data(const struct report *report, const struct html_data *data
 	rss_ranges_write(data->ranges, &json);
 	series_write(data->series, stacks, &json);
 	region_history_write(data->regions, extent.regions, stacks, &json);
-	stack_tables_write(stacks, &json);
+	stack_tables_finish(stacks, &json);
 	json_end_object(&json);
-	stack_tables_write_names(stacks, &json);
-	json_end_object(&json);
-	stack_tables_destroy(stacks);
 }
 
 /* Shrinks the larger of the two, counting a region as so many nodes as take the same room. */
@@ -198,12 +195,14 @@ static void shrink(struct extent *extent, size_t size)
 	*larger = (uint32_t)(0.85 * *larger * MOST_DATA_BYTES / (double)size) + 1;
 }
 
-/* NULL if pruning does not make it fit, and less detail might. */
+/* NULL if the data is not whole, or if pruning does not make it fit and less detail might. */
 static char *fitted_data(const struct report *report, const struct html_data *data)
 {
-	struct extent extent = {stack_set_size(data->stacks),
+	struct extent extent = {call_tree_size(data->stacks->tree),
 				MIN(region_history_regions(data->regions), MOST_REGIONS)};
 
+	if (data->snapshots->taken < data->snapshots->all->len)
+		return NULL;
 	for (unsigned prunings = 0;; prunings++) {
 		char *text;
 		size_t size;
@@ -223,10 +222,10 @@ static char *fitted_data(const struct report *report, const struct html_data *da
 /* Goes over the trace again with less detail, for as long as that is needed. */
 static char *bounded_data(const struct report *report, const struct html_data *data, GError **error)
 {
-	char *text = html_data_is_whole(data) ? fitted_data(report, data) : NULL;
 	g_autoptr(Replay) replay = NULL;
+	char *text;
 
-	while (!text) {
+	while (!(text = fitted_data(report, data))) {
 		double detail = html_data_less_detail(data);
 
 		replay_destroy(replay);
@@ -234,7 +233,6 @@ static char *bounded_data(const struct report *report, const struct html_data *d
 		data = html_data_observe(report, replay, detail);
 		if (!replay_run(replay, error))
 			return NULL;
-		text = html_data_is_whole(data) ? fitted_data(report, data) : NULL;
 	}
 	return text;
 }
@@ -269,8 +267,8 @@ bool html_write(const struct report *report, void *observed, FILE *out, GError *
 		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
 		"style-src 'unsafe-inline'; img-src data:; script-src 'sha256-%s'\">\n"
 		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-		"<link rel=\"icon\" "
-		"href=\"data:,\">\n<title>rssblame</title>\n<style>\n%s</style>\n"
+		"<link rel=\"icon\" href=\"data:,\">\n"
+		"<title>rssblame</title>\n<style>\n%s</style>\n"
 		"<script id=\"report\" type=\"application/json\">%s</script>\n"
 		"<script type=\"module\">%s</script>\n</head>\n%s</html>\n",
 		hash, html_style, text, script, html_markup);

@@ -14,15 +14,15 @@ struct html_data {
 	struct rss_ranges *ranges;
 	/* The share that it has of the most snapshots and listed processes that there can be. */
 	double detail;
-	uint32_t taken; /* snapshots */
 	uint64_t most_visits;
 };
 
-/* Joins a replay that is at its start, and which owns the data. Needs instants_find() done. */
+/*
+ * Joins a replay that is at its start, and which owns the data. Needs instants_find() done. If so
+ * much detail costs too much time or room, it gives up, and takes no more snapshots.
+ */
 struct html_data *html_data_observe(const struct report *report, struct replay *replay,
 				    double detail);
 
-/* False if it gave up, because so much detail costs too much time or room. */
-bool html_data_is_whole(const struct html_data *data);
 /* What to try in its place, or 0 if it has the least. That never gives up. */
 double html_data_less_detail(const struct html_data *data);

@@ -1,5 +1,6 @@
 #include "report/html/process_list.h"
 
+#include "containers/id_table.h"
 #include "text/escape.h"
 #include "text/process_text.h"
 
@@ -15,7 +16,7 @@ static struct listed_process *entry_at(const GArray *entries, uint32_t index)
 
 uint32_t process_list_index(const struct process_list *list, const struct trace_process *process)
 {
-	return GPOINTER_TO_UINT(g_hash_table_lookup(list->indexes, process));
+	return GPOINTER_TO_UINT(id_table_get(list->indexes, process->id));
 }
 
 static void add_if_selected(GArray *entries, const struct instants *instants,
@@ -97,25 +98,27 @@ static void fill_list(struct process_list *list, GArray *all, uint32_t most)
 					 ? add_to_program(list, programs, *entry)
 					 : g_array_append_vals(list->entries, entry, 1)->len - 1;
 
-		g_hash_table_insert(list->indexes, (void *)entry->process, GUINT_TO_POINTER(index));
+		g_hash_table_insert(list->indexes, id_key(entry->process->id),
+				    GUINT_TO_POINTER(index));
 	}
 }
 
-struct process_list *process_list_create(const struct instants *instants, uint32_t most)
+struct process_list *process_list_create(struct replay *replay, const struct instants *instants,
+					 uint32_t most)
 {
 	const GPtrArray *processes = trace_processes(instants->trace);
 	const GArray *ends = instants->ends.programs;
 	g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(struct listed_process));
-	struct process_list *list = g_new(struct process_list, 1);
+	struct process_list *list = replay_new(replay, struct process_list);
 
 	for (guint i = 0; i < processes->len; i++)
 		add_if_selected(all, instants, processes->pdata[i]);
 	/* Once some are grouped, nobody expects to find a certain one. */
 	if (all->len > most)
 		most /= 4;
-	*list = (struct process_list){g_array_new(FALSE, FALSE, sizeof(struct listed_process)),
-				      all->len, all->len - MIN(all->len, most),
-				      g_hash_table_new(NULL, NULL)};
+	*list = (struct process_list){replay_array(replay, sizeof(struct listed_process)), all->len,
+				      all->len - MIN(all->len, most),
+				      replay_id_table(replay, NULL)};
 	fill_list(list, all, most);
 	for (guint i = 0; i < ends->len; i++) {
 		const struct program_end *end = &g_array_index(ends, struct program_end, i);
@@ -124,15 +127,6 @@ struct process_list *process_list_create(const struct instants *instants, uint32
 			end->at;
 	}
 	return list;
-}
-
-void process_list_destroy(struct process_list *list)
-{
-	if (!list)
-		return;
-	g_array_unref(list->entries);
-	g_hash_table_unref(list->indexes);
-	g_free(list);
 }
 
 static void write_process(struct json *json, const struct listed_process *entry)

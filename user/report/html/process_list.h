@@ -17,12 +17,12 @@ struct listed_process {
 struct process_list {
 	GArray *entries; /* struct listed_process, the highest peak first */
 	uint32_t selected_count, grouped_count;
-	GHashTable *indexes;
+	GHashTable *indexes; /* by a process's id */
 };
 
-/* Lists at most `most` by themselves. Needs instants_find() done. */
-struct process_list *process_list_create(const struct instants *instants, uint32_t most);
-void process_list_destroy(struct process_list *list);
+/* Lists at most `most` by themselves. Needs instants_find() done. The replay owns it. */
+struct process_list *process_list_create(struct replay *replay, const struct instants *instants,
+					 uint32_t most);
 
 /* Of a selected process. */
 uint32_t process_list_index(const struct process_list *list, const struct trace_process *process);

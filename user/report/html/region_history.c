@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "containers/id_table.h"
-#include "containers/interner.h"
 #include "report/html/packed_table.h"
 #include "text/region_mode.h"
 
@@ -50,12 +49,11 @@ struct seen_space {
 struct region_history {
 	struct replay *replay;
 	const struct process_list *processes;
+	struct snapshots *snapshots;
 	struct stack_set *stacks;
 	struct interner *nodes; /* a short cut into `stacks` */
 	GPtrArray *lives;
 	GHashTable *spaces; /* to struct seen_space */
-	uint32_t snapshot;  /* the next */
-	uint64_t samples, visits;
 };
 
 static void life_destroy(void *data)
@@ -99,36 +97,28 @@ static void forget_space(void *context, const struct space *space)
 
 	for (guint i = 0; seen && i < seen->lives->len; i++)
 		if (seen->lives->pdata[i])
-			((struct life *)seen->lives->pdata[i])->died = history->snapshot;
+			((struct life *)seen->lives->pdata[i])->died = history->snapshots->taken;
 	g_hash_table_remove(history->spaces, id_key(space->id));
 }
 
-struct region_history *region_history_create(struct replay *replay,
-					     const struct process_list *processes,
-					     struct stack_set *stacks)
+struct region_history *region_history_observe(struct replay *replay,
+					      const struct process_list *processes,
+					      struct snapshots *snapshots, struct stack_set *stacks)
 {
-	struct region_history *history = g_new(struct region_history, 1);
+	struct region_history *history = replay_new(replay, struct region_history);
 
 	*history = (struct region_history){
 		replay,
 		processes,
+		snapshots,
 		stacks,
-		.nodes = interner_create(2 * sizeof(uintptr_t), sizeof(struct call_node *)),
-		.lives = g_ptr_array_new_with_free_func(life_destroy),
-		.spaces = id_table_create(seen_space_destroy)};
+		.nodes = replay_interner(replay, 2 * sizeof(uintptr_t), sizeof(struct call_node *)),
+		.lives = replay_keep(replay, g_ptr_array_new_with_free_func(life_destroy),
+				     (GDestroyNotify)g_ptr_array_unref),
+		.spaces = replay_id_table(replay, seen_space_destroy)};
 	replay_observe(replay,
 		       (struct observer){history, .after = note_change, .leaves = forget_space});
 	return history;
-}
-
-void region_history_destroy(struct region_history *history)
-{
-	if (!history)
-		return;
-	g_ptr_array_unref(history->lives);
-	interner_destroy(history->nodes);
-	g_hash_table_unref(history->spaces);
-	g_free(history);
 }
 
 static unsigned slice_count(const struct region *region)
@@ -136,15 +126,12 @@ static unsigned slice_count(const struct region *region)
 	return CLAMP((region->end - region->start) / LEAST_SLICE_BYTES, 1, MOST_SLICES);
 }
 
-static void add_to_slices(uint64_t *slices, const struct region *region, const struct holding *run)
+/* `at` and `end` count from the region's start. */
+static void add_to_slices(uint64_t *slices, uint64_t size, uint64_t at, uint64_t end)
 {
-	uint64_t size = (region->end - region->start - 1) / slice_count(region) + 1;
-
-	for (uint64_t at = run->start - region->start, end = run->end - region->start; at < end;) {
-		uint64_t within = MIN(end - at, size - at % size);
-
+	for (uint64_t within; at < end; at += within) {
+		within = MIN(end - at, size - at % size);
 		slices[at / size] += within;
-		at += within;
 	}
 }
 
@@ -163,23 +150,24 @@ static const struct call_node *node_of(struct region_history *history, const str
 static void measure(struct region_history *history, const struct space *space,
 		    const struct region *region, struct residency *residency)
 {
-	struct call_sites *sites = stack_set_sites(history->stacks);
+	struct call_sites *sites = history->stacks->sites;
 	uint64_t slices[MOST_SLICES] = {0};
+	uint64_t stride = (region->end - region->start - 1) / slice_count(region) + 1;
 	double slice_bytes = (double)(region->end - region->start) / slice_count(region);
 	struct holding run = {.end = region->start};
 	const GPtrArray *fillers;
 
-	for (; space_next_pages(space, run.end, region->end, &run); history->visits++) {
+	for (; space_next_pages(space, run.end, region->end, &run); history->snapshots->visits++) {
 		residency->bytes[run.owner.kind] += run.bytes;
-		add_to_slices(slices, region, &run);
+		add_to_slices(slices, stride, run.start - region->start, run.end - region->start);
 		call_sites_add_pages(sites, &run);
 	}
 	for (unsigned i = 0; i < slice_count(region); i++)
 		if (slices[i])
 			residency->percent[i] =
 				CLAMP(100 * (double)slices[i] / slice_bytes, 1, 100);
-	fillers = call_sites_sorted(sites);
-	for (guint i = 0; i < MIN(fillers->len, MOST_FILLERS); i++) {
+	fillers = call_sites_largest(sites, MOST_FILLERS);
+	for (guint i = 0; i < fillers->len; i++) {
 		const struct call_site *site = fillers->pdata[i];
 
 		residency->fillers[i] =
@@ -208,7 +196,7 @@ static void add_sample(struct region_history *history, struct life *life,
 		return;
 	g_array_append_vals(life->samples, sample, 1);
 	life->importance = MAX(life->importance, importance);
-	history->samples++;
+	history->snapshots->rows += ROWS_PER_SAMPLE;
 }
 
 static struct life *begin_life(struct region_history *history, const struct space *space,
@@ -219,7 +207,7 @@ static struct life *begin_life(struct region_history *history, const struct spac
 	*life = (struct life){
 		.region = *region,
 		.process = process,
-		.born = history->snapshot,
+		.born = history->snapshots->taken,
 		.died = STILL_MAPPED,
 		.mapper = node_of(history, space, region->stack),
 		.samples = g_array_new(FALSE, FALSE, sizeof(struct sample)),
@@ -256,17 +244,17 @@ static void take_space(struct region_history *history, const struct space *space
 	struct page_run run;
 	guint next = 0;
 
-	history->visits++;
+	history->snapshots->visits++;
 	if (seen ? !seen->changed : process_list_at(history->processes, process)->program != NULL)
 		return;
 	now = (struct seen_space){.lives = g_ptr_array_new()};
 	for (const struct region *region = region_map_next(space->regions, 0); region;
-	     region = region_map_next(space->regions, region->end), history->visits++) {
+	     region = region_map_next(space->regions, region->end), history->snapshots->visits++) {
 		struct life *kept = take_life(seen, &next, region);
 		struct life *life = kept ? kept : begin_life(history, space, region, process);
 
 		if (!kept || page_map_next(seen->changed, region->start, region->end, &run)) {
-			struct sample sample = {.snapshot = history->snapshot};
+			struct sample sample = {.snapshot = history->snapshots->taken};
 
 			measure(history, space, region, &sample.residency);
 			add_sample(history, life, &sample);
@@ -279,34 +267,23 @@ static void take_space(struct region_history *history, const struct space *space
 
 void region_history_take(struct region_history *history, int process)
 {
-	g_autoptr(GPtrArray) spaces =
-		process == ALL_PROCESSES ? ledger_spaces(replay_ledger(history->replay)) : NULL;
-	const struct space *own =
-		spaces ? NULL
-		       : replay_process_space(
-				 history->replay,
-				 process_list_at(history->processes, process)->process->id);
+	if (process == ALL_PROCESSES) {
+		g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(history->replay));
 
-	for (guint i = 0; spaces && i < spaces->len; i++)
-		take_space(history, spaces->pdata[i]);
-	if (own && own->identity)
-		take_space(history, own);
-	history->snapshot++;
+		for (guint i = 0; i < spaces->len; i++)
+			take_space(history, spaces->pdata[i]);
+	} else {
+		uint32_t id = process_list_at(history->processes, process)->process->id;
+		const struct space *space = replay_process_space(history->replay, id);
+
+		if (space && space->identity)
+			take_space(history, space);
+	}
 }
 
 uint32_t region_history_regions(const struct region_history *history)
 {
 	return history->lives->len;
-}
-
-uint64_t region_history_rows(const struct region_history *history)
-{
-	return history->samples * ROWS_PER_SAMPLE;
-}
-
-uint64_t region_history_visits(const struct region_history *history)
-{
-	return history->visits;
 }
 
 struct region_tables {
@@ -366,7 +343,7 @@ void region_history_write(const struct region_history *history, uint32_t count,
 	for (uint32_t i = 0; i < count; i++) {
 		const struct life *life = history->lives->pdata[i];
 
-		pack_life(&tables, replay_trace(history->replay), life, history->snapshot);
+		pack_life(&tables, replay_trace(history->replay), life, history->snapshots->taken);
 		for (guint j = 0; j < life->samples->len; j++)
 			pack_sample(&tables, i, slice_count(&life->region),
 				    &g_array_index(life->samples, struct sample, j));

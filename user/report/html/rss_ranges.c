@@ -72,10 +72,8 @@ struct rss_ranges *rss_ranges_observe(struct replay *replay, const struct proces
 
 	ranges->replay = replay;
 	ranges->processes = processes;
-	ranges->parts =
-		replay_keep(replay, id_table_create(g_free), (GDestroyNotify)g_hash_table_unref);
-	ranges->rows = replay_keep(replay, g_array_new(FALSE, FALSE, ROW_LENGTH * sizeof(int64_t)),
-				   (GDestroyNotify)g_array_unref);
+	ranges->parts = replay_id_table(replay, g_free);
+	ranges->rows = replay_array(replay, ROW_LENGTH * sizeof(int64_t));
 	replay_observe(replay,
 		       (struct observer){ranges, .after = after_change, .leaves = on_leaving});
 	return replay_keep(replay, ranges, g_free);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "containers/interner.h"
 #include "query/aggregator.h"
 #include "query/replay/process_names.h"
 #include "report/html/packed_table.h"
@@ -50,17 +49,16 @@ struct source {
 
 struct series {
 	const struct report *report;
-	struct ledger *ledger;
+	struct replay *replay;
 	const struct process_list *processes;
-	const struct snapshots *snapshots;
+	struct snapshots *snapshots;
 	struct stack_set *stacks;
 	struct source sources[METRIC_COUNT];
 	struct interner *programs; /* from struct program_key to bytes, since the last snapshot */
 	struct interner *nodes; /* to a struct call_node *, which is NULL for what a filter hides */
 	struct interner *blocks;
-	uint32_t snapshot, merged_blocks; /* the next, and how many came before it */
+	uint32_t merged_blocks; /* those of the snapshots that were taken */
 	GArray *snapshot_of_epoch;
-	uint64_t rows;
 	GArray *positions; /* by node: where merge_entries() last had it, plus 1 */
 	/* Each grouping's latest node, which the next difference tends to share. */
 	struct node_key latest_keys[BY_COUNT];
@@ -108,7 +106,7 @@ static void add_entries(struct series *series, struct block_key key,
 	struct entry_block *block;
 	bool is_new;
 
-	key.snapshot = series->snapshot;
+	key.snapshot = series->snapshots->taken;
 	key.born = blame->epoch < epochs->len ? g_array_index(epochs, uint16_t, blame->epoch)
 					      : key.snapshot;
 	key.kind = blame->kind;
@@ -121,7 +119,8 @@ static void add_entries(struct series *series, struct block_key key,
 		struct call_node **node = &series->latest_nodes[by];
 
 		if (is_new)
-			block->entries[by] = g_array_new(FALSE, FALSE, sizeof(struct node_bytes));
+			block->entries[by] =
+				replay_array(series->replay, sizeof(struct node_bytes));
 		if (memcmp(&wanted, &series->latest_keys[by], sizeof(wanted)) != 0) {
 			*node = find_node(series, &wanted);
 			series->latest_keys[by] = wanted;
@@ -140,7 +139,8 @@ static void add_under_names(struct series *series, struct block_key key,
 {
 	uint32_t count = series->snapshots->all->len;
 
-	for (uint32_t now = series->snapshot; now < count; now = key.named_from = key.named_to) {
+	for (uint32_t now = series->snapshots->taken; now < count;
+	     now = key.named_from = key.named_to) {
 		named = identity_at(named, snapshot_at(series->snapshots, now)->at);
 		key.named_to = named->next && named->next->cause == CHANGE_PROCESS_RENAME
 				       ? snapshots_first_from(series->snapshots, named->next->first)
@@ -167,24 +167,32 @@ static void add_difference(void *context, const struct space *space, const struc
 				identity, blame, bytes);
 }
 
-struct series *series_create(const struct report *report, struct replay *replay,
-			     const struct process_list *processes,
-			     const struct snapshots *snapshots, struct stack_set *stacks)
+static void series_destroy(void *series)
 {
-	struct series *series = g_new(struct series, 1);
+	interner_destroy(((struct series *)series)->programs);
+	g_free(series);
+}
+
+struct series *series_observe(const struct report *report, struct replay *replay,
+			      const struct process_list *processes, struct snapshots *snapshots,
+			      struct stack_set *stacks)
+{
+	struct series *series = replay_keep(replay, g_new(struct series, 1), series_destroy);
 	unsigned fields = BLAME_EPOCH;
 
 	*series = (struct series){
 		.report = report,
-		.ledger = replay_ledger(replay),
+		.replay = replay,
 		.processes = processes,
 		.snapshots = snapshots,
 		.stacks = stacks,
 		.programs = interner_create(sizeof(struct program_key), sizeof(int64_t)),
-		.nodes = interner_create(sizeof(struct node_key), sizeof(struct call_node *)),
-		.blocks = interner_create(sizeof(struct block_key), sizeof(struct entry_block)),
-		.snapshot_of_epoch = g_array_new(FALSE, FALSE, sizeof(uint16_t)),
-		.positions = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+		.nodes = replay_interner(replay, sizeof(struct node_key),
+					 sizeof(struct call_node *)),
+		.blocks = replay_interner(replay, sizeof(struct block_key),
+					  sizeof(struct entry_block)),
+		.snapshot_of_epoch = replay_array(replay, sizeof(uint16_t)),
+		.positions = replay_array(replay, sizeof(uint32_t)),
 	};
 	for (enum grouping by = 0; by < BY_COUNT; by++)
 		fields |= groupings[by].fields;
@@ -202,21 +210,6 @@ struct series *series_create(const struct report *report, struct replay *replay,
 static GArray *entries_of(const struct series *series, uint32_t block, enum grouping by)
 {
 	return ((struct entry_block *)interner_value(series->blocks, block))->entries[by];
-}
-
-void series_destroy(struct series *series)
-{
-	if (!series)
-		return;
-	for (uint32_t block = 0; block < interner_count(series->blocks); block++)
-		for (enum grouping by = 0; by < BY_COUNT; by++)
-			g_array_unref(entries_of(series, block, by));
-	interner_destroy(series->programs);
-	interner_destroy(series->nodes);
-	interner_destroy(series->blocks);
-	g_array_unref(series->snapshot_of_epoch);
-	g_array_unref(series->positions);
-	g_free(series);
 }
 
 /* Leaves one entry for each node, and returns how many that is. */
@@ -260,22 +253,22 @@ static void add_programs(struct series *series)
 
 bool series_take(struct series *series)
 {
-	uint16_t snapshot = series->snapshot;
+	uint16_t snapshot = series->snapshots->taken;
 
-	for (uint32_t next = ledger_next_epoch(series->ledger);
+	for (uint32_t next = ledger_next_epoch(replay_ledger(series->replay));
 	     series->snapshot_of_epoch->len < next;)
 		g_array_append_val(series->snapshot_of_epoch, snapshot);
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (series->sources[metric].aggregator)
-			aggregator_update(series->sources[metric].aggregator);
+			series->snapshots->visits +=
+				aggregator_update(series->sources[metric].aggregator);
 	add_programs(series);
 	for (; series->merged_blocks < interner_count(series->blocks); series->merged_blocks++) {
-		series->rows += ROWS_PER_BLOCK;
+		series->snapshots->rows += ROWS_PER_BLOCK;
 		for (enum grouping by = 0; by < BY_COUNT; by++)
-			series->rows += merge_entries(
+			series->snapshots->rows += merge_entries(
 				series->positions, entries_of(series, series->merged_blocks, by));
 	}
-	series->snapshot++;
 	return aggregator_guessed_bytes(series->sources[METRIC_RESIDENT].aggregator);
 }
 
@@ -284,17 +277,6 @@ void series_stop(struct series *series)
 	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
 		if (series->sources[metric].aggregator)
 			aggregator_stop(series->sources[metric].aggregator);
-}
-
-uint64_t series_rows(const struct series *series)
-{
-	return series->rows;
-}
-
-uint64_t series_visits(const struct series *series)
-{
-	return aggregator_visits(series->sources[METRIC_RESIDENT].aggregator) +
-	       aggregator_visits(series->sources[METRIC_VIRTUAL].aggregator);
 }
 
 /* Pruning joins nodes, so entries are merged once more. Returns how many it has packed. */

@@ -11,11 +11,6 @@ struct moment {
 	bool is_tied; /* a mark, for which its time would name a later instant */
 };
 
-const char *moment_name(enum time_kind kind)
-{
-	return kind == TIME_MAPPED_PEAK ? "virtual peak" : time_words[kind];
-}
-
 uint32_t snapshots_first_from(const struct snapshots *snapshots, struct instant instant)
 {
 	uint32_t low = 0, high = snapshots->all->len;
@@ -91,10 +86,10 @@ static void add_marks(struct snapshots *snapshots, const struct report *report, 
 static void add_life(struct snapshots *snapshots, const struct peak_pair *peaks, struct instant end,
 		     struct instant exit, int process)
 {
-	add(snapshots, peaks->resident.at, moment_name(TIME_PEAK), process);
-	add(snapshots, end, moment_name(TIME_END), process);
-	add(snapshots, exit, moment_name(TIME_EXIT), process);
-	add(snapshots, peaks->mapped.at, moment_name(TIME_MAPPED_PEAK), process);
+	add(snapshots, peaks->resident.at, time_words[TIME_PEAK], process);
+	add(snapshots, end, time_words[TIME_END], process);
+	add(snapshots, exit, time_words[TIME_EXIT], process);
+	add(snapshots, peaks->mapped.at, time_words[TIME_MAPPED_PEAK], process);
 }
 
 static void add_processes(struct snapshots *snapshots, const struct process_list *processes,
@@ -135,17 +130,17 @@ static void sort_and_merge(struct snapshots *snapshots)
 	g_array_set_size(snapshots->all, count + 1);
 }
 
-struct snapshots *snapshots_create(const struct report *report,
+struct snapshots *snapshots_create(const struct report *report, struct replay *replay,
 				   const struct process_list *processes, unsigned most_regular,
 				   unsigned most_marks)
 {
 	struct instant start = trace_summary(report->trace)->start;
 	struct instant exit = selection_exit(report->selection);
-	struct snapshots *snapshots = g_new(struct snapshots, 1);
+	struct snapshots *snapshots = replay_new(replay, struct snapshots);
 
 	*snapshots = (struct snapshots){
-		.all = g_array_new(FALSE, FALSE, sizeof(struct snapshot)),
-		.moments = g_array_new(FALSE, FALSE, sizeof(struct moment)),
+		.all = replay_array(replay, sizeof(struct snapshot)),
+		.moments = replay_array(replay, sizeof(struct moment)),
 		.period = round_step(0, exit.time, most_regular),
 	};
 	g_array_set_clear_func(snapshots->moments, clear_moment);
@@ -163,15 +158,6 @@ struct snapshots *snapshots_create(const struct report *report,
 		add(snapshots, instant_at_time(i * snapshots->period), NULL, ALL_PROCESSES);
 	sort_and_merge(snapshots);
 	return snapshots;
-}
-
-void snapshots_destroy(struct snapshots *snapshots)
-{
-	if (!snapshots)
-		return;
-	g_array_unref(snapshots->all);
-	g_array_unref(snapshots->moments);
-	g_free(snapshots);
 }
 
 void snapshots_write_moments(const struct snapshots *snapshots, struct json *json)

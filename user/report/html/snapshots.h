@@ -17,13 +17,15 @@ struct snapshots {
 	GArray *moments; /* those that have a name */
 	uint64_t period; /* between the regular ones */
 	uint32_t marks;	 /* that have one */
+	/* So far. Rows take room, and visits to regions and runs of pages take time. */
+	uint32_t taken;
+	uint64_t rows, visits;
 };
 
-/* At most so many regular ones and marks, and besides them, those that each process needs. */
-struct snapshots *snapshots_create(const struct report *report,
+/* At most so many regular ones and marks, and those that each process needs. The replay owns it. */
+struct snapshots *snapshots_create(const struct report *report, struct replay *replay,
 				   const struct process_list *processes, unsigned most_regular,
 				   unsigned most_marks);
-void snapshots_destroy(struct snapshots *snapshots);
 
 static inline struct snapshot *snapshot_at(const struct snapshots *snapshots, uint32_t index)
 {
@@ -32,9 +34,6 @@ static inline struct snapshot *snapshot_at(const struct snapshots *snapshots, ui
 
 /* The index of the first at or after an instant, or else their number. */
 uint32_t snapshots_first_from(const struct snapshots *snapshots, struct instant instant);
-
-/* What the moment of a peak, an end or an exit is called. */
-const char *moment_name(enum time_kind kind);
 
 /* Writes "moments". */
 void snapshots_write_moments(const struct snapshots *snapshots, struct json *json);

@@ -9,26 +9,17 @@
 /* As in assets/report.js. */
 enum { IS_LABEL = 1, IS_OWN = 2, IS_INLINED = 4 };
 
-struct stack_set {
-	struct call_tree *tree;
-	struct call_sites *sites;
-	GStringChunk *leaves;
-	GPtrArray *site_of_node; /* NULL where no stack ends */
-	uint32_t *ranks;	 /* by node, once needed: from 0 for the heaviest */
-};
-
-/* Rows that are numbered as they are asked for. */
-struct numbered_table {
-	struct packed_table table;
-	GArray *numbers; /* by id: the row's number plus 1, or 0 */
-	uint32_t rows;
+/* The numbers of a node's row and of the one for its small stacks, plus 1; 0 for none. */
+struct node_rows {
+	uint32_t own, small;
 };
 
 struct stack_tables {
 	struct stack_set *set;
-	uint32_t count;
-	struct interner *names;
-	struct numbered_table frames, sites, nodes;
+	struct packed_table frames, sites, nodes;
+	struct interner *names, *frame_ids, *site_ids; /* which number the rows */
+	uint32_t node_count;
+	struct node_rows of_node[];
 };
 
 struct stack_set *stack_set_create(const struct trace *trace)
@@ -57,20 +48,10 @@ struct call_node *stack_set_add(struct stack_set *set, enum grouping by, const c
 	const char *kept = leaf ? g_string_chunk_insert_const(set->leaves, leaf) : NULL;
 	struct call_node *node = call_tree_add(set->tree, comm, stack, kept);
 
-	g_ptr_array_set_size(set->site_of_node, (int)stack_set_size(set));
+	g_ptr_array_set_size(set->site_of_node, (int)call_tree_size(set->tree));
 	set->site_of_node->pdata[node->id] = (void *)call_sites_find(
 		set->sites, groupings[by].shows_comm ? comm : NULL, stack, kept);
 	return node;
-}
-
-struct call_sites *stack_set_sites(const struct stack_set *set)
-{
-	return set->sites;
-}
-
-uint32_t stack_set_size(const struct stack_set *set)
-{
-	return call_tree_size(set->tree);
 }
 
 static int heavier_first(const void *one, const void *other, void *weights)
@@ -83,7 +64,7 @@ static int heavier_first(const void *one, const void *other, void *weights)
 
 static void rank_nodes(struct stack_set *set)
 {
-	uint32_t count = stack_set_size(set);
+	uint32_t count = call_tree_size(set->tree);
 	g_autofree int64_t *weights = g_new0(int64_t, count);
 	g_autoptr(GArray) order = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), count);
 
@@ -102,24 +83,6 @@ static void rank_nodes(struct stack_set *set)
 		set->ranks[g_array_index(order, uint32_t, rank)] = rank;
 }
 
-/* Whether the caller has to add the row now. */
-static bool take_number(struct numbered_table *table, uint32_t id, uint32_t *number)
-{
-	uint32_t *slot;
-	bool is_new;
-
-	if (!table->numbers)
-		table->numbers = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-	if (id >= table->numbers->len)
-		g_array_set_size(table->numbers, id + 1);
-	slot = &g_array_index(table->numbers, uint32_t, id);
-	is_new = !*slot;
-	if (is_new)
-		*slot = ++table->rows;
-	*number = *slot - 1;
-	return is_new;
-}
-
 uint32_t stack_tables_name(struct stack_tables *tables, const char *text)
 {
 	g_autoptr(GString) name = g_string_new(NULL);
@@ -130,10 +93,11 @@ uint32_t stack_tables_name(struct stack_tables *tables, const char *text)
 
 static uint32_t frame_number(struct stack_tables *tables, uint32_t id, const struct frame *frame)
 {
-	uint32_t number;
+	bool is_new;
+	uint32_t number = interner_add(tables->frame_ids, &id, &is_new);
 
-	if (take_number(&tables->frames, id, &number))
-		TABLE_ADD(&tables->frames.table, stack_tables_name(tables, frame->name),
+	if (is_new)
+		TABLE_ADD(&tables->frames, stack_tables_name(tables, frame->name),
 			  stack_tables_name(tables, frame->file), frame->line,
 			  stack_tables_name(tables, frame->module),
 			  (frame->kind == FRAME_LABEL ? IS_LABEL : 0) |
@@ -150,87 +114,73 @@ static uint32_t site_frame_number(struct stack_tables *tables, const struct call
 
 static uint32_t site_number(struct stack_tables *tables, const struct call_site *site)
 {
-	uint32_t number = 0;
+	bool is_new = false;
+	uint32_t number = site ? interner_add(tables->site_ids, &site->id, &is_new) : 0;
 
-	if (site && take_number(&tables->sites, site->id, &number))
-		TABLE_ADD(&tables->sites.table, stack_tables_name(tables, site->name),
+	if (is_new)
+		TABLE_ADD(&tables->sites, stack_tables_name(tables, site->name),
 			  site_frame_number(tables, site));
-	return number;
-}
-
-static bool is_kept(const struct stack_tables *tables, const struct call_node *node)
-{
-	return !tables->set->ranks || tables->set->ranks[node->id] < tables->count;
-}
-
-/* The ids of a kept node and of the one for its small stacks are 2N and 2N + 1. */
-static uint32_t kept_number(struct stack_tables *tables, const struct call_node *node)
-{
-	uint32_t number;
-
-	if (take_number(&tables->nodes, 2 * node->id, &number))
-		TABLE_ADD(&tables->nodes.table,
-			  node->parent ? kept_number(tables, node->parent) : 0,
-			  frame_number(tables, node->frame_id, node->frame),
-			  node->id ? site_number(tables, tables->set->site_of_node->pdata[node->id])
-				   : 0);
 	return number;
 }
 
 uint32_t stack_tables_node(struct stack_tables *tables, uint32_t node_id)
 {
-	const struct call_node *node = call_tree_node(tables->set->tree, node_id);
-	const struct call_site *small;
-	uint32_t number;
+	struct node_rows *rows = &tables->of_node[node_id];
 
-	if (is_kept(tables, node))
-		return kept_number(tables, node);
-	while (!is_kept(tables, node))
-		node = node->parent;
-	if (!take_number(&tables->nodes, 2 * node->id + 1, &number))
-		return number;
-	small = call_sites_find(tables->set->sites, NULL, STACK_NONE, "[small stacks]");
-	TABLE_ADD(&tables->nodes.table, kept_number(tables, node), site_frame_number(tables, small),
-		  site_number(tables, small));
-	return number;
+	if (rows->own)
+		return rows->own - 1;
+	for (const struct call_node *at = call_tree_node(tables->set->tree, node_id); !rows->own;
+	     at = at->parent)
+		rows = &tables->of_node[at->parent->id];
+	if (!rows->small) {
+		const struct call_site *site =
+			call_sites_find(tables->set->sites, NULL, STACK_NONE, "[small stacks]");
+
+		TABLE_ADD(&tables->nodes, rows->own - 1, site_frame_number(tables, site),
+			  site_number(tables, site));
+		rows->small = ++tables->node_count;
+	}
+	return rows->small - 1;
+}
+
+/* Its parent must have its row. */
+static void keep_node(struct stack_tables *tables, const struct call_node *node)
+{
+	TABLE_ADD(&tables->nodes, node->id ? stack_tables_node(tables, node->parent->id) : 0,
+		  frame_number(tables, node->frame_id, node->frame),
+		  node->id ? site_number(tables, tables->set->site_of_node->pdata[node->id]) : 0);
+	tables->of_node[node->id].own = ++tables->node_count;
 }
 
 struct stack_tables *stack_tables_create(struct stack_set *set, uint32_t count)
 {
-	struct stack_tables *tables = g_new(struct stack_tables, 1);
+	uint32_t size = call_tree_size(set->tree);
+	struct stack_tables *tables = g_malloc0(sizeof(*tables) + size * sizeof(struct node_rows));
 
-	*tables = (struct stack_tables){set, count, .names = interner_create(0, 0)};
-	if (count < stack_set_size(set) && !set->ranks)
+	tables->set = set;
+	tables->names = interner_create(0, 0);
+	tables->frame_ids = interner_create(sizeof(uint32_t), 0);
+	tables->site_ids = interner_create(sizeof(uint32_t), 0);
+	if (count < size && !set->ranks)
 		rank_nodes(set);
-	/* In order, so that a parent has its row before its children. */
-	for (uint32_t id = 0; id < stack_set_size(set); id++)
-		if (is_kept(tables, call_tree_node(set->tree, id)))
-			stack_tables_node(tables, id);
+	for (uint32_t id = 0; id < size; id++)
+		if (!set->ranks || set->ranks[id] < count)
+			keep_node(tables, call_tree_node(set->tree, id));
 	return tables;
 }
 
-void stack_tables_destroy(struct stack_tables *tables)
+void stack_tables_finish(struct stack_tables *tables, struct json *json)
 {
-	if (!tables)
-		return;
-	interner_destroy(tables->names);
-	g_clear_pointer(&tables->frames.numbers, g_array_unref);
-	g_clear_pointer(&tables->sites.numbers, g_array_unref);
-	g_clear_pointer(&tables->nodes.numbers, g_array_unref);
-	g_free(tables);
-}
-
-void stack_tables_write(struct stack_tables *tables, struct json *json)
-{
-	table_finish(&tables->frames.table, json, "frames");
-	table_finish(&tables->nodes.table, json, "nodes");
-	table_finish(&tables->sites.table, json, "sites");
-}
-
-void stack_tables_write_names(const struct stack_tables *tables, struct json *json)
-{
+	table_finish(&tables->frames, json, "frames");
+	table_finish(&tables->nodes, json, "nodes");
+	table_finish(&tables->sites, json, "sites");
+	json_end_object(json);
 	json_begin_array(json, "names");
 	for (uint32_t i = 0; i < interner_count(tables->names); i++)
 		json_string(json, NULL, interner_key(tables->names, i));
 	json_end_array(json);
+	interner_destroy(tables->names);
+	interner_destroy(tables->frame_ids);
+	interner_destroy(tables->site_ids);
+	g_free(tables);
 }

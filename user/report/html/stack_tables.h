@@ -6,7 +6,13 @@
 #include "report/encode/json.h"
 
 /* Every stack that is shown, with its call site. */
-struct stack_set;
+struct stack_set {
+	struct call_tree *tree;
+	struct call_sites *sites;
+	GStringChunk *leaves;
+	GPtrArray *site_of_node; /* NULL where no stack ends */
+	uint32_t *ranks;	 /* by node, once needed: from 0 for the heaviest */
+};
 
 struct stack_set *stack_set_create(const struct trace *trace);
 void stack_set_destroy(struct stack_set *set);
@@ -17,21 +23,16 @@ void stack_set_destroy(struct stack_set *set);
  */
 struct call_node *stack_set_add(struct stack_set *set, enum grouping by, const char *comm,
 				uint32_t stack, const char *leaf);
-struct call_sites *stack_set_sites(const struct stack_set *set);
-uint32_t stack_set_size(const struct stack_set *set);
 
 /* What is written of a set, which must not grow any more. */
 struct stack_tables;
 
 /* Keeps the `count` heaviest nodes. Below each, one "[small stacks]" node stands for the rest. */
 struct stack_tables *stack_tables_create(struct stack_set *set, uint32_t count);
-void stack_tables_destroy(struct stack_tables *tables);
 
 /* Each gives a row's number, and adds the row if need be. */
 uint32_t stack_tables_node(struct stack_tables *tables, uint32_t node_id);
 uint32_t stack_tables_name(struct stack_tables *tables, const char *text);
 
-/* Writes the tables "frames", "nodes" and "sites". */
-void stack_tables_write(struct stack_tables *tables, struct json *json);
-/* Writes "names". */
-void stack_tables_write_names(const struct stack_tables *tables, struct json *json);
+/* Ends the open object with "frames", "nodes" and "sites", adds "names", and frees the tables. */
+void stack_tables_finish(struct stack_tables *tables, struct json *json);
