@@ -18,15 +18,13 @@ static void add_losses(GPtrArray *caveats, const struct trace_summary *summary)
 		    summary->dropped_marks);
 	if (events)
 		ADD(caveats,
-		    "The recorder lost %" PRIu64 " events (%.3g%%), so "
-		    "some pages lack their owner or their time. "
-		    "Record with a larger --buffer.",
+		    "The recorder lost %" PRIu64 " events (%.3g%%), so some pages lack their "
+		    "owner or their time. Record with a larger --buffer.",
 		    events, 100 * (double)events / all);
 	if (summary->lost_stacks)
 		ADD(caveats,
-		    "The recorder lost %" PRIu64 " stacks; their bytes "
-		    "are under [stack lost]. Record with a larger "
-		    "--buffer.",
+		    "The recorder lost %" PRIu64 " stacks; their bytes are under [stack lost]. "
+		    "Record with a larger --buffer.",
 		    summary->lost_stacks);
 }
 

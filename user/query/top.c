@@ -1,7 +1,7 @@
 #include "query/top.h"
 
-#include "containers/id_table.h"
 #include "query/aggregator.h"
+#include "query/replay/space_notes.h"
 #include "text/units.h"
 
 /* The whole seconds of the rate's window, and the one in progress. */
@@ -18,7 +18,7 @@ struct top_model {
 	struct replay *replay;
 	struct aggregator *aggregator;
 	struct call_sites *sites;
-	GHashTable *spaces; /* by id: an interner from struct group to struct stack_figures */
+	struct space_notes *stacks; /* an interner from struct group to struct stack_figures */
 	bool is_ready;
 	bool is_baseline; /* the changes since the last update are no growth */
 };
@@ -32,15 +32,10 @@ static void turn_ring(struct stack_figures *figures, uint64_t time)
 	figures->second = second;
 }
 
-static struct interner *stacks_of(struct top_model *model, uint32_t space)
+/* A child gets its parent's stacks from the aggregator. */
+static void *create_stacks(const void *parent G_GNUC_UNUSED)
 {
-	struct interner *stacks = id_table_get(model->spaces, space);
-
-	if (!stacks) {
-		stacks = interner_create(sizeof(struct group), sizeof(struct stack_figures));
-		g_hash_table_insert(model->spaces, id_key(space), stacks);
-	}
-	return stacks;
+	return interner_create(sizeof(struct group), sizeof(struct stack_figures));
 }
 
 static void add_difference(void *context, const struct space *space, const struct blame *blame,
@@ -48,7 +43,8 @@ static void add_difference(void *context, const struct space *space, const struc
 {
 	struct top_model *model = context;
 	struct group group = group_of(BY_TOUCH, NULL, blame, true);
-	struct stack_figures *figures = interner_get(stacks_of(model, space->id), &group, NULL);
+	struct stack_figures *figures =
+		interner_get(space_notes_get(model->stacks, space->id), &group, NULL);
 	uint64_t time = replay_instant(model->replay).time;
 
 	figures->resident += bytes;
@@ -82,8 +78,6 @@ static void after_change(void *context, const struct change *change)
 					    ? replay_space(model->replay, change->space)
 					    : NULL;
 
-	if (change->type == CHANGE_SPACE_END)
-		g_hash_table_remove(model->spaces, id_key(change->space));
 	if (!space || !space->identity || space->identity->process->id != change->process)
 		return;
 	model->is_baseline = true;
@@ -99,7 +93,8 @@ struct top_model *top_model_create(struct trace *trace, const struct selection *
 	model->aggregator =
 		aggregator_create(model->replay, METRIC_RESIDENT, 0, add_difference, model);
 	model->sites = call_sites_create(trace);
-	model->spaces = replay_id_table(model->replay, (GDestroyNotify)interner_destroy);
+	model->stacks =
+		space_notes_observe(model->replay, create_stacks, (GDestroyNotify)interner_destroy);
 	replay_observe(model->replay,
 		       (struct observer){model, .before = before_change, .after = after_change});
 	return model;
@@ -139,19 +134,20 @@ static void add_figures(struct top_row *sum, const struct top_row *row)
 static void add_space(struct top_model *model, struct top_snapshot *snapshot,
 		      const struct space *space)
 {
-	const struct interner *stacks = stacks_of(model, space->id);
+	const struct interner *stacks = space_notes_get(model->stacks, space->id);
 	g_autoptr(Interner) sites = interner_create(sizeof(uint32_t), sizeof(struct top_row));
 	struct top_row process = {.space = space->id, .identity = space->identity};
 
 	for (uint32_t id = 0; id < interner_count(stacks); id++) {
 		const struct group *group = interner_key(stacks, id);
 		struct stack_figures *figures = interner_value(stacks, id);
-		struct top_row *site, row = {
-					      .space = space->id,
-					      .identity = space->identity,
-					      .figures = {rate_of(figures, snapshot->time),
-							  figures->growth, figures->resident},
-				      };
+		struct top_row row = {
+			.space = space->id,
+			.identity = space->identity,
+			.figures = {rate_of(figures, snapshot->time), figures->growth,
+				    figures->resident},
+		};
+		struct top_row *site;
 
 		if (!row.figures[TOP_RATE] && !figures->growth && !figures->resident)
 			continue;

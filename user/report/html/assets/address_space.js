@@ -19,7 +19,7 @@ import {
   samplesOfRegion,
 } from "./region_details.js";
 import { processLabel, report } from "./report.js";
-import { TimeAxis, TimeCanvas } from "./time_axis.js";
+import { TimeAxis } from "./time_axis.js";
 import { KINDS, lastSnapshot } from "./view.js";
 
 const PICTURE = { left: 140, right: 8, top: 4, bottom: 20 };
@@ -49,13 +49,16 @@ function processToPicture(view) {
   return held.reduce((best, pages, process) => (pages > held[best] ? process : best), 0);
 }
 
-export class AddressSpace extends TimeCanvas {
+export class AddressSpace {
   /**
    * @param {import("./view.js").View} view
    * @param {import("./view.js").Update} update
    */
   constructor(view, update) {
-    super("space", view, update);
+    this.view = view;
+    this.update = update;
+    this.canvas = byId("space");
+    this.axis = new TimeAxis(view, 0, 1);
     this.process = -1;
     /** @type {number[]} The process's regions, by address. */
     this.regions = [];

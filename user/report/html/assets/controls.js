@@ -1,7 +1,7 @@
 /* The switches, the lists and the search box. */
 import { button, byId, swatch } from "./dom.js";
-import { formatSize, formatTime } from "./format.js";
-import { processLabel, report } from "./report.js";
+import { formatSize } from "./format.js";
+import { processLabel, report, snapshotTime } from "./report.js";
 import { ALL_KINDS, GROUPINGS, KINDS, METRICS, momentsOf } from "./view.js";
 
 /** @param {string} id */
@@ -26,13 +26,12 @@ function press(id, states) {
  * @param {import("./view.js").View} view
  */
 function listSnapshots(id, chosen, view) {
-  const timeOf = (/** @type {number} */ snapshot) => formatTime(report.snapshots.time[snapshot]);
   const choices = momentsOf(view).map(({ name, snapshot }) => ({
-    label: `${name} (${timeOf(snapshot)})`,
+    label: `${name} (${snapshotTime(snapshot)})`,
     snapshot,
   }));
   if (!choices.some(({ snapshot }) => snapshot === chosen)) {
-    choices.push({ label: timeOf(chosen), snapshot: chosen });
+    choices.push({ label: snapshotTime(chosen), snapshot: chosen });
   }
   choices.sort((a, b) => a.snapshot - b.snapshot);
   field(id).replaceChildren(

@@ -42,6 +42,16 @@ export function button(className, label, onClick) {
   return made;
 }
 
+/**
+ * A line with a label on the left and a figure on the right.
+ * @param {string} className
+ * @param {Content[]} label
+ * @param {Content} figure
+ */
+export function labelledFigure(className, label, figure) {
+  return element("div", `pair ${className}`, element("span", "", ...label), figure);
+}
+
 /** @param {string} colour */
 export function swatch(colour) {
   const made = element("i", "swatch");

@@ -51,11 +51,6 @@ export function formatTime(nanoseconds) {
   return `${Number((nanoseconds / 1e9).toFixed(3))} s`;
 }
 
-/** @param {number} address */
-export function formatAddress(address) {
-  return `0x${address.toString(16)}`;
-}
-
 /** @param {string} path */
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);

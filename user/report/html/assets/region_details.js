@@ -1,7 +1,7 @@
 /* The panel beside the address-space picture: who mapped a region, and who filled it. */
-import { element } from "./dom.js";
-import { formatAddress, formatShare, formatSize, formatTime, shortened } from "./format.js";
-import { PAGE_BYTES, sourceOf, report } from "./report.js";
+import { element, labelledFigure } from "./dom.js";
+import { formatShare, formatSize, formatTime, shortened } from "./format.js";
+import { PAGE_BYTES, report, snapshotTime, sourceOf } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 
 const FRAME_LETTERS = 36;
@@ -39,6 +39,11 @@ export function sampleAt(region, snapshot) {
   return begun[begun.length - 1];
 }
 
+/** @param {number} page */
+function addressOf(page) {
+  return `0x${(page * PAGE_BYTES).toString(16)}`;
+}
+
 /**
  * @param {number} region
  * @param {number} snapshot
@@ -46,9 +51,7 @@ export function sampleAt(region, snapshot) {
 export function regionSummary(region, snapshot) {
   const { start, pages, name, access } = report.regions;
   const resident = report.samples.pages[sampleAt(region, snapshot)];
-  const [from, to] = [start[region], start[region] + pages[region]].map((page) =>
-    formatAddress(page * PAGE_BYTES),
-  );
+  const [from, to] = [start[region], start[region] + pages[region]].map(addressOf);
   return [
     element("div", "name", report.names[name[region]]),
     element("div", "faint", element("code", "", `${from}–${to} ${report.names[access[region]]}`)),
@@ -60,7 +63,7 @@ export function regionSummary(region, snapshot) {
           ` of ${formatSize(pages[region] * PAGE_BYTES)} resident`,
           ` (${formatShare(resident, pages[region])})`,
         )
-      : element("div", "", `Not mapped at ${formatTime(report.snapshots.time[snapshot])}.`),
+      : element("div", "", `Not mapped at ${snapshotTime(snapshot)}.`),
   ];
 }
 
@@ -82,11 +85,11 @@ function stackDetails(leaf, figure) {
   for (let node = leaf; node; node = report.nodes.parent[node]) {
     frames.push(element("li", "", ...frameLine(report.nodes.frame[node])));
   }
-  const site = element("span", "", ...frameLine(report.sites.frame[report.nodes.site[leaf]]));
+  const site = frameLine(report.sites.frame[report.nodes.site[leaf]]);
   return element(
     "details",
     "",
-    element("summary", "", element("div", "pair", site, figure)),
+    element("summary", "", labelledFigure("", site, figure)),
     element("ol", "", ...frames),
   );
 }
@@ -111,19 +114,10 @@ export function regionDetails(region, snapshot) {
     filled.push(stackDetails(fillers.node[row], sizeText(fillers.pages[row] * PAGE_BYTES)));
     rest -= fillers.pages[row];
   }
-  if (rest) {
-    filled.push(
-      element(
-        "div",
-        "pair faint",
-        element("span", "", "other call sites"),
-        sizeText(rest * PAGE_BYTES),
-      ),
-    );
-  }
+  if (rest) filled.push(labelledFigure("faint", ["other call sites"], sizeText(rest * PAGE_BYTES)));
   return [
     ...mapping,
-    element("h3", "", `Filled, as of ${formatTime(report.snapshots.time[snapshot])}, by`),
+    element("h3", "", `Filled, as of ${snapshotTime(snapshot)}, by`),
     ...(filled.length ? filled : [element("div", "faint", "Nobody: no page is resident.")]),
   ];
 }

@@ -1,6 +1,6 @@
 /* The data that the writer embeds. The other side of each table is in user/report/html/. */
 import { byId } from "./dom.js";
-import { baseName, formatCount } from "./format.js";
+import { baseName, formatCount, formatTime } from "./format.js";
 
 export const PAGE_BYTES = 4096;
 
@@ -143,6 +143,11 @@ export function sourceOf(frame) {
   const { file, line, module } = report.frames;
   const path = report.names[file[frame]];
   return path ? `${baseName(path)}:${line[frame]}` : baseName(report.names[module[frame]]);
+}
+
+/** @param {number} snapshot */
+export function snapshotTime(snapshot) {
+  return formatTime(report.snapshots.time[snapshot]);
 }
 
 /** @param {number} process */

@@ -1,7 +1,7 @@
 /* The page's sentences: what was traced, how complete it is, the answer, and its command line. */
 import { byId, element } from "./dom.js";
-import { formatShare, formatSize, formatTime } from "./format.js";
-import { processLabel, report } from "./report.js";
+import { formatShare, formatSize } from "./format.js";
+import { processLabel, report, snapshotTime } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 import {
   ALL_KINDS,
@@ -33,7 +33,7 @@ export function renderHeader() {
  */
 function snapshotPhrase(view, snapshot) {
   const moment = momentsOf(view).find((candidate) => candidate.snapshot === snapshot);
-  const time = formatTime(report.snapshots.time[snapshot]);
+  const time = snapshotTime(snapshot);
   return moment ? `${moment.name} (${time})` : time;
 }
 

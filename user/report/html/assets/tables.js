@@ -86,17 +86,19 @@ function textColumn(title, className, textOf, detailOf = textOf) {
 }
 
 /**
+ * A PID is a text, such as "123#2", that sorts by its number.
+ * @template {number | string} Value
  * @param {string} title
- * @param {(id: number) => number} valueOf
- * @param {(value: number, id: number) => import("./dom.js").Content} show
+ * @param {(id: number) => Value} valueOf
+ * @param {(value: Value) => import("./dom.js").Content} show
  * @returns {import("./sortable_table.js").Column<TableRow>}
  */
 function numberColumn(title, valueOf, show) {
   return {
     title,
     className: "number",
-    key: ({ id }) => valueOf(id),
-    cell: ({ id }) => [show(valueOf(id), id)],
+    key: ({ id }) => parseInt(String(valueOf(id))) || 0,
+    cell: ({ id }) => [show(valueOf(id))],
   };
 }
 
@@ -215,23 +217,11 @@ export class ProcessTable {
       `var(--${id === view.process ? "accent" : "others"})`;
     const columns = [
       ...figureColumns(everyone, rows, colourOf, ({ id }) => id),
-      numberColumn(
-        "PID",
-        (id) => parseInt(processes[id].pid) || 0,
-        (_, id) => processes[id].pid,
-      ),
+      numberColumn("PID", (id) => processes[id].pid, String),
       textColumn("Name", "", (id) => processes[id].comm),
       textColumn("Command", "wide faint", (id) => processes[id].command),
-      numberColumn(
-        "Parent",
-        (id) => parseInt(processes[id].parent) || 0,
-        (_, id) => processes[id].parent,
-      ),
-      numberColumn(
-        "Peak",
-        (id) => processes[id].peak,
-        (bytes) => sizeText(bytes),
-      ),
+      numberColumn("Parent", (id) => processes[id].parent, String),
+      numberColumn("Peak", (id) => processes[id].peak, sizeText),
       numberColumn("From", (id) => processes[id].start, formatTime),
       numberColumn("To", (id) => processes[id].end, formatTime),
       textColumn("Ending", "", (id) => processes[id].fate),

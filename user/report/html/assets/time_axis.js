@@ -1,5 +1,5 @@
 /* Time across a canvas, as the timeline and the address-space picture both draw it. */
-import { byId, themed } from "./dom.js";
+import { themed } from "./dom.js";
 import { formatTime } from "./format.js";
 import { report } from "./report.js";
 import { choicesOf, METRICS, momentsOf, snapshotNamed } from "./view.js";
@@ -105,20 +105,5 @@ export class TimeAxis {
     for (const snapshot of instant ? [at] : [from, to]) {
       pen.fillRect(Math.round(this.xOf(snapshot)) - 1, top, 2, bottom - top);
     }
-  }
-}
-
-/** A part of the page that is a canvas with time across it. */
-export class TimeCanvas {
-  /**
-   * @param {string} id
-   * @param {import("./view.js").View} view
-   * @param {import("./view.js").Update} update
-   */
-  constructor(id, view, update) {
-    this.view = view;
-    this.update = update;
-    this.canvas = byId(id);
-    this.axis = new TimeAxis(view, 0, 1);
   }
 }

@@ -7,14 +7,15 @@ import {
   byId,
   element,
   freshCanvas,
+  labelledFigure,
   swatch,
   themed,
 } from "./dom.js";
 import { formatSize, formatTime, shortened } from "./format.js";
 import { layersOf } from "./history.js";
-import { PAGE_BYTES, processLabel, report } from "./report.js";
+import { PAGE_BYTES, processLabel, report, snapshotTime } from "./report.js";
 import { sizeText } from "./sortable_table.js";
-import { roundStep, TimeAxis, TimeCanvas } from "./time_axis.js";
+import { roundStep, TimeAxis } from "./time_axis.js";
 import { ALL_KINDS, lastSnapshot, METRICS, momentsOf, showInstant, showWindow } from "./view.js";
 
 const CHART = { left: 62, right: 8, top: 26, bottom: 40 };
@@ -35,13 +36,16 @@ function gridStep(highest) {
   return unit * (step === 1000 ? 1024 : step);
 }
 
-export class Timeline extends TimeCanvas {
+export class Timeline {
   /**
    * @param {import("./view.js").View} view
    * @param {import("./view.js").Update} update
    */
   constructor(view, update) {
-    super("timeline", view, update);
+    this.view = view;
+    this.update = update;
+    this.canvas = byId("timeline");
+    this.axis = new TimeAxis(view, 0, 1);
     /** @type {import("./history.js").Layer[]} */
     this.layers = [];
     /** @type {ReturnType<Timeline["rangesOf"]>} */
@@ -276,22 +280,10 @@ export class Timeline extends TimeCanvas {
    * @param {(layer: import("./history.js").Layer) => HTMLElement} figure
    */
   layerLines(figure) {
-    return this.layers
-      .slice()
-      .reverse()
-      .map((layer) =>
-        element(
-          "div",
-          "pair",
-          element(
-            "span",
-            "",
-            swatch(`var(--${layer.colour})`),
-            shortened(layer.name, LEGEND_LETTERS),
-          ),
-          figure(layer),
-        ),
-      );
+    return [...this.layers].reverse().map((layer) => {
+      const label = [swatch(`var(--${layer.colour})`), shortened(layer.name, LEGEND_LETTERS)];
+      return labelledFigure("", label, figure(layer));
+    });
   }
 
   renderLegend() {
@@ -300,13 +292,9 @@ export class Timeline extends TimeCanvas {
     const shown = (/** @type {(snapshot: number) => number} */ bytesAt) =>
       instant ? sizeText(bytesAt(at)) : sizeText(bytesAt(to) - bytesAt(from), true);
     const sum = this.isWhole() && this.view.process < 0 ? "RSS" : "selected RSS";
+    const total = shown((snapshot) => this.totalAt(snapshot));
     byId("legend").replaceChildren(
-      element(
-        "div",
-        "pair sum",
-        element("span", "", instant ? sum : `Change in ${sum}`),
-        shown((snapshot) => this.totalAt(snapshot)),
-      ),
+      labelledFigure("sum", [instant ? sum : `Change in ${sum}`], total),
       ...this.layerLines((layer) => shown((snapshot) => layer.bytes[snapshot])),
     );
   }
@@ -317,14 +305,9 @@ export class Timeline extends TimeCanvas {
     byId("crosshair").style.left = `${this.axis.xOf(snapshot)}px`;
     const names = momentsOf(this.view).filter((moment) => moment.snapshot === snapshot);
     const near = this.events().filter(({ time }) => Math.abs(this.axis.xOfTime(time) - x) < 5);
-    const when = [formatTime(report.snapshots.time[snapshot]), ...names.map(({ name }) => name)];
+    const when = [snapshotTime(snapshot), ...names.map(({ name }) => name)];
     return [
-      element(
-        "div",
-        "pair sum",
-        element("span", "", when.join(" · ")),
-        sizeText(this.totalAt(snapshot)),
-      ),
+      labelledFigure("sum", [when.join(" · ")], sizeText(this.totalAt(snapshot))),
       ...this.layerLines((layer) => sizeText(layer.bytes[snapshot])),
       ...this.ranges
         .filter(({ to, low, high }) => to === snapshot && low < high && this.isWhole())
@@ -332,7 +315,7 @@ export class Timeline extends TimeCanvas {
           element(
             "div",
             "faint",
-            `Since ${formatTime(report.snapshots.time[from])}: `,
+            `Since ${snapshotTime(from)}: `,
             sizeText(low),
             " to ",
             sizeText(high),
