@@ -506,6 +506,48 @@ static void swarm(void)
 	}
 }
 
+/* 3,000 processes, one after the other, that each take a page and then another name. */
+static void renamed_jobs(void)
+{
+	uint32_t work = call(STACK_NONE, "work", "app.c", 1);
+
+	for (unsigned i = 0; i < 3000; i++) {
+		struct process job = start(NULL, 101 + i, "job");
+
+		fill(&job, work, 0, 1);
+		now += 2 * MILLISECOND;
+		name_process(&job, CHANGE_PROCESS_RENAME, 0, "worker");
+		leave(&job, 0);
+	}
+}
+
+/* A server shows its state in its name. Each of 100,000 requests has one of 500 stacks. */
+static void renaming_server(void)
+{
+	struct process app = start(NULL, 100, "idle");
+	uint32_t stacks[500];
+
+	for (unsigned i = 0; i < G_N_ELEMENTS(stacks); i++)
+		stacks[i] = call(STACK_NONE, "serve", "app.c", 1 + i);
+	for (unsigned i = 0; i < 100000; i++, now += MILLISECOND) {
+		name_process(&app, CHANGE_PROCESS_RENAME, 0, "busy");
+		fill(&app, stacks[i % G_N_ELEMENTS(stacks)], i, 1);
+		name_process(&app, CHANGE_PROCESS_RENAME, 0, "idle");
+	}
+}
+
+/* It frees 4 MiB, and then logs its exit to a new page. */
+static void teardown(void)
+{
+	uint32_t load = call(STACK_NONE, "load", "app.c", 1);
+	struct process app = start(NULL, 100, "app");
+
+	fill(&app, load, 0, 1024);
+	drop(&app, load, 0, 1024);
+	fill(&app, call(STACK_NONE, "log", "app.c", 2), 0, 1);
+	leave(&app, 0);
+}
+
 int main(int argc, char **argv)
 {
 	const char *name = argc == 2 ? argv[1] : "";
@@ -541,6 +583,12 @@ int main(int argc, char **argv)
 		remapping();
 	else if (!strcmp(name, "swarm"))
 		swarm();
+	else if (!strcmp(name, "renamed_jobs"))
+		renamed_jobs();
+	else if (!strcmp(name, "renaming_server"))
+		renaming_server();
+	else if (!strcmp(name, "teardown"))
+		teardown();
 	else if (strcmp(name, "empty") != 0)
 		g_error("no trace is called '%s'", name);
 	trace_write_change(writer, &(struct change){CHANGE_TICK, .time = now});

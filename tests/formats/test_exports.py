@@ -31,6 +31,11 @@ class Pprof(unittest.TestCase):
         self.assertEqual(pprof_top("story", "--at @done", "-alloc_space"),
                          Counter(load=5 * MIB, new_node=8 * MIB, rewrite=MIB))
 
+    def test_alloc_space_ends_where_the_window_does(self) -> None:
+        self.assertEqual(pprof_top("teardown", "--metric retained", "-alloc_space"),
+                         Counter(load=4 * MIB))
+        self.assertIn("log", pprof_top("teardown", "--metric retained --to exit", "-alloc_space"))
+
     def test_labels_select(self) -> None:
         for label, size in [("pid=^101$", 13), ("comm=app", 13), ("kind=file", 2)]:
             self.assertEqual(pprof_top("story", "", f"-tagfocus={label}").total(), size * MIB)

@@ -60,6 +60,14 @@ class Processes(PageTest):
         self.click("#metric", "resident")
         self.assertEqual(self.bytes_in("#answer"), PAGE)
 
+    def test_a_grouped_process_gains_and_loses_under_one_name(self) -> None:
+        self.open_report(trace("renamed_jobs"), "--at", "exit", fragment="#search=worker")
+        self.assertEqual(self.bytes_in("#found"), PAGE)
+
+    def test_a_process_may_change_its_name_all_the_time(self) -> None:
+        self.open_report(trace("renaming_server"), "--at", "exit", fragment="#search=idle")
+        self.assertEqual(self.bytes_in("#found"), 100_000 * PAGE)
+
 
 class AddressSpace(PageTest):
     def setUp(self) -> None:

@@ -266,11 +266,10 @@ void *pprof_observe(const struct report *report, struct replay *replay, GError *
 	struct query query = *report->query;
 
 	query.metric = METRIC_FAULTED;
-	if (!report->result->is_window)
-		query.to =
-			query.at.kind
-				? query.at
-				: (struct time_spec){.kind = metrics[report->result->metric].last};
+	if (query.at.kind)
+		query.to = query.at;
+	else if (!query.to.kind)
+		query.to.kind = metrics[report->result->metric].last;
 	query.at = (struct time_spec){.kind = TIME_UNSET};
 	return (void *)query_observe(replay, report->instants, &query, error);
 }

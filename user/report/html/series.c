@@ -41,6 +41,12 @@ struct node_key {
 	uint32_t by, is_program;
 };
 
+/* How long the snapshots see a program under one name. */
+struct name_span {
+	uint32_t to; /* the first snapshot with another name, or else their number */
+	const struct trace_identity *next; /* at that snapshot */
+};
+
 struct source {
 	struct series *series;
 	enum metric metric;
@@ -57,6 +63,7 @@ struct series {
 	struct interner *programs; /* from struct program_key to bytes, since the last snapshot */
 	struct interner *nodes; /* to a struct call_node *, which is NULL for what a filter hides */
 	struct interner *blocks;
+	struct interner *spans; /* from an identity that a rename follows to struct name_span */
 	uint32_t merged_blocks; /* those of the snapshots that were taken */
 	GArray *snapshot_of_epoch;
 	GArray *positions; /* by node: where merge_entries() last had it, plus 1 */
@@ -132,20 +139,42 @@ static void add_entries(struct series *series, struct block_key key,
 	}
 }
 
+/* `named` is the identity at some snapshot. Some servers rename themselves for each request. */
+static struct name_span span_of(struct series *series, const struct trace_identity *named)
+{
+	const struct snapshots *snapshots = series->snapshots;
+	struct name_span *span;
+	bool is_new;
+
+	if (!named->next || named->next->cause != CHANGE_PROCESS_RENAME)
+		return (struct name_span){.to = snapshots->all->len};
+	span = interner_get(series->spans, &named, &is_new);
+	if (!is_new)
+		return *span;
+	span->to = snapshots_first_from(snapshots, named->next->first);
+	if (span->to < snapshots->all->len)
+		span->next = identity_at(named, snapshot_at(snapshots, span->to)->at);
+	if (span->next && !strcmp(span->next->comm, named->comm))
+		*span = span_of(series, span->next);
+	return *span;
+}
+
 /* Figures go under a program's name at their window's end, so under each name still to come. */
 static void add_under_names(struct series *series, struct block_key key,
 			    const struct trace_identity *named, const struct blame *blame,
 			    int64_t bytes)
 {
-	uint32_t count = series->snapshots->all->len;
+	const struct snapshots *snapshots = series->snapshots;
 
-	for (uint32_t now = series->snapshots->taken; now < count;
-	     now = key.named_from = key.named_to) {
-		named = identity_at(named, snapshot_at(series->snapshots, now)->at);
-		key.named_to = named->next && named->next->cause == CHANGE_PROCESS_RENAME
-				       ? snapshots_first_from(series->snapshots, named->next->first)
-				       : count;
+	if (snapshots->taken == snapshots->all->len)
+		return;
+	for (named = identity_at(named, snapshot_at(snapshots, snapshots->taken)->at); named;) {
+		struct name_span span = span_of(series, named);
+
+		key.named_to = span.to;
 		add_entries(series, key, named->process, named->comm, blame, bytes);
+		key.named_from = span.to;
+		named = span.next;
 	}
 }
 
@@ -154,17 +183,21 @@ static void add_difference(void *context, const struct space *space, const struc
 {
 	const struct source *source = context;
 	struct series *series = source->series;
-	const struct trace_identity *identity = space->identity;
-	struct program_key key = {identity->comm, *blame, source->metric,
-				  process_list_index(series->processes, identity->process)};
+	uint32_t process = process_list_index(series->processes, space->identity->process);
 
-	key.blame.tid = 0;
-	if (process_list_at(series->processes, key.process)->program)
+	if (process_list_at(series->processes, process)->program) {
+		/* Its last name, so that what it loses comes off what it gained. */
+		struct program_key key = {
+			identity_at(space->identity, instant_at_time(UINT64_MAX))->comm, *blame,
+			source->metric, process};
+
+		key.blame.tid = 0;
 		*(int64_t *)interner_get(series->programs, &key, NULL) += bytes;
-	else
+	} else {
 		add_under_names(series,
-				(struct block_key){.process = key.process, .source = key.source},
-				identity, blame, bytes);
+				(struct block_key){.process = process, .source = source->metric},
+				space->identity, blame, bytes);
+	}
 }
 
 static void series_destroy(void *series)
@@ -191,6 +224,7 @@ struct series *series_observe(const struct report *report, struct replay *replay
 					 sizeof(struct call_node *)),
 		.blocks = replay_interner(replay, sizeof(struct block_key),
 					  sizeof(struct entry_block)),
+		.spans = replay_interner(replay, sizeof(void *), sizeof(struct name_span)),
 		.snapshot_of_epoch = replay_array(replay, sizeof(uint16_t)),
 		.positions = replay_array(replay, sizeof(uint32_t)),
 	};
