@@ -174,8 +174,7 @@ __noinline int read_pages(__u32 slot, struct pages_event *event)
 	return true;
 }
 
-/* The record is reserved first, so it stands before every event that the tables did not show yet.
- */
+/* The record is reserved first, so it precedes every event that the tables did not show yet. */
 static __always_inline struct pages_event *reserve_pages(struct scanner *scan)
 {
 	struct pages_event *event = reserve(sizeof(*event), PRIORITY_SCAN);

@@ -5,8 +5,7 @@
 #include "regions.h"
 #include "spaces.h"
 
-/* A scan inside a hook holds up its thread. What it cannot cover in some 10 ms is left to the
- * audit. */
+/* A scan in a hook holds up its thread. What takes more than some 10 ms is left to the audit. */
 #define HOOK_SCAN_STEPS 2048
 /* How often a step is taken again when a writer gets in its way. */
 #define STEP_TRIES 16

@@ -64,8 +64,7 @@ __noinline __u32 reserve_space(__u64 mm, __u64 inherited_code)
 	return id;
 }
 
-/* Lets the hooks find a reserved space. Where an exec raced with list_processes(), the later one
- * wins. */
+/* Lets the hooks find a reserved space. If an exec raced with list_processes(), the later wins. */
 static __always_inline bool publish_space(__u64 mm, __u32 id)
 {
 	__u32 *entry = bpf_map_lookup_elem(&space_ids, &mm);

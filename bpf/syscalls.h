@@ -315,8 +315,7 @@ __noinline int report_return(struct tracee *thread, __u64 result)
 		scan->head.flags = may_add_code(call) ? SCAN_RENEWS_CODE : 0;
 		scan_in_hook(SLOT_EXIT, space, call->start, call->end);
 	}
-	/* Only now, so that no snapshot has the new generation before the collector has the code.
-	 */
+	/* Only now, so that the collector has the code before a snapshot of that generation. */
 	if (may_add_code(call))
 		renew_code(space);
 	/* These reach other mappings of the same file, or pages that are not ours to see. */

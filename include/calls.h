@@ -22,8 +22,7 @@ enum call_name {
 	CALL_SHMDT,
 	CALL_PRCTL, /* PR_SET_VMA only */
 	CALL_REMAP_FILE_PAGES,
-	CALL_UFFDIO_MOVE, /* the ioctl, with its source, length, destination and mode as arguments
-			   */
+	CALL_UFFDIO_MOVE, /* the ioctl; its arguments are source, length, destination and mode */
 	CALL_COUNT,
 };
 

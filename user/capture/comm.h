@@ -1,5 +1,4 @@
-/* The part of --comm that the kernel cannot decide: it keeps 15 bytes of a name, and only the last.
- */
+/* What the kernel cannot decide of --comm: it keeps only a process's last name, in 15 bytes. */
 #pragma once
 
 #include <glib.h>

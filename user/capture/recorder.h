@@ -30,8 +30,7 @@ struct recorder_options {
 	uint64_t duration;    /* nanoseconds; 0 for no limit */
 	uint64_t buffer_size; /* 0 for one that suits the machine */
 	uint64_t stack_size;
-	bool no_wait; /* end with the command or the listed processes, whatever they leave running
-		       */
+	bool no_wait; /* for what the command or the listed processes leave running */
 	bool verbose; /* show libbpf's and the verifier's messages */
 	bool debuginfod;
 };

@@ -33,6 +33,5 @@ const char *output_file(const struct output *output);
 bool output_publish(struct output *output, GError **error);
 /* Gives the file its name for good. An earlier trace becomes NAME.old. Reports a failed write. */
 bool output_commit(struct output *output, GError **error);
-/* After a recording to a file: follows a trace that was moved meanwhile, and puts a deleted one
- * back. */
+/* After a recording to a file: follows a trace that was moved, and puts a deleted one back. */
 bool output_verify(struct output *output, GError **error);

@@ -30,11 +30,9 @@ enum change_type {
 	CHANGE_READY = 1,
 	/* The recorder was alive at this time. Sent about once a second, and last of all. */
 	CHANGE_TICK,
-	/* space, birth. A fork copies the parent's regions and pages, but not its unplaced pages.
-	 */
+	/* space, birth. A fork copies the parent's regions and pages, but no unplaced pages. */
 	CHANGE_SPACE_START,
-	/* space. Its teardown, in one step. It may come before or after its process's exit or exec.
-	 */
+	/* space. Its teardown, in one step. It comes before or after its process's exit or exec. */
 	CHANGE_SPACE_END,
 	/*
 	 * process, space, identity. A space counts only while a process is in it. Several processes
@@ -47,8 +45,7 @@ enum change_type {
 	CHANGE_PROCESS_RENAME,
 	/* process, exit. */
 	CHANGE_PROCESS_EXIT,
-	/* process, space, tid, stack (its creator's), thread: a thread starts, or gets a new name.
-	 */
+	/* process, space, tid, stack (its creator's), thread: a thread starts, or is renamed. */
 	CHANGE_THREAD,
 	/* space, stack, tid, range, region. MAP, UNMAP and ALTER leave pages alone. */
 	CHANGE_MAP,
@@ -58,8 +55,7 @@ enum change_type {
 	CHANGE_ALTER,
 	/* space, stack, tid, range, move: the pages move with their owners. Regions stay. */
 	CHANGE_MOVE,
-	/* space, stack, tid, range, kind, flags: `stack` owns these pages now, resident before or
-	   not. */
+	/* space, stack, tid, range, kind, flags: `stack` owns these pages now, new or not. */
 	CHANGE_FILL,
 	/* space, stack (who released them), tid, range, flags. */
 	CHANGE_DROP,
@@ -74,8 +70,7 @@ enum change_type {
 	CHANGE_UNPLACED,
 	/* space, amount: the pages in swap rose or fell. */
 	CHANGE_SWAP,
-	/* process, space, tid, stack, range (may be empty), call. It follows the changes it made.
-	 */
+	/* process, space, tid, stack, range (may be empty), call. It follows its own changes. */
 	CHANGE_CALL,
 	/* process (0 for the shell), tid, mark. */
 	CHANGE_MARK,

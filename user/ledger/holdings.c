@@ -32,9 +32,7 @@ static int64_t take(int64_t *deficit, int64_t available)
 	return taken;
 }
 
-/* Visits the positive unplaced pages that are left after the negative. The rest stays in
- * `deficits`.
- */
+/* Visits the positive unplaced pages, less the negative. What is still owed is in `deficits`. */
 static void visit_unplaced(const struct space_state *space, int64_t deficits[KIND_COUNT],
 			   holding_visitor *visit, void *context)
 {

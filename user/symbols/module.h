@@ -1,5 +1,4 @@
-/* Files of code, shared by all the processes that map them, with what was learnt of each address.
- */
+/* Files of code, shared by the processes that map them, with what is known of each address. */
 #pragma once
 
 #include "symbols/files/mapped_file.h"

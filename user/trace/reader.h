@@ -13,8 +13,7 @@ GQuark trace_error_quark(void);
 /* Sets a TRACE_ERROR, and returns false. */
 bool trace_fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* A point between two changes. Many instants can share one time, so compare with instant_compare().
- */
+/* A point between two changes. Many can share one time, so compare with instant_compare(). */
 struct instant {
 	uint64_t position; /* how many changes lie before it */
 	uint64_t time;	   /* nanoseconds since the start */
@@ -94,8 +93,7 @@ struct trace_identity {
 	const struct trace_identity *next;
 	enum change_type cause; /* CHANGE_PROCESS_START, _EXEC or _RENAME */
 	const char *comm, *command, *cgroup;
-	/* `last` is before the teardown. While the identity lasts it is the trace's last instant.
-	 */
+	/* `last` is before the teardown. While the identity lasts, it is the trace's last. */
 	struct instant first, last;
 };
 

@@ -1,5 +1,4 @@
-/* The function table of Go 1.18 and later. The runtime needs it, so stripping leaves it in place.
- */
+/* The function table of Go 1.18 and later. The runtime needs it, so stripping leaves it. */
 #pragma once
 
 #include "symbols/files/elf_layout.h"

@@ -74,13 +74,11 @@ int mapped_file_open(const struct code_mapping *mapping, const struct code_view 
 		struct root *other = i < others->len ? others->pdata[i] : NULL;
 
 		fd = open_if_same(other, mapping->path, mapping, true);
-		/* A chroot's files have paths from our own root, but its debug files are its own.
-		 */
+		/* A chroot's files have paths from our root, but its debug files are its own. */
 		if (fd >= 0 && other)
 			*root = other;
 	}
-	/* When we are in a chroot, a path from another mount namespace begins with the way to it.
-	 */
+	/* If we are in a chroot, another mount namespace's paths begin with the way to it. */
 	for (const char *rest = mapping->path; fd < 0 && *rest && (rest = strchr(rest + 1, '/'));)
 		fd = open_if_same(NULL, rest, mapping, true);
 	return fd;

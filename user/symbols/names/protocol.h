@@ -41,6 +41,5 @@ enum message_kind {
 
 /* `fd` is -1 for no descriptor. */
 bool message_send(int socket, const void *bytes, size_t size, int fd);
-/* Returns the size, and 0 when the other side is gone. With a null `fd`, descriptors are dropped.
- */
+/* Returns the size, or 0 if the other side is gone. With a null `fd`, descriptors are dropped. */
 size_t message_receive(int socket, void *bytes, size_t capacity, int *fd);

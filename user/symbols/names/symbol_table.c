@@ -48,8 +48,7 @@ static bool read_symbol(Dwfl_Module *module, int index, struct symbol *symbol)
 	return dwfl_module_getsymtab_first_global(module) > 1;
 }
 
-/* Lower is better: malloc before __libc_malloc, free before cfree@GLIBC_2.2.5, mmap before mmap64.
- */
+/* Lower is better: malloc over __libc_malloc, free over cfree@GLIBC_2.2.5, mmap over mmap64. */
 static uint64_t obscurity(const struct symbol *symbol)
 {
 	const char *version = strchr(symbol->name, '@');
