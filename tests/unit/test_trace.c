@@ -86,6 +86,7 @@ static void assert_not_taken_for_whole(const uint8_t *bytes, size_t size)
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Trace) trace = trace_from_bytes(bytes, size, &error);
 	struct trace_cursor *cursor;
+	uint64_t changes = 0;
 
 	if (!trace) {
 		assert_int_equal(error->domain, TRACE_ERROR);
@@ -94,10 +95,9 @@ static void assert_not_taken_for_whole(const uint8_t *bytes, size_t size)
 	assert_false(trace_summary(trace)->complete);
 	cursor = trace_cursor_create(trace);
 	while (trace_cursor_next(cursor, &error))
-		continue;
+		changes++;
 	assert_null(error);
-	assert_int_equal(trace_cursor_instant(cursor).position,
-			 trace_summary(trace)->last.position);
+	assert_int_equal(changes, trace_summary(trace)->last.position);
 	trace_cursor_destroy(cursor);
 }
 
@@ -198,6 +198,7 @@ TEST(a_pipe_is_followed_however_its_bytes_arrive)
 	g_autoptr(GByteArray) file = sample_file();
 	g_autoptr(Trace) whole = trace_from_bytes(file->data, file->len, NULL), trace = NULL;
 	struct trace_cursor *cursor;
+	uint64_t changes = 0;
 	int ends[2];
 
 	assert_int_equal(pipe(ends), 0);
@@ -208,11 +209,10 @@ TEST(a_pipe_is_followed_however_its_bytes_arrive)
 		assert_int_equal(write(ends[1], file->data + i, 1), 1);
 		assert_true(trace_read_more(trace, NULL));
 		while (trace_cursor_next(cursor, NULL))
-			continue;
+			changes++;
 	}
 	assert_true(trace_summary(trace)->complete);
-	assert_int_equal(trace_cursor_instant(cursor).position,
-			 trace_summary(whole)->last.position);
+	assert_int_equal(changes, trace_summary(whole)->last.position);
 	trace_cursor_destroy(cursor);
 	close(ends[0]);
 	close(ends[1]);

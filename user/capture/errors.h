@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#define RECORDER_ERROR recorder_error_quark()
+#define RECORDER_ERROR g_quark_from_static_string("rssblame-recorder-error")
 
 /* The codes are the exit statuses. */
 enum recorder_error {
@@ -14,7 +14,9 @@ enum recorder_error {
 	RECORDER_ERROR_NOT_FOUND = 127,
 };
 
-GQuark recorder_error_quark(void);
-
-/* Sets a RECORDER_ERROR_FAILED, and returns false. */
-bool recorder_fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Sets a RECORDER_ERROR_FAILED from a format, and is false. */
+#define recorder_fail(error, ...)                                                                  \
+	({                                                                                         \
+		g_set_error(error, RECORDER_ERROR, RECORDER_ERROR_FAILED, __VA_ARGS__);            \
+		false;                                                                             \
+	})

@@ -71,7 +71,7 @@ static bool show_history(const struct view *view, GError **error)
 		query.to = trace_summary(input->trace)->last;
 	if (arguments->from.kind == TIME_UNSET && query.watches_address)
 		query.from = (struct instant){0};
-	input_warn(input);
+	input_warn(input, NULL);
 	return write(input->trace, input->selection, &query, arguments->stacks, view->out, error);
 }
 

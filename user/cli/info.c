@@ -13,7 +13,7 @@ static bool show_info(const struct view *view, GError **error)
 	if (!instants_find(&input->instants, error))
 		return false;
 	if (!isatty(STDOUT_FILENO))
-		input_warn(input);
+		input_warn(input, NULL);
 	(view->format == VIEW_JSON ? info_write_json : info_write_text)(&input->instants,
 									view->out);
 	return true;

@@ -68,13 +68,16 @@ bool input_open(struct input *input, GError **error)
 		return false;
 	input->selection = selection_create(input->trace, &input->spec, error);
 	input->instants = (struct instants){.trace = input->trace, .selection = input->selection};
-	if (!input->selection)
-		input_warn(input); /* the process may be in the part that is missing */
+	if (input->selection)
+		input->replay = replay_create(input->trace, input->selection);
+	else
+		input_warn(input, NULL); /* the process may be in the part that is missing */
 	return input->selection;
 }
 
 void input_close(struct input *input)
 {
+	g_clear_pointer(&input->replay, replay_destroy);
 	instants_clear(&input->instants);
 	g_clear_pointer(&input->selection, selection_destroy);
 	g_clear_pointer(&input->trace, trace_close);
@@ -92,15 +95,10 @@ struct output *input_open_output(const struct input *input, const char *path,
 	return output_open_report(path, (const char *const *)files->pdata, error);
 }
 
-void input_warn_about(const struct input *input, const struct result *result)
+void input_warn(const struct input *input, const struct result *result)
 {
 	g_autoptr(GPtrArray) caveats = caveats_of(input->trace, result);
 
 	for (guint i = 0; i < caveats->len; i++)
 		cli_message("warning: %s", (const char *)caveats->pdata[i]);
-}
-
-void input_warn(const struct input *input)
-{
-	input_warn_about(input, NULL);
 }

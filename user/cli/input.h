@@ -15,6 +15,7 @@ typedef struct input {
 	struct trace *trace;
 	struct selection *selection;
 	struct instants instants;
+	struct replay *replay; /* at its start */
 } Input;
 
 /* Children for a command's argp, whose input is a struct input: FILE, or FILE and SELECT. */
@@ -32,7 +33,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_close)
 struct output *input_open_output(const struct input *input, const char *path,
 				 const char *const *others, GError **error);
 
-/* States the trace's losses, damage or incompleteness on stderr. */
-void input_warn(const struct input *input);
-/* The same, and what a query had to guess. */
-void input_warn_about(const struct input *input, const struct result *result);
+/* States on stderr the trace's losses or damage, and what `result`, if given, had to guess. */
+void input_warn(const struct input *input, const struct result *result);

@@ -90,7 +90,7 @@ static bool show_maps(const struct view *view, GError **error)
 
 	if (!time_resolve(&input->instants, &arguments->at, TIME_END, &at, error))
 		return false;
-	maps = maps_at(view->replay, input->selection, at, arguments->owners, error);
+	maps = maps_at(input->replay, input->selection, at, arguments->owners, error);
 	if (!maps)
 		return false;
 	if (!maps->processes->len)
@@ -99,7 +99,7 @@ static bool show_maps(const struct view *view, GError **error)
 			"no selected process was alive at %s. `rssblame info` lists when each "
 			"one lived.",
 			duration_text(at.time).text);
-	input_warn(input);
+	input_warn(input, NULL);
 	warn_of_gaps(input, maps);
 	if (view->format == VIEW_JSON)
 		maps_write_json(maps, view->out);

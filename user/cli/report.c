@@ -20,7 +20,6 @@ typedef struct request {
 	unsigned top;
 	bool diff, has_budget;
 	uint64_t budget;
-	struct replay *replay; /* once the input is open */
 } Request;
 
 /* One report in one format. */
@@ -33,10 +32,9 @@ struct answer {
 
 static void request_clear(struct request *request)
 {
-	replay_destroy(request->replay);
+	input_close(&request->input);
 	stack_filter_destroy(request->query.filter);
 	g_clear_pointer(&request->suppressions, g_ptr_array_unref);
-	input_close(&request->input);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
@@ -206,14 +204,6 @@ static bool create_filter(struct request *request, GError **error)
 	return request->query.filter;
 }
 
-static bool open_request(struct request *request, GError **error)
-{
-	if (!input_open(&request->input, error))
-		return false;
-	request->replay = replay_create(request->input.trace, request->input.selection);
-	return true;
-}
-
 /* Joins the request's replay. An `earlier` answer to the same query lends its result. */
 static bool observe(struct request *request, struct answer *answer, const struct answer *earlier,
 		    GError **error)
@@ -231,16 +221,16 @@ static bool observe(struct request *request, struct answer *answer, const struct
 	    earlier->query.per_process == format->per_process)
 		result = earlier->report.result;
 	else
-		result = query_observe(request->replay, &input->instants, &answer->query, error);
+		result = query_observe(input->replay, &input->instants, &answer->query, error);
 	if (!result) {
-		input_warn(input); /* a mark may be in the part that is missing */
+		input_warn(input, NULL); /* a mark may be in the part that is missing */
 		return false;
 	}
 	answer->report = (struct report){input->trace, input->selection,  &input->instants,
 					 &input->spec, &request->filters, &answer->query,
 					 result,       request->top,	  request->diff};
 	return !format->observe ||
-	       (answer->observed = format->observe(&answer->report, request->replay, error));
+	       (answer->observed = format->observe(&answer->report, input->replay, error));
 }
 
 static bool write_answer(const struct answer *answer, FILE *out, GError **error)
@@ -255,7 +245,7 @@ static void remark(const struct request *request, const struct result *result)
 	g_autofree char *suppressed = report_suppressions(result);
 
 	if (!request->format->states_caveats || !is_on_screen)
-		input_warn_about(&request->input, result);
+		input_warn(&request->input, result);
 	if (!request->format->states_caveats && request->suppressions)
 		cli_message("suppressions %s", suppressed);
 }
@@ -286,8 +276,9 @@ int command_report(int argc, char **argv)
 	if (query_check(&request.query, &error) && create_filter(&request, &error))
 		output = input_open_output(&request.input, request.output_path,
 					   request.filters.suppressions, &error);
-	if (!output || !open_request(&request, &error) ||
-	    !observe(&request, &answer, NULL, &error) || !replay_run(request.replay, &error) ||
+	if (!output || !input_open(&request.input, &error) ||
+	    !observe(&request, &answer, NULL, &error) ||
+	    !replay_run(request.input.replay, &error) ||
 	    !write_answer(&answer, output_stream(output), &error) || !output_commit(output, &error))
 		return cli_fail(error);
 	remark(&request, answer.report.result);
@@ -301,8 +292,8 @@ bool report_defaults(const char *trace_path, const char *path, GError **error)
 	struct answer file = {.format = report_format_for_path(path)};
 	g_autoptr(Output) output = NULL;
 
-	if (!open_request(&request, error) || !observe(&request, &text, NULL, error) ||
-	    !observe(&request, &file, &text, error) || !replay_run(request.replay, error) ||
+	if (!input_open(&request.input, error) || !observe(&request, &text, NULL, error) ||
+	    !observe(&request, &file, &text, error) || !replay_run(request.input.replay, error) ||
 	    !write_answer(&text, stderr, error))
 		return false;
 	output = input_open_output(&request.input, path, NULL, error);

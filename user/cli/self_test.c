@@ -79,15 +79,13 @@ static bool compare(int trace, int64_t kernel_bytes, GError **error)
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", trace);
 	struct query query = {.at = cli_time("--at", LAST_MARK)};
 	g_auto(Input) input = {.path = path, .no_limits = true};
-	g_autoptr(Replay) replay = NULL;
 	const struct result *result;
 	int64_t owned = 0;
 
 	if (!input_open(&input, error))
 		return false;
-	replay = replay_create(input.trace, input.selection);
-	result = query_observe(replay, &input.instants, &query, error);
-	if (!result || !replay_run(replay, error))
+	result = query_observe(input.replay, &input.instants, &query, error);
+	if (!result || !replay_run(input.replay, error))
 		return false;
 	for (guint i = 0; i < result->rows->len; i++) {
 		const struct row *row = &g_array_index(result->rows, struct row, i);

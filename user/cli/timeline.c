@@ -27,18 +27,18 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 static bool show_timeline(const struct view *view, GError **error)
 {
-	const struct selection *selection = view->input->selection;
+	const struct input *input = view->input;
 	const uint64_t *every = view->arguments;
 	bool is_text = view->format == VIEW_TEXT;
-	const struct timeline *rows = timeline_observe(view->replay, selection, *every,
+	const struct timeline *rows = timeline_observe(input->replay, input->selection, *every,
 						       is_text ? TEXT_STEPS : DATA_STEPS, error);
-	const struct timeline *chart =
-		is_text ? timeline_observe(view->replay, selection, 0, TIMELINE_CHART_STEPS, NULL)
-			: NULL;
+	const struct timeline *chart = is_text ? timeline_observe(input->replay, input->selection,
+								  0, TIMELINE_CHART_STEPS, NULL)
+					       : NULL;
 
-	if (!rows || !replay_run(view->replay, error))
+	if (!rows || !replay_run(input->replay, error))
 		return false;
-	input_warn(view->input);
+	input_warn(input, NULL);
 	if (is_text) {
 		timeline_write_chart(chart, view->out);
 		fputc('\n', view->out);

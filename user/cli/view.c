@@ -44,15 +44,12 @@ int view_run(const struct view_command *command, void *arguments, int argc, char
 	g_auto(Input) input = {0};
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Output) output = NULL;
-	g_autoptr(Replay) replay = NULL;
 	struct view view = {command, arguments, .input = &input};
 
 	parse(&view, argc, argv);
 	output = input_open_output(&input, NULL, NULL, &error);
 	if (!output || !input_open(&input, &error))
 		return cli_fail(error);
-	replay = replay_create(input.trace, input.selection);
-	view.replay = replay;
 	view.out = output_stream(output);
 	if (!command->show(&view, &error) || !output_commit(output, &error))
 		return cli_fail(error);

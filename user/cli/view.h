@@ -9,9 +9,8 @@ enum view_format { VIEW_TEXT, VIEW_CSV, VIEW_JSON, VIEW_FORMAT_COUNT };
 
 struct view {
 	const struct view_command *command;
-	void *arguments;       /* the input of the command's parser */
-	struct input *input;   /* open */
-	struct replay *replay; /* at its start */
+	void *arguments;     /* the input of the command's parser */
+	struct input *input; /* open */
 	enum view_format format;
 	FILE *out;
 };

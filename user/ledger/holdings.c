@@ -1,5 +1,4 @@
 /* What a space holds, with the pages that left from no known address taken off. */
-#include "containers/id_table.h"
 #include "ledger/state.h"
 
 /* The placed bytes of one stack and kind, and then how many of them to leave out. */
@@ -9,9 +8,9 @@ struct share {
 	int64_t bytes;
 };
 
-static uint64_t share_key(const struct owner *owner)
+static struct share *share_of(Interner *shares, const struct owner *owner)
 {
-	return (uint64_t)owner->stack * KIND_COUNT + owner->kind;
+	return interner_get(shares, &(uint32_t){owner->stack * KIND_COUNT + owner->kind}, NULL);
 }
 
 static int compare_shares(const void *left, const void *right)
@@ -53,23 +52,21 @@ static void visit_unplaced(const struct space_state *space, int64_t deficits[KIN
 }
 
 /* Takes the deficits from the largest owners, as a table of struct share. */
-static GHashTable *share_out(const struct space *space, int64_t deficits[KIND_COUNT])
+static Interner *share_out(const struct space *space, int64_t deficits[KIND_COUNT])
 {
-	GHashTable *shares = id_table_create(g_free);
+	Interner *shares = interner_create(sizeof(uint32_t), sizeof(struct share));
 	g_autoptr(GList) largest_first = NULL;
 	struct holding pages = {0};
 
 	while (space_next_pages(space, pages.end, UINT64_MAX, &pages)) {
-		struct share *share = id_table_get(shares, share_key(&pages.owner));
+		struct share *share = share_of(shares, &pages.owner);
 
-		if (!share) {
-			share = g_new(struct share, 1);
-			*share = (struct share){pages.owner.stack, pages.owner.kind, 0};
-			g_hash_table_insert(shares, id_key(share_key(&pages.owner)), share);
-		}
-		share->bytes += pages.bytes;
+		if (!share->bytes)
+			largest_first = g_list_prepend(largest_first, share);
+		*share = (struct share){pages.owner.stack, pages.owner.kind,
+					share->bytes + pages.bytes};
 	}
-	largest_first = g_list_sort(g_hash_table_get_values(shares), compare_shares);
+	largest_first = g_list_sort(largest_first, compare_shares);
 	for (GList *link = largest_first; link; link = link->next) {
 		struct share *share = link->data;
 
@@ -81,7 +78,7 @@ static GHashTable *share_out(const struct space *space, int64_t deficits[KIND_CO
 uint64_t space_holdings(const struct space *space, holding_visitor *visit, void *context)
 {
 	const struct space_state *state = (const struct space_state *)space;
-	g_autoptr(GHashTable) shares = NULL;
+	g_autoptr(Interner) shares = NULL;
 	int64_t deficits[KIND_COUNT] = {0};
 	struct holding pages = {0};
 	uint64_t guessed = 0;
@@ -91,7 +88,7 @@ uint64_t space_holdings(const struct space *space, holding_visitor *visit, void 
 	if (deficits[KIND_ANON] || deficits[KIND_FILE] || deficits[KIND_SHMEM])
 		shares = share_out(space, deficits);
 	while (space_next_pages(space, pages.end, UINT64_MAX, &pages)) {
-		struct share *share = shares ? id_table_get(shares, share_key(&pages.owner)) : NULL;
+		struct share *share = shares ? share_of(shares, &pages.owner) : NULL;
 		int64_t taken = share ? take(&share->bytes, pages.bytes) : 0;
 
 		guessed += taken;

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "containers/interner.h"
 #include "ledger/ledger.h"
 
 #define OWNER_FLAGS (PAGES_HUGE | PAGES_WRITTEN | PAGES_LAZY_FREE | PAGES_COPIED | PAGES_BASELINE)
@@ -20,8 +21,7 @@ G_STATIC_ASSERT(STACK_BITS + EPOCH_BITS + TID_BITS == 64);
 struct owner_table {
 	struct owner_table *parent; /* has the entries below `first` */
 	uint32_t first, references;
-	GArray *entries; /* a stack, an epoch and a tid, from the low bits up; NULL for none */
-	GHashTable *indexes;
+	Interner *entries; /* a stack, an epoch and a tid, from the low bits up; NULL for none */
 };
 
 /* `parent` may be NULL, and may be released before its child. */
@@ -50,7 +50,7 @@ static inline struct owner tag_owner(const struct owner_table *table, uint32_t t
 	if (tag & TAG_INDEXED) {
 		while (entry < table->first)
 			table = table->parent;
-		entry = g_array_index(table->entries, uint64_t, entry - table->first);
+		entry = *(const uint64_t *)interner_key(table->entries, entry - table->first);
 	}
 	return (struct owner){
 		.stack = entry % (1U << STACK_BITS),

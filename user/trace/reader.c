@@ -12,7 +12,7 @@
 
 struct trace_cursor {
 	struct trace *trace;
-	struct instant instant;
+	uint64_t position; /* how many changes it has given */
 	guint next_chunk;
 	struct span records;
 	struct change_codec codec;
@@ -21,18 +21,6 @@ struct trace_cursor {
 };
 
 static _Atomic uint64_t bytes_read;
-
-G_DEFINE_QUARK(rssblame_trace_error, trace_error)
-
-bool trace_fail(GError **error, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_propagate_error(error, g_error_new_valist(TRACE_ERROR, 0, format, arguments));
-	va_end(arguments);
-	return false;
-}
 
 static void clear_chunk(void *chunk)
 {
@@ -237,22 +225,17 @@ const struct change *trace_cursor_next(struct trace_cursor *cursor, GError **err
 	const struct trace *trace = cursor->trace;
 	const struct change *change;
 
-	if (cursor->instant.position == trace->summary.last.position)
+	if (cursor->position == trace->summary.last.position)
 		return NULL;
 	while (!(change = change_decode(&cursor->codec, &cursor->records)))
 		if (cursor->next_chunk == trace->chunks->len || !load_next_chunk(cursor, error))
 			return NULL;
-	cursor->instant = (struct instant){cursor->instant.position + 1, change->time};
+	cursor->position++;
 	if (change->stack < trace_stack_limit(trace))
 		return change;
 	cursor->repaired = *change;
 	cursor->repaired.stack = STACK_LOST;
 	return &cursor->repaired;
-}
-
-struct instant trace_cursor_instant(const struct trace_cursor *cursor)
-{
-	return cursor->instant;
 }
 
 uint64_t trace_bytes_read(void)

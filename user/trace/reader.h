@@ -8,10 +8,13 @@
 
 #include "trace/records.h"
 
-#define TRACE_ERROR trace_error_quark()
-GQuark trace_error_quark(void);
-/* Sets a TRACE_ERROR, and returns false. */
-bool trace_fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+#define TRACE_ERROR g_quark_from_static_string("rssblame-trace-error")
+/* Sets a TRACE_ERROR from a format, and is false. */
+#define trace_fail(error, ...)                                                                     \
+	({                                                                                         \
+		g_set_error(error, TRACE_ERROR, 0, __VA_ARGS__);                                   \
+		false;                                                                             \
+	})
 
 /* A point between two changes. Many can share one time, so compare with instant_compare(). */
 struct instant {
@@ -136,7 +139,6 @@ void trace_cursor_destroy(struct trace_cursor *cursor);
 
 /* The next change, valid until the next call. NULL at the end, and with `error` on a failure. */
 const struct change *trace_cursor_next(struct trace_cursor *cursor, GError **error);
-struct instant trace_cursor_instant(const struct trace_cursor *cursor);
 
 /* The bytes of intact records that this process has read of any trace. Safe in a signal handler. */
 uint64_t trace_bytes_read(void);

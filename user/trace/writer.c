@@ -11,7 +11,7 @@
 
 /* Traced programs choose what is interned here, so a table that grows past this starts afresh. */
 #define NAME_TABLE_BYTES (8U << 20)
-#define STACK_TABLE_BYTES (48U << 20)
+#define STACK_TABLE_BYTES (58U << 20)
 #define ENTRY_OVERHEAD 48
 /* Half of what a reader accepts. */
 #define MAX_STACKS (1U << 23)
@@ -33,33 +33,21 @@ struct trace_writer {
 	uint32_t module_count, location_count;
 };
 
-/* A file's fields, by which it is interned. */
-struct file_key {
-	uint64_t path, major, minor, inode;
+/* A file or a stack node, as it is interned. */
+struct number_key {
+	uint64_t numbers[3];
 };
 
-static guint hash_file(const void *key)
+static guint hash_numbers(const void *key)
 {
-	const struct file_key *file = key;
+	const uint64_t *numbers = ((const struct number_key *)key)->numbers;
 
-	return file->path * 31 + file->inode;
+	return (numbers[0] * 0x9e3779b1U + numbers[1]) * 0x85ebca6bU + numbers[2];
 }
 
-static gboolean same_file(const void *a, const void *b)
+static gboolean same_numbers(const void *a, const void *b)
 {
-	return !memcmp(a, b, sizeof(struct file_key));
-}
-
-static guint hash_stack(const void *key)
-{
-	const struct trace_stack *stack = key;
-
-	return (stack->parent * 0x9e3779b1U + stack->location) * 0x85ebca6bU + stack->label;
-}
-
-static gboolean same_stack(const void *a, const void *b)
-{
-	return !memcmp(a, b, sizeof(struct trace_stack));
+	return !memcmp(a, b, sizeof(struct number_key));
 }
 
 static void write_all(struct trace_writer *writer, const void *bytes, size_t length)
@@ -140,8 +128,9 @@ struct trace_writer *trace_writer_create(int fd, const struct trace_header *head
 	writer->catalog = g_byte_array_new();
 	writer->changes = g_byte_array_new();
 	writer->strings = create_table(g_str_hash, g_str_equal, 1, NAME_TABLE_BYTES);
-	writer->files = create_table(hash_file, same_file, 1, NAME_TABLE_BYTES);
-	writer->stacks = create_table(hash_stack, same_stack, STACK_FIRST_FREE, STACK_TABLE_BYTES);
+	writer->files = create_table(hash_numbers, same_numbers, 1, NAME_TABLE_BYTES);
+	writer->stacks =
+		create_table(hash_numbers, same_numbers, STACK_FIRST_FREE, STACK_TABLE_BYTES);
 	write_start(writer, header);
 	return writer;
 }
@@ -189,26 +178,27 @@ uint32_t trace_write_string(struct trace_writer *writer, const char *text)
 
 uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *file)
 {
-	struct file_key key = {trace_write_string(writer, file->path), file->major, file->minor,
-			       file->inode};
+	uint32_t path = trace_write_string(writer, file->path);
+	struct number_key key = {{path, (uint64_t)file->major << 32 | file->minor, file->inode}};
 	uint32_t id = id_of(&writer->files, &key);
 
 	if (id)
 		return id;
-	add_numbers(writer, CATALOG_FILE, (uint64_t[]){key.path, key.major, key.minor, key.inode},
+	add_numbers(writer, CATALOG_FILE, (uint64_t[]){path, file->major, file->minor, file->inode},
 		    4);
 	return assign_id(&writer->files, &key, sizeof(key));
 }
 
 uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack *stack)
 {
-	uint32_t id = id_of(&writer->stacks, stack);
+	struct number_key key = {{stack->parent, stack->location, stack->label}};
+	uint32_t id = id_of(&writer->stacks, &key);
 
 	if (id)
 		return id;
 	if (writer->stacks.next_id == MAX_STACKS)
 		return STACK_LOST;
-	id = assign_id(&writer->stacks, stack, sizeof(*stack));
+	id = assign_id(&writer->stacks, &key, sizeof(key));
 	add_numbers(writer, CATALOG_STACK,
 		    (uint64_t[]){id - stack->parent, stack->location, stack->label},
 		    stack->label ? 3 : 2);
