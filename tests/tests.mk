@@ -21,6 +21,8 @@ $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.
 $(BUILD)/tests/unit/test_memo: $(BUILD)/sanitized/user/capture/memo_writer.o
 $(BUILD)/tests/unit/test_footprint: $(BUILD)/sanitized/user/capture/footprint.o
 $(BUILD)/tests/unit/test_ring: $(BUILD)/sanitized/user/capture/ring.o
+$(addprefix $(BUILD)/tests/unit/test_,modules perf_map unwind): private LDLIBS += \
+	-Wl,--wrap=trace_write_module,--wrap=trace_write_location,--wrap=trace_write_lines
 $(BUILD)/tests/unit/test_crafted_traces: | $(BUILD)/rssblame
 
 # Live tests: each test_*.c is a program, and so is each workload. Those in host/ and guest/

@@ -22,15 +22,21 @@ static void location_destroy(void *data)
 	g_free(location);
 }
 
-static uint32_t add_module(void *context, const char *path, G_GNUC_UNUSED const char *build_id)
+/* The linker's --wrap sends these calls here, and the fixture stands in for the writer. */
+uint32_t __wrap_trace_write_module(void *context, const struct trace_module *module);
+uint32_t __wrap_trace_write_location(void *context, uint32_t module, uint64_t address);
+void __wrap_trace_write_lines(void *context, uint32_t id, const struct trace_line *lines,
+			      size_t count);
+
+uint32_t __wrap_trace_write_module(void *context, const struct trace_module *module)
 {
 	struct symbols_fixture *fixture = context;
 
-	g_ptr_array_add(fixture->modules, g_strdup(path));
+	g_ptr_array_add(fixture->modules, g_strdup(module->path));
 	return fixture->modules->len;
 }
 
-static uint32_t add_location(void *context, uint32_t module, G_GNUC_UNUSED uint64_t address)
+uint32_t __wrap_trace_write_location(void *context, uint32_t module, G_GNUC_UNUSED uint64_t address)
 {
 	struct symbols_fixture *fixture = context;
 
@@ -45,7 +51,8 @@ static struct location *location_of(const struct symbols_fixture *fixture, uint3
 	return fixture->locations->pdata[id - 1];
 }
 
-static void add_lines(void *context, uint32_t id, const struct trace_line *lines, size_t count)
+void __wrap_trace_write_lines(void *context, uint32_t id, const struct trace_line *lines,
+			      size_t count)
 {
 	struct location *location = location_of(context, id);
 	g_autofree char *file = g_path_get_basename(lines[0].file);
@@ -120,10 +127,9 @@ int symbols_fixture_setup(void **state)
 	fixture->modules = g_ptr_array_new_with_free_func(g_free);
 	fixture->locations = g_ptr_array_new_with_free_func(location_destroy);
 	fixture->directory = g_dir_make_tmp("rssblame-symbols-XXXXXX", NULL);
-	fixture->symbols = symbols_create(&(struct symbols_sink){fixture, add_module, add_location,
-								 add_lines, count_withdrawal},
-					  false, UINT64_MAX);
-	symbols_begin(fixture->symbols);
+	fixture->symbols = symbols_create(false, UINT64_MAX);
+	symbols_begin(fixture->symbols,
+		      &(struct symbols_sink){(void *)fixture, count_withdrawal, fixture});
 	fixture->map = code_map_create(fixture->symbols, &owner);
 	add_own_code(fixture->map);
 	*state = fixture;

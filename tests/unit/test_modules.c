@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "symbols/files/descriptors.h"
 #include "symbols/names/plain_name.h"
 #include "symbols/unwind/cfi.h"
 #include "symbols_fixture.h"
@@ -298,7 +299,7 @@ static void more_files_than_descriptors_are_all_named(void **state)
 	g_clear_pointer(&fixture->map, code_map_destroy);
 	for (int i = 0; i < FILES; i++)
 		assert_string_equal(fixture_name(fixture, locations[i]), "visible;inner");
-	assert_int_equal(symbols_shortage(), 0);
+	assert_int_equal(shortage_cause(), 0);
 }
 
 static void a_want_of_descriptors_is_told(void **state)
@@ -311,7 +312,7 @@ static void a_want_of_descriptors_is_told(void **state)
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
 	fixture_map_file(fixture->map, path, BASE);
 	setrlimit(RLIMIT_NOFILE, &limit);
-	assert_int_equal(symbols_shortage(), EMFILE);
+	assert_int_equal(shortage_cause(), EMFILE);
 }
 
 int main(void)

@@ -4,6 +4,7 @@
 
 #include "capture/comm.h"
 #include "capture/trace_sink.h"
+#include "symbols/files/descriptors.h"
 
 #define PERIODIC_EVERY (80 * NS_PER_MS)
 #define FLUSH_EVERY (200 * NS_PER_MS)
@@ -21,7 +22,8 @@
 enum { SLEEP_AUDITING = 3, SLEEP_BUSY = 10, SLEEP_IDLE = 100 };
 
 struct collector {
-	struct comm_filter *comm_filter;
+	const char *comm;
+	GHashTable *rejected; /* for comm_rejects() */
 	struct stacks *stacks;
 	struct tracer *tracer;
 	struct trace_writer *writer;
@@ -63,8 +65,8 @@ static bool handle_event(void *context, const struct event *event, size_t size)
 	struct process_event leave;
 	uint32_t stack;
 
-	if (event->type == EVENT_PROCESS && collector->comm_filter &&
-	    comm_filter_rejects(collector->comm_filter, (const void *)event)) {
+	if (event->type == EVENT_PROCESS && collector->comm &&
+	    comm_rejects(collector->comm, collector->rejected, (const void *)event)) {
 		leave = *(const struct process_event *)event;
 		leave.head.cause = PROCESS_LEAVE;
 		leave.head.space = 0;
@@ -88,7 +90,8 @@ struct collector *collector_create(const struct collector_options *options, GErr
 	struct collector *collector = g_new0(struct collector, 1);
 
 	collector->online_cpus = get_nprocs();
-	collector->comm_filter = comm_filter_create(options->comm);
+	collector->comm = options->comm;
+	collector->rejected = g_hash_table_new(NULL, NULL);
 	collector->stacks = stacks_create(options->debuginfod, options->memory);
 	collector->tracer =
 		tracer_create(&options->tracer, options->verbose, handle_event, collector, error);
@@ -105,7 +108,7 @@ void collector_destroy(struct collector *collector)
 	resolver_destroy(collector->resolver);
 	g_clear_pointer(&collector->sink.cgroups, g_hash_table_unref);
 	stacks_destroy(collector->stacks);
-	comm_filter_destroy(collector->comm_filter);
+	g_hash_table_unref(collector->rejected);
 	trace_writer_destroy(collector->writer);
 	g_clear_error(&collector->failure);
 	g_free(collector);
@@ -361,5 +364,5 @@ struct recorder_status collector_status(const struct collector *collector)
 					.lost_events = collector->losses.events,
 					.lost_stacks = collector->losses.stacks,
 					.dropped_marks = collector->dropped_marks,
-					.names_shortage = symbols_shortage()};
+					.names_shortage = shortage_cause()};
 }

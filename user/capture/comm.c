@@ -8,11 +8,6 @@
 /* A script comes after its interpreter and one option. */
 #define NAMING_ARGUMENTS 3
 
-struct comm_filter {
-	char *name;
-	GHashTable *rejected; /* PIDs */
-};
-
 /* The name of the file that a process was started as, if the kernel would cut that to `comm`. */
 static char *whole_name(const char *comm, const char *arguments, size_t size)
 {
@@ -53,36 +48,16 @@ GArray *comm_find_renamed(const char *name)
 	return pids;
 }
 
-struct comm_filter *comm_filter_create(const char *name)
+static bool is_other_program(const char *wanted, const char *arguments, size_t size)
 {
-	struct comm_filter *filter;
-
-	if (!name || strlen(name) <= KEPT_BYTES)
-		return NULL;
-	filter = g_new(struct comm_filter, 1);
-	*filter = (struct comm_filter){g_strdup(name), g_hash_table_new(NULL, NULL)};
-	return filter;
-}
-
-void comm_filter_destroy(struct comm_filter *filter)
-{
-	if (!filter)
-		return;
-	g_hash_table_unref(filter->rejected);
-	g_free(filter->name);
-	g_free(filter);
-}
-
-static bool is_other_program(const struct comm_filter *filter, const char *arguments, size_t size)
-{
-	g_autofree char *name = arguments ? whole_name(filter->name, arguments, size) : NULL;
-	size_t length = strlen(filter->name);
+	g_autofree char *name = arguments ? whole_name(wanted, arguments, size) : NULL;
+	size_t length = strlen(wanted);
 
 	/* A title may go on after the name. */
-	return name && (strncmp(name, filter->name, length) != 0 || !strchr(" :", name[length]));
+	return name && (strncmp(name, wanted, length) != 0 || !strchr(" :", name[length]));
 }
 
-bool comm_filter_rejects(struct comm_filter *filter, const struct process_event *event)
+bool comm_rejects(const char *name, GHashTable *rejected, const struct process_event *event)
 {
 	void *pid = GUINT_TO_POINTER(event->pid);
 	enum process_cause cause = event->head.cause;
@@ -90,20 +65,21 @@ bool comm_filter_rejects(struct comm_filter *filter, const struct process_event 
 	bool rejects = false;
 	size_t size = 0;
 
+	if (strlen(name) <= KEPT_BYTES)
+		return false;
 	if (cause == PROCESS_EXEC) {
-		rejects = is_other_program(filter, event->command, sizeof(event->command));
+		rejects = is_other_program(name, event->command, sizeof(event->command));
 	} else if (cause == PROCESS_ATTACH || cause == PROCESS_RECOVER) {
 		arguments = running_arguments((pid_t)event->pid, &size);
-		rejects = is_other_program(filter, arguments, size);
+		rejects = is_other_program(name, arguments, size);
 	} else if (cause == PROCESS_FORK) {
-		rejects = g_hash_table_contains(filter->rejected,
-						GUINT_TO_POINTER(event->parent_pid));
+		rejects = g_hash_table_contains(rejected, GUINT_TO_POINTER(event->parent_pid));
 	} else if (cause != PROCESS_EXIT && cause != PROCESS_LEAVE) {
 		return false; /* the resolver knows neither the process nor its space */
 	}
 	if (rejects)
-		g_hash_table_add(filter->rejected, pid);
+		g_hash_table_add(rejected, pid);
 	else
-		g_hash_table_remove(filter->rejected, pid);
+		g_hash_table_remove(rejected, pid);
 	return rejects;
 }

@@ -28,36 +28,16 @@ struct stacks {
 	struct written_stack written[WRITTEN_STACKS];
 };
 
-static uint32_t write_module(void *context, const char *path, const char *build_id)
+static void invalidate_memo(void *memo)
 {
-	return trace_write_module(((struct stacks *)context)->writer,
-				  &(struct trace_module){path, build_id});
-}
-
-static uint32_t write_location(void *context, uint32_t module, uint64_t address)
-{
-	return trace_write_location(((struct stacks *)context)->writer, module, address);
-}
-
-static void write_lines(void *context, uint32_t location, const struct trace_line *lines,
-			size_t count)
-{
-	trace_write_lines(((struct stacks *)context)->writer, location, lines, count);
-}
-
-static void invalidate_memo(void *context)
-{
-	memo_invalidate(&((struct stacks *)context)->memo);
+	memo_invalidate(memo);
 }
 
 struct stacks *stacks_create(bool debuginfod, uint64_t memory)
 {
 	struct stacks *stacks = g_new0(struct stacks, 1);
 
-	stacks->symbols =
-		symbols_create(&(struct symbols_sink){stacks, write_module, write_location,
-						      write_lines, invalidate_memo},
-			       debuginfod, memory);
+	stacks->symbols = symbols_create(debuginfod, memory);
 	stacks->code_maps =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)code_map_destroy);
 	stacks->latest = g_hash_table_new(NULL, NULL);
@@ -80,7 +60,8 @@ bool stacks_begin(struct stacks *stacks, struct trace_writer *writer, const stru
 	stacks->writer = writer;
 	stacks->memo = tracer_memo(tracer);
 	stacks->vdso_32 = tracer_vdso_32(tracer);
-	return symbols_begin(stacks->symbols) ||
+	return symbols_begin(stacks->symbols,
+			     &(struct symbols_sink){writer, invalidate_memo, &stacks->memo}) ||
 	       recorder_fail(error, "cannot read the traced programs' files: %s.",
 			     g_strerror(EMFILE));
 }
@@ -186,16 +167,6 @@ static uint32_t unwind(struct stacks *stacks, const struct snapshot_event *event
 	return stack;
 }
 
-static void observe_code(struct stacks *stacks, const struct event *event)
-{
-	struct code_map *code = code_of(stacks, event->space);
-
-	if (code && event->type == EVENT_REGION)
-		observe_region(code, (const void *)event);
-	else if (code)
-		code_map_perf_map_grew(code, ((const struct perf_map_event *)event)->size);
-}
-
 static uint32_t stack_of(const struct stacks *stacks, const struct event *event)
 {
 	switch (event->stack) {
@@ -211,32 +182,22 @@ static uint32_t stack_of(const struct stacks *stacks, const struct event *event)
 	}
 }
 
-static void forget_thread(struct stacks *stacks, const struct thread_event *event)
-{
-	if (event->head.cause == THREAD_EXIT)
-		g_hash_table_remove(stacks->latest, GUINT_TO_POINTER(event->thread));
-}
-
 uint32_t stacks_observe(struct stacks *stacks, const struct event *event)
 {
-	switch (event->type) {
-	case EVENT_SNAPSHOT:
+	struct code_map *code;
+
+	if (event->type == EVENT_SNAPSHOT)
 		g_hash_table_insert(stacks->latest, GUINT_TO_POINTER(event->tid),
 				    GUINT_TO_POINTER(unwind(stacks, (const void *)event)));
-		break;
-	case EVENT_PROCESS:
+	else if (event->type == EVENT_PROCESS)
 		observe_process(stacks, (const void *)event);
-		break;
-	case EVENT_THREAD:
-		forget_thread(stacks, (const void *)event);
-		break;
-	case EVENT_REGION:
-	case EVENT_PERF_MAP:
-		observe_code(stacks, event);
-		break;
-	default:
-		break;
-	}
+	else if (event->type == EVENT_THREAD && event->cause == THREAD_EXIT)
+		g_hash_table_remove(stacks->latest,
+				    GUINT_TO_POINTER(((const struct thread_event *)event)->thread));
+	else if (event->type == EVENT_REGION && (code = code_of(stacks, event->space)))
+		observe_region(code, (const void *)event);
+	else if (event->type == EVENT_PERF_MAP && (code = code_of(stacks, event->space)))
+		code_map_perf_map_grew(code, ((const struct perf_map_event *)event)->size);
 	return stack_of(stacks, event);
 }
 

@@ -60,10 +60,10 @@ struct code_map *code_map_create(struct symbols *symbols, const struct code_owne
 
 	map->symbols = symbols;
 	map->view = (struct code_view){
-		*owner, root_set_lookup(symbols->roots, owner->pid, owner->parent_pid)};
+		*owner, root_set_lookup(&symbols->roots, owner->pid, owner->parent_pid)};
 	map->mappings = mappings_create(region_map_create(),
 					g_array_new(false, true, sizeof(struct module_slot)));
-	map->jit = jit_code_create(symbols->jits, &map->view);
+	map->jit = jit_code_create(&symbols->jits, &map->view);
 	return map;
 }
 
@@ -199,7 +199,7 @@ void code_map_perf_map_grew(struct code_map *map, uint64_t size)
 {
 	if (map->jit_is_inherited) {
 		jit_code_unref(map->jit);
-		map->jit = jit_code_create(map->symbols->jits, &map->view);
+		map->jit = jit_code_create(&map->symbols->jits, &map->view);
 		map->jit_is_inherited = false;
 	}
 	jit_code_grew(map->jit, size);

@@ -6,9 +6,9 @@
 
 struct symbols {
 	struct symbols_sink sink;
-	struct root_set *roots;
+	struct root_set roots;
 	struct namer *namer;
 	struct module_set *modules;
-	struct jit_set *jits;
+	struct jit_set jits;
 	struct raw_frame frames[UNWIND_MAX_FRAMES]; /* of the stack being unwound */
 };

@@ -33,7 +33,7 @@ struct module {
 
 	/* While it is open. */
 	int fd;
-	struct eh_frame *frames;
+	struct eh_frame frames; /* without rows until it is needed */
 	GList open_link;
 
 	GHashTable *sites; /* by offset in the file */
@@ -42,7 +42,6 @@ struct module {
 	uint32_t overflow_location;
 
 	/* From its first unnamed location until the last is named, the module holds a reference. */
-	bool is_naming;
 	struct name_job job;
 	GArray *unnamed; /* struct name_query, for the next job */
 
@@ -77,15 +76,19 @@ static gboolean same_identity(const void *left, const void *right)
 	       a->modified == b->modified;
 }
 
+static void drop_frames(struct module *module)
+{
+	module->set->index_bytes -= eh_frame_bytes(&module->frames);
+	g_clear_pointer(&module->frames.rows, g_array_unref);
+}
+
 /* Returns the descriptor, which is the module's no more. */
 static int take_descriptor(struct module *module)
 {
 	int fd = module->fd;
 
 	g_queue_unlink(&module->set->open, &module->open_link);
-	if (module->frames)
-		module->set->index_bytes -= eh_frame_bytes(module->frames);
-	g_clear_pointer(&module->frames, eh_frame_destroy);
+	drop_frames(module);
 	module->fd = -1;
 	return fd;
 }
@@ -278,15 +281,10 @@ static void load_frames(struct module *module)
 	struct module_set *set = module->set;
 
 	for (GList *link = set->open.head; link && set->index_bytes > MAX_INDEX_BYTES;
-	     link = link->next) {
-		struct module *other = link->data;
-
-		if (other->frames)
-			set->index_bytes -= eh_frame_bytes(other->frames);
-		g_clear_pointer(&other->frames, eh_frame_destroy);
-	}
-	module->frames = eh_frame_create(module->fd, &module->layout);
-	set->index_bytes += eh_frame_bytes(module->frames);
+	     link = link->next)
+		drop_frames(link->data);
+	eh_frame_load(&module->frames, module->fd, &module->layout);
+	set->index_bytes += eh_frame_bytes(&module->frames);
 }
 
 static void read_site(struct module *module, struct code_site *site, uint64_t offset)
@@ -296,10 +294,9 @@ static void read_site(struct module *module, struct code_site *site, uint64_t of
 
 	g_queue_unlink(&module->set->open, &module->open_link);
 	g_queue_push_tail_link(&module->set->open, &module->open_link);
-	if (!module->frames)
+	if (!module->frames.rows)
 		load_frames(module);
-	is_first = rule_find(&rule, module->fd, &module->layout, module->frames,
-			     elf_layout_address(&module->layout, offset));
+	is_first = rule_find(&rule, &module->frames, elf_layout_address(&module->layout, offset));
 	/* A location from before the file could be read has no name. */
 	*site = (struct code_site){.rule = intern_rule(module, &rule),
 				   .starts_function = is_first,
@@ -334,11 +331,9 @@ struct code_site *module_site(struct module *module, uint64_t offset, const stru
 
 static void ask_for_name(struct module *module, struct name_query query)
 {
+	if (!module->unnamed->len && !module->job.queries)
+		g_queue_push_tail(&module->set->waiting, module_ref(module));
 	g_array_append_val(module->unnamed, query);
-	if (module->is_naming)
-		return;
-	module->is_naming = true;
-	g_queue_push_tail(&module->set->waiting, module_ref(module));
 }
 
 uint32_t module_location(const struct raw_frame *frame)
@@ -347,18 +342,18 @@ uint32_t module_location(const struct raw_frame *frame)
 		return frame->site->location;
 
 	struct module *module = frame->module;
-	const struct symbols_sink *sink = module->set->sink;
+	struct trace_writer *writer = module->set->sink->writer;
 
 	if (!module->id)
-		module->id =
-			sink->module(sink->context, module->file.path, module->layout.build_id);
+		module->id = trace_write_module(
+			writer, &(struct trace_module){module->file.path, module->layout.build_id});
 	if (!frame->site)
-		return shared_location(sink, module->id, TOO_MANY_LOCATIONS,
+		return shared_location(writer, module->id, TOO_MANY_LOCATIONS,
 				       &module->overflow_location);
 
 	uint64_t address = elf_layout_address(&module->layout, frame->offset);
 
-	frame->site->location = sink->location(sink->context, module->id, address);
+	frame->site->location = trace_write_location(writer, module->id, address);
 	if (module->fd >= 0 || module->is_parked)
 		ask_for_name(module, (struct name_query){address, frame->site->location});
 	return frame->site->location;
@@ -386,8 +381,7 @@ static void finish_job(struct module *module)
 {
 	module->set->jobs--;
 	g_clear_pointer(&module->job.queries, g_array_unref);
-	module->is_naming = module->unnamed->len > 0;
-	if (module->is_naming)
+	if (module->unnamed->len)
 		g_queue_push_tail(&module->set->waiting, module);
 	else
 		module_unref(module);
@@ -410,7 +404,7 @@ static void close_idle_files(struct module_set *set)
 
 bool module_set_poll(struct module_set *set)
 {
-	for (struct name_job *job; (job = namer_collect(set->namer, set->sink));)
+	for (struct name_job *job; (job = namer_collect(set->namer, set->sink->writer));)
 		finish_job(job->context);
 	while (set->waiting.length && set->jobs < set->max_open / 2)
 		start_job(g_queue_pop_head(&set->waiting));

@@ -12,7 +12,7 @@ struct module_set *module_set_create(const struct symbols_sink *sink, const stru
 				     struct namer *namer, unsigned descriptors);
 void module_set_destroy(struct module_set *set);
 
-/* Passes new locations to the namer and its answers to the sink. False once none is unnamed. */
+/* Passes new locations to the namer and its answers to the trace. False once none is unnamed. */
 bool module_set_poll(struct module_set *set);
 
 /* A new reference, or null if the mapping holds JIT code. */

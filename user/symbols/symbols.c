@@ -10,25 +10,25 @@
 #define FINISH_LIMIT (12 * G_TIME_SPAN_SECOND)
 #define LEAST_DESCRIPTORS 12
 
-struct symbols *symbols_create(const struct symbols_sink *sink, bool debuginfod, uint64_t memory)
+struct symbols *symbols_create(bool debuginfod, uint64_t memory)
 {
 	struct symbols *symbols = g_new0(struct symbols, 1);
 
 	elf_version(EV_CURRENT);
-	symbols->sink = *sink;
 	symbols->namer = namer_create(debuginfod, memory);
 	return symbols;
 }
 
 /* Three eighths stay free, for the files that are open for a moment and for the recorder. */
-bool symbols_begin(struct symbols *symbols)
+bool symbols_begin(struct symbols *symbols, const struct symbols_sink *sink)
 {
 	unsigned left = descriptors_left(), eighth = left / 8;
 
-	symbols->roots = root_set_create(2 * eighth);
+	symbols->sink = *sink;
+	root_set_init(&symbols->roots, 2 * eighth);
 	symbols->modules =
-		module_set_create(&symbols->sink, symbols->roots, symbols->namer, 2 * eighth);
-	symbols->jits = jit_set_create(&symbols->sink, symbols->roots, eighth);
+		module_set_create(&symbols->sink, &symbols->roots, symbols->namer, 2 * eighth);
+	symbols->jits = (struct jit_set){sink->writer, &symbols->roots, .descriptors = eighth};
 	return left >= LEAST_DESCRIPTORS;
 }
 
@@ -37,15 +37,13 @@ void symbols_destroy(struct symbols *symbols)
 	/* A namer that is stuck in a file system still has the use of its module. */
 	if (!symbols || !namer_destroy(symbols->namer))
 		return;
-	jit_set_destroy(symbols->jits);
 	module_set_destroy(symbols->modules);
-	root_set_destroy(symbols->roots);
 	g_free(symbols);
 }
 
 bool symbols_poll(struct symbols *symbols)
 {
-	jit_set_poll(symbols->jits);
+	jit_set_poll(&symbols->jits);
 	return module_set_poll(symbols->modules);
 }
 
@@ -53,14 +51,9 @@ void symbols_finish(struct symbols *symbols)
 {
 	int64_t start = g_get_monotonic_time();
 
-	jit_set_finish(symbols->jits);
+	jit_set_finish(&symbols->jits);
 	namer_skip_dwarf_from(symbols->namer, start + FINISH_DWARF_LIMIT);
 	while (module_set_poll(symbols->modules) && g_get_monotonic_time() < start + FINISH_LIMIT)
 		namer_wait(symbols->namer, start + FINISH_LIMIT);
 	namer_skip_dwarf_from(symbols->namer, G_MAXINT64);
-}
-
-int symbols_shortage(void)
-{
-	return shortage_cause();
 }

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "arch.h"
-#include "trace/records.h"
+#include "trace/writer.h"
 
 /* For a struct trace_line that owns its strings. */
 static inline void symbol_line_clear(void *line)
@@ -14,17 +14,12 @@ static inline void symbol_line_clear(void *line)
 	g_free((char *)((struct trace_line *)line)->file);
 }
 
-/* Where results go. It is called only from within the calls below, and chooses the ids. */
+/* Where results go. It is used only from within the calls below. */
 struct symbols_sink {
-	void *context;
-	uint32_t (*module)(void *context, const char *path, const char *build_id);
-	/* `address` is the module's own. For code in no module, `module` is 0. */
-	uint32_t (*location)(void *context, uint32_t module, uint64_t address);
-	/* Innermost function first. */
-	void (*lines)(void *context, uint32_t location, const struct trace_line *lines,
-		      size_t count);
+	struct trace_writer *writer; /* for modules, locations and their lines */
 	/* Code was found late: unwinds that were called repeatable may now give another result. */
 	void (*invalidate)(void *context);
+	void *context;
 };
 
 struct symbols;
@@ -33,17 +28,15 @@ struct symbols;
  * With `debuginfod`, missing debug files may be fetched. Without it nothing uses the network.
  * `memory` is the size of the machine.
  */
-struct symbols *symbols_create(const struct symbols_sink *sink, bool debuginfod, uint64_t memory);
+struct symbols *symbols_create(bool debuginfod, uint64_t memory);
 void symbols_destroy(struct symbols *symbols);
 /* Before the calls below: shares out the descriptors that are left. False if they are too few. */
-bool symbols_begin(struct symbols *symbols);
+bool symbols_begin(struct symbols *symbols, const struct symbols_sink *sink);
 
-/* Hands the names that are ready to the sink. Never waits. Returns whether more are coming. */
+/* Hands the names that are ready to the trace. Never waits. Returns whether more are coming. */
 bool symbols_poll(struct symbols *symbols);
 /* Names all that is left. The wait is bounded, whatever the files hold. */
 void symbols_finish(struct symbols *symbols);
-/* If names may be missing for want of descriptors, processes or memory: the errno. Else 0. */
-int symbols_shortage(void);
 
 /* The process whose view of the file system finds a code map's files. It may be gone already. */
 struct code_owner {

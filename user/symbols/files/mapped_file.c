@@ -62,7 +62,6 @@ int mapped_file_open(const struct code_mapping *mapping, const struct code_view 
 	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
 						view->owner.pid, mapping->start, mapping->end);
 	g_autofree char *program = g_strdup_printf("/proc/%d/exe", view->owner.pid);
-	const GPtrArray *others = root_set_all(roots);
 	int fd = open_if_same(NULL, link, mapping, false);
 
 	if (fd < 0)
@@ -70,14 +69,14 @@ int mapped_file_open(const struct code_mapping *mapping, const struct code_view 
 	if (fd < 0)
 		fd = open_if_same(NULL, program, mapping, false);
 	/* A process that is gone has no root, but those who started it usually live on. */
-	for (guint i = 0; fd < 0 && i <= others->len; i++) {
-		struct root *other = i < others->len ? others->pdata[i] : NULL;
-
-		fd = open_if_same(other, mapping->path, mapping, true);
-		/* A chroot's files have paths from our root, but its debug files are its own. */
-		if (fd >= 0 && other)
-			*root = other;
+	for (const GList *other = roots->roots.head; fd < 0 && other; other = other->next) {
+		fd = open_if_same(other->data, mapping->path, mapping, true);
+		if (fd >= 0)
+			*root = other->data;
 	}
+	/* A chroot's files have paths from our root, but its debug files are its own. */
+	if (fd < 0)
+		fd = open_if_same(NULL, mapping->path, mapping, true);
 	/* If we are in a chroot, another mount namespace's paths begin with the way to it. */
 	for (const char *rest = mapping->path; fd < 0 && *rest && (rest = strchr(rest + 1, '/'));)
 		fd = open_if_same(NULL, rest, mapping, true);

@@ -16,12 +16,6 @@ struct root {
 	struct statx identity;
 };
 
-struct root_set {
-	struct statx own;
-	GPtrArray *roots;
-	unsigned max_open;
-};
-
 static bool identify(int directory, const char *path, struct statx *identity)
 {
 	return !statx(directory, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID,
@@ -33,22 +27,10 @@ static bool same_directory(const struct statx *a, const struct statx *b)
 	return a->stx_mnt_id == b->stx_mnt_id && a->stx_ino == b->stx_ino;
 }
 
-struct root_set *root_set_create(unsigned descriptors)
+void root_set_init(struct root_set *set, unsigned descriptors)
 {
-	struct root_set *set = g_new0(struct root_set, 1);
-
+	*set = (struct root_set){.max_open = descriptors};
 	identify(AT_FDCWD, "/", &set->own);
-	set->roots = g_ptr_array_new();
-	set->max_open = descriptors;
-	return set;
-}
-
-void root_set_destroy(struct root_set *set)
-{
-	if (!set)
-		return;
-	g_ptr_array_unref(set->roots);
-	g_free(set);
 }
 
 static int open_root_of(pid_t pid)
@@ -65,23 +47,20 @@ static struct root *intern_root(struct root_set *set, int fd)
 
 	if (!identify(fd, "", &found.identity) || same_directory(&found.identity, &set->own))
 		return NULL;
-	for (guint i = 0; i < set->roots->len; i++) {
-		struct root *known = set->roots->pdata[i];
+	for (GList *link = set->roots.head; link; link = link->next) {
+		struct root *known = link->data;
 
 		if (same_directory(&known->identity, &found.identity))
 			return root_ref(known);
 	}
-	if (set->roots->len == MAX_ROOTS)
+	if (set->roots.length == MAX_ROOTS)
 		return NULL;
-	if (set->roots->len == set->max_open) {
+	if (set->roots.length == set->max_open) {
 		shortage_note(EMFILE);
 		return NULL;
 	}
-
-	struct root *root = g_memdup2(&found, sizeof(found));
-
-	g_ptr_array_add(set->roots, root);
-	return root;
+	g_queue_push_tail(&set->roots, g_memdup2(&found, sizeof(found)));
+	return set->roots.tail->data;
 }
 
 struct root *root_set_lookup(struct root_set *set, pid_t pid, pid_t parent_pid)
@@ -99,11 +78,6 @@ struct root *root_set_lookup(struct root_set *set, pid_t pid, pid_t parent_pid)
 	return root;
 }
 
-const GPtrArray *root_set_all(const struct root_set *set)
-{
-	return set->roots;
-}
-
 struct root *root_ref(struct root *root)
 {
 	if (root)
@@ -115,7 +89,7 @@ void root_unref(struct root *root)
 {
 	if (!root || --root->references)
 		return;
-	g_ptr_array_remove_fast(root->set->roots, root);
+	g_queue_remove(&root->set->roots, root);
 	close(root->fd);
 	g_free(root);
 }

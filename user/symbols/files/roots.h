@@ -8,15 +8,18 @@
 
 /* Where a null pointer stands for a root, it is the recorder's own. */
 struct root;
-struct root_set;
 
-struct root_set *root_set_create(unsigned descriptors);
-void root_set_destroy(struct root_set *set);
+/* It needs no freeing: each root leaves with its last reference. */
+struct root_set {
+	struct statx own;
+	GQueue roots; /* those in use, but not the recorder's own */
+	unsigned max_open;
+};
+
+void root_set_init(struct root_set *set, unsigned descriptors);
 
 /* A new reference to the process's root. If it is gone, its parent's; if both are, null. */
 struct root *root_set_lookup(struct root_set *set, pid_t pid, pid_t parent_pid);
-/* The roots that are in use, but not the recorder's own. */
-const GPtrArray *root_set_all(const struct root_set *set);
 
 struct root *root_ref(struct root *root);
 void root_unref(struct root *root);

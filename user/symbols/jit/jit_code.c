@@ -47,35 +47,8 @@ struct jit_code {
 	size_t range_count;
 	GHashTable *sites; /* by address */
 	GTree *unnamed;	   /* those of `sites` that wait for a line */
+	GList link;	   /* in the set */
 };
-
-struct jit_set {
-	const struct symbols_sink *sink;
-	struct root_set *roots;
-	GHashTable *waiting; /* the struct jit_code with unnamed sites */
-	GQueue open;	     /* the struct jit_code with a descriptor, the oldest first */
-	size_t max_open, range_count, site_count;
-	uint32_t overflow_location, unread_location;
-	int64_t last_poll;
-};
-
-struct jit_set *jit_set_create(const struct symbols_sink *sink, struct root_set *roots,
-			       unsigned descriptors)
-{
-	struct jit_set *set = g_new(struct jit_set, 1);
-
-	*set = (struct jit_set){sink, roots, .waiting = g_hash_table_new(NULL, NULL),
-				.max_open = CLAMP(descriptors, 1, MAX_OPEN_FILES)};
-	return set;
-}
-
-void jit_set_destroy(struct jit_set *set)
-{
-	if (!set)
-		return;
-	g_hash_table_unref(set->waiting);
-	g_free(set);
-}
 
 /* The process may have changed its user since its code map was made. */
 static bool is_owners_file(const struct stat *file, const struct code_owner *owner)
@@ -91,7 +64,8 @@ static bool is_owners_file(const struct stat *file, const struct code_owner *own
 
 static void forget_ranges(struct jit_code *jit)
 {
-	g_clear_pointer(&jit->ranges, region_map_destroy);
+	region_map_destroy(jit->ranges);
+	jit->ranges = region_map_create();
 	jit->set->range_count -= jit->range_count;
 	jit->range_count = 0;
 }
@@ -117,7 +91,7 @@ static void close_perf_map(struct jit_code *jit)
 static void keep_file(struct jit_code *jit, int fd)
 {
 	close_perf_map(jit);
-	if (jit->set->open.length == jit->set->max_open) {
+	if (jit->set->open.length == CLAMP(jit->set->descriptors, 1, MAX_OPEN_FILES)) {
 		struct jit_code *oldest = g_queue_pop_head(&jit->set->open);
 
 		oldest->parked = file_park(oldest->fd);
@@ -171,8 +145,6 @@ static void add_range(struct jit_code *jit, const struct perf_map_line *line)
 
 	if (jit->range_count >= MAX_RANGES / 2 || jit->set->range_count >= MAX_RANGES)
 		forget_ranges(jit);
-	if (!jit->ranges)
-		jit->ranges = region_map_create();
 
 	const struct region *old = region_map_find(jit->ranges, line->start);
 
@@ -193,10 +165,9 @@ static uint32_t hash_name(const struct perf_map_line *line)
 static void name_site(struct jit_code *jit, struct jit_site *site, const struct perf_map_line *line,
 		      uint32_t line_number)
 {
-	const struct symbols_sink *sink = jit->set->sink;
 	struct trace_line name = perf_map_split_name(line);
 
-	sink->lines(sink->context, site->location, &name, 1);
+	trace_write_lines(jit->set->writer, site->location, &name, 1);
 	site->line = line_number;
 	site->name_hash = hash_name(line);
 	symbol_line_clear(&name);
@@ -206,7 +177,7 @@ static void apply_line(struct jit_code *jit, const struct perf_map_line *line)
 {
 	jit->line_count++;
 	add_range(jit, line);
-	while (jit->unnamed) {
+	for (;;) {
 		GTreeNode *node = g_tree_lower_bound(jit->unnamed, GSIZE_TO_POINTER(line->start));
 
 		if (!node || GPOINTER_TO_SIZE(g_tree_node_key(node)) >= line->end)
@@ -263,7 +234,7 @@ bool jit_code_catch_up(struct jit_code *jit)
 
 static bool has_unnamed(const struct jit_code *jit)
 {
-	return jit->unnamed && g_tree_nnodes(jit->unnamed) > 0;
+	return g_tree_nnodes(jit->unnamed) > 0;
 }
 
 static void read_to_end(struct jit_code *jit, int64_t deadline)
@@ -275,11 +246,21 @@ static void read_to_end(struct jit_code *jit, int64_t deadline)
 		continue;
 }
 
+static int compare_addresses(const void *a, const void *b)
+{
+	return (a > b) - (a < b);
+}
+
 struct jit_code *jit_code_create(struct jit_set *set, const struct code_view *view)
 {
 	struct jit_code *jit = g_new(struct jit_code, 1);
 
 	*jit = (struct jit_code){set, 1, {view->owner, root_ref(view->root)}, .fd = -1};
+	jit->ranges = region_map_create();
+	jit->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	jit->unnamed = g_tree_new(compare_addresses);
+	jit->link.data = jit;
+	g_queue_push_tail_link(&set->all, &jit->link);
 	jit->size = open_perf_map(jit);
 	return jit;
 }
@@ -294,13 +275,12 @@ void jit_code_unref(struct jit_code *jit)
 	if (!jit || --jit->references)
 		return;
 	read_to_end(jit, g_get_monotonic_time() + FINAL_READ_TIME / 10);
-	forget_ranges(jit);
-	if (jit->sites) {
-		jit->set->site_count -= g_hash_table_size(jit->sites);
-		g_hash_table_remove(jit->set->waiting, jit);
-		g_hash_table_unref(jit->sites);
-		g_tree_unref(jit->unnamed);
-	}
+	jit->set->range_count -= jit->range_count;
+	jit->set->site_count -= g_hash_table_size(jit->sites);
+	g_queue_unlink(&jit->set->all, &jit->link);
+	region_map_destroy(jit->ranges);
+	g_hash_table_unref(jit->sites);
+	g_tree_unref(jit->unnamed);
 	close_perf_map(jit);
 	root_unref(jit->view.root);
 	g_free(jit);
@@ -324,17 +304,8 @@ void jit_code_grew(struct jit_code *jit, uint64_t size)
 	jit->size = size;
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-	return (a > b) - (a < b);
-}
-
 static struct jit_site *add_site(struct jit_code *jit, uint64_t address)
 {
-	if (!jit->sites) {
-		jit->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-		jit->unnamed = g_tree_new(compare_addresses);
-	}
 	if (g_hash_table_size(jit->sites) >= MAX_SITES / 2 || jit->set->site_count >= MAX_SITES)
 		return NULL;
 
@@ -349,7 +320,6 @@ static struct jit_site *add_site(struct jit_code *jit, uint64_t address)
 static void update_site(struct jit_code *jit, struct jit_site *site, uint64_t address,
 			const struct region *range)
 {
-	const struct symbols_sink *sink = jit->set->sink;
 	char text[2 * PERF_MAP_MAX_NAME] = "";
 	ssize_t size =
 		range && has_file(jit) ? pread(jit->fd, text, sizeof(text), (off_t)range->time) : 0;
@@ -362,18 +332,12 @@ static void update_site(struct jit_code *jit, struct jit_site *site, uint64_t ad
 			return;
 		}
 		g_tree_remove(jit->unnamed, GSIZE_TO_POINTER(address));
-		site->location = sink->location(sink->context, 0, address);
+		site->location = trace_write_location(jit->set->writer, 0, address);
 		name_site(jit, site, &line, range->tid);
 	} else if (!site->location) {
-		site->location = sink->location(sink->context, 0, address);
+		site->location = trace_write_location(jit->set->writer, 0, address);
 		g_tree_insert(jit->unnamed, GSIZE_TO_POINTER(address), site);
-		g_hash_table_add(jit->set->waiting, jit);
 	}
-}
-
-static const struct region *line_at(const struct jit_code *jit, uint64_t address)
-{
-	return jit->ranges ? region_map_find(jit->ranges, address) : NULL;
 }
 
 struct code_site *jit_code_site(struct jit_code *jit, uint64_t address)
@@ -387,7 +351,8 @@ struct code_site *jit_code_site(struct jit_code *jit, uint64_t address)
 	};
 	static struct code_site sites[] = {{.hints.ends_call = true},
 					   {&python_stub, .hints.ends_call = true}};
-	const struct region *range = jit_code_catch_up(jit) ? line_at(jit, address) : NULL;
+	const struct region *range =
+		jit_code_catch_up(jit) ? region_map_find(jit->ranges, address) : NULL;
 
 	return range ? &sites[range->flags] : NULL;
 }
@@ -395,25 +360,18 @@ struct code_site *jit_code_site(struct jit_code *jit, uint64_t address)
 uint32_t jit_code_location(struct jit_code *jit, uint64_t address)
 {
 	if (!jit_code_catch_up(jit))
-		return shared_location(jit->set->sink, 0, "[perf map too long]",
+		return shared_location(jit->set->writer, 0, "[perf map too long]",
 				       &jit->set->unread_location);
 
-	struct jit_site *site =
-		jit->sites ? g_hash_table_lookup(jit->sites, GSIZE_TO_POINTER(address)) : NULL;
-	const struct region *range = line_at(jit, address);
+	struct jit_site *site = g_hash_table_lookup(jit->sites, GSIZE_TO_POINTER(address));
+	const struct region *range = region_map_find(jit->ranges, address);
 
 	if (!site && !(site = add_site(jit, address)))
-		return shared_location(jit->set->sink, 0, TOO_MANY_LOCATIONS,
+		return shared_location(jit->set->writer, 0, TOO_MANY_LOCATIONS,
 				       &jit->set->overflow_location);
 	if (!site->location || (range && range->tid != site->line))
 		update_site(jit, site, address, range);
 	return site->location;
-}
-
-static gboolean poll_one(void *key, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data)
-{
-	jit_code_catch_up(key);
-	return !has_unnamed(key);
 }
 
 void jit_set_poll(struct jit_set *set)
@@ -423,16 +381,15 @@ void jit_set_poll(struct jit_set *set)
 	if (now - set->last_poll < READ_PERIOD)
 		return;
 	set->last_poll = now;
-	g_hash_table_foreach_remove(set->waiting, poll_one, NULL);
+	for (GList *link = set->all.head; link; link = link->next)
+		if (has_unnamed(link->data))
+			jit_code_catch_up(link->data);
 }
 
 void jit_set_finish(struct jit_set *set)
 {
 	int64_t deadline = g_get_monotonic_time() + FINAL_READ_TIME;
-	GHashTableIter iterator;
-	void *jit;
 
-	g_hash_table_iter_init(&iterator, set->waiting);
-	while (g_hash_table_iter_next(&iterator, &jit, NULL))
-		read_to_end(jit, deadline);
+	for (GList *link = set->all.head; link; link = link->next)
+		read_to_end(link->data, deadline);
 }

@@ -4,13 +4,18 @@
 #include "symbols/files/mapped_file.h"
 #include "symbols/unwind/rule.h"
 
-struct jit_set;
-struct jit_code;
+/* What all perf maps share. Start with the first three fields, and zeros. */
+struct jit_set {
+	struct trace_writer *writer;
+	struct root_set *roots;
+	unsigned descriptors;
+	GQueue all, open; /* of struct jit_code; those with a descriptor, the oldest first */
+	size_t range_count, site_count;
+	uint32_t overflow_location, unread_location;
+	int64_t last_poll;
+};
 
-/* Keeps its arguments. */
-struct jit_set *jit_set_create(const struct symbols_sink *sink, struct root_set *roots,
-			       unsigned descriptors);
-void jit_set_destroy(struct jit_set *set);
+struct jit_code;
 
 /* Names locations by the lines that came after them. */
 void jit_set_poll(struct jit_set *set);

@@ -12,17 +12,13 @@
 #define MAX_NESTING 128
 
 /* DIEs are kept by their `addr`. */
-struct unit_index {
-	GArray *functions;
-	GHashTable *parents; /* of functions, types and namespaces that are in another */
-};
-
 struct debug_lines {
 	Dwarf *dwarf;
 	uint64_t bias;
 	const struct symbol_table *symbols;
 	GArray *unit_spans;
-	GHashTable *units; /* those that were needed so far */
+	GHashTable *units;   /* the spans of functions, for those that were needed so far */
+	GHashTable *parents; /* of their functions, types and namespaces that are in another */
 };
 
 GArray *source_lines_create(void)
@@ -48,23 +44,19 @@ static void add_ranges(GArray *spans, Dwarf_Die *die)
 		spans_add(spans, start, end, die->addr);
 }
 
-static void unit_destroy(void *data)
-{
-	struct unit_index *unit = data;
-
-	g_array_unref(unit->functions);
-	g_hash_table_unref(unit->parents);
-	g_free(unit);
-}
-
 struct debug_lines *debug_lines_create(Dwarf *dwarf, uint64_t bias,
 				       const struct symbol_table *symbols)
 {
 	struct debug_lines *debug = g_new(struct debug_lines, 1);
 	Dwarf_Die die;
 
-	*debug = (struct debug_lines){dwarf, bias, symbols, spans_create(),
-				      g_hash_table_new_full(NULL, NULL, NULL, unit_destroy)};
+	*debug = (struct debug_lines){
+		dwarf,
+		bias,
+		symbols,
+		spans_create(),
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+		g_hash_table_new(NULL, NULL)};
 	for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0;)
 		if (die.addr)
 			add_ranges(debug->unit_spans, &die);
@@ -78,6 +70,7 @@ void debug_lines_destroy(struct debug_lines *debug)
 		return;
 	g_array_unref(debug->unit_spans);
 	g_hash_table_unref(debug->units);
+	g_hash_table_unref(debug->parents);
 	g_free(debug);
 }
 
@@ -90,7 +83,8 @@ static bool can_hold_functions(int tag)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */
-static void index_children(struct unit_index *unit, Dwarf_Die *parent, int depth)
+static void index_children(struct debug_lines *debug, GArray *functions, Dwarf_Die *parent,
+			   int depth)
 {
 	Dwarf_Die die;
 
@@ -102,25 +96,25 @@ static void index_children(struct unit_index *unit, Dwarf_Die *parent, int depth
 		if (!can_hold_functions(tag))
 			continue;
 		if (tag == DW_TAG_subprogram)
-			add_ranges(unit->functions, &die);
+			add_ranges(functions, &die);
 		if (depth && !dwarf_hasattr(&die, DW_AT_linkage_name))
-			g_hash_table_insert(unit->parents, die.addr, parent->addr);
-		index_children(unit, &die, depth + 1);
+			g_hash_table_insert(debug->parents, die.addr, parent->addr);
+		index_children(debug, functions, &die, depth + 1);
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static const struct unit_index *get_unit(struct debug_lines *debug, Dwarf_Die *die)
+/* Returns the spans of its functions. */
+static const GArray *index_unit(struct debug_lines *debug, Dwarf_Die *unit)
 {
-	struct unit_index *unit = g_hash_table_lookup(debug->units, die->addr);
+	GArray *functions = g_hash_table_lookup(debug->units, unit->addr);
 
-	if (!unit) {
-		unit = g_new(struct unit_index, 1);
-		*unit = (struct unit_index){spans_create(), g_hash_table_new(NULL, NULL)};
-		index_children(unit, die, 0);
-		spans_sort(unit->functions);
-		g_hash_table_insert(debug->units, die->addr, unit);
+	if (!functions) {
+		functions = spans_create();
+		index_children(debug, functions, unit, 0);
+		spans_sort(functions);
+		g_hash_table_insert(debug->units, unit->addr, functions);
 	}
-	return unit;
+	return functions;
 }
 
 static bool find_die(const struct debug_lines *debug, const GArray *spans, uint64_t address,
@@ -159,8 +153,9 @@ static bool leave_scope(struct debug_lines *debug, Dwarf_Die *die)
 			break;
 	if (!dwarf_diecu(die, &unit, NULL, NULL))
 		return false;
+	index_unit(debug, &unit);
 
-	void *parent = g_hash_table_lookup(get_unit(debug, &unit)->parents, die->addr);
+	void *parent = g_hash_table_lookup(debug->parents, die->addr);
 
 	return parent && dwarf_die_addr_die(debug->dwarf, parent, die);
 }
@@ -234,7 +229,7 @@ static size_t find_chain(struct debug_lines *debug, Dwarf_Die *unit, uint64_t ad
 	size_t count = 0;
 	Dwarf_Die scope;
 
-	if (!find_die(debug, get_unit(debug, unit)->functions, address, &scope))
+	if (!find_die(debug, index_unit(debug, unit), address, &scope))
 		return 0;
 	chain[count++] = scope;
 	while (count < MAX_NESTING && enter_scope(&scope, address))

@@ -10,7 +10,6 @@
 #include "symbols/files/bytes.h"
 #include "symbols/files/descriptors.h"
 #include "symbols/names/sandbox.h"
-#include "symbols/names/worker.h"
 
 /* For one request. The first for a file includes loading its debug information. */
 #define DEBUG_INFO_TIME (10 * G_TIME_SPAN_SECOND)
@@ -37,7 +36,7 @@ struct name_result {
 struct namer {
 	bool debuginfod;
 	uint64_t dwarf_memory;
-	struct sandbox *sandbox;
+	struct sandbox sandbox;
 	pthread_t thread;
 	GAsyncQueue *jobs, *results;
 	_Atomic int64_t dwarf_deadline;
@@ -158,7 +157,7 @@ static void stop_worker(struct namer *namer)
 		return;
 	close(namer->worker);
 	namer->worker = -1;
-	sandbox_end_worker(namer->sandbox);
+	sandbox_end_worker(&namer->sandbox);
 }
 
 static bool worker_has_died(const struct namer *namer)
@@ -177,9 +176,9 @@ static size_t send_request(struct namer *namer, const struct name_job *job, guin
 		request.addresses[i] =
 			g_array_index(job->queries, struct name_query, first + i).address;
 	if (namer->worker < 0)
-		namer->worker = sandbox_start_worker(namer->sandbox, job->sources == SOURCES_ALL
-									     ? namer->dwarf_memory
-									     : WORKER_MEMORY);
+		namer->worker = sandbox_start_worker(&namer->sandbox, job->sources == SOURCES_ALL
+									      ? namer->dwarf_memory
+									      : WORKER_MEMORY);
 	return message_send(namer->worker, &request, sizeof(request), job->fd) ? request.count : 0;
 }
 
@@ -258,15 +257,14 @@ static void *run_jobs(void *data)
 
 struct namer *namer_create(bool debuginfod, uint64_t memory)
 {
-	struct sandbox *sandbox = sandbox_create(worker_serve);
 	struct namer *namer = g_new0(struct namer, 1);
 	pthread_attr_t attributes;
 	sigset_t all;
 	int failure;
 
+	namer->sandbox = sandbox_open();
 	namer->debuginfod = debuginfod && can_download();
 	namer->dwarf_memory = MIN(memory / 2, WORKER_MEMORY);
-	namer->sandbox = sandbox;
 	namer->jobs = g_async_queue_new();
 	namer->results = g_async_queue_new_full(name_result_destroy);
 	namer->dwarf_deadline = G_MAXINT64;
@@ -294,10 +292,10 @@ bool namer_destroy(struct namer *namer)
 	struct timespec deadline = {.tv_sec = time(NULL) + 3};
 
 	g_async_queue_push_front(namer->jobs, namer);
-	sandbox_stop(namer->sandbox);
+	sandbox_stop(&namer->sandbox);
 	if (has_thread && pthread_timedjoin_np(namer->thread, NULL, &deadline) != 0)
 		return false;
-	sandbox_destroy(namer->sandbox);
+	sandbox_close(&namer->sandbox);
 	g_async_queue_unref(namer->jobs);
 	g_async_queue_unref(namer->results);
 	g_free(namer);
@@ -309,7 +307,7 @@ void namer_submit(struct namer *namer, struct name_job *job)
 	g_async_queue_push(namer->jobs, job);
 }
 
-static void deliver(const struct name_result *result, const struct symbols_sink *sink)
+static void deliver(const struct name_result *result, struct trace_writer *writer)
 {
 	struct trace_line lines[ANSWER_MAX_LINES];
 	size_t count = MIN(g_variant_n_children(result->lines), ANSWER_MAX_LINES);
@@ -318,10 +316,10 @@ static void deliver(const struct name_result *result, const struct symbols_sink 
 		g_variant_get_child(result->lines, i, "(^&ay^&ayu)", &lines[i].function,
 				    &lines[i].file, &lines[i].line);
 	if (count)
-		sink->lines(sink->context, result->location, lines, count);
+		trace_write_lines(writer, result->location, lines, count);
 }
 
-struct name_job *namer_collect(struct namer *namer, const struct symbols_sink *sink)
+struct name_job *namer_collect(struct namer *namer, struct trace_writer *writer)
 {
 	struct name_job *finished = NULL;
 
@@ -331,7 +329,7 @@ struct name_job *namer_collect(struct namer *namer, const struct symbols_sink *s
 		if (!result)
 			break;
 		if (result->lines)
-			deliver(result, sink);
+			deliver(result, writer);
 		finished = result->finished;
 		name_result_destroy(result);
 	}

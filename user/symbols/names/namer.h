@@ -31,8 +31,8 @@ struct namer *namer_create(bool debuginfod, uint64_t memory);
 bool namer_destroy(struct namer *namer);
 
 void namer_submit(struct namer *namer, struct name_job *job);
-/* Hands names to the sink until a job is done, which it returns. Null if none is yet. */
-struct name_job *namer_collect(struct namer *namer, const struct symbols_sink *sink);
+/* Writes names until a job is done, which it returns. Null if none is yet. */
+struct name_job *namer_collect(struct namer *namer, struct trace_writer *writer);
 /* Waits until there is something to collect, or until that monotonic time. */
 void namer_wait(struct namer *namer, int64_t deadline);
 /* From that monotonic time on, debug information is passed over. */

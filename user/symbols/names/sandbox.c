@@ -22,15 +22,11 @@
 #include "arch.h"
 #include "symbols/files/descriptors.h"
 #include "symbols/names/protocol.h"
+#include "symbols/names/worker.h"
 
 #define NOBODY 65534
 #define WORKER_FILES 256
 #define ZYGOTE_SOCKET 3
-
-struct sandbox {
-	pid_t zygote;
-	int socket;
-};
 
 #define ALLOW(call)                                                                                \
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1),                                     \
@@ -102,7 +98,7 @@ static bool drop_privileges(void)
 	return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0;
 }
 
-static pid_t start_worker(sandbox_work *work, int socket, uint64_t memory)
+static pid_t start_worker(int socket, uint64_t memory)
 {
 	pid_t zygote = getpid(), pid = fork();
 
@@ -117,7 +113,7 @@ static pid_t start_worker(sandbox_work *work, int socket, uint64_t memory)
 	/* A change of user clears the parent-death signal. */
 	if (drop_privileges() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == zygote) {
 		restrict_calls();
-		work(socket, memory, descriptors);
+		worker_serve(socket, memory, descriptors);
 	}
 	_exit(0);
 }
@@ -149,7 +145,7 @@ static void detach_from_recorder(int socket)
 }
 
 /* It ends when the recorder's end of the socket closes, however the recorder ended. */
-G_GNUC_NORETURN static void run_zygote(sandbox_work *work)
+G_GNUC_NORETURN static void run_zygote(void)
 {
 	pid_t worker = 0;
 	uint64_t memory;
@@ -158,7 +154,7 @@ G_GNUC_NORETURN static void run_zygote(sandbox_work *work)
 		kill_and_reap(worker);
 		worker = 0;
 		if (socket >= 0) {
-			worker = start_worker(work, socket, memory);
+			worker = start_worker(socket, memory);
 			close(socket);
 		}
 	}
@@ -174,36 +170,31 @@ static bool connect_pair(int ends[2])
 	return false;
 }
 
-struct sandbox *sandbox_create(sandbox_work *work)
+struct sandbox sandbox_open(void)
 {
-	struct sandbox *sandbox = g_new(struct sandbox, 1);
 	int ends[2];
+	pid_t zygote;
 
-	*sandbox = (struct sandbox){-1, -1};
 	if (!connect_pair(ends))
-		return sandbox;
-	sandbox->socket = ends[0];
-	sandbox->zygote = fork();
-	if (sandbox->zygote < 0)
+		return (struct sandbox){-1, -1};
+	zygote = fork();
+	if (zygote < 0)
 		shortage_note(errno);
-	if (sandbox->zygote == 0) {
+	if (zygote == 0) {
 		detach_from_recorder(ends[1]);
-		run_zygote(work);
+		run_zygote();
 	}
 	close(ends[1]);
-	return sandbox;
+	return (struct sandbox){zygote, ends[0]};
 }
 
-void sandbox_destroy(struct sandbox *sandbox)
+void sandbox_close(struct sandbox *sandbox)
 {
-	if (!sandbox)
-		return;
 	sandbox_stop(sandbox);
 	/* The zygote hangs up once it has reaped the worker, which a file system can delay. */
 	poll(&(struct pollfd){.fd = sandbox->socket, .events = POLLIN}, 1, 1000);
 	kill_and_reap(sandbox->zygote);
 	close(sandbox->socket);
-	g_free(sandbox);
 }
 
 int sandbox_start_worker(struct sandbox *sandbox, uint64_t memory)

@@ -5,14 +5,15 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
-struct sandbox;
+struct sandbox {
+	pid_t zygote;
+	int socket;
+};
 
-/* Is given its end of a datagram socket, and how much it may take. */
-typedef void sandbox_work(int socket, uint64_t memory, unsigned descriptors);
-
-struct sandbox *sandbox_create(sandbox_work *work);
-void sandbox_destroy(struct sandbox *sandbox);
+struct sandbox sandbox_open(void);
+void sandbox_close(struct sandbox *sandbox);
 
 /* There is one worker at a time. Returns a socket to it, or -1. */
 int sandbox_start_worker(struct sandbox *sandbox, uint64_t memory);

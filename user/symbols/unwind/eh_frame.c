@@ -3,7 +3,6 @@
 #include <dwarf.h>
 #include <elf.h>
 #include <elfutils/libdw.h>
-#include <glib.h>
 
 #include "arch.h"
 
@@ -13,13 +12,6 @@
 /* As in the search table of .eh_frame_hdr. Both count from `base`. */
 struct fde_row {
 	int32_t code, entry;
-};
-
-struct eh_frame {
-	int fd;
-	const struct elf_layout *layout;
-	uint64_t base;
-	GArray *rows;
 };
 
 /* How the FDEs of one CIE are written. */
@@ -153,28 +145,17 @@ static void build_search_table(struct eh_frame *frames)
 	g_array_sort(frames->rows, compare_fde_rows);
 }
 
-struct eh_frame *eh_frame_create(int fd, const struct elf_layout *layout)
+void eh_frame_load(struct eh_frame *frames, int fd, const struct elf_layout *layout)
 {
-	struct eh_frame *frames = g_new(struct eh_frame, 1);
-
 	*frames =
 		(struct eh_frame){fd, layout, 0, g_array_new(false, false, sizeof(struct fde_row))};
 	if (!load_search_table(frames))
 		build_search_table(frames);
-	return frames;
-}
-
-void eh_frame_destroy(struct eh_frame *frames)
-{
-	if (!frames)
-		return;
-	g_array_unref(frames->rows);
-	g_free(frames);
 }
 
 size_t eh_frame_bytes(const struct eh_frame *frames)
 {
-	return frames->rows->len * sizeof(struct fde_row);
+	return frames->rows ? frames->rows->len * sizeof(struct fde_row) : 0;
 }
 
 static const struct fde_row *last_row_at_or_below(const struct eh_frame *frames, uint64_t address)

@@ -1,6 +1,8 @@
 /* Finds the entry of .eh_frame that covers an address, reading no more of the file than that. */
 #pragma once
 
+#include <glib.h>
+
 #include "symbols/files/bytes.h"
 #include "symbols/files/elf_layout.h"
 
@@ -17,11 +19,15 @@ struct frame_description {
 	uint8_t cie[EH_FRAME_MAX_CIE], fde[EH_FRAME_MAX_FDE];
 };
 
-struct eh_frame;
+struct eh_frame {
+	int fd;
+	const struct elf_layout *layout;
+	uint64_t base;
+	GArray *rows; /* the index, which the caller frees */
+};
 
-/* Keeps both arguments. A file without a usable .eh_frame gives one that finds nothing. */
-struct eh_frame *eh_frame_create(int fd, const struct elf_layout *layout);
-void eh_frame_destroy(struct eh_frame *frames);
+/* A file without a usable .eh_frame gives one that finds nothing. */
+void eh_frame_load(struct eh_frame *frames, int fd, const struct elf_layout *layout);
 
 /* The memory that its index takes. */
 size_t eh_frame_bytes(const struct eh_frame *frames);

@@ -196,9 +196,9 @@ static void read_go_frame(struct rule *rule, const struct go_frame *frame)
 	}
 }
 
-bool rule_find(struct rule *rule, int fd, const struct elf_layout *layout,
-	       const struct eh_frame *frames, uint64_t address)
+bool rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t address)
 {
+	const struct elf_layout *layout = frames->layout;
 	struct frame_description description;
 	struct go_frame go_frame;
 
@@ -214,7 +214,7 @@ bool rule_find(struct rule *rule, int fd, const struct elf_layout *layout,
 		cfi_row_destroy(&row);
 		return description.start == address;
 	}
-	if (go_table_frame(fd, layout, address, &go_frame))
+	if (go_table_frame(frames->fd, layout, address, &go_frame))
 		read_go_frame(rule, &go_frame);
 	rule->is_entry = layout->entry && address - layout->entry < ENTRY_STUB_SIZE;
 	return false;

@@ -42,5 +42,4 @@ struct code_site {
 };
 
 /* Returns whether a function starts at the address. */
-bool rule_find(struct rule *rule, int fd, const struct elf_layout *layout,
-	       const struct eh_frame *frames, uint64_t address);
+bool rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t address);
