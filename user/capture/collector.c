@@ -106,7 +106,7 @@ void collector_destroy(struct collector *collector)
 		return;
 	tracer_destroy(collector->tracer);
 	resolver_destroy(collector->resolver);
-	g_clear_pointer(&collector->sink.cgroups, g_hash_table_unref);
+	interner_destroy(collector->sink.cgroups);
 	stacks_destroy(collector->stacks);
 	g_hash_table_unref(collector->rejected);
 	trace_writer_destroy(collector->writer);
@@ -292,7 +292,7 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 {
 	collector->writer = trace_writer_create(fd, header);
 	collector->sink = (struct trace_sink){collector->writer, collector->stacks,
-					      g_hash_table_new(NULL, NULL)};
+					      interner_create(sizeof(uint64_t), sizeof(uint32_t))};
 	collector->resolver = trace_sink_create_resolver(&collector->sink);
 	if (!tracer_attach(collector->tracer, error) ||
 	    !stacks_begin(collector->stacks, collector->writer, collector->tracer, error))

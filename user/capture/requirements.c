@@ -1,16 +1,11 @@
 #include "capture/requirements.h"
 
-#include <bpf/btf.h>
-#include <errno.h>
 #include <linux/capability.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "arch.h"
-
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define LEAST_STACK_KIB 256
 #define LOCKDOWN "/sys/kernel/security/lockdown"
 
@@ -54,30 +49,4 @@ bool require_stack(GError **error)
 	return getrlimit(RLIMIT_STACK, &stack) || stack.rlim_cur >= LEAST_STACK_KIB << 10 ||
 	       recorder_fail(error, "cannot record with %lu KiB of stack. Raise `ulimit -s` to %d.",
 			     stack.rlim_cur >> 10, LEAST_STACK_KIB);
-}
-
-bool require_tracepoints(const GPtrArray *names, void (*report)(const char *name, bool present),
-			 GError **error)
-{
-	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
-	const char *missing = NULL;
-
-	if (!kernel)
-		return recorder_fail(error, "cannot read " KERNEL_BTF ": %s.", g_strerror(errno));
-	for (guint i = 0; i < names->len; i++) {
-		const char *name = names->pdata[i];
-		g_autofree char *type = g_strconcat("btf_trace_", name, NULL);
-		bool present = btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
-
-		if (report)
-			report(name, present);
-		if (!present)
-			missing = name;
-	}
-	btf__free(kernel);
-	return !missing ||
-	       recorder_fail(error,
-			     "cannot load the tracer: this kernel has no tracepoint %s. rssblame "
-			     "needs Linux 6.1 or later on " ARCH_NAME ", with CONFIG_BPF_EVENTS=y.",
-			     missing);
 }

@@ -3,9 +3,9 @@
 
 #include "capture/errors.h"
 
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
 bool require_privileges(GError **error);
 bool require_btf(GError **error);
 bool require_no_lockdown(GError **error);
 bool require_stack(GError **error);
-bool require_tracepoints(const GPtrArray *names, void (*report)(const char *name, bool present),
-			 GError **error);

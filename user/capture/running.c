@@ -36,11 +36,10 @@ GArray *running_pids(void)
 	return proc_is_ours() ? list_numbers("/proc") : g_array_new(FALSE, FALSE, sizeof(pid_t));
 }
 
-GStrv running_names(void)
+GHashTable *running_names(void)
 {
 	g_autoptr(GArray) pids = running_pids();
-	g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autofree char **list = NULL;
+	GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
 	for (guint i = 0; i < pids->len; i++) {
 		char *name = running_name(g_array_index(pids, pid_t, i));
@@ -48,8 +47,7 @@ GStrv running_names(void)
 		if (name)
 			g_hash_table_add(names, name);
 	}
-	list = (char **)g_hash_table_get_keys_as_array(names, NULL);
-	return g_strdupv(list);
+	return names;
 }
 
 pid_t running_parent(pid_t pid)

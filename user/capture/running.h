@@ -6,8 +6,8 @@
 
 /* As pid_t. Empty if /proc belongs to another PID namespace. */
 GArray *running_pids(void);
-/* The names of them all, each once. */
-GStrv running_names(void);
+/* The names of them all, as a set. */
+GHashTable *running_names(void);
 
 /* 0 if it has none, or is gone. */
 pid_t running_parent(pid_t pid);

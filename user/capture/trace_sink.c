@@ -37,16 +37,13 @@ static uint32_t intern_actor(void *context, const char *name)
 
 static uint32_t intern_cgroup(void *context, uint64_t id)
 {
-	GHashTable *cgroups = ((struct trace_sink *)context)->cgroups;
-	void *string;
+	bool is_new;
+	uint32_t *string = interner_get(((struct trace_sink *)context)->cgroups, &id, &is_new);
+	g_autofree char *path = is_new ? cgroup_path_of_id(id) : NULL;
 
-	if (!g_hash_table_lookup_extended(cgroups, GSIZE_TO_POINTER(id), NULL, &string)) {
-		g_autofree char *path = cgroup_path_of_id(id);
-
-		string = GUINT_TO_POINTER(intern_string(context, path));
-		g_hash_table_insert(cgroups, GSIZE_TO_POINTER(id), string);
-	}
-	return GPOINTER_TO_UINT(string);
+	if (path)
+		*string = intern_string(context, path);
+	return *string;
 }
 
 static uint32_t intern_command(void *context, uint32_t pid)

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "capture/stacks.h"
+#include "containers/interner.h"
 #include "resolve/resolver.h"
 
 struct trace_sink {
 	struct trace_writer *writer;
 	struct stacks *stacks;
-	GHashTable *cgroups; /* ids to string ids */
+	Interner *cgroups; /* ids to string ids */
 };
 
 /* A resolver that writes to the trace. It keeps `sink`. */

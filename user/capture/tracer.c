@@ -1,6 +1,7 @@
 #include "capture/tracer.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -46,18 +47,38 @@ static bool is_loaded_hook(const struct bpf_program *program)
 
 bool tracer_require_hooks(void (*report)(const char *name, bool present), GError **error)
 {
-	g_autoptr(GPtrArray) names = g_ptr_array_new();
-	struct tracer_bpf *bpf = tracer_bpf__open();
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
 	struct bpf_program *program = NULL;
-	bool present;
+	const char *missing = NULL;
+	struct tracer_bpf *bpf;
 
-	while (bpf && (program = bpf_object__next_program(bpf->obj, program)))
-		if (hook_of(program) &&
-		    !g_ptr_array_find_with_equal_func(names, hook_of(program), g_str_equal, NULL))
-			g_ptr_array_add(names, (char *)hook_of(program));
-	present = require_tracepoints(names, report, error);
+	if (!kernel)
+		return recorder_fail(error, "cannot read " KERNEL_BTF ": %s.", g_strerror(errno));
+	bpf = tracer_bpf__open();
+	while (bpf && (program = bpf_object__next_program(bpf->obj, program))) {
+		const char *name = hook_of(program);
+
+		if (!name || !g_hash_table_add(seen, g_strdup(name)))
+			continue;
+
+		g_autofree char *type = g_strconcat("btf_trace_", name, NULL);
+		bool present = btf__find_by_name_kind(kernel, type, BTF_KIND_TYPEDEF) > 0;
+
+		if (report)
+			report(name, present);
+		if (!present)
+			missing = name;
+	}
+	if (missing)
+		recorder_fail(error,
+			      "cannot load the tracer: this kernel has no tracepoint %s. rssblame "
+			      "needs Linux 6.1 or later on " ARCH_NAME
+			      ", with CONFIG_BPF_EVENTS=y.",
+			      missing);
 	tracer_bpf__destroy(bpf);
-	return present;
+	btf__free(kernel);
+	return !missing;
 }
 
 static void configure(struct tracer_bpf *bpf, const struct tracer_settings *settings)

@@ -8,7 +8,6 @@
 
 #include "text/error.h"
 #include "text/escape.h"
-#include "text/units.h"
 
 void cli_message(const char *format, ...)
 {
@@ -61,24 +60,14 @@ int cli_fail(const GError *error)
 	return g_error_matches(error, REPORT_ERROR, REPORT_ERROR_USAGE) ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-uint64_t cli_size(const char *option, const char *text)
+uint64_t cli_amount(const char *option, const char *text, amount_parser *parse)
 {
 	g_autoptr(GError) error = NULL;
-	uint64_t bytes;
+	uint64_t amount;
 
-	if (!size_parse(text, &bytes, &error))
+	if (!parse(text, &amount, &error))
 		cli_usage_error("%s: %s", option, error->message);
-	return bytes;
-}
-
-uint64_t cli_duration(const char *option, const char *text)
-{
-	g_autoptr(GError) error = NULL;
-	uint64_t nanoseconds;
-
-	if (!duration_parse(text, &nanoseconds, &error))
-		cli_usage_error("%s: %s", option, error->message);
-	return nanoseconds;
+	return amount;
 }
 
 uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most)

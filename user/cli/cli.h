@@ -29,9 +29,11 @@ int cli_fail(const GError *error);
  */
 const char *limit_hint(const char *message, char hint[LIMIT_HINT_BYTES]);
 
+/* size_parse() or duration_parse(). */
+typedef bool amount_parser(const char *text, uint64_t *amount, GError **error);
+
 /* Each reads the value of an option such as "--buffer", or exits with a usage error. */
-uint64_t cli_size(const char *option, const char *text);
-uint64_t cli_duration(const char *option, const char *text);
+uint64_t cli_amount(const char *option, const char *text, amount_parser *parse);
 uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most);
 /* The index of `text`, in any case, in a table whose rows start with a name or with NULL. */
 #define cli_choice(option, text, table, count)                                                     \

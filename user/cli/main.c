@@ -17,7 +17,7 @@ struct command {
 
 /* In the order of --help. */
 static const struct command commands[] = {
-	{"", NULL, command_one_shot},
+	{"", NULL, command_record},
 	{"record", "Trace a command, running processes or the whole system", command_record},
 	{"report", "Show which call stacks hold, gained or released memory", command_report},
 	{"maps", "Print an address space at any instant, as pmap would", command_maps},

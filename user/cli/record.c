@@ -221,20 +221,11 @@ static int end_as(int status)
 	return shell_status(status);
 }
 
-static int run(int argc, char **argv, bool is_one_shot)
+int command_record(int argc, char **argv)
 {
-	g_auto(Session) session = {.is_one_shot = is_one_shot, .trace_path = DEFAULT_TRACE_PATH};
+	g_auto(Session) session = {.is_one_shot = g_str_equal(argv[0], "rssblame"),
+				   .trace_path = DEFAULT_TRACE_PATH};
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &session);
 	return end_as(run_session(&session));
-}
-
-int command_record(int argc, char **argv)
-{
-	return run(argc, argv, false);
-}
-
-int command_one_shot(int argc, char **argv)
-{
-	return run(argc, argv, true);
 }

@@ -25,7 +25,8 @@ static void clear_status(const struct record_messages *messages)
 
 static void warn_of_unknown_name(const char *wanted)
 {
-	g_auto(GStrv) names = running_names();
+	g_autoptr(GHashTable) all = running_names();
+	g_autofree char **names = (char **)g_hash_table_get_keys_as_array(all, NULL);
 	g_autoptr(GString) near = g_string_new(NULL);
 	unsigned count = 0;
 

@@ -8,6 +8,7 @@
 #include "cli/input.h"
 #include "query/gate/gate.h"
 #include "report/formats/format.h"
+#include "text/units.h"
 
 /* Start with all zeros. */
 typedef struct request {
@@ -144,7 +145,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		request->diff = true;
 		break;
 	case OPTION_FAIL_OVER:
-		request->budget = cli_size("--fail-over", value);
+		request->budget = cli_amount("--fail-over", value, size_parse);
 		request->has_budget = true;
 		break;
 	default:

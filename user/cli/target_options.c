@@ -83,7 +83,7 @@ static void choose_name(struct target *target, enum target_kind kind, const char
 
 static uint64_t size_within(const char *option, const char *text, uint64_t least, uint64_t most)
 {
-	uint64_t size = cli_size(option, text);
+	uint64_t size = cli_amount(option, text, size_parse);
 
 	if (size < least || size > most)
 		cli_usage_error("%s must be from %s to %s, not %s.", option,
@@ -130,7 +130,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		state->next = state->argc;
 		break;
 	case 'd':
-		chosen->duration = cli_duration("-d", value);
+		chosen->duration = cli_amount("-d", value, duration_parse);
 		if (!chosen->duration)
 			cli_usage_error("-d must be longer than 0. Leave it out for no limit.");
 		break;

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/view.h"
 #include "report/timeline/writers.h"
+#include "text/units.h"
 
 enum { OPTION_EVERY = 0x200 };
 
@@ -19,7 +20,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 	if (key != OPTION_EVERY)
 		return ARGP_ERR_UNKNOWN;
-	*every = cli_duration("--every", value);
+	*every = cli_amount("--every", value, duration_parse);
 	if (!*every)
 		cli_usage_error("--every: the step must be longer than 0, such as 100ms.");
 	return 0;

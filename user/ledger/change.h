@@ -154,8 +154,7 @@ struct change {
 		struct {
 			uint64_t events, stacks;
 			uint64_t received; /* events that did arrive, for the share */
-			uint64_t marks;	   /* those of `events` that were marks past the recorder's
-					      limit */
+			uint64_t marks;	   /* those of `events` that were marks past the limit */
 		} loss;
 	};
 };

@@ -6,12 +6,7 @@
 #include <search.h>
 #include <stddef.h>
 
-void *eu_tsearch(const void *key, void **tree, comparison_fn_t compare);
-void *eu_tfind(const void *key, void **tree, comparison_fn_t compare);
-void *eu_tdelete(const void *key, void **tree, comparison_fn_t compare);
-void eu_tdestroy(void **tree, void (*free_node)(void *));
-void eu_search_tree_init(void **tree);
-void eu_search_tree_fini(void **tree, void (*free_node)(void *));
+#pragma GCC diagnostic ignored "-Wmissing-prototypes" /* their header is not installed */
 
 void *eu_tsearch(const void *key, void **tree, comparison_fn_t compare)
 {

@@ -21,14 +21,6 @@ struct debug_lines {
 	GHashTable *parents; /* of their functions, types and namespaces that are in another */
 };
 
-GArray *source_lines_create(void)
-{
-	GArray *lines = g_array_new(false, false, sizeof(struct trace_line));
-
-	g_array_set_clear_func(lines, symbol_line_clear);
-	return lines;
-}
-
 void source_lines_add(GArray *lines, char *function, char *file, uint32_t line)
 {
 	struct trace_line added = {function, file, line};

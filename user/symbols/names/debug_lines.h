@@ -4,9 +4,7 @@
 #include "symbols/names/symbol_table.h"
 #include "symbols/symbols.h"
 
-/* Of struct trace_line, whose strings may be null here. */
-GArray *source_lines_create(void);
-/* Takes over the strings. */
+/* Adds a struct trace_line. It takes over the strings, which may be null. */
 void source_lines_add(GArray *lines, char *function, char *file, uint32_t line);
 
 struct debug_lines;

@@ -98,9 +98,10 @@ static void trim_kept_files(GQueue *kept, uint64_t memory, unsigned descriptors)
 static GArray *find_lines(struct named_file *file, int fd, const struct elf_layout *layout,
 			  uint64_t address)
 {
-	GArray *lines = source_lines_create();
+	GArray *lines = g_array_new(false, false, sizeof(struct trace_line));
 	struct go_source go;
 
+	g_array_set_clear_func(lines, symbol_line_clear);
 	if (file->lines)
 		debug_lines_find(file->lines, address, lines);
 	if (!lines->len && go_table_source(fd, layout, address, &go))
