@@ -76,6 +76,7 @@ int list_processes(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct tracee *thread;
+	bool is_known;
 	__u32 pid;
 
 	if (!task || !task->mm || (task->flags & PF_EXITING))
@@ -86,12 +87,15 @@ int list_processes(struct bpf_iter__task *context)
 		bpf_task_storage_delete(&threads, task);
 		return 0;
 	}
+	is_known = thread;
 	if (!thread && settings.filter != FILTER_COMMAND && is_target(as_number(task)))
 		thread = create_thread(task);
 	if (!thread)
 		return 0;
-	/* A task in the middle of an exec is left to that hook. */
-	if (!thread->space && task->mm->arg_end)
+	/* A task in the middle of an exec is left to that hook, which may be opening its space. */
+	if (is_known && !thread->space && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
+		ask_for_process_list(); /* in case the exec fails */
+	else if (!thread->space && task->mm->arg_end)
 		adopt(SLOT_LIST, thread, as_number(task), user_sp(user_registers(task)));
 	pid = visible_pid(task);
 	bpf_seq_write(context->meta->seq, &pid, sizeof(pid));
