@@ -88,6 +88,19 @@ static void assert_equals_a_new_count(struct replay *replay, enum metric metric,
 		blame_space(&blamer, spaces->pdata[i]);
 }
 
+static bool is_at_end(const struct replay *replay)
+{
+	return replay_instant(replay).position ==
+	       trace_summary(replay_trace(replay))->last.position;
+}
+
+static bool step(struct replay *replay)
+{
+	struct instant next = {replay_instant(replay).position + 1, UINT64_MAX};
+
+	return !is_at_end(replay) && replay_run_to(replay, next, NULL);
+}
+
 static void follow_random_trace(uint32_t seed, enum metric metric)
 {
 	g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
@@ -98,8 +111,8 @@ static void follow_random_trace(uint32_t seed, enum metric metric)
 	g_autoptr(Interner) sums = interner_create(sizeof(struct sum_key), sizeof(int64_t));
 	struct aggregator *aggregator = aggregator_create(replay, metric, ALL_FIELDS, add, sums);
 
-	while (replay_step(replay, NULL)) {
-		if (g_rand_int_range(dice, 0, 15) && replay_peek(replay, NULL))
+	while (step(replay)) {
+		if (g_rand_int_range(dice, 0, 15) && !is_at_end(replay))
 			continue;
 		ledger_next_epoch(replay_ledger(replay));
 		aggregator_update(aggregator);
@@ -131,7 +144,7 @@ TEST(a_deficit_comes_off_pages_of_its_kind_that_arrive_later)
 	selection = selection_create(trace, NULL, NULL);
 	replay = replay_create(trace, selection);
 	aggregator = aggregator_create(replay, METRIC_RESIDENT, ALL_FIELDS, add, sums);
-	while (replay_step(replay, NULL)) {
+	while (step(replay)) {
 		aggregator_update(aggregator);
 		assert_equals_a_new_count(replay, METRIC_RESIDENT, sums);
 	}

@@ -254,11 +254,6 @@ char *call_text(const struct change *call)
 struct short_text signal_text(int number)
 {
 	const char *name = sigabbrev_np(number);
-	struct short_text result;
 
-	if (name)
-		g_snprintf(result.text, sizeof(result.text), "SIG%s", name);
-	else
-		g_snprintf(result.text, sizeof(result.text), "signal %d", number);
-	return result;
+	return name ? short_printf("SIG%s", name) : short_printf("signal %d", number);
 }

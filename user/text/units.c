@@ -83,7 +83,7 @@ bool duration_parse(const char *text, uint64_t *nanoseconds, GError **error)
 	return parse(&duration, text, nanoseconds, error);
 }
 
-G_GNUC_PRINTF(1, 2) static struct short_text short_printf(const char *format, ...)
+struct short_text short_printf(const char *format, ...)
 {
 	struct short_text result;
 	va_list arguments;

@@ -23,6 +23,7 @@ struct short_text {
 	char text[32];
 };
 
+struct short_text short_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* "0 B", "12 KiB", "1.5 MiB", "-120.0 MiB". */
 struct short_text size_text(int64_t bytes);
 /* The same, with a "+" before a gain. */

@@ -5,9 +5,7 @@ static const struct peak_pair none_yet = {{.bytes = INT64_MIN}, {.bytes = INT64_
 struct search {
 	struct replay *replay;
 	struct peaks *peaks;
-	uint64_t start, exit;		     /* positions */
-	const struct trace_process *process; /* the latest that changed */
-	struct peak_pair *pair;
+	uint64_t start, exit; /* positions */
 };
 
 static void raise_peaks(struct peak_pair *pair, const struct totals *totals, struct instant at)
@@ -18,16 +16,15 @@ static void raise_peaks(struct peak_pair *pair, const struct totals *totals, str
 		pair->mapped = (struct peak){totals->mapped, at};
 }
 
-static struct peak_pair *pair_of(struct search *search, const struct trace_process *process)
+static struct peak_pair *pair_of(struct peaks *peaks, const struct trace_process *process)
 {
-	if (process != search->process)
-		search->pair = g_hash_table_lookup(search->peaks->by_process, process);
-	if (!search->pair) {
-		search->pair = g_memdup2(&none_yet, sizeof(none_yet));
-		g_hash_table_insert(search->peaks->by_process, (void *)process, search->pair);
+	struct peak_pair *pair = g_hash_table_lookup(peaks->by_process, process);
+
+	if (!pair) {
+		pair = g_memdup2(&none_yet, sizeof(none_yet));
+		g_hash_table_insert(peaks->by_process, (void *)process, pair);
 	}
-	search->process = process;
-	return search->pair;
+	return pair;
 }
 
 static void after_change(void *context, const struct change *change)
@@ -39,7 +36,7 @@ static void after_change(void *context, const struct change *change)
 					    : replay_space(search->replay, change->space);
 
 	if (space && space->identity && totals_rss(&space->totals) >= 0)
-		raise_peaks(pair_of(search, space->identity->process), &space->totals, now);
+		raise_peaks(pair_of(search->peaks, space->identity->process), &space->totals, now);
 	if (now.position > search->start && now.position <= search->exit)
 		raise_peaks(&search->peaks->all, replay_totals(search->replay), now);
 }
@@ -54,7 +51,7 @@ static void at_start(void *context)
 	raise_peaks(&search->peaks->all, replay_totals(search->replay), now);
 	for (guint i = 0; i < spaces->len; i++) {
 		const struct space *space = spaces->pdata[i];
-		struct peak_pair *pair = pair_of(search, space->identity->process);
+		struct peak_pair *pair = pair_of(search->peaks, space->identity->process);
 
 		*pair = none_yet;
 		raise_peaks(pair, &space->totals, now);

@@ -219,7 +219,8 @@ static void empty_space(struct replay *replay, uint32_t id)
 	g_hash_table_remove(replay->selected, id_key(id));
 }
 
-const struct change *replay_peek(struct replay *replay, GError **error)
+/* NULL at the end, and with `error` on a failure. */
+static const struct change *peek(struct replay *replay, GError **error)
 {
 	if (replay->change)
 		return replay->change;
@@ -230,12 +231,8 @@ const struct change *replay_peek(struct replay *replay, GError **error)
 	return NULL;
 }
 
-const struct change *replay_step(struct replay *replay, GError **error)
+static void apply(struct replay *replay, const struct change *change)
 {
-	const struct change *change = replay_peek(replay, error);
-
-	if (!change)
-		return NULL;
 	NOTIFY(replay, before, change);
 	replay->instant = (struct instant){replay->instant.position + 1, change->time};
 	if (change->type == CHANGE_SPACE_END)
@@ -247,7 +244,6 @@ const struct change *replay_step(struct replay *replay, GError **error)
 	ledger_apply(replay->ledger, change);
 	NOTIFY(replay, after, change);
 	replay->change = NULL;
-	return change;
 }
 
 bool replay_run_to(struct replay *replay, struct instant instant, GError **error)
@@ -255,9 +251,9 @@ bool replay_run_to(struct replay *replay, struct instant instant, GError **error
 	GError *failure = NULL;
 	const struct change *next;
 
-	while (replay->instant.position < instant.position &&
-	       (next = replay_peek(replay, &failure)) && next->time <= instant.time)
-		replay_step(replay, NULL);
+	while (replay->instant.position < instant.position && (next = peek(replay, &failure)) &&
+	       next->time <= instant.time)
+		apply(replay, next);
 	if (failure)
 		g_propagate_error(error, failure);
 	return !failure;

@@ -15,7 +15,7 @@ struct replay *replay_create(struct trace *trace, const struct selection *select
 void replay_destroy(struct replay *replay);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Replay, replay_destroy)
 
-/* Any member may be NULL. None may step the replay. */
+/* Any member may be NULL. None may run the replay. */
 struct observer {
 	void *context;
 	/* Around each change, selected or not. */
@@ -47,12 +47,6 @@ void replay_schedule(struct replay *replay, struct instant at, void (*call)(void
 /* Steps forward until every scheduled call is made, also those that the calls schedule. */
 bool replay_run(struct replay *replay, GError **error);
 
-/*
- * Each gives the next change, selected or not, valid until the next call: peek leaves the ledger as
- * it was before it, and step applies it. NULL at the end, and with `error` on a failure.
- */
-const struct change *replay_peek(struct replay *replay, GError **error);
-const struct change *replay_step(struct replay *replay, GError **error);
 /* Steps forward to an instant. */
 bool replay_run_to(struct replay *replay, struct instant instant, GError **error);
 

@@ -143,23 +143,16 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 	return false;
 }
 
-static bool is_any(const char *text, const char *const *names)
-{
-	for (; *names; names++)
-		if (**names == *text && !strcmp(text, *names))
-			return true;
-	return false;
-}
-
 static enum rank rank_of(const struct frame *frame)
 {
 	bool is_runtime;
 
 	if (frame->kind == FRAME_LABEL)
 		return RANK_LABEL;
-	if (is_any(frame->name, entry_functions))
+	if (g_strv_contains(entry_functions, frame->name))
 		return RANK_ENTRY;
-	if (is_any(frame->name, primitives) || starts_with_any(frame->name, primitive_prefixes))
+	if (g_strv_contains(primitives, frame->name) ||
+	    starts_with_any(frame->name, primitive_prefixes))
 		return RANK_PRIMITIVE;
 	is_runtime = starts_with_any(base_name(frame->module), runtime_modules) ||
 		     starts_with_any(frame->name, runtime_prefixes) ||

@@ -154,17 +154,17 @@ static void append_effects(GString *line, unsigned effects)
 
 static void append_columns(GString *line, const struct history_entry *entry)
 {
-	struct short_text time, tid = {"-"}, rss = {"0"};
 	uint64_t microseconds = (entry->change.time + 500) / 1000;
-
 	/* Printing a double would be a fifth of the cost of a line. */
-	g_snprintf(time.text, sizeof(time.text), "%" PRIu64 ".%06" PRIu64,
-		   microseconds / G_USEC_PER_SEC, microseconds % G_USEC_PER_SEC);
+	struct short_text time =
+		short_printf("%" PRIu64 ".%06" PRIu64, microseconds / G_USEC_PER_SEC,
+			     microseconds % G_USEC_PER_SEC);
+	struct short_text tid = {"-"}, rss = {"0"};
+
 	if (entry->change.tid)
-		g_snprintf(tid.text, sizeof(tid.text), "%u", entry->change.tid);
+		tid = short_printf("%u", entry->change.tid);
 	if (entry->impact.rss_change)
-		g_snprintf(rss.text, sizeof(rss.text), "%+" PRId64 "K",
-			   entry->impact.rss_change / 1024);
+		rss = short_printf("%+" PRId64 "K", entry->impact.rss_change / 1024);
 	g_string_append_printf(line, LINE_START, time.text,
 			       entry->identity ? entry->identity->process->pid_text : "-", tid.text,
 			       rss.text);

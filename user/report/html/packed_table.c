@@ -20,7 +20,8 @@ void table_finish(struct packed_table *table, struct json *json, const char *key
 {
 	g_autoptr(GString) packed = table->packed ? table->packed : g_string_new(NULL);
 	g_autofree char *text = g_base64_encode((const guchar *)packed->str, packed->len);
+	g_autofree char *quoted = g_strconcat("\"", text, "\"", NULL);
 
-	json_string(json, key, text);
+	json_ready(json, key, quoted);
 	*table = (struct packed_table){0};
 }

@@ -21,7 +21,7 @@ struct filler {
 
 /* It has no padding, so that memcmp() tells whether a region changed. */
 struct residency {
-	int64_t bytes[KIND_COUNT];
+	struct totals totals;		     /* only the resident bytes */
 	struct filler fillers[MOST_FILLERS]; /* the largest first */
 	uint8_t percent[MOST_SLICES];
 };
@@ -55,14 +55,6 @@ struct region_history {
 	GPtrArray *lives;
 	GHashTable *spaces; /* to struct seen_space */
 };
-
-static void life_destroy(void *data)
-{
-	struct life *life = data;
-
-	g_array_unref(life->samples);
-	g_free(life);
-}
 
 static void seen_space_destroy(void *data)
 {
@@ -113,8 +105,7 @@ struct region_history *region_history_observe(struct replay *replay,
 		snapshots,
 		stacks,
 		.nodes = replay_interner(replay, 2 * sizeof(uintptr_t), sizeof(struct call_node *)),
-		.lives = replay_keep(replay, g_ptr_array_new_with_free_func(life_destroy),
-				     (GDestroyNotify)g_ptr_array_unref),
+		.lives = replay_keep(replay, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref),
 		.spaces = replay_id_table(replay, seen_space_destroy)};
 	replay_observe(replay,
 		       (struct observer){history, .after = note_change, .leaves = forget_space});
@@ -158,7 +149,7 @@ static void measure(struct region_history *history, const struct space *space,
 	const GPtrArray *fillers;
 
 	for (; space_next_pages(space, run.end, region->end, &run); history->snapshots->visits++) {
-		residency->bytes[run.owner.kind] += run.bytes;
+		residency->totals.resident[run.owner.kind] += run.bytes;
 		add_to_slices(slices, stride, run.start - region->start, run.end - region->start);
 		call_sites_add_pages(sites, &run);
 	}
@@ -176,19 +167,13 @@ static void measure(struct region_history *history, const struct space *space,
 	call_sites_reset(sites);
 }
 
-static int64_t resident_bytes(const struct residency *residency)
-{
-	return residency->bytes[KIND_ANON] + residency->bytes[KIND_FILE] +
-	       residency->bytes[KIND_SHMEM];
-}
-
 static void add_sample(struct region_history *history, struct life *life,
 		       const struct sample *sample)
 {
 	const GArray *samples = life->samples;
 	/* An untouched reservation counts for something too. */
-	uint64_t importance =
-		resident_bytes(&sample->residency) + (life->region.end - life->region.start) / 64;
+	uint64_t importance = totals_rss(&sample->residency.totals) +
+			      (life->region.end - life->region.start) / 64;
 
 	if (samples->len &&
 	    !memcmp(&g_array_index(samples, struct sample, samples->len - 1).residency,
@@ -202,7 +187,7 @@ static void add_sample(struct region_history *history, struct life *life,
 static struct life *begin_life(struct region_history *history, const struct space *space,
 			       const struct region *region, uint32_t process)
 {
-	struct life *life = g_new(struct life, 1);
+	struct life *life = replay_new(history->replay, struct life);
 
 	*life = (struct life){
 		.region = *region,
@@ -210,7 +195,7 @@ static struct life *begin_life(struct region_history *history, const struct spac
 		.born = history->snapshots->taken,
 		.died = STILL_MAPPED,
 		.mapper = node_of(history, space, region->stack),
-		.samples = g_array_new(FALSE, FALSE, sizeof(struct sample)),
+		.samples = replay_array(history->replay, sizeof(struct sample)),
 	};
 	g_ptr_array_add(history->lives, life);
 	return life;
@@ -299,10 +284,10 @@ static void pack_sample(struct region_tables *tables, uint32_t region, unsigned 
 	enum page_kind main_kind = KIND_ANON;
 
 	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
-		if (residency->bytes[kind] > residency->bytes[main_kind])
+		if (residency->totals.resident[kind] > residency->totals.resident[main_kind])
 			main_kind = kind;
 	TABLE_ADD(&tables->samples, region, sample->snapshot, main_kind,
-		  resident_bytes(residency) / PAGE_BYTES);
+		  totals_rss(&residency->totals) / PAGE_BYTES);
 	for (unsigned i = 0; i < slices; i++)
 		TABLE_ADD(&tables->slices, residency->percent[i]);
 	for (unsigned i = 0; i < MOST_FILLERS && residency->fillers[i].bytes; i++)

@@ -19,4 +19,4 @@ uint32_t region_history_regions(const struct region_history *history);
 
 /* Writes the tables of the `count` regions that held the most. */
 void region_history_write(const struct region_history *history, uint32_t count,
-			  struct stack_tables *tables, struct json *json);
+			  struct stack_tables *stacks, struct json *json);

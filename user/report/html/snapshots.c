@@ -6,7 +6,7 @@
 
 struct moment {
 	struct instant at;
-	char *name; /* a TIME, unless it has a space and is no mark */
+	const char *name; /* a TIME, unless it has a space and is no mark */
 	int process;
 	bool is_tied; /* a mark, for which its time would name a later instant */
 };
@@ -26,19 +26,14 @@ uint32_t snapshots_first_from(const struct snapshots *snapshots, struct instant 
 	return low;
 }
 
-static void clear_moment(void *moment)
-{
-	g_free(((struct moment *)moment)->name);
-}
-
 /* Of several names for one instant, the first is shown. `name` may be NULL. */
 static void add(struct snapshots *snapshots, struct instant at, const char *name, int process)
 {
 	g_array_append_vals(snapshots->all, &(struct snapshot){at, process, .is_regular = !name},
 			    1);
 	if (name)
-		g_array_append_vals(snapshots->moments,
-				    &(struct moment){at, plain_text(name), process, false}, 1);
+		g_array_append_vals(snapshots->moments, &(struct moment){at, name, process, false},
+				    1);
 }
 
 static void add_oom(struct snapshots *snapshots, const struct report *report,
@@ -64,7 +59,8 @@ static void add_tie(struct snapshots *snapshots, uint64_t time)
 		true;
 }
 
-static void add_marks(struct snapshots *snapshots, const struct report *report, unsigned most)
+static void add_marks(struct snapshots *snapshots, const struct report *report,
+		      struct replay *replay, unsigned most)
 {
 	g_autoptr(GArray) marks = time_marks(report->trace, report->selection);
 	const struct result *result = report->result;
@@ -76,7 +72,8 @@ static void add_marks(struct snapshots *snapshots, const struct report *report, 
 		if (i % ((marks->len - 1) / most + 1) && instant_compare(at, result->from) &&
 		    instant_compare(at, result->to))
 			continue;
-		add(snapshots, at, mark->reference, ALL_PROCESSES);
+		add(snapshots, at, replay_keep(replay, plain_text(mark->reference), g_free),
+		    ALL_PROCESSES);
 		if (mark->event->is_tied)
 			add_tie(snapshots, at.time);
 		snapshots->marks++;
@@ -143,9 +140,8 @@ struct snapshots *snapshots_create(const struct report *report, struct replay *r
 		.moments = replay_array(replay, sizeof(struct moment)),
 		.period = round_step(0, exit.time, most_regular),
 	};
-	g_array_set_clear_func(snapshots->moments, clear_moment);
 	add_oom(snapshots, report, processes);
-	add_marks(snapshots, report, most_marks);
+	add_marks(snapshots, report, replay, most_marks);
 	add_life(snapshots, &report->instants->peaks.all, report->instants->ends.all, exit,
 		 ALL_PROCESSES);
 	add(snapshots, start, "start", ALL_PROCESSES);

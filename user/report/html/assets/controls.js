@@ -68,11 +68,10 @@ export class Controls {
       }),
     );
     field("by").append(...GROUPINGS.map((by) => new Option(by)));
-    const largestFirst = [...report.processes.entries()].sort((a, b) => b[1].peak - a[1].peak);
     field("process").append(
       new Option("all processes", "-1"),
-      ...largestFirst.map(
-        ([id, { peak }]) => new Option(`${processLabel(id)} (${formatSize(peak)})`, String(id)),
+      ...report.processes.map(
+        ({ peak }, id) => new Option(`${processLabel(id)} (${formatSize(peak)})`, String(id)),
       ),
     );
     field("process").hidden = report.processes.length < 2;

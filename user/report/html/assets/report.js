@@ -51,7 +51,7 @@ export const FRAME_INLINED = 4;
  * @property {{name: string, heading: string, showsStacks: boolean}[]} groupings
  * @property {Moment[]} moments
  * @property {{type: "exec" | "exit" | "oom", time: number, process: number}[]} events
- * @property {Process[]} processes
+ * @property {Process[]} processes The highest peak first.
  * @property {string[]} names
  * @property {Record<string, string>} tables
  */

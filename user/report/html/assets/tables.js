@@ -210,8 +210,7 @@ export class ProcessTable {
   render(view) {
     const { processes } = report;
     const everyone = { ...view, by: "process", process: -1 };
-    const rows = processFigures(view);
-    rows.sort((a, b) => largestFirst(a, b) || processes[b.id].peak - processes[a.id].peak);
+    const rows = processFigures(view).sort(largestFirst);
     this.selected = view.process;
     const colourOf = (/** @type {TableRow} */ { id }) =>
       `var(--${id === view.process ? "accent" : "others"})`;
