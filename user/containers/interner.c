@@ -80,13 +80,17 @@ const void *interner_key(const struct interner *interner, uint32_t id)
 static uint32_t hash_of(const struct interner *interner, const char *key)
 {
 	uint64_t hash = interner->key_size ? 0 : g_str_hash(key);
-	uint32_t word;
+	uint64_t word;
 
-	for (size_t at = 0; at < interner->key_size; at += WORD) {
-		memcpy(&word, key + at, WORD);
-		hash = (hash << 23 | hash >> 41) + word * UINT64_C(0x9e3779b97f4a7c15);
+	/* An odd 32-bit word at the start, and then two at a time. */
+	if (interner->key_size % sizeof(word))
+		memcpy(&hash, key, WORD);
+	for (size_t at = interner->key_size % sizeof(word); at < interner->key_size;
+	     at += sizeof(word)) {
+		memcpy(&word, key + at, sizeof(word));
+		hash = (hash << 23 | hash >> 41) * UINT64_C(0x9e3779b97f4a7c15) + word;
 	}
-	return id_hash(hash ^ hash >> 32);
+	return id_hash(hash);
 }
 
 /* The slot of `key`, or the free one where it belongs. With NULL, the latter. */

@@ -85,10 +85,7 @@ static void rank_nodes(struct stack_set *set)
 
 uint32_t stack_tables_name(struct stack_tables *tables, const char *text)
 {
-	g_autoptr(GString) name = g_string_new(NULL);
-
-	append_fitted(name, text, LONGEST_NAME, FALSE);
-	return interner_add(tables->names, name->str, NULL);
+	return interner_add(tables->names, text, NULL);
 }
 
 static uint32_t frame_number(struct stack_tables *tables, uint32_t id, const struct frame *frame)
@@ -176,8 +173,12 @@ void stack_tables_finish(struct stack_tables *tables, struct json *json)
 	table_finish(&tables->sites, json, "sites");
 	json_end_object(json);
 	json_begin_array(json, "names");
-	for (uint32_t i = 0; i < interner_count(tables->names); i++)
-		json_string(json, NULL, interner_key(tables->names, i));
+	for (uint32_t i = 0; i < interner_count(tables->names); i++) {
+		g_autoptr(GString) name = g_string_new(NULL);
+
+		append_fitted(name, interner_key(tables->names, i), LONGEST_NAME, FALSE);
+		json_string(json, NULL, name->str);
+	}
 	json_end_array(json);
 	interner_destroy(tables->names);
 	interner_destroy(tables->frame_ids);
