@@ -11,7 +11,7 @@
 #include "trace/reader.h"
 
 /* What any trace may cost, and what each byte adds beyond the size of a small one. */
-#define SMALL_TRACE_BYTES (768 << 10)
+#define SMALL_TRACE_BYTES (640 << 10)
 #define BASE_MICROSECONDS 4000000
 #define MICROSECONDS_PER_BYTE 32
 #define BASE_KIB (512 << 10)
