@@ -11,11 +11,11 @@
 #include "trace/reader.h"
 
 /* What any trace may cost, and what each byte adds beyond the size of a small one. */
-#define SMALL_TRACE_BYTES (640 << 10)
+#define SMALL_TRACE_BYTES (512 << 10)
 #define BASE_MICROSECONDS 4000000
 #define MICROSECONDS_PER_BYTE 32
-#define BASE_KIB (512 << 10)
-#define KIB_PER_BYTE 1
+#define BASE_MEMORY (512 << 20)
+#define MEMORY_PER_BYTE 512
 
 #define MICROSECONDS_BETWEEN_CHECKS 10000
 
@@ -36,7 +36,7 @@ static void check(int signal G_GNUC_UNUSED)
 	getrusage(RUSAGE_SELF, &now);
 	if (cpu_microseconds(&now) - cpu_microseconds(&at_start) <=
 		    BASE_MICROSECONDS + MICROSECONDS_PER_BYTE * bytes &&
-	    now.ru_maxrss - at_start.ru_maxrss <= BASE_KIB + KIB_PER_BYTE * bytes)
+	    (now.ru_maxrss - at_start.ru_maxrss) * 1024 <= BASE_MEMORY + MEMORY_PER_BYTE * bytes)
 		return;
 	output_remove_unfinished();
 	G_GNUC_UNUSED ssize_t written = write(STDERR_FILENO, refusal, strlen(refusal));

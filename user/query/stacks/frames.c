@@ -69,11 +69,11 @@ static void add_frames(GArray *frames, const struct trace *trace, struct trace_s
 	}
 	for (size_t i = 0; i < location.line_count; i++) {
 		const struct trace_line *line = &location.lines[i];
-		struct frame frame = {kind_of_code(module, line->function),
-				      line->function,
+		struct frame frame = {line->function,
 				      line->file,
-				      line->line,
 				      module,
+				      kind_of_code(module, line->function),
+				      line->line,
 				      node.location,
 				      i + 1 < location.line_count,
 				      location.has_symbol};

@@ -12,19 +12,19 @@ enum frame_kind {
 
 /* The strings are untrusted, never NULL, and live as long as the trace. */
 struct frame {
-	enum frame_kind kind;
-	const char *name; /* a function, "libfoo.so+0x1a2b", or a label such as "[exec]" */
-	const char *file; /* empty if unknown */
-	uint32_t line;
+	const char *name;   /* a function, "libfoo.so+0x1a2b", or a label such as "[exec]" */
+	const char *file;   /* empty if unknown */
 	const char *module; /* its path; empty for a label or JIT code */
-	uint32_t location;  /* 0 for a label */
-	bool inlined;	    /* into the frame before it */
+	enum frame_kind kind;
+	uint32_t line;
+	uint32_t location; /* 0 for a label */
+	bool inlined;	   /* into the frame before it */
 	bool has_symbol;
 };
 
 static inline struct frame label_frame(const char *name)
 {
-	return (struct frame){FRAME_LABEL, name, .file = "", .module = ""};
+	return (struct frame){name, "", "", .kind = FRAME_LABEL};
 }
 
 /*
