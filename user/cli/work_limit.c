@@ -12,7 +12,7 @@
 
 /* What any trace may cost, and what each byte adds beyond the size of a small one. */
 #define SMALL_TRACE_BYTES (512 << 10)
-#define BASE_MICROSECONDS 4000000
+#define BASE_MICROSECONDS 5000000
 #define MICROSECONDS_PER_BYTE 32
 #define BASE_MEMORY (512 << 20)
 #define MEMORY_PER_BYTE 512

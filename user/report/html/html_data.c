@@ -8,6 +8,9 @@
 #define MOST_ROWS 4000000
 #define MOST_VISITS 16000000
 #define VISITS_PER_CHANGE 4 /* so that a long trace may have more */
+/* A small file has less time: see cli/work_limit.c. */
+#define LEAST_VISITS 2000000
+#define VISITS_PER_BYTE 16
 
 static bool has_given_up(const struct html_data *data)
 {
@@ -32,11 +35,12 @@ static void take_snapshot(void *context)
 struct html_data *html_data_observe(const struct report *report, struct replay *replay,
 				    double detail)
 {
+	const struct trace_summary *summary = trace_summary(report->trace);
 	struct html_data *data = replay_new(replay, struct html_data);
 
 	data->detail = detail;
-	data->most_visits =
-		MOST_VISITS + VISITS_PER_CHANGE * trace_summary(report->trace)->last.position;
+	data->most_visits = MIN(MOST_VISITS + VISITS_PER_CHANGE * summary->last.position,
+				LEAST_VISITS + VISITS_PER_BYTE * summary->file_bytes);
 	data->processes =
 		process_list_create(replay, report->instants, (uint32_t)(detail * MOST_LISTED));
 	data->snapshots = snapshots_create(report, replay, data->processes,
