@@ -26,7 +26,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Wall $
 	-Wno-unknown-warning-option -Wno-default-const-init-var-unsafe
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-SOURCES := $(filter-out user/packaging/%,$(wildcard user/*/*.c user/*/*/*.c))
+SOURCES := $(filter-out user/packaging/% user/heap/sampler/%,$(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SKELETON := $(BUILD)/generated/tracer.skel.h
 
@@ -75,7 +75,7 @@ demo:
 	@echo 'Running $(BUILD)/rssblame -- $(BUILD)/leaky_server'
 	@$(BUILD)/rssblame -- $(BUILD)/leaky_server
 
-include user/packaging/packages.mk user/packaging/install.mk
+include user/heap/heap.mk user/packaging/packages.mk user/packaging/install.mk
 include tests/fuzz/fuzz.mk tests/tests.mk
 include tests/bench/bench.mk tests/events/events.mk
 include .ci/lint.mk

@@ -18,6 +18,9 @@ enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_IP = 16, REGISTER_COUNT = 17 }
 /* The flag of mmap() that only this processor has. */
 #define ARCH_MAP_FLAG(macro) macro(MAP_32BIT)
 
+/* Every kernel emulates this first instruction for a uprobe, and maps no page to step it in. */
+#define PROBED_FUNCTION "nop; ret"
+
 #define INSTRUCTION_ALIGNMENT 1
 /* From a frame's CFA: a call pushes the return address, and Go then its frame pointer. */
 #define RETURN_ADDRESS_OFFSET (-8)

@@ -6,6 +6,7 @@
 
 #include "capture/errors.h"
 #include "capture/status.h"
+#include "heap/preload.h"
 #include "trace/records.h"
 
 #define RECORDER_MIN_BUFFER (UINT64_C(64) << 10)
@@ -30,6 +31,7 @@ struct recorder_options {
 	uint64_t duration;    /* nanoseconds; 0 for no limit */
 	uint64_t buffer_size; /* 0 for one that suits the machine */
 	uint64_t stack_size;
+	struct heap_options heap;
 	bool no_wait; /* for what the command or the listed processes leave running */
 	bool verbose; /* show libbpf's and the verifier's messages */
 	bool debuginfod;

@@ -17,7 +17,9 @@ enum {
 	KEY_STACK_SIZE,
 	KEY_DEBUGINFOD,
 	KEY_NO_WAIT,
-	KEY_NO_CHILDREN
+	KEY_NO_CHILDREN,
+	KEY_HEAP,
+	KEY_NO_HEAP
 };
 
 static const struct argp_option options[] = {
@@ -33,6 +35,11 @@ static const struct argp_option options[] = {
 	{"no-children", KEY_NO_CHILDREN, NULL, 0,
 	 "With -p, leave out the descendants that are running already", 0},
 	{"run-as", KEY_RUN_AS, "USER", 0, "Run CMD as this user (default: who ran sudo)", 0},
+	{"heap", KEY_HEAP, "SIZE", OPTION_ARG_OPTIONAL,
+	 "Sample the heap of every program that CMD runs, once in SIZE bytes (default: 128K, in "
+	 "CMD and what shells and wrappers run)",
+	 0},
+	{"no-heap", KEY_NO_HEAP, NULL, 0, "Put nothing into any process, and read no heap", 0},
 	{"buffer", KEY_BUFFER, "SIZE", 0,
 	 "The ring buffer, rounded up to a power of two from 64K to 1G (default: 64M, or less on a "
 	 "small machine)",
@@ -111,6 +118,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		chosen->stack_size = RECORDER_DEFAULT_STACK_SIZE;
+		chosen->heap.mean = SAMPLER_DEFAULT_MEAN;
 		break;
 	case 'p':
 		add_pids(target, value);
@@ -142,6 +150,14 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		break;
 	case KEY_NO_CHILDREN:
 		target->no_children = true;
+		break;
+	case KEY_HEAP:
+		chosen->heap.follows_always = true;
+		chosen->heap.mean = value ? size_within("--heap", value, 1, SAMPLER_MAX_MEAN)
+					  : SAMPLER_DEFAULT_MEAN;
+		break;
+	case KEY_NO_HEAP:
+		chosen->heap = (struct heap_options){0};
 		break;
 	case KEY_BUFFER:
 		chosen->buffer_size = size_within("--buffer", value, 1, RECORDER_MAX_BUFFER);

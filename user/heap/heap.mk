@@ -1,0 +1,15 @@
+# The heap sampler: a library for other people's programs, so none of the user's flags apply.
+SAMPLER := $(BUILD)/librssblame.so
+SAMPLER_OBJECTS := $(patsubst %.c,$(BUILD)/sampler/%.o,$(wildcard user/heap/sampler/*.c))
+SAMPLER_FLAGS := -std=gnu11 $(WARNINGS) -O2 -g -fPIC -fvisibility=hidden -ftls-model=initial-exec \
+	-fno-builtin -fasynchronous-unwind-tables -D_GNU_SOURCE -Iinclude -Iuser
+
+$(BUILD)/sampler/%.o: %.c | $(BUILD)/packages-checked
+	$(call step,Compiling the sampler)
+	@mkdir -p $(@D)
+	$(CC) $(SAMPLER_FLAGS) -MD -MP -c $< -o $@
+
+$(SAMPLER): $(SAMPLER_OBJECTS)
+	$(CC) -shared -Wl,-z,initfirst,-z,now,-z,defs,-z,nodelete,-soname,$(@F) $^ -o $@
+
+$(BUILD)/rssblame: | $(SAMPLER)
