@@ -3,6 +3,8 @@ CLANG ?= clang
 # On Ubuntu, the bpftool on PATH only works if it matches the running kernel; any of them will do.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 VERSION := 0.3.0
+PREFIX ?= /usr/local
+SAMPLER_PATH = $(PREFIX)/lib/rssblame/librssblame.so
 
 # Conda's compiler looks only in its own small system root, and the libraries are the system's.
 ifneq ($(findstring -conda-,$(shell $(CC) -dumpmachine 2>/dev/null)),)
@@ -18,6 +20,7 @@ CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 $(WARNINGS)
 INCLUDES := $(shell pkg-config --cflags-only-I $(LIBRARIES) 2>/dev/null)
 override CPPFLAGS += -D_GNU_SOURCE -DRSSBLAME_VERSION='"$(VERSION)"' -Iinclude -Iuser \
+	-DRSSBLAME_SAMPLER_PATH='"$(SAMPLER_PATH)"' \
 	-isystem $(BUILD)/generated $(patsubst -I%,-isystem %,$(INCLUDES))
 LDLIBS := $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) -liberty -lm -pthread
 # From clang 21 on, the last warning fires inside the BPF_CORE_READ() of an older libbpf.

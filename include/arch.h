@@ -5,6 +5,8 @@
 
 #define ARCH_NAME "x86-64"
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
+#define ARCH_ELF_MACHINE EM_X86_64
+#define ARCH_GLIBC_LOADER "/lib64/ld-linux-x86-64.so.2"
 
 #define PAGE_SHIFT 12
 #define TABLE_SHIFT 9

@@ -1,5 +1,4 @@
 # Ways to get rssblame onto a machine. docs/install.md explains them.
-PREFIX ?= /usr/local
 INSTALLED_PROGRAM = $(DESTDIR)$(PREFIX)/bin/rssblame
 INSTALLED_HEADER = $(DESTDIR)$(PREFIX)/include/rssblame.h
 INSTALLED_MANUAL = $(DESTDIR)$(PREFIX)/share/man/man1/rssblame.1
