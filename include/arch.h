@@ -23,6 +23,8 @@ enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_IP = 16, REGISTER_COUNT = 17 }
 /* Every kernel emulates this first instruction for a uprobe, and maps no page to step it in. */
 #define PROBED_FUNCTION "nop; ret"
 
+#define FIRST_GLIBC_VERSION "GLIBC_2.2.5"
+
 #define INSTRUCTION_ALIGNMENT 1
 /* From a frame's CFA: a call pushes the return address, and Go then its frame pointer. */
 #define RETURN_ADDRESS_OFFSET (-8)

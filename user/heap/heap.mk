@@ -9,7 +9,8 @@ $(BUILD)/sampler/%.o: %.c | $(BUILD)/packages-checked
 	@mkdir -p $(@D)
 	$(CC) $(SAMPLER_FLAGS) -MD -MP -c $< -o $@
 
-$(SAMPLER): $(SAMPLER_OBJECTS)
-	$(CC) -shared -Wl,-z,initfirst,-z,now,-z,defs,-z,nodelete,-soname,$(@F) $^ -o $@
+$(SAMPLER): $(SAMPLER_OBJECTS) user/arch/x86_sampler.map
+	$(CC) -shared -Wl,-z,initfirst,-z,now,-z,defs,-z,nodelete,-soname,$(@F) \
+		-Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^) -o $@
 
 $(BUILD)/rssblame: | $(SAMPLER)
