@@ -178,6 +178,7 @@ __noinline int start_fork(__u64 child, __u64 parent_mm, bool threaded)
 
 	if (!scratch || !parent)
 		return false;
+	flush_unsent(parent, PRIORITY_VITAL); /* a child must not inherit a lost free */
 	begin_process(SLOT_FORK, child, mm == parent_mm ? PROCESS_JOIN : PROCESS_FORK);
 	if (mm == parent_mm)
 		return send_process(SLOT_FORK, parent->id);

@@ -120,6 +120,8 @@ __noinline __u32 capture_stack(__u32 slot, const struct tracee *thread, __u64 co
 		return stack;
 	scratch->snapshot.head = thread_head(thread, EVENT_SNAPSHOT, 0);
 	scratch->snapshot.head.flags = in_syscall ? SNAPSHOT_IN_SYSCALL : 0;
+	if (slot >= SLOT_SAMPLE)
+		scratch->snapshot.head.flags |= SNAPSHOT_OF_SAMPLE;
 	scratch->snapshot.code = code;
 	read_registers(regs, scratch->snapshot.registers);
 	plan_snapshot(slot);

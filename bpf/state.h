@@ -46,9 +46,10 @@ struct traced_mm {
 	__u32 id;	 /* 0 in a free entry */
 	__u8 has_losses; /* records were lost since the last recount */
 	__u8 has_unsent;
-	__u8 needs_audit;  /* pages came or went at no known address since the last audit */
-	__u64 code;	   /* changes whenever an address may mean other code */
-	__u64 listing_due; /* the earliest time at which a mark lists its regions again */
+	__u8 needs_audit;   /* pages came or went at no known address since the last audit */
+	__u64 code;	    /* changes whenever an address may mean other code */
+	__u64 lost_samples; /* since the last EVENT_UNSENT */
+	__u64 listing_due;  /* the earliest time at which a mark lists its regions again */
 	__s64 shared[COUNTER_COUNT]; /* as last seen */
 	struct unsent_amounts unsent;
 	__u64 local_counts[COUNTER_COUNT]; /* per-CPU pointers, kept here to save a read */
@@ -143,12 +144,15 @@ enum scratch_slot {
 	SLOT_OOM,
 	SLOT_LIST,
 	SLOT_AUDIT,
+	SLOT_SAMPLE,
+	SLOT_LAST_SAMPLE = SLOT_SAMPLE + 3,
 	SLOTS,
 };
 
 struct scratch {
 	__u64 percpu_offset; /* of this CPU */
 	__u64 killed;	     /* the task that the kernel last sent SIGKILL from this CPU */
+	__u64 is_claimed;    /* for the slots of on_sample() */
 	__u64 hash;
 	struct snapshot_event snapshot;
 	struct found_region found;

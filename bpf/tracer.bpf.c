@@ -3,6 +3,7 @@
 #include "processes.h"
 #include "requests.h"
 #include "rss_stat.h"
+#include "samples.h"
 #include "signals.h"
 #include "syscalls.h"
 

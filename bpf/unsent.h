@@ -31,6 +31,8 @@ __noinline int send_unsent(struct traced_mm *space, __u32 priority)
 	space->has_unsent = 0;
 	event->head = (struct event){
 		.type = EVENT_UNSENT, .space = space->id, .time = bpf_ktime_get_ns()};
+	if (__sync_lock_test_and_set(&space->lost_samples, 0))
+		event->head.flags = UNSENT_SAMPLES;
 	for (__u32 counter = 0; counter < COUNTER_COUNT; counter++) {
 		event->amounts.pages[counter] =
 			__sync_lock_test_and_set(&space->unsent.pages[counter], 0);

@@ -16,6 +16,7 @@ struct tracer_settings {
 	__u32 cpu_count;
 	__u32 stack_size;
 	__u32 ring_size, max_spaces, memo_nodes; /* powers of two */
+	__u64 hears_samplers;
 	__u64 cgroup;
 	__u64 comm[COMM_BYTES / sizeof(__u64)];
 };

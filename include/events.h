@@ -41,6 +41,7 @@ enum event_type {
 	EVENT_SNAPSHOT,
 	EVENT_PERF_MAP,
 	EVENT_LIST_WANTED,
+	EVENT_SAMPLE,
 };
 
 /* Any other value of `stack` is a stack id that the memo knew. */
@@ -104,6 +105,8 @@ struct unsent_amounts {
 	__s32 pages[COUNTER_COUNT];
 	__s32 fall[COUNTER_COUNT]; /* since the RSS was highest among them */
 };
+
+#define UNSENT_SAMPLES 1 /* reports of its heap sampler found no room either */
 
 struct unsent_event {
 	struct event head;
@@ -266,6 +269,7 @@ struct signal_event {
 };
 
 #define SNAPSHOT_IN_SYSCALL 1
+#define SNAPSHOT_OF_SAMPLE 2
 
 struct snapshot_event {
 	struct event head;
@@ -279,6 +283,12 @@ struct snapshot_event {
 struct perf_map_event {
 	struct event head;
 	__u64 size;
+};
+
+/* `cause` is an enum sampler_report. */
+struct sample_event {
+	struct event head;
+	__u64 values[3];
 };
 
 _Static_assert(sizeof(struct event) == 24, "no padding");

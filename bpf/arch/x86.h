@@ -222,6 +222,16 @@ static __always_inline void read_arguments(struct task_struct *task, struct pt_r
 	args[5] = regs->r9;
 }
 
+/* The first argument of the function that a uprobe has stopped at, and then the next three. */
+#define probed_report(regs) ((regs)->di)
+
+static __always_inline void read_probed_values(struct pt_regs *regs, __u64 *values)
+{
+	values[0] = regs->si;
+	values[1] = regs->dx;
+	values[2] = regs->cx;
+}
+
 /* Gives a call that only 32-bit programs have the common name and arguments. False for others. */
 static __always_inline bool translate_call(__u32 *name, __u64 *args, __u64 *result_pointer)
 {

@@ -1,6 +1,7 @@
 #include "log_types.h"
 
 #include "control.h"
+#include "sampler.h"
 
 /* Whoever breaks one of these mends the tables below, and LOG_HEADER if older logs are wrong now.
  */
@@ -12,10 +13,11 @@ UNCHANGED(sizeof(struct event) == 24 && sizeof(struct fault_event) == 40 &&
 	  sizeof(struct return_event) == 64 && sizeof(struct region_event) == 184 &&
 	  sizeof(struct range_event) == 40 && sizeof(struct pages_event) == 304 &&
 	  sizeof(struct process_event) == 352 && sizeof(struct thread_event) == 56 &&
-	  sizeof(struct mark_event) == 88 && sizeof(struct signal_event) == 48);
+	  sizeof(struct mark_event) == 88 && sizeof(struct signal_event) == 48 &&
+	  sizeof(struct sample_event) == 48);
 /* Flags are kept as numbers. */
 UNCHANGED(RECOUNT_AFTER_LOSS == 1 && RETURN_SCAN_FOLLOWS == 1 && RETURN_MOVED_PART == 2);
-UNCHANGED(PROCESS_32_BIT == 1 && MARK_FROM_ROOT_SHELL == 1);
+UNCHANGED(PROCESS_32_BIT == 1 && MARK_FROM_ROOT_SHELL == 1 && UNSENT_SAMPLES == 1);
 UNCHANGED(SCAN_UNSURE == 1 && SCAN_HUGE == 2 && SCAN_LAST == 4 && SCAN_CUT == 8);
 UNCHANGED(MAPPING_HEAP == 1 && MAPPING_STACK == 2 && MAPPING_FILE == 4 && MAPPING_SHMEM == 8 &&
 	  MAPPING_DELETED == 16 && MAPPING_PATHLESS == 32 && MAPPING_ANON_INODE == 64 &&
@@ -80,6 +82,11 @@ static const char *const threads[CALL_COUNT] = {
 	[THREAD_START] = "start",
 	[THREAD_RENAME] = "rename",
 	[THREAD_EXIT] = "exit",
+};
+
+static const char *const reports[CALL_COUNT] = {
+	[SAMPLER_STATE] = "state", [SAMPLER_REFUSAL] = "refusal", [SAMPLER_BLOCK] = "block",
+	[SAMPLER_FREE] = "free",   [SAMPLER_BEGIN] = "begin",
 };
 
 static const char *const outcomes[CALL_COUNT] = {
@@ -152,6 +159,8 @@ const struct log_type log_types[LOG_TYPES] = {
 	[EVENT_PERF_MAP] =
 		TYPE("perf_map", perf_map_event, NULL, FIELD(UNSIGNED, perf_map_event, size)),
 	[EVENT_LIST_WANTED] = TYPE("list_wanted", event, NULL, {0}),
+	[EVENT_SAMPLE] = TYPE("sample", sample_event, reports,
+			      VALUES("values", HEX, sample_event, values[0], 3, sizeof(__u64))),
 
 	[LOG_BEGIN] = TYPE("begin", log_entry, NULL, ENTRY(adopt)),
 	[LOG_WORK] = TYPE("work", log_entry, NULL, {0}),

@@ -82,6 +82,12 @@ bool tracer_check(struct tracer *tracer G_GNUC_UNUSED, GError **error G_GNUC_UNU
 	return true;
 }
 
+bool tracer_attach_sampler(struct tracer *tracer G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
+			   uint64_t probe G_GNUC_UNUSED, uint64_t semaphore G_GNUC_UNUSED)
+{
+	return false;
+}
+
 void tracer_detach(struct tracer *tracer G_GNUC_UNUSED)
 {
 }
@@ -183,6 +189,12 @@ uint32_t stacks_observe(struct stacks *stacks, const struct event *event)
 			&(struct trace_stack){.label = trace_write_string(stacks->writer, name)});
 	}
 	return *id;
+}
+
+bool stacks_take_sampler(struct stacks *stacks G_GNUC_UNUSED,
+			 struct found_sampler *sampler G_GNUC_UNUSED)
+{
+	return false;
 }
 
 void stacks_forget_space(struct stacks *stacks G_GNUC_UNUSED, uint32_t space G_GNUC_UNUSED)

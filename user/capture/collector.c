@@ -3,6 +3,7 @@
 #include <sys/sysinfo.h>
 
 #include "capture/comm.h"
+#include "capture/samplers.h"
 #include "capture/trace_sink.h"
 #include "symbols/files/descriptors.h"
 
@@ -26,6 +27,7 @@ struct collector {
 	GHashTable *rejected; /* for comm_rejects() */
 	struct stacks *stacks;
 	struct tracer *tracer;
+	struct samplers *samplers;
 	struct trace_writer *writer;
 	struct trace_sink sink;
 	struct resolver *resolver;
@@ -59,6 +61,19 @@ static uint64_t event_count(const struct event *event)
 	return is_run ? ((const struct fault_event *)event)->pages : 1;
 }
 
+/* A service may carry a sampler of its own, which has been at work before anyone listened. */
+static void note_sampler(struct collector *collector, const struct event *region)
+{
+	struct found_sampler sampler;
+	uint64_t since = stacks_take_sampler(collector->stacks, &sampler)
+				 ? samplers_listen(collector->samplers, sampler.fd)
+				 : 0;
+
+	if (since)
+		resolver_note_sampler(collector->resolver, region->space, sampler.state,
+				      region->cause != SCAN_CALL || region->time < since);
+}
+
 static bool handle_event(void *context, const struct event *event, size_t size)
 {
 	struct collector *collector = context;
@@ -80,6 +95,8 @@ static bool handle_event(void *context, const struct event *event, size_t size)
 	else if (event->type != EVENT_MARK || (event->flags & MARK_FROM_ROOT_SHELL) ||
 		 ++collector->marks <= MAX_MARKS)
 		resolver_feed(collector->resolver, event, size, stack);
+	if (event->type == EVENT_REGION)
+		note_sampler(collector, event);
 	collector->caught_up = event->time > collector->drain_until;
 	collector->events += event_count(event);
 	return ++collector->records % RECORDS_PER_BATCH && !collector->caught_up;
@@ -95,6 +112,7 @@ struct collector *collector_create(const struct collector_options *options, GErr
 	collector->stacks = stacks_create(options->debuginfod, options->memory);
 	collector->tracer =
 		tracer_create(&options->tracer, options->verbose, handle_event, collector, error);
+	collector->samplers = samplers_create(collector->tracer);
 	if (!collector->tracer)
 		g_clear_pointer(&collector, collector_destroy);
 	return collector;
@@ -104,6 +122,7 @@ void collector_destroy(struct collector *collector)
 {
 	if (!collector)
 		return;
+	samplers_destroy(collector->samplers);
 	tracer_destroy(collector->tracer);
 	resolver_destroy(collector->resolver);
 	interner_destroy(collector->sink.cgroups);
@@ -117,6 +136,16 @@ void collector_destroy(struct collector *collector)
 struct tracer *collector_tracer(const struct collector *collector)
 {
 	return collector->tracer;
+}
+
+bool collector_listen(struct collector *collector, int fd)
+{
+	return samplers_listen(collector->samplers, fd);
+}
+
+void collector_note_refusal(struct collector *collector, enum sampling reason)
+{
+	resolver_note_refusal(collector->resolver, reason);
 }
 
 /* The last note has the events that came after the last loss, for the share that was lost. */
@@ -264,6 +293,22 @@ static void sync_processes(struct collector *collector)
 	g_array_unref(collector_list_processes(collector));
 }
 
+/* Only so many as are wanted now: more are while losses go on. */
+static void list_blocks(struct collector *collector)
+{
+	for (guint left = resolver_listings_wanted(collector->resolver); left; left--) {
+		g_autoptr(GArray) entries = NULL;
+		struct listing_request request;
+		struct sampler_state state;
+
+		drain(collector);
+		if (resolver_next_listing(collector->resolver, &request))
+			entries = sampler_read_table((pid_t)request.pid, request.state, &state);
+		if (entries)
+			resolver_list_blocks(collector->resolver, request.space, &state, entries);
+	}
+}
+
 /* Lost records may have held anything: amounts, and the starts and ends of processes. */
 static void recover(struct collector *collector)
 {
@@ -300,6 +345,7 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 	if (adopt)
 		sync_processes(collector);
 	audit_while(collector, resolver_awaits_baseline, BASELINE_LIMIT, true);
+	list_blocks(collector);
 	collector->started = now_of(collector);
 	drain(collector);
 	resolver_note(collector->resolver, &(struct change){.type = CHANGE_READY},
@@ -317,6 +363,7 @@ bool collector_work(struct collector *collector, GError **error)
 	drain(collector);
 	do_periodic_work(collector, collector->drain_until);
 	recover(collector);
+	list_blocks(collector);
 	audit_while(collector, NULL, AUDIT_SLICE_LIMIT, false);
 	return check_failure(collector, error);
 }
@@ -337,6 +384,7 @@ bool collector_finish(struct collector *collector, GError **error)
 	drain(collector);
 	note_losses(collector, 0, false);
 	recover(collector);
+	list_blocks(collector);
 	audit_while(collector, resolver_has_audits, FINAL_AUDIT_LIMIT, true);
 	/* Nothing after this counts: with some hooks gone, the rest would tell a false story. */
 	drain(collector);

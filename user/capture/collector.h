@@ -19,6 +19,11 @@ void collector_destroy(struct collector *collector);
 
 struct tracer *collector_tracer(const struct collector *collector);
 
+/* Listens to every process that loads this file of the heap sampler. */
+bool collector_listen(struct collector *collector, int fd);
+/* Why the command that was just started has no sampler. */
+void collector_note_refusal(struct collector *collector, enum sampling reason);
+
 /* Attaches the hooks and starts the trace. With `adopt`, takes the running targets' baseline. */
 bool collector_begin(struct collector *collector, int fd, const struct trace_header *header,
 		     bool adopt, GError **error);

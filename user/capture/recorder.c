@@ -78,6 +78,7 @@ static struct collector *create_collector(const struct recorder_options *options
 	struct collector_options chosen = {
 		.tracer = {.filter = filters[target->kind],
 			   .stack_size = options->stack_size,
+			   .hears_samplers = options->heap.mean != 0,
 			   .ring_size = 1U << g_bit_storage(buffer - 1),
 			   .max_spaces = footprint_space_count(memory, get_nprocs_conf()),
 			   .memo_nodes = footprint_memo_nodes(memory)},

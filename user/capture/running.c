@@ -1,5 +1,6 @@
 #include "capture/running.h"
 
+#include <fcntl.h>
 #include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
@@ -75,6 +76,13 @@ char *running_program(pid_t pid)
 	if (g_str_has_suffix(path, DELETED))
 		path[strlen(path) - strlen(DELETED)] = '\0';
 	return g_path_get_basename(path);
+}
+
+int running_open_memory(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
+
+	return proc_is_ours() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 }
 
 char *running_arguments(pid_t pid, size_t *size)

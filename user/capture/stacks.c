@@ -24,6 +24,8 @@ struct stacks {
 	GHashTable *code_maps; /* by space */
 	GHashTable *latest;    /* by thread: the stack of a snapshot whose event has yet to come */
 	uint64_t lost;
+	bool has_sampler;
+	struct found_sampler sampler;
 	struct unwound unwound;
 	struct written_stack written[WRITTEN_STACKS];
 };
@@ -95,10 +97,12 @@ static void observe_process(struct stacks *stacks, const struct process_event *e
 					   : code_map_create(stacks->symbols, &owner));
 }
 
-static void observe_region(struct code_map *code, const struct region_event *event)
+static void observe_region(struct stacks *stacks, struct code_map *code,
+			   const struct region_event *event)
 {
 	bool is_file = event->mapping & MAPPING_FILE;
 	g_autofree char *path = NULL;
+	struct code_mapping mapping;
 
 	if (!(event->vm_flags & VM_EXEC)) {
 		code_map_remove(code, event->start, event->end);
@@ -106,16 +110,26 @@ static void observe_region(struct code_map *code, const struct region_event *eve
 	}
 	if (is_file || !strcmp(event->label, "[vdso]"))
 		path = is_file ? region_event_path(event) : g_strdup(event->label);
-	code_map_add(code,
-		     &(struct code_mapping){.start = event->start,
-					    .end = event->end,
-					    .offset = event->offset,
-					    .path = path,
-					    .device = makedev(event->major, event->minor),
-					    .inode = event->inode,
-					    .size = event->size,
-					    .modified = event->modified,
-					    .is_late = !(event->head.flags & SCAN_RENEWS_CODE)});
+	mapping = (struct code_mapping){.start = event->start,
+					.end = event->end,
+					.offset = event->offset,
+					.path = path,
+					.device = makedev(event->major, event->minor),
+					.inode = event->inode,
+					.size = event->size,
+					.modified = event->modified,
+					.is_late = !(event->head.flags & SCAN_RENEWS_CODE)};
+	code_map_add(code, &mapping);
+	stacks->has_sampler = code_map_find_sampler(code, &mapping, &stacks->sampler);
+}
+
+bool stacks_take_sampler(struct stacks *stacks, struct found_sampler *sampler)
+{
+	bool has_sampler = stacks->has_sampler;
+
+	*sampler = stacks->sampler;
+	stacks->has_sampler = false;
+	return has_sampler;
 }
 
 static uint32_t write_stack(struct stacks *stacks, const struct unwound *unwound)
@@ -161,7 +175,10 @@ static uint32_t unwind(struct stacks *stacks, const struct snapshot_event *event
 		return STACK_LOST;
 	prefetch(&snapshot.pieces[0]);
 	code_map_unwind(code, &snapshot, &stacks->unwound);
-	stack = write_stack(stacks, &stacks->unwound);
+	if (stacks->unwound.in_sampler && !(event->head.flags & SNAPSHOT_OF_SAMPLE))
+		stack = trace_write_label(stacks->writer, STACK_NONE, SAMPLER_LABEL);
+	else
+		stack = write_stack(stacks, &stacks->unwound);
 	if (stacks->unwound.repeatable && stack != STACK_LOST)
 		memo_publish(&stacks->memo, event->code, &snapshot, &stacks->unwound, stack);
 	return stack;
@@ -195,7 +212,7 @@ uint32_t stacks_observe(struct stacks *stacks, const struct event *event)
 		g_hash_table_remove(stacks->latest,
 				    GUINT_TO_POINTER(((const struct thread_event *)event)->thread));
 	else if (event->type == EVENT_REGION && (code = code_of(stacks, event->space)))
-		observe_region(code, (const void *)event);
+		observe_region(stacks, code, (const void *)event);
 	else if (event->type == EVENT_PERF_MAP && (code = code_of(stacks, event->space)))
 		code_map_perf_map_grew(code, ((const struct perf_map_event *)event)->size);
 	return stack_of(stacks, event);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/tracer.h"
-#include "trace/writer.h"
+#include "symbols/symbols.h"
 
 struct stacks;
 
@@ -15,6 +15,8 @@ bool stacks_begin(struct stacks *stacks, struct trace_writer *writer, const stru
 		  GError **error);
 /* Takes note of an event, and returns its stack. */
 uint32_t stacks_observe(struct stacks *stacks, const struct event *event);
+/* Whether the event that was just observed showed where a heap sampler is mapped. */
+bool stacks_take_sampler(struct stacks *stacks, struct found_sampler *sampler);
 void stacks_forget_space(struct stacks *stacks, uint32_t space);
 
 /* Writes the names that are ready, and returns whether more are coming. */

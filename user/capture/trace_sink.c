@@ -27,12 +27,12 @@ static uint32_t intern_file(void *context, const struct trace_file *file)
 
 static uint32_t intern_actor(void *context, const char *name)
 {
-	uint32_t label = intern_string(context, name);
+	return trace_write_label(writer_of(context), STACK_KERNEL, name);
+}
 
-	if (!label)
-		return STACK_KERNEL;
-	return trace_write_stack(writer_of(context),
-				 &(struct trace_stack){.parent = STACK_KERNEL, .label = label});
+static uint32_t intern_sampler(void *context)
+{
+	return trace_write_label(writer_of(context), STACK_NONE, SAMPLER_LABEL);
 }
 
 static uint32_t intern_cgroup(void *context, uint64_t id)
@@ -67,6 +67,7 @@ struct resolver *trace_sink_create_resolver(struct trace_sink *sink)
 				      .string = intern_string,
 				      .file = intern_file,
 				      .actor = intern_actor,
+				      .sampler = intern_sampler,
 				      .cgroup = intern_cgroup,
 				      .command = intern_command,
 				      .space_ended = forget_code};

@@ -93,6 +93,7 @@ static void configure(struct tracer_bpf *bpf, const struct tracer_settings *sett
 				 settings->max_spaces * libbpf_num_possible_cpus());
 	bpf_program__set_autoload(bpf->progs.on_signal_to_recorder,
 				  settings->filter == FILTER_COMMAND);
+	bpf_program__set_autoload(bpf->progs.on_sample, settings->hears_samplers);
 	bpf_program__set_autoload(bpf->progs.on_rename_to_target, settings->filter == FILTER_COMM);
 	bpf_program__set_autoload(bpf->progs.on_move_across_target,
 				  settings->filter == FILTER_CGROUP);
@@ -265,6 +266,21 @@ bool tracer_attach(struct tracer *tracer, GError **error)
 	}
 	tracer->bpf->bss->live = 1;
 	return true;
+}
+
+bool tracer_attach_sampler(struct tracer *tracer, int fd, uint64_t probe, uint64_t semaphore)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = semaphore);
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+	const struct bpf_program *program = tracer->bpf->progs.on_sample;
+	struct bpf_link *link =
+		bpf_program__autoload(program)
+			? bpf_program__attach_uprobe_opts(program, -1, path, probe, &options)
+			: NULL;
+
+	if (link)
+		g_ptr_array_add(tracer->links, link);
+	return link;
 }
 
 void tracer_detach(struct tracer *tracer)

@@ -22,6 +22,8 @@ bool tracer_require_hooks(void (*report)(const char *name, bool present), GError
 /* A PID keeps the first role that it gets. */
 bool tracer_add_pid(struct tracer *tracer, uint32_t pid, enum pid_role role, GError **error);
 bool tracer_attach(struct tracer *tracer, GError **error);
+/* The offsets are in a heap sampler's file. The uprobe is there for every process. */
+bool tracer_attach_sampler(struct tracer *tracer, int fd, uint64_t probe, uint64_t semaphore);
 /* Attaches again to what a CPU lost by going offline, and fails if the ring cannot be read. */
 bool tracer_check(struct tracer *tracer, GError **error);
 void tracer_detach(struct tracer *tracer);

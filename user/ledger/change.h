@@ -7,6 +7,7 @@
 #include "calls.h"
 #include "ledger/page_map.h"
 #include "ledger/region_map.h"
+#include "sampler.h"
 
 /* The stacks that every trace has, each a single bracketed frame. */
 enum {
@@ -80,6 +81,18 @@ enum change_type {
 	CHANGE_CRASH,
 	/* loss: what was dropped since the previous such change. */
 	CHANGE_LOSS,
+	/* space, sampler: whether the space's heap is sampled from here on, or why not. */
+	CHANGE_SAMPLING,
+	/* space, stack, tid, flags, block: a sampled block is live. Address 0: the call failed. */
+	CHANGE_BLOCK,
+	/* space, block.address. */
+	CHANGE_BLOCK_FREE,
+	/*
+	 * space, stack, tid, block: a large calloc or realloc begins, and ends with the thread's
+	 * next CHANGE_BLOCK. It takes over the block at the address, and the pages that it fills.
+	 */
+	CHANGE_BLOCK_BEGIN,
+	CHANGE_TYPE_LIMIT,
 };
 
 enum pages_flag {
@@ -156,5 +169,19 @@ struct change {
 			uint64_t received; /* events that did arrive, for the share */
 			uint64_t marks;	   /* those of `events` that were marks past the limit */
 		} loss;
+		struct {
+			uint32_t sampling; /* enum sampling */
+			uint32_t mean;	   /* bytes between samples */
+		} sampler;
+		struct {
+			uint64_t address, size;
+			uint64_t slack; /* what is usable beyond its size */
+		} block;
 	};
 };
+
+/* No allocator has such a block, and sums of those that pass stay far from overflow. */
+static inline bool block_is_possible(const struct change *change)
+{
+	return !(change->block.address >> 56 || (change->block.size | change->block.slack) >> 44);
+}

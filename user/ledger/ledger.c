@@ -8,6 +8,7 @@ static void space_destroy(void *state)
 	struct space_state *space = state;
 
 	region_map_destroy(space->space.regions);
+	heap_destroy(space->space.heap);
 	page_map_destroy(space->pages);
 	owner_table_release(space->owners);
 	g_clear_pointer(&space->unplaced, g_tree_destroy);
@@ -84,6 +85,10 @@ static void apply_space_start(struct ledger *ledger)
 	space->space.regions =
 		parent ? region_map_clone(parent->space.regions) : region_map_create();
 	space->space.totals.mapped = (int64_t)region_map_bytes(space->space.regions);
+	if (parent && parent->space.heap) {
+		space->space.heap = heap_clone(parent->space.heap);
+		ledger->block_bound += space->space.heap->bound;
+	}
 	space->pages = parent ? page_map_clone(parent->pages) : page_map_create();
 	space->owners = owner_table_create(parent ? parent->owners : NULL);
 	for (unsigned kind = 0; parent && kind < KIND_COUNT; kind++) {
@@ -98,6 +103,7 @@ static void apply_space_end(struct ledger *ledger, struct space_state *space)
 {
 	ledger_count_for(ledger, space->space.id, NULL);
 	ledger->all_mapped -= space->space.totals.mapped;
+	ledger->block_bound -= space->space.heap ? space->space.heap->bound : 0;
 	ledger->recent_space = NULL;
 	g_hash_table_remove(ledger->spaces, id_key(space->space.id));
 }
@@ -130,6 +136,8 @@ static void change_regions(struct ledger *ledger, struct space_state *space)
 		region_map_remove(regions, region.start, region.end);
 	else
 		region_map_alter(regions, region.start, region.end, region.flags, region.label);
+	if (change->type == CHANGE_UNMAP && space->space.heap)
+		blocks_unmap(ledger, space->space.heap, region.start, region.end);
 	growth = (int64_t)region_map_bytes(regions) - space->space.totals.mapped;
 	ledger->all_mapped += growth;
 	space->space.totals.mapped += growth;
@@ -149,26 +157,40 @@ static void change_swap(struct ledger *ledger, struct space_state *space)
 
 void ledger_apply(struct ledger *ledger, const struct change *change)
 {
-	static void (*const in_space[CHANGE_LOSS + 1])(struct ledger *, struct space_state *) = {
-		[CHANGE_SPACE_END] = apply_space_end, [CHANGE_MAP] = change_regions,
-		[CHANGE_UNMAP] = change_regions,      [CHANGE_ALTER] = change_regions,
-		[CHANGE_MOVE] = pages_move,	      [CHANGE_FILL] = pages_fill,
-		[CHANGE_DROP] = pages_drop,	      [CHANGE_FLAG] = pages_flag,
-		[CHANGE_SWAP] = change_swap,	      [CHANGE_UNPLACED] = pages_add_unplaced,
+	static void (*const in_space[CHANGE_TYPE_LIMIT])(struct ledger *, struct space_state *) = {
+		[CHANGE_SPACE_END] = apply_space_end,
+		[CHANGE_MAP] = change_regions,
+		[CHANGE_UNMAP] = change_regions,
+		[CHANGE_ALTER] = change_regions,
+		[CHANGE_MOVE] = pages_move,
+		[CHANGE_FILL] = pages_fill,
+		[CHANGE_DROP] = pages_drop,
+		[CHANGE_FLAG] = pages_flag,
+		[CHANGE_SWAP] = change_swap,
+		[CHANGE_UNPLACED] = pages_add_unplaced,
+		[CHANGE_SAMPLING] = blocks_set_sampling,
+		[CHANGE_BLOCK] = blocks_add,
+		[CHANGE_BLOCK_FREE] = blocks_free,
+		[CHANGE_BLOCK_BEGIN] = blocks_begin,
 	};
 	struct space_state *space = state_of(ledger, change->space);
+	int64_t anon = space ? space->in_pages[KIND_ANON] : 0;
 
 	ledger->change = change;
 	if (space && in_space[change->type])
 		in_space[change->type](ledger, space);
 	else if (!space && change->space && change->type == CHANGE_SPACE_START)
 		apply_space_start(ledger);
+	if (space && (change->type == CHANGE_FILL || change->type == CHANGE_DROP) &&
+	    space->space.heap)
+		blocks_count_pages(space->space.heap, change->tid,
+				   space->in_pages[KIND_ANON] - anon);
 }
 
 bool ledger_is_overfull(const struct ledger *ledger)
 {
 	return ledger->bytes_counted > MAX_SUM_OF_BYTES || ledger->all_mapped > MAX_SUM_OF_BYTES ||
-	       ledger->has_too_many_owners;
+	       ledger->block_bound > MAX_SUM_OF_BYTES || ledger->has_too_many_owners;
 }
 
 const struct totals *ledger_totals(const struct ledger *ledger)

@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "ledger/change.h"
+#include "ledger/blocks.h"
 
 /* Who made pages resident. */
 struct owner {
@@ -40,6 +40,7 @@ struct space {
 	/* The process that it counts for, or NULL. The ledger never looks inside. */
 	const struct trace_identity *identity;
 	struct region_map *regions;
+	struct sampled_heap *heap; /* NULL if no sampler was heard of */
 	struct totals totals;
 	uint64_t code_bytes, stack_limit;
 };
@@ -96,6 +97,13 @@ bool space_next_pages(const struct space *space, uint64_t start, uint64_t end,
 /* The same, whoever owns them: of the owner it gives only the kind and PAGES_WRITTEN. */
 bool space_next_resident(const struct space *space, uint64_t start, uint64_t end,
 			 struct holding *holding);
+
+/* How many of a block's bytes lie in anonymous pages of this epoch or a later one. */
+int64_t space_block_resident(const struct space *space, const struct block *block,
+			     uint32_t first_epoch);
+/* The range that a CHANGE_BLOCK is about to add to the heap's `ranges`, if any. */
+bool space_new_heap_range(const struct space *space, const struct change *change, uint64_t *start,
+			  uint64_t *end);
 
 typedef void holding_visitor(void *context, const struct space *space,
 			     const struct holding *holding);

@@ -26,6 +26,7 @@ struct ledger {
 	void *context;
 
 	uint64_t bytes_counted, all_mapped; /* kept far enough from overflow for any sum of bytes */
+	uint64_t block_bound;		    /* the same, for the estimates of all heaps */
 };
 
 /* In pages.c. Each applies `ledger->change`. */
@@ -34,3 +35,14 @@ void pages_drop(struct ledger *ledger, struct space_state *space);
 void pages_move(struct ledger *ledger, struct space_state *space);
 void pages_flag(struct ledger *ledger, struct space_state *space);
 void pages_add_unplaced(struct ledger *ledger, struct space_state *space);
+
+/* In blocks.c. `parent` may be NULL. */
+struct sampled_heap *heap_clone(const struct sampled_heap *parent);
+void heap_destroy(struct sampled_heap *heap);
+void blocks_set_sampling(struct ledger *ledger, struct space_state *space);
+void blocks_add(struct ledger *ledger, struct space_state *space);
+void blocks_free(struct ledger *ledger, struct space_state *space);
+void blocks_begin(struct ledger *ledger, struct space_state *space);
+void blocks_unmap(struct ledger *ledger, struct sampled_heap *heap, uint64_t start, uint64_t end);
+/* A thread has made anonymous pages resident, or released them. */
+void blocks_count_pages(struct sampled_heap *heap, uint32_t tid, int64_t bytes);

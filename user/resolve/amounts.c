@@ -174,6 +174,8 @@ void handle_unsent(struct tracked_space *space, const struct unsent_event *event
 		down[counter_kind(counter)] = -(int64_t)amounts->fall[counter];
 	}
 	note_loss(space);
+	if (event->head.flags & UNSENT_SAMPLES)
+		note_lost_samples(space);
 	emit_deferred(space);
 	emit_unexplained(space, up);
 	emit_unexplained(space, down);

@@ -40,6 +40,9 @@ void space_apply(struct tracked_space *space, struct change *change)
 {
 	change->space = space->state->id;
 	change->time = space_now(space);
+	if (change->type == CHANGE_FILL && change->start >= space->sampler.file.start &&
+	    change->end <= space->sampler.file.end)
+		change->stack = space->resolver->sampler_stack;
 	ledger_apply(space->resolver->ledger, change);
 	if (space->ages)
 		update_ages(space, change);

@@ -54,6 +54,13 @@ void emit_child_start(struct tracked_space *space);
 void end_process(struct resolver *resolver, struct tracked_process *process, int32_t status);
 void free_space(struct tracked_space *space);
 
+/* samples.c */
+void handle_sample(struct tracked_thread *thread, const struct sample_event *event, uint32_t stack);
+/* Passes over values that mean nothing, SAMPLING_NONE among them. */
+void emit_sampling(struct tracked_space *space, uint64_t sampling, uint64_t mean);
+void note_lost_samples(struct tracked_space *space);
+void want_listing(struct tracked_space *space);
+
 /* order.c */
 /* Handles an event about a space, now or once the events that belong before it have come. */
 void handle_in_order(struct tracked_space *space, const struct event *event, size_t size,

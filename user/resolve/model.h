@@ -127,6 +127,11 @@ struct tracked_space {
 	uint32_t unknown_owner; /* of the unexplained amount, and of the pages that match it */
 	struct audit_state audit;
 
+	struct {
+		struct va_range file; /* where the heap sampler is mapped; may be empty */
+		uint64_t state;	      /* the address of its struct sampler_state, or 0 */
+	} sampler;
+
 	GQueue waiting;	  /* events that came ahead of their turn */
 	uint32_t awaited; /* the thread that they wait for */
 };
@@ -137,6 +142,8 @@ struct tracked_process {
 	uint64_t known_since;
 	struct change start; /* its identity is kept current */
 	struct change crash; /* its latest bad fault */
+	uint32_t refusal;    /* enum sampling: why its next program, or its next child's, has no
+				sampler */
 };
 
 struct resolver {
@@ -146,6 +153,9 @@ struct resolver {
 	GHashTable *spaces, *processes, *threads; /* by number, PID and TID */
 	struct tracked_thread *last_thread;
 	GHashTable *to_check; /* spaces that may have something to emit, audit or wait for */
+	GHashTable *to_list;  /* spaces whose samplers may have blocks that we do not know of */
+	enum sampling first_refusal; /* for the first process */
+	uint32_t sampler_stack;
 	uint32_t last_space, last_process;
 	struct region vsyscall;
 };

@@ -72,6 +72,9 @@ static void inherit(struct tracked_space *space, const struct tracked_space *par
 		space->unexplained[kind].pages =
 			-space->state->totals.resident[kind] / (int64_t)PAGE_BYTES;
 	inherit_gains(space, parent);
+	space->sampler = parent->sampler;
+	if (!heap_is_sampled(parent->state->heap))
+		want_listing(space);
 }
 
 static uint32_t first_owner(enum process_cause cause)
@@ -167,6 +170,7 @@ static void detach_from_space(struct tracked_space *space, struct tracked_proces
 	space_emit(space, &(struct change){.type = CHANGE_SPACE_END});
 	resolver->sink.space_ended(resolver->sink.context, space->number);
 	g_hash_table_remove(resolver->to_check, space);
+	g_hash_table_remove(resolver->to_list, space);
 	g_hash_table_remove(resolver->spaces, GUINT_TO_POINTER(space->number));
 }
 
@@ -197,11 +201,26 @@ static uint32_t command_of(struct resolver *resolver, const struct process_event
 	return string_id(resolver, command);
 }
 
+/* A refusal is for one exec, which posix_spawn() leaves to a child. */
+static void pass_on_refusal(struct tracked_process *process, struct tracked_process *parent,
+			    enum process_cause cause)
+{
+	struct resolver *resolver = process->space->resolver;
+
+	if (cause == PROCESS_EXEC) {
+		emit_sampling(process->space, process->refusal ?: resolver->first_refusal, 0);
+		process->refusal = resolver->first_refusal = SAMPLING_NONE;
+	} else if (parent) {
+		process->refusal = parent->refusal;
+		parent->refusal = SAMPLING_NONE;
+	}
+}
+
 static void attach_to_space(struct tracked_process *process, struct tracked_space *space,
 			    const struct process_event *event, enum change_type type)
 {
 	struct resolver *resolver = space->resolver;
-	const struct tracked_process *parent = find_process(resolver, event->parent_pid);
+	struct tracked_process *parent = find_process(resolver, event->parent_pid);
 
 	process->space = space;
 	process->known_since = event->head.time;
@@ -220,6 +239,7 @@ static void attach_to_space(struct tracked_process *process, struct tracked_spac
 		space->forked_child = process;
 	else
 		space_emit(space, &process->start);
+	pass_on_refusal(process, parent, event->head.cause);
 }
 
 static void handle_start(struct resolver *resolver, const struct process_event *event)

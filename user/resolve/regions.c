@@ -22,6 +22,22 @@ static bool is_deleted(const struct region_event *event)
 	       !(event->mapping & MAPPING_ANON_INODE);
 }
 
+/* The loader maps a library whole, and then part by part. */
+static void note_sampler_file(struct tracked_space *space, const struct region_event *event)
+{
+	struct resolver *resolver = space->resolver;
+	struct va_range *file = &space->sampler.file;
+
+	if (!event->path_size || strcmp((const char *)(event + 1), SAMPLER_FILE) != 0)
+		return;
+	if (!resolver->sampler_stack)
+		resolver->sampler_stack = resolver->sink.sampler(resolver->sink.context);
+	if (!file->end)
+		file->start = file->end = event->start;
+	if (event->start == file->end)
+		file->end = event->end;
+}
+
 static uint32_t region_file_id(struct resolver *resolver, const struct region_event *event)
 {
 	g_autofree char *path = region_event_path(event);
@@ -95,6 +111,8 @@ static bool overlaps_region(const struct tracked_space *space, struct va_range r
 
 void emit_unmap(struct tracked_space *space, struct va_range range, struct actor actor)
 {
+	if (range.start <= space->sampler.file.start && range.end >= space->sampler.file.end)
+		space->sampler.file = (struct va_range){0};
 	if (overlaps_region(space, range))
 		emit_range(space, CHANGE_UNMAP, range, 0, actor);
 }
@@ -168,6 +186,7 @@ void handle_region(struct tracked_space *space, struct tracked_thread *thread,
 	/* After a loss, another file may have taken a known one's place. */
 	bool trusts_files = space->unknown_owner != STACK_LOST;
 
+	note_sampler_file(space, event);
 	while (part.end < event->end) {
 		const struct region *known = region_map_next(space->state->regions, part.end);
 		bool is_known = known && known->start <= part.end;

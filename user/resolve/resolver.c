@@ -15,6 +15,7 @@ struct resolver *resolver_create(const struct resolver_sink *sink, const struct 
 	resolver->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	resolver->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	resolver->to_check = g_hash_table_new(NULL, NULL);
+	resolver->to_list = g_hash_table_new(NULL, NULL);
 	if (vsyscall)
 		resolver->vsyscall = *vsyscall;
 	return resolver;
@@ -25,6 +26,7 @@ void resolver_destroy(struct resolver *resolver)
 	if (!resolver)
 		return;
 	g_hash_table_unref(resolver->to_check);
+	g_hash_table_unref(resolver->to_list);
 	g_hash_table_unref(resolver->spaces);
 	g_hash_table_unref(resolver->threads);
 	g_hash_table_unref(resolver->processes);
@@ -75,6 +77,8 @@ static void dispatch_to_thread(struct tracked_thread *thread, const struct event
 		handle_call(thread, (const void *)event, stack);
 	else if (event->type == EVENT_RETURN)
 		handle_return(thread, (const void *)event);
+	else if (event->type == EVENT_SAMPLE)
+		handle_sample(thread, (const void *)event, stack);
 	else if (event->type == EVENT_SIGNAL)
 		handle_signal(thread, (const void *)event, stack);
 	else if (event->type == EVENT_MARK)

@@ -15,6 +15,7 @@ struct resolver_sink {
 	uint32_t (*file)(void *context, const struct trace_file *file);
 	/* The stack `[kernel];name`. */
 	uint32_t (*actor)(void *context, const char *name);
+	uint32_t (*sampler)(void *context); /* the stack SAMPLER_LABEL */
 	/* String ids: the path of a cgroup, and the command line of a running process. */
 	uint32_t (*cgroup)(void *context, uint64_t id);
 	uint32_t (*command)(void *context, uint32_t pid);
@@ -57,6 +58,26 @@ bool resolver_awaits_baseline(const struct resolver *resolver);
 GArray *resolver_list_spaces(const struct resolver *resolver);
 /* Ends the processes that were known at `began` but are not among `pids`. */
 void resolver_end_unlisted(struct resolver *resolver, GHashTable *pids, uint64_t began);
+
+/* Why the launched command has no heap sampler. */
+void resolver_note_refusal(struct resolver *resolver, enum sampling reason);
+/* A space has a sampler, with its state at this address. If `is_late`, it has reported unheard. */
+void resolver_note_sampler(struct resolver *resolver, uint32_t space, uint64_t state, bool is_late);
+
+struct listing_request {
+	uint32_t space, pid;
+	uint64_t state;
+};
+
+/* Finds a sampler whose table should be read. */
+bool resolver_next_listing(struct resolver *resolver, struct listing_request *request);
+guint resolver_listings_wanted(const struct resolver *resolver);
+/*
+ * Takes its struct sampler_entry, with no event since the request. The reports that were made
+ * meanwhile come later, and bring each block that they are about to its right end.
+ */
+void resolver_list_blocks(struct resolver *resolver, uint32_t space,
+			  const struct sampler_state *state, const GArray *entries);
 
 uint32_t resolver_process_count(const struct resolver *resolver);
 uint64_t resolver_resident_bytes(const struct resolver *resolver);

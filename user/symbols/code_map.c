@@ -195,6 +195,18 @@ void code_map_add(struct code_map *map, const struct code_mapping *mapping)
 	region_map_put(mappings->regions, &region);
 }
 
+bool code_map_find_sampler(const struct code_map *map, const struct code_mapping *mapping,
+			   struct found_sampler *sampler)
+{
+	const struct region *region = region_map_find(map->mappings->regions, mapping->start);
+	const struct module *module = region ? slot_at(map->mappings, region->file)->module : NULL;
+
+	if (!module_is_sampler(module))
+		return false;
+	*sampler = module_sampler(module, mapping);
+	return true;
+}
+
 void code_map_perf_map_grew(struct code_map *map, uint64_t size)
 {
 	if (map->jit_is_inherited) {
@@ -233,13 +245,17 @@ void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot
 {
 	const struct code_finder finder = {map, find_code, map->view.owner.is_32_bit};
 	struct raw_frame *frames = map->symbols->frames;
+	size_t kept = 0;
 
 	map->was_used = true;
 	map->jit_is_behind = false;
 	walk_stack(snapshot, &finder, frames, result);
 	result->repeatable &= !map->jit_is_behind;
+	result->in_sampler = module_is_sampler(frames[0].module);
 	for (size_t i = 0; i < result->count; i++)
-		result->locations[i] = frames[i].module
-					       ? module_location(&frames[i])
-					       : jit_code_location(map->jit, frames[i].address);
+		if (!module_is_sampler(frames[i].module))
+			result->locations[kept++] =
+				frames[i].module ? module_location(&frames[i])
+						 : jit_code_location(map->jit, frames[i].address);
+	result->count = kept;
 }

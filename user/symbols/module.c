@@ -256,6 +256,18 @@ void module_unref(struct module *module)
 	}
 }
 
+bool module_is_sampler(const struct module *module)
+{
+	return module && module->layout.sampler.probe;
+}
+
+struct found_sampler module_sampler(const struct module *module, const struct code_mapping *mapping)
+{
+	uint64_t bias = mapping->start - elf_layout_address(&module->layout, mapping->offset);
+
+	return (struct found_sampler){module->fd, bias + module->layout.sampler.state};
+}
+
 static void charge(struct module *module, size_t bytes)
 {
 	module->site_bytes += bytes;

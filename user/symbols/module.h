@@ -21,6 +21,11 @@ struct module *module_get(struct module_set *set, const struct code_mapping *map
 struct module *module_ref(struct module *module);
 void module_unref(struct module *module);
 
+bool module_is_sampler(const struct module *module);
+/* For a mapping of that module. */
+struct found_sampler module_sampler(const struct module *module,
+				    const struct code_mapping *mapping);
+
 /* `view` has the module at start..end, should its file have to be opened again. */
 struct code_site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
 			      uint64_t start, uint64_t end);

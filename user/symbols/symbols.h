@@ -69,6 +69,15 @@ void code_map_destroy(struct code_map *map);
 /* Replaces the range's code, and opens a file that is new at once, while it still exists. */
 void code_map_add(struct code_map *map, const struct code_mapping *mapping);
 void code_map_remove(struct code_map *map, uint64_t start, uint64_t end);
+
+struct found_sampler {
+	int fd;		/* lent until the next call; may be -1 */
+	uint64_t state; /* the address of its struct sampler_state */
+};
+
+/* Whether a mapping that was just added is a heap sampler's. */
+bool code_map_find_sampler(const struct code_map *map, const struct code_mapping *mapping,
+			   struct found_sampler *sampler);
 /* The process wrote to its perf map, which was then `size` bytes long. Later lines are newer. */
 void code_map_perf_map_grew(struct code_map *map, uint64_t size);
 
@@ -112,9 +121,10 @@ static inline bool input_is_register(uint64_t input)
 #define UNWIND_MAX_INPUTS 1024
 
 struct unwound {
-	uint32_t locations[UNWIND_MAX_FRAMES]; /* leaf first; at least one */
+	uint32_t locations[UNWIND_MAX_FRAMES]; /* leaf first, without a heap sampler's */
 	size_t count;
-	bool truncated; /* it does not reach the thread's start */
+	bool in_sampler; /* the leaf was one of those */
+	bool truncated;	 /* it does not reach the thread's start */
 	/*
 	 * While `repeatable`: any snapshot of the same code with the same ip and sp, and the same
 	 * values in these inputs, unwinds to the same result.

@@ -22,7 +22,8 @@ static const char *const built_in_labels[STACK_FIRST_FREE] = {
 
 struct stack_entry {
 	struct trace_stack stack;
-	uint32_t depth;
+	uint16_t depth;
+	bool allocates;
 };
 
 #define ENTRY(array, type, id) g_array_index(array, type, (id) < (array)->len ? (id) : 0)
@@ -47,7 +48,7 @@ void catalog_init(struct trace *trace)
 			     &(struct trace_location){.lines = &unknown, .line_count = 1});
 	trace->stacks = table_create(sizeof(struct stack_entry), &(struct stack_entry){0});
 	for (uint32_t id = 1; id < STACK_FIRST_FREE; id++) {
-		struct stack_entry entry = {{.label = BUILT_IN_LABEL(id)}, 1};
+		struct stack_entry entry = {{.label = BUILT_IN_LABEL(id)}, .depth = 1};
 
 		g_array_append_val(trace->stacks, entry);
 	}
@@ -87,6 +88,16 @@ struct trace_module trace_module(const struct trace *trace, uint32_t id)
 struct trace_stack trace_stack(const struct trace *trace, uint32_t id)
 {
 	return ENTRY(trace->stacks, struct stack_entry, id).stack;
+}
+
+void catalog_note_allocation(struct trace *trace, uint32_t stack)
+{
+	ENTRY(trace->stacks, struct stack_entry, stack).allocates = stack < trace->stacks->len;
+}
+
+bool trace_stack_allocates(const struct trace *trace, uint32_t id)
+{
+	return ENTRY(trace->stacks, struct stack_entry, id).allocates;
 }
 
 uint32_t trace_stack_limit(const struct trace *trace)

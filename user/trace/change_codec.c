@@ -57,6 +57,10 @@ static const struct detail details[CHANGE_TYPE_LIMIT][MAX_DETAILS + 1] = {
 			  DETAIL(crash.stack_pointer)},
 	[CHANGE_LOSS] = {DETAIL(loss.events), DETAIL(loss.stacks), DETAIL(loss.received),
 			 DETAIL(loss.marks)},
+	[CHANGE_SAMPLING] = {DETAIL(sampler.sampling), DETAIL(sampler.mean)},
+	[CHANGE_BLOCK] = {DETAIL(block.address), DETAIL(block.size), DETAIL(block.slack)},
+	[CHANGE_BLOCK_FREE] = {DETAIL(block.address)},
+	[CHANGE_BLOCK_BEGIN] = {DETAIL(block.address), DETAIL(block.size)},
 };
 
 static uint64_t zigzag(uint64_t value)
@@ -196,6 +200,10 @@ static bool is_possible(const struct change *change)
 		return is_amount(change->amount.pages);
 	case CHANGE_CALL:
 		return is_amount(change->call.pages);
+	case CHANGE_SAMPLING:
+		return change->sampler.mean <= SAMPLER_MAX_MEAN;
+	case CHANGE_BLOCK ... CHANGE_BLOCK_BEGIN:
+		return block_is_possible(change);
 	default:
 		return true;
 	}

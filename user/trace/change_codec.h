@@ -3,8 +3,6 @@
 
 #include "trace/layout.h"
 
-#define CHANGE_TYPE_LIMIT (CHANGE_LOSS + 1)
-
 /* All zeros at the start of each chunk. */
 struct change_codec {
 	uint64_t time;

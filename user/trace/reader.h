@@ -61,6 +61,9 @@ struct trace_summary {
 	uint64_t lost_events, lost_stacks, received_events;
 	uint64_t dropped_marks; /* a part of `lost_events` */
 	uint64_t audit_corrected_bytes;
+	bool has_sampler; /* a heap was sampled, or was meant to be */
+	uint64_t samples;
+	uint32_t sample_mean; /* the largest */
 };
 
 const struct trace_summary *trace_summary(const struct trace *trace);
@@ -82,6 +85,9 @@ struct trace_module trace_module(const struct trace *trace, uint32_t id);
 struct trace_location trace_location(const struct trace *trace, uint32_t id);
 /* The stacks below STACK_FIRST_FREE have labels too: "[exec]" and so on. */
 struct trace_stack trace_stack(const struct trace *trace, uint32_t id);
+
+/* Whether a heap block was allocated there. Such a stack ends at the caller of malloc. */
+bool trace_stack_allocates(const struct trace *trace, uint32_t id);
 
 #define TRACE_MAX_STACKS (1U << STACK_BITS)
 

@@ -7,6 +7,9 @@
 
 #include "ledger/change.h"
 
+/* The label of the stack that owns the heap sampler's own pages. */
+#define SAMPLER_LABEL "[rssblame sampler]"
+
 enum target_kind { TARGET_COMMAND, TARGET_PIDS, TARGET_COMM, TARGET_CGROUP, TARGET_ALL };
 
 struct trace_header {

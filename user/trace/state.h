@@ -61,6 +61,7 @@ void catalog_init(struct trace *trace);
 void catalog_read(struct trace *trace, struct span *records);
 /* A string that is a command line. From now on it has no secrets, for trace_string() too. */
 const char *catalog_command(const struct trace *trace, uint64_t id);
+void catalog_note_allocation(struct trace *trace, uint32_t stack);
 
 /* Also gives the summary the last instant, the start, the losses and the audit's corrections. */
 void tables_add(struct trace *trace, const struct change *change);

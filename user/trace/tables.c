@@ -198,6 +198,14 @@ void tables_add(struct trace *trace, const struct change *change)
 	case CHANGE_THREAD:
 		name_thread(trace, change);
 		break;
+	case CHANGE_SAMPLING:
+		summary->has_sampler = true;
+		summary->sample_mean = MAX(summary->sample_mean, change->sampler.mean);
+		break;
+	case CHANGE_BLOCK:
+		summary->samples++;
+		catalog_note_allocation(trace, change->stack);
+		break;
 	case FIRST_EVENT_TYPE ... CHANGE_LOSS:
 		add_event(trace, change);
 		break;

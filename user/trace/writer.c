@@ -205,6 +205,13 @@ uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack
 	return id;
 }
 
+uint32_t trace_write_label(struct trace_writer *writer, uint32_t parent, const char *text)
+{
+	struct trace_stack stack = {parent, .label = trace_write_string(writer, text)};
+
+	return stack.label ? trace_write_stack(writer, &stack) : parent;
+}
+
 uint32_t trace_write_module(struct trace_writer *writer, const struct trace_module *module)
 {
 	uint64_t path = trace_write_string(writer, module->path);

@@ -19,6 +19,8 @@ void trace_writer_destroy(struct trace_writer *writer);
 uint32_t trace_write_string(struct trace_writer *writer, const char *text);
 uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *file);
 uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack *stack);
+/* A stack that ends in a label. With an empty one it is `parent`. */
+uint32_t trace_write_label(struct trace_writer *writer, uint32_t parent, const char *text);
 uint32_t trace_write_module(struct trace_writer *writer, const struct trace_module *module);
 /* `address` is the module's own, as addr2line takes it. Without a module it is the process's. */
 uint32_t trace_write_location(struct trace_writer *writer, uint32_t module, uint64_t address);

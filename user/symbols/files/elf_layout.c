@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "sampler.h"
 #include "symbols/files/bytes.h"
 
 /* libelf reads each of these whole. */
@@ -21,8 +22,23 @@ bool format_build_id(char text[BUILD_ID_TEXT_SIZE], const uint8_t *bytes, size_t
 	return true;
 }
 
-static void read_build_id(struct elf_layout *layout, Elf *elf, const struct elf_part *part,
-			  uint64_t alignment)
+static void read_sampler_note(struct elf_layout *layout, const uint8_t *bytes, uint64_t address)
+{
+	struct sampler_note note;
+
+	memcpy(&note, bytes, sizeof(note));
+	layout->sampler.probe = address + offsetof(struct sampler_note, probe) + note.probe;
+	layout->sampler.state = address + offsetof(struct sampler_note, state) + note.state;
+}
+
+static bool is_note(const GElf_Nhdr *note, const uint8_t *name, const char *wanted, uint32_t type)
+{
+	return note->n_type == type && note->n_namesz == strlen(wanted) + 1 &&
+	       memcmp(name, wanted, note->n_namesz) == 0;
+}
+
+static void read_notes(struct elf_layout *layout, Elf *elf, const struct elf_part *part,
+		       uint64_t alignment)
 {
 	Elf_Data *notes =
 		elf_getdata_rawchunk(elf, (int64_t)part->offset, MIN(part->size, MAX_NOTES_SIZE),
@@ -33,10 +49,12 @@ static void read_build_id(struct elf_layout *layout, Elf *elf, const struct elf_
 	while (notes && (next = gelf_getnote(notes, next, &note, &name, &value))) {
 		const uint8_t *bytes = notes->d_buf;
 
-		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
-		    memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0 &&
-		    format_build_id(layout->build_id, bytes + value, note.n_descsz))
-			return;
+		if (!layout->build_id[0] &&
+		    is_note(&note, bytes + name, ELF_NOTE_GNU, NT_GNU_BUILD_ID))
+			format_build_id(layout->build_id, bytes + value, note.n_descsz);
+		else if (is_note(&note, bytes + name, SAMPLER_NOTE_NAME, SAMPLER_NOTE_TYPE) &&
+			 note.n_descsz == sizeof(struct sampler_note))
+			read_sampler_note(layout, bytes + value, part->address + value);
 	}
 }
 
@@ -51,8 +69,8 @@ static void read_segments(struct elf_layout *layout, Elf *elf, int count)
 			layout->segments[layout->segment_count++] = part;
 		else if (segment.p_type == PT_GNU_EH_FRAME)
 			layout->eh_frame_hdr = part;
-		else if (segment.p_type == PT_NOTE && !layout->build_id[0])
-			read_build_id(layout, elf, &part, segment.p_align);
+		else if (segment.p_type == PT_NOTE)
+			read_notes(layout, elf, &part, segment.p_align);
 	}
 }
 
@@ -78,7 +96,7 @@ static void read_sections(struct elf_layout *layout, Elf *elf, size_t names)
 		else if (g_str_has_suffix(name, ".gopclntab"))
 			layout->go_table = part;
 		else if (header.sh_type == SHT_NOTE && !layout->build_id[0])
-			read_build_id(layout, elf, &part, header.sh_addralign);
+			read_notes(layout, elf, &part, header.sh_addralign);
 	}
 }
 

@@ -20,6 +20,9 @@ struct elf_layout {
 	struct elf_part segments[ELF_MAX_SEGMENTS];
 	size_t segment_count;
 	struct elf_part eh_frame_hdr, eh_frame, text, go_table;
+	struct {
+		uint64_t probe, state;
+	} sampler; /* the addresses that a heap sampler's note gives; 0 in other files */
 	char build_id[BUILD_ID_TEXT_SIZE]; /* in hexadecimal; empty if it has none */
 };
 
