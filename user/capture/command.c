@@ -19,6 +19,7 @@
 
 #include "capture/running.h"
 #include "capture/sudo.h"
+#include "heap/exec/check.h"
 #include "symbols/files/descriptors.h"
 
 struct user {
@@ -27,13 +28,26 @@ struct user {
 	char *name, *home; /* a user who has only a number has no home */
 };
 
+/* The word to go. */
+struct order {
+	bool stdout_to_stderr;
+	struct handover handover; /* its mean is 0 if there is none */
+};
+
+/* Sent before each attempt to exec, and after the last has failed. */
+struct answer {
+	enum sampling sampling;
+	int cause;
+};
+
 struct launch {
 	char *name;
 	struct user user;
 	bool changes_user;
 	GArray *inherited; /* descriptors */
 	pid_t pid;
-	int channel; /* takes the word to go, and brings back the errno of a failed exec */
+	int channel; /* takes the order, and brings back the answers */
+	enum sampling sampling;
 	int status;  /* -1 until it is reaped */
 };
 
@@ -139,19 +153,44 @@ static bool become(const struct user *user)
 	       !setgid(user->gid) && !setuid(user->uid);
 }
 
+static void answer(int channel, enum sampling sampling, int cause)
+{
+	send(channel, &(struct answer){sampling, cause}, sizeof(struct answer), MSG_NOSIGNAL);
+}
+
+/* Returns only if the command has to do without the sampler, with the reason. */
+static enum sampling exec_sampled(const struct handover *handover, int channel, char **arguments)
+{
+	struct exec_plan plan = {arguments[0], arguments, environ, .searches = true};
+	char path[EXEC_PATH_BYTES];
+	enum sampling verdict = exec_check(handover, &plan, path);
+	g_autofree void *space = g_malloc(handover_size(environ));
+
+	if (verdict != SAMPLING_ON && verdict != SAMPLING_NONE)
+		return verdict;
+	if (verdict == SAMPLING_ON) {
+		answer(channel, SAMPLING_ON, 0);
+		execve(path, arguments, handover_add(handover, environ, space));
+	}
+	return SAMPLING_UNSURE;
+}
+
 G_NORETURN static void run_child(const struct launch *command, int channel, char **arguments)
 {
-	bool stdout_to_stderr;
-	int cause;
+	enum sampling sampling = SAMPLING_UNAVAILABLE;
+	struct order order;
 
-	if (read(channel, &stdout_to_stderr, sizeof(bool)) != sizeof(bool))
+	if (read(channel, &order, sizeof(order)) != sizeof(order))
 		_exit(RECORDER_ERROR_FAILED);
-	if (stdout_to_stderr)
+	if (order.stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	if (!command->changes_user || become(&command->user))
+	if (!command->changes_user || become(&command->user)) {
+		if (order.handover.mean)
+			sampling = exec_sampled(&order.handover, channel, arguments);
+		answer(channel, sampling, 0);
 		execvp(arguments[0], arguments);
-	cause = errno;
-	send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
+	}
+	answer(channel, sampling, errno);
 	_exit(RECORDER_ERROR_NOT_EXECUTABLE);
 }
 
@@ -230,22 +269,31 @@ static void let_go_of_inherited(const struct launch *command)
 	close(null);
 }
 
-bool command_start(struct launch *command, bool stdout_to_stderr, GError **error)
+bool command_start(struct launch *command, bool stdout_to_stderr, const struct handover *handover,
+		   GError **error)
 {
-	ssize_t length;
-	int cause;
+	struct order order = {stdout_to_stderr, handover ? *handover : (struct handover){0}};
+	struct answer last = {SAMPLING_UNSURE, 0};
+	ssize_t length = send(command->channel, &order, sizeof(order), MSG_NOSIGNAL);
 
-	/* It resets the connection if it dies with the word unread. */
-	if (send(command->channel, &stdout_to_stderr, sizeof(bool), MSG_NOSIGNAL) < 0 ||
-	    (length = read(command->channel, &cause, sizeof(cause))) < 0) {
+	while (length > 0)
+		length = read(command->channel, &last, sizeof(last));
+	/* It resets the connection if it dies with the order unread. */
+	if (length < 0) {
 		g_set_error(error, RECORDER_ERROR, RECORDER_ERROR_INTERRUPTED,
 			    "a signal ended %s before it could start.", command->name);
 		return false;
 	}
-	if (length)
-		return fail_to_run(command, cause, error);
+	if (last.cause)
+		return fail_to_run(command, last.cause, error);
+	command->sampling = last.sampling;
 	let_go_of_inherited(command);
 	return true;
+}
+
+enum sampling command_sampling(const struct launch *command)
+{
+	return command->sampling;
 }
 
 void command_cancel(struct launch *command)

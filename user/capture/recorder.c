@@ -35,6 +35,7 @@ G_STATIC_ASSERT(RECORDER_MAX_STACK_SIZE == MAX_STACK_SIZE);
 struct recorder {
 	struct recorder_options options;
 	struct launch *command;
+	struct preload *preload; /* null if the command gets no sampler */
 	uint64_t grace_ends; /* 0 until the command or the listed processes have exited */
 	GArray *listed;	     /* pid_t: the processes that the tracer is given by number */
 	struct waiter *waiter;
@@ -137,6 +138,16 @@ static bool tell_listed(const struct recorder *recorder, struct tracer *tracer, 
 	return true;
 }
 
+static void offer_sampler(struct recorder *recorder)
+{
+	if (!recorder->command || !recorder->options.heap.mean)
+		return;
+	recorder->preload = preload_create(&recorder->options.heap);
+	if (recorder->preload &&
+	    !collector_listen(recorder->collector, preload_fd(recorder->preload)))
+		g_clear_pointer(&recorder->preload, preload_destroy);
+}
+
 static bool load_tracer(struct recorder *recorder, GError **error)
 {
 	recorder->listed = listed_pids(recorder);
@@ -145,6 +156,7 @@ static bool load_tracer(struct recorder *recorder, GError **error)
 	recorder->collector = create_collector(&recorder->options, error);
 	if (!recorder->collector)
 		return false;
+	offer_sampler(recorder);
 	footprint_protect();
 	malloc_trim(0); /* the kernel's BTF, which libbpf is done with */
 	waiter_set_tracer(recorder->waiter, collector_tracer(recorder->collector));
@@ -185,6 +197,7 @@ void recorder_destroy(struct recorder *recorder)
 	if (!recorder)
 		return;
 	collector_destroy(recorder->collector);
+	preload_destroy(recorder->preload);
 	waiter_destroy(recorder->waiter);
 	command_destroy(recorder->command);
 	g_clear_pointer(&recorder->listed, g_array_unref);
@@ -320,6 +333,20 @@ static bool is_stdout(int fd)
 	       trace.st_dev == out.st_dev && trace.st_ino == out.st_ino;
 }
 
+static bool start_command(struct recorder *recorder, bool stdout_to_stderr, GError **error)
+{
+	struct launch *command = recorder->command;
+
+	waiter_wait(recorder->waiter, 0); /* for the signals that came while loading */
+	if (!command_start(command, stdout_to_stderr,
+			   recorder->preload ? preload_handover(recorder->preload) : NULL, error))
+		return false;
+	if (recorder->options.heap.mean && command_sampling(command) != SAMPLING_ON)
+		collector_note_refusal(recorder->collector, command_pid(command),
+				       command_sampling(command));
+	return true;
+}
+
 static bool start_target(struct recorder *recorder, int fd,
 			 const struct recorder_observer *observer, GError **error)
 {
@@ -330,12 +357,20 @@ static bool start_target(struct recorder *recorder, int fd,
 
 	if (observer->ready && !observer->ready(observer->context, &facts, error))
 		return false;
-	if (command) {
-		waiter_wait(recorder->waiter, 0); /* for the signals that came while loading */
-		if (!command_start(command, facts.takes_stdout, error))
-			return false;
-	}
+	if (command && !start_command(recorder, facts.takes_stdout, error))
+		return false;
 	return !observer->begun || observer->begun(observer->context, error);
+}
+
+/* The command may run on, and should not pay for the hooks. */
+static void unload_tracer(struct recorder *recorder)
+{
+	bool outlived = recorder->preload && collector_process_count(recorder->collector);
+
+	waiter_set_tracer(recorder->waiter, NULL);
+	g_clear_pointer(&recorder->collector, collector_destroy);
+	if (outlived)
+		preload_linger(recorder->preload);
 }
 
 bool recorder_run(struct recorder *recorder, int fd, const struct recorder_observer *observer,
@@ -352,9 +387,7 @@ bool recorder_run(struct recorder *recorder, int fd, const struct recorder_obser
 	if (recorded)
 		report_progress(recorder, observer);
 	setpriority(PRIO_PROCESS, 0, niceness);
-	/* The command may run on, and should not pay for the hooks. */
-	waiter_set_tracer(recorder->waiter, NULL);
-	g_clear_pointer(&recorder->collector, collector_destroy);
+	unload_tracer(recorder);
 	return recorded;
 }
 

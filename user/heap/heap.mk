@@ -1,6 +1,7 @@
 # The heap sampler: a library for other people's programs, so none of the user's flags apply.
+STRIP ?= strip
 SAMPLER := $(BUILD)/librssblame.so
-SAMPLER_OBJECTS := $(patsubst %.c,$(BUILD)/sampler/%.o,$(wildcard user/heap/sampler/*.c))
+SAMPLER_OBJECTS := $(patsubst %.c,$(BUILD)/sampler/%.o,$(wildcard user/heap/sampler/*.c user/heap/exec/*.c))
 SAMPLER_FLAGS := -std=gnu11 $(WARNINGS) -O2 -g -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-fno-builtin -fasynchronous-unwind-tables -D_GNU_SOURCE -Iinclude -Iuser
 
@@ -13,4 +14,11 @@ $(SAMPLER): $(SAMPLER_OBJECTS) user/arch/x86_sampler.map
 	$(CC) -shared -Wl,-z,initfirst,-z,now,-z,defs,-z,nodelete,-soname,$(@F) \
 		-Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^) -o $@
 
-$(BUILD)/rssblame: | $(SAMPLER)
+# The copy inside rssblame. It keeps .eh_frame, which stacks are unwound through.
+$(BUILD)/embedded/librssblame.so: $(SAMPLER)
+	@mkdir -p $(@D)
+	$(STRIP) $< -o $@
+
+PRELOAD_OBJECTS := $(addsuffix /user/heap/preload.o,$(BUILD) $(BUILD)/sanitized)
+$(PRELOAD_OBJECTS): $(BUILD)/embedded/librssblame.so
+$(PRELOAD_OBJECTS): private override CPPFLAGS += -Wa,-I$(BUILD)

@@ -1,7 +1,37 @@
 /* The sampler's start in a new program. */
+#include <errno.h>
+
+#include "heap/exec/thread_status.h"
+#include "heap/sampler/hide.h"
 #include "heap/sampler/internal.h"
 
-__attribute__((constructor)) static void start(void)
+static uint32_t mean_from(const char *text)
 {
-	sampling_start(SAMPLER_DEFAULT_MEAN, 0);
+	uint64_t mean = text ? take_number(&text, 10) : 0;
+	int shift = 0;
+
+	if (!mean)
+		return SAMPLER_DEFAULT_MEAN;
+	if (*text == 'K' || *text == 'k')
+		shift = 10;
+	else if (*text == 'M' || *text == 'm')
+		shift = 20;
+	if (text[shift ? 1 : 0] || mean > (uint64_t)SAMPLER_MAX_MEAN >> shift)
+		return SAMPLER_DEFAULT_MEAN;
+	return mean << shift;
+}
+
+/* It runs before libc's own start, so `environ` is not set yet. */
+__attribute__((constructor)) static void start(int count, char **arguments, char **environment)
+{
+	struct handover handover;
+	int saved = errno;
+
+	(void)count;
+	(void)arguments;
+	if (take_handover(environment, &handover))
+		sampling_start(handover.mean, handover.seed);
+	else
+		sampling_start(mean_from(environment_value(environment, "RSSBLAME_HEAP_SIZE")), 0);
+	errno = saved;
 }
