@@ -25,6 +25,13 @@ enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_IP = 16, REGISTER_COUNT = 17 }
 
 #define FIRST_GLIBC_VERSION "GLIBC_2.2.5"
 
+/* Turns `number`, a long, into the result of that system call, or the negated errno. */
+#define ARCH_SYSTEM_CALL(number, first, second, third, fourth)                                     \
+	__asm__ volatile("mov %4, %%r10; xor %%r8d, %%r8d; syscall"                                \
+			 : "+a"(number)                                                            \
+			 : "D"(first), "S"(second), "d"(third), "r"(fourth)                        \
+			 : "rcx", "r8", "r10", "r11", "memory", "cc")
+
 #define INSTRUCTION_ALIGNMENT 1
 /* From a frame's CFA: a call pushes the return address, and Go then its frame pointer. */
 #define RETURN_ADDRESS_OFFSET (-8)

@@ -48,7 +48,7 @@ struct launch {
 	pid_t pid;
 	int channel; /* takes the order, and brings back the answers */
 	enum sampling sampling;
-	int status;  /* -1 until it is reaped */
+	int status; /* -1 until it is reaped */
 };
 
 static bool fail_to_run(const struct launch *command, int cause, GError **error)

@@ -36,8 +36,8 @@ struct recorder {
 	struct recorder_options options;
 	struct launch *command;
 	struct preload *preload; /* null if the command gets no sampler */
-	uint64_t grace_ends; /* 0 until the command or the listed processes have exited */
-	GArray *listed;	     /* pid_t: the processes that the tracer is given by number */
+	uint64_t grace_ends;	 /* 0 until the command or the listed processes have exited */
+	GArray *listed;		 /* pid_t: the processes that the tracer is given by number */
 	struct waiter *waiter;
 	struct collector *collector;
 };
@@ -143,9 +143,6 @@ static void offer_sampler(struct recorder *recorder)
 	if (!recorder->command || !recorder->options.heap.mean)
 		return;
 	recorder->preload = preload_create(&recorder->options.heap);
-	if (recorder->preload &&
-	    !collector_listen(recorder->collector, preload_fd(recorder->preload)))
-		g_clear_pointer(&recorder->preload, preload_destroy);
 }
 
 static bool load_tracer(struct recorder *recorder, GError **error)
@@ -341,9 +338,6 @@ static bool start_command(struct recorder *recorder, bool stdout_to_stderr, GErr
 	if (!command_start(command, stdout_to_stderr,
 			   recorder->preload ? preload_handover(recorder->preload) : NULL, error))
 		return false;
-	if (recorder->options.heap.mean && command_sampling(command) != SAMPLING_ON)
-		collector_note_refusal(recorder->collector, command_pid(command),
-				       command_sampling(command));
 	return true;
 }
 

@@ -50,9 +50,10 @@ static enum sampling check_environment(char *const *environment)
 
 static uint64_t limit_of(int resource)
 {
-	struct rlimit limit;
+	struct rlimit limit = {0};
 
-	return syscall(SYS_prlimit64, 0, resource, NULL, &limit) ? 0 : limit.rlim_cur;
+	SYSTEM_CALL(SYS_prlimit64, 0, resource, NULL, &limit);
+	return limit.rlim_cur;
 }
 
 static size_t strings_size(char *const *strings)
@@ -87,7 +88,7 @@ __attribute__((noinline)) static bool can_load_library(const struct handover *ha
 	fd = file_open(handover->path, O_NONBLOCK);
 	if (fd < 0)
 		return false;
-	can = !syscall(SYS_fstatfs, fd, &system) && !(system.f_flags & ST_NOEXEC);
+	can = !SYSTEM_CALL(SYS_fstatfs, fd, &system) && !(system.f_flags & ST_NOEXEC);
 	file_close(fd);
 	return can;
 }

@@ -22,7 +22,7 @@ struct program {
 bool is_instrument(const char *name)
 {
 	static const char prefixes[][20] = {
-		"libasan.",	"libtsan.",   "liblsan.",      "libhwasan.",	    "libubsan.",
+		"libasan.",	"libtsan.",   "liblsan.",      "libhwasan.",	     "libubsan.",
 		"libclang_rt.", "vgpreload_", "libheaptrack_", "libc_malloc_debug.", "libmemusage.",
 	};
 

@@ -17,7 +17,7 @@ bool descriptor_is(int fd, struct file_identity identity)
 {
 	struct stat status;
 
-	return !syscall(SYS_fstat, fd, &status) && is_same_file(identity_of(&status), identity);
+	return !SYSTEM_CALL(SYS_fstat, fd, &status) && is_same_file(identity_of(&status), identity);
 }
 
 char *descriptor_path(char path[DESCRIPTOR_PATH_BYTES], unsigned fd)
@@ -44,7 +44,7 @@ static int match_descriptor(const char *name, struct file_identity identity)
 		return NOT_OPEN;
 	for (; *name; name++)
 		fd = fd * 10 + *name - '0';
-	return descriptor_is(fd, identity) && !(syscall(SYS_fcntl, fd, F_GETFL) & O_PATH)
+	return descriptor_is(fd, identity) && !(SYSTEM_CALL(SYS_fcntl, fd, F_GETFL) & O_PATH)
 		       ? fd
 		       : NOT_OPEN;
 }
@@ -57,7 +57,7 @@ static int search_descriptors(int folder, struct file_identity identity)
 	} batch;
 
 	for (int seen = 0; seen < MAX_DESCRIPTORS;) {
-		long size = syscall(SYS_getdents64, folder, &batch, sizeof(batch));
+		long size = SYSTEM_CALL(SYS_getdents64, folder, &batch, sizeof(batch));
 
 		if (size <= 0)
 			return size ? UNKNOWN : NOT_OPEN;

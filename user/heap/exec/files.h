@@ -1,6 +1,6 @@
 /*
  * Files, by plain system calls. libc's functions for them are cancellation points, and a program
- * or another preloaded library may have replaced them.
+ * or another preloaded library may have replaced them, syscall() included.
  */
 #pragma once
 
@@ -9,39 +9,51 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "arch.h"
 #include "heap/exec/handover.h"
+
+/* With up to four arguments. It gives a negated errno on failure, and leaves `errno` alone. */
+#define SYSTEM_CALL(...) PADDED_CALL(__VA_ARGS__, 0, 0, 0, 0)
+#define PADDED_CALL(number, a, b, c, d, ...)                                                       \
+	system_call(number, (long)(a), (long)(b), (long)(c), (long)(d))
 
 #define OWN_DESCRIPTORS "/proc/thread-self/fd/"
 #define DESCRIPTOR_PATH_BYTES (sizeof(OWN_DESCRIPTORS) + 10)
 
+static inline long system_call(long number, long first, long second, long third, long fourth)
+{
+	ARCH_SYSTEM_CALL(number, first, second, third, fourth);
+	return number;
+}
+
 static inline int file_open(const char *path, int flags)
 {
-	return syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | flags);
+	return SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | flags);
 }
 
 static inline void file_close(int fd)
 {
-	syscall(SYS_close, fd);
+	SYSTEM_CALL(SYS_close, fd);
 }
 
 static inline ssize_t file_read(int fd, void *bytes, size_t size)
 {
-	return syscall(SYS_read, fd, bytes, size);
+	return SYSTEM_CALL(SYS_read, fd, bytes, size);
 }
 
 static inline ssize_t file_read_at(int fd, void *bytes, size_t size, uint64_t offset)
 {
-	return syscall(SYS_pread64, fd, bytes, size, offset);
+	return SYSTEM_CALL(SYS_pread64, fd, bytes, size, offset);
 }
 
 static inline bool path_status(const char *path, struct stat *status)
 {
-	return !syscall(SYS_newfstatat, AT_FDCWD, path, status, 0);
+	return !SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, path, status, 0);
 }
 
-static inline bool path_allows(const char *path, int mode)
+static inline bool path_exists(const char *path)
 {
-	return !syscall(SYS_faccessat, AT_FDCWD, path, mode);
+	return !SYSTEM_CALL(SYS_faccessat, AT_FDCWD, path, F_OK);
 }
 
 static inline struct file_identity identity_of(const struct stat *status)

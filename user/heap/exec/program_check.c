@@ -23,18 +23,20 @@ static bool is_same_for_child(const char *path)
 
 static enum sampling check_mode(const char *path, struct file_identity *identity)
 {
+	long result = SYSTEM_CALL(SYS_faccessat, AT_FDCWD, path, X_OK);
 	struct stat status;
 
-	if (!path_status(path, &status) || !path_allows(path, X_OK))
-		return errno == ENOENT || errno == ENOTDIR || errno == EACCES ? SAMPLING_NONE
-									      : SAMPLING_UNSURE;
+	if (result == -ENOENT || result == -ENOTDIR || result == -EACCES)
+		return SAMPLING_NONE;
+	if (result || !path_status(path, &status))
+		return SAMPLING_UNSURE;
 	if (!S_ISREG(status.st_mode))
 		return SAMPLING_NONE;
 	*identity = identity_of(&status);
-	if (status.st_mode & (S_ISUID | S_ISGID) ||
-	    syscall(SYS_getxattr, path, "security.capability", NULL, 0) >= 0)
+	result = SYSTEM_CALL(SYS_getxattr, path, "security.capability", NULL, 0);
+	if (result >= 0 || status.st_mode & (S_ISUID | S_ISGID))
 		return SAMPLING_PRIVILEGED;
-	return errno == ENODATA || errno == EOPNOTSUPP ? SAMPLING_ON : SAMPLING_UNSURE;
+	return result == -ENODATA || result == -EOPNOTSUPP ? SAMPLING_ON : SAMPLING_UNSURE;
 }
 
 /*
@@ -47,7 +49,8 @@ __attribute__((noinline)) static enum sampling check_name(int fd)
 	char *path = profile + strlen(PROFILES), *name;
 
 	descriptor_path(link, fd);
-	if (syscall(SYS_readlinkat, AT_FDCWD, link, path, sizeof(profile) - sizeof(PROFILES)) <= 0)
+	if (SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, link, path, sizeof(profile) - sizeof(PROFILES)) <=
+	    0)
 		return SAMPLING_UNSURE;
 	name = strrchr(path, '/');
 	if (!name++)
@@ -56,15 +59,15 @@ __attribute__((noinline)) static enum sampling check_name(int fd)
 		return SAMPLING_INSTRUMENTED;
 	for (char *slash = path + 1; (slash = strchr(slash, '/'));)
 		*slash = '.';
-	if (path_allows(profile, F_OK))
+	if (path_exists(profile))
 		return SAMPLING_UNSURE;
 	memmove(path, name, strlen(name) + 1);
-	return path_allows(profile, F_OK) ? SAMPLING_UNSURE : SAMPLING_ON;
+	return path_exists(profile) ? SAMPLING_UNSURE : SAMPLING_ON;
 }
 
 /* Sets `interpreter` to a path in `line` if it is a script. */
-static enum sampling check_contents(int fd, struct file_identity loader,
-				    char line[BINPRM_BUF_SIZE], const char **interpreter)
+static enum sampling check_contents(int fd, struct file_identity loader, char line[BINPRM_BUF_SIZE],
+				    const char **interpreter)
 {
 	ssize_t length = file_read_at(fd, line, BINPRM_BUF_SIZE - 1, 0);
 	char *start, *end;

@@ -61,14 +61,14 @@ static void cut_kernels_view(const char *start, const char *end)
 				       .start_data = fields[START_DATA],
 				       .end_data = fields[END_DATA],
 				       .start_brk = fields[START_BRK],
-				       .brk = syscall(SYS_brk, 0),
+				       .brk = SYSTEM_CALL(SYS_brk, 0),
 				       .start_stack = fields[START_STACK],
 				       .arg_start = fields[ARG_START],
 				       .arg_end = fields[ARG_END],
 				       .env_start = fields[ENV_START],
 				       .env_end = (uintptr_t)start,
 				       .exe_fd = -1};
-	syscall(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP, &bounds, sizeof(bounds), 0);
+	SYSTEM_CALL(SYS_prctl, PR_SET_MM, PR_SET_MM_MAP, &bounds, sizeof(bounds));
 }
 
 static void drop_entries(char **entries, const char *start, const char *end)
@@ -94,7 +94,8 @@ bool take_handover(char **environment, struct handover *handover)
 	if (count && entry_value(environment[count - 1], PRELOAD_VARIABLE) &&
 	    environment[count - 1] + strlen(environment[count - 1]) + 1 == start) {
 		start = environment[--count];
-		/* For code that walks past the end, the two spare words join the auxiliary vector. */
+		/* For code that walks past the end, the two spare words join the auxiliary vector.
+		 */
 		environment[count + 1] = (char *)AT_IGNORE;
 	}
 	environment[count] = NULL;

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "heap/exec/thread_status.h"
+#include "heap/sampler/follow.h"
 #include "heap/sampler/hide.h"
 #include "heap/sampler/internal.h"
 
@@ -29,9 +30,12 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 
 	(void)count;
 	(void)arguments;
-	if (take_handover(environment, &handover))
+	if (take_handover(environment, &handover)) {
 		sampling_start(handover.mean, handover.seed);
-	else
+		follow_start(&handover);
+	} else {
 		sampling_start(mean_from(environment_value(environment, "RSSBLAME_HEAP_SIZE")), 0);
+	}
+	next_functions();
 	errno = saved;
 }
