@@ -21,6 +21,9 @@ $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.
 $(BUILD)/tests/unit/test_memo: $(BUILD)/sanitized/user/capture/memo_writer.o
 $(BUILD)/tests/unit/test_footprint: $(BUILD)/sanitized/user/capture/footprint.o
 $(BUILD)/tests/unit/test_ring: $(BUILD)/sanitized/user/capture/ring.o
+$(BUILD)/tests/unit/test_sampler: $(patsubst %,$(BUILD)/sanitized/user/heap/sampler/%.o,calls countdown table)
+$(BUILD)/tests/unit/test_sampler: private LDLIBS += -Wl,--wrap=syscall
+$(BUILD)/tests/unit/test_sampler_table: $(BUILD)/sanitized/user/heap/sampler/table.o
 $(addprefix $(BUILD)/tests/unit/test_,modules perf_map unwind): private LDLIBS += \
 	-Wl,--wrap=trace_write_module,--wrap=trace_write_location,--wrap=trace_write_lines
 $(BUILD)/tests/unit/test_crafted_traces: | $(BUILD)/rssblame

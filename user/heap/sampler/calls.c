@@ -19,10 +19,19 @@ static void stop_sampling(void)
 		sampler_report(SAMPLER_STATE, SAMPLING_FULL, sampler_state.mean, 0);
 }
 
+static uint64_t usable_size(const struct target *target, uintptr_t address)
+{
+	int saved_errno = errno;
+	uint64_t size = target->usable_size ? target->usable_size(address) : 0;
+
+	errno = saved_errno;
+	return size;
+}
+
 static bool remember(const struct target *target, uintptr_t address, uint64_t size)
 {
 	int saved_errno = errno;
-	uint64_t usable = target->usable_size ? target->usable_size(address) : 0;
+	uint64_t usable = usable_size(target, address);
 
 	if (usable < size)
 		usable = size;
@@ -78,7 +87,7 @@ static uintptr_t allocate(const struct target *target, const struct call *call)
 static uintptr_t copy(const struct target *target, const struct call *call)
 {
 	uintptr_t block = pass_on(target, call);
-	uint64_t size = block && !call->old && target->usable_size ? target->usable_size(block) : 0;
+	uint64_t size = block && !call->old ? usable_size(target, block) : 0;
 
 	if (size && picks(size))
 		remember(target, block, size);
