@@ -143,6 +143,9 @@ static void offer_sampler(struct recorder *recorder)
 	if (!recorder->command || !recorder->options.heap.mean)
 		return;
 	recorder->preload = preload_create(&recorder->options.heap);
+	if (recorder->preload &&
+	    !collector_listen(recorder->collector, preload_fd(recorder->preload)))
+		g_clear_pointer(&recorder->preload, preload_destroy);
 }
 
 static bool load_tracer(struct recorder *recorder, GError **error)
@@ -338,6 +341,9 @@ static bool start_command(struct recorder *recorder, bool stdout_to_stderr, GErr
 	if (!command_start(command, stdout_to_stderr,
 			   recorder->preload ? preload_handover(recorder->preload) : NULL, error))
 		return false;
+	if (recorder->options.heap.mean && command_sampling(command) != SAMPLING_ON)
+		collector_note_refusal(recorder->collector, command_pid(command),
+				       command_sampling(command));
 	return true;
 }
 

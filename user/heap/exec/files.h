@@ -22,8 +22,12 @@
 
 static inline long system_call(long number, long first, long second, long third, long fourth)
 {
+#ifdef __clang_analyzer__ /* which cannot see that the kernel writes to the buffers */
+	return syscall(number, first, second, third, fourth);
+#else
 	ARCH_SYSTEM_CALL(number, first, second, third, fourth);
 	return number;
+#endif
 }
 
 static inline int file_open(const char *path, int flags)

@@ -22,7 +22,7 @@ struct exec_functions {
 const struct exec_functions *next_functions(void);
 
 /* Decides which of this program's execs are followed. Without this call, none is. */
-void follow_start(const struct handover *handover);
+void follow_start(const struct handover *given);
 
 /* Whether to try. It makes no system call. */
 bool follows(const char *file);
