@@ -342,8 +342,7 @@ static bool start_command(struct recorder *recorder, bool stdout_to_stderr, GErr
 			   recorder->preload ? preload_handover(recorder->preload) : NULL, error))
 		return false;
 	if (recorder->options.heap.mean && command_sampling(command) != SAMPLING_ON)
-		collector_note_refusal(recorder->collector, command_pid(command),
-				       command_sampling(command));
+		collector_note_refusal(recorder->collector, command_sampling(command));
 	return true;
 }
 
