@@ -3,8 +3,9 @@ CLANG ?= clang
 # On Ubuntu, the bpftool on PATH only works if it matches the running kernel; any of them will do.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 VERSION := 0.3.0
-PREFIX ?= /usr/local
-SAMPLER_PATH = $(PREFIX)/lib/rssblame/librssblame.so
+DEFAULT_PREFIX := /usr/local
+SAMPLER_BELOW_PREFIX := lib/rssblame/librssblame.so
+SAMPLER_PATH := $(DEFAULT_PREFIX)/$(SAMPLER_BELOW_PREFIX)
 
 # Conda's compiler looks only in its own small system root, and the libraries are the system's.
 ifneq ($(findstring -conda-,$(shell $(CC) -dumpmachine 2>/dev/null)),)

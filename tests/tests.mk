@@ -117,7 +117,7 @@ RUN_SUITES = MAKEFLAGS= BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) LON
 
 test:
 	@$(INSTALL_PACKAGES) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(if $(KERNELS),$(GUEST_PACKAGES)) \
-		$(if $(CI_CHECKS),$(LINT_PACKAGES)) $(OTHER_CLANG)
+		$(if $(CI_CHECKS),$(LINT_PACKAGES)) $(if $(LONG),$(LONG_TEST_PACKAGES)) $(OTHER_CLANG)
 	@+$(call make_for_owner,test-all)
 
 test-long:

@@ -14,11 +14,12 @@ $(SAMPLER): $(SAMPLER_OBJECTS) user/arch/x86_sampler.map
 	$(CC) -shared -Wl,-z,initfirst,-z,now,-z,defs,-z,nodelete,-soname,$(@F) \
 		-Wl,--version-script=$(filter %.map,$^) $(filter %.o,$^) -o $@
 
-# The copy inside rssblame. It keeps .eh_frame, which stacks are unwound through.
-$(BUILD)/embedded/librssblame.so: $(SAMPLER)
+# The copy inside rssblame, and the installed one. It keeps .eh_frame, for unwinding.
+EMBEDDED_SAMPLER := $(BUILD)/embedded/librssblame.so
+$(EMBEDDED_SAMPLER): $(SAMPLER)
 	@mkdir -p $(@D)
 	$(STRIP) $< -o $@
 
 PRELOAD_OBJECTS := $(addsuffix /user/heap/preload.o,$(BUILD) $(BUILD)/sanitized)
-$(PRELOAD_OBJECTS): $(BUILD)/embedded/librssblame.so
+$(PRELOAD_OBJECTS): $(EMBEDDED_SAMPLER)
 $(PRELOAD_OBJECTS): private override CPPFLAGS += -Wa,-I$(BUILD)

@@ -26,8 +26,8 @@ _rssblame_formats() {
 _rssblame_value() {
 	local command=$1 option=$2 word=$3 words=
 	case $option in
-	--metric) words='resident growth retained faulted released copied virtual' ;;
-	--by) words='touch map region thread process' ;;
+	--metric) words='resident growth retained faulted released copied virtual live' ;;
+	--by) words='holder touch map region thread process' ;;
 	--kind) words='anon file shmem' ;;
 	--format) words=$(_rssblame_formats "$command") ;;
 	--at | --from | --to) words='start end exit peak oom' ;;
@@ -36,6 +36,7 @@ _rssblame_value() {
 	--run-as) _rssblame_offer -u -- "$word" ;;
 	-o | --output | --suppress | --cgroup) compopt -o default 2>/dev/null ;;
 	--duration | --buffer | --stack-size | --every | --top | --focus | --ignore | --fail-over | --addr) ;;
+	--heap) [[ ${COMP_WORDS[COMP_CWORD - 1]} == = || ${COMP_WORDS[COMP_CWORD]} == = ]] || return 1 ;;
 	-d) [[ $command != maps ]] || return 1 ;;
 	*) return 1 ;;
 	esac

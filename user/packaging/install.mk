@@ -1,18 +1,39 @@
 # Ways to get rssblame onto a machine. docs/install.md explains them.
+PREFIX ?= $(DEFAULT_PREFIX)
 INSTALLED_PROGRAM = $(DESTDIR)$(PREFIX)/bin/rssblame
+INSTALLED_SAMPLER = $(DESTDIR)$(PREFIX)/$(SAMPLER_BELOW_PREFIX)
 INSTALLED_HEADER = $(DESTDIR)$(PREFIX)/include/rssblame.h
 INSTALLED_MANUAL = $(DESTDIR)$(PREFIX)/share/man/man1/rssblame.1
 INSTALLED_COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions/rssblame
 
+# Reports name the installed sampler, so another PREFIX takes a program of its own.
+PREFIX_BUILD := $(BUILD)/prefix-$(firstword $(shell echo "$(PREFIX)" | cksum))
+PREFIX_SOURCES := $(shell grep -l RSSBLAME_SAMPLER_PATH $(SOURCES))
+
+$(PREFIX_BUILD)/%.o: private SAMPLER_PATH := $(PREFIX)/$(SAMPLER_BELOW_PREFIX)
+$(PREFIX_BUILD)/%.o: %.c $(BUILD)/%.o
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(PREFIX_BUILD)/rssblame: $(filter-out $(PREFIX_SOURCES:%.c=$(BUILD)/%.o),$(OBJECTS)) \
+		$(PREFIX_SOURCES:%.c=$(PREFIX_BUILD)/%.o)
+	$(call step,Linking rssblame for $(PREFIX))
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	-chown -fR --reference=$(BUILD) $(@D)
+
 .PHONY: install uninstall static deb
-install: $(BUILD)/rssblame
+install: $(if $(filter $(DEFAULT_PREFIX),$(PREFIX)),$(BUILD),$(PREFIX_BUILD))/rssblame $(EMBEDDED_SAMPLER)
 	install -D -m 755 $< "$(INSTALLED_PROGRAM)"
+	install -D -m 644 $(EMBEDDED_SAMPLER) "$(INSTALLED_SAMPLER)"
 	install -D -m 644 include/rssblame.h "$(INSTALLED_HEADER)"
 	install -D -m 644 docs/rssblame.1 "$(INSTALLED_MANUAL)"
 	install -D -m 644 user/packaging/completion.bash "$(INSTALLED_COMPLETION)"
 
 uninstall:
 	$(RM) "$(INSTALLED_PROGRAM)" "$(INSTALLED_HEADER)" "$(INSTALLED_MANUAL)" "$(INSTALLED_COMPLETION)"
+	$(RM) "$(INSTALLED_SAMPLER)"
+	rmdir "$$(dirname "$(INSTALLED_SAMPLER)")" 2>/dev/null || true
 
 static: $(BUILD)/static/rssblame
 

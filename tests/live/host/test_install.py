@@ -9,7 +9,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 LEAKED_BYTES = 400 * 100 * 1024
-INSTALLED = {"bin/rssblame", "include/rssblame.h", "share/man/man1/rssblame.1",
+SAMPLER = "lib/rssblame/librssblame.so"
+INSTALLED = {"bin/rssblame", SAMPLER, "include/rssblame.h", "share/man/man1/rssblame.1",
              "share/bash-completion/completions/rssblame"}
 
 
@@ -44,12 +45,22 @@ class Install(unittest.TestCase):
         leaked = sum(int(line.split()[-1]) for line in folded.splitlines()
                      if ";main;handle_request;remember_session" in line)
         self.assertGreater(leaked, 0.9 * LEAKED_BYTES)
+        maps = self.output(program, "record", "--run-as=nobody", "--", "env", "cat",
+                           "/proc/self/maps")
+        self.assertRegex(maps, r"/rssblame-sampler-\w+/librssblame\.so\n")
+
+    def assert_has_the_sampler(self, prefix):
+        self.assertNotIn(f"/usr/local/{SAMPLER}".encode(), (prefix / "bin/rssblame").read_bytes())
+        # LD_PRELOAD cannot hold a space.
+        (self.scratch / "link.so").symlink_to(prefix / SAMPLER)
+        self.assertIn(SAMPLER, self.output("env", "LD_PRELOAD=./link.so", "cat", "/proc/self/maps"))
 
     def test_install_and_uninstall(self):
         stage = self.scratch / "staging area"
         self.make("install", f"DESTDIR={stage}", "PREFIX=/opt/tools")
         self.assertEqual(files_below(stage), {f"opt/tools/{name}" for name in INSTALLED})
         self.assert_finds_the_leak(stage / "opt/tools/bin/rssblame", stage / "opt/tools/include")
+        self.assert_has_the_sampler(stage / "opt/tools")
         self.make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt/tools")
         self.assertEqual(files_below(stage), set())
 
@@ -65,6 +76,7 @@ class Install(unittest.TestCase):
         prefix = self.scratch / "root/usr"
         self.assertEqual({name.removesuffix(".gz") for name in files_below(prefix)}, INSTALLED)
         self.assert_finds_the_leak(prefix / "bin/rssblame", prefix / "include")
+        self.assert_has_the_sampler(prefix)
 
     def test_static_program(self):
         self.make("static")
@@ -82,6 +94,15 @@ class Install(unittest.TestCase):
                     "install", f"PREFIX={self.scratch}/prefix")
         shutil.rmtree(self.scratch / "clone")
         self.assert_finds_the_leak("prefix/bin/rssblame", "prefix/include")
+
+    def test_completion(self):
+        script = ('. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+                  '_rssblame "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[*]}"')
+        for words, offered in (("record --hea", "--heap"), ("record --no-h", "--no-heap"),
+                               ("record --heap --no-w", "--no-wait"), ("record --heap = 1", "")):
+            self.assertEqual(self.output("bash", "-c", script,
+                                         ROOT / "user/packaging/completion.bash",
+                                         BUILD / "rssblame", *words.split()).strip(), offered)
 
     def test_make_names_what_is_missing(self):
         done = self.attempt("env", "PKG_CONFIG_LIBDIR=/nonexistent", "PKG_CONFIG_PATH=", "make",
