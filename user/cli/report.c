@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "query/defaults.h"
 #include "query/gate/gate.h"
 #include "report/formats/format.h"
 #include "text/units.h"
@@ -19,8 +20,9 @@ typedef struct request {
 	const struct report_format *format;
 	const char *output_path;
 	unsigned top;
-	bool diff, has_budget;
+	bool diff, has_budget, has_grouping;
 	uint64_t budget;
+	struct heap_trend trend;
 } Request;
 
 /* One report in one format. */
@@ -58,13 +60,15 @@ enum {
 
 static const struct argp_option options[] = {
 	{NULL, 0, NULL, 0, "What to measure:", 1},
-	{"at", OPTION_AT, "TIME", 0, "The instant, for resident and virtual (default peak)", 0},
+	{"at", OPTION_AT, "TIME", 0, "The instant, for resident, virtual and live (default peak)",
+	 0},
 	{"from", OPTION_FROM, "TIME", 0, "The window's start (default start)", 0},
 	{"to", OPTION_TO, "TIME", 0,
 	 "The window's end (default end; exit for faulted, released and copied)", 0},
 	{"metric", OPTION_METRIC, "M", 0,
-	 "resident, growth, retained, faulted, released, copied or virtual", 0},
-	{"by", OPTION_BY, "B", 0, "touch (default), map, region, thread or process", 0},
+	 "resident, growth, retained, faulted, released, copied, virtual or live", 0},
+	{"by", OPTION_BY, "B", 0,
+	 "holder (default for people), touch (for scripts), map, region, thread or process", 0},
 	{NULL, 0, NULL, 0, "What to leave out:", 2},
 	{"kind", OPTION_KIND, "K,...", 0, "Only these kinds: anon, file, shmem", 0},
 	{"focus", OPTION_FOCUS, "RE", 0, "Only stacks with a frame whose name matches", 0},
@@ -102,7 +106,7 @@ static bool parse_query_option(int key, char *value, struct query *query)
 	else if (key == OPTION_TO)
 		query->to = cli_time("--to", value);
 	else if (key == OPTION_METRIC)
-		query->metric = cli_choice("--metric", value, metrics, METRIC_COUNT);
+		query->metric = cli_choice("--metric", value, metrics, METRIC_LIVE + 1);
 	else if (key == OPTION_BY)
 		query->by = cli_choice("--by", value, groupings, BY_COUNT);
 	else if (key == OPTION_KIND)
@@ -116,6 +120,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct request *request = state->input;
 
+	request->has_grouping |= key == OPTION_BY;
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &request->input;
@@ -205,33 +210,74 @@ static bool create_filter(struct request *request, GError **error)
 	return request->query.filter;
 }
 
+static bool fail_to_observe(const struct input *input)
+{
+	input_warn(input, NULL); /* a mark may be in the part that is missing */
+	return false;
+}
+
 /* Joins the request's replay. An `earlier` answer to the same query lends its result. */
 static bool observe(struct request *request, struct answer *answer, const struct answer *earlier,
 		    GError **error)
 {
 	const struct report_format *format = answer->format;
 	struct input *input = &request->input;
+	bool has_trend = format->describes_heap && trace_summary(input->trace)->has_sampler;
 	const struct result *result;
 
 	answer->query = request->query;
+	if (has_trend && !earlier &&
+	    !query_find_trend(&answer->query, &input->instants, &request->trend, error))
+		return fail_to_observe(input);
+	if (format->is_for_people && !request->has_grouping)
+		query_prefer_holder(&answer->query, input->trace);
 	/* What a budget is for must not depend on how the run went. */
 	if (format->is_for_people && !request->has_budget)
-		query_prefer_oom(&answer->query, input->trace, input->selection);
+		query_prefer_instant(&answer->query, &input->instants,
+				     has_trend ? &request->trend : NULL);
 	answer->query.per_process = format->per_process;
 	if (earlier && earlier->query.at.kind == answer->query.at.kind &&
+	    earlier->query.by == answer->query.by &&
 	    earlier->query.per_process == format->per_process)
 		result = earlier->report.result;
 	else
 		result = query_observe(input->replay, &input->instants, &answer->query, error);
-	if (!result) {
-		input_warn(input, NULL); /* a mark may be in the part that is missing */
-		return false;
-	}
-	answer->report = (struct report){input->trace, input->selection,  &input->instants,
-					 &input->spec, &request->filters, &answer->query,
-					 result,       request->top,	  request->diff};
+	if (!result)
+		return fail_to_observe(input);
+	answer->report = (struct report){input->trace,
+					 input->selection,
+					 &input->instants,
+					 &input->spec,
+					 &request->filters,
+					 &answer->query,
+					 result,
+					 request->top,
+					 request->diff,
+					 .trend = has_trend ? &request->trend : NULL};
+	if (earlier && earlier->report.result == result)
+		answer->report.division = earlier->report.division;
+	else if (format->describes_heap)
+		answer->report.division =
+			result->division ?: division_observe(input->replay, result->to);
 	return !format->observe ||
 	       (answer->observed = format->observe(&answer->report, input->replay, error));
+}
+
+/* A budget goes by holder, whatever the output shows, so that its filters meet the leaker. */
+static bool observe_judged(struct request *request, const struct answer *shown,
+			   struct answer *judged, GError **error)
+{
+	struct input *input = &request->input;
+
+	*judged = *shown;
+	if (request->has_budget && !request->has_grouping && trace_summary(input->trace)->samples)
+		query_prefer_holder(&judged->query, input->trace);
+	if (judged->query.by == shown->query.by)
+		return true;
+	judged->report.query = &judged->query;
+	judged->report.result =
+		query_observe(input->replay, &input->instants, &judged->query, error);
+	return judged->report.result;
 }
 
 static bool write_answer(const struct answer *answer, FILE *out, GError **error)
@@ -258,9 +304,10 @@ static int check_budget(const struct request *request, const struct report *repo
 					    ? gate_judge(report, (int64_t)request->budget, &why)
 					    : GATE_PASSED;
 
+	if (why)
+		cli_message("%s", why->message);
 	if (verdict == GATE_PASSED)
 		return EXIT_SUCCESS;
-	cli_message("%s", why->message);
 	return verdict == GATE_OVER ? EXIT_OVER_BUDGET : EXIT_FAILURE;
 }
 
@@ -269,7 +316,7 @@ int command_report(int argc, char **argv)
 	g_auto(Request) request = {0};
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Output) output = NULL;
-	struct answer answer;
+	struct answer answer, judged;
 
 	argp_parse(&report_argp, argc, argv, 0, NULL, &request);
 	complete_request(&request);
@@ -279,11 +326,12 @@ int command_report(int argc, char **argv)
 					   request.filters.suppressions, &error);
 	if (!output || !input_open(&request.input, &error) ||
 	    !observe(&request, &answer, NULL, &error) ||
+	    !observe_judged(&request, &answer, &judged, &error) ||
 	    !replay_run(request.input.replay, &error) ||
 	    !write_answer(&answer, output_stream(output), &error) || !output_commit(output, &error))
 		return cli_fail(error);
 	remark(&request, answer.report.result);
-	return check_budget(&request, &answer.report);
+	return check_budget(&request, &judged.report);
 }
 
 bool report_defaults(const char *trace_path, const char *path, GError **error)

@@ -5,9 +5,12 @@
 #include "query/aggregator.h"
 
 #include "containers/id_table.h"
+#include "query/heap/holders.h"
 
 struct sum {
 	int64_t bytes, reported;
+	int64_t estimate; /* what a heap's samples add to `bytes`, or take from it */
+	double variance;
 	bool is_pending;
 };
 
@@ -31,7 +34,9 @@ struct aggregator {
 	struct space_sums *current; /* the last one that was looked up; may be NULL */
 	GArray *changed;	    /* the ids of the spaces to update, perhaps with repeats */
 	uint64_t guessed;
-	uint64_t visits; /* of the update in hand */
+	uint32_t first_epoch;
+	uint64_t altered_start, altered_end; /* by the change in hand */
+	uint64_t visits;		     /* of the update in hand */
 };
 
 static void space_sums_destroy(void *pointer)
@@ -72,15 +77,19 @@ static void list_as_changed(struct aggregator *aggregator, struct space_sums *su
 	sums->is_listed = true;
 }
 
-static struct sum *pending_sum(struct space_sums *sums, const struct blame *blame)
+static struct sum *pending_at(struct space_sums *sums, uint32_t id)
 {
-	uint32_t id = interner_add(sums->sums, blame, NULL);
 	struct sum *sum = interner_value(sums->sums, id);
 
 	if (!sum->is_pending)
 		g_array_append_val(sums->pending, id);
 	sum->is_pending = true;
 	return sum;
+}
+
+static struct sum *pending_sum(struct space_sums *sums, const struct blame *blame)
+{
+	return pending_at(sums, interner_add(sums->sums, blame, NULL));
 }
 
 static void add(void *context, const struct space *space, const struct blame *blame, int64_t bytes)
@@ -116,20 +125,78 @@ static void report_differences(struct aggregator *aggregator, struct space_sums 
 	for (guint i = 0; i < sums->pending->len; i++) {
 		uint32_t id = g_array_index(sums->pending, uint32_t, i);
 		struct sum *sum = interner_value(sums->sums, id);
+		int64_t difference = sum->bytes + sum->estimate - sum->reported;
 
-		if (sum->bytes != sum->reported)
+		if (difference)
 			aggregator->visit(aggregator->context, space, interner_key(sums->sums, id),
-					  sum->bytes - sum->reported);
-		*sum = (struct sum){.bytes = sum->bytes, .reported = sum->bytes};
+					  difference);
+		sum->reported += difference;
+		sum->is_pending = false;
 	}
 	g_array_set_size(sums->pending, 0);
+}
+
+static bool estimates(const struct aggregator *aggregator)
+{
+	return aggregator->source->is_blocks || aggregator->blamer.fields & BLAME_DIVIDED;
+}
+
+static void add_estimate(void *sums, const struct blame *blame, int64_t bytes, double variance)
+{
+	struct sum *sum = pending_sum(sums, blame);
+
+	sum->estimate += bytes;
+	sum->variance += variance;
+}
+
+/* Takes the pages of the heaps whose holders are known from their touchers, and divides them. */
+static void divide_heaps(struct aggregator *aggregator, struct space_sums *sums,
+			 const struct space *space)
+{
+	int64_t resident[PART_COUNT] = {0}, divided = 0;
+	unsigned known;
+
+	for (uint32_t id = 0; id < interner_count(sums->sums); id++)
+		resident[((const struct blame *)interner_key(sums->sums, id))->part] +=
+			((const struct sum *)interner_value(sums->sums, id))->bytes;
+	known = known_heaps(&aggregator->blamer, space, resident);
+	for (uint32_t id = 0; id < interner_count(sums->sums); id++) {
+		const struct blame *blame = interner_key(sums->sums, id);
+		struct sum *sum = interner_value(sums->sums, id);
+
+		if (!(known & 1U << blame->part))
+			continue;
+		pending_at(sums, id)->estimate = -sum->bytes;
+		divided += blame->epoch >= aggregator->first_epoch ? sum->bytes : 0;
+	}
+	if (known)
+		estimate_holders(&aggregator->blamer, space, known, divided,
+				 aggregator->first_epoch, add_estimate, sums);
+}
+
+/* Each block's share depends on all the others, so estimates are always made anew. */
+static void estimate(struct aggregator *aggregator, struct space_sums *sums,
+		     const struct space *space)
+{
+	for (uint32_t id = 0; id < interner_count(sums->sums); id++) {
+		struct sum *sum = interner_value(sums->sums, id);
+
+		if (sum->estimate)
+			pending_at(sums, id)->estimate = 0;
+		sum->variance = 0;
+	}
+	if (aggregator->source->is_blocks)
+		estimate_live(&aggregator->blamer, space, add_estimate, sums);
+	else
+		divide_heaps(aggregator, sums, space);
+	aggregator->visits += space->heap->count + interner_count(sums->sums);
 }
 
 void aggregator_update_space(struct aggregator *aggregator, const struct space *space)
 {
 	struct space_sums *sums = get_sums(aggregator, space->id);
 
-	if (sums->is_stale) {
+	if (sums->is_stale && !aggregator->source->is_blocks) {
 		clear(aggregator, sums);
 		sums->is_listed = true;
 		sums->guessed = blame_space(&aggregator->blamer, space);
@@ -138,9 +205,25 @@ void aggregator_update_space(struct aggregator *aggregator, const struct space *
 		aggregator->guessed += sums->guessed;
 		aggregator->visits += sums->visits;
 	}
+	if (space->heap && estimates(aggregator))
+		estimate(aggregator, sums, space);
 	report_differences(aggregator, sums, space);
 	sums->visits = 0;
 	sums->is_stale = sums->is_listed = false;
+}
+
+static void forget_space(struct aggregator *aggregator, uint32_t space)
+{
+	aggregator->current = NULL;
+	g_hash_table_remove(aggregator->spaces, id_key(space));
+}
+
+uint64_t aggregator_count_space(struct aggregator *aggregator, const struct space *space)
+{
+	aggregator->guessed = 0;
+	aggregator_update_space(aggregator, space);
+	forget_space(aggregator, space->id);
+	return aggregator->guessed;
 }
 
 uint64_t aggregator_update(struct aggregator *aggregator)
@@ -195,21 +278,31 @@ static void on_delta(void *context, const struct space *space, const struct chan
 		blame_delta(&aggregator->blamer, space, change, cause, delta);
 }
 
-/* What lies in a region that changes is taken off before, and added again after. */
-static void add_range(struct aggregator *aggregator, const struct change *change, int sign)
+/* What lies in a range whose region or part changes is taken off before, and added again after. */
+static void add_altered(struct aggregator *aggregator, uint32_t id, int sign)
 {
 	const struct space *space;
 
-	if (change->type < CHANGE_MAP || change->type > CHANGE_ALTER)
+	if (aggregator->altered_start == aggregator->altered_end)
 		return;
-	space = replay_space(aggregator->replay, change->space);
+	space = replay_space(aggregator->replay, id);
 	if (keeps_up(aggregator, space, false))
-		blame_range(&aggregator->blamer, space, change->start, change->end, sign);
+		blame_range(&aggregator->blamer, space, aggregator->altered_start,
+			    aggregator->altered_end, sign);
 }
 
-static void before_change(void *aggregator, const struct change *change)
+static void before_change(void *context, const struct change *change)
 {
-	add_range(aggregator, change, -1);
+	struct aggregator *aggregator = context;
+	bool alters_regions = change->type >= CHANGE_MAP && change->type <= CHANGE_ALTER;
+
+	aggregator->altered_start = alters_regions ? change->start : 0;
+	aggregator->altered_end = alters_regions ? change->end : 0;
+	if (change->type == CHANGE_BLOCK && aggregator->blamer.fields & BLAME_PART &&
+	    find_sums(aggregator, change->space))
+		space_new_heap_range(replay_space(aggregator->replay, change->space), change,
+				     &aggregator->altered_start, &aggregator->altered_end);
+	add_altered(aggregator, change->space, -1);
 }
 
 static void after_change(void *context, const struct change *change)
@@ -217,7 +310,10 @@ static void after_change(void *context, const struct change *change)
 	struct aggregator *aggregator = context;
 	const struct space *entered = NULL;
 
-	add_range(aggregator, change, +1);
+	add_altered(aggregator, change->space, +1);
+	if ((change->type >= CHANGE_SAMPLING || change->type == CHANGE_UNMAP) &&
+	    estimates(aggregator) && find_sums(aggregator, change->space))
+		list_as_changed(aggregator, aggregator->current);
 	if (change->type >= CHANGE_PROCESS_START && change->type <= CHANGE_PROCESS_RENAME)
 		entered = replay_process_space(aggregator->replay, change->process);
 	if (entered && aggregator->is_running)
@@ -234,8 +330,7 @@ static void on_leaving(void *context, const struct space *space)
 	if (!aggregator->source->is_flow)
 		clear(aggregator, sums);
 	report_differences(aggregator, sums, space);
-	aggregator->current = NULL;
-	g_hash_table_remove(aggregator->spaces, id_key(space->id));
+	forget_space(aggregator, space->id);
 	g_array_append_val(aggregator->changed, space->id); /* another process may take it over */
 }
 
@@ -247,7 +342,9 @@ struct aggregator *aggregator_create(struct replay *replay, enum metric metric, 
 
 	*aggregator = (struct aggregator){
 		.replay = replay,
-		.blamer = {replay_trace(replay), source->source, fields, add, aggregator},
+		.blamer = {replay_trace(replay), source->source, fields, add, aggregator,
+			   replay_keep(replay, part_finder_create(replay_trace(replay)),
+				       (GDestroyNotify)part_finder_destroy)},
 		.source = source,
 		.visit = visit,
 		.context = context,
@@ -256,14 +353,39 @@ struct aggregator *aggregator_create(struct replay *replay, enum metric metric, 
 	};
 	if (fields & BLAME_THREAD)
 		ledger_track_threads(replay_ledger(replay));
-	replay_observe(replay, (struct observer){
-				       .context = aggregator,
-				       .before = source->is_flow ? NULL : before_change,
-				       .after = source->is_flow ? NULL : after_change,
-				       .delta = source->is_mapped ? NULL : on_delta,
-				       .leaves = on_leaving,
-			       });
+	replay_observe(
+		replay,
+		(struct observer){
+			.context = aggregator,
+			.before = source->is_flow || source->is_blocks ? NULL : before_change,
+			.after = source->is_flow ? NULL : after_change,
+			.delta = source->is_mapped || source->is_blocks ? NULL : on_delta,
+			.leaves = on_leaving,
+		});
 	return aggregator;
+}
+
+void aggregator_set_first_epoch(struct aggregator *aggregator, uint32_t epoch)
+{
+	aggregator->first_epoch = epoch;
+}
+
+void aggregator_variances(const struct aggregator *aggregator, variance_visitor *visit,
+			  void *context)
+{
+	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(aggregator->replay));
+
+	for (guint i = 0; i < spaces->len && estimates(aggregator); i++) {
+		const struct space *space = spaces->pdata[i];
+		const struct space_sums *sums = id_table_get(aggregator->spaces, space->id);
+
+		for (uint32_t id = 0; sums && id < interner_count(sums->sums); id++) {
+			const struct sum *sum = interner_value(sums->sums, id);
+
+			if (sum->variance > 0)
+				visit(context, space, interner_key(sums->sums, id), sum->variance);
+		}
+	}
 }
 
 uint64_t aggregator_guessed_bytes(const struct aggregator *aggregator)

@@ -23,8 +23,20 @@ struct aggregator *aggregator_create(struct replay *replay, enum metric metric, 
 uint64_t aggregator_update(struct aggregator *aggregator);
 /* The same for one space, after that first update. */
 void aggregator_update_space(struct aggregator *aggregator, const struct space *space);
+/* Gives all of one space, and keeps nothing. For an aggregator that gets no updates. */
+uint64_t aggregator_count_space(struct aggregator *aggregator, const struct space *space);
 /* Frees the sums. The visitor hears no more. */
 void aggregator_stop(struct aggregator *aggregator);
+
+/* With BLAME_HOLDER and BLAME_EPOCH: the heap's older pages are left out. */
+void aggregator_set_first_epoch(struct aggregator *aggregator, uint32_t epoch);
+
+typedef void variance_visitor(void *context, const struct space *space, const struct blame *blame,
+			      double variance);
+
+/* Visits the sums that are estimates, as of the last update. */
+void aggregator_variances(const struct aggregator *aggregator, variance_visitor *visit,
+			  void *context);
 
 /* See space_holdings(). As of the last update. */
 uint64_t aggregator_guessed_bytes(const struct aggregator *aggregator);

@@ -2,9 +2,8 @@
 
 #include "query/stacks/frames.h"
 
-/* `region` is NULL for bytes that lie in none. */
-static void blame_part(const struct blamer *blamer, const struct space *space,
-		       const struct owner *owner, const struct region *region, int64_t bytes)
+struct blame blame_of(const struct blamer *blamer, const struct owner *owner,
+		      const struct region *region, enum part part)
 {
 	unsigned fields = blamer->fields;
 	struct blame blame = {
@@ -14,12 +13,22 @@ static void blame_part(const struct blamer *blamer, const struct space *space,
 		.epoch = fields & BLAME_EPOCH ? owner->epoch : 0,
 		.flags = fields & BLAME_FLAGS ? owner->flags : 0,
 		.kind = owner->kind,
+		.part = part,
 	};
 
 	blame.is_inherited = blame.epoch && owner->is_inherited;
 	if (region && (fields & BLAME_REGION || blame.toucher == STACK_BEFORE_TRACING ||
 		       blame.mapper == STACK_BEFORE_TRACING))
 		blame.region = region_name(blamer->trace, region);
+	return blame;
+}
+
+static void blame_piece(const struct blamer *blamer, const struct space *space,
+			const struct owner *owner, const struct region *region, enum part part,
+			int64_t bytes)
+{
+	struct blame blame = blame_of(blamer, owner, region, part);
+
 	blamer->visit(blamer->context, space, &blame, bytes);
 }
 
@@ -27,16 +36,18 @@ static void blame_part(const struct blamer *blamer, const struct space *space,
 static void blame_holding(void *context, const struct space *space, const struct holding *holding)
 {
 	const struct blamer *blamer = context;
-	bool needs_regions = blamer->fields & (BLAME_MAPPER | BLAME_REGION) ||
+	bool needs_part = blamer->fields & BLAME_PART && holding->owner.kind == KIND_ANON;
+	bool needs_regions = needs_part || blamer->fields & (BLAME_MAPPER | BLAME_REGION) ||
 			     holding->owner.stack == STACK_BEFORE_TRACING;
 	int64_t sign = holding->bytes < 0 ? -1 : 1;
 
 	if (!needs_regions || holding->start == holding->end) {
-		blame_part(blamer, space, &holding->owner, NULL, holding->bytes);
+		blame_piece(blamer, space, &holding->owner, NULL, PART_OTHER, holding->bytes);
 		return;
 	}
 	for (uint64_t start = holding->start, end; start < holding->end; start = end) {
 		const struct region *region = region_map_next(space->regions, start);
+		enum part part = PART_OTHER;
 
 		end = holding->end;
 		if (region && region->start > start) {
@@ -45,7 +56,10 @@ static void blame_holding(void *context, const struct space *space, const struct
 		} else if (region) {
 			end = MIN(end, region->end);
 		}
-		blame_part(blamer, space, &holding->owner, region, sign * (int64_t)(end - start));
+		if (region && needs_part)
+			part = part_at(blamer->parts, space, region, start, &end);
+		blame_piece(blamer, space, &holding->owner, region, part,
+			    sign * (int64_t)(end - start));
 	}
 }
 
@@ -57,8 +71,8 @@ static void blame_regions(const struct blamer *blamer, const struct space *space
 		struct owner mapper = {
 			.stack = region->stack, .tid = region->tid, .kind = region_kind(region)};
 
-		blame_part(blamer, space, &mapper, region,
-			   sign * (int64_t)(MIN(region->end, end) - MAX(region->start, start)));
+		blame_piece(blamer, space, &mapper, region, PART_OTHER,
+			    sign * (int64_t)(MIN(region->end, end) - MAX(region->start, start)));
 	}
 }
 

@@ -1,16 +1,20 @@
 /* All that bytes can be filed under, and how a space's pages and regions divide by it. */
 #pragma once
 
+#include "query/heap/parts.h"
 #include "query/metrics.h"
 
 /* It has no padding, so it can be a key. */
 struct blame {
 	const char *region; /* its name; NULL for none */
-	uint32_t toucher;   /* the stack that made them resident, released or mapped them */
-	uint32_t mapper;    /* the stack that mapped their region */
+	uint32_t
+		toucher; /* the stack that made them resident, released, mapped or allocated them */
+	uint32_t mapper; /* the stack that mapped their region */
 	uint32_t tid, epoch;
 	uint32_t flags; /* the owner's */
-	uint16_t kind, is_inherited;
+	uint16_t kind;
+	uint8_t is_inherited;
+	uint8_t part; /* enum part */
 };
 
 /* The members that cost time or room, and so are 0 unless asked for. */
@@ -20,6 +24,10 @@ enum blame_field {
 	BLAME_THREAD = 1 << 2,
 	BLAME_EPOCH = 1 << 3, /* and `is_inherited` */
 	BLAME_FLAGS = 1 << 4,
+	BLAME_PART = 1 << 5,
+	/* For the aggregator: a sampled heap's pages go to its blocks and to PART_FREE. */
+	BLAME_DIVIDED = 1 << 6,
+	BLAME_HOLDER = BLAME_PART | BLAME_DIVIDED,
 };
 
 typedef void blame_visitor(void *context, const struct space *space, const struct blame *blame,
@@ -32,7 +40,12 @@ struct blamer {
 	unsigned fields;
 	blame_visitor *visit;
 	void *context;
+	struct part_finder *parts; /* for BLAME_PART */
 };
+
+/* `region` is NULL for bytes that lie in none. */
+struct blame blame_of(const struct blamer *blamer, const struct owner *owner,
+		      const struct region *region, enum part part);
 
 /* What a space holds or maps now. Returns the bytes whose owners are a guess. */
 uint64_t blame_space(const struct blamer *blamer, const struct space *space);

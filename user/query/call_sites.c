@@ -113,7 +113,8 @@ static void describe_stack(struct call_sites *sites, const struct stack_key *key
 	g_autoptr(GArray) array = frames_of(sites->trace, key->stack, key->leaf);
 	const struct frame *frames = (const struct frame *)array->data;
 	guint index = frames_call_site(array);
-	bool is_below_label = frames[index].kind == FRAME_LABEL && index;
+	bool is_below_label =
+		index && (frames[index].kind == FRAME_LABEL || is_first_touch_label(key->leaf));
 
 	entry->site = site_of(sites, !key->comm && is_below_label ? frames[0].name : key->comm,
 			      &frames[index]);

@@ -50,5 +50,9 @@ GPtrArray *caveats_of(const struct trace *trace, const struct result *result)
 		    "%s left from unknown addresses, and was taken off "
 		    "the largest owners to keep the total exact.",
 		    size_text((int64_t)result->guessed_bytes).text);
+	if (result && result_unsampled_bytes(result))
+		ADD(caveats,
+		    "%s of resident heap gave no samples, so what is live there is left out.",
+		    size_text(result_unsampled_bytes(result)).text);
 	return caveats;
 }

@@ -15,6 +15,8 @@ struct stack_facts {
 	int64_t first, previous, resident; /* at the first, the previous and this sample */
 	unsigned rises;
 	bool fell, rose_early, rose_late;
+	int64_t in_heap; /* of `resident`, where the holder is not known */
+	enum part heap;
 	int64_t huge, lazy_free, reserved, reserved_resident;
 };
 
@@ -27,8 +29,8 @@ struct findings_pass {
 	struct findings findings;
 };
 
-static void add_difference(void *context, const struct space *space G_GNUC_UNUSED,
-			   const struct blame *blame, int64_t bytes)
+static void add_difference(void *context, const struct space *space, const struct blame *blame,
+			   int64_t bytes)
 {
 	struct findings_pass *pass = context;
 	struct stack_facts *facts;
@@ -36,7 +38,12 @@ static void add_difference(void *context, const struct space *space G_GNUC_UNUSE
 	if (!query_has_kind(pass->report->query, blame->kind))
 		return;
 	facts = interner_get(pass->stacks, &blame->toucher, NULL);
-	facts->resident += bytes;
+	/* The verdict speaks of a sampled heap, in which a toucher's rise means nothing. */
+	if (!part_is_allocator(blame->part) || !(space->heap && space->heap->mean)) {
+		facts->resident += bytes;
+		facts->in_heap += part_is_heap(blame->part) ? bytes : 0;
+		facts->heap = part_is_heap(blame->part) ? blame->part : facts->heap;
+	}
 	facts->huge += blame->flags & PAGES_HUGE ? bytes : 0;
 	facts->lazy_free += blame->flags & PAGES_LAZY_FREE ? bytes : 0;
 }
@@ -123,7 +130,9 @@ static void conclude(const struct findings_pass *pass, struct findings *findings
 			continue;
 		add_to_finding(&findings->huge, &most_huge, stack, facts->huge);
 		add_to_finding(&findings->lazy_free, &most_lazy, stack, facts->lazy_free);
-		add_to_finding(&findings->rising, &most_rising, stack, rise);
+		if (add_to_finding(&findings->rising, &most_rising, stack, rise))
+			findings->rising_label =
+				facts->in_heap > rise / 2 ? parts[facts->heap].label : NULL;
 		if (add_to_finding(&findings->reserved, &most_reserved, stack, facts->reserved))
 			findings->reserved_resident = facts->reserved_resident;
 	}
@@ -171,7 +180,7 @@ const struct findings *findings_observe(const struct report *report, struct repl
 	*pass = (struct findings_pass){
 		.report = report,
 		.replay = replay,
-		.aggregator = aggregator_create(replay, METRIC_RESIDENT, BLAME_FLAGS,
+		.aggregator = aggregator_create(replay, METRIC_RESIDENT, BLAME_FLAGS | BLAME_PART,
 						add_difference, pass),
 		.stacks = replay_interner(replay, sizeof(uint32_t), sizeof(struct stack_facts)),
 	};

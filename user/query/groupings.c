@@ -33,6 +33,7 @@ const struct grouping_definition groupings[BY_COUNT] = {
 		       .label = thread_label},
 	[BY_PROCESS] = {"process", "Process", .is_per_process = true, .shows_comm = true,
 			.label = process_label},
+	[BY_HOLDER] = {"holder", "Holder", .fields = BLAME_HOLDER},
 };
 
 struct group group_of(enum grouping by, const struct trace_process *process,
@@ -45,7 +46,9 @@ struct group group_of(enum grouping by, const struct trace_process *process,
 		.tid = grouping->fields & BLAME_THREAD ? blame->tid : 0,
 	};
 
-	if (!group.stack)
+	if (grouping->fields & BLAME_PART && group.stack != STACK_BEFORE_TRACING)
+		group.region = parts[blame->part].label;
+	if (!group.stack && !group.region)
 		group.stack = STACK_UNATTRIBUTED;
 	if (grouping->fields & BLAME_REGION ||
 	    (!grouping->label && group.stack == STACK_BEFORE_TRACING))

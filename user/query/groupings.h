@@ -3,13 +3,13 @@
 
 #include "query/blame.h"
 
-enum grouping { BY_TOUCH, BY_MAP, BY_REGION, BY_THREAD, BY_PROCESS, BY_COUNT };
+enum grouping { BY_TOUCH, BY_MAP, BY_REGION, BY_THREAD, BY_PROCESS, BY_HOLDER, BY_COUNT };
 
 /* The part of a blame that one grouping tells apart. It has no padding, so it can be a key. */
 struct group {
 	const struct trace_process *process; /* NULL unless the label needs it */
-	const char *region;
-	uint32_t stack; /* filters judge it under any grouping, shown or not */
+	const char *region;		     /* or by holder, what stands for a heap */
+	uint32_t stack;			     /* filters judge it under any grouping, shown or not */
 	uint32_t tid;
 };
 

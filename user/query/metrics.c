@@ -26,6 +26,13 @@ const struct metric_definition metrics[METRIC_COUNT] = {
 			   FLOW(METRIC_COPIED, DELTA_FILLED), .change_flags = PAGES_COPIED},
 	[METRIC_VIRTUAL] = {"virtual", "of address space", "Mapped at the instant, resident or not",
 			    .source = METRIC_VIRTUAL, .last = TIME_MAPPED_PEAK, .is_mapped = true},
+	[METRIC_LIVE] = {"live", "live in the heap",
+			 "Allocated and not yet freed at the instant: an estimate",
+			 .source = METRIC_LIVE, .last = TIME_PEAK, .is_blocks = true},
+	[METRIC_LIVE_NEW] = {"live", "allocated and still live",
+			     "Allocated in the window and not freed at its end: an estimate",
+			     .source = METRIC_LIVE, .last = TIME_END, .is_window = true,
+			     .is_only_new = true, .is_blocks = true},
 };
 
 const char *const kind_names[KIND_COUNT] = {"anon", "file", "shmem"};

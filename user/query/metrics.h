@@ -13,6 +13,8 @@ enum metric {
 	METRIC_RELEASED,
 	METRIC_COPIED,
 	METRIC_VIRTUAL,
+	METRIC_LIVE,
+	METRIC_LIVE_NEW, /* what `live` means with a window */
 	METRIC_COUNT,
 };
 
@@ -25,11 +27,17 @@ struct metric_definition {
 	bool is_window;
 	bool subtracts_start; /* what was there at the window's start */
 	bool is_only_new;     /* of pages that were made resident in the window */
-	/* A source is what spaces hold, what they map, or else a flow: the deltas of one cause. */
-	bool is_mapped, is_flow;
+	/* A source is spaces' pages, their regions, their heap blocks, or deltas of one cause. */
+	bool is_mapped, is_blocks, is_flow;
 	enum delta_cause cause;
 	uint32_t change_flags; /* that such a delta's change must have */
 };
 
 extern const struct metric_definition metrics[METRIC_COUNT];
+
+static inline bool metric_has_holders(enum metric metric)
+{
+	return metrics[metric].source == METRIC_RESIDENT || metrics[metric].is_blocks;
+}
+
 extern const char *const kind_names[KIND_COUNT];

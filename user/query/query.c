@@ -25,7 +25,11 @@ bool query_check(const struct query *query, GError **error)
 			error,
 			"`%s` is measured over a window. Give --from and --to in place of --at.",
 			metric->name);
-	if (query->metric && !metric->is_window && has_window)
+	if (query->by == BY_HOLDER && query->metric && !metric_has_holders(query->metric))
+		return usage_fail(
+			error, "`%s` has no holder: only resident pages do. Leave out --by holder.",
+			metric->name);
+	if (query->metric && !metric->is_window && !metric->is_blocks && has_window)
 		return usage_fail(
 			error,
 			"`%s` is measured at an instant. Give --at in place of --from and --to.",
@@ -33,25 +37,30 @@ bool query_check(const struct query *query, GError **error)
 	return true;
 }
 
-void query_prefer_oom(struct query *query, const struct trace *trace,
-		      const struct selection *selection)
-{
-	g_autoptr(GPtrArray) kills = selection_events(selection, CHANGE_OOM);
-
-	if (kills->len && trace_summary(trace)->header.target != TARGET_COMMAND && !query->metric &&
-	    !query->at.kind && !query->from.kind && !query->to.kind)
-		query->at = (struct time_spec){.kind = TIME_OOM, .text = "oom"};
-}
-
-static enum metric metric_of(const struct trace *trace, const struct query *query)
+enum metric query_metric(const struct trace *trace, const struct query *query)
 {
 	bool is_launched = trace_summary(trace)->header.target == TARGET_COMMAND;
 
+	if (query->metric == METRIC_LIVE && (query->from.kind || query->to.kind))
+		return METRIC_LIVE_NEW;
 	if (query->metric)
 		return query->metric;
 	if (query->from.kind || query->to.kind)
 		return METRIC_GROWTH;
 	return query->at.kind || is_launched ? METRIC_RESIDENT : METRIC_GROWTH;
+}
+
+static bool check_samples(const struct result *result, GError **error)
+{
+	const struct trace_summary *summary = trace_summary(result->trace);
+
+	if (!metrics[result->metric].is_blocks || summary->samples)
+		return true;
+	return report_fail(
+		error, "%s has no heap samples, so what is live is not known. %s", summary->name,
+		summary->has_sampler
+			? "The default report says why, if its heap has any size."
+			: "`sudo rssblame -- CMD` samples the heap of a command that it starts.");
 }
 
 static bool resolve_instants(struct instants *instants, const struct query *query,
@@ -82,6 +91,7 @@ static void add_difference(void *context, const struct space *space, const struc
 static void update(struct query_pass *pass)
 {
 	aggregator_update(pass->aggregator);
+	aggregator_variances(pass->aggregator, result_add_variance, pass->result);
 	pass->result->guessed_bytes += aggregator_guessed_bytes(pass->aggregator);
 }
 
@@ -93,6 +103,7 @@ static void at_start(void *context)
 	pass->result->totals_from = *replay_totals(pass->replay);
 	if (metric->is_only_new)
 		pass->result->first_epoch = ledger_next_epoch(replay_ledger(pass->replay));
+	aggregator_set_first_epoch(pass->aggregator, pass->result->first_epoch);
 	pass->is_at_start = true;
 	if (metric->subtracts_start || metric->is_flow)
 		update(pass);
@@ -116,11 +127,14 @@ const struct result *query_observe(struct replay *replay, struct instants *insta
 {
 	struct query_pass *pass = replay_new(replay, struct query_pass);
 	struct result *result =
-		result_create(instants->trace, query, metric_of(instants->trace, query));
+		result_create(instants->trace, query, query_metric(instants->trace, query));
 
 	replay_keep(replay, result, (GDestroyNotify)result_destroy);
-	if (!query_check(query, error) || !resolve_instants(instants, query, result, error))
+	if (!query_check(query, error) || !check_samples(result, error) ||
+	    !resolve_instants(instants, query, result, error))
 		return NULL;
+	if (metrics[result->metric].is_blocks)
+		result->division = division_observe(replay, result->to);
 	pass->replay = replay;
 	pass->result = result;
 	pass->aggregator = aggregator_create(replay, result->metric, result_fields(result),

@@ -7,9 +7,8 @@
 /* Refuses what makes no sense for any trace, such as growth --at an instant. */
 bool query_check(const struct query *query, GError **error);
 
-/* Turns the default report of an attach with an OOM kill, which no growth explains, to the kill. */
-void query_prefer_oom(struct query *query, const struct trace *trace,
-		      const struct selection *selection);
+/* The one that it names, or else its default. */
+enum metric query_metric(const struct trace *trace, const struct query *query);
 
 /*
  * Joins a replay that is at its start. The result has its metric and its instants at once, and the

@@ -26,7 +26,7 @@ char *report_title(const struct report *report)
 	} else {
 		append_instant(g_string_append(title, " at "), &query->at, "peak", result->to);
 	}
-	if (query->by != BY_TOUCH)
+	if (query->by != BY_TOUCH && (query->by != BY_HOLDER || result->is_estimate))
 		g_string_append_printf(title, ", by %s", groupings[query->by].name);
 	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
 		if (query->kinds & 1U << kind)

@@ -1,6 +1,7 @@
 /* A query with its result, ready to be written in some format. */
 #pragma once
 
+#include "query/heap/trend.h"
 #include "query/query.h"
 
 /* What a writer gets. */
@@ -14,6 +15,9 @@ struct report {
 	const struct result *result;
 	unsigned top; /* --top; 0 for the format's own default */
 	bool diff;
+	/* For the formats that describe the heap. */
+	const struct division *division; /* at the result's last instant */
+	const struct heap_trend *trend;	 /* NULL if no heap was meant to be sampled */
 };
 
 /* One line on what the figures are, such as "resident at peak (1.2 s)". Untrusted; free it. */

@@ -5,6 +5,8 @@
 #include "containers/interner.h"
 #include "query/replay/process_names.h"
 
+#define LEAST_UNSAMPLED (1 << 20)
+
 struct entry_key {
 	struct group group;
 	const char *comm;
@@ -13,6 +15,7 @@ struct entry_key {
 
 struct entry {
 	int64_t bytes, before;
+	double variance;
 };
 
 struct result *result_create(struct trace *trace, const struct query *query, enum metric metric)
@@ -20,6 +23,8 @@ struct result *result_create(struct trace *trace, const struct query *query, enu
 	struct result result = {
 		.metric = metric,
 		.is_window = metrics[metric].is_window,
+		.is_estimate = metrics[metric].is_blocks ||
+			       (query->by == BY_HOLDER && trace_summary(trace)->samples),
 		.rows = g_array_new(FALSE, FALSE, sizeof(struct row)),
 		.trace = trace,
 		.query = *query,
@@ -69,6 +74,7 @@ static void add(struct result *result, const struct trace_identity *identity,
 	entry = interner_get(result->entries, &key, NULL);
 	entry->bytes += amounts.bytes;
 	entry->before += amounts.before;
+	entry->variance += amounts.variance;
 }
 
 void result_add(void *result, const struct space *space, const struct blame *blame, int64_t bytes)
@@ -79,7 +85,13 @@ void result_add(void *result, const struct space *space, const struct blame *bla
 void result_add_before(void *result, const struct space *space, const struct blame *blame,
 		       int64_t bytes)
 {
-	add(result, space->identity, blame, (struct entry){-bytes, bytes});
+	add(result, space->identity, blame, (struct entry){-bytes, .before = bytes});
+}
+
+void result_add_variance(void *result, const struct space *space, const struct blame *blame,
+			 double variance)
+{
+	add(result, space->identity, blame, (struct entry){.variance = variance});
 }
 
 /* Several entries make one row if they differ only in a stack that the grouping does not show. */
@@ -92,6 +104,7 @@ static void merge_row(GArray *rows, struct interner *row_keys, const struct row 
 	} else {
 		g_array_index(rows, struct row, index).bytes += row->bytes;
 		g_array_index(rows, struct row, index).before += row->before;
+		g_array_index(rows, struct row, index).variance += row->variance;
 	}
 }
 
@@ -108,9 +121,17 @@ static void add_row(struct result *result, struct interner *row_keys, const stru
 		.kind = key->kind,
 		.bytes = entry->bytes,
 		.before = entry->before,
+		.variance = entry->variance,
 	};
+	enum verdict verdict =
+		stack_filter_judge(query->filter, result->trace, key->group.stack, row.leaf);
 
-	switch (stack_filter_judge(query->filter, result->trace, key->group.stack, row.leaf)) {
+	if (key->group.region == parts[PART_FREE].label)
+		result->keeps_free = verdict == VERDICT_KEPT;
+	else
+		*(verdict == VERDICT_KEPT ? &result->kept_variance : &result->left_variance) +=
+			row.variance;
+	switch (verdict) {
 	case VERDICT_UNJUDGED:
 		result->unjudged_bytes += MAX(row.bytes, 0);
 		G_GNUC_FALLTHROUGH;
@@ -153,5 +174,41 @@ void result_finish(struct result *result)
 		add_row(result, row_keys, interner_key(result->entries, id),
 			interner_value(result->entries, id));
 	result->blocks = stack_filter_count_blocks(result->query.filter);
+	/* The free space is what the blocks leave, so it makes up for the errors of those beside
+	 * it. */
+	result->variance = result->keeps_free ? result->left_variance : result->kept_variance;
 	g_array_sort(result->rows, compare_rows);
+}
+
+int64_t result_unsampled_bytes(const struct result *result)
+{
+	int64_t bytes = result->division ? result->division->bytes[SHARE_UNKNOWN_HEAP] : 0;
+
+	return bytes >= LEAST_UNSAMPLED ? bytes : 0;
+}
+
+static struct interval interval_within(const struct result *result, int64_t bytes, double variance)
+{
+	struct interval interval =
+		interval_of(bytes, variance, trace_summary(result->trace)->sample_mean);
+
+	if (!metrics[result->metric].subtracts_start)
+		interval.low = MAX(interval.low, 0);
+	return interval;
+}
+
+struct interval row_interval(const struct result *result, const struct row *row)
+{
+	return row->variance > 0 ? interval_within(result, row->bytes, row->variance)
+				 : (struct interval){row->bytes, row->bytes};
+}
+
+/* Where nothing at all was sampled, a few small blocks may still be live. */
+struct interval result_interval(const struct result *result)
+{
+	bool is_whole = !result->query.filter && !metrics[result->metric].is_blocks;
+
+	if (result->is_estimate && !is_whole && (result->variance > 0 || !result->total))
+		return interval_within(result, result->total, result->variance);
+	return (struct interval){result->total, result->total};
 }

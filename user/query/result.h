@@ -1,7 +1,10 @@
 /* A question to a trace, and its answer: blamed bytes, grouped, filtered and sorted into rows. */
 #pragma once
 
+#include "query/aggregator.h"
 #include "query/groupings.h"
+#include "query/heap/division.h"
+#include "query/heap/holders.h"
 #include "query/stacks/filter.h"
 
 /* All zeros is the default report. */
@@ -26,8 +29,9 @@ struct row {
 	const char *leaf; /* a region, a thread or a process; or NULL */
 	uint32_t stack;	  /* STACK_NONE where `leaf` says it all */
 	enum page_kind kind;
-	int64_t bytes;	/* positive, except for growth, where it may also be 0 */
-	int64_t before; /* growth only: resident at `from` */
+	int64_t bytes;	 /* positive, except for growth, where it may also be 0 */
+	int64_t before;	 /* growth only: resident at `from` */
+	double variance; /* of `bytes`, where that is an estimate */
 };
 
 typedef struct result {
@@ -42,12 +46,18 @@ typedef struct result {
 	int64_t gained_bytes;	    /* `total`, without the stacks that shrank */
 	struct block_counts blocks; /* of the suppressions */
 	uint64_t guessed_bytes;	    /* see space_holdings() */
+	bool is_estimate; /* some rows may be, and with a filter or in `live` the total too */
+	double variance;  /* of the total */
+	const struct division *division; /* in `live`, for what gave no samples; or NULL */
 	/* The ledger, whatever the metric, kinds and filter. */
 	struct totals totals_from, totals_to;
 	uint32_t space_count; /* that count at `to`; with several, shared pages count in each */
 
 	/* While it is being made: */
 	uint32_t first_epoch; /* of the window */
+	double kept_variance,
+		left_variance; /* of the blocks that the filter keeps, and the others */
+	bool keeps_free;
 	struct trace *trace;
 	struct query query;
 	struct interner *entries;
@@ -65,5 +75,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, result_destroy)
 unsigned result_fields(const struct result *result);
 /* The context is a result. The second is for what was there at the start of a growth. */
 blame_visitor result_add, result_add_before;
+variance_visitor result_add_variance;
 /* Makes the rows and the totals. */
 void result_finish(struct result *result);
+
+/* In `live`: the resident bytes of heaps that gave no samples, unless they are next to none. */
+int64_t result_unsampled_bytes(const struct result *result);
+/* The 95% intervals. Both ends are the figure itself where that is exact. */
+struct interval row_interval(const struct result *result, const struct row *row);
+struct interval result_interval(const struct result *result);

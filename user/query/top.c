@@ -42,7 +42,7 @@ static void add_difference(void *context, const struct space *space, const struc
 			   int64_t bytes)
 {
 	struct top_model *model = context;
-	struct group group = group_of(BY_TOUCH, NULL, blame, true);
+	struct group group = group_of(BY_HOLDER, NULL, blame, true);
 	struct stack_figures *figures =
 		interner_get(space_notes_get(model->stacks, space->id), &group, NULL);
 	uint64_t time = replay_instant(model->replay).time;
@@ -90,8 +90,8 @@ struct top_model *top_model_create(struct trace *trace, const struct selection *
 	struct top_model *model = g_new0(struct top_model, 1);
 
 	model->replay = replay_create(trace, selection);
-	model->aggregator =
-		aggregator_create(model->replay, METRIC_RESIDENT, 0, add_difference, model);
+	model->aggregator = aggregator_create(model->replay, METRIC_RESIDENT, BLAME_HOLDER,
+					      add_difference, model);
 	model->sites = call_sites_create(trace);
 	model->stacks =
 		space_notes_observe(model->replay, create_stacks, (GDestroyNotify)interner_destroy);

@@ -116,6 +116,22 @@ static void append_json_escape(GString *out, gunichar c)
 		*at++ = "0123456789abcdef"[c >> shift & 0xf];
 }
 
+void append_wrapped(GString *out, const char *text, unsigned columns)
+{
+	g_auto(GStrv) words = g_strsplit(text, " ", -1);
+	glong used = 0;
+
+	for (char **word = words; *word; word++) {
+		glong width = g_utf8_strlen(*word, -1);
+		bool breaks = used && used + 1 + width > columns;
+
+		g_string_append(out, breaks ? "\n  " : used ? " " : "");
+		g_string_append(out, *word);
+		used = (breaks ? 2 : used + !!used) + width;
+	}
+	g_string_append_c(out, '\n');
+}
+
 void append_json_string(GString *out, const char *text)
 {
 	g_autofree char *valid = g_utf8_make_valid(text, -1);

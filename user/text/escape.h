@@ -10,6 +10,9 @@ void append_plain(GString *out, const char *text);
 /* Plain text cut to `columns` with "...", and padded to them with spaces if `pad`. */
 void append_fitted(GString *out, const char *text, unsigned columns, gboolean pad);
 
+/* Breaks plain text at its spaces into lines of `columns`, and indents all but the first. */
+void append_wrapped(GString *out, const char *text, unsigned columns);
+
 /* With its quotes. "<", ">" and "&" are escaped too, so that it can stand in a <script>. */
 void append_json_string(GString *out, const char *text);
 /* Plain text, quoted where needed, with "'" before what a spreadsheet would take for a formula. */

@@ -90,7 +90,8 @@ static bool check_processes(const struct report *report, GError **error)
 /* Filters also see the names of regions, threads and processes, which no stack holds. */
 static bool keeps_a_label(const struct report *report)
 {
-	struct query probe = {METRIC_FAULTED, report->query->by, .filter = report->query->filter};
+	enum grouping by = report->query->by == BY_HOLDER ? BY_TOUCH : report->query->by;
+	struct query probe = {METRIC_FAULTED, by, .filter = report->query->filter};
 	g_autoptr(Replay) replay = replay_create(report->trace, report->selection);
 	const struct result *faulted = query_observe(replay, report->instants, &probe, NULL),
 			    *resident;

@@ -5,17 +5,18 @@
 #include "text/error.h"
 #include "text/units.h"
 
-/* The true figure lies between `known` and the sum of all five. */
+/* The true figure lies between `known` and the sum of all. */
 struct figure {
 	int64_t known;
 	const char *note; /* why `known` is not the report's total; or "" */
-	int64_t unjudged, swapped, swapped_shmem, guessed;
+	int64_t unjudged, swapped, swapped_shmem, guessed, sampled;
 };
 
 struct gate {
 	const struct report *report;
 	int64_t budget;
 	struct per_program programs;
+	char *measure;		  /* what is judged */
 	char *over, *uncertainty; /* the first reason of each sort */
 };
 
@@ -43,6 +44,8 @@ static struct figure figure_of(const struct gate *gate, const struct result *res
 	bool is_gross = metric->subtracts_start && !query->metric;
 	bool needs_owners = query->filter || is_gross || metric->is_only_new;
 
+	figure.sampled =
+		result_interval(result).high - result->total + result_unsampled_bytes(result);
 	if (is_gross)
 		raise_to(&figure, result->gained_bytes, " in the stacks that grew");
 	if (needs_owners)
@@ -65,6 +68,8 @@ static const char *largest_uncertainty(const struct figure *figure)
 {
 	int64_t swapped = figure->swapped + figure->swapped_shmem;
 
+	if (figure->sampled > MAX(MAX(swapped, figure->guessed), figure->unjudged))
+		return "what the heap's samples leave open";
 	if (figure->unjudged >= MAX(swapped, figure->guessed))
 		return "stacks that lack the frames or the names to tell whether --focus matches";
 	return swapped >= figure->guessed ? "swap, where pages have no owner"
@@ -74,7 +79,7 @@ static const char *largest_uncertainty(const struct figure *figure)
 static void compare_with_budget(struct gate *gate, const char *subject, const struct figure *figure)
 {
 	int64_t uncertainty = figure->unjudged + MAX(figure->swapped, 0) + figure->swapped_shmem +
-			      figure->guessed;
+			      figure->guessed + figure->sampled;
 
 	if (figure->known > gate->budget && !gate->over)
 		gate->over = g_strdup_printf("%s is %s%s, which is %s over the budget of %s.",
@@ -93,10 +98,9 @@ static void judge_program(void *context, const struct trace_identity *identity,
 {
 	struct gate *gate = context;
 	struct figure figure = figure_of(gate, result);
-	g_autofree char *subject =
-		g_strdup_printf("%s of %s (--pid %s) at its own end (%s)",
-				metrics[gate->report->result->metric].name, identity->comm,
-				identity->process->pid_text, duration_text(result->to.time).text);
+	g_autofree char *subject = g_strdup_printf(
+		"%s of %s (--pid %s) at its own end (%s)", gate->measure, identity->comm,
+		identity->process->pid_text, duration_text(result->to.time).text);
 
 	compare_with_budget(gate, subject, &figure);
 }
@@ -116,7 +120,7 @@ static void judge_sum(struct gate *gate)
 			raise_to(&figure, gate->programs.swap.most_with_rss,
 				 " with what is in swap");
 	}
-	compare_with_budget(gate, metrics[report->result->metric].name, &figure);
+	compare_with_budget(gate, gate->measure, &figure);
 }
 
 static enum gate_verdict judge(struct gate *gate, GError **why)
@@ -140,6 +144,21 @@ static enum gate_verdict judge(struct gate *gate, GError **why)
 	return gate->uncertainty ? GATE_UNKNOWN : GATE_PASSED;
 }
 
+/* Whose stacks the filter met, where that can make a difference. */
+static const char *basis_of(const struct report *report)
+{
+	const struct result *result = report->result;
+
+	if (metrics[result->metric].is_blocks)
+		return " (estimated)";
+	if (!report->query->filter)
+		return result->is_estimate ? " (by holder)" : "";
+	if (result->is_estimate)
+		return " (estimated, by holder where that is known)";
+	return report->query->by == BY_TOUCH || report->query->by == BY_HOLDER ? " (by first touch)"
+									       : "";
+}
+
 enum gate_verdict gate_judge(const struct report *report, int64_t budget, GError **why)
 {
 	struct gate gate = {.report = report, .budget = budget};
@@ -151,9 +170,14 @@ enum gate_verdict gate_judge(const struct report *report, int64_t budget, GError
 		.visit = judge_program,
 		.context = &gate,
 	};
+	gate.measure = g_strconcat(metrics[report->result->metric].name, basis_of(report), NULL);
 	verdict = judge(&gate, why);
+	if (verdict == GATE_PASSED && *basis_of(report))
+		report_fail(why, "%s is %s, within the budget of %s.", gate.measure,
+			    size_text(report->result->total).text, size_text(budget).text);
 	if (verdict == GATE_UNKNOWN)
 		g_prefix_error(why, "cannot vouch for the budget of %s: ", size_text(budget).text);
+	g_free(gate.measure);
 	g_free(gate.over);
 	g_free(gate.uncertainty);
 	return verdict;

@@ -5,5 +5,5 @@
 
 enum gate_verdict { GATE_PASSED, GATE_OVER, GATE_UNKNOWN };
 
-/* Sets `why` for any verdict but a pass. It holds untrusted text. */
+/* Sets `why`, except for a pass on the plain, exact total. It holds untrusted text. */
 enum gate_verdict gate_judge(const struct report *report, int64_t budget, GError **why);

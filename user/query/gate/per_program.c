@@ -6,6 +6,9 @@ struct program_pass {
 	const struct report *report;
 	struct per_program *options;
 	struct replay *replay;
+	struct aggregator *aggregator;
+	struct result *result; /* that the aggregator adds to */
+	bool is_before;
 	uint32_t first_epoch;  /* of the window */
 	struct totals totals;  /* after the previous change */
 	int64_t shmem_of_call; /* dropped by the call that is still to come */
@@ -44,20 +47,32 @@ static void begin(struct program_check *check, const struct space *space, enum m
 	check->result->to = check->at;
 }
 
+static void add_to_result(void *context, const struct space *space, const struct blame *blame,
+			  int64_t bytes)
+{
+	const struct program_pass *pass = context;
+
+	(pass->is_before ? result_add_before : result_add)(pass->result, space, blame, bytes);
+}
+
 static void blame(struct program_check *check, const struct space *space, bool is_before)
 {
+	struct program_pass *pass = check->pass;
 	struct result *result = check->result;
-	struct blamer blamer = {result->trace, metrics[result->metric].source,
-				result_fields(result), is_before ? result_add_before : result_add,
-				result};
 
 	*(is_before ? &result->totals_from : &result->totals_to) = space->totals;
-	result->first_epoch = check->pass->first_epoch;
-	result->guessed_bytes += blame_space(&blamer, space);
+	result->first_epoch = pass->first_epoch;
+	pass->result = result;
+	pass->is_before = is_before;
+	aggregator_set_first_epoch(pass->aggregator,
+				   metrics[result->metric].is_only_new ? pass->first_epoch : 0);
+	result->guessed_bytes += aggregator_count_space(pass->aggregator, space);
 }
 
 static int64_t largest_figure(const struct program_pass *pass, const struct totals *totals)
 {
+	if (metrics[pass->report->result->metric].is_blocks)
+		return INT64_MAX;
 	if (metrics[pass->report->result->metric].is_mapped)
 		return totals->mapped;
 	return totals_rss(totals) + totals->swap + most_shmem_in_swap(&pass->options->swap);
@@ -165,8 +180,8 @@ bool per_program_visit(const struct report *report, struct per_program *options,
 	struct program_pass pass = {report, options, .replay = replay};
 	const GArray *programs;
 
-	if (groupings[report->query->by].fields & BLAME_THREAD)
-		ledger_track_threads(replay_ledger(replay));
+	pass.aggregator = aggregator_create(
+		replay, result->metric, result_fields(result) | BLAME_EPOCH, add_to_result, &pass);
 	if ((options->each_program && !instants_find(report->instants, error)) ||
 	    !replay_run_to(replay, from, error))
 		return false;

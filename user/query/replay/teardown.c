@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "containers/id_table.h"
+#include "query/replay/free_run.h"
 #include "query/stacks/frames.h"
 #include "text/process_text.h"
 #include "text/units.h"
@@ -35,6 +36,7 @@ struct size_history {
 	int64_t bytes;
 	GArray *layers;
 	int64_t inherited, most; /* without file pages, which a fork does not copy */
+	struct free_run frees;	 /* of one program */
 	bool is_falling;
 	/* While it falls: */
 	struct instant start;
@@ -53,6 +55,7 @@ struct end_search {
 	/* The program whose exit or exec is the next change, if there is one. */
 	const struct trace_identity *leaving;
 	bool is_copy;
+	struct instant onset; /* of a fall that the change in hand would start */
 };
 
 static struct size_history *history_create(void)
@@ -83,8 +86,8 @@ static void history_wait(struct size_history *history, uint64_t time)
 		history->is_falling = false;
 }
 
-static void history_fall(struct size_history *history, struct instant before, int64_t bytes,
-			 bool is_exiting)
+static void history_fall(struct size_history *history, struct instant before, struct instant onset,
+			 int64_t bytes, bool is_exiting)
 {
 	const struct layer *layer = top_layer(history);
 
@@ -93,7 +96,8 @@ static void history_fall(struct size_history *history, struct instant before, in
 						 .inherited = history->inherited,
 						 .most = history->most,
 						 .is_falling = true,
-						 .start = before,
+						 .frees = history->frees,
+						 .start = onset,
 						 .top = history->bytes,
 						 .low = history->bytes,
 						 .top_time = layer ? layer->time : 0,
@@ -138,7 +142,8 @@ static void history_follow(const struct end_search *search, struct size_history 
 
 	history_wait(history, change->time);
 	if (bytes < history->bytes)
-		history_fall(history, before, bytes, search->is_exiting[change->stack]);
+		history_fall(history, before, search->onset, bytes,
+			     search->is_exiting[change->stack]);
 	else if (bytes > history->bytes)
 		history_rise(history, change, bytes, search->is_exiting[change->stack]);
 	history->bytes = bytes;
@@ -163,11 +168,14 @@ static bool may_tear_down(const struct trace_identity *last)
 	       !(WIFSIGNALED(process->status) && WTERMSIG(process->status) == SIGKILL);
 }
 
-static struct instant history_end(struct size_history *history, const struct trace_identity *last)
+static struct instant history_end(struct size_history *history, const struct trace_identity *last,
+				  struct instant onset)
 {
 	if (history)
 		history_wait(history, last->last.time);
-	return history && history->is_falling && may_tear_down(last) ? history->start : last->last;
+	if (!history || !may_tear_down(last))
+		return last->last;
+	return history->is_falling ? history->start : onset;
 }
 
 /* Only a program on its way out calls these. */
@@ -179,25 +187,37 @@ static bool is_exit_function(const char *name)
 	return g_strv_contains(names, name);
 }
 
-static void follow_change(struct end_search *search, const struct change *change)
+static struct size_history *history_of(struct end_search *search, const struct space *space)
+{
+	uint32_t process = space->identity->process->id;
+	struct size_history *history = id_table_get(search->programs, process);
+
+	if (!history) {
+		history = history_create();
+		g_hash_table_insert(search->programs, id_key(process), history);
+	}
+	return history;
+}
+
+static void follow_change(struct end_search *search, const struct change *change, bool is_leaving)
 {
 	struct instant before = {replay_instant(search->replay).position - 1, change->time};
-	const struct space *space = replay_space(search->replay, change->space);
+	const struct space *space = change->type == CHANGE_MARK
+					    ? replay_process_space(search->replay, change->process)
+					    : replay_space(search->replay, change->space);
 	struct size_history *history;
 
 	/* One half of a settled pair would look like a release, and the other like a gain. */
 	if (change->flags & PAGES_SETTLED)
 		return;
+	history = space && space->identity ? history_of(search, space) : NULL;
+	if (history && space->heap)
+		free_run_follow(&history->frees, space, change, before);
+	if (!is_leaving)
+		search->onset = free_run_start(history ? &history->frees : NULL, before);
 	history_follow(search, search->sum, change, before, replay_totals(search->replay));
-	if (!space || !space->identity)
-		return;
-	history = id_table_get(search->programs, space->identity->process->id);
-	if (!history) {
-		history = history_create();
-		g_hash_table_insert(search->programs, id_key(space->identity->process->id),
-				    history);
-	}
-	history_follow(search, history, change, before, &space->totals);
+	if (history)
+		history_follow(search, history, change, before, &space->totals);
 }
 
 /* Such an exit starts no teardown, which would put the parent's pages into `end` twice. */
@@ -217,7 +237,7 @@ static void after_change(void *context, const struct change *change)
 	struct size_history *sum = search->sum;
 	bool had_exit = sum->is_falling && sum->has_exit;
 
-	follow_change(search, change);
+	follow_change(search, change, leaving);
 	if (leaving && is_followed_by_exec(leaving)) {
 		sum->is_falling &= had_exit;
 	} else if (leaving) {
@@ -262,9 +282,11 @@ static void at_exit(void *context)
 	const struct trace_identity *last = program->identity;
 	struct size_history *history = id_table_get(search->programs, last->process->id);
 	struct instant start = trace_summary(replay_trace(search->replay))->start;
-	struct instant end = history_end(search->sum, last);
+	struct instant onset = free_run_start(history ? &history->frees : NULL, last->last);
+	struct instant end = history_end(search->sum, last, onset);
 
-	program->at = history_end(history, last);
+	program->at = history_end(history, last, onset);
+	search->onset = may_tear_down(last) ? onset : last->last;
 	search->is_copy = is_exit_of_copy(search->sum, history);
 	search->leaving = last;
 	g_hash_table_remove(search->programs, id_key(last->process->id));

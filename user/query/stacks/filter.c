@@ -115,9 +115,12 @@ static unsigned examine_frames(struct stack_filter *filter, const struct trace *
 	}
 	if (lacks_frames(trace, stack))
 		traits |= HAS_GAPS;
-	if (filter->suppressions)
-		suppressions_learn(filter->suppressions, trace);
-	if (filter->suppressions && suppressions_match(filter->suppressions, frames))
+	if (!filter->suppressions)
+		return traits;
+	suppressions_learn(filter->suppressions, trace);
+	if (trace_stack_allocates(trace, stack) && !leaf
+		    ? suppressions_match_block(filter->suppressions, frames)
+		    : suppressions_match(filter->suppressions, frames))
 		traits |= SUPPRESSED;
 	return traits;
 }
@@ -140,7 +143,8 @@ static unsigned examine_stack(struct stack_filter *filter, const struct trace *t
 enum verdict stack_filter_judge(struct stack_filter *filter, const struct trace *trace,
 				uint32_t stack, const char *leaf)
 {
-	unsigned traits = filter ? examine_stack(filter, trace, stack, leaf) : NAME_FOCUSED;
+	const char *label = is_first_touch_label(leaf) ? NULL : leaf;
+	unsigned traits = filter ? examine_stack(filter, trace, stack, label) : NAME_FOCUSED;
 
 	if ((traits & ~NAME_SEEN) == HAS_GAPS)
 		return VERDICT_UNJUDGED;

@@ -85,9 +85,10 @@ static void add_frames(GArray *frames, const struct trace *trace, struct trace_s
 GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 {
 	GArray *frames = g_array_sized_new(FALSE, FALSE, sizeof(struct frame), 24);
+	bool is_above = is_first_touch_label(leaf);
 	struct frame *first, *last;
 
-	if (leaf)
+	if (leaf && !is_above)
 		g_array_append_vals(frames, (struct frame[]){label_frame(leaf)}, 1);
 	else if (!stack)
 		stack = STACK_UNATTRIBUTED;
@@ -97,6 +98,8 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 		add_frames(frames, trace, node);
 		stack = node.parent && frames->len > FRAMES_MAX ? STACK_TRUNCATED : node.parent;
 	}
+	if (is_above)
+		g_array_append_vals(frames, (struct frame[]){label_frame(leaf)}, 1);
 	first = &g_array_index(frames, struct frame, 0);
 	for (last = first + frames->len - 1; first < last; first++, last--) {
 		struct frame other = *first;
@@ -112,6 +115,13 @@ uint32_t stack_root(const struct trace *trace, uint32_t stack)
 	while (trace_stack(trace, stack).parent)
 		stack = trace_stack(trace, stack).parent;
 	return stack;
+}
+
+bool stack_is_sampler(const struct trace *trace, uint32_t stack)
+{
+	uint32_t label = trace_stack(trace, stack).label;
+
+	return label && g_str_equal(trace_string(trace, label), SAMPLER_LABEL);
 }
 
 bool *stacks_inside(const struct trace *trace, bool (*test)(const char *function))
@@ -135,7 +145,7 @@ const char *base_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
+bool starts_with_any(const char *text, const char *const *prefixes)
 {
 	for (; *prefixes; prefixes++)
 		if (**prefixes == *text && g_str_has_prefix(text, *prefixes))

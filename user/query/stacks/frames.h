@@ -22,18 +22,28 @@ struct frame {
 	bool has_symbol;
 };
 
+/* A label that ends so stands above its stack, and says that the stack is no culprit. */
+#define FIRST_TOUCHED_BY " first touched by"
+
+static inline bool is_first_touch_label(const char *label)
+{
+	return label && *label == '[' && g_str_has_suffix(label, FIRST_TOUCHED_BY);
+}
+
 static inline struct frame label_frame(const char *name)
 {
 	return (struct frame){name, "", "", .kind = FRAME_LABEL};
 }
 
 /*
- * A stack as an array of struct frame, root first, with `leaf` (if not NULL) as a last label.
- * The caller frees it.
+ * A stack as an array of struct frame, root first, with `leaf` (if not NULL) as a last label
+ * or a first. The caller frees it.
  */
 GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf);
 
 uint32_t stack_root(const struct trace *trace, uint32_t stack);
+/* Whether it stands for the heap sampler's own pages. */
+bool stack_is_sampler(const struct trace *trace, uint32_t stack);
 /* For each stack, whether it lies in a function that passes the test. The caller frees it. */
 bool *stacks_inside(const struct trace *trace, bool (*test)(const char *function));
 
@@ -48,6 +58,8 @@ bool frame_is_own(const struct frame *frame);
 /* Whether it may be such code, but has no symbol. */
 bool frame_is_nameless(const struct frame *frame);
 
+/* `prefixes` ends in NULL. */
+bool starts_with_any(const char *text, const char *const *prefixes);
 /* What follows a path's last slash. */
 const char *base_name(const char *path);
 /* "file.c:12", or else "libfoo.so", or else "". Untrusted; the caller frees it. */

@@ -170,6 +170,13 @@ bool suppressions_match(struct suppressions *suppressions, const GArray *frames)
 	return blocks_match(suppressions->blocks, frames) || is_matched;
 }
 
+bool suppressions_match_block(struct suppressions *suppressions, const GArray *frames)
+{
+	bool is_matched = blocks_match_caller(suppressions->blocks, frames, frames->len);
+
+	return blocks_match(suppressions->blocks, frames) || is_matched;
+}
+
 bool suppressions_may_match_label(const struct suppressions *suppressions, const char *label)
 {
 	for (guint i = 0; i < suppressions->blocks->len; i++)

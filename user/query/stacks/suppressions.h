@@ -20,6 +20,8 @@ bool suppressions_parse(struct suppressions *suppressions, const char *name, con
 void suppressions_learn(struct suppressions *suppressions, const struct trace *trace);
 /* Whether a block matches a stack, as from frames_of(), or the allocation that it touches. */
 bool suppressions_match(struct suppressions *suppressions, const GArray *frames);
+/* The same for the stack of a sampled heap block, which lacks only the allocator's frame. */
+bool suppressions_match_block(struct suppressions *suppressions, const GArray *frames);
 /* False if a last frame of this name could not change whether any stack matches. */
 bool suppressions_may_match_label(const struct suppressions *suppressions, const char *label);
 

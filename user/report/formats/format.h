@@ -18,9 +18,10 @@ struct report_format {
 	const char *endings[4];	  /* of -o, that choose it */
 	report_observer *observe; /* may be NULL */
 	report_writer *write;
-	bool per_process;    /* its rows need their `process` */
-	bool binary;	     /* not for a terminal */
-	bool is_for_people;  /* otherwise scripts rely on its default metric */
+	bool per_process;   /* its rows need their `process` */
+	bool binary;	    /* not for a terminal */
+	bool is_for_people; /* otherwise scripts rely on its default metric */
+	bool describes_heap;
 	bool states_caveats; /* otherwise the command prints them on stderr */
 };
 

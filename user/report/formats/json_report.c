@@ -22,6 +22,22 @@ static void write_instant(struct json *json, const char *key, struct instant ins
 	json_end_object(json);
 }
 
+static void write_interval(struct json *json, struct interval interval)
+{
+	json_int(json, "low", interval.low);
+	json_int(json, "high", interval.high);
+}
+
+static void write_heap(struct json *json, const struct report *report)
+{
+	json_begin_object(json, "heap");
+	json_string(json, "verdict", trend_verdict(report->trend));
+	for (enum share share = 0; share < SHARE_COUNT; share++)
+		json_int(json, shares[share].key, report->division->bytes[share]);
+	json_int(json, "sample_mean", trace_summary(report->trace)->sample_mean);
+	json_end_object(json);
+}
+
 static void write_row(struct json *json, const struct report *report, const struct row *row)
 {
 	g_autoptr(GArray) frames = frames_of(report->trace, row->stack, row->leaf);
@@ -29,6 +45,8 @@ static void write_row(struct json *json, const struct report *report, const stru
 
 	json_begin_object(json, NULL);
 	json_int(json, "bytes", row->bytes);
+	if (report->result->is_estimate)
+		write_interval(json, row_interval(report->result, row));
 	if (metrics[report->result->metric].subtracts_start) {
 		json_int(json, "before", row->before);
 		json_int(json, "after", row->before + row->bytes);
@@ -113,6 +131,12 @@ bool json_report_write(const struct report *report, void *observed, FILE *out,
 	write_instant(&json, result->is_window ? "to" : "at", result->to, &result->totals_to);
 	json_int(&json, "address_spaces", result->space_count);
 	json_int(&json, "total_bytes", result->total);
+	if (result->is_estimate) {
+		json_bool(&json, "estimated", true);
+		write_interval(&json, result_interval(result));
+	}
+	if (report->trend)
+		write_heap(&json, report);
 	json_begin_object(&json, "kinds");
 	write_kinds(&json, result->total_by_kind);
 	json_end_object(&json);

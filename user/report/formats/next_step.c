@@ -44,14 +44,19 @@ void next_step_append(GString *out, const struct report *report, const struct fi
 		append_option(out, "--at", query->to.text ? query->to.text : "end");
 	} else if (metric == METRIC_RESIDENT && marks->len > 1) {
 		begin(out, report, "to see what came between the marks and stayed");
-		append_window(out, "retained", g_array_index(marks, struct named_mark, 0).reference,
+		append_window(out, report->result->is_estimate ? "live" : "retained",
+			      g_array_index(marks, struct named_mark, 0).reference,
 			      g_array_index(marks, struct named_mark, marks->len - 1).reference);
+	} else if (metric == METRIC_RESIDENT && report->trend &&
+		   report->trend->kind <= TREND_FRAGMENTED) {
+		begin(out, report, "to see the heap over time, and whole stacks, in a browser");
+		append_option(out, "-o", "rssblame.html");
 	} else if (metric == METRIC_GROWTH ||
 		   (metric == METRIC_RESIDENT && findings->rising.bytes)) {
 		begin(out, report, "to see what was made resident and never released");
 		append_window(out, "retained", query->from.text,
 			      query->at.kind == TIME_OOM ? "oom" : query->to.text);
-	} else if (metric == METRIC_RESIDENT && query->by == BY_TOUCH) {
+	} else if (metric == METRIC_RESIDENT && (query->by == BY_TOUCH || query->by == BY_HOLDER)) {
 		begin(out, report, "to see who mapped this memory");
 		append_option(out, "--at", query->at.kind ? query->at.text : "peak");
 		append_option(out, "--by", "map");

@@ -266,6 +266,8 @@ void *pprof_observe(const struct report *report, struct replay *replay, GError *
 	struct query query = *report->query;
 
 	query.metric = METRIC_FAULTED;
+	if (query.by == BY_HOLDER)
+		query.by = BY_TOUCH;
 	if (query.at.kind)
 		query.to = query.at;
 	else if (!query.to.kind)

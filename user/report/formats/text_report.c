@@ -8,6 +8,7 @@
 #include "report/formats/call_site_text.h"
 #include "report/formats/format.h"
 #include "report/formats/next_step.h"
+#include "report/heap_text.h"
 #include "text/escape.h"
 #include "text/process_text.h"
 #include "text/units.h"
@@ -80,6 +81,7 @@ static void append_answer(struct text_report *text)
 	bool is_growth = metrics[result->metric].subtracts_start;
 	g_autofree char *title = report_title(text->report);
 	const struct query *query = text->report->query;
+	struct interval interval = result_interval(result);
 
 	if (result->metric == METRIC_RESIDENT && (!query->at.kind || query->at.kind == TIME_PEAK) &&
 	    !query->kinds && !query->filter) {
@@ -91,7 +93,11 @@ static void append_answer(struct text_report *text)
 	}
 	g_string_append_printf(text->out, ": %s",
 			       (is_growth ? signed_size_text : size_text)(result->total).text);
-	append_kinds(text, result->total_by_kind, is_growth);
+	if (interval.low < interval.high)
+		g_string_append_printf(text->out, ", estimated (95%%: %s to %s)\n",
+				       size_text(interval.low).text, size_text(interval.high).text);
+	else
+		append_kinds(text, result->total_by_kind, is_growth);
 }
 
 static void append_context(struct text_report *text, const struct findings *findings)
@@ -118,6 +124,11 @@ static void append_context(struct text_report *text, const struct findings *find
 				       duration_text(findings->peak_at.time).text);
 	if (result->is_window || rss != result->total)
 		g_string_append(out, ".\n");
+	if (!result->is_window && text->report->query->at.kind == TIME_END &&
+	    findings->peak > rss + rss / 100)
+		g_string_append_printf(out, "The peak was %s, at %s.\n",
+				       size_text(findings->peak).text,
+				       duration_text(findings->peak_at.time).text);
 	if (result->space_count > 1)
 		g_string_append_printf(
 			out,
@@ -146,6 +157,47 @@ static void append_warnings(struct text_report *text)
 		g_string_append_printf(text->out, "It killed %u more.\n", kills->len - MAX_LISTED);
 }
 
+static void append_division(struct text_report *text)
+{
+	const struct division *division = text->report->division;
+	struct interval error = interval_of(0, division->variance, 0);
+
+	for (enum share share = 0; share < SHARE_COUNT; share++) {
+		if (!division->bytes[share] && share > SHARE_FREE)
+			continue;
+		g_string_append_printf(text->out, "  %-28s %11s", shares[share].title,
+				       size_text(division->bytes[share]).text);
+		if (share <= SHARE_FREE && error.high)
+			g_string_append_printf(text->out, "  estimated, to within %s",
+					       size_text(error.high).text);
+		g_string_append_c(text->out, '\n');
+	}
+}
+
+static void append_heap(struct text_report *text)
+{
+	const struct report *report = text->report;
+	g_autoptr(GArray) remarks = heap_remarks(report);
+
+	if (report->result->is_estimate) {
+		if (report->result->metric != METRIC_RESIDENT ||
+		    report->result->total != totals_rss(&report->result->totals_to))
+			g_string_append_printf(text->out, "The RSS at %s:\n",
+					       duration_text(report->result->to.time).text);
+		append_division(text);
+		g_string_append_c(text->out, '\n');
+	}
+	for (guint i = 0; i < remarks->len; i++) {
+		const struct heap_remark *remark = &g_array_index(remarks, struct heap_remark, i);
+
+		append_wrapped(text->out, remark->sentence, text->columns - 1);
+		if (remark->command)
+			g_string_append_printf(text->out, "    %s\n", remark->command);
+	}
+	if (remarks->len)
+		g_string_append_c(text->out, '\n');
+}
+
 /*
  * `whole` is what the shares are of: for growth, the gains without the losses. Returns the columns
  * that are left.
@@ -172,7 +224,10 @@ static unsigned append_figures(struct text_report *text, const struct call_site 
 static void append_table(struct text_report *text, const GPtrArray *sites)
 {
 	const struct report *report = text->report;
-	g_autofree char *heading = g_ascii_strup(groupings[report->query->by].heading, -1);
+	enum grouping by = report->query->by == BY_HOLDER && !report->result->is_estimate
+				   ? BY_TOUCH
+				   : report->query->by;
+	g_autofree char *heading = g_ascii_strup(groupings[by].heading, -1);
 	guint shown = MIN(sites->len, report->top ? report->top : DEFAULT_TOP);
 	struct call_site rest = {0};
 	int64_t whole = 0;
@@ -231,7 +286,9 @@ static void append_ownerless(struct text_report *text, const GPtrArray *sites)
 		const struct call_site *site = sites->pdata[i];
 
 		all += MAX(site->bytes, 0);
-		if (site->frame.kind != FRAME_LABEL || site->bytes < 0)
+		if (site->frame.kind != FRAME_LABEL || site->bytes < 0 ||
+		    g_str_equal(site->name, parts[PART_FREE].label) ||
+		    g_str_equal(site->name, SAMPLER_LABEL))
 			continue;
 		ownerless += site->bytes;
 		largest = largest ? largest : site;
@@ -285,7 +342,7 @@ static void append_gaps(struct text_report *text, const GPtrArray *sites)
 
 /* One line: a sentence about a finding's size, and then whose it is. */
 static void append_finding(struct text_report *text, const char *name,
-			   const struct finding *finding, const char *statement)
+			   const struct finding *finding, const char *statement, const char *label)
 {
 	g_autoptr(GArray) frames = frames_of(text->report->trace, finding->stack, NULL);
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -294,6 +351,8 @@ static void append_finding(struct text_report *text, const char *name,
 		return;
 	g_string_printf(line, "%s: %s %s, %s ", name, size_text(finding->bytes).text, statement,
 			finding->stack_count > 1 ? "most in" : "in");
+	if (label)
+		g_string_append_printf(line, "the %s ", label);
 	render_call_site(line, frames);
 	append_fitted(text->out, line->str, 2 * text->columns - 1, FALSE);
 	g_string_append(text->out, ".\n");
@@ -307,14 +366,16 @@ static void append_findings(struct text_report *text, const struct findings *fin
 
 	append_finding(text, "Rising", &findings->rising,
 		       result->is_window ? "grew through the whole window"
-					 : "grew steadily from the start");
-	append_finding(text, "Huge pages", &findings->huge, "came as huge pages");
+					 : "grew steadily from the start",
+		       findings->rising_label);
+	append_finding(text, "Huge pages", &findings->huge, "came as huge pages", NULL);
 	append_finding(text, "Lazily freed", &findings->lazy_free,
-		       "went to MADV_FREE but is still resident");
+		       "went to MADV_FREE but is still resident", NULL);
 	append_finding(text, "Reserved", &findings->reserved,
 		       findings->reserved_resident
 			       ? barely
-			       : "of address space had no resident page at that instant");
+			       : "of address space had no resident page at that instant",
+		       NULL);
 	if (result->totals_to.swap > 0)
 		g_string_append_printf(text->out, "Swap: %s more was in swap.\n",
 				       size_text(result->totals_to.swap).text);
@@ -379,6 +440,8 @@ bool text_report_write(const struct report *report, void *context, FILE *out,
 	append_warnings(&text);
 	crashes_append_text(lines, report->trace, observed->crashes);
 	g_string_append_c(lines, '\n');
+	if (report->query->by == BY_HOLDER || report->result->is_estimate)
+		append_heap(&text);
 	if (sites->len)
 		append_table(&text, sites);
 	else

@@ -9,7 +9,7 @@ struct range {
 };
 
 /* What a space adds to its process's RSS. */
-struct part {
+struct range_part {
 	uint32_t process;
 	int64_t bytes;
 };
@@ -30,7 +30,7 @@ static void move_to(struct range *range, int64_t bytes)
 				MAX(range->high, bytes)};
 }
 
-static void set_part(struct rss_ranges *ranges, struct part *part, int64_t bytes)
+static void set_part(struct rss_ranges *ranges, struct range_part *part, int64_t bytes)
 {
 	move_to(&ranges->each[part->process],
 		ranges->each[part->process].now + bytes - part->bytes);
@@ -41,14 +41,14 @@ static void after_change(void *context, const struct change *change)
 {
 	struct rss_ranges *ranges = context;
 	const struct space *space = replay_space(ranges->replay, change->space);
-	struct part *part;
+	struct range_part *part;
 
 	move_to(&ranges->all, totals_rss(replay_totals(ranges->replay)));
 	if (!space || !space->identity)
 		return;
 	part = id_table_get(ranges->parts, space->id);
 	if (!part) {
-		part = g_new0(struct part, 1);
+		part = g_new0(struct range_part, 1);
 		part->process = process_list_index(ranges->processes, space->identity->process);
 		g_hash_table_insert(ranges->parts, id_key(space->id), part);
 	}
@@ -58,7 +58,7 @@ static void after_change(void *context, const struct change *change)
 static void on_leaving(void *context, const struct space *space)
 {
 	struct rss_ranges *ranges = context;
-	struct part *part = id_table_get(ranges->parts, space->id);
+	struct range_part *part = id_table_get(ranges->parts, space->id);
 
 	if (part)
 		set_part(ranges, part, 0);

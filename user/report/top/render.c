@@ -103,10 +103,15 @@ static void add_rows(struct canvas *canvas, enum top_list list, unsigned count)
 
 static void add_tables(struct canvas *canvas)
 {
+	g_autofree char *heading = g_strconcat(
+		trace_summary(canvas->view->trace)->samples ? "HOLDER (estimated within the heap)"
+							    : "CALL SITE",
+		canvas->view->only_space ? ", in one process" : "", NULL);
+
 	add_headings(canvas, "PROCESS");
 	add_rows(canvas, TOP_PROCESSES, MAX(lines_left(canvas) / 3, 1));
 	add_blank_line(canvas);
-	add_headings(canvas, canvas->view->only_space ? "CALL SITE, in one process" : "CALL SITE");
+	add_headings(canvas, heading);
 	add_rows(canvas, TOP_SITES, lines_left(canvas));
 }
 
@@ -127,7 +132,7 @@ static void add_stack(struct canvas *canvas)
 	add_headings(canvas, text->str);
 	add_row(canvas, row, false);
 	add_blank_line(canvas);
-	frames = frames_of(view->trace, row->stack, NULL);
+	frames = frames_of(view->trace, row->stack, row->stack ? NULL : row->site->name);
 	for (guint depth = view->first_frame; depth < frames->len && lines_left(canvas); depth++) {
 		const struct frame *frame =
 			&g_array_index(frames, struct frame, frames->len - 1 - depth);

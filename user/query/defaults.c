@@ -1,0 +1,45 @@
+#include "query/defaults.h"
+
+/* Within this part of the peak, the pages at the end are much the same, but their holders newer. */
+#define NEAR_PEAK 10
+
+void query_prefer_holder(struct query *query, const struct trace *trace)
+{
+	if (metrics[query_metric(trace, query)].source == METRIC_RESIDENT)
+		query->by = BY_HOLDER;
+}
+
+static bool end_tells_more(const struct instants *instants, const struct heap_trend *trend)
+{
+	int64_t peak = instants->peaks.all.resident.bytes;
+
+	return trace_summary(instants->trace)->samples &&
+	       (trend->kind <= TREND_FRAGMENTED || trend->rss >= peak - peak / NEAR_PEAK);
+}
+
+void query_prefer_instant(struct query *query, const struct instants *instants,
+			  const struct heap_trend *trend)
+{
+	g_autoptr(GPtrArray) kills = selection_events(instants->selection, CHANGE_OOM);
+	bool is_launched = trace_summary(instants->trace)->header.target == TARGET_COMMAND;
+
+	if (query->metric || query->at.kind || query->from.kind || query->to.kind)
+		return;
+	if (kills->len && !is_launched)
+		query->at = (struct time_spec){.kind = TIME_OOM, .text = "oom"};
+	else if (!kills->len && is_launched && query->by == BY_HOLDER && trend &&
+		 end_tells_more(instants, trend))
+		query->at = (struct time_spec){.kind = TIME_END, .text = "end"};
+}
+
+bool query_find_trend(const struct query *query, struct instants *instants,
+		      struct heap_trend *trend, GError **error)
+{
+	struct time_spec last = query->at.kind ? query->at : query->to;
+	struct instant from, to;
+
+	if (query->at.kind == TIME_PEAK)
+		last = (struct time_spec){0};
+	return time_resolve_window(instants, &query->from, &last, TIME_END, &from, &to, error) &&
+	       heap_trend_find(instants->trace, instants->selection, from, to, trend, error);
+}

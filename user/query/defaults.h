@@ -1,0 +1,20 @@
+/* What a report for people shows where the options leave that open. Scripts get fixed defaults. */
+#pragma once
+
+#include "query/heap/trend.h"
+#include "query/query.h"
+
+/* The holder, where the metric has one and is not by holder in itself. */
+void query_prefer_holder(struct query *query, const struct trace *trace);
+
+/*
+ * Turns the report of an attach with an OOM kill, which no growth explains, to the kill. Turns that
+ * of a sampled heap to its end, where that tells more than its peak. `trend` may be NULL.
+ */
+void query_prefer_instant(struct query *query, const struct instants *instants,
+			  const struct heap_trend *trend);
+
+/* The trend of the query's window, or else from the start to its instant or, for the peak, the end.
+ */
+bool query_find_trend(const struct query *query, struct instants *instants,
+		      struct heap_trend *trend, GError **error);

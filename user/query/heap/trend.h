@@ -1,0 +1,34 @@
+/* Whether a heap leaks or fragments, from how it went over a stretch of time. */
+#pragma once
+
+#include "query/heap/parts.h"
+#include "query/replay/selection.h"
+
+enum trend_kind {
+	TREND_GROWING,
+	TREND_FRAGMENTED,
+	TREND_STEADY,
+	/* The ways not to know. */
+	TREND_UNSEEN,  /* most of the heap, or all of it, gave no samples */
+	TREND_OUTSIDE, /* what grows is no sampled heap */
+	TREND_SHORT,
+};
+
+struct heap_trend {
+	enum trend_kind kind;
+	struct instant to;
+	int64_t rss, live, free; /* at `to` */
+	/* The call site that gains the most, or else that holds the most: a stack of it, or 0. */
+	uint32_t stack;
+	int64_t held;
+	int64_t rate;	/* bytes a second, of that site or of what grows outside; 0 if none gains */
+	bool is_spread; /* the growth is real, but of no call site by itself */
+	enum part allocator; /* with the most pages */
+};
+
+/* As `verdict` in JSON. */
+const char *trend_verdict(const struct heap_trend *trend);
+
+/* Takes a replay, if the trace has samples. */
+bool heap_trend_find(struct trace *trace, const struct selection *selection, struct instant from,
+		     struct instant to, struct heap_trend *trend, GError **error);

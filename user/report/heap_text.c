@@ -1,0 +1,232 @@
+#include "report/heap_text.h"
+
+#include "query/call_sites.h"
+#include "report/formats/call_site_text.h"
+#include "text/escape.h"
+#include "text/units.h"
+
+#define SITE_COLUMNS 160
+#define MOST_UNKNOWN 2
+#define NOTABLE_SHARE 20 /* one in so many bytes */
+#define LEAST_NOTABLE (256 << 10)
+
+static void clear_remark(void *remark)
+{
+	g_free(((struct heap_remark *)remark)->sentence);
+	g_free(((struct heap_remark *)remark)->command);
+}
+
+static void add_remark(GArray *remarks, GString *sentence, char *command)
+{
+	g_array_append_vals(remarks, &(struct heap_remark){g_string_free(sentence, FALSE), command},
+			    1);
+}
+
+static void append_site(GString *out, const struct report *report)
+{
+	g_autoptr(CallSites) sites = call_sites_create(report->trace);
+
+	call_sites_add_pages(sites,
+			     &(struct holding){.bytes = 1, .owner.stack = report->trend->stack});
+	call_site_append(out, call_sites_largest(sites, 1)->pdata[0], SITE_COLUMNS);
+}
+
+static struct short_text rate_text(int64_t rate)
+{
+	enum { SLOW = 64 << 10, MINUTE = 60 };
+
+	return rate < SLOW ? short_printf("%s/min", size_text(rate * MINUTE).text)
+			   : short_printf("%s/s", size_text(rate).text);
+}
+
+static void append_growing(GString *out, const struct report *report)
+{
+	const struct heap_trend *trend = report->trend;
+
+	if (trend->is_spread) {
+		g_string_printf(out,
+				"Growing: live blocks gain %s, over many call sites. It is a "
+				"leak, or a cache with no bound.",
+				rate_text(trend->rate).text);
+		return;
+	}
+	append_site(g_string_append(out, "Growing: "), report);
+	g_string_append_printf(out,
+			       " holds %s and gains %s. It is a leak, or a cache with no bound: "
+			       "free or limit what it allocates.",
+			       size_text(trend->held).text, rate_text(trend->rate).text);
+}
+
+static void append_fragmented(GString *out, const struct report *report)
+{
+	const struct heap_trend *trend = report->trend;
+
+	g_string_printf(
+		out,
+		"Fragmented: %s of the heap is free, and the allocator keeps it; %s is live. %s",
+		size_text(trend->free).text, size_text(trend->live).text,
+		parts[trend->allocator].advice);
+	if (!trend->rate)
+		return;
+	append_site(g_string_append(out, " Live blocks grow too, by less: "), report);
+	g_string_append_printf(out, " gains %s.", rate_text(trend->rate).text);
+}
+
+static void append_verdict(GString *out, const struct report *report)
+{
+	const struct heap_trend *trend = report->trend;
+
+	switch (trend->kind) {
+	case TREND_GROWING:
+		append_growing(out, report);
+		break;
+	case TREND_FRAGMENTED:
+		append_fragmented(out, report);
+		break;
+	case TREND_STEADY:
+		g_string_append(out, "Steady: the heap has stopped growing, and shows no leak.");
+		break;
+	case TREND_UNSEEN:
+		g_string_append(
+			out,
+			"No verdict: too little of the heap was sampled to tell whether it leaks.");
+		break;
+	case TREND_OUTSIDE:
+		g_string_printf(out,
+				"No verdict: what grows, by %s, lies outside the sampled heap. "
+				"Of those pages, only who first touched them is known.",
+				rate_text(trend->rate).text);
+		break;
+	case TREND_SHORT:
+		g_string_append(out, "No verdict: the run ended too soon to tell a leak from a "
+				     "start-up. Let it run for longer.");
+	}
+}
+
+static const char *reason_of(const struct trace_summary *summary, const struct unknown_heap *heap)
+{
+	static const char *const reasons[SAMPLING_COUNT] = {
+		[SAMPLING_ON] =
+			"the sampler saw too few blocks in it, as with an allocator that is "
+			"linked statically",
+		[SAMPLING_LOST] = "some of the sampler's reports were lost",
+		[SAMPLING_FULL] = "it has more blocks than the sampler can follow",
+		[SAMPLING_UNAVAILABLE] = "the sampler could not be loaded, for want of uprobes or "
+					 "of a folder that allows it",
+		[SAMPLING_STATIC] = "the program is linked statically, so it cannot be sampled",
+		[SAMPLING_FOREIGN] =
+			"the program is for another word size or C library, so it was not sampled",
+		[SAMPLING_PRIVILEGED] = "the program gains privileges, so it was not sampled",
+		[SAMPLING_INSTRUMENTED] = "the program runs under a sanitizer or Valgrind, which "
+					  "have leak reports of their own",
+		[SAMPLING_UNSURE] = "sampling the program might have changed its behaviour",
+	};
+
+	if (heap->part > PART_POSSIBLE_HEAP)
+		return "the runtime reuses its pages without malloc";
+	if (heap->sampling == SAMPLING_ON && summary->header.target != TARGET_COMMAND)
+		return "it was mapped before tracing, and the sampler saw no block in it";
+	if (heap->sampling)
+		return reasons[heap->sampling];
+	if (summary->header.target != TARGET_COMMAND)
+		return "the process was not started with the sampler";
+	return summary->has_sampler ? "the sampler follows only what shells and plain wrappers run"
+				    : "it was recorded without the sampler";
+}
+
+/* `*change` is set to what must be done first, if anything. */
+static char *command_of(const struct trace_summary *summary, const struct unknown_heap *heap,
+			const char **change)
+{
+	bool is_launched = summary->header.target == TARGET_COMMAND;
+	const char *command = is_launched ? summary->header.target_text : heap->identity->command;
+	const char *options = "";
+
+	if (heap->part == PART_PYTHON)
+		return g_strconcat("sudo rssblame --heap -- env PYTHONMALLOC=malloc ", command,
+				   NULL);
+	if (heap->part > PART_POSSIBLE_HEAP) {
+		g_autoptr(GString) advice = g_string_new(parts[heap->part].advice);
+
+		g_string_replace(advice, "PID",
+				 short_printf("%u", heap->identity->process->pid).text, 0);
+		return g_strdup(advice->str);
+	}
+	if (heap->sampling == SAMPLING_LOST)
+		options = "--buffer 1G ";
+	else if (heap->sampling == SAMPLING_FULL)
+		options = "--heap=16M ";
+	else if (!heap->sampling && is_launched && summary->has_sampler)
+		options = "--heap ";
+	else if (!heap->sampling && !is_launched)
+		*change = "Restart it with LD_PRELOAD=" RSSBLAME_SAMPLER_PATH
+			  " and attach again, or run";
+	else if (heap->sampling == SAMPLING_INSTRUMENTED)
+		*change = "Build it without that, and run";
+	else if (heap->sampling == SAMPLING_PRIVILEGED)
+		*change = "Use a copy without the setuid bit or capabilities, and run";
+	else if (heap->sampling == SAMPLING_UNAVAILABLE || heap->sampling == SAMPLING_UNSURE)
+		return g_strconcat("heaptrack ", heap->identity->command, NULL);
+	else if (heap->sampling && is_launched)
+		*change = "Link it dynamically, to the system's C library and allocator, and run";
+	return g_strconcat("sudo rssblame ", options, "-- ", command, NULL);
+}
+
+/* Of the RSS, or of what the table shows. */
+static bool is_notable(const struct report *report, const struct unknown_heap *heap)
+{
+	const struct result *result = report->result;
+	int64_t shown = 0;
+
+	for (guint i = 0; i < result->rows->len; i++) {
+		const struct row *row = &g_array_index(result->rows, struct row, i);
+
+		shown += g_strcmp0(row->leaf, parts[heap->part].label) ? 0 : MAX(row->bytes, 0);
+	}
+	shown = MIN(shown, heap->bytes);
+	return (heap->bytes >= LEAST_NOTABLE &&
+		heap->bytes >= totals_rss(&result->totals_to) / NOTABLE_SHARE) ||
+	       (shown && shown >= result->gained_bytes / NOTABLE_SHARE);
+}
+
+static void add_unknown(GArray *remarks, const struct report *report,
+			const struct unknown_heap *heap)
+{
+	const struct trace_summary *summary = trace_summary(report->trace);
+	GString *sentence = g_string_new(NULL);
+	const char *change = "To see the holders, run";
+	g_autofree char *command = command_of(summary, heap, &change);
+
+	g_string_printf(sentence, "Holder not known: %s is in the %s%s ",
+			size_text(heap->bytes).text, parts[heap->part].name,
+			heap->most < heap->bytes ? ", the most that of" : " of");
+	append_plain(sentence, heap->identity->comm);
+	g_string_append_printf(sentence,
+			       ", and %s. The code that first touched a page may long since "
+			       "have freed it. %s:",
+			       reason_of(summary, heap), change);
+	add_remark(remarks, sentence, plain_text(command));
+}
+
+GArray *heap_remarks(const struct report *report)
+{
+	const GArray *unknown = report->division->unknown;
+	GArray *remarks = g_array_new(FALSE, FALSE, sizeof(struct heap_remark));
+
+	g_array_set_clear_func(remarks, clear_remark);
+	if (report->trend) {
+		GString *sentence = g_string_new(NULL);
+
+		append_verdict(sentence, report);
+		add_remark(remarks, sentence, NULL);
+	}
+	for (guint i = 0, added = 0; i < unknown->len && added < MOST_UNKNOWN; i++) {
+		const struct unknown_heap *heap = &g_array_index(unknown, struct unknown_heap, i);
+
+		if (!is_notable(report, heap))
+			continue;
+		add_unknown(remarks, report, heap);
+		added++;
+	}
+	return remarks;
+}

@@ -1,0 +1,13 @@
+/* What people are told of the heap: the verdict, and where the holder is not known. */
+#pragma once
+
+#include "query/report.h"
+
+/* Both are plain text. */
+struct heap_remark {
+	char *sentence;
+	char *command; /* that would tell more; or NULL */
+};
+
+/* Of struct heap_remark, the verdict first if there is one. The caller frees it. */
+GArray *heap_remarks(const struct report *report);
