@@ -36,6 +36,7 @@
 	X(vfree, RELEASES, a, 0) \
 	X(__libc_cfree, RELEASES, a, 0) \
 	X(__posix_memalign, ALLOCATES | STORES, 0, c) \
+	X(__aligned_alloc, ALLOCATES, 0, b) \
 	X(_aligned_malloc, ALLOCATES, 0, b) \
 	X(strdup, COPIES, 0, 0) \
 	X(strndup, COPIES, 0, 0) \
@@ -86,7 +87,8 @@
 	X(tc_pvalloc, ALLOCATES, 0, a) \
 	X(tc_free, RELEASES, a, 0) \
 	X(tc_cfree, RELEASES, a, 0) \
-	X(tc_free_sized, RELEASES, a, 0)
+	X(tc_free_sized, RELEASES, a, 0) \
+	X(tc_free_aligned_sized, RELEASES, a, 0)
 
 #define AND_ALIGNED(X, name, effect, old, size) \
 	X(name, effect, old, size) \
@@ -106,6 +108,8 @@
 	AND_ALIGNED(X, mi_heap_recalloc, RELEASES, b, 0) \
 	X(mi_heap_reallocn, RELEASES, b, 0) \
 	X(mi_heap_reallocf, RELEASES, b, 0) \
+	X(mi_theap_realloc, RELEASES, b, 0) \
+	X(mi_urealloc, RESIZES, a, b) \
 	X(mi_malloc_small, ALLOCATES, 0, a) \
 	X(mi_zalloc_small, ZEROES, 0, a) \
 	X(mi_mallocn, ALLOCATES, 0, product(a, b)) \
@@ -132,6 +136,8 @@
 	X(mi_realpath, COPIES, b, 0) \
 	X(mi_free, RELEASES, a, 0) \
 	X(mi_cfree, RELEASES, a, 0) \
+	X(mi_ufree, RELEASES, a, 0) \
+	X(mi_free_small, RELEASES, a, 0) \
 	X(mi_free_size, RELEASES, a, 0) \
 	X(mi_free_aligned, RELEASES, a, 0) \
 	X(mi_free_size_aligned, RELEASES, a, 0)
