@@ -71,9 +71,8 @@ static void assert_story(enum effect effect, uintptr_t old, uint64_t size, uintp
 
 static void start(uint32_t mean, uint64_t seed)
 {
-	sampler_state.mean = mean;
 	sampler_state.sampling = SAMPLING_ON;
-	countdown_seed(seed);
+	countdown_start(mean, seed);
 }
 
 static bool is_sampled(uint64_t size)

@@ -6,12 +6,6 @@
 #include "heap/sampler/countdown.h"
 #include "heap/sampler/table.h"
 
-static bool picks(uint64_t size)
-{
-	return __atomic_load_n(&sampler_state.sampling, __ATOMIC_ACQUIRE) == SAMPLING_ON &&
-	       countdown_picks(size);
-}
-
 static void stop_sampling(void)
 {
 	if (__atomic_exchange_n(&sampler_state.sampling, SAMPLING_FULL, __ATOMIC_RELAXED) !=
@@ -63,7 +57,7 @@ static uintptr_t allocate(const struct target *target, const struct call *call)
 {
 	struct sampler_entry old = table_remove(call->old);
 	uint64_t size = call->size + !call->size;
-	bool picked = picks(size);
+	bool picked = countdown_picks(size);
 	bool announced = picked && (call->effect & FILLS) && is_exact(size);
 
 	if (announced)
@@ -89,7 +83,7 @@ static uintptr_t copy(const struct target *target, const struct call *call)
 	uintptr_t block = pass_on(target, call);
 	uint64_t size = block && !call->old ? usable_size(target, block) : 0;
 
-	if (size && picks(size))
+	if (size && countdown_picks(size))
 		remember(target, block, size);
 	return block;
 }
@@ -101,7 +95,7 @@ static uintptr_t stretch(const struct target *target, const struct call *call)
 
 	if (size >= call->size) {
 		block_forget(call->old);
-		if (picks(size))
+		if (countdown_picks(size))
 			remember(target, call->old, size);
 	}
 	return size;

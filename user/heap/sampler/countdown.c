@@ -6,10 +6,10 @@
 #include "heap/sampler/mix.h"
 
 __thread uint64_t countdown_bytes;
+uint64_t countdown_largest;
 
 static __thread struct {
 	uint64_t random;     /* 0 until the thread's first block */
-	uint64_t beyond;     /* the rest of the distance, after countdown_bytes */
 	uint64_t child_seed; /* during a fork */
 } thread;
 
@@ -46,22 +46,25 @@ static uint64_t draw_distance(void)
 
 bool countdown_picks(uint64_t size)
 {
-	uint64_t longest = (uint64_t)SAMPLER_EXACT_FACTOR * sampler_state.mean - 1;
+	enum sampling sampling = __atomic_load_n(&sampler_state.sampling, __ATOMIC_ACQUIRE);
 
+	if (sampling != SAMPLING_ON) {
+		/* Unless it is yet to start, it never will: keep the thread on the fast path. */
+		if (sampling != SAMPLING_NONE)
+			countdown_bytes = UINT64_MAX;
+		return false;
+	}
 	if (is_exact(size))
 		return true;
 	if (!thread.random) {
 		thread.random = next_seed();
-		thread.beyond = draw_distance();
+		countdown_bytes = draw_distance();
 	}
 
-	uint64_t distance = countdown_bytes + thread.beyond;
-	bool picked = size > distance;
+	uint64_t distance = countdown_bytes;
 
-	distance = picked ? draw_distance() : distance - size;
-	countdown_bytes = distance < longest ? distance : longest;
-	thread.beyond = distance < longest ? 0 : distance - longest;
-	return picked;
+	countdown_bytes = size > distance ? draw_distance() : distance - size;
+	return size > distance;
 }
 
 /* The kernel's bytes are also the stack's canary and libc's pointer guard: keep too few to tell. */
@@ -75,11 +78,18 @@ static uint64_t random_seed(void)
 	return (uint32_t)seed;
 }
 
-void countdown_seed(uint64_t seed)
+static void reseed(uint64_t seed)
 {
-	seeds = mix(seed ? seed : random_seed());
+	seeds = mix(seed);
 	thread.random = 0;
 	countdown_bytes = 0;
+}
+
+void countdown_start(uint32_t mean, uint64_t seed)
+{
+	reseed(seed ? seed : random_seed());
+	sampler_state.mean = mean;
+	countdown_largest = (uint64_t)SAMPLER_EXACT_FACTOR * mean - 1;
 }
 
 /* The parent draws the seed, so that its children differ from one another too. */
@@ -90,5 +100,5 @@ void countdown_before_fork(void)
 
 void countdown_in_child(void)
 {
-	countdown_seed(thread.child_seed);
+	reseed(thread.child_seed);
 }

@@ -5,8 +5,6 @@
 #include "heap/sampler/countdown.h"
 #include "heap/sampler/table.h"
 
-struct target targets[ENTRY_COUNT];
-
 /* On an overflow, a size that no allocator grants. */
 static inline uintptr_t product(uintptr_t count, uintptr_t size)
 {
@@ -22,7 +20,10 @@ static inline uintptr_t stored(uintptr_t pointer)
 
 static inline bool is_routine(enum effect effect, uintptr_t old, uintptr_t size)
 {
-	if ((effect & (COPIES | STRETCHES)) || ((effect & RELEASES) && table_may_hold(old)))
+	if (effect & (COPIES | STRETCHES))
+		return false;
+	/* One comparison asks both whether the table may hold it and whether there is no target. */
+	if ((effect & RELEASES) && *filter_count(old) >= targets_found)
 		return false;
 	return !(effect & ALLOCATES) || countdown_skips(size);
 }
@@ -31,17 +32,14 @@ static __attribute__((noinline)) uintptr_t look_closer(enum entry entry, const s
 {
 	if (!is_relocated())
 		return early_call(entry, call);
-	if (!targets[entry].function)
+	if (!targets_found)
 		targets_find();
 	if (is_early_block(call->old))
 		return early_call(entry, call);
 	return call_observe(&targets[entry], call);
 }
 
-/*
- * In two parts, so that the first needs no frame. It looks at the target first: without one, the
- * sampler may not be relocated, and then has no thread-local variables.
- */
+/* In two parts, so that the first needs no frame. */
 #define WRAPPER(name, effect, old, size)                                                           \
 	static __attribute__((noinline)) uintptr_t observe_##name(PARAMETERS)                      \
 	{                                                                                          \
@@ -51,10 +49,8 @@ static __attribute__((noinline)) uintptr_t look_closer(enum entry entry, const s
 	}                                                                                          \
 	static uintptr_t wrap_##name(PARAMETERS)                                                   \
 	{                                                                                          \
-		entry_function *function = targets[ENTRY_##name].function;                         \
-                                                                                                   \
-		if (__builtin_expect(function && is_routine(effect, old, size), true))             \
-			return function(ARGUMENTS);                                                \
+		if (__builtin_expect(is_routine(effect, old, size), true))                         \
+			return targets[ENTRY_##name].function(ARGUMENTS);                          \
 		return observe_##name(ARGUMENTS);                                                  \
 	}
 ALL_ENTRIES(WRAPPER)

@@ -20,6 +20,8 @@ struct entry_point {
 
 extern const struct entry_point entry_points[ENTRY_COUNT];
 extern struct target targets[ENTRY_COUNT];
+/* 0 or 1: a number, as the wrappers compare it with another. */
+extern uint8_t targets_found;
 
 /* Finds the targets of the exported wrappers. It allocates nothing, and calls nothing in libc. */
 void targets_find(void);

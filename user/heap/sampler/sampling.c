@@ -34,8 +34,7 @@ void sampling_start(uint32_t mean, uint64_t seed)
 	enum sampling sampling = take_over();
 
 	if (sampling != SAMPLING_NONE) {
-		sampler_state.mean = mean;
-		countdown_seed(seed);
+		countdown_start(mean, seed);
 		__atomic_store_n(&sampler_state.sampling, sampling, __ATOMIC_RELEASE);
 		sampler_report(SAMPLER_STATE, sampling, mean, 0);
 	}

@@ -13,7 +13,8 @@ extern uint8_t table_filter[1 << FILTER_BITS];
 
 static inline uint8_t *filter_count(uint64_t address)
 {
-	return &table_filter[address * GOLDEN_STEP >> (64 - FILTER_BITS)];
+	return &table_filter[(uint32_t)address * (uint32_t)(GOLDEN_STEP >> 32) >>
+			     (32 - FILTER_BITS)];
 }
 
 static inline bool table_may_hold(uint64_t address)

@@ -1,6 +1,9 @@
 /* Finds what the exported wrappers stand in front of. */
 #include "heap/sampler/entries.h"
 
+struct target targets[ENTRY_COUNT];
+uint8_t targets_found;
+
 void target_set(enum entry entry, const struct module *module, const ElfW(Sym) * symbol)
 {
 	const ElfW(Sym) *usable_size = module_function(module, "malloc_usable_size");
@@ -31,4 +34,5 @@ void targets_find(void)
 	while (module.map && !module_is_libc(&module) && module_next(&module))
 		if (!module_is_sampler(&module))
 			find_in(&module);
+	targets_found = 1;
 }
