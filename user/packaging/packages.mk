@@ -7,7 +7,8 @@ TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ python3 git d
 	sqlite3 nodejs stress-ng redis-tools golang-go rustc jq tmux strace \
 	'chromium|chromium-browser' 'chromium-driver|chromium-chromedriver' python3-selenium \
 	libdevel-nytprof-perl groff-base lld dwz xz-utils libclang-rt-dev musl-tools valgrind
-LONG_TEST_PACKAGES := default-jdk-headless postgresql python3-numpy zsh ksh
+LONG_TEST_PACKAGES := default-jdk-headless postgresql python3-numpy zsh ksh \
+	libjemalloc2 'libtcmalloc-minimal4t64|libtcmalloc-minimal4' 'libmimalloc3|libmimalloc2.0'
 GUEST_PACKAGES := qemu-system-x86 busybox-static e2fsprogs zstd
 BENCH_PACKAGES := 'linux-perf|linux-tools-generic' bpftrace heaptrack python3 sqlite3
 LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 eslint node-typescript

@@ -2,7 +2,7 @@
  * Programs tell which allocator they have by whether names such as mallocx or tc_malloc exist, so
  * the sampler must not export those. Nor operator new, which may be the program's own, or come
  * later with a plug-in. Where an allocator defines such a name, its symbol and the references
- * that are bound already are changed to lead to the wrapper. With glibc alone, nothing is written.
+ * that are bound already are changed to lead to the wrapper.
  */
 #include "heap/sampler/editor.h"
 #include "heap/sampler/entries.h"
@@ -120,19 +120,33 @@ static void rebind_all(struct redirection *work)
 }
 
 /* For lazy binding, dlsym() and dlopen(). */
-static void move_symbols(struct editor *editor, const struct module *allocator)
+static void move_symbol(struct editor *editor, const struct module *module, enum entry entry)
 {
-	for (int entry = 0; entry < ENTRY_COUNT; entry++) {
-		ElfW(Sym) *symbol = module_function(allocator, entry_points[entry].name);
+	ElfW(Sym) *symbol = module_function(module, entry_points[entry].name);
 
-		if (!symbol ||
-		    module_address(allocator, symbol) != (uintptr_t)targets[entry].function)
-			continue;
-		if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-			editor->failed = true;
-		editor_write(editor, &symbol->st_value,
-			     (uintptr_t)entry_points[entry].wrapper - allocator->map->l_addr);
+	if (!symbol || module_address(module, symbol) != (uintptr_t)targets[entry].function)
+		return;
+	if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+		editor->failed = true;
+	editor_write(editor, &symbol->st_value,
+		     (uintptr_t)entry_points[entry].wrapper - module->map->l_addr);
+}
+
+/*
+ * A plug-in loaded with RTLD_DEEPBIND, or Python's ctypes, looks in libc first, and what it freed
+ * would seem to leak. That is rare, so a failure here is no reason not to sample.
+ */
+static void redirect_libc(void)
+{
+	struct editor editor = {0};
+
+	for (struct module module = {0}; module_next(&module);) {
+		if (module_is_libc(&module)) {
+			move_symbol(&editor, &module, ENTRY_free);
+			move_symbol(&editor, &module, ENTRY_realloc);
+		}
 	}
+	editor_close(&editor);
 }
 
 bool redirect_allocators(void)
@@ -141,11 +155,12 @@ bool redirect_allocators(void)
 
 	for (struct module allocator = {0}; next_allocator(&allocator);)
 		add_targets(&work, &allocator);
-	if (!work.highest)
-		return true;
-	rebind_all(&work);
+	if (work.highest)
+		rebind_all(&work);
 	for (struct module allocator = {0}; next_allocator(&allocator);)
-		move_symbols(&work.editor, &allocator);
+		for (int entry = 0; entry < ENTRY_COUNT; entry++)
+			move_symbol(&work.editor, &allocator, entry);
 	editor_close(&work.editor);
+	redirect_libc();
 	return !work.editor.failed;
 }
