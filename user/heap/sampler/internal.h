@@ -19,5 +19,8 @@ static inline bool recorder_listens(void)
 	return __atomic_load_n(&sampler_state.listeners, __ATOMIC_RELAXED);
 }
 
+/* Whether another copy of the sampler is ahead of this one, and so gets all calls. */
+bool is_second_copy(void);
+
 /* For the constructor: finds the allocator, and starts to sample. A `seed` of 0 is a random one. */
 void sampling_start(uint32_t mean, uint64_t seed);

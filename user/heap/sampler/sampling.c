@@ -5,7 +5,16 @@
 #include "heap/sampler/countdown.h"
 #include "heap/sampler/entries.h"
 
-/* SAMPLING_NONE if another copy of the sampler comes first, and speaks for the process. */
+bool is_second_copy(void)
+{
+	struct module module = {0};
+
+	while (module_next(&module) && !module_is_self(&module))
+		if (module_is_sampler(&module))
+			return true;
+	return false;
+}
+
 static enum sampling take_over(void)
 {
 	for (int entry = ENTRY_malloc; entry <= ENTRY_free; entry++) {
@@ -13,11 +22,8 @@ static enum sampling take_over(void)
 
 		if (!module_next_with(&first, entry_points[entry].name))
 			return SAMPLING_UNSURE;
-		if (module_is_self(&first))
-			continue;
-		if (module_is_sampler(&first))
-			return SAMPLING_NONE;
-		return first.map->l_prev ? SAMPLING_UNSURE : SAMPLING_STATIC;
+		if (!module_is_self(&first))
+			return first.map->l_prev ? SAMPLING_UNSURE : SAMPLING_STATIC;
 	}
 	if (!redirect_allocators() ||
 	    pthread_atfork(countdown_before_fork, NULL, countdown_in_child))
@@ -33,10 +39,8 @@ void sampling_start(uint32_t mean, uint64_t seed)
 
 	enum sampling sampling = take_over();
 
-	if (sampling != SAMPLING_NONE) {
-		countdown_start(mean, seed);
-		__atomic_store_n(&sampler_state.sampling, sampling, __ATOMIC_RELEASE);
-		sampler_report(SAMPLER_STATE, sampling, mean, 0);
-	}
+	countdown_start(mean, seed);
+	__atomic_store_n(&sampler_state.sampling, sampling, __ATOMIC_RELEASE);
+	sampler_report(SAMPLER_STATE, sampling, mean, 0);
 	errno = saved_errno;
 }

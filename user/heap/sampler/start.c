@@ -30,7 +30,9 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 
 	(void)count;
 	(void)arguments;
-	if (take_handover(environment, &handover)) {
+	if (is_second_copy()) {
+		/* The handover is for the first, which starts later. */
+	} else if (take_handover(environment, &handover)) {
 		sampling_start(handover.mean, handover.seed);
 		follow_start(&handover);
 	} else {
