@@ -12,11 +12,11 @@
 #include <unistd.h>
 
 #define FIRST_BITS 10
-#define REACHES_PER_ENTRY 2
-#define MAX_PROBES 255
+#define REACHES_PER_ENTRY 4
+#define MAX_PROBES UINT8_MAX
 #define MAX_SIZE ((1ULL << 44) - 1)
 #define MAX_SLACK ((1U << 20) - 1)
-#define ENTRY_BYTES (sizeof(struct sampler_entry) + REACHES_PER_ENTRY * sizeof(uint16_t))
+#define ENTRY_BYTES (sizeof(struct sampler_entry) + REACHES_PER_ENTRY)
 
 /* Small levels are dense, to save pages. Large ones are sparse, to save cache misses. */
 static const struct {
@@ -27,7 +27,7 @@ static const struct {
 
 static struct {
 	struct sampler_entry entries[1 << FIRST_BITS];
-	uint16_t reaches[REACHES_PER_ENTRY << FIRST_BITS];
+	uint8_t reaches[REACHES_PER_ENTRY << FIRST_BITS];
 } first_level;
 
 static uint32_t used[SAMPLER_LEVELS];
@@ -37,7 +37,7 @@ uint8_t table_filter[1 << FILTER_BITS];
 /* Where an address belongs in one level. */
 struct home {
 	struct sampler_entry *entries;
-	uint16_t *reach;
+	uint8_t *reach;
 	uint64_t index, mask;
 };
 
@@ -51,7 +51,7 @@ static inline struct home home_of(struct sampler_entry *entries, int level, uint
 	uint64_t count = 1ULL << shapes[level].bits;
 	uint64_t place = hash & (count * REACHES_PER_ENTRY - 1);
 
-	return (struct home){entries, (uint16_t *)(entries + count) + place,
+	return (struct home){entries, (uint8_t *)(entries + count) + place,
 			     place / REACHES_PER_ENTRY, count - 1};
 }
 
@@ -62,20 +62,20 @@ static struct sampler_entry *step(struct home *home, unsigned int probe)
 	return &home->entries[home->index];
 }
 
-static void change_filter(uint64_t address, int change)
+/* A sum that reaches its maximum stays there, and so is never too small. */
+static void change_sum(uint8_t *sum, int change)
 {
-	uint8_t *count = filter_count(address);
-	uint8_t seen = __atomic_load_n(count, __ATOMIC_RELAXED);
+	uint8_t seen = __atomic_load_n(sum, __ATOMIC_RELAXED), next;
 
-	while (seen != UINT8_MAX &&
-	       !__atomic_compare_exchange_n(count, &seen, seen + change, true, __ATOMIC_RELAXED,
-					    __ATOMIC_RELAXED))
-		continue;
+	do
+		next = seen == UINT8_MAX || seen + change > UINT8_MAX ? UINT8_MAX : seen + change;
+	while (!__atomic_compare_exchange_n(sum, &seen, next, true, __ATOMIC_RELAXED,
+					    __ATOMIC_RELAXED));
 }
 
 void table_watch(uint64_t address)
 {
-	change_filter(address, 1);
+	change_sum(filter_count(address), 1);
 }
 
 /* It avoids mmap(), which allocators and programs replace with their own. */
@@ -110,7 +110,7 @@ static struct sampler_entry *claim(struct home home, uint64_t address)
 		if (!__atomic_load_n(&entry->address, __ATOMIC_RELAXED) &&
 		    __atomic_compare_exchange_n(&entry->address, &none, address, false,
 						__ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
-			__atomic_add_fetch(home.reach, probe + 1, __ATOMIC_RELAXED);
+			change_sum(home.reach, (int)probe + 1);
 			return entry;
 		}
 	}
@@ -130,7 +130,7 @@ bool table_insert(uint64_t address, uint64_t size, uint64_t usable)
 		    (entry = claim(home_of(entries, level, mix(address)), address))) {
 			entry->size = size < MAX_SIZE ? size : MAX_SIZE;
 			entry->slack = usable - size < MAX_SLACK ? usable - size : MAX_SLACK;
-			change_filter(address, 1);
+			change_sum(filter_count(address), 1);
 			return true;
 		}
 		__atomic_sub_fetch(&used[level], 1, __ATOMIC_RELAXED);
@@ -139,26 +139,33 @@ bool table_insert(uint64_t address, uint64_t size, uint64_t usable)
 }
 
 /* Only a block's owner removes it, so no two threads come here with one address. */
-static struct sampler_entry vacate(struct sampler_entry *entry, int level, uint16_t *reach,
-				   unsigned int probes)
+static __attribute__((noinline)) struct sampler_entry vacate(struct sampler_entry *entry, int level,
+							     uint8_t *reach, unsigned int probes)
 {
 	struct sampler_entry removed = *entry;
 
 	__atomic_store_n(&entry->address, 0, __ATOMIC_RELEASE);
-	__atomic_sub_fetch(reach, probes, __ATOMIC_RELAXED);
+	change_sum(reach, -(int)probes);
 	__atomic_sub_fetch(&used[level], 1, __ATOMIC_RELAXED);
-	change_filter(removed.address, -1);
+	change_sum(filter_count(removed.address), -1);
 	return removed;
 }
 
 struct sampler_entry table_remove(uint64_t address)
 {
 	uint64_t hash = mix(address);
-	struct sampler_entry *entries;
 
 	if (!address || !table_may_hold(address))
 		return (struct sampler_entry){0};
-	for (int level = 0; level < SAMPLER_LEVELS && (entries = entries_of(level)); level++) {
+		/* Unrolled, each level's shape is a constant. A large heap comes here for most
+		 * frees. */
+#pragma GCC unroll 8
+	for (int level = 0; level < SAMPLER_LEVELS; level++) {
+		struct sampler_entry *entries = entries_of(level);
+
+		if (!entries)
+			break;
+
 		struct home home = home_of(entries, level, hash);
 		unsigned int reach = __atomic_load_n(home.reach, __ATOMIC_RELAXED);
 

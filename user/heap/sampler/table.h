@@ -8,7 +8,7 @@
 
 #define FILTER_BITS 16
 
-/* How many blocks have each hash. A count that reaches its maximum stays there. */
+/* How many blocks have each hash. */
 extern uint8_t table_filter[1 << FILTER_BITS];
 
 static inline uint8_t *filter_count(uint64_t address)
