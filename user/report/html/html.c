@@ -2,6 +2,7 @@
 
 #include "query/caveats.h"
 #include "report/formats/format.h"
+#include "report/heap_text.h"
 #include "report/html/assets.h"
 #include "report/html/html_data.h"
 #include "text/escape.h"
@@ -73,13 +74,46 @@ static void write_heading(const struct report *report, const struct html_data *d
 	json_end_array(json);
 }
 
-/* The script knows no metric or grouping but by these. */
-static void write_definitions(struct json *json)
+static void write_remarks(const struct report *report, struct json *json)
+{
+	g_autoptr(GArray) remarks = heap_remarks(report);
+	const struct result *result = report->result;
+
+	json_begin_array(json, "remarks");
+	for (guint i = 0; i < remarks->len; i++) {
+		const struct heap_remark *remark = &g_array_index(remarks, struct heap_remark, i);
+
+		json_begin_object(json, NULL);
+		json_string(json, "sentence", remark->sentence);
+		json_string(json, "command", remark->command ? remark->command : "");
+		if (i == 0 && report->trend)
+			json_printf(json, "scope", "from %s to %s",
+				    duration_text(result->is_window ? result->from.time : 0).text,
+				    duration_text(report->trend->to.time).text);
+		else
+			json_printf(json, "scope", "at %s", duration_text(result->to.time).text);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+/* On the command line, the window tells the two that are called "live" apart. */
+static const char *metric_key(enum metric metric)
+{
+	return metric == METRIC_LIVE_NEW ? "new live" : metrics[metric].name;
+}
+
+/* The script knows no metric, grouping or share but by these. */
+static void write_definitions(const struct trace_summary *summary, struct json *json)
 {
 	json_begin_object(json, "metrics");
-	for (const struct metric_definition *metric = &metrics[METRIC_RESIDENT];
-	     metric < metrics + METRIC_COUNT; metric++) {
-		json_begin_object(json, metric->name);
+	for (enum metric id = METRIC_RESIDENT; id < METRIC_COUNT; id++) {
+		const struct metric_definition *metric = &metrics[id];
+
+		if (!series_has_metric(summary, id))
+			continue;
+		json_begin_object(json, metric_key(id));
+		json_string(json, "name", metric->name);
 		json_string(json, "phrase", metric->phrase);
 		json_string(json, "meaning", metric->meaning);
 		json_int(json, "source", metric->source);
@@ -87,6 +121,8 @@ static void write_definitions(struct json *json)
 		json_bool(json, "instant", !metric->is_window);
 		json_bool(json, "signed", metric->subtracts_start);
 		json_bool(json, "onlyNew", metric->is_only_new);
+		json_bool(json, "ofBlocks", metric->is_blocks);
+		json_bool(json, "hasHolders", series_has_holders(id));
 		json_end_object(json);
 	}
 	json_end_object(json);
@@ -95,10 +131,17 @@ static void write_definitions(struct json *json)
 		json_begin_object(json, NULL);
 		json_string(json, "name", groupings[by].name);
 		json_bool(json, "showsStacks", grouping_shows_stacks(by));
-		json_string(json, "heading", groupings[by].heading);
+		json_string(
+			json, "heading",
+			groupings[by == BY_HOLDER && !summary->samples ? BY_TOUCH : by].heading);
 		json_end_object(json);
 	}
 	json_end_array(json);
+	json_bool(json, "sampled", summary->samples);
+	json_begin_object(json, "shares");
+	for (enum share share = 0; share < SHARE_COUNT; share++)
+		json_string(json, shares[share].key, shares[share].title);
+	json_end_object(json);
 }
 
 static void write_first_view(const struct report *report, const struct snapshots *snapshots,
@@ -108,10 +151,13 @@ static void write_first_view(const struct report *report, const struct snapshots
 	struct instant from =
 		result->is_window ? result->from : trace_summary(report->trace)->start;
 	struct instant to = result->is_window ? result->to : report->instants->ends.all;
+	/* Such a metric has the same figures by holder, and the reader's next one may not. */
+	bool is_as_by_holder =
+		report->query->by == BY_TOUCH && metrics[result->metric].source != METRIC_RESIDENT;
 
 	json_begin_object(json, "firstView");
-	json_string(json, "metric", metrics[result->metric].name);
-	json_string(json, "by", groupings[report->query->by].name);
+	json_string(json, "metric", metric_key(result->metric));
+	json_string(json, "by", groupings[is_as_by_holder ? BY_HOLDER : report->query->by].name);
 	json_int(json, "kinds",
 		 report->query->kinds ? report->query->kinds : (1 << KIND_COUNT) - 1);
 	json_int(json, "at", snapshots_first_from(snapshots, result->to));
@@ -121,28 +167,44 @@ static void write_first_view(const struct report *report, const struct snapshots
 	json_bool(json, "filtered", report->query->filter);
 }
 
+static void write_filter_note(const struct report *report, struct json *json)
+{
+	const struct result *result = report->result;
+	g_autofree char *title = report_title(report);
+
+	json_printf(
+		json, NULL,
+		"The command's filters apply to all but the address space%s. Of %s, they hide %s.",
+		trace_summary(report->trace)->samples ? " and what is said of the heap" : "", title,
+		size_text(result->filtered_bytes + result->suppressed_bytes).text);
+}
+
 static void write_notes(const struct report *report, const struct html_data *data,
 			struct extent extent, struct json *json)
 {
 	g_autoptr(GPtrArray) marks = selection_events(report->selection, CHANGE_MARK);
 	const struct process_list *processes = data->processes;
-	const struct result *result = report->result;
+	const struct trace_summary *summary = trace_summary(report->trace);
 
 	json_begin_array(json, "notes");
 	json_printf(json, NULL,
 		    "There is a snapshot every %s, at each named moment, and at each listed "
-		    "process's own. Every figure is exact at its snapshot.",
-		    duration_text(data->snapshots->period).text);
+		    "process's own. Every figure is exact at its snapshot%s.",
+		    duration_text(data->snapshots->period).text,
+		    summary->samples ? ", but for the estimates" : "");
+	if (summary->samples)
+		json_printf(json, NULL,
+			    "What is live or free in the heap, and who holds it, is estimated from "
+			    "a sample for about every %s allocated. JSON reports give the 95%% "
+			    "intervals.",
+			    size_text(summary->sample_mean).text);
 	if (processes->selected_count > 1)
 		json_string(json, NULL,
 			    "A page that several processes share counts once in each. A child of "
 			    "vfork has no pages here until its exec, where --pid gives it its "
 			    "parent's.");
 	if (report->query->filter)
-		json_printf(json, NULL,
-			    "The command's filters apply to all but the address space. In the "
-			    "first view they hide %s.",
-			    size_text(result->filtered_bytes + result->suppressed_bytes).text);
+		write_filter_note(report, json);
 	if (data->snapshots->marks < marks->len)
 		json_printf(json, NULL,
 			    "Of %u marks, %u have a snapshot. Name another with --at or --from.",
@@ -173,7 +235,8 @@ static void write_data(const struct report *report, const struct html_data *data
 	json_begin_object(&json, NULL);
 	write_heading(report, data, &json);
 	write_command(report, &json);
-	write_definitions(&json);
+	write_remarks(report, &json);
+	write_definitions(trace_summary(report->trace), &json);
 	write_first_view(report, data->snapshots, &json);
 	write_notes(report, data, extent, &json);
 	snapshots_write_moments(data->snapshots, &json);

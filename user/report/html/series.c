@@ -9,6 +9,7 @@
 /* Address space comes cheap, and should not push resident pages out of the tree. */
 #define MAPPED_PER_RESIDENT 64
 #define ROWS_PER_BLOCK 16 /* that take as much memory */
+#define AS_BY_TOUCH (-1)  /* in place of a count of entries */
 
 /* What some entries have in common. The first four are the numbers of snapshots. */
 struct block_key {
@@ -16,11 +17,12 @@ struct block_key {
 	uint16_t born;		       /* the first one after the pages were made resident */
 	uint16_t named_from, named_to; /* the ends of the windows in which their name holds */
 	uint16_t process, source, kind, is_inherited;
+	uint32_t unit; /* of its packed entries, in bytes */
 };
 
-/* The same bytes under each grouping. */
+/* The same bytes under each grouping that their source serves. */
 struct entry_block {
-	GArray *entries[BY_COUNT]; /* struct node_bytes */
+	GArray *entries[BY_COUNT]; /* struct node_bytes; NULL for none */
 };
 
 struct node_bytes {
@@ -32,7 +34,12 @@ struct node_bytes {
 struct program_key {
 	const char *comm;
 	struct blame blame;
-	uint32_t source, process;
+	const struct source *source;
+	uint64_t process;
+};
+
+struct share_key {
+	uint32_t snapshot, process, share;
 };
 
 struct node_key {
@@ -50,7 +57,9 @@ struct name_span {
 struct source {
 	struct series *series;
 	enum metric metric;
-	struct aggregator *aggregator; /* NULL for a metric that is no source */
+	unsigned groupings; /* a bit for each that it serves */
+	bool is_estimate;   /* so not in whole pages */
+	struct aggregator *aggregator;
 };
 
 struct series {
@@ -59,7 +68,9 @@ struct series {
 	const struct process_list *processes;
 	struct snapshots *snapshots;
 	struct stack_set *stacks;
-	struct source sources[METRIC_COUNT];
+	struct source sources[METRIC_COUNT]; /* the first is that of resident pages */
+	unsigned source_count;
+	struct interner *shares;   /* from struct share_key to the bytes that it gained */
 	struct interner *programs; /* from struct program_key to bytes, since the last snapshot */
 	struct interner *nodes; /* to a struct call_node *, which is NULL for what a filter hides */
 	struct interner *blocks;
@@ -103,29 +114,35 @@ static void add_entry(GArray *entries, uint32_t node, int64_t bytes)
 }
 
 /* `process` is NULL for a program's short-lived ones. */
-static void add_entries(struct series *series, struct block_key key,
+static void add_entries(const struct source *source, struct block_key key,
 			const struct trace_process *process, const char *comm,
 			const struct blame *blame, int64_t bytes)
 {
+	struct series *series = source->series;
 	const GArray *epochs = series->snapshot_of_epoch;
 	int64_t weight = ABS(bytes) / (int64_t)PAGE_BYTES *
-			 (metrics[key.source].is_mapped ? 1 : MAPPED_PER_RESIDENT);
+			 (metrics[source->metric].is_mapped ? 1 : MAPPED_PER_RESIDENT);
 	struct entry_block *block;
-	bool is_new;
 
 	key.snapshot = series->snapshots->taken;
 	key.born = blame->epoch < epochs->len ? g_array_index(epochs, uint16_t, blame->epoch)
 					      : key.snapshot;
 	key.kind = blame->kind;
 	key.is_inherited = blame->is_inherited;
-	block = interner_get(series->blocks, &key, &is_new);
+	key.source = source->metric;
+	key.unit = source->is_estimate ? 1 : PAGE_BYTES;
+	block = interner_get(series->blocks, &key, NULL);
 	for (enum grouping by = 0; by < BY_COUNT; by++) {
+		/* Groupings that show stacks share their nodes. */
 		struct node_key wanted = {
-			group_of(by, process, blame, series->report->query->filter), comm, by,
+			group_of(by, process, blame, series->report->query->filter), comm,
+			grouping_shows_stacks(by) ? BY_TOUCH : by,
 			!process && groupings[by].is_per_process};
 		struct call_node **node = &series->latest_nodes[by];
 
-		if (is_new)
+		if (!(source->groupings & 1U << by))
+			continue;
+		if (!block->entries[by])
 			block->entries[by] =
 				replay_array(series->replay, sizeof(struct node_bytes));
 		if (memcmp(&wanted, &series->latest_keys[by], sizeof(wanted)) != 0) {
@@ -160,10 +177,11 @@ static struct name_span span_of(struct series *series, const struct trace_identi
 }
 
 /* Figures go under a program's name at their window's end, so under each name still to come. */
-static void add_under_names(struct series *series, struct block_key key,
+static void add_under_names(const struct source *source, struct block_key key,
 			    const struct trace_identity *named, const struct blame *blame,
 			    int64_t bytes)
 {
+	struct series *series = source->series;
 	const struct snapshots *snapshots = series->snapshots;
 
 	if (snapshots->taken == snapshots->all->len)
@@ -172,7 +190,7 @@ static void add_under_names(struct series *series, struct block_key key,
 		struct name_span span = span_of(series, named);
 
 		key.named_to = span.to;
-		add_entries(series, key, named->process, named->comm, blame, bytes);
+		add_entries(source, key, named->process, named->comm, blame, bytes);
 		key.named_from = span.to;
 		named = span.next;
 	}
@@ -185,18 +203,23 @@ static void add_difference(void *context, const struct space *space, const struc
 	struct series *series = source->series;
 	uint32_t process = process_list_index(series->processes, space->identity->process);
 
+	if (source->is_estimate && source->metric == METRIC_RESIDENT) {
+		struct share_key key = {series->snapshots->taken, process,
+					share_of(series->report->trace, blame)};
+
+		*(int64_t *)interner_get(series->shares, &key, NULL) += bytes;
+	}
 	if (process_list_at(series->processes, process)->program) {
 		/* Its last name, so that what it loses comes off what it gained. */
 		struct program_key key = {
 			identity_at(space->identity, instant_at_time(UINT64_MAX))->comm, *blame,
-			source->metric, process};
+			source, process};
 
 		key.blame.tid = 0;
 		*(int64_t *)interner_get(series->programs, &key, NULL) += bytes;
 	} else {
-		add_under_names(series,
-				(struct block_key){.process = process, .source = source->metric},
-				space->identity, blame, bytes);
+		add_under_names(source, (struct block_key){.process = process}, space->identity,
+				blame, bytes);
 	}
 }
 
@@ -206,12 +229,43 @@ static void series_destroy(void *series)
 	g_free(series);
 }
 
+static void add_source(struct series *series, enum metric metric, unsigned served, unsigned fields)
+{
+	struct source *source = &series->sources[series->source_count++];
+
+	*source = (struct source){
+		series, metric, served, metrics[metric].is_blocks || fields & BLAME_DIVIDED,
+		aggregator_create(series->replay, metric, fields, add_difference, source)};
+}
+
+/*
+ * Dividing a heap takes its pages from their touchers, so holders need an aggregator of their own
+ * where there was a sampler. Without one, they are the touchers below their heaps' labels.
+ */
+static void add_sources(struct series *series)
+{
+	const struct trace_summary *summary = trace_summary(series->report->trace);
+	unsigned all = (1U << BY_COUNT) - 1, holder = 1U << BY_HOLDER, fields = BLAME_EPOCH;
+
+	for (enum grouping by = 0; by < BY_COUNT; by++)
+		fields |= groupings[by].fields & ~BLAME_HOLDER;
+	if (summary->has_sampler) {
+		add_source(series, METRIC_RESIDENT, all & ~holder, fields);
+		add_source(series, METRIC_RESIDENT, holder, BLAME_HOLDER);
+	} else {
+		add_source(series, METRIC_RESIDENT, all, fields | BLAME_PART);
+	}
+	for (enum metric metric = METRIC_RESIDENT + 1; metric < METRIC_COUNT; metric++)
+		if (metrics[metric].source == metric && series_has_metric(summary, metric))
+			add_source(series, metric, series_has_holders(metric) ? all : all & ~holder,
+				   fields);
+}
+
 struct series *series_observe(const struct report *report, struct replay *replay,
 			      const struct process_list *processes, struct snapshots *snapshots,
 			      struct stack_set *stacks)
 {
 	struct series *series = replay_keep(replay, g_new(struct series, 1), series_destroy);
-	unsigned fields = BLAME_EPOCH;
 
 	*series = (struct series){
 		.report = report,
@@ -220,6 +274,7 @@ struct series *series_observe(const struct report *report, struct replay *replay
 		.snapshots = snapshots,
 		.stacks = stacks,
 		.programs = interner_create(sizeof(struct program_key), sizeof(int64_t)),
+		.shares = replay_interner(replay, sizeof(struct share_key), sizeof(int64_t)),
 		.nodes = replay_interner(replay, sizeof(struct node_key),
 					 sizeof(struct call_node *)),
 		.blocks = replay_interner(replay, sizeof(struct block_key),
@@ -228,22 +283,8 @@ struct series *series_observe(const struct report *report, struct replay *replay
 		.snapshot_of_epoch = replay_array(replay, sizeof(uint16_t)),
 		.positions = replay_array(replay, sizeof(uint32_t)),
 	};
-	for (enum grouping by = 0; by < BY_COUNT; by++)
-		fields |= groupings[by].fields;
-	for (enum metric metric = METRIC_RESIDENT; metric < METRIC_COUNT; metric++) {
-		struct source *source = &series->sources[metric];
-
-		if (metrics[metric].source == metric)
-			*source = (struct source){
-				series, metric,
-				aggregator_create(replay, metric, fields, add_difference, source)};
-	}
+	add_sources(series);
 	return series;
-}
-
-static GArray *entries_of(const struct series *series, uint32_t block, enum grouping by)
-{
-	return ((struct entry_block *)interner_value(series->blocks, block))->entries[by];
 }
 
 /* Leaves one entry for each node, and returns how many that is. */
@@ -269,6 +310,36 @@ static guint merge_entries(GArray *positions, GArray *array)
 	return g_array_set_size(array, count)->len;
 }
 
+static bool are_same(const GArray *one, const GArray *other)
+{
+	const struct node_bytes *a = (const void *)one->data, *b = (const void *)other->data;
+	guint same = 0;
+
+	while (same < MIN(one->len, other->len) && a[same].node == b[same].node &&
+	       a[same].bytes == b[same].bytes)
+		same++;
+	return same == one->len && same == other->len;
+}
+
+/* A grouping that files the bytes as BY_TOUCH does shares its entries. Returns the rows taken. */
+static guint merge_block(GArray *positions, struct entry_block *block)
+{
+	GArray *touched = block->entries[BY_TOUCH];
+	guint rows = ROWS_PER_BLOCK;
+
+	for (enum grouping by = 0; by < BY_COUNT; by++) {
+		guint count = block->entries[by] ? merge_entries(positions, block->entries[by]) : 0;
+
+		if (by != BY_TOUCH && count && touched && are_same(block->entries[by], touched)) {
+			g_free(g_array_steal(block->entries[by], NULL));
+			block->entries[by] = touched;
+		} else {
+			rows += count;
+		}
+	}
+	return rows;
+}
+
 static void add_programs(struct series *series)
 {
 	g_autoptr(Interner) programs = series->programs;
@@ -277,10 +348,9 @@ static void add_programs(struct series *series)
 	for (uint32_t id = 0; id < interner_count(programs); id++) {
 		const struct program_key *key = interner_key(programs, id);
 		struct block_key block = {.named_to = series->snapshots->all->len,
-					  .process = key->process,
-					  .source = key->source};
+					  .process = key->process};
 
-		add_entries(series, block, NULL, key->comm, &key->blame,
+		add_entries(key->source, block, NULL, key->comm, &key->blame,
 			    *(int64_t *)interner_value(programs, id));
 	}
 }
@@ -292,29 +362,23 @@ bool series_take(struct series *series)
 	for (uint32_t next = ledger_next_epoch(replay_ledger(series->replay));
 	     series->snapshot_of_epoch->len < next;)
 		g_array_append_val(series->snapshot_of_epoch, snapshot);
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (series->sources[metric].aggregator)
-			series->snapshots->visits +=
-				aggregator_update(series->sources[metric].aggregator);
+	for (unsigned i = 0; i < series->source_count; i++)
+		series->snapshots->visits += aggregator_update(series->sources[i].aggregator);
 	add_programs(series);
-	for (; series->merged_blocks < interner_count(series->blocks); series->merged_blocks++) {
-		series->snapshots->rows += ROWS_PER_BLOCK;
-		for (enum grouping by = 0; by < BY_COUNT; by++)
-			series->snapshots->rows += merge_entries(
-				series->positions, entries_of(series, series->merged_blocks, by));
-	}
-	return aggregator_guessed_bytes(series->sources[METRIC_RESIDENT].aggregator);
+	for (; series->merged_blocks < interner_count(series->blocks); series->merged_blocks++)
+		series->snapshots->rows += merge_block(
+			series->positions, interner_value(series->blocks, series->merged_blocks));
+	return aggregator_guessed_bytes(series->sources[0].aggregator);
 }
 
 void series_stop(struct series *series)
 {
-	for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-		if (series->sources[metric].aggregator)
-			aggregator_stop(series->sources[metric].aggregator);
+	for (unsigned i = 0; i < series->source_count; i++)
+		aggregator_stop(series->sources[i].aggregator);
 }
 
 /* Pruning joins nodes, so entries are merged once more. Returns how many it has packed. */
-static guint pack_entries(const struct series *series, GArray *original,
+static guint pack_entries(const struct series *series, GArray *original, int64_t unit,
 			  struct stack_tables *tables, struct packed_table *packed)
 {
 	g_autoptr(GArray) array = g_array_copy(original);
@@ -324,8 +388,22 @@ static guint pack_entries(const struct series *series, GArray *original,
 		entries[i].node = stack_tables_node(tables, entries[i].node);
 	merge_entries(series->positions, array);
 	for (guint i = 0; i < array->len; i++)
-		TABLE_ADD(packed, entries[i].node, entries[i].bytes / (int64_t)PAGE_BYTES);
+		TABLE_ADD(packed, entries[i].node, entries[i].bytes / unit);
 	return array->len;
+}
+
+static void write_shares(const struct series *series, struct json *json)
+{
+	struct packed_table table = {0};
+
+	for (uint32_t id = 0; id < interner_count(series->shares); id++) {
+		const struct share_key *key = interner_key(series->shares, id);
+		int64_t bytes = *(int64_t *)interner_value(series->shares, id);
+
+		if (bytes && key->snapshot < series->snapshots->taken)
+			TABLE_ADD(&table, key->snapshot, key->process, key->share, bytes);
+	}
+	table_finish(&table, json, "division");
 }
 
 void series_write(const struct series *series, struct stack_tables *tables, struct json *json)
@@ -334,17 +412,21 @@ void series_write(const struct series *series, struct stack_tables *tables, stru
 
 	for (uint32_t id = 0; id < series->merged_blocks; id++) {
 		const struct block_key *key = interner_key(series->blocks, id);
+		const struct entry_block *block = interner_value(series->blocks, id);
 
 		TABLE_ADD(&blocks, key->snapshot, key->born, key->named_from, key->named_to,
-			  key->process, key->source, key->kind, key->is_inherited);
+			  key->process, key->source, key->kind, key->is_inherited, key->unit);
 		for (enum grouping by = 0; by < BY_COUNT; by++) {
-			guint count =
-				pack_entries(series, entries_of(series, id, by), tables, &entries);
+			GArray *own = block->entries[by];
+			int64_t count = own ? AS_BY_TOUCH : 0;
 
+			if (own && (by == BY_TOUCH || own != block->entries[BY_TOUCH]))
+				count = pack_entries(series, own, key->unit, tables, &entries);
 			TABLE_ADD(&counts, count);
 		}
 	}
 	table_finish(&blocks, json, "blocks");
 	table_finish(&counts, json, "counts");
 	table_finish(&entries, json, "entries");
+	write_shares(series, json);
 }

@@ -6,7 +6,18 @@
 
 struct series;
 
-/* Joins a replay that is at its start, and which owns it. It has every metric and grouping. */
+static inline bool series_has_metric(const struct trace_summary *summary, enum metric metric)
+{
+	return !metrics[metric].is_blocks || summary->samples;
+}
+
+/* Who holds the pages that a window retained is no sum of differences between snapshots. */
+static inline bool series_has_holders(enum metric metric)
+{
+	return metric_has_holders(metric) && metric != METRIC_RETAINED;
+}
+
+/* Joins a replay that is at its start, and which owns it. */
 struct series *series_observe(const struct report *report, struct replay *replay,
 			      const struct process_list *processes, struct snapshots *snapshots,
 			      struct stack_set *stacks);
@@ -16,5 +27,5 @@ bool series_take(struct series *series);
 /* Follows the replay no further. */
 void series_stop(struct series *series);
 
-/* Writes the tables "blocks", "counts" and "entries". */
+/* Writes the tables "blocks", "counts", "entries" and "division". */
 void series_write(const struct series *series, struct stack_tables *tables, struct json *json);

@@ -7,7 +7,7 @@
 #define LONGEST_NAME 1000
 
 /* As in assets/report.js. */
-enum { IS_LABEL = 1, IS_OWN = 2, IS_INLINED = 4 };
+enum { IS_LABEL = 1, IS_OWN = 2, IS_INLINED = 4, IS_BLAMELESS = 8 };
 
 /* The numbers of a node's row and of the one for its small stacks, plus 1; 0 for none. */
 struct node_rows {
@@ -21,6 +21,13 @@ struct stack_tables {
 	uint32_t node_count;
 	struct node_rows of_node[];
 };
+
+bool frame_is_blameless(const struct frame *frame)
+{
+	return frame->kind == FRAME_LABEL &&
+	       (is_first_touch_label(frame->name) || g_str_equal(frame->name, SAMPLER_LABEL) ||
+		g_str_equal(frame->name, parts[PART_FREE].label));
+}
 
 struct stack_set *stack_set_create(const struct trace *trace)
 {
@@ -99,7 +106,8 @@ static uint32_t frame_number(struct stack_tables *tables, uint32_t id, const str
 			  stack_tables_name(tables, frame->module),
 			  (frame->kind == FRAME_LABEL ? IS_LABEL : 0) |
 				  (frame_is_own(frame) ? IS_OWN : 0) |
-				  (frame->inlined ? IS_INLINED : 0));
+				  (frame->inlined ? IS_INLINED : 0) |
+				  (frame_is_blameless(frame) ? IS_BLAMELESS : 0));
 	return number;
 }
 

@@ -14,6 +14,9 @@ struct stack_set {
 	uint32_t *ranks;	 /* by node, once needed: from 0 for the heaviest */
 };
 
+/* Whether it is a label that, with all the frames below it, is no culprit. */
+bool frame_is_blameless(const struct frame *frame);
+
 struct stack_set *stack_set_create(const struct trace *trace);
 void stack_set_destroy(struct stack_set *set);
 

@@ -2,7 +2,7 @@
  * The flame graph's tree. Frames of one name are merged, as in the folded format. A frame's
  * children are found only when they are asked for, so the cost follows what is drawn.
  */
-import { PAGE_BYTES, report } from "./report.js";
+import { excusedBy, report } from "./report.js";
 
 export class Frame {
   /**
@@ -19,6 +19,8 @@ export class Frame {
     this.bytes = 0;
     /** Adds growth and shrinkage as if both were positive, and gives the width. */
     this.grossBytes = 0;
+    /** Whether none of its stacks is a culprit's. */
+    this.blameless = Boolean(parent);
     /** @type {{node: number, source: number}[]} Each has the weight of the node `source`. */
     this.parts = [];
     /** @type {Frame[] | null} */
@@ -33,7 +35,7 @@ export class Frame {
 
 export class CallTree {
   /**
-   * @param {Float64Array} byNode For each node, the pages of the stacks that end there.
+   * @param {Float64Array} byNode For each node, the bytes of the stacks that end there.
    * @param {boolean} inverted
    */
   constructor(byNode, inverted) {
@@ -41,7 +43,7 @@ export class CallTree {
     this.byNode = byNode;
     this.inverted = inverted;
     /** A node's bytes, which include those of the nodes below it unless the tree is inverted. */
-    this.net = byNode.map((pages) => pages * PAGE_BYTES);
+    this.net = byNode.slice();
     this.gross = this.net.map(Math.abs);
     this.firstChild = new Int32Array(length);
     this.nextSibling = new Int32Array(length);
@@ -74,6 +76,7 @@ export class CallTree {
       child.parts.push({ node, source });
       child.bytes += this.net[source];
       child.grossBytes += this.gross[source];
+      if (!excusedBy[source]) child.blameless = false;
     };
     for (const { node, source } of frame.parts) {
       for (let child = this.firstChild[node]; child; child = this.nextSibling[child]) {

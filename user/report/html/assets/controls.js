@@ -2,7 +2,7 @@
 import { button, byId, swatch } from "./dom.js";
 import { formatSize } from "./format.js";
 import { processLabel, report, snapshotTime } from "./report.js";
-import { ALL_KINDS, GROUPINGS, KINDS, METRICS, momentsOf } from "./view.js";
+import { ALL_KINDS, groupingOf, GROUPINGS, KINDS, METRICS, momentsOf } from "./view.js";
 
 /** @param {string} id */
 function field(id) {
@@ -94,7 +94,7 @@ export class Controls {
 
   /** @param {import("./view.js").View} view */
   render(view) {
-    const { instant } = METRICS[view.metric];
+    const { instant, hasHolders } = METRICS[view.metric];
     this.view = view;
     press(
       "metric",
@@ -112,7 +112,8 @@ export class Controls {
       byId(`${id}-field`).hidden = !applies;
       if (applies) listSnapshots(id, view[id], view);
     }
-    field("by").value = view.by;
+    field("by").options[GROUPINGS.indexOf("holder")].disabled = !hasHolders;
+    field("by").value = groupingOf(view);
     field("process").value = String(view.process);
     if (field("search").value !== view.search) field("search").value = view.search;
   }

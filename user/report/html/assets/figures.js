@@ -1,13 +1,18 @@
 /* The answer to a view's question: the sum of the entries that `rssblame report` would count. */
-import { PAGE_BYTES, report } from "./report.js";
+import { report } from "./report.js";
 import { searchStacks } from "./search.js";
-import { GROUPINGS, lastSnapshot, METRICS } from "./view.js";
+import { groupingOf, GROUPINGS, lastSnapshot, METRICS } from "./view.js";
 
 /** @typedef {import("./view.js").View} Question */
 
-/** Where the entries of each row of `report.counts` begin. */
-const firstEntry = new Float64Array(report.counts.length + 1);
-report.counts.entries.forEach((count, row) => (firstEntry[row + 1] = firstEntry[row] + count));
+/** Where the entries of each row of `report.counts` begin and end. */
+const [firstEntry, endEntry] = [0, 1].map(() => new Float64Array(report.counts.length));
+for (let row = 0, next = 0; row < report.counts.length; row++) {
+  const count = report.counts.entries[row];
+  const byTouch = row - (row % GROUPINGS.length);
+  firstEntry[row] = count < 0 ? firstEntry[byTouch] : next;
+  endEntry[row] = count < 0 ? endEntry[byTouch] : (next += count);
+}
 
 /**
  * Keeps a function's last result for as long as some fields of the view stay the same.
@@ -29,12 +34,12 @@ export function remembered(fields, compute) {
 /**
  * Calls `visit` for each entry that a view counts, in time order.
  * @param {Question} view
- * @param {(block: number, node: number, pages: number) => void} visit
+ * @param {(block: number, node: number, bytes: number) => void} visit
  */
 export function visitEntries(view, visit) {
   const { blocks, entries } = report;
   const { source, instant, onlyNew } = METRICS[view.metric];
-  const [by, last] = [GROUPINGS.indexOf(view.by), lastSnapshot(view)];
+  const [by, last] = [GROUPINGS.indexOf(groupingOf(view)), lastSnapshot(view)];
   // What a process inherited was not made resident by it, so it counts only beside its parent.
   const alone = view.process >= 0;
   for (let block = 0; block < blocks.length && blocks.snapshot[block] <= last; block++) {
@@ -49,8 +54,8 @@ export function visitEntries(view, visit) {
       (onlyNew && (blocks.born[block] <= view.from || (alone && blocks.inherited[block])))
     )
       continue;
-    for (let row = firstEntry[part]; row < firstEntry[part + 1]; row++) {
-      visit(block, entries.node[row], entries.pages[row]);
+    for (let row = firstEntry[part]; row < endEntry[part]; row++) {
+      visit(block, entries.node[row], entries.size[row] * blocks.unit[block]);
     }
   }
 }
@@ -60,12 +65,12 @@ const QUESTION = ["metric", "by", "kinds", "process", "at", "from", "to"];
 
 const sumsOf = remembered(QUESTION, (view) => {
   const byNode = new Float64Array(report.nodes.length);
-  visitEntries(view, (_, node, pages) => (byNode[node] += pages));
+  visitEntries(view, (_, node, bytes) => (byNode[node] += bytes));
   return {
-    /** Pages, for the stacks that end at each node. */
+    /** Bytes, for the stacks that end at each node. */
     byNode,
-    bytes: byNode.reduce((sum, pages) => sum + pages, 0) * PAGE_BYTES,
-    grossBytes: byNode.reduce((sum, pages) => sum + Math.abs(pages), 0) * PAGE_BYTES,
+    bytes: byNode.reduce((sum, bytes) => sum + bytes, 0),
+    grossBytes: byNode.reduce((sum, bytes) => sum + Math.abs(bytes), 0),
     signed: METRICS[view.metric].signed,
   };
 });
@@ -77,9 +82,9 @@ const sumsOf = remembered(QUESTION, (view) => {
  */
 export function processFigures(view) {
   const rows = report.processes.map(() => /** @type {Map<number, number>} */ (new Map()));
-  visitEntries({ ...view, by: "process", process: -1 }, (block, node, pages) => {
+  visitEntries({ ...view, by: "process", process: -1 }, (block, node, bytes) => {
     const own = rows[report.blocks.process[block]];
-    own.set(node, (own.get(node) || 0) + pages * PAGE_BYTES);
+    own.set(node, (own.get(node) || 0) + bytes);
   });
   return rows.map((own, id) => ({
     id,

@@ -41,12 +41,14 @@ export function layOut(tree, zoomed, fullWidth) {
  * @param {FlameFrame} zoomed
  * @param {{signed: boolean, search: {names: boolean[]} | null}} figures
  */
-export function frameClass({ bytes, grossBytes, flags, name, depth }, zoomed, { signed, search }) {
+export function frameClass(frame, zoomed, { signed, search }) {
+  const { bytes, grossBytes, flags, name, depth, blameless } = frame;
   if (search && depth && search.names[name]) return "found";
   const trend = Math.abs(bytes) * 4 <= grossBytes ? "mixed" : bytes < 0 ? "shrank" : "grew";
   const code =
     flags & FRAME_LABEL ? "label" : `${flags & FRAME_OWN ? "own" : "system"} s${name % 3}`;
-  return `${signed ? trend : code}${search || depth < zoomed.depth ? " faded" : ""}`;
+  const faded = search || depth < zoomed.depth;
+  return `${signed ? trend : code}${blameless ? " blameless" : ""}${faded ? " faded" : ""}`;
 }
 
 /**

@@ -3,12 +3,13 @@ import { CallTree } from "./call_tree.js";
 import { attachKeys, attachTooltip, byId, element, pointerIn, svgElement } from "./dom.js";
 import { frameClass, frameShape, layOut, READABLE_FRAME, ROW_HEIGHT } from "./flame_graph.js";
 import { formatCount, formatPlural, formatShare, formatSize, shortened } from "./format.js";
-import { FRAME_INLINED, report, sourceOf } from "./report.js";
+import { FRAME_INLINED, FRAME_LABEL, report, sourceOf } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 
 const FEWEST_ROWS = 10;
 const LETTER_WIDTH = 7.25;
 const LINES_IN_TOOLTIP = 4;
+const ONLY_TOUCHED = "It touched these pages first. Who holds them now is not known.";
 
 export class FlamePanel {
   /** @param {import("./view.js").Update} update */
@@ -56,6 +57,9 @@ export class FlamePanel {
     this.layout = layOut(this.tree, zoomed, this.scroller.clientWidth);
     byId("flame-thinned").textContent = this.layout.note;
     byId("flame-key").dataset.signed = String(figures.signed);
+    byId("blameless-key").hidden = !this.layout.rows.some((row) =>
+      row.some(({ frame }) => frame.blameless && !(frame.flags & FRAME_LABEL)),
+    );
     this.fit(moved);
     this.announce();
     this.draw();
@@ -144,6 +148,7 @@ export class FlamePanel {
         element("div", "pair", element("code", "", sourceOf(line)), sizeText(bytes, signed)),
       ),
       more ? element("div", "faint", `and ${formatPlural(more, "more line")}`) : "",
+      frame.blameless && !(frame.flags & FRAME_LABEL) ? element("div", "", ONLY_TOUCHED) : "",
       element("div", "faint", frame.flags & FRAME_INLINED ? "inlined, " : "", module),
     ];
   }

@@ -1,7 +1,7 @@
-/* Resident bytes at every snapshot: the timeline's layers and the tables' small charts. */
+/* Bytes at every snapshot: the timeline's layers and the tables' small charts. */
 import { remembered, visitEntries } from "./figures.js";
-import { PAGE_BYTES, sourceOf, report } from "./report.js";
-import { KINDS } from "./view.js";
+import { excusedBy, sourceOf, report } from "./report.js";
+import { groupingOf, KINDS } from "./view.js";
 
 /**
  * @typedef {object} Layer
@@ -12,54 +12,72 @@ import { KINDS } from "./view.js";
  */
 
 const TOP_OWNERS = 7;
-/** An owner that never held this share of the largest one's pages gets no layer. */
+/** An owner that never held this share of the largest one's bytes gets no layer. */
 const LEAST_OWNER = 0.02;
+const BLAMELESS_SHADES = 2;
 
 /**
- * Calls `visit` for every change in what is resident.
+ * The view of an instant's metric after every change, under the grouping on show.
  * @param {import("./view.js").View} view
- * @param {Parameters<typeof visitEntries>[1]} visit
+ * @param {string} metric
  */
-function visitResident(view, visit) {
-  visitEntries({ ...view, metric: "resident", at: report.snapshots.length - 1 }, visit);
+export function wholeTrace(view, metric) {
+  return { ...view, metric, by: groupingOf(view), at: report.snapshots.length - 1 };
+}
+
+/**
+ * Turns what was gained at each snapshot into what is there.
+ * @param {Float64Array} history
+ */
+export function accumulate(history) {
+  for (let i = 1; i < history.length; i++) history[i] += history[i - 1];
+  return history;
 }
 
 /**
  * The history of each of some groups of entries.
- * @param {import("./view.js").View} view
+ * @param {import("./view.js").View} view From wholeTrace().
  * @param {number} count
  * @param {(block: number, node: number) => number} groupOf -1 leaves the entry out.
  */
 export function historiesOf(view, count, groupOf) {
   const histories = Array.from({ length: count }, () => new Float64Array(report.snapshots.length));
-  visitResident(view, (block, node, pages) => {
+  visitEntries(view, (block, node, bytes) => {
     const group = groupOf(block, node);
-    if (group >= 0) histories[group][report.blocks.snapshot[block]] += pages * PAGE_BYTES;
+    if (group >= 0) histories[group][report.blocks.snapshot[block]] += bytes;
   });
-  for (const history of histories) {
-    for (let i = 1; i < history.length; i++) history[i] += history[i - 1];
-  }
-  return histories;
+  return histories.map(accumulate);
 }
 
 /**
- * The call sites that ever held the most.
+ * A node's call site. What is no culprit goes by its label, whose name is counted after the sites.
+ * @param {number} node
+ */
+function ownerOf(node) {
+  const { site, frame } = report.nodes;
+  const label = excusedBy[node];
+  return label ? report.sites.length + report.frames.name[frame[label]] : site[node];
+}
+
+/**
+ * The owners that ever held the most.
  * @param {import("./view.js").View} view
  */
-function topSites(view) {
-  const [held, peaks, changedAt] = [0, 1, 2].map(() => new Float64Array(report.sites.length));
-  const notePeak = (/** @type {number} */ site) =>
-    (peaks[site] = Math.max(peaks[site], held[site]));
-  visitResident(view, (block, node, pages) => {
-    const site = report.nodes.site[node];
-    if (changedAt[site] < report.blocks.snapshot[block]) notePeak(site);
-    changedAt[site] = report.blocks.snapshot[block];
-    held[site] += pages;
+function topOwners(view) {
+  const count = report.sites.length + report.names.length;
+  const [held, peaks, changedAt] = [0, 1, 2].map(() => new Float64Array(count));
+  const notePeak = (/** @type {number} */ owner) =>
+    (peaks[owner] = Math.max(peaks[owner], held[owner]));
+  visitEntries(view, (block, node, bytes) => {
+    const owner = ownerOf(node);
+    if (changedAt[owner] < report.blocks.snapshot[block]) notePeak(owner);
+    changedAt[owner] = report.blocks.snapshot[block];
+    held[owner] += bytes;
   });
-  held.forEach((_, site) => notePeak(site));
+  held.forEach((_, owner) => notePeak(owner));
   const least = LEAST_OWNER * peaks.reduce((a, b) => Math.max(a, b), 0);
-  const sites = [...peaks.keys()].filter((site) => peaks[site] > least);
-  return sites.sort((a, b) => peaks[b] - peaks[a]).slice(0, TOP_OWNERS);
+  const owners = [...peaks.keys()].filter((owner) => peaks[owner] > least);
+  return owners.sort((a, b) => peaks[b] - peaks[a]).slice(0, TOP_OWNERS);
 }
 
 /**
@@ -67,21 +85,29 @@ function topSites(view) {
  * @returns {Layer[]}
  */
 function ownerLayers(view) {
-  const sites = topSites(view);
+  const owners = topOwners(view);
+  const sites = owners.filter((owner) => owner < report.sites.length);
+  const labels = owners.filter((owner) => owner >= report.sites.length);
   const names = sites.map((site) => report.names[report.sites.name[site]]);
   const histories = historiesOf(
     view,
-    sites.length + 1,
-    (_, node) => sites.indexOf(report.nodes.site[node]) + 1,
+    owners.length + 1,
+    (_, node) => owners.indexOf(ownerOf(node)) + 1,
   );
-  const owners = sites.map((site, i) => {
+  const layers = owners.map((owner, rank) => {
+    const [i, bytes] = [sites.indexOf(owner), histories[rank + 1]];
+    if (i < 0) {
+      const name = report.names[owner - report.sites.length].replace(/\] .*/, "]");
+      const shade = `blameless${labels.indexOf(owner) % BLAMELESS_SHADES}`;
+      return { name, colour: name === "[free in heap]" ? "free-layer" : shade, site: -1, bytes };
+    }
     const ambiguous = names.indexOf(names[i]) !== names.lastIndexOf(names[i]);
-    const name = ambiguous ? `${names[i]} ${sourceOf(report.sites.frame[site])}` : names[i];
-    return { name, colour: `owner${i}`, site, bytes: histories[i + 1] };
+    const name = ambiguous ? `${names[i]} ${sourceOf(report.sites.frame[owner])}` : names[i];
+    return { name, colour: `owner${i}`, site: owner, bytes };
   });
   return [
     { name: "all others", colour: "others", site: -1, bytes: histories[0] },
-    ...owners.reverse(),
+    ...layers.reverse(),
   ];
 }
 
@@ -99,9 +125,16 @@ function kindLayers(view) {
   })).reverse();
 }
 
-/** The timeline's layers, the lowest first. */
-export const layersOf = remembered(["layers", "by", "kinds", "process"], (view) =>
+const residentLayers = remembered(["layers", "by", "kinds", "process"], (view) =>
   (view.layers === "kind" ? kindLayers(view) : ownerLayers(view)).filter((layer) =>
     layer.bytes.some(Boolean),
   ),
 );
+
+/**
+ * The timeline's layers, the lowest first.
+ * @param {import("./view.js").View} view
+ */
+export function layersOf(view) {
+  return residentLayers(wholeTrace(view, "resident"));
+}

@@ -4,10 +4,11 @@ import { Controls } from "./controls.js";
 import { attachKeys, byId } from "./dom.js";
 import { figuresOf } from "./figures.js";
 import { FlamePanel } from "./flame_panel.js";
+import { renderDivision, renderRemarks } from "./heap.js";
 import { renderHeader, renderSummary } from "./summary.js";
 import { ProcessTable, SiteTable } from "./tables.js";
 import { Timeline } from "./timeline.js";
-import { fragmentOf, GROUPINGS, impliedBy, METRICS, readView } from "./view.js";
+import { fragmentOf, groupingOf, GROUPINGS, impliedBy, METRICS, readView } from "./view.js";
 
 const PAUSE_MS = 250;
 
@@ -57,7 +58,7 @@ class Viewer {
       "?": () => help.open || help.showModal(),
       "[": () => this.timeline.jump(-1),
       "]": () => this.timeline.jump(1),
-      b: () => this.update({ by: nextChoice(GROUPINGS, this.view.by) }),
+      b: () => this.update({ by: nextChoice(GROUPINGS, groupingOf(this.view)) }),
       i: () => this.update({ inverted: 1 - this.view.inverted }),
       m: () => this.update({ metric: nextChoice(Object.keys(METRICS), this.view.metric) }),
       o: () => this.update({ layers: nextChoice(["kind", "owner"], this.view.layers) }),
@@ -93,10 +94,12 @@ class Viewer {
     document.documentElement.dataset.theme = this.isDark() ? "dark" : "light";
     const figures = figuresOf(this.view);
     renderSummary(this.view, figures);
+    renderDivision(this.view);
     for (const part of parts) part.render(this.view, figures);
   }
 }
 
 renderHeader();
+renderRemarks();
 new Viewer().render();
 performance.mark("drawn");

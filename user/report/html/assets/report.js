@@ -8,6 +8,7 @@ export const PAGE_BYTES = 4096;
 export const FRAME_LABEL = 1;
 export const FRAME_OWN = 2;
 export const FRAME_INLINED = 4;
+const FRAME_BLAMELESS = 8;
 
 /**
  * @typedef {object} Moment A snapshot that has a name. A mark's starts with "@".
@@ -17,6 +18,7 @@ export const FRAME_INLINED = 4;
  * @property {number} [byTime] The snapshot that a mark's time names, if that is a later one.
  *
  * @typedef {object} Metric See user/query/metrics.h.
+ * @property {string} name As on the command line, where two share one.
  * @property {string} phrase
  * @property {string} meaning
  * @property {number} source
@@ -24,6 +26,8 @@ export const FRAME_INLINED = 4;
  * @property {boolean} instant
  * @property {boolean} signed
  * @property {boolean} onlyNew
+ * @property {boolean} ofBlocks It counts sampled blocks, and not pages.
+ * @property {boolean} hasHolders On the page.
  *
  * @typedef {object} Process One, or the short-lived ones of a program.
  * @property {string} pid Empty for a program.
@@ -41,6 +45,9 @@ export const FRAME_INLINED = 4;
  * @property {string} facts
  * @property {string[]} caveats
  * @property {number} corrected The bytes that the audit had to correct.
+ * @property {{sentence: string, command: string, scope: string}[]} remarks On the heap.
+ * @property {boolean} sampled Whether the trace has samples of a heap.
+ * @property {Record<string, string>} shares The titles of what the RSS divides into.
  * @property {string[]} notes
  * @property {string} command The report's command line, without what the page has switches for.
  * @property {string} pids Its --pid option, which choosing a process replaces.
@@ -111,11 +118,14 @@ export const report = {
     "source",
     "kind",
     "inherited",
+    "unit",
   ]),
-  /** For each block and then each grouping, how many of the `entries` are its own. */
+  /** For each block and then each grouping, how many `entries` it has; -1 for the first's. */
   counts: unpack("counts", ["entries"]),
-  /** What the stacks that end at a node gained since the snapshot before. */
-  entries: unpack("entries", ["node", "pages"]),
+  /** What the stacks that end at a node gained since the snapshot before, in the block's unit. */
+  entries: unpack("entries", ["node", "size"]),
+  /** What each of the `shares` gained since the snapshot before. No filter applies to it. */
+  division: unpack("division", ["snapshot", "process", "share", "bytes"]),
   /** The pictured regions, each mapped from snapshot `born` until before snapshot `died`. */
   regions: unpack("regions", [
     "process",
@@ -134,6 +144,16 @@ export const report = {
   slices: unpack("slices", ["percent"]),
   fillers: unpack("fillers", ["sample", "node", "pages"]),
 };
+
+/**
+ * For each node, the one at or above it whose label says that it is no culprit, or else 0: free
+ * space, the sampler, or a heap of which only the first touch is known.
+ */
+export const excusedBy = new Int32Array(report.nodes.length);
+for (let node = 1; node < excusedBy.length; node++) {
+  const isLabel = report.frames.flags[report.nodes.frame[node]] & FRAME_BLAMELESS;
+  excusedBy[node] = excusedBy[report.nodes.parent[node]] || (isLabel ? node : 0);
+}
 
 /**
  * "file.c:12", or the module's name where the line is unknown.

@@ -1,10 +1,12 @@
 /* The page's sentences: what was traced, how complete it is, the answer, and its command line. */
 import { byId, element } from "./dom.js";
 import { formatShare, formatSize } from "./format.js";
+import { divisionOf } from "./heap.js";
 import { processLabel, report, snapshotTime } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 import {
   ALL_KINDS,
+  groupingOf,
   isTime,
   KINDS,
   lastSnapshot,
@@ -12,6 +14,9 @@ import {
   momentsOf,
   snapshotNamed,
 } from "./view.js";
+
+/** As in user/query/result.c. */
+const LEAST_UNSAMPLED = 1 << 20;
 
 export function renderHeader() {
   const whole = !report.caveats.length;
@@ -61,18 +66,18 @@ function kindNames(view) {
 /** @param {import("./view.js").View} view */
 function commandOf(view) {
   const kinds = kindNames(view);
-  const { instant, last } = METRICS[view.metric];
+  const { name, instant, last } = METRICS[view.metric];
   const isUnnamedDefault = !isTime(last) && view.at === snapshotNamed(view.process, last);
   if (view.process >= 0 && !report.processes[view.process].pid) return "none, for a group.";
   return [
     report.command,
     view.process < 0 ? report.pids : `--pid ${report.processes[view.process].pid}`,
-    `--metric ${view.metric}`,
+    `--metric ${name}`,
     instant && !isUnnamedDefault ? `--at ${snapshotArgument(view, view.at)}` : "",
     instant
       ? ""
       : `--from ${snapshotArgument(view, view.from)} --to ${snapshotArgument(view, view.to)}`,
-    view.by === "touch" ? "" : `--by ${view.by}`,
+    `--by ${groupingOf(view)}`,
     kinds.length ? `--kind ${kinds.join(",")}` : "",
   ]
     .filter(Boolean)
@@ -80,11 +85,34 @@ function commandOf(view) {
 }
 
 /**
+ * How to read the figures of a trace with samples.
+ * @param {import("./view.js").View} view
+ */
+function cautionOf(view) {
+  const { ofBlocks, onlyNew, hasHolders } = METRICS[view.metric];
+  const unknown = divisionOf(view).unknown_bytes[lastSnapshot(view)];
+  const touch = "The code that first touched a heap's page may long since have freed it.";
+  if (ofBlocks && unknown >= LEAST_UNSAMPLED)
+    return `${formatSize(unknown)} of resident heap gave no samples, and is left out.`;
+  if (ofBlocks)
+    return "Blocks count in full, resident or not, under the stack that allocated them.";
+  if (groupingOf(view) === "holder")
+    return report.filtered
+      ? "What lies within the heap is estimated from samples."
+      : "The total is exact. How it divides within the heap is estimated from samples.";
+  if (view.by === "holder" || view.by === "touch") {
+    if (onlyNew) return `${touch} “new live” names who holds what this window allocated.`;
+    if (hasHolders) return `${touch} “by holder” names who holds it.`;
+  }
+  return "";
+}
+
+/**
  * @param {import("./view.js").View} view
  * @param {import("./figures.js").Figures} figures
  */
 export function renderSummary(view, { bytes, grossBytes, signed, search }) {
-  const { instant, phrase } = METRICS[view.metric];
+  const { instant, phrase, ofBlocks } = METRICS[view.metric];
   const when = instant
     ? `at ${snapshotPhrase(view, view.at)}`
     : `from ${snapshotPhrase(view, view.from)} to ${snapshotPhrase(view, view.to)}`;
@@ -94,6 +122,7 @@ export function renderSummary(view, { bytes, grossBytes, signed, search }) {
     ` ${phrase} ${when}`,
     view.process < 0 ? "" : ` in ${processLabel(view.process)}`,
     kinds.length ? `, ${kinds.join(" and ")} only` : "",
+    ofBlocks ? ", estimated" : "",
     report.snapshots.guessed[lastSnapshot(view)]
       ? element("span", "warning", " ⚠ some owners are a guess here")
       : "",
@@ -103,5 +132,6 @@ export function renderSummary(view, { bytes, grossBytes, signed, search }) {
       ? [sizeText(search.bytes, signed), ` matched (${formatShare(search.grossBytes, grossBytes)})`]
       : []),
   );
+  byId("caution").textContent = report.sampled ? cautionOf(view) : "";
   byId("command").textContent = commandOf(view);
 }

@@ -7,7 +7,7 @@ import { report, sourceOf } from "./report.js";
 import { searchStacks } from "./search.js";
 
 const byNode = new Float64Array(report.nodes.length);
-report.entries.node.forEach((node, row) => (byNode[node] += report.entries.pages[row]));
+report.entries.node.forEach((node, row) => (byNode[node] += report.entries.size[row]));
 const tree = new CallTree(byNode, false);
 const signed = byId("frames").dataset.signed === "true";
 const searchBox = /** @type {HTMLInputElement} */ (byId("search"));

@@ -2,19 +2,26 @@
 import { byId, element, svgElement } from "./dom.js";
 import { processFigures } from "./figures.js";
 import { baseName, formatCount, formatShare, formatTime, shortened } from "./format.js";
-import { historiesOf, layersOf } from "./history.js";
-import { PAGE_BYTES, sourceOf, report } from "./report.js";
+import { historiesOf, layersOf, wholeTrace } from "./history.js";
+import { excusedBy, sourceOf, report } from "./report.js";
 import { sizeText, SortableTable } from "./sortable_table.js";
 import { TimeAxis } from "./time_axis.js";
-import { GROUPINGS, METRICS } from "./view.js";
+import { groupingOf, GROUPINGS, METRICS } from "./view.js";
 
-/** @typedef {{id: number, bytes: number, gains: number, history?: Float64Array}} TableRow */
+/**
+ * @typedef {object} TableRow
+ * @property {number} id
+ * @property {number} bytes
+ * @property {number} gains
+ * @property {boolean} [blameless]
+ * @property {Float64Array} [history]
+ */
 
 const NAME_LETTERS = 90;
 const SPARK = { width: 140, height: 18 };
 
 /**
- * A small chart of resident bytes over time, scaled to its own peak.
+ * A small chart of bytes over time, scaled to its own peak.
  * @param {Float64Array | undefined} history
  * @param {TimeAxis} axis
  * @param {number[]} snapshots
@@ -42,11 +49,11 @@ function sparkline(history = new Float64Array(), axis, snapshots, colour) {
 function figureColumns(view, rows, colourOf, processOf) {
   const whole = rows.reduce((sum, row) => sum + row.gains, 0);
   const axis = new TimeAxis(view, 0, SPARK.width);
-  const { signed } = METRICS[view.metric];
+  const { signed, ofBlocks } = METRICS[view.metric];
   const share = (/** @type {TableRow} */ row) => {
     const bar = element("i", "");
     bar.style.width = `${(100 * row.gains) / whole || 0}%`;
-    bar.style.background = signed ? "var(--grew)" : colourOf(row);
+    bar.style.background = signed && !row.blameless ? "var(--grew)" : colourOf(row);
     return [row.gains ? formatShare(row.gains, whole) : "", element("span", "bar", bar)];
   };
   return [
@@ -54,11 +61,11 @@ function figureColumns(view, rows, colourOf, processOf) {
       title: view.metric[0].toUpperCase() + view.metric.slice(1),
       className: "number",
       key: (row) => row.bytes,
-      cell: (row) => [element("b", "", sizeText(row.bytes, signed))],
+      cell: (row) => [element("b", row.blameless ? "blameless" : "", sizeText(row.bytes, signed))],
     },
     { title: "Share", className: "number", key: (row) => row.gains, cell: share },
     {
-      title: "Resident over time",
+      title: `${ofBlocks ? "Live" : "Resident"} over time`,
       className: "history",
       cell: (row) => {
         const { snapshots } = new TimeAxis({ ...view, process: processOf(row) }, 0, 1);
@@ -112,7 +119,7 @@ function historyFiller(view, idOf) {
   return (shown) => {
     const positions = new Map(shown.map((row, i) => [row.id, i + 1]));
     historiesOf(
-      view,
+      wholeTrace(view, METRICS[view.metric].ofBlocks ? "live" : "resident"),
       shown.length,
       (block, node) => (positions.get(idOf(block, node)) || 0) - 1,
     ).forEach((history, i) => (shown[i].history = history));
@@ -149,21 +156,26 @@ export class SiteTable {
   render(view, { byNode, search }) {
     const bytes = new Float64Array(report.sites.length);
     const stacks = new Float64Array(report.sites.length);
-    byNode.forEach((pages, node) => {
-      if (!pages || (search && !search.stacks[node])) return;
-      bytes[report.nodes.site[node]] += pages * PAGE_BYTES;
+    const excused = new Uint8Array(report.sites.length);
+    byNode.forEach((own, node) => {
+      if (!own || (search && !search.stacks[node])) return;
+      bytes[report.nodes.site[node]] += own;
+      if (excusedBy[node]) excused[report.nodes.site[node]] = 1;
       stacks[report.nodes.site[node]]++;
     });
     /** @type {TableRow[]} */
     const rows = [];
-    bytes.forEach((sum, id) => sum && rows.push({ id, bytes: sum, gains: Math.max(sum, 0) }));
+    bytes.forEach(
+      (sum, id) =>
+        sum && rows.push({ id, bytes: sum, gains: Math.max(sum, 0), blameless: !!excused[id] }),
+    );
     const colourOf = (/** @type {TableRow} */ { id }) => {
       const layer = layersOf(view).find(({ site }) => site === id);
       return `var(--${layer ? layer.colour : "others"})`;
     };
     const { file, module } = report.frames;
     const { name, frame } = report.sites;
-    const { heading, showsStacks } = report.groupings[GROUPINGS.indexOf(view.by)];
+    const { heading, showsStacks } = report.groupings[GROUPINGS.indexOf(groupingOf(view))];
     const nameOf = (/** @type {number} */ id) => report.names[name[id]];
     const fileOf = (/** @type {number} */ id) => report.names[file[frame[id]]];
     const moduleOf = (/** @type {number} */ id) => report.names[module[frame[id]]];

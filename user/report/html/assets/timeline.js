@@ -12,6 +12,7 @@ import {
   themed,
 } from "./dom.js";
 import { formatSize, formatTime, shortened } from "./format.js";
+import { drawHeap, heapLines } from "./heap.js";
 import { layersOf } from "./history.js";
 import { PAGE_BYTES, processLabel, report, snapshotTime } from "./report.js";
 import { sizeText } from "./sortable_table.js";
@@ -19,6 +20,8 @@ import { roundStep, TimeAxis } from "./time_axis.js";
 import { ALL_KINDS, lastSnapshot, METRICS, momentsOf, showInstant, showWindow } from "./view.js";
 
 const CHART = { left: 62, right: 8, top: 26, bottom: 40 };
+/** The room for the heap's chart below the RSS, of which a part separates the two. */
+const HEAP_STRIP = { height: 90, gap: 20 };
 const LEGEND_LETTERS = 28;
 /** How far a moment's button may stand from its line, to make way for another. */
 const LABEL_SLIDE = 36;
@@ -45,6 +48,7 @@ export class Timeline {
     this.view = view;
     this.update = update;
     this.canvas = byId("timeline");
+    this.canvas.classList.toggle("with-heap", report.sampled);
     this.axis = new TimeAxis(view, 0, 1);
     /** @type {import("./history.js").Layer[]} */
     this.layers = [];
@@ -97,7 +101,8 @@ export class Timeline {
   /** @param {import("./view.js").View} view */
   render(view) {
     const { pen, width, height } = freshCanvas(this.canvas);
-    const floor = height - CHART.bottom;
+    const bottom = height - CHART.bottom;
+    const floor = bottom - (report.sampled ? HEAP_STRIP.height : 0);
     this.view = view;
     this.axis = new TimeAxis(view, CHART.left, width - CHART.right);
     this.layers = layersOf(view);
@@ -113,8 +118,9 @@ export class Timeline {
       layer.bytes.forEach((bytes, snapshot) => (totals[snapshot] -= bytes));
     }
     this.drawRanges(pen, yOf, "low", themed("veil"));
-    this.drawEvents(pen, floor, this.placeMoments());
-    this.axis.drawSelection(pen, CHART.top - 4, floor);
+    if (report.sampled) drawHeap(pen, this.axis, floor + HEAP_STRIP.gap, bottom);
+    this.drawEvents(pen, bottom, this.placeMoments());
+    this.axis.drawSelection(pen, CHART.top - 4, bottom);
     this.axis.drawLabels(pen, height - 7);
     this.renderLegend();
   }
@@ -296,6 +302,7 @@ export class Timeline {
     byId("legend").replaceChildren(
       labelledFigure("sum", [instant ? sum : `Change in ${sum}`], total),
       ...this.layerLines((layer) => shown((snapshot) => layer.bytes[snapshot])),
+      heapLines(this.view, (bytes) => shown((snapshot) => bytes[snapshot])),
     );
   }
 
@@ -309,6 +316,7 @@ export class Timeline {
     return [
       labelledFigure("sum", [when.join(" · ")], sizeText(this.totalAt(snapshot))),
       ...this.layerLines((layer) => sizeText(layer.bytes[snapshot])),
+      heapLines(this.view, (bytes) => sizeText(bytes[snapshot])),
       ...this.ranges
         .filter(({ to, low, high }) => to === snapshot && low < high && this.isWhole())
         .map(({ from, low, high }) =>

@@ -4,7 +4,7 @@ import { report } from "./report.js";
 /**
  * @typedef {object} View
  * @property {string} metric
- * @property {string} by
+ * @property {string} by What was chosen. See groupingOf().
  * @property {number} kinds One bit for each of KINDS.
  * @property {number} process An index into report.processes, or -1 for all.
  * @property {number} at The snapshot that an instant's metric shows.
@@ -168,6 +168,25 @@ export function fragmentOf(view) {
 }
 
 /**
+ * The grouping on show. The choice of the holder outlasts a metric that has none.
+ * @param {View} view
+ */
+export function groupingOf({ by, metric }) {
+  return by === "holder" && !METRICS[metric].hasHolders ? "touch" : by;
+}
+
+/**
+ * The view's metric, or the one of its name, for an instant or for a window.
+ * @param {View} view
+ * @param {boolean} instant
+ */
+function metricFor({ metric }, instant) {
+  return Object.keys(METRICS).find(
+    (key) => METRICS[key].name === METRICS[metric].name && METRICS[key].instant === instant,
+  );
+}
+
+/**
  * The instant on show, or the end of the window.
  * @param {View} view
  */
@@ -181,7 +200,7 @@ export function lastSnapshot(view) {
  * @param {number} at
  */
 export function showInstant(view, at) {
-  return { at, metric: METRICS[view.metric].instant ? view.metric : "resident" };
+  return { at, metric: metricFor(view, true) || "resident" };
 }
 
 /**
@@ -191,7 +210,7 @@ export function showInstant(view, at) {
  * @param {number} other
  */
 export function showWindow(view, one, other) {
-  const metric = METRICS[view.metric].instant ? "growth" : view.metric;
+  const metric = metricFor(view, false) || "growth";
   return { from: Math.min(one, other), to: Math.max(one, other), metric };
 }
 

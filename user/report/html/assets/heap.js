@@ -1,0 +1,120 @@
+/* The heap: what is said of it, how the RSS divides, and live and free bytes over time. */
+import { byId, element, labelledFigure, swatch, themed } from "./dom.js";
+import { remembered } from "./figures.js";
+import { formatSize } from "./format.js";
+import { accumulate } from "./history.js";
+import { PAGE_BYTES, processLabel, report, snapshotTime } from "./report.js";
+import { sizeText } from "./sortable_table.js";
+import { lastSnapshot } from "./view.js";
+
+/** The shares that are estimates, with their names beside the timeline. */
+const HEAP_SHARES = { live_bytes: "heap: live", free_bytes: "heap: free" };
+
+/** The history of each share of the RSS. A share's key also names its colour. */
+export const divisionOf = remembered(["process"], (view) => {
+  const { snapshot, process, share, bytes, length } = report.division;
+  const keys = Object.keys(report.shares);
+  const gains = keys.map(() => new Float64Array(report.snapshots.length));
+  for (let row = 0; row < length; row++) {
+    if (view.process < 0 || process[row] === view.process)
+      gains[share[row]][snapshot[row]] += bytes[row];
+  }
+  return Object.fromEntries(keys.map((key, i) => [key, accumulate(gains[i])]));
+});
+
+/** They do not follow the view, so each says what it is about. */
+export function renderRemarks() {
+  byId("heap").hidden = !report.remarks.length && !report.sampled;
+  for (const { sentence, command, scope } of report.remarks) {
+    const whose = report.processes.length === 1 ? processLabel(0) : "all processes";
+    const lead = sentence.slice(0, sentence.indexOf(":") + 1);
+    const about = element("p", "faint", element("span", "", `About ${whose}`), ` ${scope}`);
+    const text = element("p", "", element("b", "", lead), sentence.slice(lead.length));
+    if (command) text.append(" ", element("code", "", command));
+    about.title = "This does not follow the view below.";
+    byId("remarks").append(text, about);
+  }
+}
+
+/** The same in every view, so that a drag on the timeline below does not move it. */
+const listedShares = Object.keys(report.shares).filter(
+  (key, share) => key in HEAP_SHARES || report.division.share.includes(share),
+);
+
+/** @param {import("./view.js").View} view */
+export function renderDivision(view) {
+  if (!report.sampled) return;
+  const snapshot = lastSnapshot(view);
+  const parts = listedShares.map((key) => ({ key, bytes: divisionOf(view)[key][snapshot] }));
+  const total = parts.reduce((sum, { bytes }) => sum + bytes, 0);
+  const whose = view.process < 0 ? "" : ` of ${processLabel(view.process)}`;
+  byId("division").hidden = false;
+  byId("division-bar").replaceChildren(
+    ...parts.map(({ key, bytes }) => {
+      const piece = element("i", "");
+      Object.assign(piece.style, { flexGrow: bytes, background: `var(--${key})` });
+      piece.title = report.shares[key];
+      return piece;
+    }),
+  );
+  byId("division-keys").replaceChildren(
+    labelledFigure("", [`RSS${whose} at ${snapshotTime(snapshot)}`], sizeText(total)),
+    ...parts.map(({ key, bytes }) => {
+      const figure = element("span", "", key in HEAP_SHARES ? "≈ " : "", sizeText(bytes));
+      return labelledFigure("", [swatch(`var(--${key})`), report.shares[key]], figure);
+    }),
+  );
+}
+
+/**
+ * Draws live and free bytes as two lines, on a scale of their own.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {import("./time_axis.js").TimeAxis} axis
+ * @param {number} top
+ * @param {number} floor
+ */
+export function drawHeap(pen, axis, top, floor) {
+  const division = divisionOf(axis.view);
+  const keys = Object.keys(HEAP_SHARES);
+  const highest = Math.max(
+    PAGE_BYTES,
+    ...keys.flatMap((key) => axis.snapshots.map((snapshot) => division[key][snapshot])),
+  );
+  const yOf = (/** @type {number} */ bytes) => floor - (bytes / highest) * (floor - top);
+  pen.save();
+  pen.textAlign = "right";
+  for (const bytes of [0, 2 ** Math.floor(Math.log2(highest))]) {
+    pen.fillStyle = themed("line");
+    pen.fillRect(axis.left, Math.round(yOf(bytes)), axis.right - axis.left, 1);
+    pen.fillStyle = themed("faint");
+    pen.fillText(formatSize(bytes).replace(".0", ""), axis.left - 8, yOf(bytes));
+  }
+  pen.textAlign = "left";
+  pen.fillText("In the heap", axis.left + 6, top - 5);
+  pen.lineWidth = 1.75;
+  pen.lineJoin = "round";
+  for (const key of keys.reverse()) {
+    pen.beginPath();
+    for (const at of axis.snapshots) pen.lineTo(axis.xOf(at), yOf(division[key][at]));
+    pen.strokeStyle = themed(key);
+    pen.stroke();
+  }
+  pen.restore();
+}
+
+/**
+ * The two lines' keys, for the timeline's legend and its tooltip.
+ * @param {import("./view.js").View} view
+ * @param {(history: Float64Array) => HTMLElement} figure
+ */
+export function heapLines(view, figure) {
+  if (!report.sampled) return "";
+  const lines = Object.entries(HEAP_SHARES).map(([key, name]) =>
+    labelledFigure(
+      "",
+      [swatch(`var(--${key})`), `${name}, estimated`],
+      figure(divisionOf(view)[key]),
+    ),
+  );
+  return element("div", "heap-lines", ...lines);
+}
