@@ -65,7 +65,8 @@ $(BUILD)/tests/live/workloads/32/%: tests/live/workloads/%.c $(WORKLOAD_SUPPORT)
 FORMAT_SCRIPTS := $(wildcard tests/formats/test_*.py)
 FORMAT_PROGRAMS := $(BUILD)/rssblame $(addprefix $(BUILD)/tests/formats/,make_trace top_snapshots)
 
-$(BUILD)/tests/formats/make_trace: %: %.o $(filter $(addprefix $(BUILD)/user/,trace/% containers/%),$(OBJECTS))
+$(BUILD)/tests/formats/make_trace: %: %.o $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/formats/made_up/*.c)) \
+		$(filter $(addprefix $(BUILD)/user/,trace/% containers/%),$(OBJECTS))
 	$(CC) $^ $(LDLIBS) -o $@
 
 $(BUILD)/tests/formats/top_snapshots: %: %.o \

@@ -18,6 +18,13 @@ STORED = ROOT / "tests/traces"
 # `worker`, which copies 1 MiB and is OOM-killed. Then it trims 2 MiB, marks @done and exits.
 STORY_PEAK = 26 * MIB
 
+# The trace "leak": in `app`, `serve` touches 34 MiB of heap and frees all that it allocates.
+# `audit` leaks 32 MiB into those pages, 8 MiB of them before @warm. `worker` is a fork that lives
+# around @forked. `helper` is not sampled, and its `parse` touches 4 MiB of heap.
+# In "fragments", `cache` fills 64 MiB and keeps a quarter.
+SAMPLER_BYTES = 16 * 4096
+TOUCHED = "[malloc heap] first touched by"
+
 # Not under /tmp, which a browser from a snap cannot read.
 SCRATCH = tempfile.TemporaryDirectory(dir=BUILD)
 

@@ -5,138 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "trace/writer.h"
+#include "made_up/traces.h"
 
-#define MILLISECOND UINT64_C(1000000)
-#define READ_WRITE (REGION_READ | REGION_WRITE)
-#define SLOT_PAGES 256
-#define SLOTS 6
-#define PICK(dice, array) (array)[g_rand_int_range(dice, 0, G_N_ELEMENTS(array))]
-
-static struct trace_writer *writer;
-static uint64_t now;
-static uint32_t module, last_process, last_space;
-
-struct process {
-	uint32_t id, space, pid;
-	bool mapped[SLOTS];
-};
-
-static uint64_t address_of(uint64_t page)
-{
-	return UINT64_C(0x7f0000000000) + page * PAGE_BYTES;
-}
-
-static uint32_t text(const char *string)
-{
-	return trace_write_string(writer, string);
-}
-
-static uint32_t location_of(const struct trace_line *lines, size_t count)
-{
-	static uint64_t address = 0x1000;
-	uint32_t location = trace_write_location(writer, module, address++);
-
-	trace_write_lines(writer, location, lines, count);
-	return location;
-}
-
-static uint32_t below(uint32_t parent, uint32_t location)
-{
-	return trace_write_stack(writer, &(struct trace_stack){parent, location, 0});
-}
-
-static uint32_t call(uint32_t parent, const char *function, const char *file, uint32_t line)
-{
-	return below(parent, location_of(&(struct trace_line){function, file, line}, 1));
-}
-
-static void emit(const struct process *process, struct change change)
-{
-	change.time = now;
-	change.process = process->id;
-	change.space = process->space;
-	change.tid = change.tid ? change.tid : process->pid;
-	trace_write_change(writer, &change);
-}
-
-static void emit_range(const struct process *process, struct change change, uint32_t stack,
-		       uint64_t page, uint64_t pages)
-{
-	change.stack = stack;
-	change.start = address_of(page);
-	change.end = address_of(page + pages);
-	emit(process, change);
-}
-
-static void map(const struct process *process, uint32_t stack, uint64_t page, uint64_t pages,
-		uint32_t file)
-{
-	struct change mmap_call = {.type = CHANGE_CALL};
-
-	mmap_call.call.name = CALL_MMAP;
-	mmap_call.call.args[1] = pages * PAGE_BYTES;
-	mmap_call.call.result = (int64_t)address_of(page);
-	emit_range(process, (struct change){CHANGE_MAP, .region = {0, READ_WRITE, file, 0}}, stack,
-		   page, pages);
-	emit_range(process, mmap_call, stack, page, pages);
-}
-
-static void fill(const struct process *process, uint32_t stack, uint64_t page, uint64_t pages)
-{
-	emit_range(process, (struct change){.type = CHANGE_FILL}, stack, page, pages);
-}
-
-static void drop(const struct process *process, uint32_t stack, uint64_t page, uint64_t pages)
-{
-	emit_range(process, (struct change){.type = CHANGE_DROP}, stack, page, pages);
-}
-
-static void mark(const struct process *process, const char *name)
-{
-	now += MILLISECOND;
-	emit(process, (struct change){CHANGE_MARK, .mark = {text(name)}});
-	now += MILLISECOND;
-}
-
-static void name_process(const struct process *process, enum change_type type, uint32_t parent,
-			 const char *comm)
-{
-	emit(process, (struct change){type, .identity = {process->pid, parent, text(comm),
-							 text(comm), text("/")}});
-}
-
-static struct process start(const struct process *parent, uint32_t pid, const char *comm)
-{
-	struct process process = parent ? *parent : (struct process){0};
-
-	process.id = ++last_process;
-	process.space = ++last_space;
-	process.pid = pid;
-	emit(&process, (struct change){CHANGE_SPACE_START, .birth = {parent ? parent->space : 0}});
-	name_process(&process, CHANGE_PROCESS_START, parent ? parent->id : 0, comm);
-	return process;
-}
-
-static void enter_new_space(struct process *process, const char *comm)
-{
-	*process = (struct process){process->id, ++last_space, process->pid, {false}};
-	emit(process, (struct change){.type = CHANGE_SPACE_START});
-	name_process(process, CHANGE_PROCESS_EXEC, 0, comm);
-}
-
-static void exec(struct process *process, const char *comm)
-{
-	emit(process, (struct change){.type = CHANGE_SPACE_END});
-	enter_new_space(process, comm);
-}
-
-static void leave(const struct process *process, int status)
-{
-	now += MILLISECOND;
-	emit(process, (struct change){CHANGE_PROCESS_EXIT, .exit = {status}});
-	emit(process, (struct change){.type = CHANGE_SPACE_END});
-}
+#define MARKUP "markup</script><img src=x onerror=\"alert(1)\"><!--]]>&amp;"
 
 /* One second, whose figures the tests know: see STORY in harness.py. */
 static void story(void)
@@ -172,197 +43,11 @@ static void story(void)
 	leave(&app, 0);
 }
 
-static void change_slot(GRand *dice, struct process *process, uint32_t stack)
-{
-	unsigned slot = g_rand_int_range(dice, 0, SLOTS), other = (slot + 1) % SLOTS;
-	uint64_t base = (uint64_t)slot * 2 * SLOT_PAGES;
-	uint64_t page = base + g_rand_int_range(dice, 0, SLOT_PAGES - 40);
-	uint64_t pages = g_rand_int_range(dice, 1, 40);
-	unsigned choice = g_rand_int_range(dice, 0, 20);
-	struct change change = {CHANGE_FILL, slot % KIND_COUNT,
-				.tid = process->pid + choice % 2 * 1000};
-
-	if (!process->mapped[slot] || choice == 0) {
-		map(process, stack, base, SLOT_PAGES, 0);
-		process->mapped[slot] = true;
-	} else if (choice == 1) {
-		drop(process, stack, base, SLOT_PAGES);
-		emit_range(process, (struct change){.type = CHANGE_UNMAP}, stack, base, SLOT_PAGES);
-		process->mapped[slot] = false;
-	} else if (choice == 2 && process->mapped[other]) {
-		emit_range(
-			process,
-			(struct change){CHANGE_MOVE, .move = {address_of(other * 2 * SLOT_PAGES)}},
-			stack, page, pages);
-	} else if (choice == 3) {
-		emit(process,
-		     (struct change){CHANGE_UNPLACED, .stack = stack, .amount = {(int64_t)pages}});
-		now += pages * MILLISECOND;
-		emit(process, (struct change){CHANGE_UNPLACED, .stack = stack,
-					      .flags = PAGES_SETTLED, .amount = {-(int64_t)pages}});
-		emit_range(process, (struct change){CHANGE_FILL, .flags = PAGES_SETTLED}, stack,
-			   page, pages);
-	} else if (choice == 4) {
-		emit(process, (struct change){CHANGE_UNPLACED, .stack = stack,
-					      .amount = {g_rand_int_range(dice, -2, 3)}});
-	} else if (choice < 9) {
-		drop(process, stack, page, pages);
-	} else {
-		change.flags = choice == 9 ? PAGES_COPIED : 0;
-		emit_range(process, change, stack, page, pages);
-	}
-}
-
-/* Seeded disorder: every kind of change, in processes that fork, exec, are renamed and exit. */
-static void disorder(void)
-{
-	g_autoptr(GRand) dice = g_rand_new_with_seed(5);
-	struct process processes[3] = {start(NULL, 100, "first")};
-	uint32_t stacks[10] = {call(STACK_NONE, "main", "app.c", 1)};
-	unsigned alive = 1;
-
-	for (unsigned i = 1; i < G_N_ELEMENTS(stacks); i++)
-		stacks[i] =
-			call(stacks[i / 3], (char[]){'f', '_', 'a' + i % 7, 0}, "app.c", 10 * i);
-	for (unsigned step = 1; step <= 3000; step++) {
-		now += g_rand_int_range(dice, 1, MILLISECOND);
-		change_slot(dice, &processes[g_rand_int_range(dice, 0, alive)],
-			    stacks[g_rand_int_range(dice, 0, G_N_ELEMENTS(stacks))]);
-		if (step % 97 == 0)
-			emit_range(&processes[0],
-				   (struct change){CHANGE_ALTER,
-						   .region = {0, REGION_READ, 0,
-							      step % 2 ? text("[anon:named]") : 0}},
-				   stacks[0], 100, 600);
-		if (step % 700 == 0)
-			mark(&processes[0], "lap");
-		if (step == 500 || step == 1100 || step == 2300) {
-			processes[alive] = start(&processes[alive - 1], 100 + alive, "forked");
-			alive++;
-		}
-		if (step == 1300)
-			name_process(&processes[1], CHANGE_PROCESS_RENAME, 0, "renamed");
-		if (step == 1500)
-			exec(&processes[2], "second");
-		if (step == 2000)
-			leave(&processes[--alive], 0);
-	}
-}
-
-/* Few call sites, each with several callers and callees, and the stacks that have no call site. */
-static GArray *tangled_stacks(GRand *dice)
-{
-	static const uint32_t labels[] = {STACK_EXEC, STACK_LOST, STACK_UNATTRIBUTED};
-	const struct trace_line inlined[] = {{"push", "list.h", 7}, {"enqueue", "app.c", 50}};
-	GArray *stacks = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	uint32_t entry = call(STACK_NONE, "main", "app.c", 1);
-	uint32_t callers[] = {entry, call(entry, "serve", "app.c", 2),
-			      call(entry, "reload", "app.c", 3), STACK_TRUNCATED};
-	uint32_t sites[] = {location_of(&(struct trace_line){"parse", "app.c", 10}, 1),
-			    location_of(&(struct trace_line){"parse", "app.c", 20}, 1),
-			    location_of(&(struct trace_line){"parse", "other.c", 10}, 1),
-			    location_of(&(struct trace_line){"stripped", "", 0}, 1),
-			    location_of(inlined, 2),
-			    trace_write_location(writer, module, 0xbeef)};
-	uint32_t actor = trace_write_stack(
-		writer, &(struct trace_stack){STACK_KERNEL, 0, text("[kswapd0]")});
-
-	module = trace_write_module(writer, &(struct trace_module){"/lib/libc.so.6", "c0ffee02"});
-	for (unsigned i = 0; i < 24; i++) {
-		uint32_t stack = below(PICK(dice, callers), sites[i % G_N_ELEMENTS(sites)]);
-
-		if (g_rand_boolean(dice))
-			stack = call(stack, i % 4 ? "__memset_avx2" : "malloc", "", 0);
-		g_array_append_val(stacks, stack);
-	}
-	return g_array_append_val(g_array_append_vals(stacks, labels, G_N_ELEMENTS(labels)), actor);
-}
-
-static struct process attach(GRand *dice, uint32_t pid, const char *comm)
-{
-	struct process process = start(NULL, pid, comm);
-	uint32_t file = trace_write_file(writer, &(struct trace_file){"/data/index", 8, 1, 9});
-
-	for (uint64_t slot = 0; slot < SLOTS - 1; slot++) {
-		map(&process, STACK_BEFORE_TRACING, slot * 2 * SLOT_PAGES, SLOT_PAGES,
-		    slot % KIND_COUNT == KIND_FILE ? file : 0);
-		emit_range(&process,
-			   (struct change){CHANGE_FILL, slot % KIND_COUNT, .flags = PAGES_BASELINE},
-			   STACK_BEFORE_TRACING, slot * 2 * SLOT_PAGES,
-			   g_rand_int_range(dice, 1, SLOT_PAGES));
-		process.mapped[slot] = true;
-	}
-	return process;
-}
-
-/* The child works in its parent's space, and then execs. */
-static struct process borrow_space(GRand *dice, struct process *parent, uint32_t pid,
-				   uint32_t stack)
-{
-	struct process child = *parent;
-
-	child.id = ++last_process;
-	child.pid = pid;
-	name_process(&child, CHANGE_PROCESS_START, parent->id, "spawning");
-	for (unsigned i = 0; i < 8; i++, now += MILLISECOND)
-		change_slot(dice, &child, stack);
-	memcpy(parent->mapped, child.mapped, sizeof(child.mapped));
-	enter_new_space(&child, "spawned");
-	return child;
-}
-
-/* As disorder, but attached, with more of what befalls a process, and with ties in time. */
-static void tangle(uint32_t seed)
-{
-	static const char *const names[] = {"alpha", "beta", "gamma", "delta"};
-	g_autoptr(GRand) dice = g_rand_new_with_seed(seed);
-	g_autoptr(GArray) stacks = tangled_stacks(dice);
-	struct process processes[6] = {attach(dice, 100, "alpha")};
-	unsigned alive = 2, pid = 102;
-
-	processes[1] = attach(dice, 101, "beta");
-	trace_write_change(writer, &(struct change){.type = CHANGE_READY});
-	for (unsigned step = 0; step < 1200; step++) {
-		struct process *process = &processes[g_rand_int_range(dice, 0, alive)];
-		uint32_t stack =
-			g_array_index(stacks, uint32_t, g_rand_int_range(dice, 0, stacks->len));
-		unsigned choice = g_rand_int_range(dice, 0, 400);
-		bool has_room = alive < G_N_ELEMENTS(processes);
-
-		if (choice < 3 && has_room) {
-			processes[alive++] = start(process, pid++, PICK(dice, names));
-			now++; /* so that a TIME can name the child's first instant */
-		} else if (choice < 4 && has_room) {
-			processes[alive++] = borrow_space(dice, process, pid++, stack);
-		} else if (choice == 4) {
-			exec(process, PICK(dice, names));
-		} else if (choice >= 5 && choice < 8 && alive > 2) {
-			leave(process, 0);
-			*process = processes[--alive];
-		} else if (choice >= 8 && choice < 20) {
-			name_process(process, CHANGE_PROCESS_RENAME, 0, PICK(dice, names));
-		} else if (choice >= 20 && choice < 23) {
-			emit(process, (struct change){CHANGE_MARK, .mark = {text("lap")}});
-		} else if (choice >= 23 && choice < 27) {
-			emit_range(
-				process,
-				(struct change){CHANGE_ALTER,
-						.region = {0, REGION_READ, 0,
-							   choice % 2 ? text("[anon:named]") : 0}},
-				stack, 100, 600);
-		} else {
-			change_slot(dice, process, stack);
-		}
-		if (g_rand_boolean(dice))
-			now += g_rand_int_range(dice, 1, 8 * MILLISECOND);
-	}
-}
-
 /* Each name starts with a word that the tests look for. */
 static void hostile(void)
 {
 	static const char *const names[] = {
-		"markup</script><img src=x onerror=\"alert(1)\"><!--]]>&amp;",
+		MARKUP,
 		"quotes\"'`${x}\\",
 		"semi;colon,comma",
 		"new\nline\r\ttab",
@@ -384,6 +69,22 @@ static void hostile(void)
 		    trace_write_file(writer, &(struct trace_file){names[i], 8, 1, i}));
 		fill(&process, stack, 0, 256);
 		mark(&process, names[i]);
+	}
+}
+
+/* The verdict names a function, and the remark on a heap without samples names its process. */
+static void hostile_heap(void)
+{
+	uint32_t stack = call(call(STACK_NONE, MARKUP "\033\xff", "app.c", 1), "malloc", "", 0);
+	struct process app = start(NULL, 100, "app"), other = start(NULL, 101, MARKUP "\033\xff");
+
+	set_sampling(&app, SAMPLING_ON, 4096);
+	map(&app, stack, 0, 8192, 0);
+	map(&other, stack, 0, 1024, 0);
+	fill(&other, stack, 0, 1024);
+	for (uint64_t page = 0; page < 8192; page += 256, now += 30 * MILLISECOND) {
+		fill(&app, stack, page, 256);
+		emit_block(&app, CHANGE_BLOCK, stack, address_of(page), 256 * PAGE_BYTES);
 	}
 }
 
@@ -552,9 +253,11 @@ int main(int argc, char **argv)
 {
 	const char *name = argc == 2 ? argv[1] : "";
 	const char *command =
-		strcmp(name, "hostile") ? "./app --serve" : "</title><b>&\"\033[1m\xff";
-	uint32_t seed =
-		g_str_has_prefix(name, "tangle-") ? strtoul(strchr(name, '-') + 1, NULL, 10) : 0;
+		!g_str_has_prefix(name, "hostile") ? "./app --serve" : "</title><b>&\"\033[1m\xff";
+	bool has_samples = g_str_has_prefix(name, "heaps-");
+	uint32_t seed = has_samples || g_str_has_prefix(name, "tangle-")
+				? strtoul(strchr(name, '-') + 1, NULL, 10)
+				: 0;
 	g_autoptr(GError) error = NULL;
 
 	writer = trace_writer_create(STDOUT_FILENO,
@@ -564,7 +267,7 @@ int main(int argc, char **argv)
 	if (!seed)
 		trace_write_change(writer, &(struct change){.type = CHANGE_READY});
 	if (seed)
-		tangle(seed);
+		tangle(seed, has_samples);
 	else if (!strcmp(name, "story"))
 		story();
 	else if (!strcmp(name, "disorder"))
@@ -589,6 +292,14 @@ int main(int argc, char **argv)
 		renaming_server();
 	else if (!strcmp(name, "teardown"))
 		teardown();
+	else if (!strcmp(name, "leak"))
+		leak_amid_churn();
+	else if (!strcmp(name, "fragments"))
+		fragments();
+	else if (!strcmp(name, "many_holders"))
+		many_holders();
+	else if (!strcmp(name, "hostile_heap"))
+		hostile_heap();
 	else if (strcmp(name, "empty") != 0)
 		g_error("no trace is called '%s'", name);
 	trace_write_change(writer, &(struct change){CHANGE_TICK, .time = now});

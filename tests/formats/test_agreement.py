@@ -12,13 +12,13 @@ from typing import Iterator
 from browser import BrowserTest
 from harness import BUILD, STORED, TOOL, report, report_file, run, summed, trace
 
-METRICS = ["resident", "growth", "retained", "faulted", "released", "copied", "virtual"]
-GROUPINGS = ["touch", "map", "region", "thread", "process"]
+WITH_HOLDERS = ["resident", "growth", "live", "new live"]
+GROUPINGS = ["touch", "map", "region", "thread", "process", "holder"]
 SEEDS = range(1, 6)
 RECORDINGS = ["threads", "fork", "attach", "crash", "loss"]
 TOP_INSTANTS = 8
 
-TEXT_TOTAL = re.compile(r": ([-+]?[\d.]+ \w+)\s+\(anon ")
+TEXT_TOTAL = re.compile(r": ([-+]?[\d.]+ \w+)(?:\s+\(anon |, estimated )")
 TEXT_ROW = re.compile(r"^ *([-+]?[\d.]+ \w+) +([\d.]+%)?  (\S.*?)(?: via .*| from .*)?$", re.M)
 
 # Goes through many views in one call, which spares the browser painting each.
@@ -38,7 +38,8 @@ return arguments[0].map((view) => {
   dispatchEvent(new Event("hashchange"));
   const total = document.querySelector("#answer data");
   return [document.querySelector("#command").textContent, Number(total.value), total.textContent,
-          rows("sites"), rows("processes")];
+          rows("sites"), rows("processes"),
+          Array.from(document.querySelectorAll("#division-keys span data"), (e) => +e.value)];
 });
 """
 
@@ -57,7 +58,8 @@ class Answer:
         name = frame["name"]
         if self.json["by"] == "process":
             name = f"{stack['comm']} {name}"
-        elif stack["call_site"] and frame.keys() == {"name"}:
+        elif stack["call_site"] and (frame.keys() == {"name"}
+                                     or stack["frames"][0]["name"].endswith(" first touched by")):
             name = f"{stack['frames'][0]['name']} {name}"
         line = f":{frame['line']}" if frame.get("line") else ""
         return site_name(name, Path(frame.get("file", "")).name + line,
@@ -73,6 +75,11 @@ class Answer:
     def share(self, gains: int) -> float:
         return 100 * gains / sum(max(size, 0) for size in self.sites.values()) if gains else 0
 
+    def shares(self) -> list[int]:
+        """What the RSS divides into, the smallest first."""
+        return sorted(size for key, size in self.json["heap"].items()
+                      if key.endswith("_bytes") and size)
+
     def by_pid(self) -> Iterator[tuple[str, int]]:
         """Under `--by process`. A process has a row for each name that its programs had."""
         return ((re.findall(r"\[pid (.*)\]$", site)[0], size) for site, size in self.sites.items())
@@ -83,7 +90,7 @@ def nonzero(sizes: Counter[str]) -> dict[str, int]:
 
 
 def site_name(name: str, line: str, module: str = "") -> str:
-    source = line or ("" if name.startswith(f"{module}+0x") else module)
+    source = line or ("" if f"{module}+0x" in name else module)
     return f"{name} ({source})" if source else name
 
 
@@ -101,6 +108,7 @@ def page_size(text: str) -> str:
 
 def traces() -> Iterator[tuple[str, Path]]:
     yield from ((f"tangle-{seed}", trace(f"tangle-{seed}")) for seed in SEEDS)
+    yield from ((f"heaps-{seed}", trace(f"heaps-{seed}")) for seed in SEEDS)
     yield from ((name, STORED / f"{name}.rssb") for name in RECORDINGS)
 
 
@@ -164,7 +172,10 @@ class Reports(BrowserTest):
                    if moment["process"] == process or moment["name"].startswith("@")]
             first, last = sorted(dice.choice([dice.choice(own), dice.randint(0, max(own))])
                                  for _ in range(2))
-            yield {"metric": dice.choice(METRICS), "by": dice.choice(GROUPINGS),
+            metric, by = dice.choice(list(embedded["metrics"])), dice.choice(GROUPINGS)
+            if embedded["sampled"] and dice.random() < 0.5:
+                metric, by = dice.choice(WITH_HOLDERS), dice.choice(["holder", by])
+            yield {"metric": metric, "by": by,
                    "kinds": dice.choice([7, 7, dice.randint(1, 6)]), "process": process,
                    "at": last, "from": first, "to": last}
 
@@ -173,12 +184,17 @@ class Reports(BrowserTest):
         self.open(report_file(path, "html", *selection))
         views = list(self.random_views(dice, count, vfork_children(path)))
         readings = self.browser.execute_script(READ_VIEWS, views)
-        for view, (command, total, size, sites, processes) in zip(views, readings, strict=True):
+        for view, (command, total, size, sites, processes, shares) in zip(views, readings,
+                                                                          strict=True):
             options = shlex.split(command)[3:]
             with self.subTest(options=shlex.join(options)):
                 answer = Answer(path, *options)
+                by_touch = view["by"] == "holder" and view["metric"] not in WITH_HOLDERS
                 self.assertEqual((answer.json["metric"], answer.json["by"]),
-                                 (view["metric"], view["by"]))
+                                 (str(view["metric"]).removeprefix("new "),
+                                  "touch" if by_touch else view["by"]))
+                if "heap" in answer.json:
+                    self.assertEqual(sorted(filter(None, shares)), answer.shares(), "the division")
                 self.assert_text_agrees(answer, path, *options)
                 self.assertEqual((total, page_size(size)),
                                  (answer.total, answer.size(answer.total)), "the page's total")
@@ -208,9 +224,9 @@ class Top(unittest.TestCase):
         begun = [event for event in events_of(path) if event["type"] in ("start", "exec")
                  and event["process"] == pid and 0 < nanoseconds(event["time"]) <= time]
         if begun and begun[-1]["type"] == "exec":
-            return Answer(path, "--pid", pid, "--at", f"{time}ns")
+            return Answer(path, "--by", "holder", "--pid", pid, "--at", f"{time}ns")
         first = f"{nanoseconds(begun[-1]['time'])}ns" if begun else "start"
-        return Answer(path, "--pid", pid, "--from", first, "--to", f"{time}ns")
+        return Answer(path, "--by", "holder", "--pid", pid, "--from", first, "--to", f"{time}ns")
 
     def assert_agrees(self, path: Path, time: int, rows: list[list[str]]) -> None:
         at = ("--at", f"{time}ns")
@@ -218,7 +234,8 @@ class Top(unittest.TestCase):
         self.assertEqual({pid: held for pid, (held, _) in processes.items() if held},
                          dict(Answer(path, *at, "--by", "process").by_pid()))
         for pid, figures in processes.items():
-            answers = [Answer(path, *at, "--pid", pid), self.growth(path, pid, time)]
+            answers = [Answer(path, *at, "--by", "holder", "--pid", pid),
+                       self.growth(path, pid, time)]
             for column, answer in enumerate(answers):
                 message = f"PID {pid}, {['resident', 'growth'][column]}"
                 self.assertEqual(figures[column], answer.total, message)

@@ -27,6 +27,18 @@ class Pprof(unittest.TestCase):
             leaves = summed((frames[-1], size) for frames, size in stacks.items())
             self.assertEqual(pprof_top("disorder", options), leaves, options)
 
+    def test_top_shows_our_estimates(self) -> None:
+        for options in ["--by holder --at 1.5", "--metric live", "--metric live --from 1 --to 2",
+                        "--metric growth --by holder --from 1"]:
+            self.assertEqual(pprof_top("heaps-1", options).total(),
+                             folded(trace("heaps-1"), *options.split()).total(), options)
+
+    def test_live_and_holder_name_the_leak_and_the_default_stays_touch(self) -> None:
+        self.assertEqual(pprof_top("leak", "--metric live --from @warm"), Counter(audit=24 * MIB))
+        held = pprof_top("leak", "--by holder --at @done")
+        self.assertEqual((held["audit"], held["[free"], held["serve"]), (32 * MIB, 2 * MIB, 0))
+        self.assertEqual(pprof_top("leak", "--at @done")["serve"], 34 * MIB)
+
     def test_alloc_space_is_what_was_faulted_so_far(self) -> None:
         self.assertEqual(pprof_top("story", "--at @done", "-alloc_space"),
                          Counter(load=5 * MIB, new_node=8 * MIB, rewrite=MIB))

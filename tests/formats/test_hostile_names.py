@@ -84,6 +84,15 @@ class InBrowser(BrowserTest):
             self.assertEqual(self.texts("img, h1 *"), [])
             self.assertEqual(len(self.texts("script")), 2)
 
+    def test_remarks_on_the_heap(self) -> None:
+        for form, remarks in [("html", "#remarks"), ("svg", ".heap, .command")]:
+            self.open(report_file(trace("hostile_heap"), form))
+            text = " ".join(" ".join(self.texts(remarks)).split())
+            self.assertEqual(text.count(MARKUP), 2, form)
+            self.assertIn("</title><b>", text)
+            self.assertNotIn("\033", text)
+            self.assertEqual(self.texts("img, code *"), [])
+
     def test_svg(self) -> None:
         self.open(report_file(trace("hostile"), "svg"))
         self.press("/", "onerror")

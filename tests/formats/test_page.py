@@ -17,7 +17,7 @@ from browser import BrowserTest
 from harness import MIB, STORY_PEAK, folded, report_file, save, summed, trace
 
 METRICS = ["resident", "growth", "retained", "faulted", "released", "copied", "virtual"]
-GROUPINGS = ["touch", "map", "region", "thread", "process"]
+GROUPINGS = ["touch", "map", "region", "thread", "process", "holder"]
 
 # Goes through many views in one call, which spares the browser painting each.
 READ_VIEWS = """
@@ -156,7 +156,7 @@ class Interaction(PageTest):
 
     def test_clicking_the_timeline_chooses_an_instant(self) -> None:
         self.point_at("#timeline", 0.4, 0.6).click().perform()
-        self.assertRegex(self.text("#command"), r"--metric resident --at 0\.3\d+s$")
+        self.assertRegex(self.text("#command"), r"--metric resident --at 0\.3\d+s --by holder$")
         self.assert_equals_command()
         self.click("#moments", "@warm")
         self.assertEqual(self.sites(), {"load": 5 * MIB})

@@ -8,7 +8,7 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.remote.webelement import WebElement
 
 from browser import BrowserTest
-from harness import MIB, STORY_PEAK, folded, report, report_file, trace
+from harness import MIB, STORY_PEAK, TOUCHED, folded, report, report_file, trace
 
 
 def frames_in(picture: bytes) -> dict[str, tuple[int, str]]:
@@ -46,6 +46,31 @@ class Picture(unittest.TestCase):
         self.assertLess(max(map(len, picture.split(b"<"))), 10_000_000)
 
 
+class Heap(unittest.TestCase):
+    def texts(self, selector: str, *options: str) -> list[str]:
+        picture = ElementTree.fromstring(report(trace("leak"), "svg", *options))
+        return [node.text or "" for node in picture.findall(selector)]
+
+    def test_the_holders_add_up_to_the_rss(self) -> None:
+        frames = frames_in(report(trace("leak"), "svg", "--at", "@done"))
+        self.assertEqual(frames["all"][0], folded(trace("leak"), "--at", "@done").total())
+        self.assertEqual([frames[name] for name in ["audit", "[free in heap]", TOUCHED]],
+                         [(32 * MIB, "own"), (2 * MIB, "label"), (4 * MIB, "label")])
+        self.assertNotIn("serve", frames)
+
+    def test_remarks_are_wrapped_above_the_frames(self) -> None:
+        lines = self.texts("*[@class='heap']")
+        self.assertRegex(" ".join(lines), "^Growing: audit .* Holder not known: 4.0 MiB")
+        self.assertGreater(len(lines), 2)
+        self.assertLessEqual(max(map(len, lines)), 160)
+        self.assertEqual(self.texts("*[@class='command']"), ["sudo rssblame -- ./app --serve"])
+
+    def test_it_says_what_is_estimated(self) -> None:
+        for options, estimated in [("", True), ("--metric live", True), ("--by touch", False)]:
+            remarks = " ".join(self.texts("*[@class='remark']", *options.split()))
+            self.assertEqual("estimated" in remarks.lower(), estimated, options)
+
+
 class Script(BrowserTest):
     def setUp(self) -> None:
         super().setUp()
@@ -68,6 +93,20 @@ class Script(BrowserTest):
         self.assertEqual(self.text("#matched"), "61.5% matched")
         self.press(Keys.ESCAPE)
         self.assertEqual(self.texts(".found"), [])
+
+    def test_the_script_keeps_each_estimate_and_each_excuse(self) -> None:
+        for options in ["--at 1.5", "--metric live --at 1.5", "--from 1 --to 2"]:
+            path = report_file(trace("heaps-1"), "svg", *options.split())
+            written = {(re.findall(r"^[^ :]+", frame[0].text or "")[0],
+                        re.findall(r"\S+ bytes$", frame[0].text or "")[0],
+                        "blameless" in frame.attrib["class"])
+                       for frame in ElementTree.parse(path).findall(".//*[@id='frames']/*")}
+            self.open(path)
+            excused = self.texts(".blameless title")
+            drawn = {(re.split("[ :]", title)[0], title.split(", ")[-1], title in excused)
+                     for title in self.texts("#frames title")}
+            self.assertEqual(drawn - written, set(), options)
+            self.assertTrue(any(int(size.split()[0]) % 4096 for _, size, _ in drawn), options)
 
     def matched(self, search: str) -> str:
         self.press(Keys.ESCAPE, "/", search)
