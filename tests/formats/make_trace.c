@@ -114,6 +114,16 @@ static void many_stacks(unsigned tail)
 	}
 }
 
+static void wide(void)
+{
+	many_stacks(1);
+}
+
+static void wide_and_deep(void)
+{
+	many_stacks(18);
+}
+
 /* 60,000 regions in one process, then 5,000 short-lived processes, each with a mark. */
 static void crowd(void)
 {
@@ -249,6 +259,40 @@ static void teardown(void)
 	leave(&app, 0);
 }
 
+static void write_named(const char *name)
+{
+	static const struct {
+		const char *name;
+		void (*write)(void);
+	} traces[] = {
+		{"story", story},
+		{"disorder", disorder},
+		{"hostile", hostile},
+		{"hostile_heap", hostile_heap},
+		{"wide", wide},
+		{"wide_and_deep", wide_and_deep},
+		{"crowd", crowd},
+		{"forks", forks},
+		{"build", build},
+		{"remapping", remapping},
+		{"swarm", swarm},
+		{"renamed_jobs", renamed_jobs},
+		{"renaming_server", renaming_server},
+		{"teardown", teardown},
+		{"fragments", fragments},
+		{"many_holders", many_holders},
+		{"leak", leak_amid_churn},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(traces); i++) {
+		if (!strcmp(name, traces[i].name)) {
+			traces[i].write();
+			return;
+		}
+	}
+	g_error("no trace is called '%s'", name);
+}
+
 int main(int argc, char **argv)
 {
 	const char *name = argc == 2 ? argv[1] : "";
@@ -268,40 +312,8 @@ int main(int argc, char **argv)
 		trace_write_change(writer, &(struct change){.type = CHANGE_READY});
 	if (seed)
 		tangle(seed, has_samples);
-	else if (!strcmp(name, "story"))
-		story();
-	else if (!strcmp(name, "disorder"))
-		disorder();
-	else if (!strcmp(name, "hostile"))
-		hostile();
-	else if (!strcmp(name, "wide") || !strcmp(name, "wide_and_deep"))
-		many_stacks(strcmp(name, "wide") ? 18 : 1);
-	else if (!strcmp(name, "crowd"))
-		crowd();
-	else if (!strcmp(name, "forks"))
-		forks();
-	else if (!strcmp(name, "build"))
-		build();
-	else if (!strcmp(name, "remapping"))
-		remapping();
-	else if (!strcmp(name, "swarm"))
-		swarm();
-	else if (!strcmp(name, "renamed_jobs"))
-		renamed_jobs();
-	else if (!strcmp(name, "renaming_server"))
-		renaming_server();
-	else if (!strcmp(name, "teardown"))
-		teardown();
-	else if (!strcmp(name, "leak"))
-		leak_amid_churn();
-	else if (!strcmp(name, "fragments"))
-		fragments();
-	else if (!strcmp(name, "many_holders"))
-		many_holders();
-	else if (!strcmp(name, "hostile_heap"))
-		hostile_heap();
 	else if (strcmp(name, "empty") != 0)
-		g_error("no trace is called '%s'", name);
+		write_named(name);
 	trace_write_change(writer, &(struct change){CHANGE_TICK, .time = now});
 	if (!trace_writer_finish(writer, &error))
 		g_error("%s", error->message);

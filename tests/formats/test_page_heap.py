@@ -116,6 +116,10 @@ class FirstView(PageTest):
         self.assertRegex(self.text("#remarks"), "^Fragmented: 48.0 MiB .*malloc_trim")
         self.assertEqual(self.sites(), {"[free in heap]": 48 * MIB, "cache": 16 * MIB})
 
+    def test_live_blocks_follow_their_region_to_its_new_name(self) -> None:
+        self.open_report(trace("fragments"), "--metric", "live", "--by", "region", "--at", "@done")
+        self.assertEqual(self.sites(), {"[anon:cache]": 16 * MIB})
+
     def test_a_trace_without_samples_has_nothing_of_them(self) -> None:
         self.open_report(trace("story"), fragment="#metric=live")
         self.assertNotIn("live", self.text("#metric"))

@@ -291,13 +291,17 @@ static void add_altered(struct aggregator *aggregator, uint32_t id, int sign)
 			    aggregator->altered_end, sign);
 }
 
+static bool alters_regions(const struct change *change)
+{
+	return change->type >= CHANGE_MAP && change->type <= CHANGE_ALTER;
+}
+
 static void before_change(void *context, const struct change *change)
 {
 	struct aggregator *aggregator = context;
-	bool alters_regions = change->type >= CHANGE_MAP && change->type <= CHANGE_ALTER;
 
-	aggregator->altered_start = alters_regions ? change->start : 0;
-	aggregator->altered_end = alters_regions ? change->end : 0;
+	aggregator->altered_start = alters_regions(change) ? change->start : 0;
+	aggregator->altered_end = alters_regions(change) ? change->end : 0;
 	if (change->type == CHANGE_BLOCK && aggregator->blamer.fields & BLAME_PART &&
 	    find_sums(aggregator, change->space))
 		space_new_heap_range(replay_space(aggregator->replay, change->space), change,
@@ -311,8 +315,8 @@ static void after_change(void *context, const struct change *change)
 	const struct space *entered = NULL;
 
 	add_altered(aggregator, change->space, +1);
-	if ((change->type >= CHANGE_SAMPLING || change->type == CHANGE_UNMAP) &&
-	    estimates(aggregator) && find_sums(aggregator, change->space))
+	if ((change->type >= CHANGE_SAMPLING || alters_regions(change)) && estimates(aggregator) &&
+	    find_sums(aggregator, change->space))
 		list_as_changed(aggregator, aggregator->current);
 	if (change->type >= CHANGE_PROCESS_START && change->type <= CHANGE_PROCESS_RENAME)
 		entered = replay_process_space(aggregator->replay, change->process);

@@ -64,6 +64,10 @@ void fragments(void)
 			emit_block(&app, CHANGE_BLOCK_FREE, STACK_NONE,
 				   address_of(block * MIB_PAGES), 0);
 	now = 1000 * MILLISECOND;
+	emit_range(
+		&app,
+		(struct change){CHANGE_ALTER, .region = {0, REGION_READ, 0, text("[anon:cache]")}},
+		cache, 0, 64 * MIB_PAGES);
 	mark(&app, "done");
 }
 
