@@ -4,7 +4,8 @@
 #include "trace_builder.h"
 #include "unit.h"
 
-#define ALL_FIELDS (BLAME_MAPPER | BLAME_REGION | BLAME_THREAD | BLAME_EPOCH | BLAME_FLAGS)
+#define ALL_FIELDS                                                                                 \
+	(BLAME_MAPPER | BLAME_REGION | BLAME_THREAD | BLAME_EPOCH | BLAME_FLAGS | BLAME_HOLDER)
 #define PAGES 400
 #define MOST_PROCESSES 4
 
@@ -19,10 +20,15 @@ static void add(void *sums, const struct space *space, const struct blame *blame
 		bytes;
 }
 
-static void subtract(void *sums, const struct space *space, const struct blame *blame,
-		     int64_t bytes)
+static int sign;
+static int64_t counted;
+
+static void add_signed(void *sums, const struct space *space, const struct blame *blame,
+		       int64_t bytes)
 {
-	add(sums, space, blame, -bytes);
+	assert_true(bytes > 0);
+	counted += bytes;
+	add(sums, space, blame, sign * bytes);
 }
 
 static void change_memory(struct builder *builder, GRand *dice)
@@ -47,6 +53,22 @@ static void change_memory(struct builder *builder, GRand *dice)
 	builder_add(builder, change);
 }
 
+static void change_heap(struct builder *builder, GRand *dice)
+{
+	static const enum change_type types[] = {CHANGE_BLOCK, CHANGE_BLOCK, CHANGE_BLOCK,
+						 CHANGE_BLOCK_FREE, CHANGE_BLOCK_BEGIN};
+
+	if (!g_rand_int_range(dice, 0, 20))
+		BUILD(builder, CHANGE_SAMPLING,
+		      .sampler = {g_rand_int_range(dice, 0, 4) ? SAMPLING_ON : SAMPLING_LOST,
+				  1024});
+	BUILD(builder, types[g_rand_int_range(dice, 0, G_N_ELEMENTS(types))],
+	      .stack = g_rand_int_range(dice, STACK_BEFORE_TRACING, STACK_FIRST_FREE),
+	      .tid = g_rand_int_range(dice, 1, 3),
+	      .block = {g_rand_int_range(dice, 0, PAGES * 4) * PAGE_BYTES / 4,
+			1U << g_rand_int_range(dice, 4, 18), 8});
+}
+
 /* Amounts without an address come and go, so that owners are a guess for a part of the time. */
 static struct trace *random_trace(struct builder *builder, GRand *dice)
 {
@@ -58,6 +80,8 @@ static struct trace *random_trace(struct builder *builder, GRand *dice)
 		int64_t pages = *sum ? -*sum : g_rand_int_range(dice, -4, 5);
 
 		change_memory(builder, dice);
+		if (!g_rand_int_range(dice, 0, 4))
+			change_heap(builder, dice);
 		if (step % 1000 == 0 && processes < MOST_PROCESSES) {
 			processes++;
 			build_fork(builder, processes, 100 + processes, "child");
@@ -73,19 +97,25 @@ static struct trace *random_trace(struct builder *builder, GRand *dice)
 	return builder_open(builder);
 }
 
-static void assert_equals_a_new_count(struct replay *replay, enum metric metric,
-				      struct interner *sums)
+static void count_all(struct replay *replay, struct aggregator *counter, int with_sign)
 {
 	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(replay));
-	struct blamer blamer = {replay_trace(replay), metric, ALL_FIELDS, subtract, sums};
 
+	sign = with_sign;
+	counted = 0;
 	for (guint i = 0; i < spaces->len; i++)
-		blame_space(&blamer, spaces->pdata[i]);
+		aggregator_count_space(counter, spaces->pdata[i]);
+}
+
+static void assert_equals_a_new_count(struct replay *replay, enum metric metric,
+				      struct aggregator *counter, struct interner *sums)
+{
+	count_all(replay, counter, -1);
 	for (uint32_t id = 0; id < interner_count(sums); id++)
 		assert_int_equal(*(int64_t *)interner_value(sums, id), 0);
-	blamer.visit = add;
-	for (guint i = 0; i < spaces->len; i++)
-		blame_space(&blamer, spaces->pdata[i]);
+	count_all(replay, counter, +1);
+	if (metric == METRIC_RESIDENT)
+		assert_int_equal(counted, totals_rss(replay_totals(replay)));
 }
 
 static bool is_at_end(const struct replay *replay)
@@ -110,13 +140,15 @@ static void follow_random_trace(uint32_t seed, enum metric metric)
 	g_autoptr(Replay) replay = replay_create(trace, selection);
 	g_autoptr(Interner) sums = interner_create(sizeof(struct sum_key), sizeof(int64_t));
 	struct aggregator *aggregator = aggregator_create(replay, metric, ALL_FIELDS, add, sums);
+	struct aggregator *counter =
+		aggregator_create(replay, metric, ALL_FIELDS, add_signed, sums);
 
 	while (step(replay)) {
 		if (g_rand_int_range(dice, 0, 15) && !is_at_end(replay))
 			continue;
 		ledger_next_epoch(replay_ledger(replay));
 		aggregator_update(aggregator);
-		assert_equals_a_new_count(replay, metric, sums);
+		assert_equals_a_new_count(replay, metric, counter, sums);
 	}
 	assert_true(interner_count(sums) > 50);
 }
@@ -126,6 +158,7 @@ TEST(the_differences_add_up_to_a_new_count_at_every_update)
 	for (uint32_t seed = 1; seed <= 4; seed++) {
 		follow_random_trace(seed, METRIC_RESIDENT);
 		follow_random_trace(seed, METRIC_VIRTUAL);
+		follow_random_trace(seed, METRIC_LIVE);
 	}
 }
 
@@ -136,7 +169,7 @@ TEST(a_deficit_comes_off_pages_of_its_kind_that_arrive_later)
 	g_autoptr(Trace) trace = NULL;
 	g_autoptr(Selection) selection = NULL;
 	g_autoptr(Replay) replay = NULL;
-	struct aggregator *aggregator;
+	struct aggregator *aggregator, *counter;
 
 	BUILD(builder, CHANGE_UNPLACED, .stack = STACK_KERNEL, .amount.pages = -2);
 	build_fill(builder, "main", 100, 5);
@@ -144,9 +177,10 @@ TEST(a_deficit_comes_off_pages_of_its_kind_that_arrive_later)
 	selection = selection_create(trace, NULL, NULL);
 	replay = replay_create(trace, selection);
 	aggregator = aggregator_create(replay, METRIC_RESIDENT, ALL_FIELDS, add, sums);
+	counter = aggregator_create(replay, METRIC_RESIDENT, ALL_FIELDS, add_signed, sums);
 	while (step(replay)) {
 		aggregator_update(aggregator);
-		assert_equals_a_new_count(replay, METRIC_RESIDENT, sums);
+		assert_equals_a_new_count(replay, METRIC_RESIDENT, counter, sums);
 	}
 	assert_int_equal(aggregator_guessed_bytes(aggregator), 2 * PAGE_BYTES);
 }

@@ -194,6 +194,11 @@ void build_everything(struct builder *builder)
 	BUILD(builder, CHANGE_FILL, PAGE_RANGE(130, 8), .stack = stack, .flags = PAGES_COPIED);
 	build_rename(builder, "child", "/jobs");
 	build_exec(builder, 3, "tool");
+	BUILD(builder, CHANGE_SAMPLING, .sampler = {SAMPLING_ON, PAGE_BYTES});
+	BUILD(builder, CHANGE_BLOCK, .stack = stack, .block = {10 * PAGE_BYTES, 100, 4});
+	BUILD(builder, CHANGE_BLOCK, .stack = stack, .block = {11 * PAGE_BYTES, 100, 4});
+	BUILD(builder, CHANGE_BLOCK_BEGIN, .stack = stack, .block = {11 * PAGE_BYTES, 1 << 20});
+	BUILD(builder, CHANGE_BLOCK_FREE, .block.address = 12 * PAGE_BYTES);
 	BUILD(builder, CHANGE_LOSS, .loss = {2, 1, 98});
 	BUILD(builder, CHANGE_CRASH, .stack = stack, .crash = {SIGSEGV, SEGV_MAPERR, 8, 4096});
 	build_exit(builder);

@@ -24,7 +24,7 @@ struct result *result_create(struct trace *trace, const struct query *query, enu
 		.metric = metric,
 		.is_window = metrics[metric].is_window,
 		.is_estimate = metrics[metric].is_blocks ||
-			       (query->by == BY_HOLDER && trace_summary(trace)->samples),
+			       (query->by == BY_HOLDER && trace_summary(trace)->sample_mean),
 		.rows = g_array_new(FALSE, FALSE, sizeof(struct row)),
 		.trace = trace,
 		.query = *query,

@@ -43,7 +43,7 @@ static void append_growing(GString *out, const struct report *report)
 {
 	const struct heap_trend *trend = report->trend;
 
-	if (trend->is_spread) {
+	if (!trend->stack) {
 		g_string_printf(out,
 				"Growing: live blocks gain %s, over many call sites. It is a "
 				"leak, or a cache with no bound.",
@@ -66,10 +66,21 @@ static void append_fragmented(GString *out, const struct report *report)
 		"Fragmented: %s of the heap is free, and the allocator keeps it; %s is live. %s",
 		size_text(trend->free).text, size_text(trend->live).text,
 		parts[trend->allocator].advice);
-	if (!trend->rate)
+	if (!trend->stack)
 		return;
 	append_site(g_string_append(out, " Live blocks grow too, by less: "), report);
 	g_string_append_printf(out, " gains %s.", rate_text(trend->rate).text);
+}
+
+static void append_short(GString *out, const struct report *report)
+{
+	const struct heap_trend *trend = report->trend;
+
+	g_string_append(out, "No verdict: the run ended too soon to tell a leak from a start-up.");
+	if (!trend->stack || trend->held < trend->rss / NOTABLE_SHARE)
+		return;
+	append_site(g_string_append(out, " At its end, "), report);
+	g_string_append_printf(out, " holds the most, %s.", size_text(trend->held).text);
 }
 
 static void append_verdict(GString *out, const struct report *report)
@@ -97,9 +108,8 @@ static void append_verdict(GString *out, const struct report *report)
 				"Of those pages, only who first touched them is known.",
 				rate_text(trend->rate).text);
 		break;
-	case TREND_SHORT:
-		g_string_append(out, "No verdict: the run ended too soon to tell a leak from a "
-				     "start-up. Let it run for longer.");
+		case TREND_SHORT:
+		append_short(out, report);
 	}
 }
 

@@ -62,6 +62,9 @@ static void print_summary(const struct trace *trace, FILE *out)
 		    summary->lost_stacks);
 	print_field(out, "Audit:", "corrected %s",
 		    size_text((int64_t)summary->audit_corrected_bytes).text);
+	if (summary->sample_mean)
+		print_field(out, "Heap:", "%" PRIu64 " blocks sampled, one in %s", summary->samples,
+			    size_text(summary->sample_mean).text);
 	for (guint i = 0; i < caveats->len; i++)
 		print_field(out, "Warning:", "%s", (const char *)caveats->pdata[i]);
 }
@@ -162,6 +165,8 @@ void info_write_json(const struct instants *instants, FILE *out)
 	json_int(&json, "audit_corrected_bytes", (int64_t)summary->audit_corrected_bytes);
 	json_int(&json, "trace_version", summary->version);
 	json_int(&json, "changes", (int64_t)summary->last.position);
+	if (summary->has_sampler)
+		json_int(&json, "heap_samples", (int64_t)summary->samples);
 	json_string(&json, "target_kind", target_names[summary->header.target]);
 	json_string(&json, "target", summary->header.target_text);
 	json_string(&json, "kernel", summary->header.kernel);

@@ -10,6 +10,8 @@
 /* The labels of the stacks that every trace has are string ids that no trace reaches. */
 #define BUILT_IN_LABEL(stack) (UINT32_MAX - (stack))
 
+#define MOST_WRAPPERS 6 /* around malloc, one calling the next */
+
 static const char *const built_in_labels[STACK_FIRST_FREE] = {
 	[STACK_NONE] = "",
 	[STACK_BEFORE_TRACING] = "[before tracing]",
@@ -92,7 +94,18 @@ struct trace_stack trace_stack(const struct trace *trace, uint32_t id)
 
 void catalog_note_allocation(struct trace *trace, uint32_t stack)
 {
-	ENTRY(trace->stacks, struct stack_entry, stack).allocates = stack < trace->stacks->len;
+	if (stack >= trace->stacks->len || trace_stack_allocates(trace, stack))
+		return;
+	ENTRY(trace->stacks, struct stack_entry, stack).allocates = true;
+	for (unsigned depth = 0; stack && depth < MOST_WRAPPERS; depth++) {
+		struct trace_stack node = trace_stack(trace, stack);
+		struct trace_location *code = &ENTRY(trace->locations, struct trace_location, node.location);
+		uint32_t caller = trace_stack(trace, node.parent).location;
+
+		code->has_many_callers |= code->caller && code->caller != caller;
+		code->caller = caller;
+		stack = node.parent;
+	}
 }
 
 bool trace_stack_allocates(const struct trace *trace, uint32_t id)

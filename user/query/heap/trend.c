@@ -1,47 +1,39 @@
-/*
- * The heap is measured at evenly timed points. What counts is a curve's floor, the least that it
- * has from a point on, since only what stays is a leak. docs/heap.md has the rules in words.
- */
+/* docs/heap.md has the rules in words. */
 #include "query/heap/trend.h"
-
-#include <math.h>
 
 #include "query/aggregator.h"
 #include "query/call_sites.h"
+#include "query/heap/curve.h"
 #include "query/heap/division.h"
 #include "text/units.h"
 
-#define SLICES 32
 #define LEAST_TIME (NS_PER_SECOND / 4)
-#define LEAST_RISE (256 << 10)
 #define LEAST_FREE (16 << 20)
-#define LEAST_STEPS 3
-#define LATE_SHARE 8	/* of a rise, this part or more must come in the last quarter */
-#define LEVEL_SHARE 100 /* a rise is at least this part of where it ends */
-#define DEVIATIONS 3.5	/* high, as every call site gets its chance */
+/* A heap that keeps gaining so much is not steady, even if no estimate is sure to have risen. */
+#define LEAST_CREEP (4 << 20)
+#define CREEP_SHARE 10
+#define LEAST_BUSY (64 << 10) /* a gain between two points */
+#define OUTSIDE_FACTOR 4      /* how far other memory must outgrow a leak, to matter more */
 
-struct curve {
-	int64_t now, at[SLICES + 1];
-	double sampled; /* the estimated bytes of small blocks that were allocated after warm-up */
-	uint32_t stack; /* of a call site */
-	int64_t largest_gain;
-};
+enum { LIVE, FREE, HEAP, UNKNOWN, OUTSIDE, SUMS };
 
-struct rise {
-	int64_t bytes;	/* less the largest fall; 0 if that could be chance */
-	unsigned start; /* the last point before it */
-	bool is_late, is_gradual;
+/* The live blocks of one stack. */
+struct stack_bytes {
+	struct curve *site;
+	int64_t now, after_warm_up;
 };
 
 struct trend_pass {
 	struct replay *replay;
 	struct aggregator *aggregator;
 	struct call_sites *sites;
+	Interner *stacks; /* to struct stack_bytes */
 	Interner *curves; /* from a call site's id */
-	struct curve live, free, outside, unknown;
+	struct curve sums[SUMS];
 	unsigned points, last; /* those taken, and the one that is judged as the end */
 	unsigned last_busy;
 	bool has_samples, is_blind;
+	uint32_t mean;
 	uint64_t slice_time;
 	struct heap_trend *trend;
 };
@@ -53,10 +45,15 @@ const char *trend_verdict(const struct heap_trend *trend)
 	return trend->kind < G_N_ELEMENTS(names) ? names[trend->kind] : "unknown";
 }
 
-static struct curve *curve_of(struct trend_pass *pass, uint32_t stack)
+static struct stack_bytes *bytes_of(struct trend_pass *pass, uint32_t stack)
 {
-	return interner_get(pass->curves, &call_sites_find(pass->sites, NULL, stack, NULL)->id,
-			    NULL);
+	struct stack_bytes *bytes = interner_get(pass->stacks, &stack, NULL);
+
+	if (!bytes->site)
+		bytes->site = interner_get(pass->curves,
+					   &call_sites_find(pass->sites, NULL, stack, NULL)->id, NULL);
+	pass->has_samples = true;
+	return bytes;
 }
 
 static void add_difference(void *context, const struct space *space G_GNUC_UNUSED,
@@ -64,22 +61,19 @@ static void add_difference(void *context, const struct space *space G_GNUC_UNUSE
 {
 	struct trend_pass *pass = context;
 	enum share share = share_of(replay_trace(pass->replay), blame);
-	struct curve *site = share == SHARE_LIVE ? curve_of(pass, blame->toucher) : NULL;
+	struct stack_bytes *stack = share == SHARE_LIVE ? bytes_of(pass, blame->toucher) : NULL;
 
-	if (site && bytes > site->largest_gain) {
-		site->largest_gain = bytes;
-		site->stack = blame->toucher;
+	if (stack) {
+		stack->now += bytes;
+		stack->after_warm_up += pass->points > CURVE_SLICES / 4 ? bytes : 0;
+		stack->site->now += bytes;
 	}
-	if (site) {
-		site->now += bytes;
-		pass->live.now += bytes;
-		pass->has_samples = true;
-	} else if (share == SHARE_FREE) {
-		pass->free.now += bytes;
-	} else if (share <= SHARE_OTHER) {
-		pass->outside.now += bytes;
-		pass->unknown.now += share == SHARE_UNKNOWN_HEAP ? bytes : 0;
-	}
+	if (share <= SHARE_FREE)
+		pass->sums[stack ? LIVE : FREE].now += bytes;
+	if (share <= SHARE_OTHER)
+		pass->sums[share <= SHARE_FREE ? HEAP : OUTSIDE].now += bytes;
+	if (share == SHARE_UNKNOWN_HEAP)
+		pass->sums[UNKNOWN].now += bytes;
 }
 
 static void after_change(void *context, const struct change *change)
@@ -87,18 +81,20 @@ static void after_change(void *context, const struct change *change)
 	struct trend_pass *pass = context;
 	const struct space *space =
 		change->type == CHANGE_BLOCK ? replay_space(pass->replay, change->space) : NULL;
+	struct curve *site;
 	double weight, bytes;
 
-	if (!space || !space->identity || !space->heap || !pass->points)
+	if (!space || !space->identity || !pass->points)
 		return;
-	pass->has_samples = true;
 	pass->last_busy = pass->points;
+	site = bytes_of(pass, change->stack)->site;
 	weight = heap_weight(space->heap, change->block.size);
-	if (weight == 1 || pass->points <= SLICES / 6)
+	/* Warm-up is shorter where an idle end is cut off. */
+	if (weight == 1 || pass->points <= CURVE_SLICES / 6)
 		return;
 	bytes = (double)(change->block.size + change->block.slack) * weight;
-	curve_of(pass, change->stack)->sampled += bytes;
-	pass->live.sampled += bytes;
+	site->sampled += bytes;
+	pass->sums[LIVE].sampled += bytes;
 }
 
 /* While a loss hides a heap's blocks, its curves would seem to fall. */
@@ -115,10 +111,13 @@ static bool has_lost_samples(const struct trend_pass *pass)
 	return false;
 }
 
-static void add_point(const struct trend_pass *pass, struct curve *curve)
+/* Returns its gain since the previous point. */
+static int64_t add_point(const struct trend_pass *pass, struct curve *curve)
 {
-	curve->at[pass->points] =
-		pass->is_blind && pass->points ? curve->at[pass->points - 1] : curve->now;
+	int64_t previous = pass->points ? curve->at[pass->points - 1] : curve->now;
+
+	curve->at[pass->points] = pass->is_blind ? previous : curve->now;
+	return curve->now - previous;
 }
 
 static void take_point(void *context)
@@ -129,147 +128,122 @@ static void take_point(void *context)
 	pass->is_blind = has_lost_samples(pass);
 	for (uint32_t id = 0; id < interner_count(pass->curves); id++)
 		add_point(pass, interner_value(pass->curves, id));
-	add_point(pass, &pass->live);
-	add_point(pass, &pass->free);
-	add_point(pass, &pass->outside);
-	if (pass->points &&
-	    (pass->outside.now > pass->outside.at[pass->points - 1] + LEAST_RISE / 4 ||
-	     pass->live.now > pass->live.at[pass->points - 1]))
-		pass->last_busy = pass->points;
+	for (int sum = 0; sum < SUMS; sum++)
+		if (add_point(pass, &pass->sums[sum]) > LEAST_BUSY && sum != FREE)
+			pass->last_busy = pass->points;
 	pass->points++;
 }
 
-static int64_t floor_from(const struct trend_pass *pass, const struct curve *curve, unsigned point)
+static struct rise rise_of(const struct trend_pass *pass, int sum)
 {
-	int64_t floor = curve->at[point];
-
-	while (point++ < pass->last)
-		floor = MIN(floor, curve->at[point]);
-	return floor;
-}
-
-static int64_t largest_fall(const struct trend_pass *pass, const struct curve *curve)
-{
-	int64_t fall = 0;
-
-	for (unsigned point = pass->last / 4; point < pass->last; point++)
-		fall = MAX(fall, curve->at[point] - floor_from(pass, curve, point));
-	return fall;
-}
-
-/* Only the blocks that came or went make two estimates differ by chance. */
-static double chance_of(const struct trend_pass *pass, const struct curve *curve, int64_t first,
-			int64_t last)
-{
-	double turnover = MIN((double)(first + last), 2 * curve->sampled - (double)(last - first));
-
-	return DEVIATIONS *
-	       sqrt(MAX(turnover, 0) * trace_summary(replay_trace(pass->replay))->sample_mean);
-}
-
-static struct rise rise_of(const struct trend_pass *pass, const struct curve *curve)
-{
-	unsigned steps = 0, start = pass->last / 4;
-	int64_t first = floor_from(pass, curve, start), last = curve->at[pass->last];
-	int64_t bytes = last - first > LEAST_RISE ? last - first - largest_fall(pass, curve) : 0;
-
-	if (bytes < MAX(LEAST_RISE, last / LEVEL_SHARE) ||
-	    (double)bytes < chance_of(pass, curve, first, last))
-		return (struct rise){0};
-	for (unsigned point = start + 1; point <= pass->last; point++) {
-		steps += floor_from(pass, curve, point) - floor_from(pass, curve, point - 1) >
-			 bytes / (4 * SLICES);
-		start = steps ? start : point;
-	}
-	return (struct rise){bytes, start,
-			     last - floor_from(pass, curve, pass->last - pass->last / 4) >=
-				     bytes / LATE_SHARE,
-			     steps >= LEAST_STEPS};
-}
-
-static int64_t steady_bytes(struct rise rise)
-{
-	return rise.is_late && rise.is_gradual ? rise.bytes : 0;
-}
-
-static int64_t gain_since(const struct trend_pass *pass, const struct curve *curve, unsigned point)
-{
-	return curve->at[pass->last] - floor_from(pass, curve, MIN(point, pass->last));
+	return curve_rise(&pass->sums[sum], pass->last, pass->mean);
 }
 
 static int64_t rate_of(const struct trend_pass *pass, const struct curve *curve, struct rise rise)
 {
 	double time = (double)(pass->slice_time * MAX(pass->last - rise.start, 1));
 
-	return (int64_t)((double)gain_since(pass, curve, rise.start) * NS_PER_SECOND / time);
+	return (int64_t)((double)curve_gain(curve, rise.start, pass->last) * NS_PER_SECOND / time);
 }
 
+/* Of a site's stacks, the one that gained the most tells who calls it. */
 static void name_site(const struct trend_pass *pass, const struct curve *site)
 {
-	pass->trend->stack = site->stack;
-	pass->trend->held = site->at[SLICES];
+	int64_t most = INT64_MIN;
+
+	pass->trend->held = site->at[CURVE_SLICES];
+	for (uint32_t id = 0; id < interner_count(pass->stacks); id++) {
+		const struct stack_bytes *stack = interner_value(pass->stacks, id);
+		int64_t bytes = pass->trend->rate ? stack->after_warm_up : stack->now;
+
+		if (stack->site == site && bytes > most) {
+			most = bytes;
+			pass->trend->stack = *(const uint32_t *)interner_key(pass->stacks, id);
+		}
+	}
+}
+
+static void name_largest_site(const struct trend_pass *pass)
+{
+	const struct curve *largest = NULL;
+
+	for (uint32_t id = 0; id < interner_count(pass->curves); id++) {
+		const struct curve *site = interner_value(pass->curves, id);
+
+		if (site->at[CURVE_SLICES] > (largest ? largest->at[CURVE_SLICES] : 0))
+			largest = site;
+	}
+	if (largest)
+		name_site(pass, largest);
 }
 
 /* A site that only takes over from another, as in a cache that is refilled, gains nothing. */
-static struct rise find_leading_site(const struct trend_pass *pass)
+static struct rise name_growing_site(const struct trend_pass *pass)
 {
+	const struct curve *leader = NULL;
 	struct rise best = {0};
 
 	for (uint32_t id = 0; id < interner_count(pass->curves); id++) {
 		const struct curve *site = interner_value(pass->curves, id);
-		struct rise rise = pass->slice_time >= LEAST_TIME / SLICES ? rise_of(pass, site)
-									   : (struct rise){0};
+		struct rise rise = curve_rise(site, pass->last, pass->mean);
 
-		if (steady_bytes(rise) > best.bytes &&
-		    gain_since(pass, &pass->live, rise.start) >= rise.bytes / 2) {
+		if (rise.lasting > best.lasting &&
+		    curve_gain(&pass->sums[LIVE], rise.start, pass->last) >= rise.lasting / 2) {
 			best = rise;
-			name_site(pass, site);
-			pass->trend->rate = rate_of(pass, site, rise);
-		} else if (!best.bytes && site->at[SLICES] > pass->trend->held) {
-			name_site(pass, site);
+			leader = site;
 		}
+	}
+	if (leader) {
+		pass->trend->rate = rate_of(pass, leader, best);
+		name_site(pass, leader);
 	}
 	return best;
 }
 
-static enum trend_kind judge_without_growth(const struct trend_pass *pass, struct rise live,
-					    struct rise outside)
+static bool is_unseen(const struct trend_pass *pass)
 {
-	int64_t kept = pass->trend->free - largest_fall(pass, &pass->free);
+	return pass->is_blind || !pass->has_samples || pass->sums[UNKNOWN].now > pass->sums[HEAP].now;
+}
 
-	if (pass->is_blind || !pass->has_samples ||
-	    pass->unknown.now > pass->live.now + pass->free.now)
+static bool keeps_much(const struct trend_pass *pass)
+{
+	int64_t kept = pass->trend->free - curve_largest_fall(&pass->sums[FREE], pass->last);
+
+	return kept >= LEAST_FREE && (double)kept >= chance_of((double)pass->sums[HEAP].now, pass->mean);
+}
+
+static enum trend_kind judge_without_leak(const struct trend_pass *pass)
+{
+	int64_t creep = MAX(LEAST_CREEP, pass->sums[HEAP].now / CREEP_SHARE);
+
+	if (is_unseen(pass))
 		return TREND_UNSEEN;
-	if (pass->slice_time < LEAST_TIME / SLICES)
-		return TREND_SHORT;
-	if (kept >= LEAST_FREE && (pass->trend->free >= pass->trend->live ||
-				   steady_bytes(rise_of(pass, &pass->free)) >= LEAST_FREE))
+	if (keeps_much(pass) &&
+	    (pass->trend->free >= pass->trend->live || rise_of(pass, FREE).lasting >= LEAST_FREE))
 		return TREND_FRAGMENTED;
-	return live.is_late || outside.is_late ? TREND_SHORT : TREND_STEADY;
+	if (rise_of(pass, LIVE).is_late || rise_of(pass, UNKNOWN).is_late || rise_of(pass, HEAP).lasting >= creep)
+		return TREND_SHORT;
+	return TREND_STEADY;
 }
 
 static enum trend_kind judge(const struct trend_pass *pass)
 {
-	struct heap_trend *trend = pass->trend;
-	struct rise site = find_leading_site(pass), live = rise_of(pass, &pass->live);
-	struct rise outside = rise_of(pass, &pass->outside);
-	struct rise growth = steady_bytes(live) > site.bytes ? live : site;
-	int64_t freed =
-		pass->free.at[pass->last] - pass->free.at[MIN(growth.start + 1, pass->last)];
+	const struct curve *free = &pass->sums[FREE];
+	struct rise site = name_growing_site(pass), live = rise_of(pass, LIVE);
+	struct rise leak = live.lasting > site.lasting ? live : site, outside = rise_of(pass, OUTSIDE);
+	int64_t inside = MAX(leak.lasting, rise_of(pass, HEAP).lasting);
+	int64_t freed = free->at[pass->last] - free->at[MIN(leak.start + 1, pass->last)];
 
-	if (pass->slice_time < LEAST_TIME / SLICES || !pass->has_samples)
-		return judge_without_growth(pass, live, outside);
-	if (steady_bytes(outside) > MAX(growth.bytes, steady_bytes(rise_of(pass, &pass->free)))) {
-		trend->rate = rate_of(pass, &pass->outside, outside);
+	if (outside.lasting / OUTSIDE_FACTOR > inside || rise_of(pass, UNKNOWN).lasting > inside) {
+		pass->trend->rate = rate_of(pass, &pass->sums[OUTSIDE], outside);
 		return TREND_OUTSIDE;
 	}
-	if (!growth.bytes)
-		return judge_without_growth(pass, live, outside);
-	if (freed > gain_since(pass, &pass->live, growth.start) && trend->free >= LEAST_FREE)
+	if (!leak.lasting)
+		return judge_without_leak(pass);
+	if (freed > curve_gain(&pass->sums[LIVE], leak.start, pass->last) && keeps_much(pass))
 		return TREND_FRAGMENTED;
-	trend->is_spread = !site.bytes;
-	if (trend->is_spread)
-		trend->rate = rate_of(pass, &pass->live, live);
+	if (!site.lasting)
+		pass->trend->rate = rate_of(pass, &pass->sums[LIVE], live);
 	return TREND_GROWING;
 }
 
@@ -290,6 +264,25 @@ static enum part largest_allocator(struct replay *replay)
 	return largest;
 }
 
+static void conclude(struct trend_pass *pass)
+{
+	struct heap_trend *trend = pass->trend;
+
+	/* A program that waits for a while before it ends has not stopped leaking. */
+	pass->last = pass->last_busy >= CURVE_SLICES * 2 / 3 ? pass->last_busy : CURVE_SLICES;
+	trend->rss = totals_rss(replay_totals(pass->replay));
+	trend->live = pass->sums[LIVE].at[CURVE_SLICES];
+	trend->free = pass->sums[FREE].at[CURVE_SLICES];
+	if (pass->slice_time >= LEAST_TIME / CURVE_SLICES)
+		trend->kind = judge(pass);
+	else
+		trend->kind = is_unseen(pass) ? TREND_UNSEEN : TREND_SHORT;
+	if (trend->kind == TREND_SHORT)
+		name_largest_site(pass);
+	if (trend->kind == TREND_FRAGMENTED)
+		trend->allocator = largest_allocator(pass->replay);
+}
+
 bool heap_trend_find(struct trace *trace, const struct selection *selection, struct instant from,
 		     struct instant to, struct heap_trend *trend, GError **error)
 {
@@ -298,32 +291,25 @@ bool heap_trend_find(struct trace *trace, const struct selection *selection, str
 	struct trend_pass pass = {
 		.replay = replay,
 		.sites = sites,
+		.stacks = replay_interner(replay, sizeof(uint32_t), sizeof(struct stack_bytes)),
 		.curves = replay_interner(replay, sizeof(uint32_t), sizeof(struct curve)),
-		.slice_time = (to.time - from.time) / SLICES,
+		.mean = trace_summary(trace)->sample_mean,
+		.slice_time = (to.time - from.time) / CURVE_SLICES,
 		.trend = trend,
 	};
 
 	*trend = (struct heap_trend){TREND_UNSEEN, .to = to};
 	if (!trace_summary(trace)->samples)
 		return true;
-	pass.aggregator =
-		aggregator_create(replay, METRIC_RESIDENT, BLAME_HOLDER, add_difference, &pass);
+	pass.aggregator = aggregator_create(replay, METRIC_RESIDENT, BLAME_HOLDER, add_difference, &pass);
 	replay_observe(replay, (struct observer){&pass, .after = after_change});
 	replay_schedule(replay, from, take_point, &pass);
-	for (unsigned slice = 1; slice < SLICES; slice++)
-		replay_schedule(replay,
-				(struct instant){to.position, from.time + slice * pass.slice_time},
+	for (unsigned slice = 1; slice < CURVE_SLICES; slice++)
+		replay_schedule(replay, (struct instant){to.position, from.time + slice * pass.slice_time},
 				take_point, &pass);
 	replay_schedule(replay, to, take_point, &pass);
 	if (!replay_run(replay, error))
 		return false;
-	/* A program that waits for a while before it ends has not stopped leaking. */
-	pass.last = pass.last_busy >= SLICES * 2 / 3 ? pass.last_busy : SLICES;
-	trend->rss = totals_rss(replay_totals(replay));
-	trend->live = pass.live.at[SLICES];
-	trend->free = pass.free.at[SLICES];
-	trend->kind = judge(&pass);
-	trend->allocator =
-		trend->kind == TREND_FRAGMENTED ? largest_allocator(replay) : PART_MALLOC;
+	conclude(&pass);
 	return true;
 }

@@ -18,12 +18,11 @@ struct heap_trend {
 	enum trend_kind kind;
 	struct instant to;
 	int64_t rss, live, free; /* at `to` */
-	/* The call site that gains the most, or else that holds the most: a stack of it, or 0. */
+	/* A stack of the call site that gains the most, or in TREND_SHORT holds the most; or 0. */
 	uint32_t stack;
-	int64_t held;
-	int64_t rate;	/* bytes a second, of that site or of what grows outside; 0 if none gains */
-	bool is_spread; /* the growth is real, but of no call site by itself */
-	enum part allocator; /* with the most pages */
+	int64_t held;	     /* by that site */
+	int64_t rate;	     /* bytes a second: of that site, or else of all that grows */
+	enum part allocator; /* TREND_FRAGMENTED: the one with the most pages */
 };
 
 /* As `verdict` in JSON. */

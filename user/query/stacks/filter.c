@@ -67,12 +67,12 @@ struct block_counts stack_filter_count_blocks(const struct stack_filter *filter)
 					       : (struct block_counts){0};
 }
 
-/* Whether frames are missing. Under [exec] and [kernel], the program had none. */
+/* Whether frames are missing. Under [exec] and [kernel], and for free space, there were none. */
 static bool lacks_frames(const struct trace *trace, uint32_t stack)
 {
 	uint32_t root = stack_root(trace, stack);
 
-	return root < STACK_FIRST_FREE && root != STACK_EXEC && root != STACK_KERNEL;
+	return stack && root < STACK_FIRST_FREE && root != STACK_EXEC && root != STACK_KERNEL;
 }
 
 static unsigned examine(const struct stack_filter *filter, const char *name)

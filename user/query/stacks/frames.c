@@ -53,8 +53,19 @@ static enum frame_kind kind_of_code(const char *module, const char *function)
 	return g_str_has_prefix(function, "py::") ? FRAME_INTERPRETED : FRAME_JIT;
 }
 
+/* A name such as leak_malloc may be the culprit's own, so a long one needs more evidence. */
+static bool is_wrapper(const struct frame *frame, bool has_many_callers)
+{
+	g_autofree char *name = g_ascii_strdown(frame->name, (gssize)strcspn(frame->name, "<("));
+	const char *scope = strrchr(name, ':');
+	const char *own = scope ? scope + 1 : name;
+
+	return (strstr(own, "alloc") || strstr(own, "strdup") || strstr(own, "memdup")) &&
+	       (has_many_callers || frame->inlined || strlen(own) <= strlen("g_malloc"));
+}
+
 /* Leaf first. */
-static void add_frames(GArray *frames, const struct trace *trace, struct trace_stack node)
+static void add_frames(GArray *frames, const struct trace *trace, struct trace_stack node, bool of_block)
 {
 	struct trace_location location = trace_location(trace, node.location);
 	const char *module = trace_module(trace, location.module).path;
@@ -76,8 +87,9 @@ static void add_frames(GArray *frames, const struct trace *trace, struct trace_s
 				      line->line,
 				      node.location,
 				      i + 1 < location.line_count,
-				      location.has_symbol};
+				      .has_symbol = location.has_symbol};
 
+		frame.is_wrapper = of_block && is_wrapper(&frame, location.has_many_callers);
 		g_array_append_val(frames, frame);
 	}
 }
@@ -85,7 +97,7 @@ static void add_frames(GArray *frames, const struct trace *trace, struct trace_s
 GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 {
 	GArray *frames = g_array_sized_new(FALSE, FALSE, sizeof(struct frame), 24);
-	bool is_above = is_first_touch_label(leaf);
+	bool is_above = is_first_touch_label(leaf), of_block = trace_stack_allocates(trace, stack);
 	struct frame *first, *last;
 
 	if (leaf && !is_above)
@@ -95,7 +107,7 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 	while (stack) {
 		struct trace_stack node = trace_stack(trace, stack);
 
-		add_frames(frames, trace, node);
+		add_frames(frames, trace, node, of_block);
 		stack = node.parent && frames->len > FRAMES_MAX ? STACK_TRUNCATED : node.parent;
 	}
 	if (is_above)
@@ -161,7 +173,7 @@ static enum rank rank_of(const struct frame *frame)
 		return RANK_LABEL;
 	if (g_strv_contains(entry_functions, frame->name))
 		return RANK_ENTRY;
-	if (g_strv_contains(primitives, frame->name) ||
+	if (frame->is_wrapper || g_strv_contains(primitives, frame->name) ||
 	    starts_with_any(frame->name, primitive_prefixes))
 		return RANK_PRIMITIVE;
 	is_runtime = starts_with_any(base_name(frame->module), runtime_modules) ||

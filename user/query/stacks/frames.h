@@ -20,6 +20,7 @@ struct frame {
 	uint32_t location; /* 0 for a label */
 	bool inlined;	   /* into the frame before it */
 	bool has_symbol;
+	bool is_wrapper; /* it only gets a sampled block for its caller, as xmalloc does */
 };
 
 /* A label that ends so stands above its stack, and says that the stack is no culprit. */

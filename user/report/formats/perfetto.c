@@ -15,6 +15,7 @@
 struct reading {
 	uint64_t time;
 	struct totals totals;
+	int64_t live; /* -1 where the heap is not sampled */
 };
 
 struct counter {
@@ -78,6 +79,12 @@ static void write_reading(struct exporter *exporter, const struct trace_process 
 	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
 		json_int(&exporter->json, kind_names[kind], reading->totals.resident[kind]);
 	end_with_arguments(&exporter->json);
+	if (reading->live < 0)
+		return;
+	begin_event(exporter, "C", "Live in the heap, estimated", process, 0, reading->time);
+	json_begin_object(&exporter->json, "args");
+	json_int(&exporter->json, "bytes", reading->live);
+	end_with_arguments(&exporter->json);
 }
 
 static void flush_counter(void *id G_GNUC_UNUSED, void *value, void *exporter)
@@ -92,17 +99,19 @@ static void flush_counter(void *id G_GNUC_UNUSED, void *value, void *exporter)
 	counter->pending = false;
 }
 
-static void take_reading(struct exporter *exporter, const struct trace_process *process,
-			 const struct totals *totals)
+static void take_reading(struct exporter *exporter, const struct space *space)
 {
-	struct reading reading = {replay_instant(exporter->replay).time, *totals};
+	const struct trace_process *process = space->identity->process;
+	const struct totals *totals = &space->totals;
+	struct reading reading = {replay_instant(exporter->replay).time, *totals,
+				  heap_is_sampled(space->heap) ? (int64_t)MAX(space->heap->live, 0) : -1};
 	struct counter *counter = g_hash_table_lookup(exporter->counters, id_key(process->id));
 
 	if (!counter) {
 		counter = g_new0(struct counter, 1);
 		counter->process = process;
 		g_hash_table_insert(exporter->counters, id_key(process->id), counter);
-	} else if (!memcmp(counter->latest.totals.resident, totals->resident,
+	} else if (reading.live == counter->latest.live && !memcmp(counter->latest.totals.resident, totals->resident,
 			   sizeof(totals->resident))) {
 		return;
 	}
@@ -119,11 +128,8 @@ static void settle_counters(struct exporter *exporter)
 {
 	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(exporter->replay));
 
-	for (guint i = 0; i < spaces->len; i++) {
-		const struct space *space = spaces->pdata[i];
-
-		take_reading(exporter, space->identity->process, &space->totals);
-	}
+	for (guint i = 0; i < spaces->len; i++)
+		take_reading(exporter, spaces->pdata[i]);
 	g_hash_table_foreach(exporter->counters, flush_counter, exporter);
 }
 
@@ -135,6 +141,7 @@ static void close_counter(struct exporter *exporter, const struct trace_process 
 	if (!counter)
 		return;
 	flush_counter(NULL, counter, exporter);
+	nothing.live = MIN(counter->latest.live, 0);
 	write_reading(exporter, process, &nothing);
 	g_hash_table_remove(exporter->counters, id_key(process->id));
 }
@@ -219,7 +226,7 @@ static void write_change(void *context, const struct change *change)
 	const struct trace_identity *identity = replay_identity(exporter->replay, change->process);
 
 	if (space && space->identity)
-		take_reading(exporter, space->identity->process, &space->totals);
+		take_reading(exporter, space);
 	if (process && change->type == CHANGE_PROCESS_EXIT)
 		identity = process->latest;
 	if (identity && selection_has(exporter->report->selection, identity))
