@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "rssblame.h"
 
@@ -67,8 +68,10 @@ int main(void)
 	char *index = load_index();
 
 	rssblame_mark("ready");
-	for (int user = 0; user < REQUESTS; user++)
+	for (int user = 0; user < REQUESTS; user++) {
 		handle_request(index, user);
+		usleep(2000);
+	}
 	rssblame_mark("served");
 	printf("Served %d requests.\n", REQUESTS);
 	free(index);

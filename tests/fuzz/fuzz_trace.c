@@ -1,5 +1,6 @@
 /* The trace reader, the replay, and every command that reads a trace. */
 #include "fuzz.h"
+#include "query/defaults.h"
 #include "report/formats/format.h"
 #include "report/history/writers.h"
 #include "report/info.h"
@@ -61,17 +62,23 @@ static void run_report(const struct run *run, const struct report_format *format
 				&query,
 				.top = is_on(run, 2),
 				.diff = is_on(run, 3) && query.metric == METRIC_GROWTH};
+	struct heap_trend trend;
 	void *observed = NULL;
 
-	if (query.metric == METRIC_RESIDENT || query.metric == METRIC_VIRTUAL) {
+	if (query.metric && !metrics[query.metric].is_window) {
 		query.at = instant_of(plan->instants);
 	} else {
 		query.from = instant_of(plan->instants / 16);
 		query.to = instant_of(plan->instants);
 	}
 	report.result = query_observe(replay, run->instants, &query, NULL);
-	if (!report.result ||
-	    (format->observe && !(observed = format->observe(&report, replay, NULL))) ||
+	if (!report.result)
+		return;
+	report.division = division_observe(replay, report.result->to);
+	if (trace_summary(run->trace)->has_sampler &&
+	    query_find_trend(&query, run->instants, &trend, NULL))
+		report.trend = &trend;
+	if ((format->observe && !(observed = format->observe(&report, replay, NULL))) ||
 	    !replay_run(replay, NULL))
 		return;
 	if (report.result->metric == METRIC_RESIDENT && !filter && !query.kinds)

@@ -115,7 +115,7 @@ static void assert_equals_a_new_count(struct replay *replay, enum metric metric,
 		assert_int_equal(*(int64_t *)interner_value(sums, id), 0);
 	count_all(replay, counter, +1);
 	if (metric == METRIC_RESIDENT)
-		assert_int_equal(counted, totals_rss(replay_totals(replay)));
+		assert_int_equal(counted, MAX(totals_rss(replay_totals(replay)), 0));
 }
 
 static bool is_at_end(const struct replay *replay)

@@ -44,6 +44,12 @@ static void small_blocks(struct builder *builder, const char *frames, uint64_t p
 		      .block = {(HEAP + page) * PAGE_BYTES + 16 * i, 1});
 }
 
+static void finish(struct builder *builder)
+{
+	build_exit(builder);
+	assert_true(trace_writer_finish(builder->writer, NULL));
+}
+
 TEST(the_heap_goes_to_its_blocks_and_other_pages_keep_their_toucher)
 {
 	g_autoptr(Builder) builder = heap_builder(MALLOC);
@@ -53,7 +59,8 @@ TEST(the_heap_goes_to_its_blocks_and_other_pages_keep_their_toucher)
 	block(builder, "main;leak", 0, 30);
 	block(builder, "main;serve", 30, 50);
 	free_block(builder, 30);
-	assert_folded(builder, BY_HOLDER, "app;[free in heap] 70\napp;main;leak 30\napp;main;pool 7\n");
+	assert_folded(builder, BY_HOLDER,
+		      "app;[free in heap] 70\napp;main;leak 30\napp;main;pool 7\n");
 	assert_folded(builder, "--at exit", "app;main;serve 100\napp;main;pool 7\n");
 	assert_report_has(builder, "--format json --at exit", "\"free_bytes\": 286720");
 }
@@ -65,7 +72,8 @@ TEST(a_block_holds_only_its_resident_part_but_all_of_it_is_live)
 	block(builder, "main;half", 90, 20);
 	block(builder, "main;untouched", 200, 500);
 	assert_folded(builder, BY_HOLDER, "app;[free in heap] 90\napp;main;half 10\n");
-	assert_folded(builder, "--metric live --at exit", "app;main;untouched 500\napp;main;half 20\n");
+	assert_folded(builder, "--metric live --at exit",
+		      "app;main;untouched 500\napp;main;half 20\n");
 	assert_report_has(builder, "--metric live --at exit --format json", "\"low\": 2129920");
 	assert_report_has(builder, "--metric live --at exit --format json", "\"high\": 2129920");
 }
@@ -95,7 +103,8 @@ TEST(a_window_has_the_blocks_that_came_in_it_and_stayed)
 	free_block(builder, 40);
 	build_mark(builder, "b");
 	assert_folded(builder, "--metric live --from @a --to @b", "app;main;leak 16\n");
-	assert_folded(builder, "--by holder --from @a --to @b", "app;main;leak 16\napp;[free in heap] 4\n");
+	assert_folded(builder, "--by holder --from @a --to @b",
+		      "app;main;leak 16\napp;[free in heap] 4\n");
 	assert_folded(builder, "--by holder --metric retained --from @a --to @b",
 		      "app;[free in heap] 12\napp;main;leak 8\n");
 	assert_report_fails(builder, "--by holder --metric faulted", 2, "has no holder");
@@ -110,7 +119,8 @@ TEST(a_fork_inherits_blocks_and_frees_its_own)
 	build_fork(builder, 2, 101, "child");
 	free_block(builder, 10);
 	assert_folded(builder, "--metric live --at exit --pid 101", "child;main;first 10\n");
-	assert_folded(builder, "--metric live --at exit --pid 100", "app;main;second 20\napp;main;first 10\n");
+	assert_folded(builder, "--metric live --at exit --pid 100",
+		      "app;main;second 20\napp;main;first 10\n");
 }
 
 TEST(a_free_that_was_not_seen_ends_when_its_place_is_reused_or_unmapped)
@@ -150,16 +160,19 @@ TEST(a_block_shows_that_an_unknown_allocators_region_is_a_heap)
 TEST(no_culprit_is_named_where_the_sampler_saw_nothing)
 {
 	static const char *const heaps[][3] = {
-		{"main;_rjem_malloc;je_pages_map;libc.so.6!mmap", "jemalloc heap", "linked statically"},
+		{"main;_rjem_malloc;je_pages_map;libc.so.6!mmap", "jemalloc heap",
+		 "linked statically"},
 		{"main;malloc;libc.so.6!mmap", "malloc heap", "linked statically"},
 		{"main;runtime.sysMapOS;runtime.mmap", "Go heap", "go tool pprof"},
 		{"main;libjvm.so!commit;libc.so.6!mmap", "JVM heap", "jcmd 100 GC.class_histogram"},
-		{"libpython3.11.so!eval;libc.so.6!mmap", "Python heap", "PYTHONMALLOC=malloc app --serve"},
+		{"libpython3.11.so!eval;libc.so.6!mmap", "Python heap",
+		 "PYTHONMALLOC=malloc app --serve"},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(heaps); i++) {
 		g_autoptr(Builder) builder = heap_builder(heaps[i][0]);
-		g_autofree char *row = g_strdup_printf("%%  [%s] first touched by serve", heaps[i][1]);
+		g_autofree char *row =
+			g_strdup_printf("%%  [%s] first touched by serve", heaps[i][1]);
 		g_auto(Outcome) text = run_report(builder, "");
 		g_auto(GStrv) lines = g_strsplit(text.out, "\n  ", -1);
 		g_autofree char *unwrapped = g_strjoinv(" ", lines);
@@ -187,9 +200,13 @@ TEST(while_samples_are_lost_no_block_counts)
 	sample(builder, SAMPLING_LOST);
 	assert_folded(builder, BY_HOLDER, "app;[malloc heap] first touched by;main;serve 500\n");
 	assert_report_has(builder, "--at exit", "sudo rssblame --buffer 1G -- app --serve");
-	assert_report_has(builder, "--metric live --at exit", "2.0 MiB of resident heap gave no samples");
-	assert_report_fails(builder, "--metric live --at exit --fail-over 1M", 1, "samples leave open");
+	assert_report_has(builder, "--metric live --at exit",
+			  "2.0 MiB of resident heap gave no samples");
+	build_mark(builder, "lost");
 	sample(builder, SAMPLING_ON);
+	finish(builder);
+	assert_report_fails(builder, "--metric live --at @lost --fail-over 1M", 1,
+			    "samples leave open");
 	assert_folded(builder, BY_HOLDER, "app;main;maybe_freed 300\napp;[free in heap] 200\n");
 }
 
@@ -217,12 +234,16 @@ TEST(a_budget_meets_the_holder_whatever_the_format_shows)
 	options = g_strconcat("--at exit --fail-over 100K --format json --suppress ", path, NULL);
 	block(builder, "main;serve;leak", 0, 90);
 	small_blocks(builder, "main;parse", 95, 2);
-	assert_report_fails(builder, options, 0, "by holder where that is known) is 40 KiB, within");
+	finish(builder);
+	assert_report_fails(builder, options, 0,
+			    "by holder where that is known) is 40 KiB, within");
 	unlink(path);
-	assert_report_fails(builder, "--at exit --fail-over 100K --format folded --focus leak", 3, "is 360 KiB");
+	assert_report_fails(builder, "--at exit --fail-over 100K --format folded --focus leak", 3,
+			    "is 360 KiB");
 	assert_report_fails(builder, "--at exit --fail-over 100K --focus parse", 0, "is 8 KiB");
 	assert_report_fails(builder, "--at exit --fail-over 12K --focus parse", 1, "may be up to");
-	assert_report_fails(builder, "--at exit --fail-over 100K --focus serve --by touch", 3, "(by first touch)");
+	assert_report_fails(builder, "--at exit --fail-over 100K --focus serve --by touch", 3,
+			    "(by first touch)");
 }
 
 TEST(the_call_site_is_not_a_wrapper_of_malloc)
@@ -246,7 +267,8 @@ int main(void)
 		cmocka_unit_test(estimates_give_way_to_the_total_and_to_exact_blocks),
 		cmocka_unit_test(a_window_has_the_blocks_that_came_in_it_and_stayed),
 		cmocka_unit_test(a_fork_inherits_blocks_and_frees_its_own),
-		cmocka_unit_test(a_free_that_was_not_seen_ends_when_its_place_is_reused_or_unmapped),
+		cmocka_unit_test(
+			a_free_that_was_not_seen_ends_when_its_place_is_reused_or_unmapped),
 		cmocka_unit_test(at_a_peak_inside_realloc_the_pages_are_its_callers),
 		cmocka_unit_test(a_block_shows_that_an_unknown_allocators_region_is_a_heap),
 		cmocka_unit_test(no_culprit_is_named_where_the_sampler_saw_nothing),

@@ -6,10 +6,11 @@
 #define MEAN 4096
 #define STATE 0x7000
 
-static void report(struct fixture *fixture, enum sampler_report what, uint32_t stack, uint64_t first,
-		   uint64_t second)
+static void report(struct fixture *fixture, enum sampler_report what, uint32_t stack,
+		   uint64_t first, uint64_t second)
 {
-	struct sample_event event = {{.type = EVENT_SAMPLE, .cause = what}, {first, second, second}};
+	struct sample_event event = {{.type = EVENT_SAMPLE, .cause = what},
+				     {first, second, second}};
 
 	feed(fixture, &event.head, sizeof(event), MAIN_TID, stack);
 }
@@ -31,9 +32,11 @@ static void list(struct fixture *fixture, const char *picture)
 	assert_int_equal(request.state, STATE);
 	for (unsigned page = 0; picture[page]; page++)
 		if (picture[page] == '#')
-			g_array_append_vals(entries, &(struct sampler_entry){AT(page), .size = 100}, 1);
+			g_array_append_vals(entries, &(struct sampler_entry){AT(page), .size = 100},
+					    1);
 	resolver_list_blocks(fixture->resolver, request.space,
-			     &(struct sampler_state){.sampling = SAMPLING_ON, .mean = MEAN}, entries);
+			     &(struct sampler_state){.sampling = SAMPLING_ON, .mean = MEAN},
+			     entries);
 }
 
 /* Ends the recording. `expected` is the sampling, and each block's page and stack. */
@@ -50,7 +53,8 @@ static void assert_heap(struct fixture *fixture, const char *expected)
 	heap = ledger_space(ledger, 1)->heap;
 	g_string_printf(text, "%s", !heap ? "none" : heap_is_sampled(heap) ? "on" : "off");
 	while (heap && heap_next_block(heap, block.address + block.usable, &block))
-		g_string_append_printf(text, " %d:%u", (int)((block.address - BASE) / PAGE_BYTES), block.stack);
+		g_string_append_printf(text, " %d:%u", (int)((block.address - BASE) / PAGE_BYTES),
+				       block.stack);
 	ledger_destroy(ledger);
 	assert_string_equal(text->str, expected);
 }

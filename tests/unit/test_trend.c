@@ -123,8 +123,9 @@ static void leak_then_wait(struct heap *heap, unsigned round)
 static void leak_with_losses(struct heap *heap, unsigned round)
 {
 	take(heap, "main;leak", 4);
-	add(heap, (struct change){CHANGE_SAMPLING,
-				  .sampler = {round / 10 == 6 ? SAMPLING_LOST : SAMPLING_ON, MEAN}});
+	add(heap,
+	    (struct change){CHANGE_SAMPLING,
+			    .sampler = {round / 10 == 6 ? SAMPLING_LOST : SAMPLING_ON, MEAN}});
 }
 
 static void leak_everywhere(struct heap *heap, unsigned round)
@@ -137,7 +138,8 @@ static void leak_everywhere(struct heap *heap, unsigned round)
 TEST(what_keeps_gaining_is_named_and_not_what_is_largest)
 {
 	assert_verdict(leak_beside_index, "growing", "Growing: leak (app.c:7) from main holds 6.");
-	assert_verdict(leak_into_freed_pages, "growing", "Growing: leak (app.c:7) from main holds 26.");
+	assert_verdict(leak_into_freed_pages, "growing",
+		       "Growing: leak (app.c:7) from main holds 26.");
 	assert_verdict(leak_freed_at_exit, "growing", "%  leak (app.c:7)");
 	assert_verdict(leak_then_wait, "growing", "Growing: leak");
 	assert_verdict(leak_with_losses, "growing", "Growing: leak");
@@ -200,7 +202,7 @@ TEST(free_space_that_grows_or_dominates_is_fragmentation)
 	assert_verdict(creeping_holes, "fragmented", "%  [free in heap]");
 	run(&heap, creeping_holes, ROUNDS);
 	text = run_report(heap.builder, "");
-	assert_has(text.out, "grow too");
+	assert_has(text.out, "by less: cache");
 	assert_lacks(text.out, "Rising");
 }
 
@@ -217,6 +219,15 @@ static void unseen_blocks(struct heap *heap, unsigned round)
 	touch(heap, 10);
 }
 
+static void unseen_amid_churn(struct heap *heap, unsigned round)
+{
+	take(heap, "main;start_up", round ? 0 : 500);
+	give(heap, "main;start_up", round ? 0 : 400);
+	take(heap, "main;churn", 1);
+	give(heap, "main;churn", 1);
+	touch(heap, 5);
+}
+
 static void burst_at_the_end(struct heap *heap, unsigned round)
 {
 	churn(heap, round);
@@ -229,6 +240,7 @@ TEST(what_the_samples_cannot_tell_is_unknown)
 
 	assert_verdict(mapping_grows, "unknown", "%  map_more");
 	assert_verdict(unseen_blocks, "unknown", "[malloc heap] first touched by churn");
+	assert_verdict(unseen_amid_churn, "unknown", "too little of the heap was sampled");
 	assert_verdict(burst_at_the_end, "unknown", "too soon");
 	run(&heap, leak_then_wait, 8);
 	assert_report_has(heap.builder, "--format json", "\"verdict\": \"unknown\"");

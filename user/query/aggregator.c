@@ -283,7 +283,7 @@ static void add_altered(struct aggregator *aggregator, uint32_t id, int sign)
 {
 	const struct space *space;
 
-	if (aggregator->altered_start == aggregator->altered_end)
+	if (aggregator->altered_start == aggregator->altered_end || aggregator->source->is_blocks)
 		return;
 	space = replay_space(aggregator->replay, id);
 	if (keeps_up(aggregator, space, false))
@@ -357,15 +357,14 @@ struct aggregator *aggregator_create(struct replay *replay, enum metric metric, 
 	};
 	if (fields & BLAME_THREAD)
 		ledger_track_threads(replay_ledger(replay));
-	replay_observe(
-		replay,
-		(struct observer){
-			.context = aggregator,
-			.before = source->is_flow || source->is_blocks ? NULL : before_change,
-			.after = source->is_flow ? NULL : after_change,
-			.delta = source->is_mapped || source->is_blocks ? NULL : on_delta,
-			.leaves = on_leaving,
-		});
+	replay_observe(replay,
+		       (struct observer){
+			       .context = aggregator,
+			       .before = source->is_flow ? NULL : before_change,
+			       .after = source->is_flow ? NULL : after_change,
+			       .delta = source->is_mapped || source->is_blocks ? NULL : on_delta,
+			       .leaves = on_leaving,
+		       });
 	return aggregator;
 }
 

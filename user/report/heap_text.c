@@ -103,12 +103,13 @@ static void append_verdict(GString *out, const struct report *report)
 			"No verdict: too little of the heap was sampled to tell whether it leaks.");
 		break;
 	case TREND_OUTSIDE:
-		g_string_printf(out,
-				"No verdict: what grows, by %s, lies outside the sampled heap. "
-				"Of those pages, only who first touched them is known.",
-				rate_text(trend->rate).text);
+		g_string_printf(
+			out,
+			"No verdict on the heap: what grows, by %s, is memory outside the sampled "
+			"heap. Its pages go under the code that first touched them.",
+			rate_text(trend->rate).text);
 		break;
-		case TREND_SHORT:
+	case TREND_SHORT:
 		append_short(out, report);
 	}
 }
@@ -123,7 +124,7 @@ static const char *reason_of(const struct trace_summary *summary, const struct u
 		[SAMPLING_FULL] = "it has more blocks than the sampler can follow",
 		[SAMPLING_UNAVAILABLE] = "the sampler could not be loaded, for want of uprobes or "
 					 "of a folder that allows it",
-		[SAMPLING_STATIC] = "the program is linked statically, so it cannot be sampled",
+		[SAMPLING_STATIC] = "the program or its allocator is linked statically",
 		[SAMPLING_FOREIGN] =
 			"the program is for another word size or C library, so it was not sampled",
 		[SAMPLING_PRIVILEGED] = "the program gains privileges, so it was not sampled",
@@ -239,4 +240,44 @@ GArray *heap_remarks(const struct report *report)
 		added++;
 	}
 	return remarks;
+}
+
+static void append_division(GString *out, const struct division *division)
+{
+	struct interval error = interval_of(0, division->variance, 0);
+	bool has_heap = division->bytes[SHARE_LIVE] || division->bytes[SHARE_FREE];
+
+	for (enum share share = 0; share < SHARE_COUNT; share++) {
+		if (!division->bytes[share] && (share > SHARE_FREE || !has_heap))
+			continue;
+		g_string_append_printf(out, "  %-28s %11s", shares[share].title,
+				       size_text(division->bytes[share]).text);
+		if (share <= SHARE_FREE && error.high)
+			g_string_append_printf(out, "  estimated, to within %s",
+					       size_text(error.high).text);
+		g_string_append_c(out, '\n');
+	}
+}
+
+void heap_append_text(GString *out, const struct report *report, unsigned columns)
+{
+	g_autoptr(GArray) remarks = heap_remarks(report);
+
+	if (report->result->is_estimate) {
+		if (report->result->metric != METRIC_RESIDENT ||
+		    report->result->total != totals_rss(&report->result->totals_to))
+			g_string_append_printf(out, "The RSS at %s:\n",
+					       duration_text(report->result->to.time).text);
+		append_division(out, report->division);
+		g_string_append_c(out, '\n');
+	}
+	for (guint i = 0; i < remarks->len; i++) {
+		const struct heap_remark *remark = &g_array_index(remarks, struct heap_remark, i);
+
+		append_wrapped(out, remark->sentence, columns - 1);
+		if (remark->command)
+			g_string_append_printf(out, "    %s\n", remark->command);
+	}
+	if (remarks->len)
+		g_string_append_c(out, '\n');
 }

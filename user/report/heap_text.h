@@ -11,3 +11,5 @@ struct heap_remark {
 
 /* Of struct heap_remark, the verdict first if there is one. The caller frees it. */
 GArray *heap_remarks(const struct report *report);
+/* The same in lines, after the RSS divided by what it is for. */
+void heap_append_text(GString *out, const struct report *report, unsigned columns);

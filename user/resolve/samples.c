@@ -12,7 +12,7 @@ static enum sampling sampling_of(const struct tracked_space *space)
 
 void emit_sampling(struct tracked_space *space, uint64_t sampling, uint64_t mean)
 {
-	bool has_mean = mean && mean <= SAMPLER_MAX_MEAN;
+	bool has_mean = sampling <= SAMPLING_LOST && mean && mean <= SAMPLER_MAX_MEAN;
 
 	if (sampling && sampling < SAMPLING_COUNT && (has_mean || sampling != SAMPLING_ON))
 		space_emit(space, &(struct change){.type = CHANGE_SAMPLING,

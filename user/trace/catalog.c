@@ -99,7 +99,8 @@ void catalog_note_allocation(struct trace *trace, uint32_t stack)
 	ENTRY(trace->stacks, struct stack_entry, stack).allocates = true;
 	for (unsigned depth = 0; stack && depth < MOST_WRAPPERS; depth++) {
 		struct trace_stack node = trace_stack(trace, stack);
-		struct trace_location *code = &ENTRY(trace->locations, struct trace_location, node.location);
+		struct trace_location *code =
+			&ENTRY(trace->locations, struct trace_location, node.location);
 		uint32_t caller = trace_stack(trace, node.parent).location;
 
 		code->has_many_callers |= code->caller && code->caller != caller;

@@ -77,7 +77,8 @@ struct trace_location {
 	const struct trace_line *lines;
 	size_t line_count;
 	bool has_symbol;
-	/* Of the first few frames of sampled blocks: a location that called it, and whether others did. */
+	/* Of the first few frames of sampled blocks: a location that called it, and whether others
+	 * did. */
 	bool has_many_callers;
 	uint32_t caller;
 };

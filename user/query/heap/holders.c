@@ -5,8 +5,6 @@
 #define Z_95 1.96
 /* A heap of this many mean distances has had a sample, but for one time in 3,000. */
 #define SURELY_SAMPLED 8
-/* The smallest blocks take several times what they ask for, and an allocator has tables too. */
-#define MOST_OVERHEAD 4
 /* What an allocator may take at its start, and more so with huge pages. */
 #define STARTUP_BYTES (16 << 20)
 

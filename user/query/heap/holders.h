@@ -11,6 +11,9 @@ typedef void estimate_visitor(void *context, const struct blame *blame, int64_t 
 void estimate_live(const struct blamer *blamer, const struct space *space, estimate_visitor *visit,
 		   void *context);
 
+/* A heap takes at most so many times what was ever allocated in it, with headers and tables. */
+#define MOST_OVERHEAD 2
+
 /* A bit for each heap whose holders the samples can tell, given how much of each is resident. */
 unsigned known_heaps(const struct blamer *blamer, const struct space *space,
 		     const int64_t resident[PART_COUNT]);

@@ -5,6 +5,7 @@
 #include "query/call_sites.h"
 #include "query/heap/curve.h"
 #include "query/heap/division.h"
+#include "query/heap/holders.h"
 #include "text/units.h"
 
 #define LEAST_TIME (NS_PER_SECOND / 4)
@@ -33,6 +34,7 @@ struct trend_pass {
 	unsigned points, last; /* those taken, and the one that is judged as the end */
 	unsigned last_busy;
 	bool has_samples, is_blind;
+	double allocated; /* after warm-up */
 	uint32_t mean;
 	uint64_t slice_time;
 	struct heap_trend *trend;
@@ -50,8 +52,8 @@ static struct stack_bytes *bytes_of(struct trend_pass *pass, uint32_t stack)
 	struct stack_bytes *bytes = interner_get(pass->stacks, &stack, NULL);
 
 	if (!bytes->site)
-		bytes->site = interner_get(pass->curves,
-					   &call_sites_find(pass->sites, NULL, stack, NULL)->id, NULL);
+		bytes->site = interner_get(
+			pass->curves, &call_sites_find(pass->sites, NULL, stack, NULL)->id, NULL);
 	pass->has_samples = true;
 	return bytes;
 }
@@ -90,9 +92,12 @@ static void after_change(void *context, const struct change *change)
 	site = bytes_of(pass, change->stack)->site;
 	weight = heap_weight(space->heap, change->block.size);
 	/* Warm-up is shorter where an idle end is cut off. */
-	if (weight == 1 || pass->points <= CURVE_SLICES / 6)
+	if (pass->points <= CURVE_SLICES / 6)
 		return;
 	bytes = (double)(change->block.size + change->block.slack) * weight;
+	pass->allocated += bytes;
+	if (weight == 1)
+		return;
 	site->sampled += bytes;
 	pass->sums[LIVE].sampled += bytes;
 }
@@ -202,14 +207,26 @@ static struct rise name_growing_site(const struct trend_pass *pass)
 
 static bool is_unseen(const struct trend_pass *pass)
 {
-	return pass->is_blind || !pass->has_samples || pass->sums[UNKNOWN].now > pass->sums[HEAP].now;
+	return pass->is_blind || !pass->has_samples ||
+	       pass->sums[UNKNOWN].now > pass->sums[HEAP].now;
 }
 
 static bool keeps_much(const struct trend_pass *pass)
 {
 	int64_t kept = pass->trend->free - curve_largest_fall(&pass->sums[FREE], pass->last);
 
-	return kept >= LEAST_FREE && (double)kept >= chance_of((double)pass->sums[HEAP].now, pass->mean);
+	return kept >= LEAST_FREE &&
+	       (double)kept >= chance_of((double)pass->sums[HEAP].now, pass->mean);
+}
+
+/* Blocks that bypass the sampler, as under RTLD_DEEPBIND, would look like free space. */
+static bool grows_unsampled(const struct trend_pass *pass)
+{
+	int64_t bytes = rise_of(pass, HEAP).lasting -
+			curve_gain(&pass->sums[LIVE], pass->last / 4, pass->last);
+
+	return (double)bytes >
+	       MOST_OVERHEAD * pass->allocated + chance_of((double)bytes, pass->mean) + LEAST_CREEP;
 }
 
 static enum trend_kind judge_without_leak(const struct trend_pass *pass)
@@ -221,7 +238,8 @@ static enum trend_kind judge_without_leak(const struct trend_pass *pass)
 	if (keeps_much(pass) &&
 	    (pass->trend->free >= pass->trend->live || rise_of(pass, FREE).lasting >= LEAST_FREE))
 		return TREND_FRAGMENTED;
-	if (rise_of(pass, LIVE).is_late || rise_of(pass, UNKNOWN).is_late || rise_of(pass, HEAP).lasting >= creep)
+	if (rise_of(pass, LIVE).is_late || rise_of(pass, UNKNOWN).is_late ||
+	    rise_of(pass, HEAP).lasting >= creep)
 		return TREND_SHORT;
 	return TREND_STEADY;
 }
@@ -230,7 +248,8 @@ static enum trend_kind judge(const struct trend_pass *pass)
 {
 	const struct curve *free = &pass->sums[FREE];
 	struct rise site = name_growing_site(pass), live = rise_of(pass, LIVE);
-	struct rise leak = live.lasting > site.lasting ? live : site, outside = rise_of(pass, OUTSIDE);
+	struct rise leak = live.lasting > site.lasting ? live : site,
+		    outside = rise_of(pass, OUTSIDE);
 	int64_t inside = MAX(leak.lasting, rise_of(pass, HEAP).lasting);
 	int64_t freed = free->at[pass->last] - free->at[MIN(leak.start + 1, pass->last)];
 
@@ -238,6 +257,8 @@ static enum trend_kind judge(const struct trend_pass *pass)
 		pass->trend->rate = rate_of(pass, &pass->sums[OUTSIDE], outside);
 		return TREND_OUTSIDE;
 	}
+	if (grows_unsampled(pass))
+		return TREND_UNSEEN;
 	if (!leak.lasting)
 		return judge_without_leak(pass);
 	if (freed > curve_gain(&pass->sums[LIVE], leak.start, pass->last) && keeps_much(pass))
@@ -301,11 +322,13 @@ bool heap_trend_find(struct trace *trace, const struct selection *selection, str
 	*trend = (struct heap_trend){TREND_UNSEEN, .to = to};
 	if (!trace_summary(trace)->samples)
 		return true;
-	pass.aggregator = aggregator_create(replay, METRIC_RESIDENT, BLAME_HOLDER, add_difference, &pass);
+	pass.aggregator =
+		aggregator_create(replay, METRIC_RESIDENT, BLAME_HOLDER, add_difference, &pass);
 	replay_observe(replay, (struct observer){&pass, .after = after_change});
 	replay_schedule(replay, from, take_point, &pass);
 	for (unsigned slice = 1; slice < CURVE_SLICES; slice++)
-		replay_schedule(replay, (struct instant){to.position, from.time + slice * pass.slice_time},
+		replay_schedule(replay,
+				(struct instant){to.position, from.time + slice * pass.slice_time},
 				take_point, &pass);
 	replay_schedule(replay, to, take_point, &pass);
 	if (!replay_run(replay, error))

@@ -65,7 +65,8 @@ static bool is_wrapper(const struct frame *frame, bool has_many_callers)
 }
 
 /* Leaf first. */
-static void add_frames(GArray *frames, const struct trace *trace, struct trace_stack node, bool of_block)
+static void add_frames(GArray *frames, const struct trace *trace, struct trace_stack node,
+		       bool of_block)
 {
 	struct trace_location location = trace_location(trace, node.location);
 	const char *module = trace_module(trace, location.module).path;

@@ -104,14 +104,16 @@ static void take_reading(struct exporter *exporter, const struct space *space)
 	const struct trace_process *process = space->identity->process;
 	const struct totals *totals = &space->totals;
 	struct reading reading = {replay_instant(exporter->replay).time, *totals,
-				  heap_is_sampled(space->heap) ? (int64_t)MAX(space->heap->live, 0) : -1};
+				  heap_is_sampled(space->heap) ? (int64_t)MAX(space->heap->live, 0)
+							       : -1};
 	struct counter *counter = g_hash_table_lookup(exporter->counters, id_key(process->id));
 
 	if (!counter) {
 		counter = g_new0(struct counter, 1);
 		counter->process = process;
 		g_hash_table_insert(exporter->counters, id_key(process->id), counter);
-	} else if (reading.live == counter->latest.live && !memcmp(counter->latest.totals.resident, totals->resident,
+	} else if (reading.live == counter->latest.live &&
+		   !memcmp(counter->latest.totals.resident, totals->resident,
 			   sizeof(totals->resident))) {
 		return;
 	}

@@ -157,47 +157,6 @@ static void append_warnings(struct text_report *text)
 		g_string_append_printf(text->out, "It killed %u more.\n", kills->len - MAX_LISTED);
 }
 
-static void append_division(struct text_report *text)
-{
-	const struct division *division = text->report->division;
-	struct interval error = interval_of(0, division->variance, 0);
-
-	for (enum share share = 0; share < SHARE_COUNT; share++) {
-		if (!division->bytes[share] && share > SHARE_FREE)
-			continue;
-		g_string_append_printf(text->out, "  %-28s %11s", shares[share].title,
-				       size_text(division->bytes[share]).text);
-		if (share <= SHARE_FREE && error.high)
-			g_string_append_printf(text->out, "  estimated, to within %s",
-					       size_text(error.high).text);
-		g_string_append_c(text->out, '\n');
-	}
-}
-
-static void append_heap(struct text_report *text)
-{
-	const struct report *report = text->report;
-	g_autoptr(GArray) remarks = heap_remarks(report);
-
-	if (report->result->is_estimate) {
-		if (report->result->metric != METRIC_RESIDENT ||
-		    report->result->total != totals_rss(&report->result->totals_to))
-			g_string_append_printf(text->out, "The RSS at %s:\n",
-					       duration_text(report->result->to.time).text);
-		append_division(text);
-		g_string_append_c(text->out, '\n');
-	}
-	for (guint i = 0; i < remarks->len; i++) {
-		const struct heap_remark *remark = &g_array_index(remarks, struct heap_remark, i);
-
-		append_wrapped(text->out, remark->sentence, text->columns - 1);
-		if (remark->command)
-			g_string_append_printf(text->out, "    %s\n", remark->command);
-	}
-	if (remarks->len)
-		g_string_append_c(text->out, '\n');
-}
-
 /*
  * `whole` is what the shares are of: for growth, the gains without the losses. Returns the columns
  * that are left.
@@ -441,7 +400,7 @@ bool text_report_write(const struct report *report, void *context, FILE *out,
 	crashes_append_text(lines, report->trace, observed->crashes);
 	g_string_append_c(lines, '\n');
 	if (report->query->by == BY_HOLDER || report->result->is_estimate)
-		append_heap(&text);
+		heap_append_text(lines, report, text.columns);
 	if (sites->len)
 		append_table(&text, sites);
 	else

@@ -103,10 +103,11 @@ static void add_rows(struct canvas *canvas, enum top_list list, unsigned count)
 
 static void add_tables(struct canvas *canvas)
 {
-	g_autofree char *heading = g_strconcat(
-		trace_summary(canvas->view->trace)->sample_mean ? "HOLDER (estimated within the heap)"
-							    : "CALL SITE",
-		canvas->view->only_space ? ", in one process" : "", NULL);
+	g_autofree char *heading =
+		g_strconcat(trace_summary(canvas->view->trace)->sample_mean
+				    ? "HOLDER (estimated within the heap)"
+				    : "CALL SITE",
+			    canvas->view->only_space ? ", in one process" : "", NULL);
 
 	add_headings(canvas, "PROCESS");
 	add_rows(canvas, TOP_PROCESSES, MAX(lines_left(canvas) / 3, 1));
