@@ -83,6 +83,13 @@ static void append_short(GString *out, const struct report *report)
 	g_string_append_printf(out, " holds the most, %s.", size_text(trend->held).text);
 }
 
+static bool has_little_heap(const struct division *division)
+{
+	const int64_t *bytes = division->bytes;
+
+	return bytes[SHARE_LIVE] + bytes[SHARE_FREE] + bytes[SHARE_UNKNOWN_HEAP] < LEAST_NOTABLE;
+}
+
 static void append_verdict(GString *out, const struct report *report)
 {
 	const struct heap_trend *trend = report->trend;
@@ -98,9 +105,10 @@ static void append_verdict(GString *out, const struct report *report)
 		g_string_append(out, "Steady: the heap has stopped growing, and shows no leak.");
 		break;
 	case TREND_UNSEEN:
-		g_string_append(
-			out,
-			"No verdict: too little of the heap was sampled to tell whether it leaks.");
+		g_string_append(out, has_little_heap(report->division)
+					     ? "No verdict on the heap: it holds next to nothing."
+					     : "No verdict: too little of the heap was sampled to "
+					       "tell whether it leaks.");
 		break;
 	case TREND_OUTSIDE:
 		g_string_printf(
