@@ -41,6 +41,8 @@ SUBJECTS = {
                      "open_table", "0x5000002010"),
     "loss": Subject(("0.35s", "5s"), ("@grown", "@touched#2"),
                     ["--pid 205", "--pid 206", "--comm grower"], "lost", "0x7ffff7e07000"),
+    "heap": Subject(("0.05s", "0.3s"), ("@parent", "@child"), ["--comm blocks", "--comm static"],
+                    "holds_80", "0x7ffff7e07000"),
 }
 
 
@@ -70,6 +72,15 @@ def questions(subject: Subject) -> Iterator[str]:
                 for question in ["", "--metric growth", "--metric retained --suppress known.supp"])
 
 
+def heap_questions(subject: Subject) -> Iterator[str]:
+    window = f"--from {subject.offsets[0]} --to {subject.marks[1]}"
+    for what, narrowing in itertools.product(
+            ["--by holder", f"--by holder {window}", f"--by holder --metric retained {window}",
+             f"--metric live --at {subject.marks[1]}", f"--metric live {window}"],
+            ["", f"--focus {subject.function}", *subject.selections]):
+        yield f"{what} {narrowing}"
+
+
 def instants(subject: Subject) -> list[str]:
     return ["start", "peak", "end", "exit", subject.offsets[1], *subject.marks]
 
@@ -77,7 +88,8 @@ def instants(subject: Subject) -> list[str]:
 def commands(name: str) -> Iterator[str]:
     subject, file = SUBJECTS[name], f"{name}.rssb"
     first, last = subject.offsets
-    for question, form in itertools.product(questions(subject), ["folded", "json"]):
+    asked = [*questions(subject), *(heap_questions(subject) if name == "heap" else [])]
+    for question, form in itertools.product(asked, ["folded", "json"]):
         yield f"report {file} --format {form} {question}"
     for options in ["", "--every 50ms", *subject.selections]:
         yield from (f"timeline {file} --format {form} {options}" for form in ["csv", "json"])
@@ -143,6 +155,9 @@ class StoredTraces(unittest.TestCase):
 
     def test_loss(self) -> None:
         self.assert_as_expected("loss")
+
+    def test_heap(self) -> None:
+        self.assert_as_expected("heap")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ PR_SET_THP_DISABLE = 41
 
 # What differs from run to run and from machine to machine, and what stands for it.
 VARIABLE = [
+    (r"(?m)^(Growing|Fragmented):.*(\n  \S.*)+", lambda sentence: " ".join(sentence[0].split())),
     (r"\n  \(anon", " (anon"),
     (r"(?s)(RSS, at its peak).*?\n\n", r"\1\n"),
     (r" via (\S*memset|libc\.so)\S*", ""),
@@ -115,8 +116,18 @@ class Examples(unittest.TestCase):
         stacks = [line.rsplit(" ", 1) for line in lines]
         return sum(int(size) for frames, size in stacks if function in frames.split(";"))
 
-    def test_recipe_1_retained_names_the_leaker_and_faulted_the_churn(self):
+    def test_recipe_1_names_the_leak_and_not_who_touched_its_pages(self):
         self.follow("recipes.md", "1.")
+        self.assertAlmostEqual(self.bytes_of("write_receipt", "--metric live --at end"),
+                               200_000 * 200, delta=10 * MIB)
+
+    def test_recipe_2_tells_fragmentation_from_a_leak(self):
+        self.follow("recipes.md", "2.")
+        self.assertAlmostEqual(self.bytes_of("[free in heap]", "--by holder --at end"),
+                               96 * 1024 * 1008, delta=10 * MIB)
+
+    def test_recipe_3_retained_names_the_leaker_and_faulted_the_churn(self):
+        self.follow("recipes.md", "3.")
         retained, faulted = (f"--metric {name} --from @warm --to @loaded --kind anon"
                              for name in ("retained", "faulted"))
         self.assertAlmostEqual(self.bytes_of("remember_session", retained), 16 * MIB,
@@ -124,13 +135,13 @@ class Examples(unittest.TestCase):
         self.assertEqual(self.bytes_of("render_page", retained), 0)
         self.assertEqual(self.bytes_of("render_page", faulted), 8 * 16 * MIB)
 
-    def test_recipe_2_virtual_names_who_reserved(self):
-        self.follow("recipes.md", "2.")
+    def test_recipe_4_virtual_names_who_reserved(self):
+        self.follow("recipes.md", "4.")
         self.assertEqual(self.bytes_of("reserve_heap", "--metric virtual"), 512 * GIB)
         self.assertEqual(self.bytes_of("reserve_heap", "--by map"), MIB)
 
-    def test_recipe_3_virt_and_data_rise_before_rss(self):
-        self.follow("recipes.md", "3.")
+    def test_recipe_5_virt_and_data_rise_before_rss(self):
+        self.follow("recipes.md", "5.")
         rows = csv.DictReader(self.shell("rssblame timeline --format csv").splitlines())
         at = {row["mark"]: row for row in rows}
 
@@ -143,26 +154,26 @@ class Examples(unittest.TestCase):
         self.assertLess(rise("anon", "idle", "allocated"), 8 * PAGE)
         self.assertAlmostEqual(rise("anon", "allocated", "filled"), 2 * MIB, delta=2 * PAGE)
 
-    def test_recipe_4_freed_blocks_stay_until_malloc_trim(self):
-        self.follow("recipes.md", "4.")
+    def test_recipe_6_freed_blocks_stay_until_malloc_trim(self):
+        self.follow("recipes.md", "6.")
         self.assertEqual(self.bytes_of("main", "--metric released --from @loaded --to @freed"), 0)
         self.assertAlmostEqual(self.bytes_of("compact_heap", "--metric released"),
                                252 * 64 * KIB, delta=8 * PAGE)
 
-    def test_recipe_5_a_suppression_hides_cached_thread_stacks(self):
-        self.follow("recipes.md", "5.")
+    def test_recipe_7_a_suppression_hides_cached_thread_stacks(self):
+        self.follow("recipes.md", "7.")
         options = "--by map --at @joined"
         self.assertGreaterEqual(self.bytes_of("pthread_create", options), 256 * 12 * KIB)
         options += " --suppress docs/examples/workers.supp"
         self.assertEqual(self.bytes_of("pthread_create", options), 0)
 
-    def test_recipe_6_copied_shows_the_rewritten_quarter(self):
-        self.follow("recipes.md", "6.")
+    def test_recipe_8_copied_shows_the_rewritten_quarter(self):
+        self.follow("recipes.md", "8.")
         self.assertAlmostEqual(self.bytes_of("expire_entries", "--metric copied"), 16 * MIB,
                                delta=4 * PAGE)
 
-    def test_recipe_7_a_raw_mmap_is_named(self):
-        self.follow("recipes.md", "7.")
+    def test_recipe_9_a_raw_mmap_is_named(self):
+        self.follow("recipes.md", "9.")
         self.assertEqual(self.bytes_of("codec_decode_frame", "--by map"), 100 * 256 * KIB)
 
     def test_maps_examples(self):
@@ -204,6 +215,7 @@ if __name__ == "__main__":
     if os.getpid() != 1:
         os.execvp("unshare", ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc",
                               sys.executable, *sys.argv])
+    os.environ["RSSBLAME_HEAP_SEED"] = "1"
     # The figures are for small pages, whatever the machine's setting. Children inherit this.
     ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     unittest.main()
