@@ -304,9 +304,9 @@ int main(int argc, char **argv)
 				: 0;
 	g_autoptr(GError) error = NULL;
 
-	writer = trace_writer_create(STDOUT_FILENO,
-				     &(struct trace_header){TARGET_COMMAND, command, "6.1.0",
-							    "0.1.0", 1700000000000 * MILLISECOND});
+	writer = trace_writer_create(
+		STDOUT_FILENO, &(struct trace_header){TARGET_COMMAND, command, "6.1.0", "0.1.0",
+						      .wall_time = 1700000000000 * MILLISECOND});
 	module = trace_write_module(writer, &(struct trace_module){"/opt/app", "c0ffee01"});
 	if (!seed)
 		trace_write_change(writer, &(struct change){.type = CHANGE_READY});

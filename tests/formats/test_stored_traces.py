@@ -41,7 +41,7 @@ SUBJECTS = {
                      "open_table", "0x5000002010"),
     "loss": Subject(("0.35s", "5s"), ("@grown", "@touched#2"),
                     ["--pid 205", "--pid 206", "--comm grower"], "lost", "0x7ffff7e07000"),
-    "heap": Subject(("0.05s", "0.3s"), ("@parent", "@child"), ["--comm blocks", "--comm static"],
+    "heap": Subject(("0.05s", "130ms"), ("@parent", "@child"), ["--comm blocks", "--comm static"],
                     "holds_80", "0x7ffff7e07000"),
 }
 

@@ -164,7 +164,7 @@ TEST(no_culprit_is_named_where_the_sampler_saw_nothing)
 		 "linked statically"},
 		{"main;malloc;libc.so.6!mmap", "malloc heap", "linked statically"},
 		{"main;runtime.sysMapOS;runtime.mmap", "Go heap", "go tool pprof"},
-		{"main;libjvm.so!commit;libc.so.6!mmap", "JVM heap", "jcmd 100 GC.class_histogram"},
+		{"main;libjvm.so!commit;libc.so.6!mmap", "JVM heap", "jcmd 0 GC.class_histogram"},
 		{"libpython3.11.so!eval;libc.so.6!mmap", "Python heap",
 		 "PYTHONMALLOC=malloc app --serve"},
 	};
@@ -212,15 +212,16 @@ TEST(while_samples_are_lost_no_block_counts)
 
 TEST(an_attach_says_how_to_find_the_holder)
 {
-	g_autoptr(Builder) builder = builder_create(TARGET_PIDS);
+	g_autoptr(Builder) builder = builder_create_empty(TARGET_PIDS);
 
+	build_process(builder, 1, 100, "app $(evil);x");
 	BUILD(builder, CHANGE_MAP, .stack = STACK_BEFORE_TRACING, PAGE_RANGE(HEAP, 1000));
 	BUILD(builder, CHANGE_READY);
 	build_fill(builder, "main;serve", HEAP, 100);
 	assert_report_has(builder, "", "[possible heap] first touched by serve");
-	assert_report_has(builder, "", "    sudo rssblame -- app\n");
+	assert_report_has(builder, "", "    sudo rssblame -- app '$(evil);x'\n");
 	assert_folded(builder, "--ignore 'heap|touched' --by holder",
-		      "app;[possible heap] first touched by;main;serve 100\n");
+		      "app $(evil):x;[possible heap] first touched by;main;serve 100\n");
 }
 
 TEST(a_budget_meets_the_holder_whatever_the_format_shows)

@@ -219,16 +219,33 @@ char *target_text(const struct target *target)
 	return g_string_free(text, FALSE);
 }
 
+/* NULL if masking has changed the text: the lengths would not fit it, and would tell of a secret.
+ */
+static char *argument_lengths(char **command, const char *text)
+{
+	g_autofree char *joined = command ? g_strjoinv(" ", command) : NULL;
+	GString *lengths;
+
+	if (g_strcmp0(joined, text))
+		return NULL;
+	lengths = g_string_new(NULL);
+	for (; *command; command++)
+		g_string_append_printf(lengths, "%s%zu", lengths->len ? " " : "", strlen(*command));
+	return g_string_free(lengths, FALSE);
+}
+
 static bool begin_trace(struct recorder *recorder, int fd, GError **error)
 {
 	const struct target *target = &recorder->options.target;
 	g_autofree char *text = target_text(target);
+	g_autofree char *lengths = argument_lengths(target->command, text);
 	struct utsname system = {0};
 
 	uname(&system);
 	if (!collector_begin(recorder->collector, fd,
 			     &(struct trace_header){.target = target->kind,
 						    .target_text = text,
+						    .argument_lengths = lengths,
 						    .kernel = system.release,
 						    .recorder = RSSBLAME_VERSION,
 						    .wall_time = g_get_real_time() * 1000},

@@ -3,6 +3,7 @@
 #include "query/call_sites.h"
 #include "report/formats/call_site_text.h"
 #include "text/escape.h"
+#include "text/process_text.h"
 #include "text/units.h"
 
 #define SITE_COLUMNS 160
@@ -153,24 +154,33 @@ static const char *reason_of(const struct trace_summary *summary, const struct u
 				    : "it was recorded without the sampler";
 }
 
+/* A launched process is gone by now. To jcmd, 0 means every one that runs. */
+static char *runtime_command(const struct unknown_heap *heap, const char *command, bool is_launched)
+{
+	GString *advice = g_string_new(parts[heap->part].advice);
+
+	g_string_replace(advice, "PID",
+			 is_launched ? "0" : short_printf("%u", heap->identity->process->pid).text,
+			 1);
+	g_string_replace(advice, "CMD", command, 1);
+	return g_string_free(advice, FALSE);
+}
+
 /* `*change` is set to what must be done first, if anything. */
 static char *command_of(const struct trace_summary *summary, const struct unknown_heap *heap,
 			const char **change)
 {
 	bool is_launched = summary->header.target == TARGET_COMMAND;
-	const char *command = is_launched ? summary->header.target_text : heap->identity->command;
+	g_autofree char *command = is_launched ? command_for_shell(summary->header.target_text,
+								   summary->header.argument_lengths)
+					       : command_for_shell(heap->identity->command, "");
 	const char *options = "";
 
 	if (heap->part == PART_PYTHON)
 		return g_strconcat("sudo rssblame --heap -- env PYTHONMALLOC=malloc ", command,
 				   NULL);
-	if (heap->part > PART_POSSIBLE_HEAP) {
-		g_autoptr(GString) advice = g_string_new(parts[heap->part].advice);
-
-		g_string_replace(advice, "PID",
-				 short_printf("%u", heap->identity->process->pid).text, 0);
-		return g_strdup(advice->str);
-	}
+	if (heap->part > PART_POSSIBLE_HEAP)
+		return runtime_command(heap, command, is_launched);
 	if (heap->sampling == SAMPLING_LOST)
 		options = "--buffer 1G ";
 	else if (heap->sampling == SAMPLING_FULL)
@@ -185,7 +195,7 @@ static char *command_of(const struct trace_summary *summary, const struct unknow
 	else if (heap->sampling == SAMPLING_PRIVILEGED)
 		*change = "Use a copy without the setuid bit or capabilities, and run";
 	else if (heap->sampling == SAMPLING_UNAVAILABLE || heap->sampling == SAMPLING_UNSURE)
-		return g_strconcat("heaptrack ", heap->identity->command, NULL);
+		return g_strconcat("heaptrack ", command, NULL);
 	else if (heap->sampling && is_launched)
 		*change = "Link it dynamically, to the system's C library and allocator, and run";
 	return g_strconcat("sudo rssblame ", options, "-- ", command, NULL);

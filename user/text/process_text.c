@@ -1,8 +1,10 @@
 #include "text/process_text.h"
 
+#include <string.h>
 #include <sys/wait.h>
 
 #include "text/call_text.h"
+#include "text/escape.h"
 
 char *target_describe(enum target_kind kind, const char *text)
 {
@@ -15,6 +17,27 @@ char *target_describe(enum target_kind kind, const char *text)
 	};
 
 	return g_strconcat(lead_ins[kind], text, NULL);
+}
+
+char *command_for_shell(const char *command, const char *lengths)
+{
+	const char *end = command + strlen(command);
+	GString *words = g_string_new(NULL);
+
+	while (command < end) {
+		char *rest;
+		size_t length = g_ascii_strtoull(lengths, &rest, 10);
+		g_autofree char *word = NULL;
+
+		if (rest == lengths || length > (size_t)(end - command) ||
+		    (command[length] && command[length] != ' '))
+			length = strcspn(command, " ");
+		word = g_strndup(command, length);
+		append_shell_word(g_string_append(words, words->len ? " " : ""), word);
+		command += length + (command[length] == ' ');
+		lengths = rest;
+	}
+	return g_string_free(words, FALSE);
 }
 
 bool process_has_status(const struct trace_process *process)

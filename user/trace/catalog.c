@@ -39,8 +39,8 @@ void catalog_init(struct trace *trace)
 {
 	static const struct trace_line unknown = {"[unknown]", "", 0};
 
-	trace->summary.header =
-		(struct trace_header){.target_text = "", .kernel = "", .recorder = ""};
+	trace->summary.header = (struct trace_header){
+		.target_text = "", .kernel = "", .recorder = "", .argument_lengths = ""};
 	trace->commands = id_table_create(NULL);
 	trace->strings = table_create(sizeof(char *), &(const char *){""});
 	trace->files = table_create(sizeof(struct trace_file), &(struct trace_file){.path = ""});
@@ -169,6 +169,7 @@ static void read_header(struct trace *trace, struct span *fields)
 	trace->summary.header.target_text = catalog_command(trace, varint_get(fields));
 	trace->summary.header.kernel = get_string(trace, fields);
 	trace->summary.header.recorder = get_string(trace, fields);
+	trace->summary.header.argument_lengths = get_string(trace, fields);
 	trace->has_header = true;
 }
 

@@ -14,10 +14,11 @@ enum target_kind { TARGET_COMMAND, TARGET_PIDS, TARGET_COMM, TARGET_CGROUP, TARG
 
 struct trace_header {
 	enum target_kind target;
-	const char *target_text; /* the command line, PIDs, name or path; empty for -a */
-	const char *kernel;	 /* uname -r */
-	const char *recorder;	 /* rssblame's version */
-	uint64_t wall_time;	 /* nanoseconds since the epoch, at CHANGE_READY */
+	const char *target_text;      /* the command line, PIDs, name or path; empty for -a */
+	const char *kernel;	      /* uname -r */
+	const char *recorder;	      /* rssblame's version */
+	uint64_t wall_time;	      /* nanoseconds since the epoch, at CHANGE_READY */
+	const char *argument_lengths; /* "2 2 7": where `target_text` divides; may be empty */
 };
 
 /* A mapped file. */

@@ -102,13 +102,14 @@ static void add_numbers(struct trace_writer *writer, enum catalog_type type,
 static void write_start(struct trace_writer *writer, const struct trace_header *header)
 {
 	struct file_header start = {.version = GUINT32_TO_LE(TRACE_VERSION)};
-	uint64_t numbers[] = {header->target, header->wall_time, 0, 0, 0};
+	uint64_t numbers[] = {header->target, header->wall_time, 0, 0, 0, 0};
 
 	memcpy(start.magic, TRACE_MAGIC, sizeof(start.magic));
 	write_all(writer, &start, sizeof(start));
 	numbers[2] = trace_write_string(writer, header->target_text);
 	numbers[3] = trace_write_string(writer, header->kernel);
 	numbers[4] = trace_write_string(writer, header->recorder);
+	numbers[5] = trace_write_string(writer, header->argument_lengths);
 	add_numbers(writer, CATALOG_HEADER, numbers, G_N_ELEMENTS(numbers));
 	write_pending(writer);
 }

@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -82,17 +83,18 @@ class UnknownHolders(Reports):
         for heap, script, options in (("malloc", "run.py", ()), ("Python", "grow.py", ()),
                                       ("malloc", "run.py", ("--no-heap",))):
             with self.subTest(script, options=options):
-                command = ["./verdicts", "into_freed"] if options else [sys.executable, script]
+                wrapped = ["sh", "-c", "./verdicts into_freed"]
+                command = wrapped if options else [sys.executable, script]
                 self.run_plainly(*command, options=options)
                 self.check(heap)
-                offered = re.search(r"\n    sudo rssblame (.*)", self.text())[1].split()
+                offered = shlex.split(re.search(r"\n    sudo rssblame (.*)", self.text())[1])
                 output_of(TOOL, "record", "-q", "-o", "trace", *offered, cwd=self.folder)
                 self.assertGreater(self.heap()["live_bytes"], 16 * MIB)
 
     def test_a_garbage_collected_heap(self):
         self.run_plainly("node", "-e", "globalThis.kept = []; "
                          "for (let i = 0; i < 2e6; i++) kept.push({i, text: 'a' + i})")
-        self.check("V8", "--heap-prof")
+        self.check("V8", "--heapsnapshot-signal=SIGUSR2 node -e 'globalThis.kept = [];")
         self.assertEqual(self.heap()["verdict"], "unknown")
 
 

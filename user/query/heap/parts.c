@@ -30,9 +30,8 @@ const struct part_definition parts[PART_COUNT] = {
 		     NAMES("runtime.sysM", "runtime.sysAlloc", "runtime.sysReserve"),
 		     .advice = "go tool pprof http://localhost:6060/debug/pprof/heap  # with "
 			       "net/http/pprof"},
-	[PART_V8] =
-		{HEAP("V8 heap"), NAMES("v8::base::"),
-		 .advice = "NODE_OPTIONS=--heap-prof node ...  # or --heapsnapshot-signal=SIGUSR2"},
+	[PART_V8] = {HEAP("V8 heap"), NAMES("v8::base::"),
+		     .advice = "NODE_OPTIONS=--heapsnapshot-signal=SIGUSR2 CMD  # then kill -USR2"},
 	[PART_JVM] = {HEAP("JVM heap"), .modules = NAMES("libjvm.so"),
 		      .advice = "jcmd PID GC.class_histogram"},
 	[PART_OTHER_RUNTIME] = {HEAP("runtime's heap"), NAMES("zend_mm_", "GC_unix_"),
