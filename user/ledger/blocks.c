@@ -172,6 +172,10 @@ bool space_new_heap_range(const struct space *space, const struct change *change
 		*start = region->start;
 		*end = MAX(*end, region->end);
 	}
+	/* A heap grows in many steps, and each should cost only what it adds. */
+	known = space->heap ? region_map_find(space->heap->ranges, *start) : NULL;
+	if (known)
+		*start = known->end;
 	return true;
 }
 
