@@ -1,6 +1,8 @@
 #include "report/html/html_data.h"
 
 #define MOST_REGULAR_SNAPSHOTS 600
+#define MOST_ESTIMATES 1500000	 /* of one block at one snapshot */
+#define FEWEST_FOR_ESTIMATES 100 /* regular snapshots */
 #define MOST_MARKS 2000
 #define MOST_LISTED 2000
 #define LEAST_DETAIL 0.01
@@ -32,6 +34,16 @@ static void take_snapshot(void *context)
 	rss_ranges_take(data->ranges, data->snapshots->taken++);
 }
 
+/* Each snapshot estimates every live block anew, so a large heap starts with fewer. */
+static unsigned most_regular(const struct report *report)
+{
+	const struct trace_summary *summary = trace_summary(report->trace);
+	uint64_t peak = MAX(report->instants->peaks.all.resident.bytes, 0);
+	uint64_t blocks = MIN(summary->samples, peak / MAX(summary->sample_mean, 1));
+
+	return CLAMP(MOST_ESTIMATES / MAX(blocks, 1), FEWEST_FOR_ESTIMATES, MOST_REGULAR_SNAPSHOTS);
+}
+
 struct html_data *html_data_observe(const struct report *report, struct replay *replay,
 				    double detail)
 {
@@ -44,7 +56,7 @@ struct html_data *html_data_observe(const struct report *report, struct replay *
 	data->processes =
 		process_list_create(replay, report->instants, (uint32_t)(detail * MOST_LISTED));
 	data->snapshots = snapshots_create(report, replay, data->processes,
-					   (unsigned)(detail * MOST_REGULAR_SNAPSHOTS),
+					   (unsigned)(detail * most_regular(report)),
 					   (unsigned)(detail * MOST_MARKS));
 	data->stacks = replay_keep(replay, stack_set_create(report->trace),
 				   (GDestroyNotify)stack_set_destroy);

@@ -8,8 +8,9 @@
 
 /* Address space comes cheap, and should not push resident pages out of the tree. */
 #define MAPPED_PER_RESIDENT 64
-#define ROWS_PER_BLOCK 16 /* that take as much memory */
-#define AS_BY_TOUCH (-1)  /* in place of a count of entries */
+#define ROWS_PER_BLOCK 16     /* that take as much memory */
+#define VISITS_PER_ESTIMATE 3 /* that take as much time */
+#define AS_BY_TOUCH (-1)      /* in place of a count of entries */
 
 /* What some entries have in common. The first four are the numbers of snapshots. */
 struct block_key {
@@ -363,7 +364,9 @@ bool series_take(struct series *series)
 	     series->snapshot_of_epoch->len < next;)
 		g_array_append_val(series->snapshot_of_epoch, snapshot);
 	for (unsigned i = 0; i < series->source_count; i++)
-		series->snapshots->visits += aggregator_update(series->sources[i].aggregator);
+		series->snapshots->visits +=
+			aggregator_update(series->sources[i].aggregator) *
+			(series->sources[i].is_estimate ? VISITS_PER_ESTIMATE : 1);
 	add_programs(series);
 	for (; series->merged_blocks < interner_count(series->blocks); series->merged_blocks++)
 		series->snapshots->rows += merge_block(
