@@ -190,6 +190,7 @@ static __always_inline void report_amount(__u32 slot, struct tracee *thread,
 		call->exec_pages += amount.pages;
 	} else if (call->reported) {
 		call->gained |= amount.pages > 0;
+		call->gained_large |= amount.pages > 1 && counter == COUNTER_ANON;
 		call->lost |= amount.pages < 0;
 		send_own(thread, space, counter, amount.pages, EVENT_STACK_NONE);
 	} else {

@@ -84,7 +84,8 @@ struct syscall {
 	__u32 name;
 	__u8 reported; /* the collector knows of it */
 	__u8 gained, lost;
-	__s32 exec_pages; /* the arguments of an execve, which the old space pays for a while */
+	__u8 gained_large; /* anonymous pages, several at once */
+	__s32 exec_pages;  /* the arguments of an execve, which the old space pays for a while */
 };
 
 /* A thread that has this is a target. While `space` is 0 it waits to be adopted. */

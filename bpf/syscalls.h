@@ -312,8 +312,13 @@ __noinline int report_return(struct tracee *thread, __u64 result)
 		scan = begin_scan(SLOT_EXIT, thread_head(thread, EVENT_REGION, SCAN_CALL),
 				  thread->mm, options);
 	if (scan) {
+		/* A large page reaches past a range that was only populated. */
+		__u64 mask = call->gained_large && !call->lost && options == SCAN_PAGES
+				     ? TABLE_BYTES - 1
+				     : 0;
+
 		scan->head.flags = may_add_code(call) ? SCAN_RENEWS_CODE : 0;
-		scan_in_hook(SLOT_EXIT, space, call->start, call->end);
+		scan_in_hook(SLOT_EXIT, space, call->start & ~mask, (call->end + mask) & ~mask);
 	}
 	/* Only now, so that the collector has the code before a snapshot of that generation. */
 	if (may_add_code(call))

@@ -108,8 +108,17 @@ static void touch_sparsely(char *memory)
 	hold_writers("changed", memory);
 }
 
+SITE void populate_one_page(char *memory)
+{
+	MUST(madvise(memory + PAGE, PAGE, MADV_POPULATE_WRITE) == 0);
+}
+
 SCENARIO(large_anonymous_pages)
 {
+	char *other = huge_area(2 * MIB);
+
+	populate_one_page(other);
+	claim("populate_one_page", other, 2 * MIB);
 	touch_sparsely(huge_area(LENGTH));
 }
 
