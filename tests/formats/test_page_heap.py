@@ -37,7 +37,7 @@ class Leak(PageTest):
     def test_the_verdict_and_the_unknown_heap_say_what_they_are_about(self) -> None:
         verdict, scope, unknown, _ = self.texts("#remarks p")
         self.assertRegex(verdict, r"^Growing: audit \(app\.c:20\).* holds 32\.0 MiB")
-        self.assertRegex(scope, "^About all processes from 0 s to ")
+        self.assertRegex(scope, "^About all processes from .*s to ")
         self.assertRegex(unknown, "^Holder not known: 4.0 MiB .* helper")
         self.assertEqual(self.texts("#remarks code"), ["sudo rssblame -- ./app --serve"])
 

@@ -135,6 +135,15 @@ static void leak_everywhere(struct heap *heap, unsigned round)
 	take(heap, g_intern_string(frames), 2);
 }
 
+static void pool_that_fills(struct heap *heap, unsigned round)
+{
+	if (!round)
+		add(heap,
+		    (struct change){CHANGE_BLOCK, .stack = build_stack(heap->builder, "main;pool"),
+				    .block = {address_of(0), (uint64_t)SLOTS * MEAN}});
+	touch(heap, 4);
+}
+
 TEST(what_keeps_gaining_is_named_and_not_what_is_largest)
 {
 	assert_verdict(leak_beside_index, "growing", "Growing: leak (app.c:7) from main holds 6.");
@@ -143,6 +152,7 @@ TEST(what_keeps_gaining_is_named_and_not_what_is_largest)
 	assert_verdict(leak_freed_at_exit, "growing", "%  leak (app.c:7)");
 	assert_verdict(leak_then_wait, "growing", "Growing: leak");
 	assert_verdict(leak_with_losses, "growing", "Growing: leak");
+	assert_verdict(pool_that_fills, "growing", "What it has allocated");
 	assert_verdict(leak_everywhere, "growing", "over many call sites");
 }
 
@@ -165,6 +175,15 @@ static void sawtooth(struct heap *heap, unsigned round)
 	take(heap, "main;batch", 10);
 }
 
+static void cache_after_a_script(struct heap *heap, unsigned round)
+{
+	if (round == 60)
+		build_rename(heap->builder, "service", NULL);
+	if (round >= 60)
+		churn(heap, round);
+	take(heap, "main;cache", round >= 60 && round < 84 ? 16 : 0);
+}
+
 static void load_then_idle(struct heap *heap, unsigned round)
 {
 	take(heap, "main;load", round < 40 ? 10 : 0);
@@ -175,6 +194,7 @@ TEST(bounded_heaps_are_steady)
 	assert_verdict(churn, "steady", "Steady:");
 	assert_verdict(cache_that_fills, "steady", "Steady:");
 	assert_verdict(cache_that_is_refilled, "steady", "Steady:");
+	assert_verdict(cache_after_a_script, "steady", "Steady:");
 	assert_verdict(sawtooth, "steady", "Steady:");
 	assert_verdict(load_then_idle, "steady", "Steady:");
 }

@@ -2,6 +2,7 @@
 
 /* Within this part of the peak, the pages at the end are much the same, but their holders newer. */
 #define NEAR_PEAK 10
+#define LEAST_SAMPLES 8
 
 void query_prefer_holder(struct query *query, const struct trace *trace)
 {
@@ -32,6 +33,24 @@ void query_prefer_instant(struct query *query, const struct instants *instants,
 		query->at = (struct time_spec){.kind = TIME_END, .text = "end"};
 }
 
+/* Warm-up counts from the start of a program that allocates, not from a script's before it. */
+static struct instant trend_start(const struct instants *instants, struct instant from,
+				  struct instant to)
+{
+	const GPtrArray *processes = trace_processes(instants->trace);
+	struct instant first = to;
+
+	for (guint i = 0; i < processes->len; i++) {
+		const struct trace_process *process = processes->pdata[i];
+
+		for (const struct trace_identity *at = process->first; at; at = at->next)
+			if (at->samples >= LEAST_SAMPLES && instant_compare(at->first, first) < 0 &&
+			    selection_has(instants->selection, at))
+				first = at->first;
+	}
+	return instant_compare(from, first) < 0 && instant_compare(first, to) < 0 ? first : from;
+}
+
 bool query_find_trend(const struct query *query, struct instants *instants,
 		      struct heap_trend *trend, GError **error)
 {
@@ -40,6 +59,9 @@ bool query_find_trend(const struct query *query, struct instants *instants,
 
 	if (query->at.kind == TIME_PEAK)
 		last = (struct time_spec){0};
-	return time_resolve_window(instants, &query->from, &last, TIME_END, &from, &to, error) &&
-	       heap_trend_find(instants->trace, instants->selection, from, to, trend, error);
+	if (!time_resolve_window(instants, &query->from, &last, TIME_END, &from, &to, error))
+		return false;
+	if (!query->from.kind)
+		from = trend_start(instants, from, to);
+	return heap_trend_find(instants->trace, instants->selection, from, to, trend, error);
 }

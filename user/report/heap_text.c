@@ -52,10 +52,12 @@ static void append_growing(GString *out, const struct report *report)
 		return;
 	}
 	append_site(g_string_append(out, "Growing: "), report);
-	g_string_append_printf(out,
-			       " holds %s and gains %s. It is a leak, or a cache with no bound: "
-			       "free or limit what it allocates.",
-			       size_text(trend->held).text, rate_text(trend->rate).text);
+	g_string_append_printf(out, " holds %s and gains %s. %s", size_text(trend->held).text,
+			       rate_text(trend->rate).text,
+			       trend->only_fills ? "What it has allocated is being filled, so that "
+						   "ends at the size it asked for."
+						 : "It is a leak, or a cache with no bound: free "
+						   "or limit what it allocates.");
 }
 
 static void append_fragmented(GString *out, const struct report *report)

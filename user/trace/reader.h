@@ -108,6 +108,7 @@ struct trace_identity {
 	const char *comm, *command, *cgroup;
 	/* `last` is before the teardown. While the identity lasts, it is the trace's last. */
 	struct instant first, last;
+	uint64_t samples; /* of its heap */
 };
 
 struct trace_process {

@@ -158,6 +158,16 @@ static void add_event(struct trace *trace, const struct change *change)
 			g_memdup2(&event, sizeof(event)));
 }
 
+static void add_sample(struct trace *trace, const struct change *change)
+{
+	const GQueue *space = id_table_get(trace->spaces, change->space);
+
+	trace->summary.samples++;
+	if (space && space->head)
+		((struct process_entry *)space->head->data)->identity->samples++;
+	catalog_note_allocation(trace, change->stack);
+}
+
 static void note_tie(struct trace *trace, uint64_t time)
 {
 	const GPtrArray *marks = trace_events(trace, CHANGE_MARK);
@@ -203,8 +213,7 @@ void tables_add(struct trace *trace, const struct change *change)
 		summary->sample_mean = MAX(summary->sample_mean, change->sampler.mean);
 		break;
 	case CHANGE_BLOCK:
-		summary->samples++;
-		catalog_note_allocation(trace, change->stack);
+		add_sample(trace, change);
 		break;
 	case FIRST_EVENT_TYPE ... CHANGE_LOSS:
 		add_event(trace, change);

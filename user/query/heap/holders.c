@@ -131,7 +131,8 @@ void estimate_holders(const struct blamer *blamer, const struct space *space, un
 	const struct estimate *all = (const struct estimate *)holders->data;
 	struct owner nobody = {.kind = KIND_ANON, .epoch = first_epoch};
 	struct blame free = blame_of(blamer, &nobody, NULL, PART_FREE);
-	double exact = 0, estimated = 0, variance = 0, exact_share, estimated_share;
+	double exact = 0, estimated = 0, variance = 0, sum = 0, exact_share, estimated_share;
+	int64_t given = 0;
 
 	for (guint i = 0; i < holders->len; i++)
 		*(all[i].variance ? &estimated : &exact) += all[i].bytes;
@@ -139,13 +140,15 @@ void estimate_holders(const struct blamer *blamer, const struct space *space, un
 	estimated_share = share_that_fits(estimated, (double)bytes - exact);
 	for (guint i = 0; i < holders->len; i++) {
 		double share = all[i].variance ? estimated_share : exact_share;
-		int64_t held = (int64_t)MIN(all[i].bytes * share, (double)bytes);
+		int64_t earlier = given;
 
-		visit(context, &all[i].blame, held, all[i].variance);
-		bytes -= held;
+		/* Rounding the sum leaves nothing over where the blocks take all. */
+		sum += all[i].bytes * share;
+		given = MIN(llround(sum), bytes);
+		visit(context, &all[i].blame, given - earlier, all[i].variance);
 		variance += all[i].variance;
 	}
-	visit(context, &free, bytes, variance);
+	visit(context, &free, bytes - given, variance);
 }
 
 /* The score interval of a Poisson count, which leans upwards where the samples are few. */

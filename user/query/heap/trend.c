@@ -96,6 +96,7 @@ static void after_change(void *context, const struct change *change)
 		return;
 	bytes = (double)(change->block.size + change->block.slack) * weight;
 	pass->allocated += bytes;
+	site->samples++;
 	if (weight == 1)
 		return;
 	site->sampled += bytes;
@@ -200,6 +201,7 @@ static struct rise name_growing_site(const struct trend_pass *pass)
 	}
 	if (leader) {
 		pass->trend->rate = rate_of(pass, leader, best);
+		pass->trend->only_fills = leader->samples <= 1;
 		name_site(pass, leader);
 	}
 	return best;
@@ -319,7 +321,7 @@ bool heap_trend_find(struct trace *trace, const struct selection *selection, str
 		.trend = trend,
 	};
 
-	*trend = (struct heap_trend){TREND_UNSEEN, .to = to};
+	*trend = (struct heap_trend){TREND_UNSEEN, .from = from, .to = to};
 	if (!trace_summary(trace)->samples)
 		return true;
 	pass.aggregator =

@@ -88,7 +88,7 @@ static void write_remarks(const struct report *report, struct json *json)
 		json_string(json, "command", remark->command ? remark->command : "");
 		if (i == 0 && report->trend)
 			json_printf(json, "scope", "from %s to %s",
-				    duration_text(result->is_window ? result->from.time : 0).text,
+				    duration_text(report->trend->from.time).text,
 				    duration_text(report->trend->to.time).text);
 		else
 			json_printf(json, "scope", "at %s", duration_text(result->to.time).text);
