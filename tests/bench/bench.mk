@@ -1,10 +1,15 @@
 # `sudo make bench` measures rssblame beside other tools. BENCH holds its options: try BENCH=--help.
 
-BENCH_PROGRAMS := $(BUILD)/rssblame $(BUILD)/tests/bench/loads $(BUILD)/tests/bench/replay
+BENCH_PROGRAMS := $(BUILD)/rssblame $(BUILD)/librssblame.so \
+	$(addprefix $(BUILD)/tests/bench/,loads map replay)
 
 $(BUILD)/tests/bench/loads: tests/bench/programs/loads.c
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS) $< -o $@
+
+$(BUILD)/tests/bench/map: tests/bench/programs/map.cc
+	@mkdir -p $(@D)
+	$(CXX) -Wall -Wextra -O2 -g $< -o $@
 
 $(BUILD)/tests/bench/replay: $(BUILD)/tests/bench/programs/replay.o \
 		$(filter $(addprefix $(BUILD)/user/,query/% text/% trace/% ledger/% containers/%),$(OBJECTS))

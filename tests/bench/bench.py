@@ -9,19 +9,23 @@ from pathlib import Path
 from typing import Callable, Iterable
 
 from figures import FIGURES
-from measure import measure, scratch_directory
+from heap_cost import around, cpu, instructions, memory, wall
+from heap_estimate import estimate
+from measure import scratch_directory
 from processes import Failure, kilobytes
-from tables import Rounds, print_bystander, print_verdicts, print_workload, size
+from rounds import SLOW_TOOL_ROUNDS, SLOW_TOOLS, run_rounds
+from tables import print_bystander, print_verdicts, print_workload, size
 from targets import verdicts
 from tools import TOOLS
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS
 
-SLOW_TOOLS = ("perf-dwarf", "bpftrace", "heaptrack")
-SLOW_TOOL_ROUNDS = 3
+HEAP_PARTS = {part.__name__: part for part in (wall, cpu, instructions, memory, around, estimate)}
 EXAMPLES = """
-Choosing workloads or figures leaves out all the others. Examples:
+Choosing workloads, figures or parts of --heap leaves out all the others. Examples:
   make bench BENCH='--workloads loop --tools rssblame,perf-fp --rounds 3'
   make bench BENCH='--figures startup,idle'
+  make bench BENCH=--heap
+  make bench BENCH='--heap cpu,memory'
   make bench BENCH='--scale 0.1 --rounds 1'
 """
 
@@ -41,13 +45,17 @@ def parse_arguments() -> argparse.Namespace:
     for option, choices in ("--workloads", WORKLOADS), ("--tools", TOOLS), ("--figures", FIGURES):
         parser.add_argument(option, type=names_from(choices), metavar="NAME,...",
                             help=", ".join(choices))
+    parser.add_argument("--heap", type=names_from(HEAP_PARTS), metavar="NAME,...", nargs="?",
+                        const=list(HEAP_PARTS),
+                        help=f"the heap sampler: all of {', '.join(HEAP_PARTS)}, or those named")
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or not arguments.scale > 0:
         parser.error("--rounds and --scale must be above 0")
-    if not arguments.workloads and not arguments.figures:
+    if not arguments.workloads and not arguments.figures and not arguments.heap:
         arguments.workloads, arguments.figures = list(WORKLOADS), list(FIGURES)
+        arguments.heap = list(HEAP_PARTS)
     arguments.tools = list(dict.fromkeys(["untraced", *(arguments.tools or TOOLS)]))
     return arguments
 
@@ -70,26 +78,13 @@ def describe_machine(arguments: argparse.Namespace) -> None:
           "Peak memory leaves out ring buffers.")
 
 
-def run_rounds(workload: Workload, count: int, tools: list[str], round_count: int) -> Rounds:
-    """Each round starts with another tool. The others' slow reports are made in the first only."""
-    rounds: Rounds = {tool: [] for tool in tools}
-    measure(workload, count, TOOLS["untraced"])  # warms the caches
-    for index in range(round_count):
-        first = index % len(tools)
-        for tool in tools[first:] + tools[:first]:
-            if tool in SLOW_TOOLS and index >= SLOW_TOOL_ROUNDS:
-                continue
-            analyse = tool == "rssblame" or (index == 0 and workload.traced)
-            rounds[tool].append(measure(workload, count, TOOLS[tool], analyse))
-    return rounds
-
-
 def run_all(arguments: argparse.Namespace) -> None:
     results = {}
+    tools = {name: TOOLS[name] for name in arguments.tools}
     for name in arguments.workloads or []:
         workload = WORKLOADS[name]
         count = workload.count_at(arguments.scale)
-        results[name] = run_rounds(workload, count, arguments.tools, arguments.rounds)
+        results[name] = run_rounds(workload, count, tools, arguments.rounds)
         if workload.traced:
             print_workload(workload.title.format(count), results[name])
         else:
@@ -98,6 +93,9 @@ def run_all(arguments: argparse.Namespace) -> None:
     for name in arguments.figures or []:
         with scratch_directory():
             rows += FIGURES[name](arguments.scale)
+    for name in arguments.heap or []:
+        with scratch_directory():
+            rows += HEAP_PARTS[name](arguments.scale, arguments.rounds)
     if rows:
         print_verdicts(rows)
 

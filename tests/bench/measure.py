@@ -27,8 +27,10 @@ class Run:
     output: int = 0
     # Only from a run that was analysed, and only where the tool has them.
     report_seconds: float | None = None  # infinite past REPORT_LIMIT
+    found: int | None = None  # the tool's figure for the workload's memory
     error: float | None = None
     lost: int | None = None
+    sampler: int = 0  # the heap sampler's part of `resident`
 
 
 @contextmanager
@@ -87,7 +89,7 @@ def record(workload: Workload, count: int, tool: Tool, analyse: bool = True) -> 
     run.output = sum(path.stat().st_size for path in Path().glob("out*"))
     if analyse:
         findings = tool.findings(session.workload_pid)
-        run.lost = findings.lost
+        run.found, run.lost, run.sampler = findings.resident, findings.lost, findings.sampler
         run.report_seconds = time_report(tool)
         if findings.resident is not None and workload.one_process:
             run.error = findings.resident / run.resident - 1

@@ -36,20 +36,22 @@ def seconds(value: float) -> str:
     return f"over {REPORT_LIMIT} s" if math.isinf(value) else f"{value:.2f} s"
 
 
-def paired(rounds: Rounds, tool: str, compare: Callable[[Run, Run], float]) -> list[float]:
-    return list(map(compare, rounds[tool], rounds["untraced"]))
+def paired(rounds: Rounds, tool: str, compare: Callable[[Run, Run], float],
+           base: str = "untraced") -> list[float]:
+    return list(map(compare, rounds[tool], rounds[base]))
 
 
-def slowdowns(rounds: Rounds, tool: str) -> list[float]:
-    return paired(rounds, tool, lambda run, base: run.seconds / base.seconds)
+def slowdowns(rounds: Rounds, tool: str, base: str = "untraced") -> list[float]:
+    return paired(rounds, tool, lambda run, other: run.seconds / other.seconds, base)
 
 
 def added_microseconds(rounds: Rounds, tool: str, calls: int) -> list[float]:
     return paired(rounds, tool, lambda run, base: (run.seconds - base.seconds) / calls * 1e6)
 
 
-def spread(values: list[float], unit: str) -> str:
-    return f"{median(values):.2f}{unit} ({min(values):.2f} to {max(values):.2f})"
+def spread(values: list[float], unit: str, digits: int = 2) -> str:
+    middle, low, high = (f"{pick(values):.{digits}f}" for pick in (median, min, max))
+    return f"{middle}{unit} ({low} to {high})"
 
 
 def summary(values: Iterable[float | None], form: Callable[[float], str],

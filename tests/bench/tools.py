@@ -15,6 +15,7 @@ RSSBLAME = os.environ.get("RSSBLAME", str(BUILD / "rssblame"))
 class Findings:
     resident: int | None = None  # the tool's figure for the workload's memory at its end
     lost: int | None = None  # events, stacks or samples
+    sampler: int = 0  # the heap sampler's own resident bytes
 
 
 def total(pattern: str, text: str) -> int:
@@ -40,11 +41,24 @@ class Tool:
         return Findings()
 
 
+class Preloaded(Tool):
+    """Libraries in the workload, such as another allocator, with their settings."""
+
+    def __init__(self, libraries: list[str], *variables: str) -> None:
+        self.variables = [f"LD_PRELOAD={':'.join(libraries)}", *variables]
+
+    def wrap(self, command: Command) -> Command:
+        return ["env", *self.variables, *command]
+
+
 class Rssblame(Tool):
     program = RSSBLAME
 
+    def __init__(self, *options: str) -> None:
+        self.options = options
+
     def wrap(self, command: Command) -> Command:
-        return [RSSBLAME, "record", "-q", "-o", "out.rssb", "--", *command]
+        return [RSSBLAME, "record", "-q", *self.options, "-o", "out.rssb", "--", *command]
 
     def note_end(self) -> None:
         output_of([RSSBLAME, "mark", "done"])
@@ -55,7 +69,8 @@ class Rssblame(Tool):
     def findings(self, pid: int) -> Findings:
         info = json.loads(output_of([RSSBLAME, "info", "out.rssb", "--format", "json"]))
         folded = output_of([*self.report(), "--at", "@done", "--pid", str(pid)])
-        return Findings(total(r" (\d+)$", folded), info["lost_events"] + info["lost_stacks"])
+        return Findings(total(r" (\d+)$", folded), info["lost_events"] + info["lost_stacks"],
+                        total(r"\[rssblame sampler].* (\d+)$", folded))
 
 
 class Perf(Tool):

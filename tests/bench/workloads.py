@@ -9,6 +9,7 @@ BUILD = Path(os.environ.get("BUILD", HERE.parent.parent / "build")).resolve()
 PAGE = 4096
 MIB = 1 << 20
 GIB = 1 << 30
+MEAN_BLOCK = 520  # of `loads blocks`, over each 64 in a row
 
 Command = list[str]
 
@@ -46,8 +47,12 @@ CREATE INDEX by_name ON t(name);
     return ["/usr/bin/sqlite3", "-bail", "-init", "fill.sql", ":memory:", ".exit"]
 
 
-def build(count: int) -> Command:
-    return ["/bin/sh", str(HERE / "programs/build"), str(count)]
+def cpp_map(count: int) -> Command:
+    return [str(BUILD / "tests/bench/map"), str(count)]
+
+
+def script(name: str) -> Callable[[int], Command]:
+    return lambda count: ["/bin/sh", str(HERE / "programs" / name), str(count)]
 
 
 WORKLOADS = {workload.name: workload for workload in [
@@ -60,7 +65,17 @@ WORKLOADS = {workload.name: workload for workload in [
     Workload("regions", "Many regions ({:,})", 60000, load("regions"), scales=False),
     Workload("python", "Python building a dict ({:,} entries)", 600000, python),
     Workload("sqlite", "sqlite3 in memory ({:,} rows)", 300000, sqlite),
-    Workload("build", "Parallel C build ({:,} files)", 10, build, one_process=False),
+    Workload("build", "Parallel C build ({:,} files)", 10, script("build"), one_process=False),
     Workload("bystander", "Untraced bystander ({:,} syscalls)", 2000000, load("syscalls"),
              traced=False),
+]}
+
+HEAP_WORKLOADS = {workload.name: workload for workload in [
+    *(WORKLOADS[name] for name in ("sqlite", "python", "build")),
+    Workload("map", "C++ map of strings ({:,} inserts and erases)", 3000000, cpp_map),
+    Workload("buffers", "1 MiB buffers, untouched ({:,} mallocs and frees)", 100000,
+             load("buffers")),
+    Workload("blocks", "Small blocks that stay ({:,})", 65536, load("blocks")),
+    Workload("recipes", "make running `true` ({:,} recipes)", 1000, script("recipes"),
+             one_process=False),
 ]}

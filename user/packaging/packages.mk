@@ -10,7 +10,9 @@ TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ python3 git d
 	libjemalloc-dev 'libtcmalloc-minimal4t64|libtcmalloc-minimal4' 'libmimalloc3|libmimalloc2.0'
 LONG_TEST_PACKAGES := default-jdk-headless postgresql python3-numpy zsh ksh
 GUEST_PACKAGES := qemu-system-x86 busybox-static e2fsprogs zstd
-BENCH_PACKAGES := 'linux-perf|linux-tools-generic' bpftrace heaptrack python3 sqlite3
+BENCH_PACKAGES := 'linux-perf|linux-tools-generic' bpftrace heaptrack python3 sqlite3 g++ \
+	valgrind libjemalloc2 'libtcmalloc-minimal4t64|libtcmalloc-minimal4' \
+	'libmimalloc3|libmimalloc2.0'
 LINT_PACKAGES := clang-format clang-tidy shellcheck flake8 eslint node-typescript
 
 INSTALL_PACKAGES := V=$(V) user/packaging/packages install

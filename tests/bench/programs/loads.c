@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define PAGE 4096UL
+#define BUFFER_SIZE (1 << 20)
 #define LOOP_DEPTH 24
 #define SCATTER_DEPTH 6 /* with four ways at each level, 4,096 stacks */
 #define LARGE_PRIME 2654435761UL
@@ -140,6 +141,33 @@ static void regions(size_t count)
 	}
 }
 
+/* Each is large enough to be sampled for certain. */
+static void buffers(size_t count)
+{
+	while (count--) {
+		void *volatile buffer = malloc(BUFFER_SIZE);
+
+		free(buffer);
+	}
+}
+
+/* Keeps blocks of 16 to 1,024 bytes, each among others that go again. */
+static void blocks(size_t count)
+{
+	static void *volatile kept;
+
+	for (size_t i = 0; i < count; i++) {
+		void *volatile passing = malloc(100 + i % 1000);
+		void **block = malloc(16 * (1 + i % 64));
+
+		if (!block)
+			err(1, "malloc");
+		*block = kept;
+		kept = block;
+		free(passing);
+	}
+}
+
 static void syscalls(size_t count)
 {
 	while (count--)
@@ -187,7 +215,8 @@ int main(int argc, char **argv)
 	} loads[] = {
 		{"loop", loop},		  {"threads", threads},	  {"scattered", scattered},
 		{"storm", storm},	  {"regions", regions},	  {"syscalls", syscalls},
-		{"processes", processes}, {"sleepers", sleepers},
+		{"processes", processes}, {"sleepers", sleepers}, {"buffers", buffers},
+		{"blocks", blocks},
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(loads) / sizeof(loads[0]); i++) {
