@@ -76,6 +76,13 @@ __noinline int report_thread_start(struct tracee *thread, __u64 task, __u64 stac
 	return 0;
 }
 
+static __always_inline void ask_for_process_list(void)
+{
+	struct event event = {.type = EVENT_LIST_WANTED};
+
+	send(NULL, &event, sizeof(event), PRIORITY_VITAL);
+}
+
 /*
  * Starts to trace the space of the process in the scratch, and returns its id, or 0. The record
  * goes first, so that the collector never hears of a space that it does not know.
@@ -86,7 +93,12 @@ __noinline __u32 open_space(__u32 slot, __u64 mm, __u64 inherited_code)
 	struct traced_mm *space;
 
 	if (!id) {
-		count_loss(LOSS_NO_SPACE_SLOT);
+		/* If another adoption is opening it, nothing is lost: the next list joins the
+		 * thread. */
+		if (slot != SLOT_EXEC && bpf_map_lookup_elem(&space_ids, &mm))
+			ask_for_process_list();
+		else
+			count_loss(LOSS_NO_SPACE_SLOT);
 		return 0;
 	}
 	if (!send_process(slot, id) || !publish_space(mm, id)) {
@@ -161,13 +173,6 @@ __noinline int adopt(__u32 slot, struct tracee *thread, __u64 task, __u64 stack_
 		return false;
 	report_thread_start(thread, task, stack_address, NULL, EVENT_STACK_NONE);
 	return true;
-}
-
-static __always_inline void ask_for_process_list(void)
-{
-	struct event event = {.type = EVENT_LIST_WANTED};
-
-	send(NULL, &event, sizeof(event), PRIORITY_VITAL);
 }
 
 __noinline int start_fork(__u64 child, __u64 parent_mm, bool threaded)

@@ -28,4 +28,24 @@ TEST(sampled_blocks_have_their_stacks_through_threads_and_a_fork)
 	}
 }
 
+/* The uprobe replaces a page of the running process, and that too is counted. */
+TEST(an_attach_hears_a_carried_sampler)
+{
+	const char *folder = keep(g_path_get_dirname(workload_path("blocks")), g_free);
+	struct child *service = start("env LD_PRELOAD=%s/../../../librssblame.so "
+				      "RSSBLAME_HEAP_SIZE=4K %s before_and_after",
+				      folder, workload_path("blocks"));
+	struct recording *recording;
+	const char *live;
+
+	await_hold(service, "idle");
+	recording = record("-p %d", child_pid(service));
+	release_hold();
+	recording_finish(recording);
+	assert_recording_exact(recording);
+	live = folded_at(recording, recording_moment(recording, "later"), "--metric live");
+	assert_bytes("after", folded_through(live, "holds_40"), 40 * BLOCK);
+	assert_in_range(folded_through(live, "[before tracing]"), 20 * BLOCK, 24 * BLOCK);
+}
+
 LIVE_MAIN()

@@ -107,6 +107,19 @@ TEST(cgroup_takes_the_group_and_those_below)
 		     faulted(recording, text("--cgroup %s", below->path), "child_writer"), 2 * MIB);
 }
 
+/* Each move has the recorder list the processes, at about the time of the exec that follows. */
+TEST(cgroup_loses_no_exec_that_follows_a_move)
+{
+	const struct cgroup *group = cgroup_create(NULL, "wanted");
+	struct recording *recording = record("--cgroup %s", group->directory);
+
+	write_file("enter",
+		   text("echo 0 > %s/cgroup.procs; exec env env env true", group->directory));
+	output_of("sh -ec 'for i in $(seq %d); do sh -e enter; done'", in_guest() ? 20 : 500);
+	recording_interrupt(recording);
+	assert_whole(recording);
+}
+
 TEST(all_counts_200_short_lived_processes)
 {
 	const char *program = copy_program(workload_path("service"), "brief");

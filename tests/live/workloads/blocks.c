@@ -37,3 +37,11 @@ SCENARIO(threads)
 	hold("parent");
 	IN_CHILD(holds_10(); hold("child"));
 }
+
+SCENARIO(before_and_after)
+{
+	holds_20();
+	hold("idle");
+	holds_40();
+	hold("later");
+}
