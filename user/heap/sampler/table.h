@@ -7,14 +7,15 @@
 #pragma GCC visibility push(hidden)
 
 #define FILTER_BITS 16
+#define FILTER_SHIFT 8
 
-/* How many blocks have each hash. */
+/* How many blocks begin in each stretch of addresses, wrapped around. */
 extern uint8_t table_filter[1 << FILTER_BITS];
 
+/* No hash: every free reads this, and neighbours should share its cache lines. */
 static inline uint8_t *filter_count(uint64_t address)
 {
-	return &table_filter[(uint32_t)address * (uint32_t)(GOLDEN_STEP >> 32) >>
-			     (32 - FILTER_BITS)];
+	return &table_filter[(address >> FILTER_SHIFT) % sizeof(table_filter)];
 }
 
 static inline bool table_may_hold(uint64_t address)
