@@ -10,7 +10,7 @@
 /* Any process can bring a file that claims to be a sampler, and a table of any size. */
 #define MAX_FILES 64
 #define MAX_ENTRIES (1 << 24)
-#define ENTRIES_PER_READ 4096
+#define ENTRIES_PER_READ 512
 
 struct samplers {
 	struct tracer *tracer;
@@ -61,7 +61,7 @@ uint64_t samplers_listen(struct samplers *samplers, int fd)
 
 static bool read_level(int memory, uint64_t address, uint64_t count, GArray *live)
 {
-	g_autofree struct sampler_entry *entries = g_new(struct sampler_entry, ENTRIES_PER_READ);
+	struct sampler_entry entries[ENTRIES_PER_READ];
 
 	for (uint64_t done = 0; done < count; done += ENTRIES_PER_READ) {
 		size_t size = MIN(count - done, ENTRIES_PER_READ) * sizeof(*entries);

@@ -230,7 +230,7 @@ static void add_unknown(GArray *remarks, const struct report *report,
 
 	g_string_printf(sentence, "Holder not known: %s is in the %s%s ",
 			size_text(heap->bytes).text, parts[heap->part].name,
-			heap->most < heap->bytes ? ", the most that of" : " of");
+			heap->most < heap->bytes ? ", chiefly that of" : " of");
 	append_plain(sentence, heap->identity->comm);
 	g_string_append_printf(sentence,
 			       ", and %s. The code that first touched a page may long since "

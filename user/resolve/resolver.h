@@ -62,7 +62,7 @@ void resolver_end_unlisted(struct resolver *resolver, GHashTable *pids, uint64_t
 /* Why the launched command has no heap sampler. */
 void resolver_note_refusal(struct resolver *resolver, enum sampling reason);
 /* A space has a sampler, with its state at this address. If `is_late`, it has reported unheard. */
-void resolver_note_sampler(struct resolver *resolver, uint32_t space, uint64_t state, bool is_late);
+void resolver_note_sampler(struct resolver *resolver, uint32_t number, uint64_t state, bool is_late);
 
 struct listing_request {
 	uint32_t space, pid;
@@ -76,7 +76,7 @@ guint resolver_listings_wanted(const struct resolver *resolver);
  * Takes its struct sampler_entry, with no event since the request. The reports that were made
  * meanwhile come later, and bring each block that they are about to its right end.
  */
-void resolver_list_blocks(struct resolver *resolver, uint32_t space,
+void resolver_list_blocks(struct resolver *resolver, uint32_t number,
 			  const struct sampler_state *state, const GArray *entries);
 
 uint32_t resolver_process_count(const struct resolver *resolver);
