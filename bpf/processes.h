@@ -134,6 +134,9 @@ static __always_inline struct tracee *create_thread(struct task_struct *task)
 	struct tracee *thread =
 		bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
+	/* Of two CPUs that create it at once, the kernel fails the second. */
+	if (!thread)
+		thread = bpf_task_storage_get(&threads, task, NULL, 0);
 	if (!thread)
 		count_loss(LOSS_NO_THREAD_STATE);
 	return thread;
