@@ -80,7 +80,9 @@ __noinline int send_snapshot(struct scratch *scratch)
 		return false;
 	size = sizeof(scratch->snapshot) + scratch->snapshot.size[0] + scratch->snapshot.size[1];
 	used = ring_used() + size;
-	if (!ring_admits(used, PRIORITY_SNAPSHOT))
+	if (!ring_admits(used, scratch->snapshot.head.flags & SNAPSHOT_OF_SAMPLE
+				       ? PRIORITY_SAMPLE_SNAPSHOT
+				       : PRIORITY_SNAPSHOT))
 		return false;
 	if (bpf_ringbuf_reserve_dynptr(&ring, size, 0, &record)) {
 		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
