@@ -257,7 +257,7 @@ TEST(the_call_site_is_not_a_wrapper_of_malloc)
 	block(builder, "main;leak_malloc", 70, 10);
 	assert_report_has(builder, BY_HOLDER, "%  remember (app.c:7) via checked_malloc");
 	assert_report_has(builder, BY_HOLDER, "%  load (app.c:7) via xmalloc");
-	assert_report_has(builder, BY_HOLDER, "%  leak_malloc (app.c:7) from main");
+	assert_report_has(builder, BY_HOLDER, "%  leak_malloc (app.c:7) via malloc from main");
 }
 
 int main(void)

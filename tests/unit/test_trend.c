@@ -146,13 +146,14 @@ static void pool_that_fills(struct heap *heap, unsigned round)
 
 TEST(what_keeps_gaining_is_named_and_not_what_is_largest)
 {
-	assert_verdict(leak_beside_index, "growing", "Growing: leak (app.c:7) from main holds 6.");
+	assert_verdict(leak_beside_index, "growing",
+		       "Growing: leak (app.c:7) via malloc from main holds 6.");
 	assert_verdict(leak_into_freed_pages, "growing",
-		       "Growing: leak (app.c:7) from main holds 26.");
+		       "Growing: leak (app.c:7) via malloc from main holds 26.");
 	assert_verdict(leak_freed_at_exit, "growing", "%  leak (app.c:7)");
 	assert_verdict(leak_then_wait, "growing", "Growing: leak");
 	assert_verdict(leak_with_losses, "growing", "Growing: leak");
-	assert_verdict(pool_that_fills, "growing", "What it has allocated");
+	assert_verdict(pool_that_fills, "growing", "is being filled");
 	assert_verdict(leak_everywhere, "growing", "over many call sites");
 }
 

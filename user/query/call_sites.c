@@ -122,6 +122,9 @@ static void describe_stack(struct call_sites *sites, const struct stack_key *key
 	entry->caller = caller_of(frames, index);
 	if (index + 1 < array->len && frames[index + 1].has_symbol)
 		entry->callee = plain_callee(frames[index + 1].name);
+	else if (index + 1 == array->len && frames[index].kind != FRAME_LABEL &&
+		 trace_stack_allocates(sites->trace, key->stack))
+		entry->callee = "malloc"; /* a sample does not say which of its family */
 }
 
 static unsigned count_nameless(const struct trace *trace, uint32_t stack)

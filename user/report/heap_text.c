@@ -79,7 +79,7 @@ static void append_short(GString *out, const struct report *report)
 {
 	const struct heap_trend *trend = report->trend;
 
-	g_string_append(out, "No verdict: the run ended too soon to tell a leak from a start-up.");
+	g_string_append(out, "No verdict: it is too soon to tell a leak from a start-up.");
 	if (!trend->stack || trend->held < trend->rss / NOTABLE_SHARE)
 		return;
 	append_site(g_string_append(out, " At its end, "), report);

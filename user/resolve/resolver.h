@@ -62,7 +62,8 @@ void resolver_end_unlisted(struct resolver *resolver, GHashTable *pids, uint64_t
 /* Why the launched command has no heap sampler. */
 void resolver_note_refusal(struct resolver *resolver, enum sampling reason);
 /* A space has a sampler, with its state at this address. If `is_late`, it has reported unheard. */
-void resolver_note_sampler(struct resolver *resolver, uint32_t number, uint64_t state, bool is_late);
+void resolver_note_sampler(struct resolver *resolver, uint32_t number, uint64_t state,
+			   bool is_late);
 
 struct listing_request {
 	uint32_t space, pid;
