@@ -226,7 +226,7 @@ static char *argument_lengths(char **command, const char *text)
 	g_autofree char *joined = command ? g_strjoinv(" ", command) : NULL;
 	GString *lengths;
 
-	if (!command || strcmp(joined, text))
+	if (!command || !g_str_equal(joined, text))
 		return NULL;
 	lengths = g_string_new(NULL);
 	for (; *command; command++)
