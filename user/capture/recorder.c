@@ -223,10 +223,10 @@ char *target_text(const struct target *target)
  */
 static char *argument_lengths(char **command, const char *text)
 {
-	g_autofree char *joined = command ? g_strjoinv(" ", command) : NULL;
+	g_autofree char *joined = g_strjoinv(" ", command);
 	GString *lengths;
 
-	if (!command || !g_str_equal(joined, text))
+	if (!g_str_equal(joined, text))
 		return NULL;
 	lengths = g_string_new(NULL);
 	for (; *command; command++)
@@ -238,7 +238,7 @@ static bool begin_trace(struct recorder *recorder, int fd, GError **error)
 {
 	const struct target *target = &recorder->options.target;
 	g_autofree char *text = target_text(target);
-	g_autofree char *lengths = argument_lengths(target->command, text);
+	g_autofree char *lengths = target->command ? argument_lengths(target->command, text) : NULL;
 	struct utsname system = {0};
 
 	uname(&system);
