@@ -1,6 +1,7 @@
 """Compares a command's runs with and without the recorder, for the tests of the heap sampler."""
 import os
 import pwd
+import re
 import shutil
 import subprocess
 import tempfile
@@ -14,6 +15,8 @@ TOOL = Path(os.environ.get("RSSBLAME", BUILD / "rssblame")).resolve()
 SOURCES = Path(__file__).resolve().parent / "programs/harmless"
 LONG = bool(os.environ.get("LONG"))
 BEHIND_SHELL = ("sh", "-c", '"$@"; exit $?', "sh")
+# A recorder that a busy machine holds up must say so. That is not the command's output.
+LOSS_NOTICE = re.compile(r"^rssblame: lost 0 events and \d+ stacks, .*\n", re.MULTILINE)
 
 
 def become(name):
@@ -59,7 +62,8 @@ class Comparison(unittest.TestCase):
         done = subprocess.run(command, cwd=self.folder, env=self.environment, timeout=120,
                               stdin=subprocess.DEVNULL, capture_output=True, text=True,
                               errors="replace")
-        return (done.returncode, done.stdout, done.stderr), self.seen.read_text()
+        errors = LOSS_NOTICE.sub("", done.stderr)
+        return (done.returncode, done.stdout, errors), self.seen.read_text()
 
     def record(self, *options):
         return (TOOL, "record", "-q", "-o", "/dev/null", *options, "--")
