@@ -7,6 +7,8 @@
 /* Above the initial stack pointer lie only the arguments, but an unwinder may peek at a few. */
 #define STACK_TOP_MARGIN 64
 #define SNAPSHOT_MAX_STEPS (MAX_STACK_SIZE / PAGE_SIZE + 4)
+/* With more of the ring in use, the collector is behind. */
+#define BEHIND_SHARE 32
 
 /*
  * Chooses what to copy: from the stack pointer up to the top. If that is too much, or if this is a
@@ -47,12 +49,12 @@ __noinline int plan_snapshot(__u32 slot)
 }
 
 /* Reads the snapshot's next bytes, up to a page boundary, since one absent page fails a read. */
-__noinline __u32 read_stack_page(struct scratch *scratch, __u32 done)
+__noinline __u32 read_stack_page(struct scratch *scratch, __u32 done, __u32 wanted)
 {
 	struct snapshot_event *snapshot;
 	__u64 address, size;
 
-	if (!scratch)
+	if (!scratch || done >= wanted)
 		return 0;
 	snapshot = &scratch->snapshot;
 	if (done < snapshot->size[0]) {
@@ -62,12 +64,59 @@ __noinline __u32 read_stack_page(struct scratch *scratch, __u32 done)
 		address = snapshot->address[1] + done - snapshot->size[0];
 		size = snapshot->size[0] + snapshot->size[1] - done;
 	}
+	size = MIN(size, wanted - done);
 	size = MIN(size, PAGE_SIZE - address % PAGE_SIZE);
 	barrier_var(size);
 	if (size > PAGE_SIZE)
 		return 0;
 	bpf_probe_read_user(scratch->bytes, size, (void *)address);
 	return size;
+}
+
+/* A bound that the verifier can see, and that is low unless the stack's size is high. */
+static __always_inline bool has_step(__u32 step)
+{
+	return step < SNAPSHOT_MAX_STEPS && step < settings.stack_size / PAGE_SIZE + 5;
+}
+
+__noinline int hash_stack_page(struct scratch *scratch, __u32 size)
+{
+	__u64 hash;
+
+	if (!scratch)
+		return 0;
+	hash = scratch->hash;
+	for (__u64 i = 0; i < PAGE_SIZE / sizeof(__u64) && i * sizeof(__u64) < size; i++)
+		hash = memo_mix(hash, ((const __u64 *)scratch->bytes)[i]);
+	scratch->hash = hash;
+	return 0;
+}
+
+/*
+ * A loop in a new place sends a snapshot with each fault, until the collector has unwound the
+ * first. Whole, they would fill the ring in a few milliseconds; but only their inner frames differ.
+ */
+__noinline int find_repeat(struct scratch *scratch)
+{
+	struct snapshot_event *snapshot;
+	__u32 done = SNAPSHOT_INNER_BYTES;
+
+	if (!scratch || scratch->snapshot.size[0] <= SNAPSHOT_INNER_BYTES)
+		return 0;
+	snapshot = &scratch->snapshot;
+	scratch->hash =
+		memo_mix(snapshot->size[0] + snapshot->size[1], (__u64)snapshot->head.tid << 32);
+	for (__u32 step = 0; has_step(step); step++) {
+		__u32 piece = read_stack_page(scratch, done, snapshot->size[0] + snapshot->size[1]);
+
+		if (!piece)
+			break;
+		hash_stack_page(scratch, piece);
+		done += piece;
+	}
+	snapshot->head.flags |=
+		scratch->hash == scratch->kept_hash ? SNAPSHOT_REPEAT : SNAPSHOT_KEPT;
+	return 0;
 }
 
 __noinline int send_snapshot(struct scratch *scratch)
@@ -78,20 +127,21 @@ __noinline int send_snapshot(struct scratch *scratch)
 
 	if (!scratch)
 		return false;
-	size = sizeof(scratch->snapshot) + scratch->snapshot.size[0] + scratch->snapshot.size[1];
-	used = ring_used() + size;
+	size = scratch->snapshot.head.flags & SNAPSHOT_REPEAT
+		       ? SNAPSHOT_INNER_BYTES
+		       : scratch->snapshot.size[0] + scratch->snapshot.size[1];
+	used = ring_used() + sizeof(scratch->snapshot) + size;
 	if (!ring_admits(used, scratch->snapshot.head.flags & SNAPSHOT_OF_SAMPLE
 				       ? PRIORITY_SAMPLE_SNAPSHOT
 				       : PRIORITY_SNAPSHOT))
 		return false;
-	if (bpf_ringbuf_reserve_dynptr(&ring, size, 0, &record)) {
+	if (bpf_ringbuf_reserve_dynptr(&ring, sizeof(scratch->snapshot) + size, 0, &record)) {
 		bpf_ringbuf_discard_dynptr(&record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
 	bpf_dynptr_write(&record, 0, &scratch->snapshot, sizeof(scratch->snapshot), 0);
-	for (__u32 step = 0;
-	     step < SNAPSHOT_MAX_STEPS && step < settings.stack_size / PAGE_SIZE + 5; step++) {
-		__u64 piece = read_stack_page(scratch, done);
+	for (__u32 step = 0; has_step(step); step++) {
+		__u64 piece = read_stack_page(scratch, done, size);
 
 		barrier_var(piece);
 		if (!piece || piece > PAGE_SIZE)
@@ -101,6 +151,8 @@ __noinline int send_snapshot(struct scratch *scratch)
 		done += piece;
 	}
 	bpf_ringbuf_submit_dynptr(&record, wake_flag(used, false));
+	if (scratch->snapshot.head.flags & SNAPSHOT_KEPT)
+		scratch->kept_hash = scratch->hash;
 	return true;
 }
 
@@ -125,8 +177,11 @@ __noinline __u32 capture_stack(__u32 slot, const struct tracee *thread, __u64 co
 	if (slot >= SLOT_SAMPLE)
 		scratch->snapshot.head.flags |= SNAPSHOT_OF_SAMPLE;
 	scratch->snapshot.code = code;
+	scratch->snapshot.sender = bpf_get_smp_processor_id() * SLOTS + slot;
 	read_registers(regs, scratch->snapshot.registers);
 	plan_snapshot(slot);
+	if (ring_used() > settings.ring_size / BEHIND_SHARE)
+		find_repeat(scratch);
 	if (send_snapshot(scratch))
 		return EVENT_STACK_SNAPSHOT;
 	count_loss(LOSS_SNAPSHOT);

@@ -155,6 +155,7 @@ struct scratch {
 	__u64 killed;	     /* the task that the kernel last sent SIGKILL from this CPU */
 	__u64 is_claimed;    /* for the slots of on_sample() */
 	__u64 hash;
+	__u64 kept_hash; /* of the outer bytes of the last SNAPSHOT_KEPT */
 	struct snapshot_event snapshot;
 	struct found_region found;
 	struct scanner scan;

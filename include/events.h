@@ -270,9 +270,13 @@ struct signal_event {
 
 #define SNAPSHOT_IN_SYSCALL 1
 #define SNAPSHOT_OF_SAMPLE 2
+#define SNAPSHOT_KEPT 4	  /* the same sender's next ones may repeat it */
+#define SNAPSHOT_REPEAT 8 /* only the inner bytes follow: the rest are those of the kept one */
+#define SNAPSHOT_INNER_BYTES 512
 
 struct snapshot_event {
 	struct event head;
+	__u64 sender;			 /* the CPU and its scratch slot */
 	__u64 code;			 /* the generation of the space's code */
 	__u64 registers[REGISTER_COUNT]; /* in DWARF's order */
 	__u64 address[2];
@@ -297,5 +301,5 @@ _Static_assert(sizeof(struct count_event) == 48, "no padding");
 _Static_assert(sizeof(struct region_event) == 184, "the path follows directly");
 _Static_assert(sizeof(struct pages_event) == 304, "no padding");
 _Static_assert(sizeof(struct process_event) == 352, "no padding");
-_Static_assert(sizeof(struct snapshot_event) == 56 + 8 * REGISTER_COUNT,
+_Static_assert(sizeof(struct snapshot_event) == 64 + 8 * REGISTER_COUNT,
 	       "the stack follows directly");

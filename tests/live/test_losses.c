@@ -78,6 +78,23 @@ TEST(a_stopped_recorder_holds_nothing_up_and_states_its_loss)
 	assert_every_report_says(recording, "lost");
 }
 
+/* The 2,048 snapshots would take 100 MiB if each were whole. */
+TEST(loops_on_a_deep_stack_lose_nothing_while_the_recorder_is_stopped)
+{
+	struct recording *recording = record("--buffer 8M -- %s deep", workload_path("service"));
+	const struct moment *changed;
+
+	await_hold(recording->recorder, "idle");
+	freeze(child_pid(recording->recorder));
+	release_hold();
+	changed = await_hold(recording->recorder, "changed");
+	thaw(child_pid(recording->recorder));
+	release_hold();
+	assert_status(recording->recorder, 0);
+	assert_whole(recording);
+	assert_exact(recording, changed);
+}
+
 static void assert_peak_survives_loss(bool dies_meanwhile)
 {
 	struct recording *recording = record(TINY_BUFFER " -- %s spike", workload_path("service"));

@@ -124,6 +124,44 @@ SCENARIO(burst)
 	hold("emptied");
 }
 
+/* Two writers take turns, far from the top of the stack. */
+SITE void deep_writers(char *early, char *late, size_t length)
+{
+	char depth[48 << 10];
+
+	write_pages(depth, sizeof(depth));
+	for (size_t offset = 0; offset < length; offset += 2 * PAGE) {
+		early_writer(early + offset, 2 * PAGE);
+		late_writer(late + offset, 2 * PAGE);
+	}
+}
+
+SITE void first_caller(char *early, char *late, size_t length)
+{
+	deep_writers(early, late, length);
+}
+
+SITE void second_caller(char *early, char *late, size_t length)
+{
+	deep_writers(early, late, length);
+}
+
+/* The callers' stacks differ only in their outer frames. */
+SCENARIO(deep)
+{
+	char *early = area(4 * MIB), *late = area(4 * MIB);
+
+	first_caller(NULL, NULL, 0);
+	hold("idle");
+	first_caller(early, late, 3 * MIB);
+	second_caller(early + 3 * MIB, late + 3 * MIB, MIB);
+	claim("early_writer", early, 4 * MIB);
+	claim("late_writer", late, 4 * MIB);
+	claim("second_caller", early + 3 * MIB, MIB);
+	claim("second_caller", late + 3 * MIB, MIB);
+	hold("changed");
+}
+
 /* Fills a small ring, grows and shrinks. It stops at the top, and pauses at the end. */
 SCENARIO(spike)
 {
