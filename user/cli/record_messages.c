@@ -8,11 +8,11 @@
 
 #include "capture/running.h"
 #include "cli/cli.h"
-#include "query/replay/process_names.h"
 #include "report/formats/format.h"
 #include "text/escape.h"
 #include "text/process_text.h"
 #include "text/units.h"
+#include "trace/process_names.h"
 
 #define CLEAR_LINE "\r\033[K"
 #define MOST_NAMED 5

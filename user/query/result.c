@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "containers/interner.h"
-#include "query/replay/process_names.h"
+#include "trace/process_names.h"
 
 #define LEAST_UNSAMPLED (1 << 20)
 

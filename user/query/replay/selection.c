@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "query/replay/process_names.h"
 #include "text/error.h"
+#include "trace/process_names.h"
 
 struct selection {
 	const struct trace *trace;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "query/aggregator.h"
-#include "query/replay/process_names.h"
 #include "report/html/packed_table.h"
+#include "trace/process_names.h"
 
 /* Address space comes cheap, and should not push resident pages out of the tree. */
 #define MAPPED_PER_RESIDENT 64

@@ -1,4 +1,4 @@
-#include "query/replay/process_names.h"
+#include "trace/process_names.h"
 
 #include <string.h>
 
