@@ -5,6 +5,11 @@
 #include <string.h>
 
 #include "text/error.h"
+#include "trace/reader.h"
+
+#define LONG_TRACE (600 * NS_PER_SECOND)
+/* From here on, a time of day may come twice. A day on which the clocks go forward is short. */
+#define SHORTEST_DAY (NS_PER_SECOND * 3600 * 23)
 
 struct unit {
 	const char *names[4];
@@ -131,6 +136,29 @@ struct short_text seconds_text(uint64_t nanoseconds)
 {
 	return short_printf("%" PRIu64 ".%09" PRIu64, nanoseconds / NS_PER_SECOND,
 			    nanoseconds % NS_PER_SECOND);
+}
+
+bool time_is_by_clock(const struct trace *trace)
+{
+	const struct trace_summary *summary = trace_summary(trace);
+
+	return summary->header.wall_time && summary->last.time >= LONG_TRACE;
+}
+
+struct short_text clock_text(const struct trace *trace, uint64_t time)
+{
+	const struct trace_summary *summary = trace_summary(trace);
+	g_autoptr(GDateTime) local = g_date_time_new_from_unix_local(
+		(gint64)((summary->header.wall_time + time) / NS_PER_SECOND));
+	g_autofree char *text =
+		g_date_time_format(local, summary->last.time >= SHORTEST_DAY ? "%F %T" : "%T");
+
+	return short_printf("%s", text);
+}
+
+struct short_text time_text(const struct trace *trace, uint64_t time)
+{
+	return time_is_by_clock(trace) ? clock_text(trace, time) : duration_text(time);
 }
 
 uint64_t round_step(uint64_t first, uint64_t last, unsigned count)

@@ -1,4 +1,4 @@
-/* Sizes and durations, as people type and read them. */
+/* Sizes, durations and times, as people type and read them. */
 #pragma once
 
 #include <glib.h>
@@ -32,3 +32,12 @@ struct short_text signed_size_text(int64_t bytes);
 struct short_text duration_text(uint64_t nanoseconds);
 /* Seconds with all nine decimals, for JSON and CSV. */
 struct short_text seconds_text(uint64_t nanoseconds);
+
+struct trace;
+
+/* Whether times in this trace are shown by the clock: it lasts ten minutes or more. */
+bool time_is_by_clock(const struct trace *trace);
+/* The local time at an offset: "03:12:40", or "2026-03-01 03:12:40" if the trace lasts days. */
+struct short_text clock_text(const struct trace *trace, uint64_t time);
+/* An offset as people should read it: clock_text() in a long trace, or else duration_text(). */
+struct short_text time_text(const struct trace *trace, uint64_t time);
