@@ -118,6 +118,7 @@ struct trace_process {
 	const char *pid_text;		    /* "123" or "123#2" */
 	const struct trace_process *parent; /* NULL if it is not in the trace */
 	const struct trace_identity *first, *latest;
+	const char *title; /* the latest that its latest program gave itself; NULL if none */
 	bool exited, oom_killed;
 	int32_t status; /* as from wait(), or EXIT_UNKNOWN */
 };
