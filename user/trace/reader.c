@@ -48,6 +48,9 @@ static struct trace *trace_create(int fd, const char *name, bool is_followed)
 	trace->latest_by_pid = id_table_create(NULL);
 	trace->spaces = id_table_create(g_free);
 	trace->thread_names = id_table_create(NULL);
+	trace->forked_spaces = id_table_create(NULL);
+	trace->unsettled = g_ptr_array_new();
+	services_init(trace);
 	trace->summary.name = g_string_chunk_insert(trace->text, name);
 	trace->summary.version = TRACE_VERSION;
 	trace->summary.file_bytes = trace->is_regular_file ? status.st_size : 0;
@@ -71,6 +74,10 @@ void trace_close(struct trace *trace)
 	g_array_unref(trace->stacks);
 	g_hash_table_unref(trace->commands);
 	g_ptr_array_unref(trace->processes);
+	g_hash_table_unref(trace->forked_spaces);
+	g_ptr_array_unref(trace->unsettled);
+	interner_destroy(trace->services);
+	interner_destroy(trace->service_names);
 	for (unsigned i = 0; i < EVENT_TYPES; i++)
 		g_ptr_array_unref(trace->events[i]);
 	g_hash_table_unref(trace->by_id);

@@ -100,12 +100,23 @@ uint32_t trace_stack_limit(const struct trace *trace);
 
 /* ---- The tables, each in the order of the trace. Their entries never move. ---- */
 
+/* The processes of one program, or of one interpreter's script, in one cgroup. */
+struct trace_service {
+	uint32_t id;	  /* counts from 0 */
+	const char *name; /* no other has it: "nginx (nginx.service)", "ruby mailer.rb" */
+	const char *comm; /* of its first process */
+	bool is_ours;	  /* rssblame's own processes */
+};
+
 /* A stretch of a process's life with one program, name and cgroup. */
 struct trace_identity {
 	const struct trace_process *process;
 	const struct trace_identity *next;
 	enum change_type cause; /* CHANGE_PROCESS_START, _EXEC or _RENAME */
 	const char *comm, *command, *cgroup;
+	const char *program; /* the executable's path; empty if unknown */
+	/* The same from one exec to the next. It may change while a followed trace grows. */
+	const struct trace_service *service;
 	/* `last` is before the teardown. While the identity lasts, it is the trace's last. */
 	struct instant first, last;
 	uint64_t samples; /* of its heap */

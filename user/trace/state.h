@@ -1,6 +1,7 @@
 /* An open trace, as the files that read it share it. Private to this folder. */
 #pragma once
 
+#include "containers/interner.h"
 #include "trace/layout.h"
 #include "trace/reader.h"
 
@@ -32,6 +33,18 @@ struct trace {
 	GHashTable *by_id, *latest_by_pid; /* of processes */
 	GHashTable *spaces;		   /* to a GQueue of their processes, while they have any */
 	GHashTable *thread_names;
+	GPtrArray *unsettled;	   /* struct program_entry: those whose service is to be found */
+	GHashTable *forked_spaces; /* those that no process has entered yet */
+
+	/* services.c */
+	Interner *services, *service_names;
+};
+
+/* A process from its start or an exec up to the next exec. */
+struct program_entry {
+	struct trace_identity *first;
+	const struct trace_identity *parent; /* as it was then; NULL if it is not in the trace */
+	bool is_forked, is_unsettled;
 };
 
 struct chunk {
@@ -65,5 +78,10 @@ void catalog_note_allocation(struct trace *trace, uint32_t stack);
 
 /* Also gives the summary the last instant, the start, the losses and the audit's corrections. */
 void tables_add(struct trace *trace, const struct change *change);
-/* Brings the `last` of living identities up to date. */
+/* Brings the services, and the `last` of living identities, up to date. */
 void tables_settle(struct trace *trace);
+
+void services_init(struct trace *trace);
+/* Gives each of the entry's identities its program and its service. The parent must have its own.
+ */
+void services_assign(struct trace *trace, const struct program_entry *entry);

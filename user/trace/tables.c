@@ -1,4 +1,6 @@
 /* The tables of processes, threads and events, which are built from the changes. */
+#include <string.h>
+
 #include "containers/id_table.h"
 #include "trace/state.h"
 
@@ -7,7 +9,8 @@
 struct process_entry {
 	struct trace_process process;
 	struct trace_identity *identity; /* its latest */
-	GQueue *space;			 /* the processes in its space; NULL while it has none */
+	struct program_entry *program;
+	GQueue *space; /* the processes in its space; NULL while it has none */
 	GList link;
 	char pid_text[24];
 };
@@ -44,6 +47,42 @@ static const char *string_or(const struct trace *trace, uint32_t id, const char 
 	return id ? trace_string(trace, id) : earlier;
 }
 
+static void unsettle(struct trace *trace, struct program_entry *program)
+{
+	if (!program->is_unsettled)
+		g_ptr_array_add(trace->unsettled, program);
+	program->is_unsettled = true;
+}
+
+static void enter_program(struct trace *trace, struct process_entry *entry,
+			  const struct change *change)
+{
+	const struct process_entry *parent = (const struct process_entry *)entry->process.parent;
+	bool is_forked = parent && change->type == CHANGE_PROCESS_START &&
+			 (g_hash_table_remove(trace->forked_spaces, id_key(change->space)) ||
+			  id_table_get(trace->spaces, change->space));
+
+	entry->program = g_new(struct program_entry, 1);
+	*entry->program = (struct program_entry){entry->identity, parent ? parent->identity : NULL,
+						 .is_forked = is_forked};
+	g_ptr_array_add(trace->allocations, entry->program);
+	entry->identity->program = is_forked ? parent->program->first->program : "";
+}
+
+/* A new space's regions come in the order of their addresses, and libraries may lie lower. */
+static void note_program(struct trace *trace, const struct change *change)
+{
+	const GQueue *space = id_table_get(trace->spaces, change->space);
+	const struct process_entry *entry = space && space->head ? space->head->data : NULL;
+	const char *path = trace_file(trace, change->region.file).path;
+
+	if (!entry || *entry->program->first->program || !*path || g_str_has_suffix(path, ".so") ||
+	    strstr(path, ".so."))
+		return;
+	entry->program->first->program = path;
+	unsettle(trace, entry->program);
+}
+
 static void add_identity(struct trace *trace, struct process_entry *entry,
 			 const struct change *change)
 {
@@ -65,6 +104,9 @@ static void add_identity(struct trace *trace, struct process_entry *entry,
 		earlier->next = entry->identity;
 	else
 		entry->process.first = entry->identity;
+	if (change->type != CHANGE_PROCESS_RENAME)
+		enter_program(trace, entry, change);
+	unsettle(trace, entry->program);
 }
 
 static void start_process(struct trace *trace, const struct change *change)
@@ -196,6 +238,14 @@ void tables_add(struct trace *trace, const struct change *change)
 		if (!summary->start.position)
 			summary->start = summary->last;
 		break;
+	case CHANGE_SPACE_START:
+		if (change->birth.parent)
+			g_hash_table_add(trace->forked_spaces, id_key(change->space));
+		break;
+	case CHANGE_MAP:
+		if (change->region.flags & REGION_EXEC)
+			note_program(trace, change);
+		break;
 	case CHANGE_SPACE_END:
 		end_space(trace, change->space);
 		break;
@@ -228,6 +278,13 @@ void tables_settle(struct trace *trace)
 	GHashTableIter spaces;
 	void *space;
 
+	for (guint i = 0; i < trace->unsettled->len; i++) {
+		struct program_entry *program = trace->unsettled->pdata[i];
+
+		services_assign(trace, program);
+		program->is_unsettled = false;
+	}
+	g_ptr_array_set_size(trace->unsettled, 0);
 	g_hash_table_iter_init(&spaces, trace->spaces);
 	while (g_hash_table_iter_next(&spaces, NULL, &space))
 		for (GList *link = ((GQueue *)space)->head; link; link = link->next)

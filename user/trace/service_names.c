@@ -1,0 +1,147 @@
+#include "trace/service_names.h"
+
+#include <string.h>
+
+#include "trace/process_names.h"
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define CONTAINER_ID_DIGITS 64
+#define SHORT_ID_DIGITS 12
+
+struct interpreter {
+	const char *const *names;
+	const char *const *with_value; /* options that the next word belongs to */
+	const char *const *with_code;  /* those after which the script itself follows */
+	bool is_shell;
+};
+
+static const struct interpreter interpreters[] = {
+	{WORDS("python", "pypy"), WORDS("-W", "-X"), WORDS("-c"), false},
+	{WORDS("ruby"), WORDS("-I", "-r", "-C", "-E"), WORDS("-e"), false},
+	{WORDS("perl"), WORDS("-I"), WORDS("-e", "-E", "-le", "-ne", "-pe"), false},
+	{WORDS("php"), WORDS("-c", "-d", "-z"), WORDS("-r"), false},
+	{WORDS("node", "nodejs"), WORDS("-r", "--require", "--import", "--loader"),
+	 WORDS("-e", "--eval", "-p"), false},
+	{WORDS("java"),
+	 WORDS("-cp", "-classpath", "--class-path", "-p", "--module-path", "--add-modules",
+	       "--add-opens", "--add-exports"),
+	 NULL, false},
+	{WORDS("lua", "luajit", "tclsh", "dotnet", "mono", "julia"), WORDS("-l"), WORDS("-e"),
+	 false},
+	{WORDS("sh", "bash", "dash", "ash", "zsh", "ksh"), WORDS("-o", "-O", "--rcfile"),
+	 WORDS("-c", "-ec", "-lc", "-ic", "-xc"), true},
+};
+
+static const char *file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+/* A version may follow the name, as in python3.11. */
+static const struct interpreter *find_interpreter(const char *path)
+{
+	const char *file = file_name(path);
+	g_autofree char *name = g_strndup(file, strcspn(file, "0123456789 "));
+
+	for (size_t i = 0; i < G_N_ELEMENTS(interpreters); i++)
+		if (g_strv_contains(interpreters[i].names, name))
+			return &interpreters[i];
+	return NULL;
+}
+
+static struct program_name plain_name(char *name, bool is_uncertain)
+{
+	return (struct program_name){name, g_strdup(name), .is_uncertain = is_uncertain};
+}
+
+static struct program_name script_name(const struct interpreter *interpreter, char **words)
+{
+	const char *program = file_name(words[0]);
+
+	for (char **word = words + 1; *word; word++) {
+		const char *path = *word + (g_str_has_prefix(*word, "./") ? 2 : 0);
+
+		if (interpreter->with_code && g_strv_contains(interpreter->with_code, *word)) {
+			char *name = g_strconcat(program, " ", *word, NULL);
+
+			/* A shell's every command would be a service. */
+			return interpreter->is_shell
+				       ? plain_name(name, false)
+				       : (struct program_name){name, g_strjoinv(" ", word),
+							       .is_uncertain = true};
+		}
+		if (g_strv_contains(interpreter->with_value, *word) && word[1])
+			word++;
+		else if (**word && **word != '-')
+			return (struct program_name){
+				g_strconcat(program, " ", file_name(path), NULL),
+				g_strconcat(program, " ", path, NULL), .is_key_readable = true};
+	}
+	/* The script may lie beyond where the command line was cut. */
+	return (struct program_name){g_strdup(program), g_strjoinv(" ", words + 1),
+				     .is_uncertain = !interpreter->is_shell};
+}
+
+/* Without the state that follows it, as in "sidekiq 7.1 shop [0 of 5 busy]". */
+static char *title_name(char **words)
+{
+	GString *name = g_string_new(file_name(words[0]));
+
+	for (char **word = words + 1; *word && g_ascii_isalpha(**word); word++) {
+		if (g_str_equal(*word, "master") || strchr(*word, '='))
+			break;
+		g_string_append_printf(name, " %s", *word);
+	}
+	if (g_str_has_suffix(name->str, ":"))
+		g_string_truncate(name, name->len - 1);
+	return g_string_free(name, FALSE);
+}
+
+struct program_name program_name_of(const struct trace_identity *identity)
+{
+	g_auto(GStrv) words = g_strsplit(identity->command, " ", -1);
+	const struct interpreter *interpreter = words[0] ? find_interpreter(words[0]) : NULL;
+	const struct interpreter *program = find_interpreter(identity->program);
+	char *name;
+
+	if (interpreter && (program || !*identity->program || interpreter->is_shell))
+		return script_name(interpreter, words);
+	if (program && !program->is_shell && words[0] && *file_name(words[0]))
+		return plain_name(title_name(words), true);
+	name = identity_name(identity);
+	if (strstr(name, ": "))
+		*strstr(name, ": ") = '\0';
+	return plain_name(name, !identity_was_started_as(identity, name));
+}
+
+void program_name_clear(struct program_name *name)
+{
+	g_free(name->name);
+	g_free(name->key);
+}
+
+/* Docker, containerd, CRI-O and Podman name a cgroup ID, or RUNTIME-ID.scope. */
+static char *unit_of(const char *part)
+{
+	const char *dash = strrchr(part, '-'), *id = dash ? dash + 1 : part;
+
+	if (strspn(id, "0123456789abcdef") == CONTAINER_ID_DIGITS && !strstr(part, "conmon"))
+		return g_strdup_printf("container %.*s", SHORT_ID_DIGITS, id);
+	if (g_str_has_prefix(part, "lxc.payload."))
+		return g_strconcat("container ", part + strlen("lxc.payload."), NULL);
+	if (g_str_has_suffix(part, ".service") && !g_str_has_prefix(part, "user@"))
+		return g_strdup(part);
+	return NULL;
+}
+
+char *cgroup_unit(const char *cgroup)
+{
+	g_auto(GStrv) parts = g_strsplit(cgroup, "/", -1);
+	char *unit = NULL;
+
+	for (guint i = g_strv_length(parts); i-- && !unit;)
+		unit = unit_of(parts[i]);
+	return unit;
+}
