@@ -8,6 +8,7 @@
 #include "cli/input.h"
 #include "query/defaults.h"
 #include "query/gate/gate.h"
+#include "query/services/window.h"
 #include "report/formats/format.h"
 #include "text/units.h"
 
@@ -68,7 +69,9 @@ static const struct argp_option options[] = {
 	{"metric", OPTION_METRIC, "M", 0,
 	 "resident, growth, retained, faulted, released, copied, virtual or live", 0},
 	{"by", OPTION_BY, "B", 0,
-	 "holder (default for people), touch (for scripts), map, region, thread or process", 0},
+	 "holder (default for people), touch (for scripts), map, region, thread, process or "
+	 "service",
+	 0},
 	{NULL, 0, NULL, 0, "What to leave out:", 2},
 	{"kind", OPTION_KIND, "K,...", 0, "Only these kinds: anon, file, shmem", 0},
 	{"focus", OPTION_FOCUS, "RE", 0, "Only stacks with a frame whose name matches", 0},
@@ -216,6 +219,22 @@ static bool fail_to_observe(const struct input *input)
 	return false;
 }
 
+static bool observe_services(struct input *input, struct answer *answer, GError **error)
+{
+	struct instant from, to, shown = answer->report.result->to;
+
+	if (!query_trend_window(&answer->query, &input->instants, &from, &to, error))
+		return false;
+	/* The peak may lie in the teardown, and a flow counts up to the exit. */
+	if (instant_compare(shown, to) > 0)
+		shown = to;
+	if (instant_compare(shown, from) < 0)
+		from = shown;
+	answer->report.services =
+		service_trends_observe(input->replay, &answer->query, from, shown, to);
+	return true;
+}
+
 /* Joins the request's replay. An `earlier` answer to the same query lends its result. */
 static bool observe(struct request *request, struct answer *answer, const struct answer *earlier,
 		    GError **error)
@@ -224,8 +243,11 @@ static bool observe(struct request *request, struct answer *answer, const struct
 	struct input *input = &request->input;
 	bool has_trend = format->describes_heap && trace_summary(input->trace)->has_sampler;
 	const struct result *result;
+	bool has_services = false;
 
 	answer->query = request->query;
+	if (format->is_for_people && !has_several_services(&input->instants, &has_services, error))
+		return false;
 	if (has_trend && !earlier &&
 	    !query_find_trend(&answer->query, &input->instants, &request->trend, error))
 		return fail_to_observe(input);
@@ -236,6 +258,7 @@ static bool observe(struct request *request, struct answer *answer, const struct
 		query_prefer_instant(&answer->query, &input->instants,
 				     has_trend ? &request->trend : NULL);
 	answer->query.per_process = format->per_process;
+	answer->query.per_service = has_services && grouping_shows_stacks(answer->query.by);
 	if (earlier && earlier->query.at.kind == answer->query.at.kind &&
 	    earlier->query.by == answer->query.by &&
 	    earlier->query.per_process == format->per_process)
@@ -253,12 +276,17 @@ static bool observe(struct request *request, struct answer *answer, const struct
 					 result,
 					 request->top,
 					 request->diff,
-					 .trend = has_trend ? &request->trend : NULL};
-	if (earlier && earlier->report.result == result)
+					 .trend = has_trend ? &request->trend : NULL,
+					 .leads_with_services = has_services};
+	if (earlier && earlier->report.result == result) {
 		answer->report.division = earlier->report.division;
-	else if (format->describes_heap)
+		answer->report.services = earlier->report.services;
+	} else if (format->describes_heap) {
 		answer->report.division =
 			result->division ?: division_observe(input->replay, result->to);
+		if (!observe_services(input, answer, error))
+			return false;
+	}
 	return !format->observe ||
 	       (answer->observed = format->observe(&answer->report, input->replay, error));
 }
@@ -342,8 +370,10 @@ bool report_defaults(const char *trace_path, const char *path, GError **error)
 	g_autoptr(Output) output = NULL;
 
 	if (!input_open(&request.input, error) || !observe(&request, &text, NULL, error) ||
-	    !observe(&request, &file, &text, error) || !replay_run(request.input.replay, error) ||
-	    !write_answer(&text, stderr, error))
+	    !observe(&request, &file, &text, error) || !replay_run(request.input.replay, error))
+		return false;
+	text.report.has_page = file.format == report_format_named("html");
+	if (!write_answer(&text, stderr, error))
 		return false;
 	output = input_open_output(&request.input, path, NULL, error);
 	return output && write_answer(&file, output_stream(output), error) &&

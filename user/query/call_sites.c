@@ -192,7 +192,7 @@ void call_sites_add_pages(struct call_sites *sites, const struct holding *pages)
 }
 
 struct call_sites *call_sites_of(const struct trace *trace, const struct result *result,
-				 enum grouping by)
+				 enum grouping by, const struct trace_service *service)
 {
 	struct call_sites *sites = call_sites_create(trace);
 
@@ -201,7 +201,8 @@ struct call_sites *call_sites_of(const struct trace *trace, const struct result 
 		struct stack_key key = {groupings[by].shows_comm ? row->comm : NULL, row->leaf,
 					row->stack};
 
-		add(sites, find_stack(sites, &key), row->bytes, row->before);
+		if (!service || row->service == service)
+			add(sites, find_stack(sites, &key), row->bytes, row->before);
 	}
 	return sites;
 }

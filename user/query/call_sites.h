@@ -17,9 +17,9 @@ struct call_site {
 typedef struct call_sites CallSites;
 
 struct call_sites *call_sites_create(const struct trace *trace);
-/* With the rows of a result added, which must outlive it. */
+/* With the rows of a result added, which must outlive it: those of a service, or for NULL all. */
 struct call_sites *call_sites_of(const struct trace *trace, const struct result *result,
-				 enum grouping by);
+				 enum grouping by, const struct trace_service *service);
 void call_sites_destroy(struct call_sites *sites);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallSites, call_sites_destroy)
 

@@ -51,15 +51,22 @@ static struct instant trend_start(const struct instants *instants, struct instan
 	return instant_compare(from, first) < 0 && instant_compare(first, to) < 0 ? first : from;
 }
 
-bool query_find_trend(const struct query *query, struct instants *instants,
-		      struct heap_trend *trend, GError **error)
+bool query_trend_window(const struct query *query, struct instants *instants, struct instant *from,
+			struct instant *to, GError **error)
 {
 	struct time_spec last = query->at.kind ? query->at : query->to;
-	struct instant from, to;
 
 	if (query->at.kind == TIME_PEAK)
 		last = (struct time_spec){0};
-	if (!time_resolve_window(instants, &query->from, &last, TIME_END, &from, &to, error))
+	return time_resolve_window(instants, &query->from, &last, TIME_END, from, to, error);
+}
+
+bool query_find_trend(const struct query *query, struct instants *instants,
+		      struct heap_trend *trend, GError **error)
+{
+	struct instant from, to;
+
+	if (!query_trend_window(query, instants, &from, &to, error))
 		return false;
 	if (!query->from.kind)
 		from = trend_start(instants, from, to);

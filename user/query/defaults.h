@@ -14,7 +14,10 @@ void query_prefer_holder(struct query *query, const struct trace *trace);
 void query_prefer_instant(struct query *query, const struct instants *instants,
 			  const struct heap_trend *trend);
 
-/* The trend of the query's window, or else from the start to its instant or, for the peak, the end.
- */
+/* Where trends are judged: its window, or else from the start to its instant or, for the peak, the
+ * end. */
+bool query_trend_window(const struct query *query, struct instants *instants, struct instant *from,
+			struct instant *to, GError **error);
+/* The heap's trend in that window. */
 bool query_find_trend(const struct query *query, struct instants *instants,
 		      struct heap_trend *trend, GError **error);

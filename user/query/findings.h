@@ -14,9 +14,7 @@ struct findings {
 	struct finding huge, lazy_free;
 	struct finding reserved; /* the one stack that mapped the most and barely touched it */
 	int64_t reserved_resident;
-	const char *rising_label; /* of the heap that the rise is in, whose holders are not known */
-	struct finding rising;	  /* throughout the window; for an instant, from the start to it */
-	int64_t peak;		  /* of the RSS in that stretch */
+	int64_t peak; /* of the RSS in the window; for an instant, from the start to it */
 	struct instant peak_at;
 };
 

@@ -25,6 +25,11 @@ static char *process_label(const struct trace *trace G_GNUC_UNUSED, const struct
 	return g_strdup_printf("[pid %s]", group->process->pid_text);
 }
 
+static char *service_label(const struct trace *trace G_GNUC_UNUSED, const struct group *group)
+{
+	return g_strdup(group->service->name);
+}
+
 const struct grouping_definition groupings[BY_COUNT] = {
 	[BY_TOUCH] = {.name = "touch", .heading = "Call site"},
 	[BY_MAP] = {"map", "Mapped by", .fields = BLAME_MAPPER},
@@ -34,14 +39,17 @@ const struct grouping_definition groupings[BY_COUNT] = {
 	[BY_PROCESS] = {"process", "Process", .is_per_process = true, .shows_comm = true,
 			.label = process_label},
 	[BY_HOLDER] = {"holder", "Holder", .fields = BLAME_HOLDER},
+	[BY_SERVICE] = {"service", "Service", .is_per_service = true, .label = service_label},
 };
 
 struct group group_of(enum grouping by, const struct trace_process *process,
-		      const struct blame *blame, bool keeps_stack)
+		      const struct trace_service *service, const struct blame *blame,
+		      bool keeps_stack)
 {
 	const struct grouping_definition *grouping = &groupings[by];
 	struct group group = {
 		.process = grouping->is_per_process ? process : NULL,
+		.service = grouping->is_per_service ? service : NULL,
 		.stack = grouping->fields & BLAME_MAPPER ? blame->mapper : blame->toucher,
 		.tid = grouping->fields & BLAME_THREAD ? blame->tid : 0,
 	};

@@ -2,14 +2,14 @@
 
 #include "text/units.h"
 
-static void append_instant(GString *out, const struct time_spec *spec, const char *fallback,
-			   struct instant instant)
+static void append_instant(GString *out, const struct trace *trace, const struct time_spec *spec,
+			   const char *fallback, struct instant instant)
 {
 	if (spec->kind == TIME_OFFSET)
-		g_string_append(out, duration_text(instant.time).text);
+		g_string_append(out, time_text(trace, instant.time).text);
 	else
 		g_string_append_printf(out, "%s (%s)", spec->text ? spec->text : fallback,
-				       duration_text(instant.time).text);
+				       time_text(trace, instant.time).text);
 }
 
 char *report_title(const struct report *report)
@@ -19,12 +19,13 @@ char *report_title(const struct report *report)
 	GString *title = g_string_new(metrics[result->metric].name);
 
 	if (result->is_window) {
-		append_instant(g_string_append(title, " from "), &query->from, "start",
-			       result->from);
-		append_instant(g_string_append(title, " to "), &query->to,
+		append_instant(g_string_append(title, " from "), report->trace, &query->from,
+			       "start", result->from);
+		append_instant(g_string_append(title, " to "), report->trace, &query->to,
 			       time_words[metrics[result->metric].last], result->to);
 	} else {
-		append_instant(g_string_append(title, " at "), &query->at, "peak", result->to);
+		append_instant(g_string_append(title, " at "), report->trace, &query->at, "peak",
+			       result->to);
 	}
 	if (query->by != BY_TOUCH && (query->by != BY_HOLDER || result->is_estimate))
 		g_string_append_printf(title, ", by %s", groupings[query->by].name);

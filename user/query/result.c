@@ -67,10 +67,14 @@ static void add(struct result *result, const struct trace_identity *identity,
 	result->identity = identity;
 	key.comm = result->comm;
 	/* A growth needs each stack by itself, for its gains. */
-	key.group = group_of(query->by, identity->process, blame,
+	key.group = group_of(query->by, identity->process, identity->service, blame,
 			     query->filter || metric->subtracts_start);
 	if (query->per_process)
 		key.group.process = identity->process;
+	if (query->per_service)
+		key.group.service = identity->service;
+	if (key.group.service)
+		key.comm = query->per_service ? identity->service->name : identity->service->comm;
 	entry = interner_get(result->entries, &key, NULL);
 	entry->bytes += amounts.bytes;
 	entry->before += amounts.before;
@@ -115,6 +119,7 @@ static void add_row(struct result *result, struct interner *row_keys, const stru
 	g_autofree char *leaf = group_leaf(result->trace, query->by, &key->group);
 	struct row row = {
 		.process = key->group.process,
+		.service = key->group.service,
 		.comm = g_string_chunk_insert_const(result->names, key->comm),
 		.stack = grouping_shows_stacks(query->by) ? key->group.stack : STACK_NONE,
 		.leaf = leaf ? g_string_chunk_insert_const(result->names, leaf) : NULL,

@@ -15,6 +15,7 @@ struct query {
 	unsigned kinds;		     /* a bit for each enum page_kind; 0 for all */
 	struct stack_filter *filter; /* NULL keeps every stack */
 	bool per_process;	     /* keep processes of one name apart */
+	bool per_service;	     /* a row's `comm` is its service's name */
 };
 
 static inline bool query_has_kind(const struct query *query, enum page_kind kind)
@@ -25,8 +26,9 @@ static inline bool query_has_kind(const struct query *query, enum page_kind kind
 /* Its frames are frames_of(trace, stack, leaf), below `comm`. What precedes `bytes` is a key. */
 struct row {
 	const struct trace_process *process; /* NULL unless the query or the grouping needs it */
+	const struct trace_service *service; /* the same */
 	const char *comm;
-	const char *leaf; /* a region, a thread or a process; or NULL */
+	const char *leaf; /* a region, a thread, a process or a service; or NULL */
 	uint32_t stack;	  /* STACK_NONE where `leaf` says it all */
 	enum page_kind kind;
 	int64_t bytes;	 /* positive, except for growth, where it may also be 0 */

@@ -42,7 +42,7 @@ static void add_difference(void *context, const struct space *space, const struc
 			   int64_t bytes)
 {
 	struct top_model *model = context;
-	struct group group = group_of(BY_HOLDER, NULL, blame, true);
+	struct group group = group_of(BY_HOLDER, NULL, NULL, blame, true);
 	struct stack_figures *figures =
 		interner_get(space_notes_get(model->stacks, space->id), &group, NULL);
 	uint64_t time = replay_instant(model->replay).time;

@@ -2,6 +2,7 @@
 
 #include "query/call_sites.h"
 #include "report/formats/call_site_text.h"
+#include "report/services/words.h"
 #include "text/escape.h"
 #include "text/process_text.h"
 #include "text/units.h"
@@ -30,14 +31,6 @@ static void append_site(GString *out, const struct report *report)
 	call_sites_add_pages(sites,
 			     &(struct holding){.bytes = 1, .owner.stack = report->trend->stack});
 	call_site_append(out, call_sites_largest(sites, 1)->pdata[0], SITE_COLUMNS);
-}
-
-static struct short_text rate_text(int64_t rate)
-{
-	enum { SLOW = 64 << 10, MINUTE = 60 };
-
-	return rate < SLOW ? short_printf("%s/min", size_text(rate * MINUTE).text)
-			   : short_printf("%s/s", size_text(rate).text);
 }
 
 static void append_growing(GString *out, const struct report *report)
@@ -286,8 +279,9 @@ void heap_append_text(GString *out, const struct report *report, unsigned column
 	if (report->result->is_estimate) {
 		if (report->result->metric != METRIC_RESIDENT ||
 		    report->result->total != totals_rss(&report->result->totals_to))
-			g_string_append_printf(out, "The RSS at %s:\n",
-					       duration_text(report->result->to.time).text);
+			g_string_append_printf(
+				out, "The RSS at %s:\n",
+				time_text(report->trace, report->result->to.time).text);
 		append_division(out, report->division);
 		g_string_append_c(out, '\n');
 	}

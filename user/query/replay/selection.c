@@ -15,7 +15,7 @@ typedef bool identity_test(const struct trace_identity *identity, const char *wa
 /* A spec in the form that a trace uses. NULL matches all. */
 struct criteria {
 	GHashTable *pids; /* a set of pid_text */
-	const char *comm, *cgroup;
+	const char *comm, *cgroup, *service;
 	identity_test *comm_test;
 };
 
@@ -30,6 +30,11 @@ static bool is_in_cgroup(const struct trace_identity *identity, const char *path
 
 	return length <= 1 || (!strncmp(identity->cgroup, path, length) &&
 			       (identity->cgroup[length] == '/' || !identity->cgroup[length]));
+}
+
+static bool is_of_service(const struct trace_identity *identity, const char *name)
+{
+	return !name || !g_ascii_strcasecmp(identity->service->name, name);
 }
 
 /* The path from the cgroup root, whether it was typed so or as a path in the file system. */
@@ -105,7 +110,8 @@ static void select_program(struct selection *selection, const struct trace_ident
 	bool by_cgroup = program_matches(first, is_in_cgroup, criteria->cgroup);
 
 	for (const struct trace_identity *at = first; at != end; at = at->next) {
-		if ((by_comm || criteria->comm_test(at, criteria->comm)) &&
+		if (is_of_service(at, criteria->service) &&
+		    (by_comm || criteria->comm_test(at, criteria->comm)) &&
 		    (by_cgroup || is_in_cgroup(at, criteria->cgroup))) {
 			g_hash_table_add(selection->identities, (void *)at);
 			g_hash_table_add(selection->processes, (void *)at->process);
@@ -160,7 +166,9 @@ static char *list_choices(const struct trace *trace, const struct selection_spec
 							     process->latest->comm));
 		for (const struct trace_identity *at = process->first; at && !spec->pids;
 		     at = at->next) {
-			char *name = spec->comm ? identity_name(at) : g_strdup(at->cgroup);
+			char *name = spec->comm ? identity_name(at)
+						: g_strdup(spec->service ? at->service->name
+									 : at->cgroup);
 
 			g_ptr_array_add(all, name);
 			if (spec->comm && *name && names_are_near(name, spec->comm))
@@ -169,7 +177,10 @@ static char *list_choices(const struct trace *trace, const struct selection_spec
 	}
 	if (near->len)
 		return choices_text(near, "nearest names");
-	return choices_text(all, spec->pids ? "processes" : spec->comm ? "names" : "cgroups");
+	return choices_text(all, spec->pids	 ? "processes"
+				 : spec->comm	 ? "names"
+				 : spec->service ? "services"
+						 : "cgroups");
 }
 
 static bool check_found(const struct selection *selection, const struct selection_spec *spec,
@@ -187,6 +198,8 @@ static bool check_found(const struct selection *selection, const struct selectio
 		g_string_append_printf(wanted, " named %s", spec->comm);
 	if (spec->cgroup && !missing)
 		g_string_append_printf(wanted, " in the cgroup %s", spec->cgroup);
+	if (spec->service && !missing)
+		g_string_append_printf(wanted, " of the service %s", spec->service);
 	choices = list_choices(selection->trace, spec);
 	return report_fail(error, "%s has no process%s. %s", trace_summary(selection->trace)->name,
 			   wanted->str, choices);
@@ -201,11 +214,12 @@ struct selection *selection_create(const struct trace *trace, const struct selec
 	struct criteria criteria;
 
 	selection->trace = trace;
-	if (!spec || !(spec->pids || spec->comm || spec->cgroup))
+	if (!spec || !(spec->pids || spec->comm || spec->cgroup || spec->service))
 		return selection;
 	pids = spec->pids ? g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) : NULL;
 	cgroup = spec->cgroup ? cgroup_path(spec->cgroup) : NULL;
-	criteria = (struct criteria){pids, spec->comm, cgroup, choose_comm_test(trace, spec->comm)};
+	criteria = (struct criteria){pids, spec->comm, cgroup, spec->service,
+				     choose_comm_test(trace, spec->comm)};
 	if (!pids || parse_pids(pids, spec->pids, error)) {
 		select_processes(selection, &criteria);
 		if (check_found(selection, spec, &criteria, error))

@@ -8,6 +8,7 @@ struct selection_spec {
 	const char *pids; /* "12,34#2" */
 	const char *comm;
 	const char *cgroup;
+	const char *service;
 };
 
 typedef struct selection Selection;

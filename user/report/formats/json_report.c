@@ -3,6 +3,7 @@
 #include "report/crash.h"
 #include "report/encode/json.h"
 #include "report/formats/format.h"
+#include "report/services/json.h"
 
 static void write_kinds(struct json *json, const int64_t bytes[KIND_COUNT])
 {
@@ -55,6 +56,8 @@ static void write_row(struct json *json, const struct report *report, const stru
 	json_string(json, "comm", row->comm);
 	if (row->process)
 		json_process(json, row->process);
+	if (row->service)
+		json_string(json, "service", row->service->name);
 	json_int(json, "call_site", frames_call_site(frames));
 	render_json_frames(text, frames);
 	json_ready(json, "frames", text->str);
@@ -137,6 +140,7 @@ bool json_report_write(const struct report *report, void *observed, FILE *out,
 	}
 	if (report->trend)
 		write_heap(&json, report);
+	services_write_json(&json, report->services);
 	json_begin_object(&json, "kinds");
 	write_kinds(&json, result->total_by_kind);
 	json_end_object(&json);

@@ -1,7 +1,7 @@
-/* The command that a text report ends with. */
+/* The command that a report suggests. It shows something that the report does not. */
 #pragma once
 
-#include "query/findings.h"
+#include "query/report.h"
 
-/* Appends what there is to learn next, and on the last line the command for it. */
-void next_step_append(GString *out, const struct report *report, const struct findings *findings);
+/* `shows_resident`: a report of growth has also listed what was resident at its end. */
+void next_step_append(GString *out, const struct report *report, bool shows_resident);

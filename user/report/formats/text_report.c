@@ -3,19 +3,23 @@
 #include <sys/ioctl.h>
 
 #include "query/caveats.h"
+#include "query/findings.h"
 #include "query/stacks/stack_texts.h"
 #include "report/crash.h"
 #include "report/formats/call_site_text.h"
 #include "report/formats/format.h"
 #include "report/formats/next_step.h"
+#include "report/formats/site_table.h"
 #include "report/heap_text.h"
+#include "report/services/text.h"
+#include "report/services/words.h"
 #include "text/escape.h"
 #include "text/process_text.h"
 #include "text/units.h"
 
-#define DEFAULT_TOP 10
 #define DEFAULT_COLUMNS 100
 #define LEAST_COLUMNS 60
+#define UNCUT (1 << 20)
 #define MAX_LISTED 3 /* of OOM kills, names and the like */
 /* Stacks that stop short of their root get a remark from this share on, in percent. */
 #define NOTABLY_TRUNCATED 10
@@ -34,16 +38,17 @@ struct text_extras {
 struct text_report {
 	const struct report *report;
 	GString *out;
-	unsigned columns;
+	struct text_size size;
 };
 
-static unsigned columns_of(FILE *out)
+static struct text_size size_of(FILE *out)
 {
 	struct winsize size;
 
-	if (ioctl(fileno(out), TIOCGWINSZ, &size) || !size.ws_col)
-		return DEFAULT_COLUMNS;
-	return MAX(size.ws_col, LEAST_COLUMNS);
+	if (ioctl(fileno(out), TIOCGWINSZ, &size))
+		return (struct text_size){DEFAULT_COLUMNS, UNCUT};
+	size.ws_col = size.ws_col ? MAX(size.ws_col, LEAST_COLUMNS) : DEFAULT_COLUMNS;
+	return (struct text_size){size.ws_col, size.ws_col};
 }
 
 static double percent(int64_t part, int64_t whole)
@@ -61,6 +66,13 @@ static int64_t gains_of(const struct result *result)
 	return gains;
 }
 
+static const char *last_line(const GString *text)
+{
+	const char *end = strrchr(text->str, '\n');
+
+	return end ? end + 1 : text->str;
+}
+
 /* On the same line if there is room. */
 static void append_kinds(struct text_report *text, const int64_t bytes[KIND_COUNT], bool is_change)
 {
@@ -70,9 +82,10 @@ static void append_kinds(struct text_report *text, const int64_t bytes[KIND_COUN
 		g_string_append_printf(
 			kinds, "%s%s %s", kind ? ", " : " (", kind_names[kind],
 			(is_change ? signed_size_text : size_text)(bytes[kind]).text);
-	g_string_append_printf(text->out, "%s%s)\n",
-			       text->out->len + kinds->len < text->columns - 1 ? "" : "\n ",
-			       kinds->str);
+	g_string_append_printf(
+		text->out, "%s%s)\n",
+		strlen(last_line(text->out)) + kinds->len < text->size.columns - 1 ? "" : "\n ",
+		kinds->str);
 }
 
 static void append_answer(struct text_report *text)
@@ -86,7 +99,7 @@ static void append_answer(struct text_report *text)
 	if (result->metric == METRIC_RESIDENT && (!query->at.kind || query->at.kind == TIME_PEAK) &&
 	    !query->kinds && !query->filter) {
 		g_string_append_printf(text->out, "Peak RSS, at %s",
-				       duration_text(result->to.time).text);
+				       time_text(text->report->trace, result->to.time).text);
 	} else {
 		title[0] = g_ascii_toupper(title[0]);
 		append_plain(text->out, title);
@@ -110,7 +123,7 @@ static void append_context(struct text_report *text, const struct findings *find
 	GString *out = text->out;
 
 	g_string_append_printf(out, "Traced for %s: ", duration_text(summary->last.time).text);
-	append_fitted(out, target, text->columns - strlen("Traced for 123.4 ms: "), FALSE);
+	append_fitted(out, target, text->size.width - strlen("Traced for 123.4 ms: "), FALSE);
 	g_string_append_c(out, '\n');
 	if (result->is_window)
 		g_string_append_printf(out, "RSS went from %s to %s",
@@ -121,14 +134,14 @@ static void append_context(struct text_report *text, const struct findings *find
 	if (result->is_window && findings->peak > MAX(rss, totals_rss(&result->totals_from)))
 		g_string_append_printf(out, ", with a peak of %s at %s",
 				       size_text(findings->peak).text,
-				       duration_text(findings->peak_at.time).text);
+				       time_text(text->report->trace, findings->peak_at.time).text);
 	if (result->is_window || rss != result->total)
 		g_string_append(out, ".\n");
 	if (!result->is_window && text->report->query->at.kind == TIME_END &&
 	    findings->peak > rss + rss / 100)
 		g_string_append_printf(out, "The peak was %s, at %s.\n",
 				       size_text(findings->peak).text,
-				       duration_text(findings->peak_at.time).text);
+				       time_text(text->report->trace, findings->peak_at.time).text);
 	if (result->space_count > 1)
 		g_string_append_printf(
 			out,
@@ -151,66 +164,10 @@ static void append_warnings(struct text_report *text)
 			     kill->identity->comm);
 		g_string_append_printf(text->out, " (PID %s) at %s.\n",
 				       kill->identity->process->pid_text,
-				       duration_text(kill->at.time).text);
+				       time_text(text->report->trace, kill->at.time).text);
 	}
 	if (kills->len > MAX_LISTED)
 		g_string_append_printf(text->out, "It killed %u more.\n", kills->len - MAX_LISTED);
-}
-
-/*
- * `whole` is what the shares are of: for growth, the gains without the losses. Returns the columns
- * that are left.
- */
-static unsigned append_figures(struct text_report *text, const struct call_site *site,
-			       int64_t whole)
-{
-	bool is_growth = metrics[text->report->result->metric].subtracts_start;
-	GString *out = text->out;
-	size_t start = out->len;
-
-	if (text->report->diff)
-		g_string_append_printf(out, "%11s %11s ", size_text(site->before).text,
-				       size_text(site->before + site->bytes).text);
-	g_string_append_printf(out, "%11s ",
-			       (is_growth ? signed_size_text : size_text)(site->bytes).text);
-	if (site->bytes > 0)
-		g_string_append_printf(out, "%5.1f%%  ", percent(site->bytes, whole));
-	else
-		g_string_append_printf(out, "%6s  ", "");
-	return text->columns - 1 - (out->len - start);
-}
-
-static void append_table(struct text_report *text, const GPtrArray *sites)
-{
-	const struct report *report = text->report;
-	enum grouping by = report->query->by == BY_HOLDER && !report->result->is_estimate
-				   ? BY_TOUCH
-				   : report->query->by;
-	g_autofree char *heading = g_ascii_strup(groupings[by].heading, -1);
-	guint shown = MIN(sites->len, report->top ? report->top : DEFAULT_TOP);
-	struct call_site rest = {0};
-	int64_t whole = 0;
-
-	for (guint i = 0; i < sites->len; i++) {
-		const struct call_site *site = sites->pdata[i];
-
-		whole += MAX(site->bytes, 0);
-		rest.bytes += i < shown ? 0 : site->bytes;
-		rest.before += i < shown ? 0 : site->before;
-	}
-	if (report->diff)
-		g_string_append_printf(text->out, "%11s %11s ", "BEFORE", "AFTER");
-	g_string_append_printf(text->out, "%11s %6s  %s\n", "SIZE", "SHARE", heading);
-	for (guint i = 0; i < shown; i++) {
-		unsigned columns = append_figures(text, sites->pdata[i], whole);
-
-		call_site_append(text->out, sites->pdata[i], columns);
-		g_string_append_c(text->out, '\n');
-	}
-	if (shown < sites->len) {
-		append_figures(text, &rest, whole);
-		g_string_append_printf(text->out, "%u more\n", sites->len - shown);
-	}
 }
 
 static void append_nothing(struct text_report *text)
@@ -256,7 +213,7 @@ static void append_ownerless(struct text_report *text, const GPtrArray *sites)
 			       percent(ownerless, all));
 	if (largest) {
 		g_string_append(text->out, largest->bytes < ownerless ? ", the most in " : ", in ");
-		call_site_append(text->out, largest, text->columns / 2);
+		call_site_append(text->out, largest, text->size.width / 2);
 	}
 	g_string_append(text->out, ".\n");
 }
@@ -301,7 +258,7 @@ static void append_gaps(struct text_report *text, const GPtrArray *sites)
 
 /* One line: a sentence about a finding's size, and then whose it is. */
 static void append_finding(struct text_report *text, const char *name,
-			   const struct finding *finding, const char *statement, const char *label)
+			   const struct finding *finding, const char *statement)
 {
 	g_autoptr(GArray) frames = frames_of(text->report->trace, finding->stack, NULL);
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -310,10 +267,8 @@ static void append_finding(struct text_report *text, const char *name,
 		return;
 	g_string_printf(line, "%s: %s %s, %s ", name, size_text(finding->bytes).text, statement,
 			finding->stack_count > 1 ? "most in" : "in");
-	if (label)
-		g_string_append_printf(line, "the %s ", label);
 	render_call_site(line, frames);
-	append_fitted(text->out, line->str, 2 * text->columns - 1, FALSE);
+	append_fitted(text->out, line->str, 2 * text->size.width - 1, FALSE);
 	g_string_append(text->out, ".\n");
 }
 
@@ -323,43 +278,114 @@ static void append_findings(struct text_report *text, const struct findings *fin
 	g_autofree char *barely = g_strdup_printf("of address space had only %s resident",
 						  size_text(findings->reserved_resident).text);
 
-	append_finding(text, "Rising", &findings->rising,
-		       result->is_window ? "grew through the whole window"
-					 : "grew steadily from the start",
-		       findings->rising_label);
-	append_finding(text, "Huge pages", &findings->huge, "came as huge pages", NULL);
+	append_finding(text, "Huge pages", &findings->huge, "came as huge pages");
 	append_finding(text, "Lazily freed", &findings->lazy_free,
-		       "went to MADV_FREE but is still resident", NULL);
+		       "went to MADV_FREE but is still resident");
 	append_finding(text, "Reserved", &findings->reserved,
 		       findings->reserved_resident
 			       ? barely
-			       : "of address space had no resident page at that instant",
-		       NULL);
+			       : "of address space had no resident page at that instant");
 	if (result->totals_to.swap > 0)
 		g_string_append_printf(text->out, "Swap: %s more was in swap.\n",
 				       size_text(result->totals_to.swap).text);
 }
 
+/* Whether the rows go under their services. A heap's blocks, or a flow, are asked for as a whole.
+ */
+static bool is_by_services(const struct report *report)
+{
+	enum metric metric = report->result->metric;
+
+	return report->leads_with_services &&
+	       (metric == METRIC_RESIDENT || metric == METRIC_GROWTH);
+}
+
+/* Where the verdict on the heap says as much, or more, it stands alone. */
+static void append_trend(struct text_report *text)
+{
+	const struct report *report = text->report;
+	const struct service_trend *first =
+		report->services->len ? service_trend_at(report->services, 0) : NULL;
+	enum trend_kind verdict = report->trend ? report->trend->kind : TREND_UNSEEN;
+	g_autofree char *finding = first ? service_finding(report->trace, first) : NULL;
+
+	if (!finding || verdict <= TREND_FRAGMENTED || (verdict == TREND_STEADY && !first->rate))
+		return;
+	append_wrapped(text->out, finding, text->size.columns - 1);
+	g_string_append_c(text->out, '\n');
+}
+
+static void append_table(struct text_report *text, const GPtrArray *sites)
+{
+	if (sites->len)
+		site_table_append(text->out, text->report, sites, text->report->top ?: DEFAULT_TOP,
+				  text->size.width);
+	else
+		append_nothing(text);
+	g_string_append_c(text->out, '\n');
+}
+
+static void append_alerts(struct text_report *text, const struct text_extras *observed)
+{
+	append_warnings(text);
+	crashes_append_text(text->out, text->report->trace, observed->crashes);
+	if (text->out->len)
+		g_string_append_c(text->out, '\n');
+}
+
+static void append_one_program(struct text_report *text, const struct text_extras *observed,
+			       const GPtrArray *sites)
+{
+	const struct report *report = text->report;
+
+	append_answer(text);
+	append_context(text, observed->findings);
+	append_alerts(text, observed);
+	append_trend(text);
+	if (report->query->by == BY_HOLDER || report->result->is_estimate)
+		heap_append_text(text->out, report, text->size.columns);
+	append_table(text, sites);
+}
+
+static void append_services(struct text_report *text, const struct text_extras *observed,
+			    const GPtrArray *sites)
+{
+	const struct report *report = text->report;
+	bool has_sites;
+
+	append_alerts(text, observed);
+	services_append_table(text->out, report, text->size);
+	has_sites = services_append_sections(text->out, report, text->size) &&
+		    report->query->per_service;
+	append_answer(text);
+	append_context(text, observed->findings);
+	g_string_append_c(text->out, '\n');
+	if (report->query->by == BY_HOLDER && report->trend)
+		heap_append_text(text->out, report, text->size.columns);
+	if (!has_sites)
+		append_table(text, sites);
+}
+
 /* For a growth that was only the default of an attach, if there was next to none. */
-static void append_resident_at_end(const struct text_report *growth,
+static bool append_resident_at_end(const struct text_report *growth,
 				   const struct text_extras *observed)
 {
 	struct report report = *growth->report;
 	int64_t rss = totals_rss(&report.result->totals_to);
-	g_autoptr(GString) lines = g_string_new(NULL);
-	struct text_report text = {&report, lines, growth->columns};
+	struct text_report text = {&report, growth->out, growth->size};
 	g_autoptr(CallSites) sites = NULL;
 
 	if (rss <= 0 || percent(gains_of(report.result), rss) >= NEGLIGIBLE_GROWTH ||
-	    !observed->resident->rows->len)
-		return;
+	    !observed->resident->rows->len || fastest_rising(report.services))
+		return false;
 	report.query = &observed->resident_query;
 	report.result = observed->resident;
-	sites = call_sites_of(report.trace, report.result, report.query->by);
+	sites = call_sites_of(report.trace, report.result, report.query->by, NULL);
+	g_string_append(text.out, "With so little growth, here is what was resident.\n");
 	append_answer(&text);
-	append_table(&text, call_sites_largest(sites, G_MAXUINT));
-	g_string_append_printf(
-		growth->out, "With so little growth, here is what was resident.\n%s\n", lines->str);
+	if (!report.query->per_service || !services_append_sections(text.out, &report, text.size))
+		append_table(&text, call_sites_largest(sites, G_MAXUINT));
+	return true;
 }
 
 static void end_paragraph(GString *out)
@@ -390,29 +416,19 @@ bool text_report_write(const struct report *report, void *context, FILE *out,
 {
 	const struct text_extras *observed = context;
 	g_autoptr(GString) lines = g_string_new(NULL);
-	g_autoptr(CallSites) all = call_sites_of(report->trace, report->result, report->query->by);
+	g_autoptr(CallSites) all =
+		call_sites_of(report->trace, report->result, report->query->by, NULL);
 	const GPtrArray *sites = call_sites_largest(all, G_MAXUINT);
-	struct text_report text = {report, lines, columns_of(out)};
+	struct text_report text = {report, lines, size_of(out)};
+	bool shows_resident;
 
-	append_answer(&text);
-	append_context(&text, observed->findings);
-	append_warnings(&text);
-	crashes_append_text(lines, report->trace, observed->crashes);
-	g_string_append_c(lines, '\n');
-	if (report->query->by == BY_HOLDER || report->result->is_estimate)
-		heap_append_text(lines, report, text.columns);
-	if (sites->len)
-		append_table(&text, sites);
-	else
-		append_nothing(&text);
-	g_string_append_c(lines, '\n');
+	(is_by_services(report) ? append_services : append_one_program)(&text, observed, sites);
 	append_gaps(&text, sites);
 	append_findings(&text, observed->findings);
 	end_paragraph(lines);
-	if (observed->resident)
-		append_resident_at_end(&text, observed);
+	shows_resident = observed->resident && append_resident_at_end(&text, observed);
 	if (trace_processes(report->trace)->len)
-		next_step_append(lines, report, observed->findings);
+		next_step_append(lines, report, shows_resident);
 	fputs(lines->str, out);
 	return true;
 }

@@ -42,6 +42,7 @@ static void write_command(const struct report *report, struct json *json)
 	append_shell_word(command, trace_summary(report->trace)->name);
 	append_option(command, "--comm", selected->comm);
 	append_option(command, "--cgroup", selected->cgroup);
+	append_option(command, "--service", selected->service);
 	append_option(command, "--focus", filters->focus);
 	append_option(command, "--ignore", filters->ignore);
 	for (const char *const *path = filters->suppressions; path && *path; path++)

@@ -34,6 +34,7 @@ struct node_bytes {
 /* Of one program's short-lived processes, which have much in common. */
 struct program_key {
 	const char *comm;
+	const struct trace_service *service;
 	struct blame blame;
 	const struct source *source;
 	uint64_t process;
@@ -116,8 +117,8 @@ static void add_entry(GArray *entries, uint32_t node, int64_t bytes)
 
 /* `process` is NULL for a program's short-lived ones. */
 static void add_entries(const struct source *source, struct block_key key,
-			const struct trace_process *process, const char *comm,
-			const struct blame *blame, int64_t bytes)
+			const struct trace_process *process, const struct trace_service *service,
+			const char *comm, const struct blame *blame, int64_t bytes)
 {
 	struct series *series = source->series;
 	const GArray *epochs = series->snapshot_of_epoch;
@@ -136,7 +137,7 @@ static void add_entries(const struct source *source, struct block_key key,
 	for (enum grouping by = 0; by < BY_COUNT; by++) {
 		/* Groupings that show stacks share their nodes. */
 		struct node_key wanted = {
-			group_of(by, process, blame, series->report->query->filter), comm,
+			group_of(by, process, service, blame, series->report->query->filter), comm,
 			grouping_shows_stacks(by) ? BY_TOUCH : by,
 			!process && groupings[by].is_per_process};
 		struct call_node **node = &series->latest_nodes[by];
@@ -191,7 +192,7 @@ static void add_under_names(const struct source *source, struct block_key key,
 		struct name_span span = span_of(series, named);
 
 		key.named_to = span.to;
-		add_entries(source, key, named->process, named->comm, blame, bytes);
+		add_entries(source, key, named->process, named->service, named->comm, blame, bytes);
 		key.named_from = span.to;
 		named = span.next;
 	}
@@ -213,8 +214,8 @@ static void add_difference(void *context, const struct space *space, const struc
 	if (process_list_at(series->processes, process)->program) {
 		/* Its last name, so that what it loses comes off what it gained. */
 		struct program_key key = {
-			identity_at(space->identity, instant_at_time(UINT64_MAX))->comm, *blame,
-			source, process};
+			identity_at(space->identity, instant_at_time(UINT64_MAX))->comm,
+			space->identity->service, *blame, source, process};
 
 		key.blame.tid = 0;
 		*(int64_t *)interner_get(series->programs, &key, NULL) += bytes;
@@ -351,7 +352,7 @@ static void add_programs(struct series *series)
 		struct block_key block = {.named_to = series->snapshots->all->len,
 					  .process = key->process};
 
-		add_entries(key->source, block, NULL, key->comm, &key->blame,
+		add_entries(key->source, block, NULL, key->service, key->comm, &key->blame,
 			    *(int64_t *)interner_value(programs, id));
 	}
 }

@@ -1,0 +1,155 @@
+#include "query/services/shape.h"
+
+#include <math.h>
+
+#define PARTS 6		/* of the stretch that is judged; two make a third */
+#define WEAKEST_THIRD 4 /* no third may gain less than this part of the middle one */
+#define SLOWING 0.6	/* of the gain a quarter of the run earlier */
+#define STEP_FACTOR 1.5 /* beyond it, the mean pace holds a step */
+#define LEAST_TOOTH (1 << 20)
+#define TOOTH_SHARE 10	 /* of the crest */
+#define STEP_SLICES 16	 /* a step takes at most one slice in so many */
+#define SETTLED_SHARE 50 /* of the gain may come after a cache has filled */
+
+const char *const shape_names[SHAPE_COUNT] = {
+	"rising", "processes", "threads", "filled", "slowing", "sawtooth",
+	"step",	  "steady",    "shrank",  "exited", "unknown",
+};
+
+struct thirds {
+	int64_t floors[PARTS + 1];
+	int64_t gains[3], middle;
+};
+
+static int64_t middle_of(const int64_t three[3])
+{
+	return MAX(MIN(three[0], three[1]), MIN(MAX(three[0], three[1]), three[2]));
+}
+
+static unsigned part_start(unsigned from, unsigned last, unsigned part)
+{
+	return from + ((last - from) * part + PARTS / 2) / PARTS;
+}
+
+static struct thirds thirds_of(const struct levels *levels, unsigned from, unsigned last)
+{
+	int64_t fall = levels_largest_fall(levels, from, last);
+	struct thirds thirds;
+	int64_t *floors = thirds.floors;
+
+	for (unsigned part = 0; part <= PARTS; part++)
+		floors[part] = levels_floor(levels, part_start(from, last, part), last);
+	for (size_t third = 0; third < 3; third++)
+		thirds.gains[third] = floors[2 * third + 2] - floors[2 * third];
+	/* The last tooth of a sawtooth has yet to fall. */
+	thirds.gains[2] =
+		MIN(thirds.gains[2], MAX(thirds.gains[2] - fall, 2 * (floors[5] - floors[4])));
+	thirds.middle = middle_of(thirds.gains);
+	return thirds;
+}
+
+/* As a cache does that nears its bound. In a shorter stretch, less of that shows. */
+static bool is_slowing(const struct thirds *thirds, unsigned from, unsigned last)
+{
+	double ratio = pow(SLOWING, (last - from) / (0.75 * last));
+
+	return (double)thirds->gains[1] < ratio * (double)thirds->gains[0] &&
+	       (double)thirds->gains[2] < ratio * (double)thirds->gains[1];
+}
+
+static bool is_steady(const struct thirds *thirds, int64_t least)
+{
+	for (int third = 0; third < 3; third++)
+		if (thirds->gains[third] * WEAKEST_THIRD < thirds->middle)
+			return false;
+	return 3 * thirds->middle >= least;
+}
+
+/* A short stretch could be one tooth, or the slope of one step. */
+static bool is_clear(const struct thirds *thirds, int64_t fall)
+{
+	for (int part = 0; part < PARTS; part++)
+		if (thirds->floors[part + 1] == thirds->floors[part])
+			return false;
+	return 3 * thirds->middle >= 2 * fall;
+}
+
+double shape_slope(const struct levels *levels, unsigned from, unsigned last)
+{
+	struct thirds thirds = thirds_of(levels, from, last);
+	double mean = (double)(thirds.gains[0] + thirds.gains[1] + thirds.gains[2]) / (last - from);
+	double middle = 3 * (double)thirds.middle / (last - from);
+
+	return mean > STEP_FACTOR * middle ? middle : mean;
+}
+
+struct steady_rise shape_find_rise(const struct levels *levels, unsigned last, int64_t least)
+{
+	const unsigned starts[] = {last / 4, last / 2, last * 2 / 3};
+	int64_t fall = levels_largest_fall(levels, starts[0], last);
+	struct steady_rise rise = {0};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+		struct thirds thirds = thirds_of(levels, starts[i], last);
+		double slope = shape_slope(levels, starts[i], last);
+
+		if (!is_steady(&thirds, least) || is_slowing(&thirds, starts[i], last) ||
+		    (i && !is_clear(&thirds, fall)))
+			continue;
+		/* The longest stretch gives the best figure, unless the pace has changed. */
+		if (slope > STEP_FACTOR * rise.slope || slope * STEP_FACTOR < rise.slope)
+			rise = (struct steady_rise){slope, starts[i]};
+	}
+	return rise;
+}
+
+bool shape_follows(const struct levels *levels, unsigned last, struct steady_rise rise)
+{
+	double gain = rise.slope * (last - rise.from);
+	int64_t gains[3];
+
+	for (unsigned third = 0; third < 3; third++)
+		gains[third] = levels->low[part_start(rise.from, last, 2 * third + 2)] -
+			       levels->low[part_start(rise.from, last, 2 * third)];
+	return 3 * (double)middle_of(gains) >= gain / 2 &&
+	       levels_count_falls(levels, rise.from, last, (int64_t)gain / 2) <= 1;
+}
+
+/* The point at which most of the gain after the start-up came at once, or 0. */
+static unsigned find_step(const struct levels *levels, unsigned last, int64_t least)
+{
+	unsigned width = MAX(last / STEP_SLICES, 2);
+	int64_t gain = levels->low[last] - levels_floor(levels, width + 1, last);
+
+	for (unsigned point = width + 1; point + width < last && gain >= least; point++) {
+		int64_t before = levels_floor(levels, point, last);
+
+		if (levels_floor(levels, point + width, last) - before < gain - gain / 5)
+			continue;
+		while (levels_floor(levels, point + 1, last) - before < gain / 2)
+			point++;
+		return point;
+	}
+	return 0;
+}
+
+enum shape shape_of(const struct levels *levels, unsigned last, int64_t least, unsigned *point)
+{
+	int64_t end = levels->low[last], gain = end - levels->low[0];
+	int64_t depth = MAX(LEAST_TOOTH, levels->high[last] / TOOTH_SHARE);
+	struct thirds thirds = thirds_of(levels, last / 4, last);
+
+	if (levels_count_falls(levels, last / 8, last, depth) >= 2)
+		return SHAPE_SAWTOOTH;
+	if (gain < least)
+		return gain <= -least ? SHAPE_SHRANK : SHAPE_STEADY;
+	if ((*point = find_step(levels, last, MAX(least, gain / TOOTH_SHARE))))
+		return SHAPE_STEP;
+	while (end - levels_floor(levels, *point + 1, last) > MAX(gain / SETTLED_SHARE, least / 2))
+		++*point;
+	if (*point <= last - last / 5)
+		return SHAPE_FILLED;
+	return thirds.gains[2] < thirds.gains[1] && thirds.gains[1] < thirds.gains[0]
+		       ? SHAPE_SLOWING
+		       : SHAPE_UNKNOWN;
+}

@@ -1,0 +1,48 @@
+/* What kind of curve some levels make, up to the point `last`. docs/services.md has the rules. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "query/services/levels.h"
+
+/* With fewer slices, no shape can be told. */
+#define LEAST_SLICES 16
+
+enum shape {
+	/* These three are still rising at the end. */
+	SHAPE_RISING,
+	SHAPE_PROCESSES,
+	SHAPE_THREADS,
+	SHAPE_FILLED,
+	SHAPE_SLOWING,
+	SHAPE_SAWTOOTH,
+	SHAPE_STEP,
+	SHAPE_STEADY,
+	SHAPE_SHRANK,
+	SHAPE_EXITED,
+	SHAPE_UNKNOWN,
+	SHAPE_COUNT,
+};
+
+/* As `trend` in JSON. */
+extern const char *const shape_names[SHAPE_COUNT];
+
+static inline bool shape_rises(enum shape shape)
+{
+	return shape <= SHAPE_THREADS;
+}
+
+struct steady_rise {
+	double slope;  /* for each slice; 0 if there is no such rise */
+	unsigned from; /* the first point that it was measured from */
+};
+
+/* A rise of the floor by `least` or more, after warm-up, that goes on at the end at its pace. */
+struct steady_rise shape_find_rise(const struct levels *levels, unsigned last, int64_t least);
+/* The pace of the floor from a point on, steady or not, without a single step in it. */
+double shape_slope(const struct levels *levels, unsigned from, unsigned last);
+/* Whether it gains at about that pace, but for one fall. */
+bool shape_follows(const struct levels *levels, unsigned last, struct steady_rise rise);
+
+/* For levels that have no steady rise. `*point` is where a filling ended, or a step came. */
+enum shape shape_of(const struct levels *levels, unsigned last, int64_t least, unsigned *point);

@@ -1,0 +1,296 @@
+/*
+ * A service's totals follow every change, so that their lows are exact and no sawtooth can pass for
+ * a slope. Call sites, and all that is filtered, are only known at the ticks.
+ */
+#include "query/services/tracker.h"
+
+#include "containers/id_table.h"
+
+#define LEAST_SITE (32 << 10)
+/* A trace that is silent for longer skips the ticks between. */
+#define MOST_TICKS_AT_ONCE 1024
+
+static void history_destroy(void *pointer)
+{
+	struct service_history *history = pointer;
+
+	if (!history)
+		return;
+	for (uint32_t id = 0; id < interner_count(history->sites); id++)
+		g_free(((struct site_history *)interner_value(history->sites, id))->levels);
+	interner_destroy(history->sites);
+	g_hash_table_unref(history->spaces);
+	g_free(history);
+}
+
+static void space_history_destroy(void *pointer)
+{
+	struct space_history *space = pointer;
+
+	g_clear_pointer(&space->thread_stacks, g_hash_table_unref);
+	g_free(space->levels);
+	g_free(space);
+}
+
+static struct service_history *history_of(struct service_tracker *tracker,
+					  const struct trace_service *service)
+{
+	struct service_history *history;
+
+	if (service->id >= tracker->services->len)
+		g_ptr_array_set_size(tracker->services, (int)service->id + 1);
+	if (tracker->services->pdata[service->id])
+		return tracker->services->pdata[service->id];
+	history = tracker->services->pdata[service->id] = g_new0(struct service_history, 1);
+	history->service = service;
+	history->ticks_per_slice = 1;
+	history->first_tick = tracker->ticks ? tracker->ticks - 1 : 0;
+	history->points = tracker->ticks > 0;
+	history->spaces = g_hash_table_new(NULL, NULL);
+	history->sites = interner_create(sizeof(uint32_t), sizeof(struct site_history));
+	return history;
+}
+
+/* A space keeps its first service, which in a followed trace its process may not. */
+static struct space_history *space_of(struct service_tracker *tracker, const struct space *space)
+{
+	struct space_history *entry = id_table_get(tracker->spaces, space->id);
+
+	if (entry)
+		return entry;
+	entry = g_new0(struct space_history, 1);
+	entry->identity = space->identity;
+	entry->service = history_of(tracker, space->identity->service);
+	entry->service->latest = space->identity;
+	levels_add(&entry->service->levels[LEVEL_SPACES], 1);
+	g_hash_table_add(entry->service->spaces, entry);
+	g_hash_table_insert(tracker->spaces, id_key(space->id), entry);
+	return entry;
+}
+
+static void add_totals(struct space_history *space, int64_t rss, int64_t anon)
+{
+	space->rss += rss;
+	space->anon += anon;
+	levels_add(&space->service->levels[LEVEL_RSS], rss);
+	levels_add(&space->service->levels[LEVEL_ANON], anon);
+}
+
+static void follow_totals(struct service_tracker *tracker, const struct space *space)
+{
+	struct space_history *entry = space_of(tracker, space);
+	const struct totals *totals = &space->totals;
+	int64_t rss = 0, anon = totals->resident[KIND_ANON] + totals->swap;
+
+	entry->identity = space->identity;
+	if (tracker->query->filter)
+		return;
+	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
+		rss += query_has_kind(tracker->query, kind) ? totals->resident[kind] : 0;
+	add_totals(entry, rss - entry->rss,
+		   query_has_kind(tracker->query, KIND_ANON) ? anon - entry->anon : 0);
+}
+
+static void add_difference(void *context, const struct space *space, const struct blame *blame,
+			   int64_t bytes)
+{
+	struct service_tracker *tracker = context;
+	const struct query *query = tracker->query;
+	struct group group = group_of(BY_HOLDER, NULL, NULL, blame, true);
+	struct space_history *entry = space_of(tracker, space);
+	const struct call_site *site;
+	struct site_history *history;
+
+	if (!query_has_kind(query, blame->kind) ||
+	    stack_filter_judge(query->filter, replay_trace(tracker->replay), group.stack,
+			       group.region))
+		return;
+	if (query->filter)
+		add_totals(entry, bytes, blame->kind == KIND_ANON ? bytes : 0);
+	if (blame->part == PART_LIVE)
+		levels_add(&entry->service->levels[LEVEL_LIVE], bytes);
+	site = call_sites_find(tracker->sites, NULL, group.stack, group.region);
+	history = interner_get(entry->service->sites, &site->id, NULL);
+	history->site = site;
+	history->bytes += bytes;
+	history->part = bytes > 0 ? blame->part : history->part;
+}
+
+/* No change says that a thread has ended. Its stack is then unmapped, or used again. */
+static void note_thread(struct space_history *space, const struct change *change)
+{
+	if (!change->thread.stack_address || change->tid == space->identity->process->pid)
+		return;
+	if (!space->thread_stacks)
+		space->thread_stacks = id_table_create(NULL);
+	g_hash_table_add(space->thread_stacks, id_key(change->thread.stack_address));
+	space->service->thread_creator = change->stack;
+}
+
+static gboolean is_unmapped(void *address, void *value G_GNUC_UNUSED, void *regions)
+{
+	return !region_map_find(regions, GPOINTER_TO_SIZE(address));
+}
+
+static void count_threads(void *id, void *value, void *context)
+{
+	const struct service_tracker *tracker = context;
+	const struct space_history *space = value;
+
+	if (!space->thread_stacks)
+		return;
+	g_hash_table_foreach_remove(space->thread_stacks, is_unmapped,
+				    replay_space(tracker->replay, GPOINTER_TO_UINT(id))->regions);
+	space->service->levels[LEVEL_THREADS].now += g_hash_table_size(space->thread_stacks);
+}
+
+static void close_levels(struct levels *levels, unsigned point)
+{
+	if (point > LEVEL_SLICES)
+		levels_halve(levels);
+	else
+		levels_close(levels, point);
+}
+
+static void close_at(struct levels **levels, int64_t bytes, unsigned point)
+{
+	if (!*levels)
+		*levels = g_new0(struct levels, 1);
+	(*levels)->now = bytes;
+	levels_restart(*levels);
+	close_levels(*levels, point);
+}
+
+/* Past the last point, it halves them all. */
+static void take_point(const struct service_tracker *tracker, struct service_history *history)
+{
+	unsigned point = history->points++;
+	GHashTableIter spaces;
+	struct space_history *space;
+
+	if (!point)
+		history->first_rss = history->levels[LEVEL_RSS].now;
+	for (int level = 0; level < LEVEL_COUNT; level++) {
+		if (!point || level == LEVEL_LIVE || level == LEVEL_THREADS ||
+		    tracker->query->filter)
+			levels_restart(&history->levels[level]);
+		close_levels(&history->levels[level], point);
+	}
+	for (uint32_t id = 0; id < interner_count(history->sites); id++) {
+		struct site_history *site = interner_value(history->sites, id);
+
+		if (site->levels || site->bytes >= LEAST_SITE)
+			close_at(&site->levels, site->bytes, point);
+	}
+	g_hash_table_iter_init(&spaces, history->spaces);
+	while (g_hash_table_iter_next(&spaces, (void **)&space, NULL))
+		close_at(&space->levels, space->rss, point);
+	if (point > LEVEL_SLICES) {
+		history->points = LEVEL_SLICES / 2 + 1;
+		history->ticks_per_slice *= 2;
+	}
+}
+
+static void tick(struct service_tracker *tracker)
+{
+	struct service_history **all;
+
+	aggregator_update(tracker->aggregator);
+	g_hash_table_foreach(tracker->spaces, count_threads, tracker);
+	all = (struct service_history **)tracker->services->pdata;
+	for (guint i = 0; i < tracker->services->len; i++) {
+		if (!all[i])
+			continue;
+		if ((tracker->ticks - all[i]->first_tick) % all[i]->ticks_per_slice == 0)
+			take_point(tracker, all[i]);
+		all[i]->levels[LEVEL_THREADS].now = 0;
+	}
+	tracker->ticks++;
+}
+
+static void tick_to(struct service_tracker *tracker, uint64_t time)
+{
+	for (int i = 0;
+	     tracker->is_running && tracker->start + tracker->ticks * tracker->tick_time <= time;
+	     i++) {
+		tick(tracker);
+		if (i == MOST_TICKS_AT_ONCE)
+			tracker->start = time - (tracker->ticks - 1) * tracker->tick_time;
+	}
+}
+
+static void before_change(void *context, const struct change *change)
+{
+	if (change->time)
+		tick_to(context, change->time - 1);
+}
+
+static void after_change(void *context, const struct change *change)
+{
+	struct service_tracker *tracker = context;
+	const struct space *space =
+		change->type >= CHANGE_PROCESS_START && change->type <= CHANGE_PROCESS_RENAME
+			? replay_process_space(tracker->replay, change->process)
+			: replay_space(tracker->replay, change->space);
+
+	if (!space || !space->identity || tracker->is_stopped)
+		return;
+	follow_totals(tracker, space);
+	if (change->type == CHANGE_THREAD)
+		note_thread(space_of(tracker, space), change);
+}
+
+static void on_leaving(void *context, const struct space *space)
+{
+	struct service_tracker *tracker = context;
+	struct space_history *entry = tracker->is_stopped ? NULL : space_of(tracker, space);
+
+	if (!entry)
+		return;
+	add_totals(entry, -entry->rss, -entry->anon);
+	levels_add(&entry->service->levels[LEVEL_SPACES], -1);
+	/* A fork that goes on to exec was only a way to start another program. */
+	if (tracker->is_running && !space->identity->next)
+		entry->service->ended++;
+	entry->service->last_exit = replay_instant(tracker->replay).time;
+	g_hash_table_remove(entry->service->spaces, entry);
+	g_hash_table_remove(tracker->spaces, id_key(space->id));
+}
+
+struct service_tracker *service_tracker_create(struct replay *replay, const struct query *query)
+{
+	struct service_tracker *tracker = replay_new(replay, struct service_tracker);
+
+	*tracker = (struct service_tracker){
+		.replay = replay,
+		.query = query,
+		.services = replay_keep(replay, g_ptr_array_new_with_free_func(history_destroy),
+					(GDestroyNotify)g_ptr_array_unref),
+		.sites = replay_keep(replay, call_sites_create(replay_trace(replay)),
+				     (GDestroyNotify)call_sites_destroy),
+		.spaces = replay_id_table(replay, space_history_destroy),
+	};
+	/* A tick must come before the aggregator has begun with a change, a space's end after. */
+	replay_observe(replay, (struct observer){tracker, before_change, .after = after_change});
+	tracker->aggregator =
+		aggregator_create(replay, METRIC_RESIDENT, BLAME_HOLDER, add_difference, tracker);
+	replay_observe(replay, (struct observer){tracker, .leaves = on_leaving});
+	return tracker;
+}
+
+void service_tracker_start(struct service_tracker *tracker, uint64_t time, uint64_t tick_time)
+{
+	tracker->start = time;
+	tracker->tick_time = MAX(tick_time, 1);
+	tracker->is_running = true;
+	tick(tracker);
+}
+
+void service_tracker_stop(struct service_tracker *tracker, uint64_t time)
+{
+	tick_to(tracker, time);
+	aggregator_update(tracker->aggregator);
+	tracker->is_running = false;
+	tracker->is_stopped = true;
+	aggregator_stop(tracker->aggregator);
+}

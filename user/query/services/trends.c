@@ -1,0 +1,300 @@
+/* docs/services.md has the rules in words. */
+#include "query/services/trends.h"
+
+#include <string.h>
+
+#include "query/heap/curve.h"
+#include "text/units.h"
+
+#define LEAST_TIME (NS_PER_SECOND / 2)
+/* A service is judged if it has run for a third of the window, or for so long. */
+#define AMPLE_TIME (30 * NS_PER_SECOND)
+#define EARLY_EXIT_SHARE 10 /* of the window may lie after an exit that is as good as its end */
+#define LEAST_RISE (256 << 10)
+#define LEVEL_SHARE 100
+#define AMPLE_RISE (2 << 20) /* however large the service */
+/* Code and shared memory are read in bit by bit for a long time. */
+#define LEAST_MAPPED_RISE (8 << 20)
+#define LEAST_PILE 5
+#define SITE_SHARE 8 /* of a rise, for a site after the first to be named */
+
+/* A service while it is judged. */
+struct judgement {
+	const struct service_tracker *tracker;
+	const struct service_history *history;
+	const struct levels *levels;
+	unsigned last; /* the point that is its end */
+	struct service_trend *trend;
+};
+
+static int64_t least_of(const struct judgement *judgement, enum service_level level)
+{
+	return CLAMP(judgement->levels[level].low[judgement->last] / LEVEL_SHARE, LEAST_RISE,
+		     AMPLE_RISE);
+}
+
+static struct steady_rise rise_of(const struct judgement *judgement, enum service_level level,
+				  int64_t least)
+{
+	return shape_find_rise(&judgement->levels[level], judgement->last, least);
+}
+
+static int64_t rate_of(const struct judgement *judgement, double slope)
+{
+	double time = (double)(judgement->history->ticks_per_slice * judgement->tracker->tick_time);
+
+	return (int64_t)MIN(slope * NS_PER_SECOND / time, (double)(INT64_MAX / (1 << 16)));
+}
+
+/* A site that rises all along, while something else is freed late and hides that in the total. */
+static struct steady_rise hidden_rise(const struct judgement *judgement)
+{
+	const Interner *sites = judgement->history->sites;
+	struct steady_rise best = {0};
+
+	for (uint32_t id = 0; id < interner_count(sites) && !judgement->history->ended; id++) {
+		const struct site_history *site = interner_value(sites, id);
+		struct steady_rise rise =
+			site->levels && site->part != PART_FREE
+				? shape_find_rise(site->levels, judgement->last, AMPLE_RISE)
+				: best;
+
+		if (rise.slope > best.slope && rise.from == judgement->last / 4 &&
+		    shape_follows(&judgement->levels[LEVEL_ANON], judgement->last, rise))
+			best = rise;
+	}
+	return best;
+}
+
+static struct steady_rise find_rise(const struct judgement *judgement)
+{
+	uint32_t mean = trace_summary(replay_trace(judgement->tracker->replay))->sample_mean;
+	double live = (double)judgement->levels[LEVEL_LIVE].low[judgement->last];
+	struct steady_rise rise = rise_of(judgement, LEVEL_ANON, least_of(judgement, LEVEL_ANON));
+	struct steady_rise whole = rise_of(judgement, LEVEL_RSS, LEAST_MAPPED_RISE);
+
+	if (whole.slope > 2 * rise.slope)
+		return whole;
+	if (!rise.slope)
+		rise = hidden_rise(judgement);
+	if (rise.slope)
+		return rise;
+	rise = rise_of(judgement, LEVEL_LIVE, MAX(AMPLE_RISE, (int64_t)chance_of(2 * live, mean)));
+	judgement->trend->is_estimate = rise.slope;
+	return rise;
+}
+
+static void name_sites(const struct judgement *judgement, struct steady_rise rise)
+{
+	const Interner *all = judgement->history->sites;
+	struct rising_site *sites = judgement->trend->sites;
+
+	for (uint32_t id = 0; id < interner_count(all); id++) {
+		const struct site_history *site = interner_value(all, id);
+		double slope =
+			site->levels ? shape_slope(site->levels, rise.from, judgement->last) : 0;
+		struct rising_site found = {site->site, site->part, rate_of(judgement, slope)};
+
+		for (int i = 0; i < RISING_SITES; i++) {
+			struct rising_site other = sites[i];
+
+			if (found.rate <= other.rate)
+				continue;
+			sites[i] = found;
+			found = other;
+		}
+	}
+	for (int i = 1; i < RISING_SITES; i++)
+		if (sites[i].rate < judgement->trend->rate / SITE_SHARE)
+			sites[i] = (struct rising_site){0};
+}
+
+static bool piles_up(const struct judgement *judgement, enum service_level level)
+{
+	const struct levels *counts = &judgement->levels[level];
+	struct service_trend *trend = judgement->trend;
+
+	if (!rise_of(judgement, level, LEAST_PILE).slope)
+		return false;
+	trend->count_from = counts->low[0];
+	trend->count_to = counts->high[judgement->last];
+	return true;
+}
+
+struct process_slope {
+	const struct trace_process *process;
+	double slope;
+};
+
+static int faster_process_first(const void *left, const void *right)
+{
+	const struct process_slope *a = left, *b = right;
+
+	if (a->slope != b->slope)
+		return a->slope > b->slope ? -1 : 1;
+	return (a->process->id > b->process->id) - (a->process->id < b->process->id);
+}
+
+static void list_processes(const struct judgement *judgement, struct steady_rise rise)
+{
+	g_autoptr(GArray) slopes = g_array_new(FALSE, FALSE, sizeof(struct process_slope));
+	struct service_trend *trend = judgement->trend;
+	const struct space_history *space;
+	const struct process_slope *all;
+	GHashTableIter spaces;
+
+	g_hash_table_iter_init(&spaces, judgement->history->spaces);
+	while (g_hash_table_iter_next(&spaces, (void **)&space, NULL)) {
+		struct process_slope entry = {space->identity->process, 0};
+
+		if (rise.slope && space->levels)
+			entry.slope = shape_slope(space->levels, rise.from, judgement->last);
+		g_array_append_val(slopes, entry);
+	}
+	if (!slopes->len)
+		g_array_append_vals(
+			slopes, &(struct process_slope){judgement->history->latest->process, 0}, 1);
+	g_array_sort(slopes, faster_process_first);
+	all = (const struct process_slope *)slopes->data;
+	for (guint i = 0; i < slopes->len; i++)
+		g_ptr_array_add(trend->processes, (void *)all[i].process);
+	if (rise.slope && all[0].slope > rise.slope * 2 / 3)
+		trend->leader = all[0].process;
+}
+
+static void describe_rise(const struct judgement *judgement, struct steady_rise rise)
+{
+	struct service_trend *trend = judgement->trend;
+	uint32_t creator = judgement->history->thread_creator;
+
+	trend->rate = MAX(rate_of(judgement, rise.slope), 1);
+	trend->time = history_time(judgement->tracker, judgement->history, rise.from);
+	name_sites(judgement, rise);
+	if (piles_up(judgement, LEVEL_SPACES))
+		trend->shape = SHAPE_PROCESSES;
+	else if (piles_up(judgement, LEVEL_THREADS))
+		trend->shape = SHAPE_THREADS;
+	else
+		trend->shape = SHAPE_RISING;
+	if (trend->shape != SHAPE_THREADS || creator < STACK_FIRST_FREE)
+		return;
+	memset(trend->sites, 0, sizeof(trend->sites));
+	trend->sites[0] = (struct rising_site){
+		call_sites_find(judgement->tracker->sites, NULL, creator, NULL), PART_STACK,
+		trend->rate};
+}
+
+/* The last point before its processes freed their memory and exited; 0 if that was early. */
+static unsigned last_point(const struct service_history *history)
+{
+	const struct levels *spaces = &history->levels[LEVEL_SPACES],
+			    *rss = &history->levels[LEVEL_RSS];
+	unsigned last = history->points - 1, earliest = last - last / EARLY_EXIT_SHARE;
+
+	if (spaces->now)
+		return last;
+	while (last > earliest && !spaces->low[last])
+		last--;
+	while (last > earliest && rss->low[last] < rss->low[last - 1])
+		last--;
+	return spaces->low[last] ? last : 0;
+}
+
+static bool has_run_long_enough(const struct judgement *judgement)
+{
+	const struct service_tracker *tracker = judgement->tracker;
+	uint64_t end = history_time(tracker, judgement->history, judgement->last);
+	uint64_t time = end - history_time(tracker, judgement->history, 0);
+
+	return judgement->last >= LEAST_SLICES && time >= LEAST_TIME &&
+	       time >= MIN((end - tracker->start) / 3, AMPLE_TIME);
+}
+
+/* Short jobs, or workers that are replaced, make teeth that tell nothing about their memory. */
+static void describe_rest(const struct judgement *judgement)
+{
+	const struct service_history *history = judgement->history;
+	struct service_trend *trend = judgement->trend;
+	unsigned point = 0;
+
+	trend->shape = shape_of(&judgement->levels[LEVEL_RSS], judgement->last,
+				2 * least_of(judgement, LEVEL_RSS), &point);
+	trend->time = history_time(judgement->tracker, history, point);
+	if (trend->shape == SHAPE_SAWTOOTH && history->ended > 1)
+		trend->shape = SHAPE_STEADY;
+}
+
+static struct service_trend judge(const struct service_tracker *tracker,
+				  const struct service_history *history)
+{
+	const struct levels *levels = history->levels;
+	struct service_trend trend = {
+		history->service,
+		SHAPE_UNKNOWN,
+		.grown = levels[LEVEL_RSS].now - history->first_rss,
+		.rss = levels[LEVEL_RSS].now,
+		.running = (unsigned)levels[LEVEL_SPACES].now,
+		.ended = history->ended,
+		.processes = g_ptr_array_new(),
+		.history = history,
+	};
+	struct judgement judgement = {tracker, history, levels, last_point(history), &trend};
+	bool is_judged = has_run_long_enough(&judgement);
+	struct steady_rise rise = is_judged && !history->service->is_ours ? find_rise(&judgement)
+									  : (struct steady_rise){0};
+
+	if (rise.slope) {
+		describe_rise(&judgement, rise);
+	} else if (!trend.running && !judgement.last) {
+		trend.shape = SHAPE_EXITED;
+		trend.time = history->last_exit;
+	} else if (is_judged) {
+		describe_rest(&judgement);
+	}
+	list_processes(&judgement, rise);
+	return trend;
+}
+
+int service_trends_compare(const void *left, const void *right)
+{
+	const struct service_trend *a = left, *b = right;
+
+	if (a->service->is_ours != b->service->is_ours)
+		return a->service->is_ours ? 1 : -1;
+	if (a->rate != b->rate)
+		return a->rate > b->rate ? -1 : 1;
+	if (a->grown != b->grown)
+		return a->grown > b->grown ? -1 : 1;
+	if (a->rss != b->rss)
+		return a->rss > b->rss ? -1 : 1;
+	return a->service->id < b->service->id ? -1 : 1;
+}
+
+static void clear_trend(void *trend)
+{
+	g_ptr_array_unref(((struct service_trend *)trend)->processes);
+}
+
+GArray *service_trends_create(void)
+{
+	GArray *trends = g_array_new(FALSE, FALSE, sizeof(struct service_trend));
+
+	g_array_set_clear_func(trends, clear_trend);
+	return trends;
+}
+
+void service_trends_judge(const struct service_tracker *tracker, GArray *trends)
+{
+	for (guint i = 0; i < tracker->services->len; i++) {
+		const struct service_history *history = tracker->services->pdata[i];
+		struct service_trend trend;
+
+		/* One that only led to an exec, or was gone before the window, has no row. */
+		if (!history || !history->points ||
+		    (!history->ended && !history->levels[LEVEL_SPACES].now))
+			continue;
+		trend = judge(tracker, history);
+		g_array_append_val(trends, trend);
+	}
+	g_array_sort(trends, service_trends_compare);
+}

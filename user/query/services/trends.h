@@ -1,0 +1,52 @@
+/* How each service's memory went, and for one that rises, where. */
+#pragma once
+
+#include "query/services/shape.h"
+#include "query/services/tracker.h"
+
+#define RISING_SITES 3
+
+struct rising_site {
+	const struct call_site *site;
+	enum part part; /* where it is a heap, the site only touched the pages first */
+	int64_t rate;
+};
+
+struct service_trend {
+	const struct trace_service *service;
+	enum shape shape;
+	int64_t grown, rss; /* at the report's instant, or now */
+	unsigned running;   /* processes, at the same instant */
+	unsigned ended;	    /* processes, in the window */
+	GPtrArray
+		*processes; /* struct trace_process: those at the end, the fastest to grow first */
+	/* When it was filled, took its step or exited; for a rise, from when that was measured. */
+	uint64_t time;
+	const struct service_history *history;
+
+	/* Only for a shape that rises. Rates are in bytes a second. */
+	int64_t rate;
+	bool is_estimate; /* only its live blocks rise, into space that the heap already has */
+	struct rising_site sites[RISING_SITES]; /* the fastest first; `site` is NULL beyond them */
+	const struct trace_process *leader;	/* the one that gains the most of it; or NULL */
+	int64_t count_from, count_to;		/* of the processes or threads that pile up */
+};
+
+/* An empty array of struct service_trend. The caller frees it. */
+GArray *service_trends_create(void);
+/* Fills it as of now, in order. Each `history` holds until the replay goes on. */
+void service_trends_judge(const struct service_tracker *tracker, GArray *trends);
+/* Those that rise by their rates, then the rest by their growth, and ours last. */
+int service_trends_compare(const void *left, const void *right);
+
+static inline const struct service_trend *service_trend_at(const GArray *trends, guint index)
+{
+	return &g_array_index(trends, struct service_trend, index);
+}
+
+/* The one that rises fastest, or NULL. */
+static inline const struct service_trend *fastest_rising(const GArray *trends)
+{
+	return trends->len && service_trend_at(trends, 0)->rate ? service_trend_at(trends, 0)
+								: NULL;
+}

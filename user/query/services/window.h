@@ -1,0 +1,14 @@
+/* The services of a report: their trends over a window of a stored trace. */
+#pragma once
+
+#include "query/services/trends.h"
+
+/*
+ * Judges the window from `from` to `to`, and gives sizes at `shown`, which lies in it. It joins a
+ * replay that is at its start, and which owns the array of struct service_trend and fills it in.
+ */
+const GArray *service_trends_observe(struct replay *replay, const struct query *query,
+				     struct instant from, struct instant shown, struct instant to);
+
+/* Whether people are to see the selection by its services. It may take a replay. */
+bool has_several_services(struct instants *instants, bool *has_several, GError **error);

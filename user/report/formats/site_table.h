@@ -1,0 +1,11 @@
+/* The text report's table of call sites, or of whatever else it is grouped by. */
+#pragma once
+
+#include "query/call_sites.h"
+#include "query/report.h"
+
+#define DEFAULT_TOP 10
+
+/* The first `most` of `sites`, and a row for the rest. Rows are cut to `width`. */
+void site_table_append(GString *out, const struct report *report, const GPtrArray *sites,
+		       unsigned most, unsigned width);

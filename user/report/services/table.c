@@ -1,0 +1,93 @@
+#include "report/services/table.h"
+
+#include <string.h>
+
+#include "report/services/words.h"
+
+enum { GREW, RATE, TREND, RSS, PROCESSES, CELLS };
+
+struct table_row {
+	struct short_text cells[CELLS];
+	char *service;
+};
+
+static void clear_row(void *row)
+{
+	g_free(((struct table_row *)row)->service);
+}
+
+static void add_row(GArray *rows, const struct trace *trace, const struct service_trend *trend)
+{
+	struct table_row row = {{signed_size_text(trend->grown),
+				 trend->rate ? rate_text(trend->rate) : (struct short_text){""},
+				 trend_text(trace, trend), size_text(trend->rss),
+				 process_count_text(trend)},
+				service_summary(trend)};
+
+	g_array_append_val(rows, row);
+}
+
+static void add_rest(GArray *rows, const GArray *trends, guint first, guint end)
+{
+	struct service_trend sum = {0};
+	struct table_row row = {0};
+	unsigned rising = 0;
+
+	for (guint i = first; i < end; i++) {
+		const struct service_trend *trend = service_trend_at(trends, i);
+
+		sum.grown += trend->grown;
+		sum.rss += trend->rss;
+		sum.running += trend->running;
+		rising += shape_rises(trend->shape);
+	}
+	row.cells[GREW] = signed_size_text(sum.grown);
+	row.cells[TREND] = rising ? short_printf("%u rising", rising) : row.cells[TREND];
+	row.cells[RSS] = size_text(sum.rss);
+	row.cells[PROCESSES] = short_printf("%u", sum.running);
+	row.service = g_strdup_printf("%u more", end - first);
+	g_array_append_val(rows, row);
+}
+
+static GPtrArray *lines_of(const GArray *rows)
+{
+	const struct table_row *all = (const struct table_row *)rows->data;
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+	int widths[CELLS] = {0};
+
+	for (guint i = 0; i < rows->len; i++)
+		for (int cell = 0; cell < CELLS; cell++)
+			widths[cell] = MAX(widths[cell], (int)strlen(all[i].cells[cell].text));
+	for (guint i = 0; i < rows->len; i++) {
+		GString *line = g_string_new(NULL);
+
+		for (int cell = 0; cell < CELLS; cell++)
+			g_string_append_printf(line, "%*s  ",
+					       cell == TREND || cell == PROCESSES ? -widths[cell]
+										  : widths[cell],
+					       all[i].cells[cell].text);
+		g_ptr_array_add(lines, g_string_free(g_string_append(line, all[i].service), FALSE));
+	}
+	return lines;
+}
+
+GPtrArray *service_table_lines(const struct trace *trace, const GArray *trends, unsigned most)
+{
+	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct table_row));
+	struct table_row heading = {{{"GREW"}, {"RATE"}, {"TREND"}, {"RSS"}, {"PROCESSES"}},
+				    g_strdup("SERVICE")};
+	bool has_ours = most > 2 && trends->len &&
+			service_trend_at(trends, trends->len - 1)->service->is_ours;
+	guint others = trends->len - has_ours;
+	guint shown = trends->len <= most ? others : MAX(most, 2) - 1 - has_ours;
+
+	g_array_set_clear_func(rows, clear_row);
+	g_array_append_val(rows, heading);
+	for (guint i = 0; i < shown; i++)
+		add_row(rows, trace, service_trend_at(trends, i));
+	if (shown < others)
+		add_rest(rows, trends, shown, others);
+	if (has_ours)
+		add_row(rows, trace, service_trend_at(trends, others));
+	return lines_of(rows);
+}

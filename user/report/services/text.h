@@ -1,0 +1,16 @@
+/* The services in the text report. */
+#pragma once
+
+#include "query/report.h"
+
+/* Sentences are wrapped at `columns`, and rows cut at `width`. */
+struct text_size {
+	unsigned columns, width;
+};
+
+void services_append_table(GString *out, const struct report *report, struct text_size size);
+/*
+ * Each service that rises with its finding, then the largest of the others; each with its call
+ * sites if the rows are per service. Returns false if there is none.
+ */
+bool services_append_sections(GString *out, const struct report *report, struct text_size size);

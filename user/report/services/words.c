@@ -1,0 +1,223 @@
+#include "report/services/words.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "text/escape.h"
+
+#define FAST (1 << 20)
+#define HOUR 3600
+#define NAME_COLUMNS 160
+#define TITLE_COLUMNS 60
+/* A site with less of a rise is only the largest of many. */
+#define LEADING_SHARE 4
+
+struct short_text rate_text(int64_t rate)
+{
+	struct short_text size = size_text(ABS(rate) < FAST ? rate * HOUR : rate);
+	char *point = strchr(size.text, '.');
+
+	/* A rate is not known to four digits. */
+	if (point && point - size.text >= 3)
+		memmove(point, point + 2, strlen(point + 2) + 1);
+	return short_printf("%s/%s", size.text, ABS(rate) < FAST ? "h" : "s");
+}
+
+struct short_text trend_text(const struct trace *trace, const struct service_trend *trend)
+{
+	static const char *const words[SHAPE_COUNT] = {[SHAPE_PROCESSES] = "piling up",
+						       [SHAPE_THREADS] = "threads pile up",
+						       [SHAPE_UNKNOWN] = "too soon to tell"};
+	struct short_text time = time_text(trace, trend->time);
+
+	if (trend->shape == SHAPE_FILLED)
+		return short_printf("flat since %s", time.text);
+	if (trend->shape == SHAPE_STEP)
+		return short_printf("step at %s", time.text);
+	return short_printf("%s", words[trend->shape] ?: shape_names[trend->shape]);
+}
+
+struct short_text process_count_text(const struct service_trend *trend)
+{
+	bool stays = trend->history->levels[LEVEL_SPACES].low[0] && trend->running;
+
+	if (!trend->ended || trend->ended + trend->running <= 1)
+		return short_printf("%u", trend->running);
+	return short_printf("%u, %u %s", trend->running, trend->ended,
+			    stays && trend->shape != SHAPE_PROCESSES ? "replaced" : "ended");
+}
+
+/* The process that a reader should look at, if there is one such. */
+static const struct trace_process *chief_process(const struct service_trend *trend)
+{
+	if (trend->leader)
+		return trend->leader;
+	return trend->processes->len == 1 && trend->ended <= 1 ? trend->processes->pdata[0] : NULL;
+}
+
+/* One that was running already has its title in place of its command line. */
+static const char *title_of(const struct trace_process *process)
+{
+	const char *command = process->latest->command;
+
+	if (process->title && *process->title)
+		return process->title;
+	return g_str_has_prefix(command + strcspn(command, ": "), ": ") ? command : NULL;
+}
+
+/* Of the chief process, or else of the middle one, which is a worker where there are some. */
+static void append_title(GString *out, const struct service_trend *trend)
+{
+	const GPtrArray *all = trend->processes;
+	const char *title = title_of(chief_process(trend) ?: all->pdata[all->len / 2]);
+
+	if (!title || g_str_equal(title, trend->service->name))
+		return;
+	append_fitted(g_string_append(out, " \""), title, TITLE_COLUMNS, FALSE);
+	g_string_append_c(out, '"');
+}
+
+static void append_service(GString *out, const struct service_trend *trend)
+{
+	append_fitted(out, trend->service->name, NAME_COLUMNS, FALSE);
+	if (chief_process(trend))
+		g_string_append_printf(out, " [%s]", chief_process(trend)->pid_text);
+}
+
+static bool is_leading(const struct service_trend *trend, const struct rising_site *site)
+{
+	return site->site && site->rate >= trend->rate / LEADING_SHARE;
+}
+
+/* A heap uses its pages again, so who touched them first need not hold them. */
+static bool is_only_toucher(const struct rising_site *site)
+{
+	return part_is_heap(site->part);
+}
+
+char *service_summary(const struct service_trend *trend)
+{
+	const struct rising_site *first = &trend->sites[0];
+	GString *out = g_string_new(NULL);
+
+	append_service(out, trend);
+	if (trend->shape == SHAPE_PROCESSES || !is_leading(trend, first)) {
+		append_title(out, trend);
+	} else {
+		g_string_append(out, trend->shape == SHAPE_THREADS ? ", started by "
+				     : is_only_toucher(first)	   ? ", touched by "
+								   : ", in ");
+		append_fitted(out, first->site->frame.name, NAME_COLUMNS, FALSE);
+	}
+	return g_string_free(out, FALSE);
+}
+
+static void append_site(GString *out, const struct call_site *site)
+{
+	append_fitted(out, site->frame.name, NAME_COLUMNS, FALSE);
+	if (!*site->source)
+		return;
+	append_fitted(g_string_append(out, " ("), site->source, NAME_COLUMNS, FALSE);
+	g_string_append_c(out, ')');
+}
+
+static void append_rising_sites(GString *out, const struct service_trend *trend)
+{
+	const struct rising_site *sites = trend->sites;
+
+	if (!is_leading(trend, sites))
+		g_string_append(out, ", over many call sites");
+	for (int i = 0; i < RISING_SITES && sites[i].site && is_leading(trend, sites); i++) {
+		bool is_alone = !i && !sites[1].site;
+
+		g_string_append(out, i ? ", and" : is_alone ? "," : ":");
+		if (!is_alone)
+			g_string_append_printf(out, " %s", rate_text(sites[i].rate).text);
+		if (is_only_toucher(&sites[i]) && (!i || sites[i].part != sites[i - 1].part))
+			g_string_append_printf(out, " in pages of the %s first touched by ",
+					       parts[sites[i].part].name);
+		else
+			g_string_append(out, is_only_toucher(&sites[i])	  ? " by "
+					     : sites[i].part == PART_LIVE ? " held by "
+									  : " in ");
+		append_site(out, sites[i].site);
+	}
+	g_string_append_c(out, '.');
+}
+
+/* Of the latest, since the first may have come from elsewhere. */
+static void append_starter(GString *out, const struct service_trend *trend)
+{
+	const struct trace_process *parent = trend->history->latest->process->parent;
+
+	while (parent && parent->parent && parent->exited)
+		parent = parent->parent;
+	if (!parent)
+		return;
+	append_fitted(g_string_append(out, " They come from "), parent->latest->service->name,
+		      NAME_COLUMNS, FALSE);
+	g_string_append_printf(out, " [%s].", parent->pid_text);
+}
+
+static void append_rise(GString *out, const struct service_trend *trend)
+{
+	g_string_append_printf(out, " gains %s%s", trend->is_estimate ? "an estimated " : "",
+			       rate_text(trend->rate).text);
+	if (trend->shape == SHAPE_RISING) {
+		if (trend->is_estimate)
+			g_string_append(out, " in live blocks, which still fit into its heap");
+		if (!chief_process(trend))
+			g_string_append_printf(out, " across %u processes", trend->processes->len);
+		append_rising_sites(out, trend);
+		return;
+	}
+	g_string_append_printf(out, " because its %s pile up, from %" PRId64 " to %" PRId64 ".",
+			       shape_names[trend->shape], trend->count_from, trend->count_to);
+	if (trend->shape == SHAPE_PROCESSES) {
+		append_starter(out, trend);
+	} else if (trend->sites[0].part == PART_STACK && trend->sites[0].site) {
+		append_site(g_string_append(out, " They are started by "), trend->sites[0].site);
+		g_string_append(out, ", and do not end or are not joined.");
+	}
+}
+
+static void append_rest(GString *out, const struct trace *trace, const struct service_trend *trend)
+{
+	struct short_text time = time_text(trace, trend->time);
+
+	if (trend->shape == SHAPE_FILLED)
+		g_string_append_printf(
+			out,
+			" has been flat since %s, as after a start-up or once a cache is full.",
+			time.text);
+	else if (trend->shape == SHAPE_STEP)
+		g_string_append_printf(out, " grew at once at %s, and has not gone on.", time.text);
+	else if (trend->shape == SHAPE_SLOWING)
+		g_string_append(out, " grows ever more slowly, as a cache does that nears its "
+				     "bound. A longer recording would show whether it stops.");
+	else
+		g_string_append(out, " rises and falls back, and its lows do not rise.");
+}
+
+char *service_finding(const struct trace *trace, const struct service_trend *trend)
+{
+	static const char *const names[SHAPE_COUNT] = {"Rising",
+						       "Rising",
+						       "Rising",
+						       [SHAPE_FILLED] = "Filled",
+						       [SHAPE_SLOWING] = "Slowing",
+						       [SHAPE_SAWTOOTH] = "Sawtooth",
+						       [SHAPE_STEP] = "Step"};
+	GString *out;
+
+	if (!names[trend->shape])
+		return NULL;
+	out = g_string_new(names[trend->shape]);
+	append_service(g_string_append(out, ": "), trend);
+	append_title(out, trend);
+	if (shape_rises(trend->shape))
+		append_rise(out, trend);
+	else
+		append_rest(out, trace, trend);
+	return g_string_free(out, FALSE);
+}

@@ -1,0 +1,18 @@
+/* What people are told of a service, in the text, on the page and in top. All of it is plain text.
+ */
+#pragma once
+
+#include "query/services/trends.h"
+#include "text/units.h"
+
+/* Of bytes a second: "450 MiB/h", "12.5 MiB/s". */
+struct short_text rate_text(int64_t rate);
+/* "rising", "flat since 82 s". */
+struct short_text trend_text(const struct trace *trace, const struct service_trend *trend);
+/* "1", "5, 31 replaced". */
+struct short_text process_count_text(const struct service_trend *trend);
+
+/* "redis-server [812], in dbAdd". The caller frees it. */
+char *service_summary(const struct service_trend *trend);
+/* Its one finding, as sentences; NULL if its trend is none. The caller frees it. */
+char *service_finding(const struct trace *trace, const struct service_trend *trend);
