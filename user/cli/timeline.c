@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/view.h"
+#include "query/services/window.h"
 #include "report/timeline/writers.h"
 #include "text/units.h"
 
@@ -26,9 +27,25 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	return 0;
 }
 
+/* `*trends` stays NULL for one program. */
+static bool observe_services(struct input *input, const GArray **trends, GError **error)
+{
+	static const struct query everything;
+	struct instant from, to;
+	bool has_several;
+
+	if (!has_several_services(&input->instants, &has_several, error) ||
+	    !time_resolve_window(&input->instants, &everything.from, &everything.to, TIME_END,
+				 &from, &to, error))
+		return false;
+	if (has_several)
+		*trends = service_trends_observe(input->replay, &everything, from, to, to);
+	return true;
+}
+
 static bool show_timeline(const struct view *view, GError **error)
 {
-	const struct input *input = view->input;
+	struct input *input = view->input;
 	const uint64_t *every = view->arguments;
 	bool is_text = view->format == VIEW_TEXT;
 	const struct timeline *rows = timeline_observe(input->replay, input->selection, *every,
@@ -36,11 +53,15 @@ static bool show_timeline(const struct view *view, GError **error)
 	const struct timeline *chart = is_text ? timeline_observe(input->replay, input->selection,
 								  0, TIMELINE_CHART_STEPS, NULL)
 					       : NULL;
+	const GArray *trends = NULL;
 
-	if (!rows || !replay_run(input->replay, error))
+	if (!rows || (is_text && !observe_services(input, &trends, error)) ||
+	    !replay_run(input->replay, error))
 		return false;
 	input_warn(input, NULL);
 	if (is_text) {
+		if (trends)
+			timeline_write_services(input->trace, trends, view->out);
 		timeline_write_chart(chart, view->out);
 		fputc('\n', view->out);
 		timeline_write_table(rows, view->out);
@@ -54,7 +75,8 @@ static bool show_timeline(const struct view *view, GError **error)
 static const struct view_command command = {
 	.options = options,
 	.parser = parse_option,
-	.doc = "Shows RSS by kind, swap, and top's VIRT, DATA, CODE and SHR over time.\v"
+	.doc = "Shows RSS by kind, swap, and top's VIRT, DATA, CODE and SHR over time, and a line "
+	       "for each service.\v"
 	       "Examples:\n"
 	       "  rssblame timeline\n"
 	       "  rssblame timeline --pid 1234 --every 1s --format csv > rss.csv",

@@ -2,10 +2,13 @@
 
 #include "query/aggregator.h"
 #include "query/replay/space_notes.h"
+#include "query/services/window.h"
 #include "text/units.h"
 
 /* The whole seconds of the rate's window, and the one in progress. */
 enum { BUCKETS = TOP_RATE_SECONDS + 1 };
+
+#define FIRST_SLICE_TIME (NS_PER_SECOND / 4)
 
 /* What one stack holds in one address space. */
 struct stack_figures {
@@ -14,11 +17,18 @@ struct stack_figures {
 	uint64_t second;
 };
 
+/* A row while its stacks are summed. */
+struct row_sum {
+	struct top_row row;
+	int64_t thirds[3];
+};
+
 struct top_model {
 	struct replay *replay;
 	struct aggregator *aggregator;
 	struct call_sites *sites;
 	struct space_notes *stacks; /* an interner from struct group to struct stack_figures */
+	struct service_tracker *services;
 	bool is_ready;
 	bool is_baseline; /* the changes since the last update are no growth */
 };
@@ -67,6 +77,8 @@ static void before_change(void *context, const struct change *change)
 	    change->time / NS_PER_SECOND > time / NS_PER_SECOND)
 		aggregator_update(model->aggregator);
 	model->is_baseline = is_baseline;
+	if (change->type == CHANGE_READY && !model->is_ready)
+		service_tracker_start(model->services, change->time, FIRST_SLICE_TIME);
 	model->is_ready |= change->type == CHANGE_READY;
 }
 
@@ -87,9 +99,11 @@ static void after_change(void *context, const struct change *change)
 
 struct top_model *top_model_create(struct trace *trace, const struct selection *selection)
 {
+	static const struct query everything;
 	struct top_model *model = g_new0(struct top_model, 1);
 
 	model->replay = replay_create(trace, selection);
+	model->services = service_tracker_create(model->replay, &everything);
 	model->aggregator = aggregator_create(model->replay, METRIC_RESIDENT, BLAME_HOLDER,
 					      add_difference, model);
 	model->sites = call_sites_create(trace);
@@ -114,56 +128,96 @@ bool top_model_catch_up(struct top_model *model, GError **error)
 	return replay_run_to(model->replay, instant_at_time(UINT64_MAX), error);
 }
 
-static int64_t rate_of(struct stack_figures *figures, uint64_t now)
+/* In whole seconds. A young program's window is its life. */
+static uint64_t third_of_window(const struct space *space, uint64_t now)
 {
-	uint64_t window = MIN(now, TOP_RATE_SECONDS * NS_PER_SECOND + now % NS_PER_SECOND);
-	int64_t gain = 0;
+	uint64_t first = space->identity->first.time;
 
-	turn_ring(figures, now);
-	for (int i = 0; i < BUCKETS; i++)
-		gain += figures->gains[i];
-	return (int64_t)((double)gain * NS_PER_SECOND / (double)MAX(window, NS_PER_SECOND));
+	for (const struct trace_identity *at = space->identity->process->first;
+	     at != space->identity->next; at = at->next)
+		first = at->cause == CHANGE_PROCESS_RENAME ? first : at->first.time;
+	return MIN(now / NS_PER_SECOND - MIN(first, now) / NS_PER_SECOND, TOP_RATE_SECONDS) / 3;
 }
 
-static void add_figures(struct top_row *sum, const struct top_row *row)
+static struct row_sum sum_of(struct stack_figures *figures, uint64_t now, uint64_t third)
+{
+	struct row_sum sum = {.row.figures = {0, figures->growth, figures->resident}};
+
+	turn_ring(figures, now);
+	for (uint64_t age = 0; age < 3 * third; age++)
+		sum.thirds[age / third] += figures->gains[(figures->second - 1 - age) % BUCKETS];
+	return sum;
+}
+
+static void add_sum(struct row_sum *sum, const struct row_sum *part)
 {
 	for (int figure = 0; figure < TOP_FIGURE_COUNT; figure++)
-		sum->figures[figure] += row->figures[figure];
+		sum->row.figures[figure] += part->row.figures[figure];
+	for (int i = 0; i < 3; i++)
+		sum->thirds[i] += part->thirds[i];
+}
+
+/* A start-up, or a burst, lies in one third or two. */
+static void add_row(GArray *rows, struct row_sum sum, uint64_t third)
+{
+	int64_t least = MIN(sum.thirds[0], MIN(sum.thirds[1], sum.thirds[2]));
+	int64_t most = MAX(sum.thirds[0], MAX(sum.thirds[1], sum.thirds[2]));
+	int64_t middle = sum.thirds[0] + sum.thirds[1] + sum.thirds[2] - least - most;
+
+	if (least > 0 || most < 0)
+		sum.row.figures[TOP_RATE] =
+			CLAMP(middle, 2 * MIN(most, 0), 2 * MAX(least, 0)) / (int64_t)third;
+	g_array_append_val(rows, sum.row);
 }
 
 static void add_space(struct top_model *model, struct top_snapshot *snapshot,
 		      const struct space *space)
 {
 	const struct interner *stacks = space_notes_get(model->stacks, space->id);
-	g_autoptr(Interner) sites = interner_create(sizeof(uint32_t), sizeof(struct top_row));
-	struct top_row process = {.space = space->id, .identity = space->identity};
+	g_autoptr(Interner) sites = interner_create(sizeof(uint32_t), sizeof(struct row_sum));
+	struct row_sum process = {.row = {.space = space->id, .identity = space->identity}};
+	uint64_t third = third_of_window(space, snapshot->time);
 
 	for (uint32_t id = 0; id < interner_count(stacks); id++) {
 		const struct group *group = interner_key(stacks, id);
 		struct stack_figures *figures = interner_value(stacks, id);
-		struct top_row row = {
-			.space = space->id,
-			.identity = space->identity,
-			.figures = {rate_of(figures, snapshot->time), figures->growth,
-				    figures->resident},
-		};
-		struct top_row *site;
+		struct row_sum stack = sum_of(figures, snapshot->time, third), *site;
 
-		if (!row.figures[TOP_RATE] && !figures->growth && !figures->resident)
+		if (!figures->growth && !figures->resident && !stack.thirds[0] &&
+		    !stack.thirds[1] && !stack.thirds[2])
 			continue;
-		row.site = call_sites_find(model->sites, NULL, group->stack, group->region);
-		site = interner_get(sites, &row.site->id, NULL);
-		if (site->site)
-			add_figures(site, &row);
+		stack.row.space = space->id;
+		stack.row.identity = space->identity;
+		stack.row.site = call_sites_find(model->sites, NULL, group->stack, group->region);
+		site = interner_get(sites, &stack.row.site->id, NULL);
+		if (site->row.site)
+			add_sum(site, &stack);
 		else
-			*site = row;
-		add_figures(&process, &row);
-		row.stack = group->stack;
-		g_array_append_val(snapshot->stacks, row);
+			*site = stack;
+		add_sum(&process, &stack);
+		stack.row.stack = group->stack;
+		add_row(snapshot->stacks, stack, third);
 	}
 	for (uint32_t id = 0; id < interner_count(sites); id++)
-		g_array_append_vals(snapshot->sites, interner_value(sites, id), 1);
-	g_array_append_val(snapshot->processes, process);
+		add_row(snapshot->sites, *(struct row_sum *)interner_value(sites, id), third);
+	add_row(snapshot->processes, process, third);
+}
+
+static void add_services(const struct top_model *model, struct top_snapshot *snapshot)
+{
+	GArray *trends = snapshot->services;
+	unsigned programs = 0;
+
+	service_trends_judge(model->services, trends);
+	for (guint i = trends->len; i--;) {
+		const struct service_trend *trend = service_trend_at(trends, i);
+
+		programs += trend->running &&
+			    trend->rss >= least_program_bytes(replay_trace(model->replay));
+		if (!trend->running)
+			g_array_remove_index(trends, i);
+	}
+	snapshot->has_several_services = programs > 1;
 }
 
 struct top_snapshot *top_snapshot_create(struct top_model *model)
@@ -177,7 +231,9 @@ struct top_snapshot *top_snapshot_create(struct top_model *model)
 		.processes = g_array_new(FALSE, FALSE, sizeof(struct top_row)),
 		.sites = g_array_new(FALSE, FALSE, sizeof(struct top_row)),
 		.stacks = g_array_new(FALSE, FALSE, sizeof(struct top_row)),
+		.services = service_trends_create(),
 	};
+	add_services(model, snapshot);
 	aggregator_update(model->aggregator);
 	for (guint i = 0; i < spaces->len; i++)
 		add_space(model, snapshot, spaces->pdata[i]);
@@ -191,5 +247,6 @@ void top_snapshot_destroy(struct top_snapshot *snapshot)
 	g_array_unref(snapshot->processes);
 	g_array_unref(snapshot->sites);
 	g_array_unref(snapshot->stacks);
+	g_array_unref(snapshot->services);
 	g_free(snapshot);
 }

@@ -1,13 +1,13 @@
 /* Who holds memory in a running trace, and how fast that changes. It forgets what has exited. */
 #pragma once
 
-#include "query/call_sites.h"
+#include "query/services/trends.h"
 
-#define TOP_RATE_SECONDS 5
+#define TOP_RATE_SECONDS 15
 
 /* In the order of the columns. */
 enum top_figure {
-	TOP_RATE,     /* bytes a second, over the last TOP_RATE_SECONDS */
+	TOP_RATE,     /* bytes a second, if kept up in each third of the last TOP_RATE_SECONDS */
 	TOP_GROWTH,   /* bytes since the recording or the program began, whichever was later */
 	TOP_RESIDENT, /* bytes */
 	TOP_FIGURE_COUNT,
@@ -26,6 +26,8 @@ typedef struct top_snapshot {
 	uint64_t time;
 	struct totals totals;
 	GArray *processes, *sites, *stacks; /* struct top_row, in no order */
+	GArray *services;		    /* struct service_trend: those that run, in order */
+	bool has_several_services;
 } TopSnapshot;
 
 typedef struct top_model TopModel;

@@ -46,6 +46,11 @@ static inline bool part_is_allocator(enum part part)
 	return part >= PART_MALLOC && part <= PART_MIMALLOC;
 }
 
+static inline bool part_is_collected(enum part part)
+{
+	return part >= PART_GO;
+}
+
 /* Remembers what each stack maps. */
 struct part_finder *part_finder_create(const struct trace *trace);
 void part_finder_destroy(struct part_finder *finder);

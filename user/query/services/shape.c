@@ -9,7 +9,7 @@
 #define LEAST_TOOTH (1 << 20)
 #define TOOTH_SHARE 10	 /* of the crest */
 #define STEP_SLICES 16	 /* a step takes at most one slice in so many */
-#define SETTLED_SHARE 50 /* of the gain may come after a cache has filled */
+#define SETTLED_SHARE 20 /* of the gain may come after a cache has filled */
 
 const char *const shape_names[SHAPE_COUNT] = {
 	"rising", "processes", "threads", "filled", "slowing", "sawtooth",
@@ -65,6 +65,18 @@ static bool is_steady(const struct thirds *thirds, int64_t least)
 	return 3 * thirds->middle >= least;
 }
 
+/* So even a rise is no noise, however large the service that it is in. */
+static bool is_straight(const struct thirds *thirds, int64_t fall)
+{
+	int64_t gain = thirds->floors[PARTS] - thirds->floors[0];
+
+	for (int part = 0; part < PARTS; part++)
+		if (ABS((thirds->floors[part + 1] - thirds->floors[part]) * PARTS - gain) >
+		    gain / 2)
+			return false;
+	return gain >= LEAST_RISE && fall <= gain / PARTS;
+}
+
 /* A short stretch could be one tooth, or the slope of one step. */
 static bool is_clear(const struct thirds *thirds, int64_t fall)
 {
@@ -72,6 +84,22 @@ static bool is_clear(const struct thirds *thirds, int64_t fall)
 		if (thirds->floors[part + 1] == thirds->floors[part])
 			return false;
 	return 3 * thirds->middle >= 2 * fall;
+}
+
+bool shape_is_steady_throughout(const struct levels *levels, unsigned last)
+{
+	struct thirds thirds = thirds_of(levels, last / 4, last);
+
+	return is_steady(&thirds, LEAST_RISE);
+}
+
+struct steady_rise shape_find_straight_rise(const struct levels *levels, unsigned last)
+{
+	struct thirds thirds = thirds_of(levels, last / 4, last);
+
+	if (!is_straight(&thirds, levels_largest_fall(levels, last / 4, last)))
+		return (struct steady_rise){0};
+	return shape_find_rise(levels, last, LEAST_RISE);
 }
 
 double shape_slope(const struct levels *levels, unsigned from, unsigned last)

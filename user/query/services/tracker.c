@@ -42,6 +42,7 @@ static struct service_history *history_of(struct service_tracker *tracker,
 	if (tracker->services->pdata[service->id])
 		return tracker->services->pdata[service->id];
 	history = tracker->services->pdata[service->id] = g_new0(struct service_history, 1);
+	history->tracker = tracker;
 	history->service = service;
 	history->ticks_per_slice = 1;
 	history->first_tick = tracker->ticks ? tracker->ticks - 1 : 0;

@@ -31,6 +31,7 @@ struct space_history {
 
 /* Each service has its own points, from the tick before it first ran. */
 struct service_history {
+	const struct service_tracker *tracker;
 	const struct trace_service *service;
 	struct levels levels[LEVEL_COUNT];
 	uint64_t first_tick, ticks_per_slice;

@@ -10,7 +10,6 @@
 /* A service is judged if it has run for a third of the window, or for so long. */
 #define AMPLE_TIME (30 * NS_PER_SECOND)
 #define EARLY_EXIT_SHARE 10 /* of the window may lie after an exit that is as good as its end */
-#define LEAST_RISE (256 << 10)
 #define LEVEL_SHARE 100
 #define AMPLE_RISE (2 << 20) /* however large the service */
 /* Code and shared memory are read in bit by bit for a long time. */
@@ -75,6 +74,8 @@ static struct steady_rise find_rise(const struct judgement *judgement)
 
 	if (whole.slope > 2 * rise.slope)
 		return whole;
+	if (!rise.slope)
+		rise = shape_find_straight_rise(&judgement->levels[LEVEL_ANON], judgement->last);
 	if (!rise.slope)
 		rise = hidden_rise(judgement);
 	if (rise.slope)
@@ -190,10 +191,11 @@ static unsigned last_point(const struct service_history *history)
 	const struct levels *spaces = &history->levels[LEVEL_SPACES],
 			    *rss = &history->levels[LEVEL_RSS];
 	unsigned last = history->points - 1, earliest = last - last / EARLY_EXIT_SHARE;
+	int64_t usual = MAX(levels_floor(spaces, earliest * 3 / 4, earliest), 1);
 
-	if (spaces->now)
+	if (spaces->now >= usual)
 		return last;
-	while (last > earliest && !spaces->low[last])
+	while (last > earliest && spaces->low[last] < usual)
 		last--;
 	while (last > earliest && rss->low[last] < rss->low[last - 1])
 		last--;
@@ -220,8 +222,20 @@ static void describe_rest(const struct judgement *judgement)
 	trend->shape = shape_of(&judgement->levels[LEVEL_RSS], judgement->last,
 				2 * least_of(judgement, LEVEL_RSS), &point);
 	trend->time = history_time(judgement->tracker, history, point);
-	if (trend->shape == SHAPE_SAWTOOTH && history->ended > 1)
+	if (trend->shape == SHAPE_SAWTOOTH &&
+	    levels_count_falls(&judgement->levels[LEVEL_SPACES], 0, judgement->last, 1) > 1)
 		trend->shape = SHAPE_STEADY;
+}
+
+/* Garbage mounts up between collections, and a young heap grows in bursts. */
+static bool may_be_garbage(const struct judgement *judgement, struct steady_rise rise)
+{
+	const struct service_history *history = judgement->history;
+	uint64_t time = history_time(judgement->tracker, history, judgement->last) -
+			history_time(judgement->tracker, history, rise.from);
+
+	return part_is_collected(judgement->trend->sites[0].part) && time < AMPLE_TIME &&
+	       !shape_is_steady_throughout(&judgement->levels[LEVEL_ANON], judgement->last);
 }
 
 static struct service_trend judge(const struct service_tracker *tracker,
@@ -244,7 +258,11 @@ static struct service_trend judge(const struct service_tracker *tracker,
 									  : (struct steady_rise){0};
 
 	if (rise.slope) {
+		struct service_trend unjudged = trend;
+
 		describe_rise(&judgement, rise);
+		if (trend.shape == SHAPE_RISING && may_be_garbage(&judgement, rise))
+			trend = unjudged;
 	} else if (!trend.running && !judgement.last) {
 		trend.shape = SHAPE_EXITED;
 		trend.time = history->last_exit;

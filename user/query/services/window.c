@@ -72,11 +72,17 @@ const GArray *service_trends_observe(struct replay *replay, const struct query *
 	return pass->trends;
 }
 
+int64_t least_program_bytes(const struct trace *trace)
+{
+	enum target_kind target = trace_summary(trace)->header.target;
+
+	return target == TARGET_ALL || target == TARGET_CGROUP ? 0 : LEAST_PROGRAM;
+}
+
 bool has_several_services(struct instants *instants, bool *has_several, GError **error)
 {
-	enum target_kind target = trace_summary(instants->trace)->header.target;
 	const GPtrArray *processes = trace_processes(instants->trace);
-	int64_t least = target == TARGET_ALL || target == TARGET_CGROUP ? 0 : LEAST_PROGRAM;
+	int64_t least = least_program_bytes(instants->trace);
 	const struct trace_service *first = NULL;
 
 	*has_several = false;

@@ -3,6 +3,10 @@
 #include <string.h>
 
 #include "report/services/words.h"
+#include "text/escape.h"
+
+/* Where the names would have less, the last two columns of figures make way. */
+#define LEAST_NAME_COLUMNS 30
 
 enum { GREW, RATE, TREND, RSS, PROCESSES, CELLS };
 
@@ -49,29 +53,36 @@ static void add_rest(GArray *rows, const GArray *trends, guint first, guint end)
 	g_array_append_val(rows, row);
 }
 
-static GPtrArray *lines_of(const GArray *rows)
+static GPtrArray *lines_of(const GArray *rows, unsigned width)
 {
 	const struct table_row *all = (const struct table_row *)rows->data;
 	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
-	int widths[CELLS] = {0};
+	int widths[CELLS] = {0}, cells = 0;
 
 	for (guint i = 0; i < rows->len; i++)
 		for (int cell = 0; cell < CELLS; cell++)
 			widths[cell] = MAX(widths[cell], (int)strlen(all[i].cells[cell].text));
+	for (unsigned used = LEAST_NAME_COLUMNS; cells < CELLS; cells++) {
+		used += widths[cells] + 2;
+		if (cells >= RSS && used > width)
+			break;
+	}
 	for (guint i = 0; i < rows->len; i++) {
 		GString *line = g_string_new(NULL);
 
-		for (int cell = 0; cell < CELLS; cell++)
+		for (int cell = 0; cell < cells; cell++)
 			g_string_append_printf(line, "%*s  ",
 					       cell == TREND || cell == PROCESSES ? -widths[cell]
 										  : widths[cell],
 					       all[i].cells[cell].text);
-		g_ptr_array_add(lines, g_string_free(g_string_append(line, all[i].service), FALSE));
+		append_fitted(line, all[i].service, width - MIN(line->len, width), FALSE);
+		g_ptr_array_add(lines, g_string_free(line, FALSE));
 	}
 	return lines;
 }
 
-GPtrArray *service_table_lines(const struct trace *trace, const GArray *trends, unsigned most)
+GPtrArray *service_table_lines(const struct trace *trace, const GArray *trends, unsigned most,
+			       unsigned width)
 {
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct table_row));
 	struct table_row heading = {{{"GREW"}, {"RATE"}, {"TREND"}, {"RSS"}, {"PROCESSES"}},
@@ -89,5 +100,5 @@ GPtrArray *service_table_lines(const struct trace *trace, const GArray *trends, 
 		add_rest(rows, trends, shown, others);
 	if (has_ours)
 		add_row(rows, trace, service_trend_at(trends, others));
-	return lines_of(rows);
+	return lines_of(rows, width);
 }

@@ -4,7 +4,8 @@
 #include "query/services/trends.h"
 
 /*
- * Its heading and at most `most` rows, as plain strings that are not cut to any width. The last row
+ * Its heading and at most `most` rows, as plain strings for a `width`. The last row
  * sums the services that have none. The caller frees the array.
  */
-GPtrArray *service_table_lines(const struct trace *trace, const GArray *trends, unsigned most);
+GPtrArray *service_table_lines(const struct trace *trace, const GArray *trends, unsigned most,
+			       unsigned width);

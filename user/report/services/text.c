@@ -25,13 +25,12 @@ void services_append_table(GString *out, const struct report *report, struct tex
 {
 	/* Beside them come the sum of the others, and our own row. */
 	unsigned wanted = (report->top ?: count_rising(report->services)) + 2;
-	g_autoptr(GPtrArray) lines = service_table_lines(
-		report->trace, report->services, report->top ? wanted : MAX(wanted, TABLE_ROWS));
+	g_autoptr(GPtrArray) lines =
+		service_table_lines(report->trace, report->services,
+				    report->top ? wanted : MAX(wanted, TABLE_ROWS), size.width - 1);
 
-	for (guint i = 0; i < lines->len; i++) {
-		append_fitted(out, lines->pdata[i], size.width - 1, FALSE);
-		g_string_append_c(out, '\n');
-	}
+	for (guint i = 0; i < lines->len; i++)
+		g_string_append_printf(out, "%s\n", (const char *)lines->pdata[i]);
 	g_string_append_c(out, '\n');
 }
 
@@ -79,11 +78,10 @@ static char *heading_of(const struct report *report, const struct service_trend 
 	if (shape_rises(trend->shape))
 		return service_finding(report->trace, trend);
 	summary = service_summary(trend);
-	return g_strdup_printf("%s %s %s%s:", summary,
-			       metrics[report->result->metric].subtracts_start ? "grew by"
-									       : "holds",
-			       size_text(bytes_of(report, trend)).text,
-			       trend->shape < SHAPE_EXITED ? ", and is not rising steadily" : "");
+	return g_strdup_printf(
+		"%s %s %s (%s):", summary,
+		metrics[report->result->metric].subtracts_start ? "grew by" : "holds",
+		size_text(bytes_of(report, trend)).text, trend_text(report->trace, trend).text);
 }
 
 bool services_append_sections(GString *out, const struct report *report, struct text_size size)

@@ -9,6 +9,8 @@
 #define TIMELINE_CHART_STEPS 64
 
 void timeline_write_chart(const struct timeline *timeline, FILE *out);
+/* A line for each of the first services, each on a scale of its own. */
+void timeline_write_services(const struct trace *trace, const GArray *trends, FILE *out);
 void timeline_write_table(const struct timeline *timeline, FILE *out);
 void timeline_write_csv(const struct timeline *timeline, FILE *out);
 void timeline_write_json(const struct timeline *timeline, FILE *out);

@@ -2,10 +2,16 @@
 
 #include <inttypes.h>
 
+#include "report/services/table.h"
+#include "report/services/words.h"
 #include "text/escape.h"
 #include "text/units.h"
 
 #define ROW_FORMAT "%c%11s %11s %11s %8s  %s"
+/* Of the screen's lines. Findings come first, and leave the table what they do not need. */
+#define FINDINGS_SHARE 4
+#define SERVICES_PERCENT 45
+#define LEAST_SERVICE_ROWS 2
 
 struct canvas {
 	const struct top_view *view;
@@ -82,7 +88,10 @@ static void add_row(struct canvas *canvas, const struct top_row *row, bool has_c
 		g_string_printf(name, *row->site->source ? "%s (%s)" : "%s%s", row->site->name,
 				row->site->source);
 	else
-		g_string_printf(name, "%-15s %s", identity->comm, identity->command);
+		g_string_printf(name, "%-15s %s", identity->comm,
+				identity->process->title && *identity->process->title
+					? identity->process->title
+					: identity->command);
 	add_line(canvas, has_cursor ? TOP_CURSOR : TOP_PLAIN, ROW_FORMAT, has_cursor ? '>' : ' ',
 		 signed_size_text(row->figures[TOP_RATE]).text,
 		 signed_size_text(row->figures[TOP_GROWTH]).text,
@@ -101,6 +110,41 @@ static void add_rows(struct canvas *canvas, enum top_list list, unsigned count)
 			canvas->view->focus == list && i == rows->cursor);
 }
 
+static void add_findings(struct canvas *canvas, unsigned most)
+{
+	const GArray *trends = canvas->view->snapshot->services;
+	g_autoptr(GString) text = g_string_new(NULL);
+	g_auto(GStrv) lines = NULL;
+
+	for (guint i = 0; i < MIN(trends->len, most) && service_trend_at(trends, i)->rate; i++) {
+		g_autofree char *finding =
+			service_finding(canvas->view->trace, service_trend_at(trends, i));
+
+		append_wrapped(text, finding, canvas->width);
+	}
+	lines = g_strsplit(g_strchomp(text->str), "\n", -1);
+	for (guint i = 0; i < most && lines[i]; i++)
+		add_line(canvas, TOP_HEADING, "%s", lines[i]);
+	if (*lines && most)
+		add_blank_line(canvas);
+}
+
+static void add_services(struct canvas *canvas)
+{
+	const struct top_snapshot *snapshot = canvas->view->snapshot;
+	unsigned end = canvas->lines->len + canvas->height * SERVICES_PERCENT / 100;
+	g_autoptr(GPtrArray) lines = NULL;
+
+	add_findings(canvas, canvas->height / FINDINGS_SHARE);
+	if (!snapshot->has_several_services || end <= canvas->lines->len + LEAST_SERVICE_ROWS)
+		return;
+	lines = service_table_lines(canvas->view->trace, snapshot->services,
+				    end - canvas->lines->len - 1, canvas->width);
+	for (guint i = 0; i < lines->len; i++)
+		add_line(canvas, i ? TOP_PLAIN : TOP_HEADING, "%s", (const char *)lines->pdata[i]);
+	add_blank_line(canvas);
+}
+
 static void add_tables(struct canvas *canvas)
 {
 	g_autofree char *heading =
@@ -109,6 +153,7 @@ static void add_tables(struct canvas *canvas)
 				    : "CALL SITE",
 			    canvas->view->only_space ? ", in one process" : "", NULL);
 
+	add_services(canvas);
 	add_headings(canvas, "PROCESS");
 	add_rows(canvas, TOP_PROCESSES, MAX(lines_left(canvas) / 3, 1));
 	add_blank_line(canvas);
