@@ -6,7 +6,7 @@
 #include "cli/work_limit.h"
 #include "query/caveats.h"
 
-enum { OPTION_NO_LIMITS = 0x1000, OPTION_PID, OPTION_COMM, OPTION_CGROUP };
+enum { OPTION_NO_LIMITS = 0x1000, OPTION_PID, OPTION_COMM, OPTION_CGROUP, OPTION_SERVICE };
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
@@ -24,6 +24,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		cli_set_once("--comm", &input->spec.comm, value);
 	else if (key == OPTION_CGROUP)
 		cli_set_once("--cgroup", &input->spec.cgroup, value);
+	else if (key == OPTION_SERVICE)
+		cli_set_once("--service", &input->spec.service, value);
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -34,13 +36,14 @@ static const struct argp_option options[] = {
 	{"pid", OPTION_PID, "PID,...", 0, "Only these processes; PID#2 is a PID's second use", 0},
 	{"comm", OPTION_COMM, "NAME", 0, "Only processes of this name", 0},
 	{"cgroup", OPTION_CGROUP, "PATH", 0, "Only processes in this cgroup or below it", 0},
+	{"service", OPTION_SERVICE, "NAME", 0, "Only this service, as a report names it", 0},
 	{"no-limits", OPTION_NO_LIMITS, NULL, 0,
 	 "Read a trusted trace whatever time and memory it takes", -1},
 	{0},
 };
 
 const struct argp input_select_argp = {.options = options, .parser = parse_option};
-const struct argp input_file_argp = {.options = &options[3], .parser = parse_option};
+const struct argp input_file_argp = {.options = &options[4], .parser = parse_option};
 
 struct time_spec cli_time(const char *option, const char *text)
 {

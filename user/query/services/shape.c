@@ -9,7 +9,8 @@
 #define LEAST_TOOTH (1 << 20)
 #define TOOTH_SHARE 10	 /* of the crest */
 #define STEP_SLICES 16	 /* a step takes at most one slice in so many */
-#define SETTLED_SHARE 20 /* of the gain may come after a cache has filled */
+#define SETTLED_SHARE 50 /* of the gain may come after a cache has filled */
+#define NOISY_SHARE 10	 /* the same, where the level wavers */
 
 const char *const shape_names[SHAPE_COUNT] = {
 	"rising", "processes", "threads", "filled", "slowing", "sawtooth",
@@ -161,9 +162,19 @@ static unsigned find_step(const struct levels *levels, unsigned last, int64_t le
 	return 0;
 }
 
+/* The first point after which the floor gains no more than `rest`. */
+static unsigned settled_from(const struct levels *levels, unsigned last, int64_t rest)
+{
+	unsigned point = 0;
+
+	while (levels->low[last] - levels_floor(levels, point + 1, last) > rest)
+		point++;
+	return point;
+}
+
 enum shape shape_of(const struct levels *levels, unsigned last, int64_t least, unsigned *point)
 {
-	int64_t end = levels->low[last], gain = end - levels->low[0];
+	int64_t gain = levels->low[last] - levels->low[0];
 	int64_t depth = MAX(LEAST_TOOTH, levels->high[last] / TOOTH_SHARE);
 	struct thirds thirds = thirds_of(levels, last / 4, last);
 
@@ -173,9 +184,11 @@ enum shape shape_of(const struct levels *levels, unsigned last, int64_t least, u
 		return gain <= -least ? SHAPE_SHRANK : SHAPE_STEADY;
 	if ((*point = find_step(levels, last, MAX(least, gain / TOOTH_SHARE))))
 		return SHAPE_STEP;
-	while (end - levels_floor(levels, *point + 1, last) > MAX(gain / SETTLED_SHARE, least / 2))
-		++*point;
+	*point = settled_from(levels, last, MAX(gain / SETTLED_SHARE, least / 2));
 	if (*point <= last - last / 5)
+		return SHAPE_FILLED;
+	*point = settled_from(levels, last, MAX(gain / NOISY_SHARE, least));
+	if (*point <= last / 3)
 		return SHAPE_FILLED;
 	return thirds.gains[2] < thirds.gains[1] && thirds.gains[1] < thirds.gains[0]
 		       ? SHAPE_SLOWING

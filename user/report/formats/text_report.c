@@ -56,6 +56,16 @@ static double percent(int64_t part, int64_t whole)
 	return whole ? 100 * (double)part / (double)whole : 0;
 }
 
+/* Whether the rows go under their services. A heap's blocks, or a flow, are asked for as a whole.
+ */
+static bool is_by_services(const struct report *report)
+{
+	enum metric metric = report->result->metric;
+
+	return report->leads_with_services &&
+	       (metric == METRIC_RESIDENT || metric == METRIC_GROWTH);
+}
+
 /* The total, without what shrank. */
 static int64_t gains_of(const struct result *result)
 {
@@ -281,23 +291,14 @@ static void append_findings(struct text_report *text, const struct findings *fin
 	append_finding(text, "Huge pages", &findings->huge, "came as huge pages");
 	append_finding(text, "Lazily freed", &findings->lazy_free,
 		       "went to MADV_FREE but is still resident");
-	append_finding(text, "Reserved", &findings->reserved,
-		       findings->reserved_resident
-			       ? barely
-			       : "of address space had no resident page at that instant");
+	if (!is_by_services(text->report))
+		append_finding(text, "Reserved", &findings->reserved,
+			       findings->reserved_resident
+				       ? barely
+				       : "of address space had no resident page at that instant");
 	if (result->totals_to.swap > 0)
 		g_string_append_printf(text->out, "Swap: %s more was in swap.\n",
 				       size_text(result->totals_to.swap).text);
-}
-
-/* Whether the rows go under their services. A heap's blocks, or a flow, are asked for as a whole.
- */
-static bool is_by_services(const struct report *report)
-{
-	enum metric metric = report->result->metric;
-
-	return report->leads_with_services &&
-	       (metric == METRIC_RESIDENT || metric == METRIC_GROWTH);
 }
 
 /* Where the verdict on the heap says as much, or more, it stands alone. */

@@ -6,6 +6,7 @@
 #include "text/escape.h"
 
 #define FAST (1 << 20)
+#define MINUTE 60
 #define HOUR 3600
 #define NAME_COLUMNS 160
 #define TITLE_COLUMNS 60
@@ -23,12 +24,20 @@ struct short_text rate_text(int64_t rate)
 	return short_printf("%s/%s", size.text, ABS(rate) < FAST ? "h" : "s");
 }
 
+/* It is known to a slice of the run, at best. */
+static struct short_text rough_time_text(const struct trace *trace, uint64_t time)
+{
+	if (time < 10 * NS_PER_SECOND || time >= MINUTE * NS_PER_SECOND || time_is_by_clock(trace))
+		return time_text(trace, time);
+	return short_printf("%" PRIu64 " s", time / NS_PER_SECOND);
+}
+
 struct short_text trend_text(const struct trace *trace, const struct service_trend *trend)
 {
 	static const char *const words[SHAPE_COUNT] = {[SHAPE_PROCESSES] = "piling up",
 						       [SHAPE_THREADS] = "threads pile up",
 						       [SHAPE_UNKNOWN] = "too soon to tell"};
-	struct short_text time = time_text(trace, trend->time);
+	struct short_text time = rough_time_text(trace, trend->time);
 
 	if (trend->shape == SHAPE_FILLED)
 		return short_printf("flat since %s", time.text);
@@ -143,6 +152,10 @@ static void append_rising_sites(GString *out, const struct service_trend *trend)
 		append_site(out, sites[i].site);
 	}
 	g_string_append_c(out, '.');
+	if (part_is_collected(sites->part))
+		g_string_append(out, " Some of that may be garbage that is yet to be collected.");
+	else if (is_leading(trend, sites) && is_only_toucher(sites))
+		g_string_append(out, " Other code may hold them by now.");
 }
 
 /* Of the latest, since the first may have come from elsewhere. */
@@ -183,7 +196,7 @@ static void append_rise(GString *out, const struct service_trend *trend)
 
 static void append_rest(GString *out, const struct trace *trace, const struct service_trend *trend)
 {
-	struct short_text time = time_text(trace, trend->time);
+	struct short_text time = rough_time_text(trace, trend->time);
 
 	if (trend->shape == SHAPE_FILLED)
 		g_string_append_printf(

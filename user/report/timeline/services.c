@@ -37,6 +37,7 @@ static struct range range_of(const int64_t heights[COLUMNS])
 {
 	struct range range = {INT64_MAX, 0};
 	unsigned running = 0, seen = 0;
+	int64_t least = INT64_MAX;
 
 	for (unsigned column = 0; column < COLUMNS; column++)
 		running += heights[column] >= 0;
@@ -44,9 +45,12 @@ static struct range range_of(const int64_t heights[COLUMNS])
 		if (heights[column] < 0)
 			continue;
 		range.high = MAX(range.high, heights[column]);
+		least = MIN(least, heights[column]);
 		if (seen++ >= running / START_UP_SHARE)
 			range.low = MIN(range.low, heights[column]);
 	}
+	if (running)
+		range.low = MAX(least, range.low - (range.high - range.low) / 4);
 	range.low = MIN(range.low, range.high);
 	return range;
 }
