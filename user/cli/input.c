@@ -5,8 +5,16 @@
 #include "cli/cli.h"
 #include "cli/work_limit.h"
 #include "query/caveats.h"
+#include "query/stacks/frames.h"
 
-enum { OPTION_NO_LIMITS = 0x1000, OPTION_PID, OPTION_COMM, OPTION_CGROUP, OPTION_SERVICE };
+enum {
+	OPTION_NO_LIMITS = 0x1000,
+	OPTION_OWN,
+	OPTION_PID,
+	OPTION_COMM,
+	OPTION_CGROUP,
+	OPTION_SERVICE
+};
 
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
@@ -18,6 +26,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		input->path = value;
 	else if (key == OPTION_NO_LIMITS)
 		input->no_limits = true;
+	else if (key == OPTION_OWN)
+		cli_own_code(value);
 	else if (key == OPTION_PID)
 		cli_set_once("--pid", &input->spec.pids, value);
 	else if (key == OPTION_COMM)
@@ -37,13 +47,26 @@ static const struct argp_option options[] = {
 	{"comm", OPTION_COMM, "NAME", 0, "Only processes of this name", 0},
 	{"cgroup", OPTION_CGROUP, "PATH", 0, "Only processes in this cgroup or below it", 0},
 	{"service", OPTION_SERVICE, "NAME", 0, "Only this service, as a report names it", 0},
+	{"own", OPTION_OWN, "RE", 0, OWN_CODE_HELP, -1},
 	{"no-limits", OPTION_NO_LIMITS, NULL, 0,
 	 "Read a trusted trace whatever time and memory it takes", -1},
 	{0},
 };
 
 const struct argp input_select_argp = {.options = options, .parser = parse_option};
-const struct argp input_file_argp = {.options = &options[4], .parser = parse_option};
+const struct argp input_file_argp = {.options = &options[5], .parser = parse_option};
+
+void cli_own_code(const char *pattern)
+{
+	static const char *given;
+	g_autoptr(GError) error = NULL;
+
+	cli_set_once("--own", &given, pattern);
+	if (!*pattern)
+		cli_usage_error("--own needs a pattern, such as --own 'myapp|/srv/'.");
+	if (!frames_set_own_code(pattern, &error))
+		cli_usage_error("%s", error->message);
+}
 
 struct time_spec cli_time(const char *option, const char *text)
 {

@@ -22,6 +22,10 @@ typedef struct input {
 extern const struct argp input_file_argp;
 extern const struct argp input_select_argp;
 
+#define OWN_CODE_HELP "Call sites are in code whose function, source file or module matches"
+/* Takes the value of --own, or exits with a usage error. */
+void cli_own_code(const char *pattern);
+
 /* Reads the value of an option such as "--at", or exits with a usage error. */
 struct time_spec cli_time(const char *option, const char *text);
 

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "cli/cli.h"
+#include "cli/input.h"
 #include "text/units.h"
 
 #define MIN_STACK_SIZE 512
@@ -19,7 +20,8 @@ enum {
 	KEY_NO_WAIT,
 	KEY_NO_CHILDREN,
 	KEY_HEAP,
-	KEY_NO_HEAP
+	KEY_NO_HEAP,
+	KEY_OWN,
 };
 
 static const struct argp_option options[] = {
@@ -48,6 +50,7 @@ static const struct argp_option options[] = {
 	 "How much of a stack to unwind, up to 1M (default: 64K)", 0},
 	{"debuginfod", KEY_DEBUGINFOD, NULL, 0, "Fetch missing debug files from $DEBUGINFOD_URLS",
 	 0},
+	{"own", KEY_OWN, "RE", 0, OWN_CODE_HELP " (top and the first form)", 0},
 	{"verbose", 'v', NULL, 0, "Show libbpf's and the verifier's messages", 0},
 	{0},
 };
@@ -168,6 +171,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		break;
 	case KEY_DEBUGINFOD:
 		chosen->debuginfod = true;
+		break;
+	case KEY_OWN:
+		if (g_str_equal(state->name, "rssblame record"))
+			cli_usage_error(
+				"a trace keeps whole stacks, so give --own to `rssblame report`.");
+		cli_own_code(value);
 		break;
 	case 'v':
 		chosen->verbose = true;

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "containers/interner.h"
+#include "query/stacks/roles.h"
+#include "query/stacks/short_name.h"
 
 #define GOOD_PART 10 /* one in so many bytes */
 
@@ -35,6 +37,7 @@ struct call_sites {
 	GPtrArray *added, *sorted;
 	uint64_t additions;
 	uint32_t round; /* counts resets, from 1 */
+	bool keeps_apart;
 };
 
 struct call_sites *call_sites_create(const struct trace *trace)
@@ -52,6 +55,14 @@ struct call_sites *call_sites_create(const struct trace *trace)
 	return g_memdup2(&sites, sizeof(sites));
 }
 
+struct call_sites *call_sites_create_apart(const struct trace *trace)
+{
+	struct call_sites *sites = call_sites_create(trace);
+
+	sites->keeps_apart = true;
+	return sites;
+}
+
 void call_sites_destroy(struct call_sites *sites)
 {
 	if (!sites)
@@ -61,6 +72,7 @@ void call_sites_destroy(struct call_sites *sites)
 
 		g_free(site->name);
 		g_free(site->source);
+		g_free(site->short_name);
 	}
 	interner_destroy(sites->stacks);
 	interner_destroy(sites->sites);
@@ -81,9 +93,13 @@ static struct site_state *site_of(struct call_sites *sites, const char *prefix,
 	uint32_t id = interner_add(sites->sites, key, &is_new);
 	struct site_state *state = interner_value(sites->sites, id);
 
-	if (is_new)
-		state->site = (struct call_site){id, g_steal_pointer(&name),
-						 g_steal_pointer(&source), .frame = *frame};
+	if (is_new) {
+		state->site = (struct call_site){id, .frame = *frame};
+		state->site.short_name =
+			frame->kind == FRAME_NATIVE ? short_name(name) : g_strdup(name);
+		state->site.name = g_steal_pointer(&name);
+		state->site.source = g_steal_pointer(&source);
+	}
 	return state;
 }
 
@@ -93,6 +109,21 @@ static const char *caller_of(const struct frame *frames, guint index)
 	for (guint i = index; i--;)
 		if (strcmp(frames[i].name, frames[index].name) != 0)
 			return frame_is_own(&frames[i]) ? frames[i].name : NULL;
+	return NULL;
+}
+
+/* The label of the row that gathers this call site with others; or NULL. */
+static const char *gathering_label(const struct frame *frames, guint index)
+{
+	const struct frame *site = &frames[index];
+	const struct frame *root = &frames[index && is_first_touch_label(frames[0].name)];
+
+	if (site->kind == FRAME_JIT && !site->has_symbol)
+		return NAMELESS_JIT_LABEL;
+	/* A library's constructor keeps its row, and a dlopen() has the program at its root. */
+	if (site->kind == FRAME_NATIVE && frame_is_loader(root) && !frame_is_own(site) &&
+	    !frame_is_nameless(site))
+		return LOADER_LABEL;
 	return NULL;
 }
 
@@ -115,10 +146,17 @@ static void describe_stack(struct call_sites *sites, const struct stack_key *key
 	guint index = frames_call_site(array);
 	bool is_below_label =
 		index && (frames[index].kind == FRAME_LABEL || is_first_touch_label(key->leaf));
+	const char *label = sites->keeps_apart ? NULL : gathering_label(frames, index);
+	/* Unlike a label's, these bytes have an owner, so the frame stays one of code. */
+	struct frame site =
+		label ? (struct frame){label, "", "", .kind = frames[index].kind} : frames[index];
 
-	entry->site = site_of(sites, !key->comm && is_below_label ? frames[0].name : key->comm,
-			      &frames[index]);
+	entry->site =
+		site_of(sites, !key->comm && is_below_label ? frames[0].name : key->comm, &site);
 	entry->stack = key->stack;
+	entry->caller = entry->callee = NULL;
+	if (label)
+		return;
 	entry->caller = caller_of(frames, index);
 	if (index + 1 < array->len && frames[index + 1].has_symbol)
 		entry->callee = plain_callee(frames[index + 1].name);

@@ -4,10 +4,15 @@
 #include "query/result.h"
 #include "query/stacks/frames.h"
 
+/* Rows that gather many frames, none of which a reader could change. */
+#define LOADER_LABEL "[loader start-up]"
+#define NAMELESS_JIT_LABEL "[JIT code without names]"
+
 /* The strings are untrusted. */
 struct call_site {
 	uint32_t id;	     /* counts from 0 */
 	char *name, *source; /* which tell it from all others; see frame_source() */
+	char *short_name;    /* for people; see short_name() */
 	struct frame frame;
 	/* Of what was added since the last reset: */
 	int64_t bytes, before;
@@ -17,6 +22,8 @@ struct call_site {
 typedef struct call_sites CallSites;
 
 struct call_sites *call_sites_create(const struct trace *trace);
+/* Without the gathered rows, for a user that shows a site by one of its stacks. */
+struct call_sites *call_sites_create_apart(const struct trace *trace);
 /* With the rows of a result added, which must outlive it: those of a service, or for NULL all. */
 struct call_sites *call_sites_of(const struct trace *trace, const struct result *result,
 				 enum grouping by, const struct trace_service *service);

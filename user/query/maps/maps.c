@@ -116,7 +116,7 @@ const struct maps *maps_at(struct replay *replay, const struct selection *select
 			   struct instant at, bool owners, GError **error)
 {
 	struct maps *maps = replay_new(replay, struct maps);
-	g_autoptr(CallSites) sites = call_sites_create(replay_trace(replay));
+	g_autoptr(CallSites) sites = call_sites_create_apart(replay_trace(replay));
 	struct maps_builder builder = {maps, replay, owners ? origins_observe(replay) : NULL,
 				       sites};
 

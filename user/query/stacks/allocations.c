@@ -1,6 +1,7 @@
 #include "query/stacks/allocations.h"
 
 #include "containers/id_table.h"
+#include "query/stacks/roles.h"
 
 /* What is known of the calls below a path of functions from the root. */
 enum {
@@ -17,7 +18,7 @@ static const struct frame *frame_at(const GArray *frames, guint index)
 
 static bool is_program_code(const struct frame *frame)
 {
-	return frame_is_own(frame) || frame_is_nameless(frame);
+	return frame_role(frame) >= ROLE_WRAPPER;
 }
 
 static bool gives_memory(const char *name)

@@ -2,48 +2,11 @@
 
 #include <string.h>
 
+#include "query/stacks/short_name.h"
 #include "text/escape.h"
 
 /* Beyond this a stack is cut, which only inlined calls can bring about. */
 #define FRAMES_MAX 4096
-
-/* How likely a frame is to be code that the reader can change. */
-enum rank { RANK_LABEL, RANK_ENTRY, RANK_PRIMITIVE, RANK_RUNTIME, RANK_NAMELESS, RANK_OWN };
-
-static const char *const runtime_modules[] = {
-	"libc.so",     "libc-",	    "libc.musl", "ld-",	     "libpthread",  "libm.so",
-	"libdl",       "libstdc++", "libc++",	 "libgcc_s", "libjemalloc", "libtcmalloc",
-	"libmimalloc", "libasan",   "libstd-",	 "[vdso]",   NULL,
-};
-
-/* The same code where it is linked statically or inlined from a header. */
-static const char *const runtime_prefixes[] = {
-	"std::",    "__gnu_cxx::", "core::",   "alloc::",    "<std::",	     "<core::",
-	"<alloc::", "hashbrown::", "runtime.", "tcmalloc::", "operator new", "operator delete",
-	"__libc_",  "__GI_",	   "__rust_",  "__rdl_",     "_int_",	     "_dl_",
-	"_IO_",	    "sysmalloc",   "je_",      "mi_",	     "_mi_",	     NULL,
-};
-
-/* The code that V8 and HotSpot generate for themselves. */
-static const char *const engine_prefixes[] = {"Builtin:", "BytecodeHandler:", "Stub", "Interpreter",
-					      NULL};
-
-/* What faults and maps on behalf of any code. */
-static const char *const primitive_prefixes[] = {"__mem", "__str", NULL};
-static const char *const primitives[] = {
-	"malloc", "calloc", "realloc", "free",	 "memset",  "memcpy",  "memmove",
-	"strcpy", "strdup", "mmap",    "munmap", "madvise", "syscall", NULL,
-};
-
-static const char *const entry_functions[] = {"_start",
-					      "__libc_start_main",
-					      "__libc_start_call_main",
-					      "start_thread",
-					      "clone",
-					      "clone3",
-					      "__clone",
-					      "__clone3",
-					      NULL};
 
 /* Under `-X perf`, CPython has a piece of machine code stand for each Python function. */
 static enum frame_kind kind_of_code(const char *module, const char *function)
@@ -53,20 +16,8 @@ static enum frame_kind kind_of_code(const char *module, const char *function)
 	return g_str_has_prefix(function, "py::") ? FRAME_INTERPRETED : FRAME_JIT;
 }
 
-/* A name such as leak_malloc may be the culprit's own, so a long one needs more evidence. */
-static bool is_wrapper(const struct frame *frame, bool has_many_callers)
-{
-	g_autofree char *name = g_ascii_strdown(frame->name, (gssize)strcspn(frame->name, "<("));
-	const char *scope = strrchr(name, ':');
-	const char *own = scope ? scope + 1 : name;
-
-	return (strstr(own, "alloc") || strstr(own, "strdup") || strstr(own, "memdup")) &&
-	       (has_many_callers || frame->inlined || strlen(own) <= strlen("g_malloc"));
-}
-
 /* Leaf first. */
-static void add_frames(GArray *frames, const struct trace *trace, struct trace_stack node,
-		       bool of_block)
+static void add_frames(GArray *frames, const struct trace *trace, struct trace_stack node)
 {
 	struct trace_location location = trace_location(trace, node.location);
 	const char *module = trace_module(trace, location.module).path;
@@ -88,9 +39,9 @@ static void add_frames(GArray *frames, const struct trace *trace, struct trace_s
 				      line->line,
 				      node.location,
 				      i + 1 < location.line_count,
-				      .has_symbol = location.has_symbol};
+				      .has_symbol = location.has_symbol,
+				      .has_many_callers = location.has_many_callers};
 
-		frame.is_wrapper = of_block && is_wrapper(&frame, location.has_many_callers);
 		g_array_append_val(frames, frame);
 	}
 }
@@ -98,7 +49,7 @@ static void add_frames(GArray *frames, const struct trace *trace, struct trace_s
 GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 {
 	GArray *frames = g_array_sized_new(FALSE, FALSE, sizeof(struct frame), 24);
-	bool is_above = is_first_touch_label(leaf), of_block = trace_stack_allocates(trace, stack);
+	bool is_above = is_first_touch_label(leaf);
 	struct frame *first, *last;
 
 	if (leaf && !is_above)
@@ -108,7 +59,7 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 	while (stack) {
 		struct trace_stack node = trace_stack(trace, stack);
 
-		add_frames(frames, trace, node, of_block);
+		add_frames(frames, trace, node);
 		stack = node.parent && frames->len > FRAMES_MAX ? STACK_TRUNCATED : node.parent;
 	}
 	if (is_above)
@@ -166,62 +117,6 @@ bool starts_with_any(const char *text, const char *const *prefixes)
 	return false;
 }
 
-static enum rank rank_of(const struct frame *frame)
-{
-	bool is_runtime;
-
-	if (frame->kind == FRAME_LABEL)
-		return RANK_LABEL;
-	if (g_strv_contains(entry_functions, frame->name))
-		return RANK_ENTRY;
-	if (frame->is_wrapper || g_strv_contains(primitives, frame->name) ||
-	    starts_with_any(frame->name, primitive_prefixes))
-		return RANK_PRIMITIVE;
-	is_runtime = starts_with_any(base_name(frame->module), runtime_modules) ||
-		     starts_with_any(frame->name, runtime_prefixes) ||
-		     g_str_has_prefix(frame->file, "/usr/include/") ||
-		     g_str_has_prefix(frame->file, "/rustc/");
-	if (is_runtime)
-		return RANK_RUNTIME;
-	return frame->has_symbol ? RANK_OWN : RANK_NAMELESS;
-}
-
-bool frame_is_own(const struct frame *frame)
-{
-	return rank_of(frame) == RANK_OWN;
-}
-
-bool frame_is_nameless(const struct frame *frame)
-{
-	return rank_of(frame) == RANK_NAMELESS;
-}
-
-static bool is_named_by_runtime(const struct frame *frame)
-{
-	return frame->kind >= FRAME_JIT && frame->has_symbol && *frame->name != '[' &&
-	       !starts_with_any(frame->name, engine_prefixes);
-}
-
-guint frames_call_site(const GArray *frames)
-{
-	enum rank best_rank = RANK_LABEL;
-	guint best = frames->len - 1;
-
-	/* Where a runtime names its code, the native frames below are the engine's. */
-	for (guint i = frames->len; i--;)
-		if (is_named_by_runtime(&g_array_index(frames, struct frame, i)))
-			return i;
-	for (guint i = frames->len; i-- && best_rank < RANK_OWN;) {
-		enum rank rank = rank_of(&g_array_index(frames, struct frame, i));
-
-		if (rank > best_rank) {
-			best_rank = rank;
-			best = i;
-		}
-	}
-	return best;
-}
-
 char *frame_source(const struct frame *frame)
 {
 	if (*frame->file && frame->line)
@@ -234,8 +129,9 @@ char *frame_source(const struct frame *frame)
 void frame_describe(GString *out, const struct frame *frame)
 {
 	g_autofree char *source = frame_source(frame);
+	g_autofree char *name = frame->kind == FRAME_NATIVE ? short_name(frame->name) : NULL;
 
-	append_plain(out, frame->name);
+	append_plain(out, name ? name : frame->name);
 	if (*source) {
 		g_string_append(out, " (");
 		append_plain(out, source);

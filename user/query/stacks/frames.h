@@ -20,7 +20,7 @@ struct frame {
 	uint32_t location; /* 0 for a label */
 	bool inlined;	   /* into the frame before it */
 	bool has_symbol;
-	bool is_wrapper; /* it only gets a sampled block for its caller, as xmalloc does */
+	bool has_many_callers; /* on the way to sampled blocks */
 };
 
 /* A label that ends so stands above its stack, and says that the stack is no culprit. */
@@ -50,14 +50,21 @@ bool *stacks_inside(const struct trace *trace, bool (*test)(const char *function
 
 /*
  * The index of the program's own call site: the innermost frame outside libc, the loader,
- * allocators and language runtimes' libraries, or else the best that there is. Needs a frame.
+ * allocators, their wrappers and language runtimes' libraries, or else the best that there is.
+ * docs/stacks.md has the rules. Needs a frame.
  */
 guint frames_call_site(const GArray *frames);
+/* For `--own`: from now on this process prefers call sites that match. NULL undoes it. */
+bool frames_set_own_code(const char *pattern, GError **error);
 
 /* Whether it is such code, with a symbol. */
 bool frame_is_own(const struct frame *frame);
 /* Whether it may be such code, but has no symbol. */
 bool frame_is_nameless(const struct frame *frame);
+/* Whether the file has one of these names, which end in NULL, with or without a version. */
+bool module_is_any(const char *module, const char *const *stems);
+/* "Ruby", "Perl" and so on for the native code of an interpreter whose scripts we cannot read. */
+const char *frame_interpreter(const struct frame *frame);
 
 /* `prefixes` ends in NULL. */
 bool starts_with_any(const char *text, const char *const *prefixes);
@@ -65,7 +72,7 @@ bool starts_with_any(const char *text, const char *const *prefixes);
 const char *base_name(const char *path);
 /* "file.c:12", or else "libfoo.so", or else "". Untrusted; the caller frees it. */
 char *frame_source(const struct frame *frame);
-/* Appends "name (file.c:12)" or "name (libfoo.so)", safe for a terminal. */
+/* Appends "name (file.c:12)" or "name (libfoo.so)", shortened and safe for a terminal. */
 void frame_describe(GString *out, const struct frame *frame);
 
 /* A file's path, "[heap]", "[stack]", a label, or "[anon]"; "[unattributed]" for NULL. */

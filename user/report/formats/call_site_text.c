@@ -1,5 +1,6 @@
 #include "report/formats/call_site_text.h"
 
+#include "query/stacks/short_name.h"
 #include "text/escape.h"
 
 #define SOURCE_COLUMNS 32
@@ -22,14 +23,21 @@ static void append_name(GString *line, const char *name, unsigned columns)
 		append_fitted(line, plain, columns, FALSE);
 }
 
+static void append_neighbour(GString *out, const char *before, const char *name)
+{
+	g_autofree char *shortened = short_name(name);
+
+	g_string_append_printf(out, "%s%s", before, shortened);
+}
+
 static void append_context(GString *out, const struct call_site *site)
 {
 	struct call_context context = call_site_context(site);
 
 	if (context.callee)
-		g_string_append_printf(out, " via %s", context.callee);
+		append_neighbour(out, " via ", context.callee);
 	for (size_t i = 0; i < G_N_ELEMENTS(context.callers) && context.callers[i]; i++)
-		g_string_append_printf(out, "%s%s", i ? ", " : " from ", context.callers[i]);
+		append_neighbour(out, i ? ", " : " from ", context.callers[i]);
 	if (context.more_callers && context.callers[0])
 		g_string_append(out, " and more");
 	else if (context.more_callers)
@@ -46,7 +54,7 @@ void call_site_append(GString *out, const struct call_site *site, unsigned colum
 		append_fitted(g_string_append(source, " ("), site->source, SOURCE_COLUMNS, FALSE);
 		g_string_append_c(source, ')');
 	}
-	append_name(line, site->name, MAX(columns_left(source, columns), LEAST_NAME_COLUMNS));
+	append_name(line, site->short_name, MAX(columns_left(source, columns), LEAST_NAME_COLUMNS));
 	g_string_append(line, source->str);
 	append_context(context, site);
 	if (columns_left(line, columns) >= MIN(context->len, LEAST_NAME_COLUMNS))

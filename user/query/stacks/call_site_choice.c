@@ -1,0 +1,155 @@
+/* Which frame of a stack is its call site. */
+#include <string.h>
+
+#include "query/stacks/roles.h"
+#include "text/error.h"
+
+/* How far out in a program a name is still worth more than the address of the code itself. */
+#define NEAR_FRAMES 2
+
+/* `--own`, which holds for the whole process. */
+static struct {
+	GRegex *regex;
+	GHashTable *matches; /* from a text to whether it does */
+} own_code;
+
+bool frames_set_own_code(const char *pattern, GError **error)
+{
+	g_autoptr(GError) failure = NULL;
+
+	g_clear_pointer(&own_code.regex, g_regex_unref);
+	g_clear_pointer(&own_code.matches, g_hash_table_unref);
+	if (!pattern)
+		return true;
+	own_code.matches = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	own_code.regex = g_regex_new(pattern, 0, 0, &failure);
+	return own_code.regex || usage_fail(error, "--own: %s", failure->message);
+}
+
+static bool text_is_own(const char *text)
+{
+	void *matches = NULL;
+
+	if (*text && !g_hash_table_lookup_extended(own_code.matches, text, NULL, &matches)) {
+		g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+		matches = GINT_TO_POINTER(g_regex_match(own_code.regex, valid, 0, NULL));
+		g_hash_table_insert(own_code.matches, g_strdup(text), matches);
+	}
+	return matches;
+}
+
+static bool function_is_own(const struct frame *frame)
+{
+	return own_code.regex && frame->has_symbol && text_is_own(frame->name);
+}
+
+static bool matches_own(const struct frame *frame)
+{
+	return function_is_own(frame) || text_is_own(frame->file) || text_is_own(frame->module);
+}
+
+/* A module or a folder also holds wrappers and inlined templates, but a name means that function.
+ */
+static enum role role_of(const struct frame *frame)
+{
+	return function_is_own(frame) ? ROLE_PROGRAM : frame_role(frame);
+}
+
+bool frame_is_own(const struct frame *frame)
+{
+	return frame->has_symbol && role_of(frame) == ROLE_PROGRAM &&
+	       (!own_code.regex || matches_own(frame));
+}
+
+static bool is_in_header(const struct frame *frame)
+{
+	const char *dot = strrchr(frame->file, '.');
+
+	return dot && dot[1] == 'h';
+}
+
+/* A name such as leak_malloc may be the culprit's own, so it takes code that several others use. */
+static bool is_shared_wrapper(const struct frame *frame)
+{
+	return (frame->inlined ? is_in_header(frame) : frame->has_many_callers) &&
+	       frame_may_be_wrapper(frame) && !function_is_own(frame);
+}
+
+/* What a wrapper calls in its own file is a part of it, and so is a stripped allocator's inside. */
+static bool is_helper(const struct frame *frame, const struct frame *caller, enum role caller_role)
+{
+	return (caller_role == ROLE_WRAPPER ||
+		(!frame->has_symbol && frame_is_allocator(caller))) &&
+	       g_str_equal(frame->module, caller->module) && !function_is_own(frame);
+}
+
+/* Gives each frame its role in this stack, where that differs from what it has by itself. */
+static void assign_roles(const struct frame *frames, guint count, enum role *roles)
+{
+	bool only_allocates = true;
+
+	for (guint i = count; i--;) {
+		roles[i] = role_of(&frames[i]);
+		if (roles[i] == ROLE_PROGRAM && only_allocates && is_shared_wrapper(&frames[i]))
+			roles[i] = ROLE_WRAPPER;
+		only_allocates &= roles[i] != ROLE_PROGRAM;
+	}
+	for (guint i = 1; i < count; i++)
+		if (roles[i] == ROLE_PROGRAM && is_helper(&frames[i], &frames[i - 1], roles[i - 1]))
+			roles[i] = ROLE_WRAPPER;
+}
+
+/* Where a runtime names its code, the native frames below are the engine's. */
+static unsigned rank_of(const struct frame *frame, enum role role)
+{
+	enum { NAMED_BY_RUNTIME = ROLE_PROGRAM + 1, CHOSEN = 2 * NAMED_BY_RUNTIME };
+	bool is_script = frame->kind >= FRAME_JIT && frame->has_symbol && role >= ROLE_LIBRARY;
+	/* A library says more of what the memory is for than a wrapper does. */
+	unsigned rank = role == ROLE_WRAPPER ? ROLE_PRIMITIVE : role;
+
+	if (own_code.regex && matches_own(frame))
+		return CHOSEN + rank;
+	return is_script ? NAMED_BY_RUNTIME + rank : rank;
+}
+
+/*
+ * A stripped file still names what it exports. In a library, that is the function by which it was
+ * entered. In a program it must be near, since every stack passes through the main loop.
+ */
+static guint prefer_name(const struct frame *frames, const enum role *roles, guint site)
+{
+	const char *module = frames[site].module;
+	guint reach = strstr(base_name(module), ".so") ? site : MIN(site, NEAR_FRAMES);
+
+	for (guint i = site; i-- > site - reach && g_str_equal(frames[i].module, module);) {
+		if (roles[i] == ROLE_LIBRARY)
+			reach = MIN(site, site - i + NEAR_FRAMES);
+		else if (frames[i].has_symbol)
+			return roles[i] == ROLE_PROGRAM && strcmp(frames[i].name, "main") ? i
+											  : site;
+	}
+	return site;
+}
+
+guint frames_call_site(const GArray *array)
+{
+	const struct frame *frames = (const struct frame *)array->data;
+	g_autofree enum role *roles = g_new(enum role, array->len);
+	guint best = array->len - 1;
+	unsigned best_rank = 0;
+
+	assign_roles(frames, array->len, roles);
+	for (guint i = array->len; i--;) {
+		unsigned rank = rank_of(&frames[i], roles[i]);
+
+		if (rank > best_rank) {
+			best_rank = rank;
+			best = i;
+		}
+	}
+	if (frames[best].kind == FRAME_NATIVE && !frames[best].has_symbol &&
+	    roles[best] == ROLE_PROGRAM)
+		return prefer_name(frames, roles, best);
+	return best;
+}
