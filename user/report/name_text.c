@@ -1,0 +1,205 @@
+#include "report/name_text.h"
+
+#include <string.h>
+
+#include "text/escape.h"
+
+#define FILES_LISTED 3
+
+/* How a stripped file can get its names. */
+enum remedy { FROM_DISTRIBUTION, FROM_BUILD, FROM_NOWHERE, REMEDIES };
+
+static const struct engine {
+	const char *const *modules;
+	const char *interpreter; /* the frame that stands for any function not compiled yet */
+	const char *no_names, *some_names;
+} engines[] = {
+	{(const char *const[]){"node", "nodejs", "libnode", NULL},
+	 "Builtins_InterpreterEntryTrampoline",
+	 "JavaScript functions have no names here. Start node with --perf-basic-prof "
+	 "--interpreted-frames-native-stack.",
+	 "JavaScript functions that were not compiled yet have no names, so a row may name their "
+	 "caller. Start node with --interpreted-frames-native-stack too."},
+	{(const char *const[]){"libjvm", NULL}, "Interpreter",
+	 "Java methods have no names here. Start java with -XX:+PreserveFramePointer "
+	 "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, and if it outlives the recording, "
+	 "run `jcmd PID Compiler.perfmap` before that ends.",
+	 "Java methods that were not compiled yet have no names, so a row may name their caller or "
+	 "the library that they called. With -Xcomp, java starts slowly but names them."},
+};
+
+struct remarks {
+	const struct trace *trace;
+	GPtrArray *sentences;
+	GPtrArray *stripped[REMEDIES]; /* paths */
+	bool names_python;
+};
+
+static void add_once(GPtrArray *texts, const char *text)
+{
+	if (!g_ptr_array_find_with_equal_func(texts, text, g_str_equal, NULL))
+		g_ptr_array_add(texts, g_strdup(text));
+}
+
+static const struct engine *engine_of(const char *module)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(engines); i++)
+		if (module_is_any(module, engines[i].modules))
+			return &engines[i];
+	return NULL;
+}
+
+/* Without frame pointers, a stack may end in JIT code before it reaches the engine. */
+static const struct engine *only_engine(const struct trace *trace)
+{
+	const struct engine *only = NULL;
+
+	for (uint32_t id = 1; *trace_module(trace, id).path; id++) {
+		const struct engine *engine = engine_of(trace_module(trace, id).path);
+
+		if (engine && only && engine != only)
+			return NULL;
+		only = engine ? engine : only;
+	}
+	return only;
+}
+
+static void check_engine(struct remarks *remarks, const GArray *array, guint site)
+{
+	const struct frame *frames = (const struct frame *)array->data;
+	const struct engine *engine = NULL;
+	bool has_names = false, has_nameless = false, is_interpreted = false;
+
+	for (guint i = 0; i < array->len; i++) {
+		engine = engine ? engine : engine_of(frames[i].module);
+		has_names |= frames[i].kind >= FRAME_JIT && frames[i].has_symbol;
+		has_nameless |= frames[i].kind == FRAME_JIT && !frames[i].has_symbol;
+	}
+	if (!has_names && has_nameless && !engine)
+		engine = only_engine(remarks->trace);
+	/* What lies outside the user's own function does not matter. */
+	for (guint i = frames[site].kind == FRAME_JIT && frame_is_own(&frames[site]) ? site : 0;
+	     engine && i < array->len; i++)
+		is_interpreted |= g_str_equal(frames[i].name, engine->interpreter);
+	if (engine && (is_interpreted || (has_nameless && !has_names)))
+		add_once(remarks->sentences, has_names ? engine->some_names : engine->no_names);
+	else if (!has_names && frames[site].kind == FRAME_JIT)
+		add_once(remarks->sentences,
+			 "Generated code has no names here. Have its runtime write a perf map, "
+			 "/tmp/perf-PID.map.");
+}
+
+static void add_interpreter(struct remarks *remarks, const struct frame *frame,
+			    const char *language)
+{
+	bool is_python = g_str_equal(language, "Python");
+	g_autofree char *file = plain_text(base_name(frame->module));
+	g_autofree char *sentence = g_strdup_printf(
+		"A row in %s names the %s interpreter's code, not the script's. %s", file, language,
+		is_python ? "Python 3.12 and later name the script's when started with -X perf."
+			  : "To find the script's line, use the language's own memory profiler.");
+
+	if (!is_python || !remarks->names_python)
+		add_once(remarks->sentences, sentence);
+}
+
+static void note_stripped(struct remarks *remarks, const struct frame *frame)
+{
+	static const char *const system_folders[] = {"/usr/", "/lib", "/bin/", "/sbin/", NULL};
+	struct trace_module module = trace_module(
+		remarks->trace, trace_location(remarks->trace, frame->location).module);
+	bool is_packaged = starts_with_any(module.path, system_folders) &&
+			   !g_str_has_prefix(module.path, "/usr/local/");
+	enum remedy remedy = is_packaged ? FROM_DISTRIBUTION : FROM_BUILD;
+
+	add_once(remarks->stripped[*module.build_id ? remedy : FROM_NOWHERE], module.path);
+}
+
+static void check_site(struct remarks *remarks, const struct call_site *site)
+{
+	g_autoptr(GArray) array = frames_of(remarks->trace, site->stack, NULL);
+	const struct frame *frames = (const struct frame *)array->data;
+	guint index = frames_call_site(array);
+	const char *language = frame_interpreter(&frames[index]);
+
+	check_engine(remarks, array, index);
+	if (language) {
+		add_interpreter(remarks, &frames[index], language);
+		return;
+	}
+	/* A named site may only be the nearest name to the code that has none. */
+	for (guint i = index; i < MIN(index + 2, array->len); i++)
+		if (frames[i].kind == FRAME_NATIVE && frame_is_nameless(&frames[i]) &&
+		    g_str_equal(frames[i].module, frames[index].module))
+			note_stripped(remarks, &frames[i]);
+}
+
+static void append_files(GString *out, const GPtrArray *paths)
+{
+	guint listed = MIN(paths->len, FILES_LISTED);
+
+	for (guint i = 0; i < listed; i++) {
+		g_string_append(out, !i ? "" : i + 1 == paths->len ? " and " : ", ");
+		append_plain(out, paths->pdata[i]);
+	}
+	if (listed < paths->len)
+		g_string_append_printf(out, " and %u more", paths->len - listed);
+}
+
+static void append_command(GString *out, const char *path, const char *options)
+{
+	g_string_append_printf(out, "`rssblame symbolize %s", *path == '-' ? "./" : "");
+	append_shell_word(out, path);
+	g_string_append_printf(out, "%s`", options);
+}
+
+static char *stripped_sentence(const struct trace *trace, const GPtrArray *paths,
+			       enum remedy remedy)
+{
+	const char *path = trace_summary(trace)->name;
+	/* `top` keeps no trace, and a pipe cannot be read twice. */
+	bool is_kept = g_file_test(path, G_FILE_TEST_IS_REGULAR);
+	GString *out = g_string_new("Symbols are missing for ");
+
+	append_files(out, paths);
+	if (remedy == FROM_DISTRIBUTION && is_kept) {
+		g_string_append(out, ". Install the distribution's debug package (-dbgsym or "
+				     "-debuginfo) and run ");
+		append_command(out, path, "");
+		g_string_append(out, ", or add --debuginfod to fetch them.");
+	} else if (remedy == FROM_DISTRIBUTION) {
+		g_string_append(out, ". Install the distribution's debug package (-dbgsym or "
+				     "-debuginfo), or record with --debuginfod.");
+	} else if (remedy == FROM_BUILD && is_kept) {
+		g_string_append(out, ". With the debug file or the unstripped build in DIR, run ");
+		append_command(out, path, " --debug-dir DIR");
+		g_string_append_c(out, '.');
+	} else {
+		g_string_append(out, remedy == FROM_BUILD
+					     ? "."
+					     : ", and so is a build ID to find them by.");
+		g_string_append(out, " Record a build that is not stripped.");
+	}
+	return g_string_free(out, FALSE);
+}
+
+GPtrArray *name_remarks(const struct trace *trace, const struct call_site *const *sites,
+			unsigned count)
+{
+	struct remarks remarks = {trace, .sentences = g_ptr_array_new_with_free_func(g_free)};
+
+	for (enum remedy remedy = 0; remedy < REMEDIES; remedy++)
+		remarks.stripped[remedy] = g_ptr_array_new_with_free_func(g_free);
+	for (unsigned i = 0; i < count; i++)
+		remarks.names_python |= sites[i]->frame.kind == FRAME_INTERPRETED;
+	for (unsigned i = 0; i < count; i++)
+		if (sites[i]->frame.kind != FRAME_LABEL)
+			check_site(&remarks, sites[i]);
+	for (enum remedy remedy = 0; remedy < REMEDIES; remedy++) {
+		if (remarks.stripped[remedy]->len)
+			g_ptr_array_add(remarks.sentences,
+					stripped_sentence(trace, remarks.stripped[remedy], remedy));
+		g_ptr_array_unref(remarks.stripped[remedy]);
+	}
+	return remarks.sentences;
+}
