@@ -8,7 +8,8 @@ TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ python3 git d
 	'chromium|chromium-browser' 'chromium-driver|chromium-chromedriver' python3-selenium \
 	libdevel-nytprof-perl groff-base lld dwz xz-utils libclang-rt-dev musl-tools valgrind \
 	libjemalloc-dev 'libtcmalloc-minimal4t64|libtcmalloc-minimal4' 'libmimalloc3|libmimalloc2.0'
-LONG_TEST_PACKAGES := default-jdk-headless postgresql python3-numpy zsh ksh
+LONG_TEST_PACKAGES := default-jdk-headless postgresql python3-numpy zsh ksh \
+	nginx php-fpm memcached ruby iproute2
 GUEST_PACKAGES := qemu-system-x86 busybox-static e2fsprogs zstd
 BENCH_PACKAGES := 'linux-perf|linux-tools-generic' bpftrace heaptrack python3 sqlite3 g++ \
 	valgrind libjemalloc2 'libtcmalloc-minimal4t64|libtcmalloc-minimal4' \
