@@ -228,6 +228,53 @@ TEST(a_count_of_received_events_alone_is_no_loss)
 	assert_prints(builder, command_history, "--format json", "\"loss\"");
 }
 
+static void assert_types(struct builder *builder, const char *options, const char *expected)
+{
+	g_autofree char *all = g_strconcat("--format json ", options, NULL);
+	g_auto(Outcome) outcome = run_command(builder, command_history, all);
+	g_auto(GStrv) parts = g_strsplit(outcome.out, "\"type\": \"", -1);
+	g_autoptr(GString) types = g_string_new(NULL);
+
+	assert_int_equal(outcome.status, 0);
+	for (char **part = parts + 1; *part; part++)
+		g_string_append_printf(types, "%.*s ", (int)strcspn(*part, "\""), *part);
+	assert_string_equal(g_strchomp(types->str), expected);
+}
+
+TEST(filters_judge_whole_runs_and_say_what_they_left_out)
+{
+	g_autoptr(Builder) builder = build_buffer();
+	g_auto(Outcome) unfiltered = {0};
+
+	for (int page = 16; page < 20; page++)
+		build_fill(builder, "main;load", page, 1);
+	build_fill(builder, "main;parse", 30, 3);
+	build_mark(builder, "half");
+	build_munmap(builder, "main;unload", 16, 1);
+	assert_types(builder, "--min-size 16K", "call fault mark");
+	assert_types(builder, "--min-size 17K", "call mark");
+	assert_types(builder, "--call munmap", "mark call");
+	assert_types(builder, "--call ' MMAP, start' --call fault", "start call fault fault mark");
+	assert_types(builder, "--call call --min-size 8K", "call mark");
+	assert_prints(builder, command_history, "--min-size 16K",
+		      "\nThe filters left out 3 events, with a change in RSS of +8 KiB.\n");
+	assert_prints(builder, command_history, "--min-size 16K --format json",
+		      "\"left_out\": {\n    \"events\": 3,\n    \"rss_change_bytes\": 8192\n");
+	assert_complains(builder, command_history, "--call malloc", 2, "not one of: mmap, munmap");
+	assert_complains(builder, command_history, "--call ''", 2, "needs a name");
+	unfiltered = run_command(builder, command_history, "");
+	assert_lacks(unfiltered.out, "left out");
+}
+
+TEST(an_address_that_the_filters_hide_is_not_called_unused)
+{
+	g_autoptr(Builder) builder = build_buffer();
+	g_auto(Outcome) outcome = run_command(builder, command_history, "--addr 10000 --call brk");
+
+	assert_has(outcome.out, "left out 1 event,");
+	assert_lacks(outcome.out, "No selected process");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -242,6 +289,8 @@ int main(void)
 		cmocka_unit_test(a_crash_is_blamed_on_the_last_call_that_took_the_address),
 		cmocka_unit_test(a_wild_pointer_below_the_stack_is_no_overflow),
 		cmocka_unit_test(a_count_of_received_events_alone_is_no_loss),
+		cmocka_unit_test(filters_judge_whole_runs_and_say_what_they_left_out),
+		cmocka_unit_test(an_address_that_the_filters_hide_is_not_called_unused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

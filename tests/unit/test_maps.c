@@ -139,6 +139,20 @@ TEST(what_the_rows_cannot_show_is_said)
 	assert_complains(builder, command_maps, "-x -d", 2, "Choose one");
 }
 
+TEST(rows_sort_largest_first_and_then_by_address)
+{
+	g_autoptr(Builder) builder = build_layout();
+
+	assert_prints(builder, command_maps, "-q --sort size",
+		      "app\n0000000000020000     32K rw---   [ anon ]\n"
+		      "0000000000040000     32K rw---   [ stack ]\n0000000000010000     16K");
+	assert_prints(builder, command_maps, "-q --sort RSS",
+		      "app\n0000000000020000     32K rw---   [ anon ]\n0000000000010000     16K");
+	assert_prints(builder, command_maps, "-q --owners --sort size", "app\n0000000000040000");
+	assert_prints(builder, command_maps, "-q --owners --sort dirty", "app\n0000000000020000");
+	assert_complains(builder, command_maps, "--sort name", 2, "address, size, rss, dirty");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -148,6 +162,7 @@ int main(void)
 		cmocka_unit_test(thread_stacks_keep_their_label_and_time_until_mapped_anew),
 		cmocka_unit_test(an_arena_needs_both_its_shape_and_its_mapper),
 		cmocka_unit_test(what_the_rows_cannot_show_is_said),
+		cmocka_unit_test(rows_sort_largest_first_and_then_by_address),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -18,8 +18,9 @@ static uint64_t parsed(bool (*parse)(const char *, uint64_t *, GError **), const
 
 TEST(sizes_and_durations_read_as_people_type_them)
 {
-	static const char *const bad[] = {"",	  "K", "-1",  "1.2.3", "1e3",
-					  "0x10", ".", "5 5", "5X",    "99999999999999999999"};
+	static const char *const bad[] = {"",	  "K",	  "-1",	  "1.2.3", "1e3",
+					  "0x10", ".",	  "5 5",  "5X",	   "1h30",
+					  "1s1m", "1m1m", "1G5M", "1m.s",  "99999999999999999999"};
 	uint64_t value;
 
 	assert_int_equal(parsed(size_parse, "4096"), 4096);
@@ -31,6 +32,11 @@ TEST(sizes_and_durations_read_as_people_type_them)
 	assert_int_equal(parsed(duration_parse, "86399.000000001S"), 86399 * NS_PER_SECOND + 1);
 	assert_int_equal(parsed(duration_parse, "200ms"), 200000000);
 	assert_int_equal(parsed(duration_parse, "2m"), 120 * NS_PER_SECOND);
+	assert_int_equal(parsed(size_parse, "10Mi"), 10 << 20);
+	assert_int_equal(parsed(duration_parse, "1h30m"), 5400 * NS_PER_SECOND);
+	assert_int_equal(parsed(duration_parse, "1D 2 min 0.5s\r\n"), 86520500000000);
+	assert_int_equal(parsed(duration_parse, duration_text(185 * NS_PER_SECOND).text),
+			 185 * NS_PER_SECOND);
 	for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
 		assert_false(size_parse(bad[i], &value, NULL) ||
 			     duration_parse(bad[i], &value, NULL));

@@ -2,8 +2,16 @@
 #include "cli/commands.h"
 #include "cli/view.h"
 #include "report/history/writers.h"
+#include "text/units.h"
 
-enum { OPTION_FROM = 0x200, OPTION_TO, OPTION_ADDRESS, OPTION_STACKS };
+enum {
+	OPTION_FROM = 0x200,
+	OPTION_TO,
+	OPTION_ADDRESS,
+	OPTION_MIN_SIZE,
+	OPTION_CALL,
+	OPTION_STACKS
+};
 
 struct history_arguments {
 	struct time_spec from, to;
@@ -15,6 +23,10 @@ static const struct argp_option options[] = {
 	{"from", OPTION_FROM, "TIME", 0, "Begin here (default: start)", 0},
 	{"to", OPTION_TO, "TIME", 0, "Stop here (default: the end of the trace)", 0},
 	{"addr", OPTION_ADDRESS, "ADDR", 0, "Only what happened to this hexadecimal address", 0},
+	{"min-size", OPTION_MIN_SIZE, "SIZE", 0,
+	 "Only events whose range or change in RSS is this large", 0},
+	{"call", OPTION_CALL, "NAME,...", 0,
+	 "Only these calls (mmap, brk) or types of event (fault, exec)", 0},
 	{"stacks", OPTION_STACKS, NULL, 0, "Show whole stacks, not only call sites", 0},
 	{0},
 };
@@ -32,6 +44,22 @@ static uint64_t parse_address(const char *text)
 	return address;
 }
 
+static void add_names(struct history_query *query, const char *text)
+{
+	g_autoptr(GPtrArray) known = history_names();
+	g_auto(GStrv) words = g_strsplit(text, ",", -1);
+
+	if (!*words)
+		cli_usage_error("--call needs a name, such as mmap or fault.");
+	if (!query->names)
+		query->names = g_ptr_array_new();
+	for (char **word = words; *word; word++) {
+		unsigned index = cli_choice("--call", g_strstrip(*word), known->pdata, known->len);
+
+		g_ptr_array_add(query->names, known->pdata[index]);
+	}
+}
+
 static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct history_arguments *arguments = state->input;
@@ -46,6 +74,12 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	case OPTION_ADDRESS:
 		arguments->query.watches_address = true;
 		arguments->query.address = parse_address(value);
+		break;
+	case OPTION_MIN_SIZE:
+		arguments->query.min_size = cli_amount("--min-size", value, size_parse);
+		break;
+	case OPTION_CALL:
+		add_names(&arguments->query, value);
 		break;
 	case OPTION_STACKS:
 		arguments->stacks = true;
@@ -82,7 +116,8 @@ static const struct view_command command = {
 	       "RSS.\v"
 	       "Examples:\n"
 	       "  rssblame history --from @warm --to @loaded\n"
-	       "  rssblame history --pid 1234 | grep madvise\n"
+	       "  rssblame history --pid 1234 --call mmap,munmap --min-size 1M\n"
+	       "  rssblame history --from end-5s\n"
 	       "  rssblame history --addr 0x7f3a12c00010 --stacks",
 	.takes_select = true,
 	.show = show_history,
@@ -90,5 +125,9 @@ static const struct view_command command = {
 
 int command_history(int argc, char **argv)
 {
-	return view_run(&command, &(struct history_arguments){0}, argc, argv);
+	struct history_arguments arguments = {0};
+	int status = view_run(&command, &arguments, argc, argv);
+
+	g_clear_pointer(&arguments.query.names, g_ptr_array_unref);
+	return status;
 }

@@ -5,11 +5,12 @@
 #include "text/error.h"
 #include "text/units.h"
 
-enum { OPTION_AT = 0x200, OPTION_OWNERS };
+enum { OPTION_AT = 0x200, OPTION_OWNERS, OPTION_SORT };
 
 struct maps_arguments {
 	struct time_spec at;
 	enum maps_layout layout;
+	enum maps_order order;
 	bool quiet, owners;
 };
 
@@ -20,7 +21,16 @@ static const struct argp_option options[] = {
 	{"quiet", 'q', NULL, 0, "Leave out the headings and totals", 0},
 	{"owners", OPTION_OWNERS, NULL, 0, "Add who mapped each region, when, and who filled it",
 	 0},
+	{"sort", OPTION_SORT, "KEY", 0, "address (default), or largest first by size, rss or dirty",
+	 0},
 	{0},
+};
+
+static const char *const order_names[MAPS_ORDER_COUNT] = {
+	[MAPS_BY_ADDRESS] = "address",
+	[MAPS_BY_SIZE] = "size",
+	[MAPS_BY_RSS] = "rss",
+	[MAPS_BY_DIRTY] = "dirty",
 };
 
 static void choose_layout(struct maps_arguments *arguments, enum maps_layout layout)
@@ -47,6 +57,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		break;
 	case OPTION_OWNERS:
 		arguments->owners = true;
+		break;
+	case OPTION_SORT:
+		arguments->order = cli_choice("--sort", value, order_names, MAPS_ORDER_COUNT);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -98,7 +111,8 @@ static bool show_maps(const struct view *view, GError **error)
 			error,
 			"no selected process was alive at %s. `rssblame info` lists when each "
 			"one lived.",
-			duration_text(at.time).text);
+			time_text(input->trace, at.time).text);
+	maps_sort(maps, arguments->order);
 	input_warn(input, NULL);
 	warn_of_gaps(input, maps);
 	if (view->format == VIEW_JSON)
@@ -116,7 +130,7 @@ static const struct view_command command = {
 	       "Examples:\n"
 	       "  rssblame maps -x --at peak\n"
 	       "  rssblame maps --pid 1234 --at 30s -d | tail -1\n"
-	       "  rssblame maps -x --owners --at @loaded",
+	       "  rssblame maps -x --owners --sort rss --at @loaded",
 	.takes_select = true,
 	.show = show_maps,
 };

@@ -143,8 +143,9 @@ static void append_crash(GString *out, const struct trace *trace, const struct c
 	} else {
 		g_string_append(out, "A process");
 	}
-	g_string_append_printf(out, " died of %s after %s", signal_text(fault->crash.signal).text,
-			       duration_text(fault->time).text);
+	g_string_append_printf(out, " died of %s %s %s", signal_text(fault->crash.signal).text,
+			       time_is_by_clock(trace) ? "at" : "after",
+			       time_text(trace, fault->time).text);
 	if (crash->cause != CRASH_NO_ADDRESS)
 		g_string_append_printf(out, ", at address 0x%" PRIx64, fault->crash.address);
 	g_string_append(out, ".\n  ");

@@ -1,6 +1,7 @@
 #include "report/info.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/wait.h>
 
 #include "query/caveats.h"
@@ -58,6 +59,9 @@ static void print_summary(const struct trace *trace, FILE *out)
 	print_field(out, "Recorded:", "%s for %s, on Linux %s, by rssblame %s", started,
 		    duration_text(summary->last.time).text, summary->header.kernel,
 		    summary->header.recorder);
+	if (time_is_by_clock(trace))
+		print_field(out, "Clock:", "%s to %s, in local time", clock_text(trace, 0).text,
+			    clock_text(trace, summary->last.time).text);
 	print_field(out, "Lost:", "%" PRIu64 " events, %" PRIu64 " stacks", summary->lost_events,
 		    summary->lost_stacks);
 	print_field(out, "Audit:", "corrected %s",
@@ -69,19 +73,26 @@ static void print_summary(const struct trace *trace, FILE *out)
 		print_field(out, "Warning:", "%s", (const char *)caveats->pdata[i]);
 }
 
-#define PROCESS_COLUMNS "%9s %9s %9s %9s %10s  %-9s %s\n"
+#define PROCESS_COLUMNS "%9s %9s %*s %*s %10s  %-9s %s\n"
 
-static void print_process(const struct trace_process *process, int64_t peak, FILE *out)
+static int time_columns(const struct trace *trace)
+{
+	return MAX(9, (int)strlen(time_text(trace, 0).text) + 1);
+}
+
+static void print_process(const struct trace *trace, const struct trace_process *process,
+			  int64_t peak, FILE *out)
 {
 	g_autoptr(GString) names = g_string_new(NULL);
 	g_autofree char *fate = fate_text(process);
+	int columns = time_columns(trace);
 
 	append_fitted(names, process->latest->comm, COMM_COLUMNS, TRUE);
 	append_fitted(names, process->latest->command, COMMAND_COLUMNS, FALSE);
 	fprintf(out, PROCESS_COLUMNS, process->pid_text,
-		process->parent ? process->parent->pid_text : "-",
-		duration_text(process->first->first.time).text,
-		process->exited ? duration_text(process->latest->last.time).text : "-",
+		process->parent ? process->parent->pid_text : "-", columns,
+		time_text(trace, process->first->first.time).text, columns,
+		process->exited ? time_text(trace, process->latest->last.time).text : "-",
 		size_text(peak).text, fate, g_strchomp(names->str));
 }
 
@@ -89,13 +100,15 @@ static void print_marks(const struct trace *trace, const struct selection *selec
 {
 	g_autoptr(GArray) marks = time_marks(trace, selection);
 
-	fprintf(out, marks->len ? "\n%9s %9s  %s\n" : "\nNo marks.\n", "TIME", "PID", "MARK");
+	fprintf(out, marks->len ? "\n%*s %9s  %s\n" : "\nNo marks.\n", time_columns(trace), "TIME",
+		"PID", "MARK");
 	for (guint i = 0; i < marks->len; i++) {
 		const struct named_mark *mark = &g_array_index(marks, struct named_mark, i);
 		const struct trace_identity *identity = mark->event->identity;
 		g_autofree char *reference = plain_text(mark->reference);
 
-		fprintf(out, "%9s %9s  %s\n", duration_text(mark->event->at.time).text,
+		fprintf(out, "%*s %9s  %s\n", time_columns(trace),
+			time_text(trace, mark->event->at.time).text,
 			identity ? identity->process->pid_text : "shell", reference);
 	}
 }
@@ -106,10 +119,11 @@ void info_write_text(const struct instants *instants, FILE *out)
 	const GPtrArray *processes = trace_processes(trace);
 
 	print_summary(trace, out);
-	fprintf(out, "\n" PROCESS_COLUMNS, "PID", "PARENT", "START", "END", "PEAK RSS", "STATUS",
-		"NAME            COMMAND");
+	fprintf(out, "\n" PROCESS_COLUMNS, "PID", "PARENT", time_columns(trace), "START",
+		time_columns(trace), "END", "PEAK RSS", "STATUS", "NAME            COMMAND");
 	for (guint i = 0; i < processes->len; i++)
-		print_process(processes->pdata[i], peak_of(instants, processes->pdata[i]), out);
+		print_process(trace, processes->pdata[i], peak_of(instants, processes->pdata[i]),
+			      out);
 	print_marks(trace, instants->selection, out);
 }
 

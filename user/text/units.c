@@ -7,18 +7,20 @@
 #include "text/error.h"
 #include "trace/reader.h"
 
+#define DIGITS "0123456789."
 #define LONG_TRACE (600 * NS_PER_SECOND)
 /* From here on, a time of day may come twice. A day on which the clocks go forward is short. */
 #define SHORTEST_DAY (NS_PER_SECOND * 3600 * 23)
 
 struct unit {
-	const char *names[4];
+	const char *names[5];
 	uint64_t factor;
 };
 
 struct quantity {
 	const char *name, *examples;
 	const struct unit *units; /* ends in a factor of 0 */
+	bool has_parts;		  /* as in "1h30m" */
 };
 
 static const struct quantity size = {
@@ -26,17 +28,18 @@ static const struct quantity size = {
 	"4096, 512K, 5MiB or 1.5g",
 	(const struct unit[]){
 		{{"", "b"}, 1},
-		{{"k", "kb", "kib"}, UINT64_C(1) << 10},
-		{{"m", "mb", "mib"}, UINT64_C(1) << 20},
-		{{"g", "gb", "gib"}, UINT64_C(1) << 30},
-		{{"t", "tb", "tib"}, UINT64_C(1) << 40},
+		{{"k", "kb", "ki", "kib"}, UINT64_C(1) << 10},
+		{{"m", "mb", "mi", "mib"}, UINT64_C(1) << 20},
+		{{"g", "gb", "gi", "gib"}, UINT64_C(1) << 30},
+		{{"t", "tb", "ti", "tib"}, UINT64_C(1) << 40},
 		{{NULL}, 0},
 	},
+	false,
 };
 
 static const struct quantity duration = {
 	"duration",
-	"12, 1.5s, 200ms or 2m",
+	"12, 1.5s, 200ms or 1h30m",
 	(const struct unit[]){
 		{{"ns"}, 1},
 		{{"us", "µs"}, 1000},
@@ -47,6 +50,7 @@ static const struct quantity duration = {
 		{{"d"}, 86400 * NS_PER_SECOND},
 		{{NULL}, 0},
 	},
+	true,
 };
 
 static uint64_t factor_of(const struct quantity *quantity, const char *name)
@@ -57,24 +61,44 @@ static uint64_t factor_of(const struct quantity *quantity, const char *name)
 	return 0;
 }
 
+/* Reads a number and its unit, and steps past them. Returns the unit's factor, or 0. */
+static uint64_t parse_part(const struct quantity *quantity, const char **text, long double *amount)
+{
+	/* Cut first, or strtold() would take exponents and hexadecimal too. */
+	g_autofree char *number = g_strndup(*text, strspn(*text, DIGITS));
+	const char *after = *text + strlen(number);
+	g_autofree char *unit = g_strndup(after, strcspn(after, DIGITS));
+	char *rest;
+
+	*text = after + strlen(unit);
+	*amount = strtold(number, &rest);
+	return *number && !*rest ? factor_of(quantity, g_strstrip(unit)) : 0;
+}
+
 static bool parse(const struct quantity *quantity, const char *text, uint64_t *value,
 		  GError **error)
 {
-	g_autofree char *number = g_strstrip(g_ascii_strdown(text, -1));
-	size_t length = strspn(number, "0123456789.");
-	uint64_t factor = factor_of(quantity, g_strchug(number + length));
-	long double amount;
-	char *rest;
+	g_autofree char *lower = g_strstrip(g_ascii_strdown(text, -1));
+	const char *rest = lower;
+	int last = *lower ? lower[strlen(lower) - 1] : 0;
+	long double sum = 0, amount;
+	uint64_t factor = parse_part(quantity, &rest, &amount);
 
-	/* Cut first, or strtold() would take exponents and hexadecimal too. */
-	number[length] = '\0';
-	amount = roundl(strtold(number, &rest) * factor);
-	if (!factor || !length || *rest)
+	/* "1h30" does not mean 30 seconds. */
+	while (factor && *rest && quantity->has_parts && g_ascii_isalpha(last)) {
+		uint64_t larger = factor;
+
+		sum += amount * factor;
+		factor = parse_part(quantity, &rest, &amount);
+		factor = factor < larger ? factor : 0;
+	}
+	if (!factor || *rest)
 		return usage_fail(error, "'%s' is not a %s. Write it like %s.", text,
 				  quantity->name, quantity->examples);
-	if (amount > INT64_MAX)
+	sum = roundl(sum + amount * factor);
+	if (sum > INT64_MAX)
 		return usage_fail(error, "'%s' is too large a %s.", text, quantity->name);
-	*value = (uint64_t)amount;
+	*value = (uint64_t)sum;
 	return true;
 }
 

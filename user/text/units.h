@@ -7,9 +7,9 @@
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 
-/* "4096", "512K", "5MiB", "1.5g". */
+/* "4096", "512K", "5MiB", "10Mi", "1.5g". */
 bool size_parse(const char *text, uint64_t *bytes, GError **error);
-/* "12" (seconds), "1.5s", "200ms", "2m". */
+/* "12" (seconds), "1.5s", "200ms", "2m", "1h30m". */
 bool duration_parse(const char *text, uint64_t *nanoseconds, GError **error);
 
 /*

@@ -43,7 +43,7 @@ static bool check_losses(const struct report *report, GError **error)
 				error,
 				"the recorder had lost events by %s, which can hide any amount. "
 				"Record with a larger --buffer.",
-				duration_text(loss->at.time).text);
+				time_text(report->trace, loss->at.time).text);
 	}
 	return true;
 }
@@ -81,7 +81,7 @@ static bool check_processes(const struct report *report, GError **error)
 	if (!result->space_count && !saw_flow)
 		return report_fail(error,
 				   "no selected process was alive at %s, so nothing was measured.",
-				   duration_text(result->to.time).text);
+				   time_text(report->trace, result->to.time).text);
 	if (result->is_window && result->from.time == result->to.time)
 		return report_fail(error, "the window is empty, so nothing was measured.");
 	return true;

@@ -100,7 +100,7 @@ static void judge_program(void *context, const struct trace_identity *identity,
 	struct figure figure = figure_of(gate, result);
 	g_autofree char *subject = g_strdup_printf(
 		"%s of %s (--pid %s) at its own end (%s)", gate->measure, identity->comm,
-		identity->process->pid_text, duration_text(result->to.time).text);
+		identity->process->pid_text, time_text(gate->report->trace, result->to.time).text);
 
 	compare_with_budget(gate, subject, &figure);
 }

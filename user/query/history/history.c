@@ -5,6 +5,7 @@
 #include "query/history/coalescer.h"
 #include "query/history/watch.h"
 #include "query/stacks/frames.h"
+#include "text/call_text.h"
 
 const char *const effect_names[EFFECT_COUNT] = {
 	[EFFECT_RELEASED] = "released", [EFFECT_UNMAPPED] = "unmapped",
@@ -25,28 +26,31 @@ struct history_pass {
 	struct history_entry entry; /* of the change being applied */
 	int64_t rss_before;
 	struct history_entry settling; /* the latest settled change, or pair of them */
+	history_visitor *visit;
+	void *context;
+	struct left_out *left_out;
+};
+
+static const char *const plain_types[] = {
+	[CHANGE_PROCESS_START] = "start",
+	[CHANGE_PROCESS_EXEC] = "exec",
+	[CHANGE_PROCESS_RENAME] = "rename",
+	[CHANGE_PROCESS_EXIT] = "exit",
+	[CHANGE_THREAD] = "thread",
+	[CHANGE_MAP] = "map",
+	[CHANGE_UNMAP] = "unmap",
+	[CHANGE_ALTER] = "protect",
+	[CHANGE_MOVE] = "move",
+	[CHANGE_DROP] = "release",
+	[CHANGE_CALL] = "call",
+	[CHANGE_MARK] = "mark",
+	[CHANGE_OOM] = "oom",
+	[CHANGE_CRASH] = "crash",
+	[CHANGE_LOSS] = "loss",
 };
 
 const char *history_entry_type(const struct change *change)
 {
-	static const char *const plain_types[] = {
-		[CHANGE_PROCESS_START] = "start",
-		[CHANGE_PROCESS_EXEC] = "exec",
-		[CHANGE_PROCESS_RENAME] = "rename",
-		[CHANGE_PROCESS_EXIT] = "exit",
-		[CHANGE_THREAD] = "thread",
-		[CHANGE_MAP] = "map",
-		[CHANGE_UNMAP] = "unmap",
-		[CHANGE_ALTER] = "protect",
-		[CHANGE_MOVE] = "move",
-		[CHANGE_DROP] = "release",
-		[CHANGE_CALL] = "call",
-		[CHANGE_MARK] = "mark",
-		[CHANGE_OOM] = "oom",
-		[CHANGE_CRASH] = "crash",
-		[CHANGE_LOSS] = "loss",
-	};
-
 	if (change->type == CHANGE_UNPLACED)
 		return change->amount.pages < 0 ? "release" : "fill";
 	if (change->type != CHANGE_FILL)
@@ -55,6 +59,21 @@ const char *history_entry_type(const struct change *change)
 	    change->flags & (PAGES_BASELINE | PAGES_AUDITED | PAGES_SETTLED))
 		return "fill";
 	return change->flags & PAGES_COPIED ? "copy" : "fault";
+}
+
+GPtrArray *history_names(void)
+{
+	static const char *const fill_types[] = {"fault", "copy", "fill"};
+	GPtrArray *names = g_ptr_array_new();
+
+	for (enum call_name call = CALL_MMAP; call < CALL_COUNT; call++)
+		g_ptr_array_add(names, (void *)call_text_name(call));
+	for (size_t i = 0; i < G_N_ELEMENTS(fill_types); i++)
+		g_ptr_array_add(names, (void *)fill_types[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(plain_types); i++)
+		if (plain_types[i])
+			g_ptr_array_add(names, (void *)plain_types[i]);
+	return names;
 }
 
 /* Whose the change is at this instant; NULL if that is no selected process. */
@@ -201,9 +220,41 @@ static void after_change(void *context, const struct change *change)
 		show(pass, entry);
 }
 
+static bool is_named(GPtrArray *names, const char *name)
+{
+	return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
+}
+
+static bool passes_filters(const struct history_query *query, const struct history_entry *entry)
+{
+	const struct change *change = &entry->change;
+
+	if (change->type == CHANGE_MARK || change->type == CHANGE_OOM ||
+	    change->type == CHANGE_CRASH || change->type == CHANGE_LOSS)
+		return true;
+	if ((uint64_t)MAX(ABS(entry->bytes), ABS(entry->impact.rss_change)) < query->min_size)
+		return false;
+	return !query->names || is_named(query->names, history_entry_type(change)) ||
+	       (change->type == CHANGE_CALL &&
+		is_named(query->names, call_text_name(change->call.name)));
+}
+
+/* After the coalescer, so that a run of small faults is judged by its sum. */
+static void filter(void *context, const struct history_entry *entry)
+{
+	struct history_pass *pass = context;
+
+	if (passes_filters(pass->query, entry)) {
+		pass->visit(pass->context, entry);
+	} else {
+		pass->left_out->entries++;
+		add_impact(&pass->left_out->impact, &entry->impact);
+	}
+}
+
 bool history_visit(struct trace *trace, const struct selection *selection,
 		   const struct history_query *query, history_visitor *visit, void *context,
-		   GError **error)
+		   struct left_out *left_out, GError **error)
 {
 	g_autoptr(Replay) replay = replay_create(trace, selection);
 	struct history_pass pass = {
@@ -212,10 +263,14 @@ bool history_visit(struct trace *trace, const struct selection *selection,
 		.replay = replay,
 		.calls = call_index_create(replay, error),
 		.watch = query->watches_address ? watch_observe(replay, query->address) : NULL,
-		.coalescer = coalescer_create(replay, query->watches_address, visit, context),
+		.coalescer = coalescer_create(replay, query->watches_address, filter, &pass),
 		.teardowns = replay_id_table(replay, g_free),
+		.visit = visit,
+		.context = context,
+		.left_out = left_out,
 	};
 
+	*left_out = (struct left_out){0};
 	replay_observe(replay, (struct observer){&pass, before_change, .after = after_change});
 	if (!pass.calls || !replay_run_to(replay, query->to, error))
 		return false;

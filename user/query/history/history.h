@@ -44,14 +44,30 @@ struct history_query {
 	struct instant from, to;
 	bool watches_address;
 	uint64_t address;
+	/* The filters. Marks, OOM kills, crashes and losses pass them all. */
+	uint64_t min_size; /* of an entry's range or pages, or of its change in RSS */
+	GPtrArray *names;  /* of calls and types; NULL for all */
 };
+
+/* What the filters took out. */
+struct left_out {
+	uint64_t entries;
+	struct impact impact;
+};
+
+static inline bool history_is_filtered(const struct history_query *query)
+{
+	return query->min_size || query->names;
+}
 
 typedef void history_visitor(void *context, const struct history_entry *entry);
 
 /* Visits the entries in the order of their times, in bounded memory. */
 bool history_visit(struct trace *trace, const struct selection *selection,
 		   const struct history_query *query, history_visitor *visit, void *context,
-		   GError **error);
+		   struct left_out *left_out, GError **error);
 
 /* "call", "fault", "exit" and so on; NULL for a change that makes no entry. */
 const char *history_entry_type(const struct change *change);
+/* The names of all calls and types. The caller frees the array. */
+GPtrArray *history_names(void);

@@ -127,3 +127,26 @@ const struct maps *maps_at(struct replay *replay, const struct selection *select
 	add_processes(&builder, selection);
 	return maps;
 }
+
+static int64_t amount_of(const struct mapping *mapping, enum maps_order order)
+{
+	if (order == MAPS_BY_SIZE)
+		return (int64_t)(mapping->region.end - mapping->region.start);
+	return order == MAPS_BY_RSS ? mapping->resident : mapping->dirty;
+}
+
+static int compare_mappings(const void *first, const void *second, void *context)
+{
+	const enum maps_order *order = context;
+	int64_t a = amount_of(first, *order), b = amount_of(second, *order);
+
+	return (a < b) - (a > b);
+}
+
+void maps_sort(const struct maps *maps, enum maps_order order)
+{
+	for (guint i = 0; order != MAPS_BY_ADDRESS && i < maps->processes->len; i++)
+		g_array_sort_with_data(
+			g_array_index(maps->processes, struct process_maps, i).mappings,
+			compare_mappings, &order);
+}

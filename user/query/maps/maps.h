@@ -24,7 +24,7 @@ struct mapping_totals {
 
 struct process_maps {
 	const struct trace_identity *identity;
-	GArray *mappings; /* struct mapping, by address */
+	GArray *mappings; /* struct mapping, by address until maps_sort() */
 	struct mapping_totals totals;
 };
 
@@ -35,9 +35,13 @@ struct maps {
 	GArray *processes; /* struct process_maps; those that were alive */
 };
 
+enum maps_order { MAPS_BY_ADDRESS, MAPS_BY_SIZE, MAPS_BY_RSS, MAPS_BY_DIRTY, MAPS_ORDER_COUNT };
+
 /*
  * Runs a replay from its start to `at`; it owns the outcome. With `owners` each mapping call keeps
  * its row. Without, like neighbours are joined.
  */
 const struct maps *maps_at(struct replay *replay, const struct selection *selection,
 			   struct instant at, bool owners, GError **error);
+/* Puts the largest of each process first. Equal ones stay in the order of their addresses. */
+void maps_sort(const struct maps *maps, enum maps_order order);

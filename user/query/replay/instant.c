@@ -11,24 +11,51 @@ const char *const time_words[] = {
 	[TIME_PEAK] = "peak",	[TIME_OOM] = "oom", [TIME_MAPPED_PEAK] = "virtual peak",
 };
 
+static enum time_kind kind_of_name(const char *text, size_t length)
+{
+	g_autofree char *word = g_strstrip(g_strndup(text, length));
+
+	if (text[0] == '@' && length > 1)
+		return TIME_MARK;
+	for (enum time_kind kind = TIME_START; kind <= TIME_OOM; kind++)
+		if (!g_ascii_strcasecmp(word, time_words[kind]))
+			return kind;
+	return TIME_UNSET;
+}
+
+/* "end-5s". After a mark it needs a unit, or a missing @phase-2 would pass for a time. */
+static bool parse_shift(const char *text, struct time_spec *spec)
+{
+	const char *sign = text + strlen(text);
+	enum time_kind base;
+
+	while (sign > text && *sign != '+' && *sign != '-')
+		sign--;
+	base = kind_of_name(text, (size_t)(sign - text));
+	if (!base || (base == TIME_MARK && !strpbrk(sign, "smhdSMHD")) ||
+	    !duration_parse(sign + 1, &spec->offset, NULL))
+		return false;
+	spec->base = base;
+	spec->base_length = (size_t)(sign - text);
+	spec->is_before = *sign == '-';
+	return true;
+}
+
 bool time_parse(const char *text, struct time_spec *spec, GError **error)
 {
-	g_autofree char *word = g_strstrip(g_strdup(text));
-
-	*spec = (struct time_spec){.kind = TIME_MARK, .text = text};
-	if (text[0] == '@' && text[1])
+	*spec = (struct time_spec){.kind = TIME_OFFSET, .text = text};
+	if (duration_parse(text, &spec->offset, NULL) || parse_shift(text, spec))
 		return true;
-	for (spec->kind = TIME_START; spec->kind <= TIME_OOM; spec->kind++)
-		if (!g_ascii_strcasecmp(word, time_words[spec->kind]))
-			return true;
-	spec->kind = TIME_OFFSET;
-	if (duration_parse(text, &spec->offset, NULL))
-		return true;
-	return usage_fail(
-		error,
-		"'%s' is not a time. Write an offset (12, 1.5s, 200ms, 2m), @MARK, start, end, "
-		"exit, peak or oom.",
-		text);
+	if (clock_parse(text, &spec->clock))
+		spec->base = TIME_CLOCK;
+	else
+		spec->kind = kind_of_name(text, strlen(text));
+	return spec->kind ||
+	       usage_fail(error,
+			  "'%s' is not a time. Write an offset (12, 200ms, 1m30s), a time of day "
+			  "(03:12, 2026-03-01T03:12:40), or @MARK, start, end, exit, peak or oom, "
+			  "alone or as in end-5s.",
+			  text);
 }
 
 static void clear_mark(void *mark)
@@ -113,19 +140,23 @@ static bool resolve_oom(const struct trace *trace, const struct selection *selec
 	return true;
 }
 
-static bool resolve_offset(struct trace *trace, uint64_t offset, struct instant *instant,
-			   GError **error)
+static bool resolve_offset(struct trace *trace, uint64_t offset, const char *text,
+			   struct instant *instant, GError **error)
 {
 	const struct trace_summary *summary = trace_summary(trace);
+	struct short_text length = duration_text(summary->last.time);
+	uint64_t as_printed = 0;
 	struct trace_cursor *cursor;
 	const struct change *change;
 	GError *failure = NULL;
 
-	if (offset > summary->last.time)
+	/* The length may have been rounded up, and can be typed back all the same. */
+	duration_parse(length.text, &as_printed, NULL);
+	if (offset > MAX(summary->last.time, as_printed))
 		return report_fail(error, "%s is only %s long, so %s is past its end. Try `exit`.",
-				   summary->name, duration_text(summary->last.time).text,
-				   duration_text(offset).text);
-	*instant = (struct instant){0, offset};
+				   summary->name, length.text,
+				   text ? text : duration_text(offset).text);
+	*instant = (struct instant){0, MIN(offset, summary->last.time)};
 	cursor = trace_cursor_create(trace);
 	while ((change = trace_cursor_next(cursor, &failure)) && change->time <= offset)
 		instant->position++;
@@ -157,17 +188,12 @@ bool instants_find(struct instants *instants, GError **error)
 	return false;
 }
 
-bool time_resolve(struct instants *instants, const struct time_spec *spec, enum time_kind fallback,
-		  struct instant *instant, GError **error)
+static bool resolve_word(struct instants *instants, enum time_kind kind, struct instant *instant,
+			 GError **error)
 {
 	struct trace *trace = instants->trace;
 	const struct selection *selection = instants->selection;
-	enum time_kind kind = spec && spec->kind ? spec->kind : fallback;
 
-	if (spec && kind == TIME_OFFSET)
-		return resolve_offset(trace, spec->offset, instant, error);
-	if (spec && kind == TIME_MARK)
-		return resolve_mark(trace, selection, spec->text, instant, error);
 	if (kind == TIME_OOM)
 		return resolve_oom(trace, selection, instant, error);
 	if (kind == TIME_START || kind == TIME_EXIT)
@@ -181,6 +207,50 @@ bool time_resolve(struct instants *instants, const struct time_spec *spec, enum 
 		*instant = kind == TIME_PEAK ? instants->peaks.all.resident.at
 					     : instants->peaks.all.mapped.at;
 	return true;
+}
+
+static bool resolve_shift(struct instants *instants, const struct time_spec *spec,
+			  struct instant *instant, GError **error)
+{
+	struct trace *trace = instants->trace;
+	g_autofree char *base = g_strchomp(g_strndup(spec->text, spec->base_length));
+
+	/* A mark's own name may end like a shift, unless that part would be cut off. */
+	if (spec->base == TIME_MARK && spec->base_length <= RSSBLAME_MARK_MAX &&
+	    resolve_mark(trace, instants->selection, spec->text, instant, NULL))
+		return true;
+	if (spec->base == TIME_MARK
+		    ? !resolve_mark(trace, instants->selection, base, instant, error)
+		    : !resolve_word(instants, spec->base, instant, error))
+		return false;
+	if (spec->is_before && spec->offset > instant->time)
+		return report_fail(error, "%s is only %s into %s, so %s is before its start.", base,
+				   duration_text(instant->time).text, trace_summary(trace)->name,
+				   spec->text);
+	return !spec->offset || resolve_offset(trace,
+					       spec->is_before ? instant->time - spec->offset
+							       : instant->time + spec->offset,
+					       spec->text, instant, error);
+}
+
+bool time_resolve(struct instants *instants, const struct time_spec *spec, enum time_kind fallback,
+		  struct instant *instant, GError **error)
+{
+	struct trace *trace = instants->trace;
+	uint64_t offset;
+
+	if (!spec || !spec->kind)
+		return resolve_word(instants, fallback, instant, error);
+	if (spec->kind == TIME_MARK)
+		return resolve_mark(trace, instants->selection, spec->text, instant, error);
+	if (spec->kind != TIME_OFFSET)
+		return resolve_word(instants, spec->kind, instant, error);
+	if (spec->base == TIME_CLOCK)
+		return clock_find(trace, &spec->clock, spec->text, &offset, error) &&
+		       resolve_offset(trace, offset, spec->text, instant, error);
+	if (spec->base)
+		return resolve_shift(instants, spec, instant, error);
+	return resolve_offset(trace, spec->offset, spec->text, instant, error);
 }
 
 bool time_resolve_window(struct instants *instants, const struct time_spec *from_spec,
@@ -197,7 +267,8 @@ bool time_resolve_window(struct instants *instants, const struct time_spec *from
 	if (from->position <= to->position && from->time <= to->time)
 		return true;
 	return report_fail(error, "the window ends (%s, at %s) before it starts (%s, at %s).",
-			   to_spec->text ? to_spec->text : "exit", duration_text(to->time).text,
+			   to_spec->text ? to_spec->text : "exit",
+			   time_text(instants->trace, to->time).text,
 			   from_spec->text ? from_spec->text : "start",
-			   duration_text(from->time).text);
+			   time_text(instants->trace, from->time).text);
 }

@@ -3,10 +3,11 @@
 
 #include "query/replay/peaks.h"
 #include "query/replay/teardown.h"
+#include "text/clock.h"
 
 enum time_kind {
 	TIME_UNSET,
-	TIME_OFFSET,
+	TIME_OFFSET, /* any time that has no name: "12", "end-5s", "03:12" */
 	TIME_MARK,
 	TIME_START,
 	TIME_END,
@@ -14,6 +15,7 @@ enum time_kind {
 	TIME_PEAK,
 	TIME_OOM,
 	TIME_MAPPED_PEAK, /* of the address space; only as a fallback */
+	TIME_CLOCK,	  /* only as a base */
 };
 
 /* From TIME_START on. Those up to TIME_OOM can be typed. */
@@ -22,7 +24,12 @@ extern const char *const time_words[];
 struct time_spec {
 	enum time_kind kind;
 	const char *text; /* as typed, for messages; may be NULL except for TIME_MARK */
-	uint64_t offset;  /* TIME_OFFSET, in nanoseconds */
+	/* The rest is for TIME_OFFSET. */
+	uint64_t offset;     /* nanoseconds from the base */
+	enum time_kind base; /* unset for the start */
+	bool is_before;
+	size_t base_length; /* in `text` */
+	struct clock_time clock;
 };
 
 /* `text` must outlive `spec`. */

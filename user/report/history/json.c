@@ -158,6 +158,7 @@ bool history_write_json(struct trace *trace, const struct selection *selection,
 	g_autoptr(StackTexts) sites = stack_texts_create(trace, render_site_name);
 	g_autoptr(StackTexts) whole = stacks ? stack_texts_create(trace, render_json_frames) : NULL;
 	struct json_printer printer = {trace, query, sites, whole, {.out = out}};
+	struct left_out left_out;
 
 	json_begin_document(&printer.json, trace);
 	json_seconds(&printer.json, "from", query->from.time);
@@ -165,9 +166,15 @@ bool history_write_json(struct trace *trace, const struct selection *selection,
 	if (query->watches_address)
 		json_address(&printer.json, "address", query->address);
 	json_begin_array(&printer.json, "events");
-	if (!history_visit(trace, selection, query, write_entry, &printer, error))
+	if (!history_visit(trace, selection, query, write_entry, &printer, &left_out, error))
 		return false;
 	json_end_array(&printer.json);
+	if (history_is_filtered(query)) {
+		json_begin_object(&printer.json, "left_out");
+		json_int(&printer.json, "events", (int64_t)left_out.entries);
+		json_int(&printer.json, "rss_change_bytes", left_out.impact.rss_change);
+		json_end_object(&printer.json);
+	}
 	json_end_object(&printer.json);
 	return true;
 }

@@ -152,13 +152,23 @@ static void append_effects(GString *line, unsigned effects)
 	g_string_append_printf(line, "%-*s ", EFFECT_COLUMNS, names->len ? names->str : "-");
 }
 
-static void append_columns(GString *line, const struct history_entry *entry)
+/* To the microsecond. Printing a double would be a fifth of the cost of a line. */
+static struct short_text exact_time_text(const struct trace *trace, uint64_t time)
 {
-	uint64_t microseconds = (entry->change.time + 500) / 1000;
-	/* Printing a double would be a fifth of the cost of a line. */
-	struct short_text time =
-		short_printf("%" PRIu64 ".%06" PRIu64, microseconds / G_USEC_PER_SEC,
-			     microseconds % G_USEC_PER_SEC);
+	uint64_t microseconds = (time + 500) / 1000;
+
+	if (time_is_by_clock(trace))
+		return short_printf("%s.%06" PRIu64, clock_text(trace, time).text,
+				    (trace_summary(trace)->header.wall_time + time) / 1000 %
+					    G_USEC_PER_SEC);
+	return short_printf("%" PRIu64 ".%06" PRIu64, microseconds / G_USEC_PER_SEC,
+			    microseconds % G_USEC_PER_SEC);
+}
+
+static void append_columns(GString *line, const struct trace *trace,
+			   const struct history_entry *entry)
+{
+	struct short_text time = exact_time_text(trace, entry->change.time);
 	struct short_text tid = {"-"}, rss = {"0"};
 
 	if (entry->change.tid)
@@ -187,7 +197,7 @@ static void print_entry(void *context, const struct history_entry *entry)
 				    ? stack_text(printer->texts, entry->change.stack)
 				    : "";
 
-	append_columns(line, entry);
+	append_columns(line, printer->trace, entry);
 	if (printer->query->watches_address)
 		append_effects(line, entry->impact.effects);
 	append_event(event, printer->trace, entry);
@@ -205,14 +215,22 @@ bool history_write_text(struct trace *trace, const struct selection *selection,
 	g_autoptr(StackTexts) texts =
 		stack_texts_create(trace, stacks ? render_stack : render_call_site);
 	struct text_printer printer = {trace, query, stacks, texts, out, line, false};
+	struct left_out left_out;
+	struct short_text heading = short_printf("%*s", (int)strlen(exact_time_text(trace, 0).text),
+						 time_is_by_clock(trace) ? "TIME" : "SECONDS");
 
-	fprintf(out, LINE_START, "SECONDS", "PID", "TID", "RSS");
+	fprintf(out, LINE_START, heading.text, "PID", "TID", "RSS");
 	if (query->watches_address)
 		fprintf(out, "%-*s ", EFFECT_COLUMNS, "EFFECT");
 	fputs("EVENT\n", out);
-	if (!history_visit(trace, selection, query, print_entry, &printer, error))
+	if (!history_visit(trace, selection, query, print_entry, &printer, &left_out, error))
 		return false;
-	if (query->watches_address && !printer.found_address)
+	if (history_is_filtered(query))
+		fprintf(out,
+			"The filters left out %" PRIu64 " event%s, with a change in RSS of %s.\n",
+			left_out.entries, left_out.entries == 1 ? "" : "s",
+			signed_size_text(left_out.impact.rss_change).text);
+	if (query->watches_address && !printer.found_address && !left_out.impact.effects)
 		fprintf(out,
 			"No selected process mapped, touched or released 0x%" PRIx64
 			" in this window.\n",

@@ -94,9 +94,12 @@ static char *labelled_name(const struct trace *trace, const struct trace_process
 	}
 }
 
-static void append_owners(GString *line, struct stack_texts *sites, const struct mapping *mapping)
+static void append_owners(GString *line, const struct trace *trace, struct stack_texts *sites,
+			  const struct mapping *mapping)
 {
 	g_string_append_printf(line, " %10.6f  ", (double)mapping->region.time / NS_PER_SECOND);
+	if (time_is_by_clock(trace))
+		g_string_append_printf(line, "%s  ", clock_text(trace, mapping->region.time).text);
 	append_fitted(line, stack_text(sites, mapping->region.stack), MAPPER_COLUMNS,
 		      mapping->resident > 0);
 	if (mapping->resident)
@@ -120,7 +123,7 @@ static void write_rows(const struct maps *maps, struct stack_texts *sites,
 		append_columns(line, maps->trace, mapping, layout);
 		if (maps->has_owners) {
 			append_fitted(line, name, NAME_COLUMNS, TRUE);
-			append_owners(line, sites, mapping);
+			append_owners(line, maps->trace, sites, mapping);
 		} else {
 			g_string_append(line, name);
 		}
@@ -130,11 +133,16 @@ static void write_rows(const struct maps *maps, struct stack_texts *sites,
 
 static void write_headings(const struct maps *maps, enum maps_layout layout, FILE *out)
 {
-	if (maps->has_owners)
-		fprintf(out, "%s%-*s %10s  %-*s Filled by\n", headings[layout], NAME_COLUMNS,
-			"Mapping", "Mapped at", MAPPER_COLUMNS, "Mapped by");
-	else if (layout != MAPS_PLAIN)
+	if (maps->has_owners) {
+		fprintf(out, "%s%-*s %10s  ", headings[layout], NAME_COLUMNS, "Mapping",
+			"Mapped at");
+		if (time_is_by_clock(maps->trace))
+			fprintf(out, "%-*s  ", (int)strlen(clock_text(maps->trace, 0).text),
+				"Clock");
+		fprintf(out, "%-*s Filled by\n", MAPPER_COLUMNS, "Mapped by");
+	} else if (layout != MAPS_PLAIN) {
 		fprintf(out, "%sMapping\n", headings[layout]);
+	}
 }
 
 static void write_totals(const struct mapping_totals *totals, enum maps_layout layout, FILE *out)
