@@ -1,4 +1,4 @@
-/* The programs that the collector runs itself: calibration, the process list and the audit. */
+/* The programs that the collector runs itself: calibration, the process list, audits, titles. */
 #pragma once
 
 #include "processes.h"
@@ -124,4 +124,36 @@ int audit(void *context)
 	run_scan(SLOT_AUDIT, request->start, request->end, AUDIT_STEPS);
 	request->start = scan->address;
 	return AUDIT_DONE;
+}
+
+struct title_request title_request;
+char title[2 * COMMAND_BYTES]; /* twice as long for the verifier */
+
+/*
+ * Serves `title_request`, and returns how many bytes it copied. /proc/PID/cmdline would wait for
+ * the mmap lock, and bring a page back from swap.
+ */
+SEC("raw_tp")
+int read_title(void *context)
+{
+	struct mm_struct *mm = (void *)title_request.mm;
+	__u64 start = BPF_CORE_READ(mm, arg_start), end = BPF_CORE_READ(mm, arg_end), size, first;
+
+	if (!space_with_id(title_request.space) || is_torn_down(title_request.mm))
+		return 0;
+	/* A long title runs on over the environment. */
+	if (BPF_CORE_READ(mm, env_start) == end)
+		end = BPF_CORE_READ(mm, env_end);
+	size = MIN(end - start, COMMAND_BYTES - 1);
+	first = MIN(size, PAGE_SIZE - start % PAGE_SIZE);
+	barrier_var(first);
+	first %= COMMAND_BYTES;
+	if (bpf_probe_read_kernel(title, first, (void *)kernel_address(title_request.mm, start)))
+		return 0;
+	end = size - first;
+	barrier_var(end);
+	if (bpf_probe_read_kernel(title + first, end % COMMAND_BYTES,
+				  (void *)kernel_address(title_request.mm, start + first)))
+		return 0;
+	return (int)size;
 }

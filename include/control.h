@@ -65,3 +65,9 @@ struct audit_request {
 };
 
 enum audit_outcome { AUDIT_GONE, AUDIT_DONE, AUDIT_NO_ROOM };
+
+/* Asks for a process's first argument, as it is now. */
+struct title_request {
+	__u64 mm;
+	__u32 space, pid;
+};

@@ -160,6 +160,7 @@ struct mm_struct {
 	struct rw_semaphore mmap_lock;
 	unsigned long task_size, total_vm;
 	unsigned long start_code, end_code, start_brk, brk, start_stack, arg_start, arg_end;
+	unsigned long env_start, env_end;
 	struct percpu_counter rss_stat[COUNTER_COUNT]; /* 6.2 on */
 };
 

@@ -117,6 +117,13 @@ struct tracer_losses tracer_losses(const struct tracer *tracer)
 	return tracer->losses;
 }
 
+/* A log holds no command lines. */
+char *tracer_read_title(struct tracer *tracer G_GNUC_UNUSED,
+			const struct title_request *request G_GNUC_UNUSED)
+{
+	return NULL;
+}
+
 enum audit_outcome tracer_audit(struct tracer *tracer, struct audit_request *request)
 {
 	const struct log_entry *audit = peek()->space == request->space ? take(LOG_AUDIT) : NULL;

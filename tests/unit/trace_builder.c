@@ -193,6 +193,7 @@ void build_everything(struct builder *builder)
 	build_fork(builder, 2, 102, "app");
 	BUILD(builder, CHANGE_FILL, PAGE_RANGE(130, 8), .stack = stack, .flags = PAGES_COPIED);
 	build_rename(builder, "child", "/jobs");
+	BUILD(builder, CHANGE_TITLE, .title.text = string_of(builder, "app: child"));
 	build_exec(builder, 3, "tool");
 	BUILD(builder, CHANGE_SAMPLING, .sampler = {SAMPLING_ON, PAGE_BYTES});
 	BUILD(builder, CHANGE_BLOCK, .stack = stack, .block = {10 * PAGE_BYTES, 100, 4});

@@ -17,6 +17,7 @@
 #define FINAL_AUDIT_LIMIT (500 * NS_PER_MS)
 #define AUDIT_SLICE_LIMIT (50 * NS_PER_MS)
 #define RECORDS_PER_BATCH 4096
+#define TITLES_PER_BATCH 64
 /* Of traced programs, which may be hostile. Further ones count as lost events. */
 #define MAX_MARKS 100000
 
@@ -35,7 +36,7 @@ struct collector {
 	uint64_t drain_until;
 	bool caught_up;
 	uint64_t records, events, events_at_sleep, marks, dropped_marks;
-	uint64_t started, periodic_due, flush_due, tick_due;
+	uint64_t started, periodic_due, flush_due, tick_due, titles_due;
 	struct tracer_losses losses; /* as far as the trace has them */
 	uint64_t events_at_loss;
 	int online_cpus;
@@ -309,6 +310,27 @@ static void list_blocks(struct collector *collector)
 	}
 }
 
+static void read_titles(struct collector *collector, bool all)
+{
+	uint64_t now = collector->drain_until;
+	g_autoptr(GArray) requests = NULL;
+
+	if (!all && now < collector->titles_due)
+		return;
+	collector->titles_due = now + PERIODIC_EVERY;
+	requests = resolver_titles_due(collector->resolver, now, all);
+	for (guint i = 0; i < requests->len; i++) {
+		const struct title_request *request =
+			&g_array_index(requests, struct title_request, i);
+		g_autofree char *title = tracer_read_title(collector->tracer, request);
+
+		if (title)
+			resolver_note_title(collector->resolver, request, title);
+		if ((i + 1) % TITLES_PER_BATCH == 0)
+			drain(collector);
+	}
+}
+
 /* Lost records may have held anything: amounts, and the starts and ends of processes. */
 static void recover(struct collector *collector)
 {
@@ -364,6 +386,7 @@ bool collector_work(struct collector *collector, GError **error)
 	do_periodic_work(collector, collector->drain_until);
 	recover(collector);
 	list_blocks(collector);
+	read_titles(collector, false);
 	audit_while(collector, NULL, AUDIT_SLICE_LIMIT, false);
 	return check_failure(collector, error);
 }
@@ -385,6 +408,7 @@ bool collector_finish(struct collector *collector, GError **error)
 	note_losses(collector, 0, false);
 	recover(collector);
 	list_blocks(collector);
+	read_titles(collector, true);
 	audit_while(collector, resolver_has_audits, FINAL_AUDIT_LIMIT, true);
 	/* Nothing after this counts: with some hooks gone, the rest would tell a false story. */
 	drain(collector);

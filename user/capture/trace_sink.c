@@ -46,13 +46,12 @@ static uint32_t intern_cgroup(void *context, uint64_t id)
 	return *string;
 }
 
-static uint32_t intern_command(void *context, uint32_t pid)
+static char *read_command(uint32_t pid)
 {
 	size_t size = 0;
 	g_autofree char *arguments = running_arguments((pid_t)pid, &size);
-	g_autofree char *command = arguments ? secrets_mask_cmdline(arguments, size) : NULL;
 
-	return intern_string(context, command);
+	return secrets_mask_cmdline(arguments, size);
 }
 
 static void forget_code(void *context, uint32_t space)
@@ -69,7 +68,7 @@ struct resolver *trace_sink_create_resolver(struct trace_sink *sink)
 				      .actor = intern_actor,
 				      .sampler = intern_sampler,
 				      .cgroup = intern_cgroup,
-				      .command = intern_command,
+				      .command = read_command,
 				      .space_ended = forget_code};
 	struct gate_page gate = processor_gate_page();
 	struct region region = {.start = gate.address,

@@ -341,6 +341,24 @@ enum audit_outcome tracer_audit(struct tracer *tracer, struct audit_request *req
 	return outcome < 0 ? AUDIT_GONE : outcome;
 }
 
+static char *copy_title(const struct tracer *tracer)
+{
+	int size = run_program(tracer->bpf->progs.read_title);
+
+	return size > 0 ? g_strndup(tracer->bpf->bss->title, size) : NULL;
+}
+
+/* Twice, since the page may be written or freed under a copy. */
+char *tracer_read_title(struct tracer *tracer, const struct title_request *request)
+{
+	g_autofree char *title = NULL, *again = NULL;
+
+	tracer->bpf->bss->title_request = *request;
+	title = copy_title(tracer);
+	again = copy_title(tracer);
+	return g_strcmp0(title, again) ? NULL : g_steal_pointer(&title);
+}
+
 /* How often the kernel skipped a program, because it was running on that CPU already. */
 static uint64_t misses_of(const struct bpf_program *program)
 {

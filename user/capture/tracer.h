@@ -42,6 +42,8 @@ bool tracer_list_processes(struct tracer *tracer, void (*listed)(void *context, 
 			   void *context, GError **error);
 /* Runs one slice of an audit, and moves the request's start past it. */
 enum audit_outcome tracer_audit(struct tracer *tracer, struct audit_request *request);
+/* Takes no lock. NULL if the process is gone or the page is in swap. The caller frees it. */
+char *tracer_read_title(struct tracer *tracer, const struct title_request *request);
 
 struct tracer_losses {
 	uint64_t events, stacks;

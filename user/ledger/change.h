@@ -92,6 +92,8 @@ enum change_type {
 	 * next CHANGE_BLOCK. It takes over the block at the address, and the pages that it fills.
 	 */
 	CHANGE_BLOCK_BEGIN,
+	/* process, title: what it was seen to have written over its arguments. An exec ends it. */
+	CHANGE_TITLE,
 	CHANGE_TYPE_LIMIT,
 };
 
@@ -160,6 +162,9 @@ struct change {
 		struct {
 			uint32_t name; /* a string id */
 		} mark;
+		struct {
+			uint32_t text; /* a string id */
+		} title;
 		struct {
 			int32_t signal, code; /* si_signo and si_code */
 			uint64_t address, stack_pointer;

@@ -88,7 +88,7 @@ static void print_process(const struct trace *trace, const struct trace_process 
 	int columns = time_columns(trace);
 
 	append_fitted(names, process->latest->comm, COMM_COLUMNS, TRUE);
-	append_fitted(names, process->latest->command, COMMAND_COLUMNS, FALSE);
+	append_fitted(names, process->title ?: process->latest->command, COMMAND_COLUMNS, FALSE);
 	fprintf(out, PROCESS_COLUMNS, process->pid_text,
 		process->parent ? process->parent->pid_text : "-", columns,
 		time_text(trace, process->first->first.time).text, columns,
@@ -134,6 +134,8 @@ static void write_process(struct json *json, const struct trace_process *process
 	json_string(json, "parent", process->parent ? process->parent->pid_text : NULL);
 	json_string(json, "comm", process->latest->comm);
 	json_string(json, "command", process->latest->command);
+	if (process->title)
+		json_string(json, "title", process->title);
 	json_string(json, "cgroup", process->latest->cgroup);
 	json_seconds(json, "start", process->first->first.time);
 	json_seconds(json, "end", process->latest->last.time);

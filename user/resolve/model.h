@@ -139,7 +139,9 @@ struct tracked_space {
 struct tracked_process {
 	uint32_t id, pid;
 	struct tracked_space *space;
-	uint64_t known_since;
+	uint64_t known_since, title_look;
+	char *command, *title; /* masked */
+	uint32_t titles;
 	struct change start; /* its identity is kept current */
 	struct change crash; /* its latest bad fault */
 	uint32_t refusal;    /* enum sampling: why its next program, or its next child's, has no

@@ -187,18 +187,16 @@ void end_process(struct resolver *resolver, struct tracked_process *process, int
 	g_hash_table_remove(resolver->processes, GUINT_TO_POINTER(process->pid));
 }
 
-static uint32_t command_of(struct resolver *resolver, const struct process_event *event,
-			   const struct tracked_process *parent)
+static char *command_of(struct resolver *resolver, const struct process_event *event,
+			const struct tracked_process *parent)
 {
 	enum process_cause cause = event->head.cause;
-	g_autofree char *command = NULL;
 
 	if (parent && (cause == PROCESS_FORK || cause == PROCESS_JOIN))
-		return parent->start.identity.command;
+		return g_strdup(parent->command);
 	if (cause != PROCESS_EXEC)
-		return resolver->sink.command(resolver->sink.context, event->pid);
-	command = secrets_mask_cmdline(event->command, sizeof(event->command));
-	return string_id(resolver, command);
+		return resolver->sink.command(event->pid);
+	return secrets_mask_cmdline(event->command, sizeof(event->command));
 }
 
 /* A refusal is for one exec, which posix_spawn() leaves to a child. */
@@ -223,7 +221,11 @@ static void attach_to_space(struct tracked_process *process, struct tracked_spac
 	struct tracked_process *parent = find_process(resolver, event->parent_pid);
 
 	process->space = space;
-	process->known_since = event->head.time;
+	process->known_since = process->title_look = event->head.time;
+	g_free(process->command);
+	process->command = command_of(resolver, event, parent);
+	g_clear_pointer(&process->title, g_free);
+	process->titles = 0;
 	process->crash = (struct change){0};
 	process->start =
 		(struct change){.type = type,
@@ -231,7 +233,7 @@ static void attach_to_space(struct tracked_process *process, struct tracked_spac
 				.identity = {.pid = process->pid,
 					     .parent = parent ? parent->id : 0,
 					     .comm = string_id(resolver, event->comm),
-					     .command = command_of(resolver, event, parent),
+					     .command = string_id(resolver, process->command),
 					     .cgroup = resolver->sink.cgroup(resolver->sink.context,
 									     event->cgroup)}};
 	g_ptr_array_add(space->processes, process);

@@ -4,6 +4,15 @@
 #define FAULT_TIMEOUT (20 * NS_PER_MS)
 #define RETURN_TIMEOUT (500 * NS_PER_MS)
 
+static void free_process(void *data)
+{
+	struct tracked_process *process = data;
+
+	g_free(process->command);
+	g_free(process->title);
+	g_free(process);
+}
+
 struct resolver *resolver_create(const struct resolver_sink *sink, const struct region *vsyscall)
 {
 	struct resolver *resolver = g_new0(struct resolver, 1);
@@ -12,7 +21,7 @@ struct resolver *resolver_create(const struct resolver_sink *sink, const struct 
 	resolver->ledger = ledger_create();
 	resolver->queue.sink = &resolver->sink;
 	resolver->spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_space);
-	resolver->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	resolver->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
 	resolver->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	resolver->to_check = g_hash_table_new(NULL, NULL);
 	resolver->to_list = g_hash_table_new(NULL, NULL);

@@ -15,10 +15,10 @@ struct resolver_sink {
 	uint32_t (*file)(void *context, const struct trace_file *file);
 	/* The stack `[kernel];name`. */
 	uint32_t (*actor)(void *context, const char *name);
-	uint32_t (*sampler)(void *context); /* the stack SAMPLER_LABEL */
-	/* String ids: the path of a cgroup, and the command line of a running process. */
-	uint32_t (*cgroup)(void *context, uint64_t id);
-	uint32_t (*command)(void *context, uint32_t pid);
+	uint32_t (*sampler)(void *context);		/* the stack SAMPLER_LABEL */
+	uint32_t (*cgroup)(void *context, uint64_t id); /* its path, as a string id */
+	/* The masked command line of a running process, or "". The caller frees it. */
+	char *(*command)(uint32_t pid);
 	/* No more will be heard of the space that events call by this number. */
 	void (*space_ended)(void *context, uint32_t space);
 };
@@ -79,6 +79,12 @@ guint resolver_listings_wanted(const struct resolver *resolver);
  */
 void resolver_list_blocks(struct resolver *resolver, uint32_t number,
 			  const struct sampler_state *state, const GArray *entries);
+
+/* A struct title_request for each process whose turn it is, or for all. */
+GArray *resolver_titles_due(struct resolver *resolver, uint64_t now, bool all);
+/* `text` is only the first argument: a later one, cut up in place, could slip past the mask. */
+void resolver_note_title(struct resolver *resolver, const struct title_request *request,
+			 const char *text);
 
 uint32_t resolver_process_count(const struct resolver *resolver);
 uint64_t resolver_resident_bytes(const struct resolver *resolver);

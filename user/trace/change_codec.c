@@ -61,6 +61,7 @@ static const struct detail details[CHANGE_TYPE_LIMIT][MAX_DETAILS + 1] = {
 	[CHANGE_BLOCK] = {DETAIL(block.address), DETAIL(block.size), DETAIL(block.slack)},
 	[CHANGE_BLOCK_FREE] = {DETAIL(block.address)},
 	[CHANGE_BLOCK_BEGIN] = {DETAIL(block.address), DETAIL(block.size)},
+	[CHANGE_TITLE] = {DETAIL(title.text)},
 };
 
 static uint64_t zigzag(uint64_t value)

@@ -146,6 +146,7 @@ static void change_process(struct trace *trace, const struct change *change)
 		return;
 	if (change->type == CHANGE_PROCESS_EXEC) {
 		leave_space(trace, entry);
+		entry->process.title = NULL;
 		add_identity(trace, entry, change);
 		enter_space(trace, entry, change->space);
 	} else if (change->type == CHANGE_PROCESS_RENAME && entry->space) {
@@ -155,6 +156,10 @@ static void change_process(struct trace *trace, const struct change *change)
 		leave_space(trace, entry);
 		entry->process.exited = true;
 		entry->process.status = change->exit.status;
+	} else if (change->type == CHANGE_TITLE) {
+		const char *title = catalog_command(trace, change->title.text);
+
+		entry->process.title = *title ? title : NULL;
 	}
 }
 
@@ -253,6 +258,9 @@ void tables_add(struct trace *trace, const struct change *change)
 		/* Also where the tables ignore the change: a cursor still gives it. */
 		if (change->type != CHANGE_PROCESS_EXIT)
 			catalog_command(trace, change->identity.command);
+		change_process(trace, change);
+		break;
+	case CHANGE_TITLE:
 		change_process(trace, change);
 		break;
 	case CHANGE_THREAD:

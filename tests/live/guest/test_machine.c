@@ -204,6 +204,12 @@ TEST(a_cpu_goes_offline_and_comes_back)
 	assert_audited(recording);
 }
 
+/* Here, no stranger's `ps` brings the page back. The workload fails if it has come. */
+TEST(a_look_for_a_title_brings_no_page_back)
+{
+	assert_status(record("-- %s drop_arguments", workload_path("titles"))->recorder, 0);
+}
+
 /* Nothing can undo it, so it is the guest's last test. */
 TEST(lockdown_is_named)
 {
