@@ -62,7 +62,7 @@ $(BUILD)/tests/live/workloads/32/%: tests/live/workloads/%.c $(WORKLOAD_SUPPORT)
 	$(CC) -m32 $(WORKLOAD_FLAGS) $(filter %.c,$^) -o $@
 
 # Format tests: the tools that each format is for read reports on made-up traces. They need no root.
-FORMAT_SCRIPTS := $(wildcard tests/formats/test_*.py)
+FORMAT_SCRIPTS := $(wildcard tests/formats/test_*.py) tests/trends/test_trends.py
 FORMAT_PROGRAMS := $(BUILD)/rssblame $(addprefix $(BUILD)/tests/formats/,make_trace top_snapshots)
 
 $(BUILD)/tests/formats/make_trace: %: %.o $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/formats/made_up/*.c)) \
