@@ -95,7 +95,7 @@ TEST(a_baseline_is_split_by_region_and_is_not_growth)
 	      .flags = PAGES_BASELINE);
 	BUILD(builder, CHANGE_READY);
 	assert_report_has(builder, "", "Nothing grew");
-	assert_report_has(builder, "", "--at end\n");
+	assert_report_has(builder, "", "--metric faulted\n");
 	build_fill(builder, "grow", 140, 5);
 	assert_folded(builder, "", "app;grow 5\n");
 	assert_folded(builder, "--metric faulted", "app;grow 5\n");

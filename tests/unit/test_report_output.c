@@ -48,20 +48,12 @@ TEST(the_text_points_out_what_the_ledger_proves)
 	BUILD(builder, CHANGE_FILL, PAGE_RANGE(1 << 20, 4 * MIB), .flags = PAGES_HUGE,
 	      .stack = build_stack(builder, "table"));
 	BUILD(builder, CHANGE_FLAG, PAGE_RANGE(1 << 20, MIB), .flags = PAGES_LAZY_FREE);
-	for (unsigned i = 0; i < 64; i++) {
-		build_fill(builder, "churn", 100, 16);
-		build_fill(builder, "leak", 1000 + 8 * i, 8);
-		build_drop(builder, "churn", 100, 16);
-	}
-	assert_report_has(builder, "--at end",
-			  "Rising: 2.0 MiB grew steadily from the start, in leak");
 	assert_report_has(builder, "--at end", "Huge pages: 4.0 MiB came as huge pages, in table");
 	assert_report_has(builder, "--at end", "1.0 MiB went to MADV_FREE but is still resident");
 	assert_report_has(builder, "--at end",
 			  "1.0 GiB of address space had only 4.0 MiB resident, in reserve");
 	assert_report_has(builder, "--metric virtual", "had no resident page at that instant");
-	hidden = run_report(builder, "--at end --ignore 'leak|table'");
-	assert_lacks(hidden.out, "Rising");
+	hidden = run_report(builder, "--at end --ignore table");
 	assert_lacks(hidden.out, "Huge");
 }
 

@@ -88,9 +88,37 @@ static const char *after(struct fixture *it, int key)
 static void each_column_can_lead(void **state)
 {
 	assert_has(refreshed(*state),
-		   ">    +40 KiB    +200 KiB     200 KiB      100  leak (app.c:7)");
+		   ">        0 B    +200 KiB     200 KiB      100  leak (app.c:7)");
 	assert_has(after(*state, 's'), "         0 B     +40 KiB      40 KiB      100  cache");
 	assert_has(after(*state, 'm'), ">        0 B         0 B     3.9 MiB      100  load");
+}
+
+/* In each second `drip` takes 16 pages, and a job starts that takes 2,000 at once. */
+static void what_keeps_growing_leads_and_a_start_up_does_not(void **state)
+{
+	struct fixture *it = *state;
+	const char *screen;
+
+	for (unsigned second = 10; second < 40; second++) {
+		it->builder->time = second * NS_PER_SECOND + NS_PER_SECOND / 2;
+		build_switch(it->builder, 1);
+		build_fill(it->builder, "main;drip", 10000 + 16 * second, 16);
+		if (second > 10) {
+			build_switch(it->builder, second - 1);
+			build_exit(it->builder);
+		}
+		build_process(it->builder, second, 1000 + second, "job");
+		build_fill(it->builder, "main;start_up", 100, 2000);
+	}
+	screen = refreshed(it);
+	assert_has(screen, "\nRising: app [100] gains 22");
+	assert_has(screen, " MiB/h, in drip (app.c:7).\n\n");
+	assert_has(screen, "SERVICE\n+2.1 MiB  22");
+	assert_has(screen, "PROCESS\n     +64 KiB    +2.1 MiB     6.0 MiB      100  app");
+	assert_has(screen, "CALL SITE\n>    +64 KiB    +1.9 MiB     1.9 MiB      100  drip");
+	assert_has(screen, "         0 B    +7.8 MiB     7.8 MiB     1039  start_up");
+	for (unsigned size = 0; size < 40; size++)
+		screen_of(it, 2 * size, size);
 }
 
 static void a_call_site_opens_into_its_stacks(void **state)
@@ -179,6 +207,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TOP_TEST(each_column_can_lead),
+		TOP_TEST(what_keeps_growing_leads_and_a_start_up_does_not),
 		TOP_TEST(a_call_site_opens_into_its_stacks),
 		TOP_TEST(a_name_that_comes_late_moves_the_call_site),
 		TOP_TEST(the_cursor_follows_its_row),

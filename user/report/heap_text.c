@@ -232,10 +232,17 @@ static void add_unknown(GArray *remarks, const struct report *report,
 	add_remark(remarks, sentence, plain_text(command));
 }
 
+static bool has_same_advice(const struct unknown_heap *one, const struct unknown_heap *other)
+{
+	return one->identity == other->identity && one->sampling == other->sampling &&
+	       MAX(one->part, other->part) <= PART_POSSIBLE_HEAP;
+}
+
 GArray *heap_remarks(const struct report *report)
 {
 	const GArray *unknown = report->division->unknown;
 	GArray *remarks = g_array_new(FALSE, FALSE, sizeof(struct heap_remark));
+	const struct unknown_heap *earlier = NULL;
 
 	g_array_set_clear_func(remarks, clear_remark);
 	if (report->trend) {
@@ -247,9 +254,10 @@ GArray *heap_remarks(const struct report *report)
 	for (guint i = 0, added = 0; i < unknown->len && added < MOST_UNKNOWN; i++) {
 		const struct unknown_heap *heap = &g_array_index(unknown, struct unknown_heap, i);
 
-		if (!is_notable(report, heap))
+		if (!is_notable(report, heap) || (earlier && has_same_advice(earlier, heap)))
 			continue;
 		add_unknown(remarks, report, heap);
+		earlier = heap;
 		added++;
 	}
 	return remarks;

@@ -6,6 +6,7 @@
 #define WEAKEST_THIRD 4 /* no third may gain less than this part of the middle one */
 #define SLOWING 0.6	/* of the gain a quarter of the run earlier */
 #define STEP_FACTOR 1.5 /* beyond it, the mean pace holds a step */
+#define EASING 1.25 /* beyond it, the pace of a longer stretch holds a warm-up */
 #define LEAST_TOOTH (1 << 20)
 #define TOOTH_SHARE 10	 /* of the crest */
 #define STEP_SLICES 16	 /* a step takes at most one slice in so many */
@@ -40,8 +41,13 @@ static struct thirds thirds_of(const struct levels *levels, unsigned from, unsig
 
 	for (unsigned part = 0; part <= PARTS; part++)
 		floors[part] = levels_floor(levels, part_start(from, last, part), last);
-	for (size_t third = 0; third < 3; third++)
-		thirds.gains[third] = floors[2 * third + 2] - floors[2 * third];
+	for (unsigned third = 0; third < 3; third++) {
+		/* Thirds may differ by a slice. */
+		unsigned slices = part_start(from, last, 2 * third + 2) - part_start(from, last, 2 * third);
+		int64_t gain = floors[2 * (size_t)third + 2] - floors[2 * (size_t)third];
+
+		thirds.gains[third] = slices ? gain * (last - from) / (3 * (int64_t)slices) : gain;
+	}
 	/* The last tooth of a sawtooth has yet to fall. */
 	thirds.gains[2] =
 		MIN(thirds.gains[2], MAX(thirds.gains[2] - fall, 2 * (floors[5] - floors[4])));
@@ -126,7 +132,7 @@ struct steady_rise shape_find_rise(const struct levels *levels, unsigned last, i
 		    (i && !is_clear(&thirds, fall)))
 			continue;
 		/* The longest stretch gives the best figure, unless the pace has changed. */
-		if (slope > STEP_FACTOR * rise.slope || slope * STEP_FACTOR < rise.slope)
+		if (slope > STEP_FACTOR * rise.slope || slope * EASING < rise.slope)
 			rise = (struct steady_rise){slope, starts[i]};
 	}
 	return rise;

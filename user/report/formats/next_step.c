@@ -39,12 +39,17 @@ static bool suggest_for_rise(GString *out, const struct report *report,
 	const struct query *query = report->query;
 	double seconds = (double)rising->time / NS_PER_SECOND;
 
-	if (report->leads_with_services) {
+	if (rising->shape == SHAPE_PROCESSES && query->by != BY_PROCESS) {
+		begin(out, report, "to list those processes", "report");
+		append_option(out, "--service",
+			      report->leads_with_services ? rising->service->name : NULL);
+		append_option(out, "--by", "process");
+	} else if (report->leads_with_services) {
 		begin(out, report, "to see that service alone, and what is known of its heap",
 		      "report");
 		append_option(out, "--service", rising->service->name);
 		append_window(out, NULL, query->from.text, query->to.text);
-	} else if (!query->from.kind && rising->shape != SHAPE_PROCESSES) {
+	} else if (!query->from.kind) {
 		begin(out, report, "to see what it gained after its warm-up", "report");
 		append_window(out, NULL, short_printf("%.*fs", seconds < 10 ? 2 : 0, seconds).text,
 			      query->at.kind && query->at.kind != TIME_PEAK ? query->at.text

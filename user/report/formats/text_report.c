@@ -193,10 +193,7 @@ static void append_nothing(struct text_report *text)
 	else if (result->metric == METRIC_GROWTH && kills->len)
 		g_string_append(text->out, "No stack differs between these two instants.\n");
 	else if (result->metric == METRIC_GROWTH)
-		g_string_append(
-			text->out,
-			"Nothing grew or shrank. Record for longer, or while the program is "
-			"busy;\n--metric faulted shows memory that came and went.\n");
+		g_string_append(text->out, "Nothing grew or shrank. Record for longer, or while the program is busy.\n");
 	else if (!result->space_count && !result->is_window)
 		g_string_append(text->out, "No selected process was alive at that instant.\n");
 	else
