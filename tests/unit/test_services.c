@@ -63,11 +63,14 @@ TEST(an_interpreters_script_tells_services_apart)
 		     {.comm = "python3", "python3 /srv/b/main.py", "/usr/bin/python3.11"},
 		     {.comm = "python3", "python3 -X dev -m celery worker", "/usr/bin/python3.11"},
 		     {.comm = "job.py", "/usr/bin/python3 -u /opt/job.py", "/usr/bin/python3.11"});
-	assert_names("java shop.jar|java com.example.Main",
-		     {.comm = "java", "java -Xmx1g -jar /opt/shop.jar", "/opt/jdk/bin/java"},
-		     {.comm = "java", "java -cp a.jar:b.jar com.example.Main", "/opt/jdk/bin/java"});
-	assert_names("perl -e|perl -e #2|sh -c|sh -c", {.comm = "perl", "perl -e sleep", "/usr/bin/perl"},
-		     {.comm = "perl", "perl -e leak", "/usr/bin/perl"}, {.comm = "sh", "sh -c one", "/bin/dash"},
+	assert_names(
+		"java shop.jar|java com.example.Main",
+		{.comm = "java", "java -Xmx1g -jar /opt/shop.jar", "/opt/jdk/bin/java"},
+		{.comm = "java", "java -cp a.jar:b.jar com.example.Main", "/opt/jdk/bin/java"});
+	assert_names("perl -e|perl -e #2|sh -c|sh -c",
+		     {.comm = "perl", "perl -e sleep", "/usr/bin/perl"},
+		     {.comm = "perl", "perl -e leak", "/usr/bin/perl"},
+		     {.comm = "sh", "sh -c one", "/bin/dash"},
 		     {.comm = "sh", "sh -c two", "/bin/dash"});
 }
 
@@ -84,10 +87,15 @@ TEST(a_cgroup_tells_services_apart_and_names_its_unit)
 
 TEST(workers_with_titles_belong_to_their_master)
 {
-	assert_names("nginx|nginx", {.comm = "nginx", "nginx: master process nginx", "/usr/sbin/nginx"},
+	assert_names("nginx|nginx",
+		     {.comm = "nginx", "nginx: master process nginx", "/usr/sbin/nginx"},
 		     {.comm = "nginx", "nginx: worker process", "/usr/sbin/nginx", .parent = 1});
-	assert_names("puma|puma|sidekiq", {.comm = "ruby", "puma 6.4 (tcp://:80) [shop]", "/usr/bin/ruby"},
-		     {.comm = "ruby", "puma: cluster worker 0: 100 [shop]", "/usr/bin/ruby", .parent = 1},
+	assert_names("puma|puma|sidekiq",
+		     {.comm = "ruby", "puma 6.4 (tcp://:80) [shop]", "/usr/bin/ruby"},
+		     {.comm = "ruby",
+		      "puma: cluster worker 0: 100 [shop]",
+		      "/usr/bin/ruby",
+		      .parent = 1},
 		     {.comm = "ruby", "sidekiq 7.1 shop [0 of 5 busy]", "/usr/bin/ruby"});
 }
 
@@ -102,6 +110,7 @@ static void end_rounds(struct builder *builder)
 {
 	begin_round(builder, ROUNDS);
 	BUILD(builder, CHANGE_TICK);
+	assert_true(trace_writer_finish(builder->writer, NULL));
 }
 
 /* A minute, in which two services leak, a cache fills, workers are recycled, and we grow the most.
@@ -111,7 +120,8 @@ static struct builder *build_host(void)
 	struct builder *builder = builder_create_empty(TARGET_ALL);
 
 	add_program(builder, LEAKER, (struct program){.comm = "store"});
-	add_program(builder, SLOW, (struct program){.comm = "ruby", "ruby mailer.rb", "/usr/bin/ruby"});
+	add_program(builder, SLOW,
+		    (struct program){.comm = "ruby", "ruby mailer.rb", "/usr/bin/ruby"});
 	add_program(builder, CACHE, (struct program){.comm = "cached"});
 	add_program(builder, POOL, (struct program){.comm = "pool", "pool: master process"});
 	add_program(builder, OURS, (struct program){.comm = "rssblame"});
@@ -241,7 +251,7 @@ TEST(processes_that_pile_up_are_traced_to_who_starts_them)
 	assert_matches(text.out, "\\+175.8 MiB .* piling up .* 30 +backup$");
 	assert_matches(text.out,
 		       "^Rising: backup gains (2.9|3.0) MiB/s because its processes pile up, "
-		       "from 0 to 30. They come\\s+from\\s+cron \\[100\\].");
+		       "from 0 to 30. They come\\s+from\\s+cron\\s+\\[100\\].");
 	assert_has(text.out, "--service backup --by process\n");
 }
 

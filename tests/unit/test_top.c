@@ -111,9 +111,9 @@ static void what_keeps_growing_leads_and_a_start_up_does_not(void **state)
 		build_fill(it->builder, "main;start_up", 100, 2000);
 	}
 	screen = refreshed(it);
-	assert_has(screen, "\nRising: app [100] gains 22");
+	assert_has(screen, "\nRising: app [100] gains 2");
 	assert_has(screen, " MiB/h, in drip (app.c:7).\n\n");
-	assert_has(screen, "SERVICE\n+2.1 MiB  22");
+	assert_has(screen, "MiB/h  rising  6.0 MiB  app [100], in drip\n+7.8 MiB  ");
 	assert_has(screen, "PROCESS\n     +64 KiB    +2.1 MiB     6.0 MiB      100  app");
 	assert_has(screen, "CALL SITE\n>    +64 KiB    +1.9 MiB     1.9 MiB      100  drip");
 	assert_has(screen, "         0 B    +7.8 MiB     7.8 MiB     1039  start_up");
@@ -181,7 +181,7 @@ static void a_name_that_comes_late_moves_the_call_site(void **state)
 
 	BUILD(it->builder, CHANGE_FILL, PAGE_RANGE(5000, 500),
 	      .stack = trace_write_stack(writer, &node));
-	assert_has(refreshed(it), "100  main (app.c:7)");
+	assert_has(refreshed(it), "100  plugin+0x1");
 	trace_write_lines(writer, node.location, &(struct trace_line){"late", "plugin.c", 3}, 1);
 	assert_has(refreshed(it), "100  late (plugin.c:3)");
 }

@@ -232,10 +232,12 @@ static void add_unknown(GArray *remarks, const struct report *report,
 	add_remark(remarks, sentence, plain_text(command));
 }
 
+/* A possible heap beside a known one is most likely an older part of it. */
 static bool has_same_advice(const struct unknown_heap *one, const struct unknown_heap *other)
 {
-	return one->identity == other->identity && one->sampling == other->sampling &&
-	       MAX(one->part, other->part) <= PART_POSSIBLE_HEAP;
+	return one->identity == other->identity &&
+	       (other->part == PART_POSSIBLE_HEAP ||
+		(one->sampling == other->sampling && MAX(one->part, other->part) <= PART_POSSIBLE_HEAP));
 }
 
 GArray *heap_remarks(const struct report *report)

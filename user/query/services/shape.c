@@ -6,7 +6,7 @@
 #define WEAKEST_THIRD 4 /* no third may gain less than this part of the middle one */
 #define SLOWING 0.6	/* of the gain a quarter of the run earlier */
 #define STEP_FACTOR 1.5 /* beyond it, the mean pace holds a step */
-#define EASING 1.25 /* beyond it, the pace of a longer stretch holds a warm-up */
+#define EASING 1.25	/* beyond it, the pace of a longer stretch holds a warm-up */
 #define LEAST_TOOTH (1 << 20)
 #define TOOTH_SHARE 10	 /* of the crest */
 #define STEP_SLICES 16	 /* a step takes at most one slice in so many */
@@ -43,7 +43,8 @@ static struct thirds thirds_of(const struct levels *levels, unsigned from, unsig
 		floors[part] = levels_floor(levels, part_start(from, last, part), last);
 	for (unsigned third = 0; third < 3; third++) {
 		/* Thirds may differ by a slice. */
-		unsigned slices = part_start(from, last, 2 * third + 2) - part_start(from, last, 2 * third);
+		unsigned slices =
+			part_start(from, last, 2 * third + 2) - part_start(from, last, 2 * third);
 		int64_t gain = floors[2 * (size_t)third + 2] - floors[2 * (size_t)third];
 
 		thirds.gains[third] = slices ? gain * (last - from) / (3 * (int64_t)slices) : gain;
@@ -181,6 +182,7 @@ static unsigned settled_from(const struct levels *levels, unsigned last, int64_t
 enum shape shape_of(const struct levels *levels, unsigned last, int64_t least, unsigned *point)
 {
 	int64_t gain = levels->low[last] - levels->low[0];
+	int64_t wavering = MAX(gain / NOISY_SHARE, least);
 	int64_t depth = MAX(LEAST_TOOTH, levels->high[last] / TOOTH_SHARE);
 	struct thirds thirds = thirds_of(levels, last / 4, last);
 
@@ -191,11 +193,10 @@ enum shape shape_of(const struct levels *levels, unsigned last, int64_t least, u
 	if ((*point = find_step(levels, last, MAX(least, gain / TOOTH_SHARE))))
 		return SHAPE_STEP;
 	*point = settled_from(levels, last, MAX(gain / SETTLED_SHARE, least / 2));
+	if (*point > last - last / 5 && settled_from(levels, last, wavering) <= last / 3)
+		*point = settled_from(levels, last, wavering);
 	if (*point <= last - last / 5)
-		return SHAPE_FILLED;
-	*point = settled_from(levels, last, MAX(gain / NOISY_SHARE, least));
-	if (*point <= last / 3)
-		return SHAPE_FILLED;
+		return *point <= last / STEP_SLICES ? SHAPE_STEADY : SHAPE_FILLED;
 	return thirds.gains[2] < thirds.gains[1] && thirds.gains[1] < thirds.gains[0]
 		       ? SHAPE_SLOWING
 		       : SHAPE_UNKNOWN;

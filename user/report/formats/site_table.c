@@ -1,7 +1,11 @@
 #include "report/formats/site_table.h"
 
 #include "report/formats/call_site_text.h"
+#include "report/name_text.h"
+#include "text/escape.h"
 #include "text/units.h"
+
+#define LEADING_SHARE 10 /* one in so many bytes */
 
 /* `whole` is what the shares are of: for growth, the gains without the losses. */
 static void append_figures(GString *out, const struct report *report, const struct call_site *site,
@@ -20,6 +24,15 @@ static void append_figures(GString *out, const struct report *report, const stru
 		g_string_append_printf(out, "%6s  ", "");
 }
 
+static int64_t gains_of(const GPtrArray *sites)
+{
+	int64_t gains = 0;
+
+	for (guint i = 0; i < sites->len; i++)
+		gains += MAX(((const struct call_site *)sites->pdata[i])->bytes, 0);
+	return gains;
+}
+
 void site_table_append(GString *out, const struct report *report, const GPtrArray *sites,
 		       unsigned most, unsigned width)
 {
@@ -29,14 +42,13 @@ void site_table_append(GString *out, const struct report *report, const GPtrArra
 	g_autofree char *heading = g_ascii_strup(groupings[by].heading, -1);
 	guint shown = MIN(sites->len, most);
 	struct call_site rest = {0};
-	int64_t whole = 0;
+	int64_t whole = gains_of(sites);
 
-	for (guint i = 0; i < sites->len; i++) {
+	for (guint i = shown; i < sites->len; i++) {
 		const struct call_site *site = sites->pdata[i];
 
-		whole += MAX(site->bytes, 0);
-		rest.bytes += i < shown ? 0 : site->bytes;
-		rest.before += i < shown ? 0 : site->before;
+		rest.bytes += site->bytes;
+		rest.before += site->before;
 	}
 	if (report->diff)
 		g_string_append_printf(out, "%11s %11s ", "BEFORE", "AFTER");
@@ -52,4 +64,25 @@ void site_table_append(GString *out, const struct report *report, const GPtrArra
 		append_figures(out, report, &rest, whole);
 		g_string_append_printf(out, "%u more\n", sites->len - shown);
 	}
+}
+
+void site_table_add_leaders(GPtrArray *leaders, const GPtrArray *sites)
+{
+	int64_t least = gains_of(sites) / LEADING_SHARE;
+
+	for (guint i = 0; i < sites->len; i++)
+		if (((const struct call_site *)sites->pdata[i])->bytes > (i ? least : 0))
+			g_ptr_array_add(leaders, sites->pdata[i]);
+}
+
+void site_table_append_remarks(GString *out, const struct report *report, const GPtrArray *leaders,
+			       unsigned columns)
+{
+	g_autoptr(GPtrArray) remarks = name_remarks(
+		report->trace, (const struct call_site *const *)leaders->pdata, leaders->len);
+
+	for (guint i = 0; i < remarks->len; i++)
+		append_wrapped(out, remarks->pdata[i], columns - 1);
+	if (remarks->len)
+		g_string_append_c(out, '\n');
 }

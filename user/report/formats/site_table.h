@@ -9,3 +9,9 @@
 /* The first `most` of `sites`, and a row for the rest. Rows are cut to `width`. */
 void site_table_append(GString *out, const struct report *report, const GPtrArray *sites,
 		       unsigned most, unsigned width);
+
+/* Adds those of `sites` that bring a good part of the gains. */
+void site_table_add_leaders(GPtrArray *leaders, const GPtrArray *sites);
+/* A paragraph on what is amiss with their names, if anything is. */
+void site_table_append_remarks(GString *out, const struct report *report, const GPtrArray *leaders,
+			       unsigned columns);

@@ -193,7 +193,8 @@ static void append_nothing(struct text_report *text)
 	else if (result->metric == METRIC_GROWTH && kills->len)
 		g_string_append(text->out, "No stack differs between these two instants.\n");
 	else if (result->metric == METRIC_GROWTH)
-		g_string_append(text->out, "Nothing grew or shrank. Record for longer, or while the program is busy.\n");
+		g_string_append(text->out, "Nothing grew or shrank. Record for longer, or while "
+					   "the program is busy.\n");
 	else if (!result->space_count && !result->is_window)
 		g_string_append(text->out, "No selected process was alive at that instant.\n");
 	else
@@ -315,12 +316,16 @@ static void append_trend(struct text_report *text)
 
 static void append_table(struct text_report *text, const GPtrArray *sites)
 {
+	g_autoptr(GPtrArray) leaders = g_ptr_array_new();
+
 	if (sites->len)
 		site_table_append(text->out, text->report, sites, text->report->top ?: DEFAULT_TOP,
 				  text->size.width);
 	else
 		append_nothing(text);
 	g_string_append_c(text->out, '\n');
+	site_table_add_leaders(leaders, sites);
+	site_table_append_remarks(text->out, text->report, leaders, text->size.columns);
 }
 
 static void append_alerts(struct text_report *text, const struct text_extras *observed)

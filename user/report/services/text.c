@@ -87,20 +87,28 @@ static char *heading_of(const struct report *report, const struct service_trend 
 bool services_append_sections(GString *out, const struct report *report, struct text_size size)
 {
 	g_autoptr(GPtrArray) shown = services_to_show(report);
+	g_autoptr(GPtrArray) tables =
+		g_ptr_array_new_with_free_func((GDestroyNotify)call_sites_destroy);
+	g_autoptr(GPtrArray) leaders = g_ptr_array_new();
 
 	for (guint i = 0; i < shown->len; i++) {
 		const struct service_trend *trend = shown->pdata[i];
 		g_autofree char *heading = heading_of(report, trend);
-		g_autoptr(CallSites) sites = call_sites_of(report->trace, report->result,
-							   report->query->by, trend->service);
+		struct call_sites *all = call_sites_of(report->trace, report->result,
+						       report->query->by, trend->service);
+		const GPtrArray *sites = call_sites_largest(all, G_MAXUINT);
 
+		g_ptr_array_add(tables, all);
 		append_wrapped(out, heading, size.columns - 1);
 		/* A pile of processes is not the fault of any code that runs in them. */
-		if (report->query->per_service && trend->shape != SHAPE_PROCESSES)
-			site_table_append(out, report, call_sites_largest(sites, G_MAXUINT),
+		if (report->query->per_service && sites->len && trend->shape != SHAPE_PROCESSES) {
+			site_table_append(out, report, sites,
 					  report->top ?: MAX(DEFAULT_TOP / shown->len, LEAST_SITES),
 					  size.width);
+			site_table_add_leaders(leaders, sites);
+		}
 		g_string_append_c(out, '\n');
 	}
+	site_table_append_remarks(out, report, leaders, size.columns);
 	return shown->len;
 }

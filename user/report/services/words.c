@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "query/stacks/roles.h"
+#include "query/stacks/short_name.h"
 #include "text/escape.h"
 
 #define FAST (1 << 20)
@@ -104,39 +106,59 @@ static bool is_only_toucher(const struct rising_site *site)
 	return part_is_heap(site->part);
 }
 
+static void append_function(GString *out, const struct call_site *site)
+{
+	g_autofree char *name = short_name(site->frame.name);
+
+	append_fitted(out, name, NAME_COLUMNS, FALSE);
+}
+
+/* The code of an interpreter or a collector is not what the reader should change. */
+static bool is_worth_naming(const struct rising_site *first)
+{
+	const struct frame *frame = &first->site->frame;
+
+	if (frame_interpreter(frame))
+		return false;
+	if (first->part == PART_V8 || first->part == PART_JVM)
+		return frame->kind >= FRAME_JIT && frame_is_own(frame);
+	return frame->kind == FRAME_LABEL || frame_role(frame) >= ROLE_WRAPPER;
+}
+
 char *service_summary(const struct service_trend *trend)
 {
 	const struct rising_site *first = &trend->sites[0];
 	GString *out = g_string_new(NULL);
 
 	append_service(out, trend);
-	if (trend->shape == SHAPE_PROCESSES || !is_leading(trend, first)) {
+	if (trend->shape == SHAPE_PROCESSES || !is_leading(trend, first) ||
+	    !is_worth_naming(first)) {
 		append_title(out, trend);
 	} else {
 		g_string_append(out, trend->shape == SHAPE_THREADS ? ", started by "
 				     : is_only_toucher(first)	   ? ", touched by "
 								   : ", in ");
-		append_fitted(out, first->site->frame.name, NAME_COLUMNS, FALSE);
+		append_function(out, first->site);
 	}
 	return g_string_free(out, FALSE);
 }
 
 static void append_site(GString *out, const struct call_site *site)
 {
-	append_fitted(out, site->frame.name, NAME_COLUMNS, FALSE);
-	if (!*site->source)
+	const char *language = frame_interpreter(&site->frame);
+
+	if (language)
+		g_string_append_printf(out, "the %s interpreter's ", language);
+	append_function(out, site);
+	if (language || !*site->source)
 		return;
 	append_fitted(g_string_append(out, " ("), site->source, NAME_COLUMNS, FALSE);
 	g_string_append_c(out, ')');
 }
 
-static void append_rising_sites(GString *out, const struct service_trend *trend)
+static void append_sites(GString *out, const struct rising_site sites[RISING_SITES])
 {
-	const struct rising_site *sites = trend->sites;
-
-	if (!is_leading(trend, sites))
-		g_string_append(out, ", over many call sites");
-	for (int i = 0; i < RISING_SITES && sites[i].site && is_leading(trend, sites); i++) {
+	for (int i = 0; i < RISING_SITES && sites[i].site; i++) {
 		bool is_alone = !i && !sites[1].site;
 
 		g_string_append(out, i ? ", and" : is_alone ? "," : ":");
@@ -151,10 +173,23 @@ static void append_rising_sites(GString *out, const struct service_trend *trend)
 									  : " in ");
 		append_site(out, sites[i].site);
 	}
+}
+
+static void append_place(GString *out, const struct service_trend *trend)
+{
+	const struct rising_site *first = trend->sites;
+	bool is_collected = part_is_collected(first->part);
+
+	if (is_collected && !(is_leading(trend, first) && is_worth_naming(first)))
+		g_string_append_printf(out, ", in its %s", parts[first->part].name);
+	else if (!is_leading(trend, first))
+		g_string_append(out, ", over many call sites");
+	else
+		append_sites(out, trend->sites);
 	g_string_append_c(out, '.');
-	if (part_is_collected(sites->part))
+	if (is_collected)
 		g_string_append(out, " Some of that may be garbage that is yet to be collected.");
-	else if (is_leading(trend, sites) && is_only_toucher(sites))
+	else if (is_leading(trend, first) && is_only_toucher(first))
 		g_string_append(out, " Other code may hold them by now.");
 }
 
@@ -181,7 +216,7 @@ static void append_rise(GString *out, const struct service_trend *trend)
 			g_string_append(out, " in live blocks, which still fit into its heap");
 		if (!chief_process(trend))
 			g_string_append_printf(out, " across %u processes", trend->processes->len);
-		append_rising_sites(out, trend);
+		append_place(out, trend);
 		return;
 	}
 	g_string_append_printf(out, " because its %s pile up, from %" PRId64 " to %" PRId64 ".",

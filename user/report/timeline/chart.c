@@ -98,7 +98,7 @@ static void write_axis(const struct chart *chart, FILE *out)
 	unsigned width = chart->steps * chart->columns_per_step, taken = 0;
 	g_autofree char *axis = g_strnfill(width, '-');
 	g_autoptr(GString) names = g_string_new(NULL);
-	struct short_text first = duration_text(chart->first_time);
+	struct short_text first = time_text(chart->timeline->trace, chart->first_time);
 
 	for (guint i = 0; i < samples->len; i++) {
 		const struct timeline_sample *sample =
@@ -120,7 +120,8 @@ static void write_axis(const struct chart *chart, FILE *out)
 	if (names->len)
 		fprintf(out, "%*s  %s\n", LABEL_COLUMNS, "", names->str);
 	fprintf(out, "%*s  %s%*s\n", LABEL_COLUMNS, "", first.text,
-		(int)(width - strlen(first.text)), duration_text(chart->last_time).text);
+		(int)(width - strlen(first.text)),
+		time_text(chart->timeline->trace, chart->last_time).text);
 }
 
 void timeline_write_chart(const struct timeline *timeline, FILE *out)

@@ -85,8 +85,8 @@ static void add_row(struct canvas *canvas, const struct top_row *row, bool has_c
 	g_autoptr(GString) name = g_string_new(NULL);
 
 	if (row->site)
-		g_string_printf(name, *row->site->source ? "%s (%s)" : "%s%s", row->site->name,
-				row->site->source);
+		g_string_printf(name, *row->site->source ? "%s (%s)" : "%s%s",
+				row->site->short_name, row->site->source);
 	else
 		g_string_printf(name, "%-15s %s", identity->comm,
 				identity->process->title && *identity->process->title
