@@ -25,6 +25,7 @@ static const struct command commands[] = {
 	{"timeline", "Show RSS, VIRT and DATA over time", command_timeline},
 	{"top", "Watch the processes and call sites that grow fastest", command_top},
 	{"info", "List a trace's processes and marks", command_info},
+	{"symbolize", "Give a trace the names that it lacks, from debug files", command_symbolize},
 	{"mark", "Name this instant in the recordings that are running", command_mark},
 	{"doctor", "Check that this machine can record, with a self-test", command_doctor},
 	{NULL, NULL, NULL},

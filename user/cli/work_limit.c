@@ -60,3 +60,8 @@ void work_limit_start(const char *path)
 	sigprocmask(SIG_UNBLOCK, &timer, NULL);
 	setitimer(ITIMER_PROF, &(struct itimerval){period, period}, NULL);
 }
+
+void work_limit_stop(void)
+{
+	setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+}

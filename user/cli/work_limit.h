@@ -6,3 +6,5 @@
  * memory than the records read so far can need.
  */
 void work_limit_start(const char *path);
+/* For a command that goes on to work which is not the trace's. */
+void work_limit_stop(void);

@@ -414,9 +414,16 @@ static void close_idle_files(struct module_set *set)
 	}
 }
 
+static void write_lines(void *writer, uint32_t location, const struct trace_line *lines,
+			size_t count)
+{
+	trace_write_lines(writer, location, lines, count);
+}
+
 bool module_set_poll(struct module_set *set)
 {
-	for (struct name_job *job; (job = namer_collect(set->namer, set->sink->writer));)
+	for (struct name_job *job;
+	     (job = namer_collect(set->namer, write_lines, set->sink->writer));)
 		finish_job(job->context);
 	while (set->waiting.length && set->jobs < set->max_open / 2)
 		start_job(g_queue_pop_head(&set->waiting));

@@ -119,6 +119,11 @@ uint32_t trace_stack_limit(const struct trace *trace)
 	return trace->stacks->len;
 }
 
+uint32_t trace_location_limit(const struct trace *trace)
+{
+	return trace->locations->len;
+}
+
 /* What stands for a function that has no symbol. */
 static const char *address_name(const struct trace *trace, const struct trace_location *location)
 {

@@ -97,6 +97,7 @@ bool trace_stack_allocates(const struct trace *trace, uint32_t id);
 
 /* One more than the highest id. A cursor gives no stack at or above it. */
 uint32_t trace_stack_limit(const struct trace *trace);
+uint32_t trace_location_limit(const struct trace *trace);
 
 /* ---- The tables, each in the order of the trace. Their entries never move. ---- */
 

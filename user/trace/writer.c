@@ -121,17 +121,25 @@ static struct intern_table create_table(GHashFunc hash, GEqualFunc equal, uint32
 				     most_bytes};
 }
 
-struct trace_writer *trace_writer_create(int fd, const struct trace_header *header)
+struct trace_writer *trace_writer_resume(int fd, uint32_t sequence, uint32_t next_string)
 {
 	struct trace_writer *writer = g_new0(struct trace_writer, 1);
 
 	writer->fd = fd;
+	writer->sequence = sequence;
 	writer->catalog = g_byte_array_new();
 	writer->changes = g_byte_array_new();
-	writer->strings = create_table(g_str_hash, g_str_equal, 1, NAME_TABLE_BYTES);
+	writer->strings = create_table(g_str_hash, g_str_equal, next_string, NAME_TABLE_BYTES);
 	writer->files = create_table(hash_numbers, same_numbers, 1, NAME_TABLE_BYTES);
 	writer->stacks =
 		create_table(hash_numbers, same_numbers, STACK_FIRST_FREE, STACK_TABLE_BYTES);
+	return writer;
+}
+
+struct trace_writer *trace_writer_create(int fd, const struct trace_header *header)
+{
+	struct trace_writer *writer = trace_writer_resume(fd, 0, 1);
+
 	write_start(writer, header);
 	return writer;
 }

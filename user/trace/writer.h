@@ -9,6 +9,8 @@ struct trace_writer;
 
 /* Writes to `fd`, a file or a pipe, which stays the caller's. */
 struct trace_writer *trace_writer_create(int fd, const struct trace_header *header);
+/* Goes on after that many chunks of another writer's. It may write only strings and lines. */
+struct trace_writer *trace_writer_resume(int fd, uint32_t sequence, uint32_t next_string);
 void trace_writer_destroy(struct trace_writer *writer);
 
 /*

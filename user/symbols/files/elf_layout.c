@@ -95,6 +95,11 @@ static void read_sections(struct elf_layout *layout, Elf *elf, size_t names)
 			layout->text = part;
 		else if (g_str_has_suffix(name, ".gopclntab"))
 			layout->go_table = part;
+		else if (g_str_has_suffix(name, "debug_info") ||
+			 g_str_has_suffix(name, "debug_str"))
+			layout->has_dwarf = true;
+		else if (header.sh_type == SHT_SYMTAB)
+			layout->has_symbol_table = true;
 		else if (header.sh_type == SHT_NOTE && !layout->build_id[0])
 			read_notes(layout, elf, &part, header.sh_addralign);
 	}

@@ -16,6 +16,7 @@ struct elf_part {
 struct elf_layout {
 	bool is_elf; /* it has the magic number, whatever follows */
 	bool is_32_bit;
+	bool has_symbol_table, has_dwarf;
 	uint64_t entry;
 	struct elf_part segments[ELF_MAX_SEGMENTS];
 	size_t segment_count;

@@ -6,8 +6,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
-
 /* What makes a file the right one: its build ID or, for want of one, its checksum. */
 struct wanted {
 	const char *build_id;
@@ -71,6 +69,17 @@ static int find_by_build_id(const struct debug_search *search, const char *id)
 	return try_path(search, path, &(struct wanted){.build_id = id});
 }
 
+/* From the user's folders or a server, neither of which is taken at its word. */
+static int fetch(const struct debug_search *search, const char *id)
+{
+	int fd = *id ? ask_for_file(search, MESSAGE_FETCH, id) : -1;
+
+	if (fd < 0 || has_build_id(fd, id))
+		return fd;
+	close(fd);
+	return -1;
+}
+
 static int find_by_link(const struct debug_search *search, const char *link, uint32_t crc)
 {
 	static const struct {
@@ -111,7 +120,9 @@ static int find_shared_file(const struct debug_search *search, Dwfl_Module *modu
 		g_build_filename(g_path_is_absolute(link) ? "/" : directory, link, NULL);
 	int fd = find_by_build_id(search, id);
 
-	return fd >= 0 ? fd : try_path(search, path, &(struct wanted){.build_id = id});
+	if (fd < 0)
+		fd = try_path(search, path, &(struct wanted){.build_id = id});
+	return fd >= 0 ? fd : fetch(search, id);
 }
 
 int debug_file_find(Dwfl_Module *module, void **user_data, G_GNUC_UNUSED const char *module_name,
@@ -133,6 +144,6 @@ int debug_file_find(Dwfl_Module *module, void **user_data, G_GNUC_UNUSED const c
 	if (fd < 0 && link)
 		fd = find_by_link(search, link, crc);
 	if (fd < 0 && search->request->sources == SOURCES_ALL)
-		fd = ask_for_file(search, MESSAGE_DOWNLOAD, "");
+		fd = fetch(search, search->request->layout.build_id);
 	return fd;
 }

@@ -9,10 +9,12 @@
 
 #include "symbols/files/bytes.h"
 #include "symbols/files/descriptors.h"
+#include "symbols/names/download.h"
 #include "symbols/names/sandbox.h"
 
 /* For one request. The first for a file includes loading its debug information. */
 #define DEBUG_INFO_TIME (10 * G_TIME_SPAN_SECOND)
+#define PATIENT_DEBUG_INFO_TIME (60 * G_TIME_SPAN_SECOND)
 #define SYMBOL_TABLE_TIME (3 * G_TIME_SPAN_SECOND)
 /* For DWARF, a worker gets no more than half of the machine's memory. */
 #define WORKER_MEMORY (UINT64_C(512) << 20)
@@ -20,8 +22,6 @@
 #define WORKER_IDLE_TIME (30 * G_TIME_SPAN_SECOND)
 #define POLL_TIME (100 * G_TIME_SPAN_MILLISECOND)
 #define MAX_FILES_PER_REQUEST 32
-#define DOWNLOADER "debuginfod-find"
-#define DOWNLOAD_SECONDS "60"
 /* The thread pauses while so many answers are not collected. */
 #define MAX_WAITING_ANSWERS 4096
 #define MAX_ANSWERS_PER_COLLECTION 1024
@@ -36,6 +36,7 @@ struct name_result {
 struct namer {
 	bool debuginfod;
 	uint64_t dwarf_memory;
+	int64_t dwarf_time;
 	struct sandbox sandbox;
 	pthread_t thread;
 	GAsyncQueue *jobs, *results;
@@ -82,29 +83,27 @@ static int open_debug_file(const struct name_job *job, const struct root *root, 
 
 static bool can_download(void)
 {
-	g_autofree char *program = g_find_program_in_path(DOWNLOADER);
+	const char *obstacle = download_obstacle();
 
-	if (!program)
-		fputs("rssblame: no debug files will be fetched: " DOWNLOADER
-		      " is missing. Install the package debuginfod.\n",
-		      stderr);
-	return program != NULL;
+	if (obstacle)
+		fprintf(stderr, "rssblame: no debug files will be fetched: %s\n", obstacle);
+	return !obstacle;
 }
 
-static int download_debug_file(const struct name_job *job)
+static int fetch(const struct namer *namer, const struct name_job *job, const char *id)
 {
-	const char *command[] = {DOWNLOADER, "debuginfo", job->layout->build_id, NULL};
-	g_auto(GStrv) environment =
-		g_environ_setenv(g_get_environ(), "DEBUGINFOD_MAXTIME", DOWNLOAD_SECONDS, false);
+	/* The index has no better file with the job's own ID than the job's. */
+	const GArray *known = job->index && !g_str_equal(id, job->layout->build_id)
+				      ? file_index_find(job->index, id)
+				      : NULL;
 	g_autofree char *path = NULL;
 	struct stat status;
 
-	if (!job->layout->build_id[0] ||
-	    !g_spawn_sync(NULL, (char **)command, environment,
-			  G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &path, NULL,
-			  NULL, NULL))
-		return -1;
-	return root_open(NULL, g_strchomp(path), 0, &status);
+	if (known)
+		path = g_strdup(g_array_index(known, struct indexed_file, 0).path);
+	else if (namer->debuginfod)
+		path = download_debug_file(id);
+	return path ? root_open(NULL, path, 0, &status) : -1;
 }
 
 static bool serve_file(struct namer *namer, const struct name_job *job, enum message_kind kind)
@@ -115,8 +114,8 @@ static bool serve_file(struct namer *namer, const struct name_job *job, enum mes
 		fd = open_debug_file(job, job->root, namer->message);
 	else if (kind == MESSAGE_OPEN_IN_OWN_ROOT)
 		fd = open_debug_file(job, NULL, namer->message);
-	else if (kind == MESSAGE_DOWNLOAD && namer->debuginfod)
-		fd = download_debug_file(job);
+	else if (kind == MESSAGE_FETCH)
+		fd = fetch(namer, job, namer->message);
 
 	bool sent = message_send(namer->worker, "", 1, fd);
 
@@ -195,7 +194,7 @@ static void push_answer(struct namer *namer, const struct name_query *query, siz
 static bool run_request(struct namer *namer, const struct name_job *job, guint *next)
 {
 	size_t end = *next + send_request(namer, job, *next);
-	int64_t time_left = job->sources == SOURCES_ALL ? DEBUG_INFO_TIME : SYMBOL_TABLE_TIME;
+	int64_t time_left = job->sources == SOURCES_ALL ? namer->dwarf_time : SYMBOL_TABLE_TIME;
 	int files = 0;
 
 	for (size_t size; *next < end && (size = await_message(namer, job, &time_left));) {
@@ -265,6 +264,7 @@ struct namer *namer_create(bool debuginfod, uint64_t memory)
 	namer->sandbox = sandbox_open();
 	namer->debuginfod = debuginfod && can_download();
 	namer->dwarf_memory = MIN(memory / 2, WORKER_MEMORY);
+	namer->dwarf_time = DEBUG_INFO_TIME;
 	namer->jobs = g_async_queue_new();
 	namer->results = g_async_queue_new_full(name_result_destroy);
 	namer->dwarf_deadline = G_MAXINT64;
@@ -281,6 +281,12 @@ struct namer *namer_create(bool debuginfod, uint64_t memory)
 		shortage_note(failure);
 	}
 	return namer;
+}
+
+void namer_be_patient(struct namer *namer, uint64_t memory)
+{
+	namer->dwarf_memory = memory / 2;
+	namer->dwarf_time = PATIENT_DEBUG_INFO_TIME;
 }
 
 bool namer_destroy(struct namer *namer)
@@ -304,10 +310,14 @@ bool namer_destroy(struct namer *namer)
 
 void namer_submit(struct namer *namer, struct name_job *job)
 {
-	g_async_queue_push(namer->jobs, job);
+	/* Without a thread, nobody else would end the job. */
+	if (namer->stopping)
+		push_result(namer, (struct name_result){.finished = job});
+	else
+		g_async_queue_push(namer->jobs, job);
 }
 
-static void deliver(const struct name_result *result, struct trace_writer *writer)
+static void deliver(const struct name_result *result, name_taker *take, void *context)
 {
 	struct trace_line lines[ANSWER_MAX_LINES];
 	size_t count = MIN(g_variant_n_children(result->lines), ANSWER_MAX_LINES);
@@ -316,10 +326,10 @@ static void deliver(const struct name_result *result, struct trace_writer *write
 		g_variant_get_child(result->lines, i, "(^&ay^&ayu)", &lines[i].function,
 				    &lines[i].file, &lines[i].line);
 	if (count)
-		trace_write_lines(writer, result->location, lines, count);
+		take(context, result->location, lines, count);
 }
 
-struct name_job *namer_collect(struct namer *namer, struct trace_writer *writer)
+struct name_job *namer_collect(struct namer *namer, name_taker *take, void *context)
 {
 	struct name_job *finished = NULL;
 
@@ -329,7 +339,7 @@ struct name_job *namer_collect(struct namer *namer, struct trace_writer *writer)
 		if (!result)
 			break;
 		if (result->lines)
-			deliver(result, writer);
+			deliver(result, take, context);
 		finished = result->finished;
 		name_result_destroy(result);
 	}

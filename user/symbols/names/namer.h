@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/files/roots.h"
+#include "symbols/names/file_index.h"
 #include "symbols/names/protocol.h"
 #include "symbols/symbols.h"
 
@@ -17,7 +18,8 @@ struct name_job {
 	const struct root *root;
 	const char *path;
 	const struct elf_layout *layout;
-	GArray *queries; /* struct name_query */
+	GArray *queries;		/* struct name_query */
+	const struct file_index *index; /* where else dwz's file may be; or null */
 
 	/* These start as zero, and are the namer's own. */
 	uint64_t serial;
@@ -27,12 +29,17 @@ struct name_job {
 struct namer;
 
 struct namer *namer_create(bool debuginfod, uint64_t memory);
+/* Before any job, where no recording waits: gives DWARF more time, and half of `memory`. */
+void namer_be_patient(struct namer *namer, uint64_t memory);
 /* False if its thread is stuck. The jobs, and all that they point to, must then be left alone. */
 bool namer_destroy(struct namer *namer);
 
 void namer_submit(struct namer *namer, struct name_job *job);
-/* Writes names until a job is done, which it returns. Null if none is yet. */
-struct name_job *namer_collect(struct namer *namer, struct trace_writer *writer);
+/* Gets at least one line, innermost first. They are valid during the call. */
+typedef void name_taker(void *context, uint32_t location, const struct trace_line *lines,
+			size_t count);
+/* Hands over names until a job is done, which it returns. Null if none is yet. */
+struct name_job *namer_collect(struct namer *namer, name_taker *take, void *context);
 /* Waits until there is something to collect, or until that monotonic time. */
 void namer_wait(struct namer *namer, int64_t deadline);
 /* From that monotonic time on, debug information is passed over. */

@@ -6,6 +6,7 @@
 
 #include "symbols/files/elf_layout.h"
 
+#define DEBUG_DIRECTORY "/usr/lib/debug"
 #define REQUEST_MAX_ADDRESSES 256
 #define ANSWER_MAX_LINES 48
 #define ANSWER_MAX_TEXT 1024
@@ -36,7 +37,7 @@ enum message_kind {
 	MESSAGE_ANSWER,
 	MESSAGE_OPEN_IN_PROCESS_ROOT, /* after a path */
 	MESSAGE_OPEN_IN_OWN_ROOT,     /* after a path */
-	MESSAGE_DOWNLOAD,
+	MESSAGE_FETCH,		      /* after a build ID */
 };
 
 /* `fd` is -1 for no descriptor. */
