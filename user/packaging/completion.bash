@@ -34,7 +34,7 @@ _rssblame_value() {
 	-p | --pid) words=$(ps -eo pid=) ;;
 	--comm) words=$(ps -eo comm= | tr -cd '[:alnum:]_.\n-') ;;
 	--run-as) _rssblame_offer -u -- "$word" ;;
-	-o | --output | --suppress | --cgroup) compopt -o default 2>/dev/null ;;
+	-o | --output | --suppress | --debug-dir | --cgroup) compopt -o default 2>/dev/null ;;
 	--duration | --buffer | --stack-size | --every | --top | --focus | --ignore | --own | --fail-over | --addr) ;;
 	--heap) [[ ${COMP_WORDS[COMP_CWORD - 1]} == = || ${COMP_WORDS[COMP_CWORD]} == = ]] || return 1 ;;
 	-d) [[ $command != maps ]] || return 1 ;;
