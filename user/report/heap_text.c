@@ -237,7 +237,8 @@ static bool has_same_advice(const struct unknown_heap *one, const struct unknown
 {
 	return one->identity == other->identity &&
 	       (other->part == PART_POSSIBLE_HEAP ||
-		(one->sampling == other->sampling && MAX(one->part, other->part) <= PART_POSSIBLE_HEAP));
+		(one->sampling == other->sampling &&
+		 MAX(one->part, other->part) <= PART_POSSIBLE_HEAP));
 }
 
 GArray *heap_remarks(const struct report *report)

@@ -110,7 +110,8 @@ static void add_difference(void *context, const struct space *space, const struc
 		add_totals(entry, bytes, blame->kind == KIND_ANON ? bytes : 0);
 	if (blame->part == PART_LIVE)
 		levels_add(&entry->service->levels[LEVEL_LIVE], bytes);
-	/* One site may touch both a heap's old regions and its new ones, which have other labels. */
+	/* One site may touch both a heap's old regions and its new ones, which have other labels.
+	 */
 	site = call_sites_find(tracker->sites, NULL, group.stack,
 			       is_first_touch_label(group.region) ? NULL : group.region);
 	history = interner_get(entry->service->sites, &site->id, NULL);
