@@ -53,7 +53,7 @@ static double rise_of(struct plan plan)
 {
 	struct levels levels = levels_of(plan);
 
-	return shape_find_rise(&levels, LAST, LEAST).slope * LAST / MIB;
+	return shape_find_rise(&levels, LAST, (struct least_rise){LEAST, LEAST}).slope * LAST / MIB;
 }
 
 static void assert_rise(struct plan plan, double tolerance)
@@ -96,7 +96,7 @@ TEST(a_leak_is_found_behind_a_cache_or_a_step)
 
 TEST(a_leak_is_found_under_a_sawtooth)
 {
-	for (int teeth = 8; teeth < 300; teeth += teeth / 4)
+	for (int teeth = 5; teeth < 300; teeth += teeth / 4)
 		for (int phase = 0; phase < 10; phase++)
 			assert_rise((struct plan){.leak = 30, .tooth = 20, teeth, phase / 10.0},
 				    0.35);

@@ -1,7 +1,5 @@
 #include "query/services/levels.h"
 
-#include <stdbool.h>
-
 void levels_close(struct levels *levels, unsigned point)
 {
 	levels->low[point] = levels->least;
@@ -37,26 +35,26 @@ int64_t levels_largest_fall(const struct levels *levels, unsigned point, unsigne
 	return fall;
 }
 
-unsigned levels_count_falls(const struct levels *levels, unsigned point, unsigned last,
-			    int64_t depth)
+unsigned levels_find_troughs(const struct levels *levels, unsigned point, unsigned last,
+			     int64_t depth, unsigned *points)
 {
-	int64_t crest = levels->high[point], trough = 0;
-	bool is_falling = false;
-	unsigned falls = 0;
+	int64_t crest = levels->high[point];
+	unsigned count = 0, trough = 0; /* 0 while it is not falling */
 
 	while (++point <= last) {
-		if (is_falling && levels->high[point] - trough >= depth) {
-			is_falling = false;
+		if (trough && levels->low[point] < levels->low[trough]) {
+			trough = point;
+		} else if (trough && levels->high[point] - levels->low[trough] >= depth) {
+			trough = 0;
 			crest = levels->high[point];
-		} else if (is_falling) {
-			trough = MIN(trough, levels->low[point]);
-		} else if (crest - levels->low[point] >= depth) {
-			is_falling = true;
-			trough = levels->low[point];
-			falls++;
+		} else if (!trough && crest - levels->low[point] >= depth) {
+			trough = point;
+			count++;
 		} else {
 			crest = MAX(crest, levels->high[point]);
 		}
+		if (trough && points)
+			points[count - 1] = trough;
 	}
-	return falls;
+	return count;
 }

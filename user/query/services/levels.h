@@ -33,6 +33,6 @@ void levels_halve(struct levels *levels);
 /* The least from a point up to `last`. Only that has stayed. */
 int64_t levels_floor(const struct levels *levels, unsigned point, unsigned last);
 int64_t levels_largest_fall(const struct levels *levels, unsigned point, unsigned last);
-/* How often it fell by `depth` or more from a crest. */
-unsigned levels_count_falls(const struct levels *levels, unsigned point, unsigned last,
-			    int64_t depth);
+/* Counts its falls by `depth` or more from a crest. `points`, if given, gets where each ended. */
+unsigned levels_find_troughs(const struct levels *levels, unsigned point, unsigned last,
+			     int64_t depth, unsigned *points);

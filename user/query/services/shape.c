@@ -8,6 +8,8 @@
 #define STEP_FACTOR 1.5 /* beyond it, the mean pace holds a step */
 #define EASING 1.25	/* beyond it, the pace of a longer stretch holds a warm-up */
 #define LEAST_TOOTH (1 << 20)
+#define LEAST_TROUGHS 4
+#define TOOTH_FACTOR 4	 /* a rise that is so much lower than the teeth is their noise */
 #define TOOTH_SHARE 10	 /* of the crest */
 #define STEP_SLICES 16	 /* a step takes at most one slice in so many */
 #define SETTLED_SHARE 50 /* of the gain may come after a cache has filled */
@@ -60,17 +62,19 @@ static struct thirds thirds_of(const struct levels *levels, unsigned from, unsig
 static bool is_slowing(const struct thirds *thirds, unsigned from, unsigned last)
 {
 	double ratio = pow(SLOWING, (last - from) / (0.75 * last));
+	double first = (double)thirds->gains[0], second = (double)thirds->gains[1],
+	       third = (double)thirds->gains[2];
 
-	return (double)thirds->gains[1] < ratio * (double)thirds->gains[0] &&
-	       (double)thirds->gains[2] < ratio * (double)thirds->gains[1];
+	return second < sqrt(ratio) * first && third < sqrt(ratio) * second &&
+	       third < ratio * ratio * first;
 }
 
-static bool is_steady(const struct thirds *thirds, int64_t least)
+static bool is_steady(const struct thirds *thirds)
 {
 	for (int third = 0; third < 3; third++)
 		if (thirds->gains[third] * WEAKEST_THIRD < thirds->middle)
 			return false;
-	return 3 * thirds->middle >= least;
+	return thirds->middle > 0;
 }
 
 /* So even a rise is no noise, however large the service that it is in. */
@@ -82,7 +86,7 @@ static bool is_straight(const struct thirds *thirds, int64_t fall)
 		if (ABS((thirds->floors[part + 1] - thirds->floors[part]) * PARTS - gain) >
 		    gain / 2)
 			return false;
-	return gain >= LEAST_RISE && fall <= gain / PARTS;
+	return fall <= gain / PARTS;
 }
 
 /* A short stretch could be one tooth, or the slope of one step. */
@@ -94,22 +98,6 @@ static bool is_clear(const struct thirds *thirds, int64_t fall)
 	return 3 * thirds->middle >= 2 * fall;
 }
 
-bool shape_is_steady_throughout(const struct levels *levels, unsigned last)
-{
-	struct thirds thirds = thirds_of(levels, last / 4, last);
-
-	return is_steady(&thirds, LEAST_RISE);
-}
-
-struct steady_rise shape_find_straight_rise(const struct levels *levels, unsigned last)
-{
-	struct thirds thirds = thirds_of(levels, last / 4, last);
-
-	if (!is_straight(&thirds, levels_largest_fall(levels, last / 4, last)))
-		return (struct steady_rise){0};
-	return shape_find_rise(levels, last, LEAST_RISE);
-}
-
 double shape_slope(const struct levels *levels, unsigned from, unsigned last)
 {
 	struct thirds thirds = thirds_of(levels, from, last);
@@ -119,18 +107,47 @@ double shape_slope(const struct levels *levels, unsigned from, unsigned last)
 	return mean > STEP_FACTOR * middle ? middle : mean;
 }
 
-struct steady_rise shape_find_rise(const struct levels *levels, unsigned last, int64_t least)
+/* With few teeth, a third of the run may hold one trough more or less than the next. */
+static struct steady_rise rise_of_troughs(const struct levels *levels, unsigned last, int64_t least)
+{
+	unsigned points[LEVEL_SLICES];
+	int64_t depth = MAX(levels_largest_fall(levels, last / 8, last) / 2, LEAST_TOOTH);
+	unsigned count = levels_find_troughs(levels, last / 8, last, depth, points);
+	int64_t gain;
+
+	if (count < LEAST_TROUGHS)
+		return (struct steady_rise){0};
+	gain = levels->low[points[count - 1]] - levels->low[points[0]];
+	for (unsigned i = 1; i < count; i++) {
+		int64_t step = (levels->low[points[i]] - levels->low[points[i - 1]]) * (count - 1);
+
+		if (ABS(step - gain) > gain / 2)
+			return (struct steady_rise){0};
+	}
+	if (gain < least ||
+	    (last - points[count - 1]) * (count - 1) > 2 * (points[count - 1] - points[0]))
+		return (struct steady_rise){0};
+	return (struct steady_rise){(double)gain / (points[count - 1] - points[0]), points[0]};
+}
+
+struct steady_rise shape_find_rise(const struct levels *levels, unsigned last,
+				   struct least_rise least)
 {
 	const unsigned starts[] = {last / 4, last / 2, last * 2 / 3};
 	int64_t fall = levels_largest_fall(levels, starts[0], last);
-	struct steady_rise rise = {0};
+	struct steady_rise rise = rise_of_troughs(levels, last, least.uneven);
 
+	if (rise.slope)
+		return rise;
 	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
 		struct thirds thirds = thirds_of(levels, starts[i], last);
 		double slope = shape_slope(levels, starts[i], last);
+		int64_t needed = is_straight(&thirds, fall)
+					 ? least.straight
+					 : MAX(least.uneven, fall / TOOTH_FACTOR);
 
-		if (!is_steady(&thirds, least) || is_slowing(&thirds, starts[i], last) ||
-		    (i && !is_clear(&thirds, fall)))
+		if (!is_steady(&thirds) || 3 * thirds.middle < needed ||
+		    is_slowing(&thirds, starts[i], last) || (i && !is_clear(&thirds, fall)))
 			continue;
 		/* The longest stretch gives the best figure, unless the pace has changed. */
 		if (slope > STEP_FACTOR * rise.slope || slope * EASING < rise.slope)
@@ -148,7 +165,7 @@ bool shape_follows(const struct levels *levels, unsigned last, struct steady_ris
 		gains[third] = levels->low[part_start(rise.from, last, 2 * third + 2)] -
 			       levels->low[part_start(rise.from, last, 2 * third)];
 	return 3 * (double)middle_of(gains) >= gain / 2 &&
-	       levels_count_falls(levels, rise.from, last, (int64_t)gain / 2) <= 1;
+	       levels_find_troughs(levels, rise.from, last, (int64_t)gain / 2, NULL) <= 1;
 }
 
 /* The point at which most of the gain after the start-up came at once, or 0. */
@@ -186,7 +203,7 @@ enum shape shape_of(const struct levels *levels, unsigned last, int64_t least, u
 	int64_t depth = MAX(LEAST_TOOTH, levels->high[last] / TOOTH_SHARE);
 	struct thirds thirds = thirds_of(levels, last / 4, last);
 
-	if (levels_count_falls(levels, last / 8, last, depth) >= 2)
+	if (levels_find_troughs(levels, last / 8, last, depth, NULL) >= 2)
 		return SHAPE_SAWTOOTH;
 	if (gain < least)
 		return gain <= -least ? SHAPE_SHRANK : SHAPE_STEADY;

@@ -7,7 +7,6 @@
 
 /* With fewer slices, no shape can be told. */
 #define LEAST_SLICES 16
-#define LEAST_RISE (256 << 10)
 
 enum shape {
 	/* These three are still rising at the end. */
@@ -38,12 +37,14 @@ struct steady_rise {
 	unsigned from; /* the first point that it was measured from */
 };
 
-/* A rise of the floor by `least` or more, after warm-up, that goes on at the end at its pace. */
-struct steady_rise shape_find_rise(const struct levels *levels, unsigned last, int64_t least);
-/* The same for LEAST_RISE, if it is even all along. */
-struct steady_rise shape_find_straight_rise(const struct levels *levels, unsigned last);
-/* Whether each third after warm-up has its share of the rise. */
-bool shape_is_steady_throughout(const struct levels *levels, unsigned last);
+/* What a rise must come to. A straight one is less likely to be noise. */
+struct least_rise {
+	int64_t straight, uneven;
+};
+
+/* A rise of the floor, after warm-up, that goes on at the end at its pace. */
+struct steady_rise shape_find_rise(const struct levels *levels, unsigned last,
+				   struct least_rise least);
 /* The pace of the floor from a point on, steady or not, without a single step in it. */
 double shape_slope(const struct levels *levels, unsigned from, unsigned last);
 /* Whether it gains at about that pace, but for one fall. */

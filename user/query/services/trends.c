@@ -10,8 +10,14 @@
 /* A service is judged if it has run for a third of the window, or for so long. */
 #define AMPLE_TIME (30 * NS_PER_SECOND)
 #define EARLY_EXIT_SHARE 10 /* of the window may lie after an exit that is as good as its end */
-#define LEVEL_SHARE 100
-#define AMPLE_RISE (2 << 20) /* however large the service */
+#define LEAST_STRAIGHT_RISE (256 << 10)
+#define LEAST_RISE (1 << 20)
+#define LEVEL_SHARE 50
+#define AMPLE_RISE (4 << 20) /* however large the service */
+/* Garbage mounts up between collections, and for some minutes a young heap grows in bursts. */
+#define LEAST_COLLECTED_RISE (20 << 20)
+#define YOUNG_HEAP_TIME (120 * NS_PER_SECOND)
+#define LEAST_SITE_RISE (2 << 20)
 /* Code and shared memory are read in bit by bit for a long time. */
 #define LEAST_MAPPED_RISE (8 << 20)
 #define LEAST_PILE 5
@@ -35,7 +41,8 @@ static int64_t least_of(const struct judgement *judgement, enum service_level le
 static struct steady_rise rise_of(const struct judgement *judgement, enum service_level level,
 				  int64_t least)
 {
-	return shape_find_rise(&judgement->levels[level], judgement->last, least);
+	return shape_find_rise(&judgement->levels[level], judgement->last,
+			       (struct least_rise){least, least});
 }
 
 static int64_t rate_of(const struct judgement *judgement, double slope)
@@ -55,7 +62,9 @@ static struct steady_rise hidden_rise(const struct judgement *judgement)
 		const struct site_history *site = interner_value(sites, id);
 		struct steady_rise rise =
 			site->levels && site->part != PART_FREE
-				? shape_find_rise(site->levels, judgement->last, AMPLE_RISE)
+				? shape_find_rise(
+					  site->levels, judgement->last,
+					  (struct least_rise){LEAST_SITE_RISE, LEAST_SITE_RISE})
 				: best;
 
 		if (rise.slope > best.slope && rise.from == judgement->last / 4 &&
@@ -65,22 +74,27 @@ static struct steady_rise hidden_rise(const struct judgement *judgement)
 	return best;
 }
 
+static struct steady_rise anon_rise(const struct judgement *judgement, int64_t least_uneven)
+{
+	return shape_find_rise(&judgement->levels[LEVEL_ANON], judgement->last,
+			       (struct least_rise){LEAST_STRAIGHT_RISE, least_uneven});
+}
+
 static struct steady_rise find_rise(const struct judgement *judgement)
 {
 	uint32_t mean = trace_summary(replay_trace(judgement->tracker->replay))->sample_mean;
 	double live = (double)judgement->levels[LEVEL_LIVE].low[judgement->last];
-	struct steady_rise rise = rise_of(judgement, LEVEL_ANON, least_of(judgement, LEVEL_ANON));
+	struct steady_rise rise = anon_rise(judgement, least_of(judgement, LEVEL_ANON));
 	struct steady_rise whole = rise_of(judgement, LEVEL_RSS, LEAST_MAPPED_RISE);
 
 	if (whole.slope > 2 * rise.slope)
 		return whole;
 	if (!rise.slope)
-		rise = shape_find_straight_rise(&judgement->levels[LEVEL_ANON], judgement->last);
-	if (!rise.slope)
 		rise = hidden_rise(judgement);
 	if (rise.slope)
 		return rise;
-	rise = rise_of(judgement, LEVEL_LIVE, MAX(AMPLE_RISE, (int64_t)chance_of(2 * live, mean)));
+	rise = rise_of(judgement, LEVEL_LIVE,
+		       MAX(LEAST_SITE_RISE, (int64_t)chance_of(2 * live, mean)));
 	judgement->trend->is_estimate = rise.slope;
 	return rise;
 }
@@ -220,22 +234,21 @@ static void describe_rest(const struct judgement *judgement)
 	unsigned point = 0;
 
 	trend->shape = shape_of(&judgement->levels[LEVEL_RSS], judgement->last,
-				2 * least_of(judgement, LEVEL_RSS), &point);
+				least_of(judgement, LEVEL_RSS), &point);
 	trend->time = history_time(judgement->tracker, history, point);
 	if (trend->shape == SHAPE_SAWTOOTH &&
-	    levels_count_falls(&judgement->levels[LEVEL_SPACES], 0, judgement->last, 1) > 1)
+	    levels_find_troughs(&judgement->levels[LEVEL_SPACES], 0, judgement->last, 1, NULL) > 1)
 		trend->shape = SHAPE_STEADY;
 }
 
-/* Garbage mounts up between collections, and a young heap grows in bursts. */
 static bool may_be_garbage(const struct judgement *judgement, struct steady_rise rise)
 {
 	const struct service_history *history = judgement->history;
 	uint64_t time = history_time(judgement->tracker, history, judgement->last) -
 			history_time(judgement->tracker, history, rise.from);
 
-	return part_is_collected(judgement->trend->sites[0].part) && time < AMPLE_TIME &&
-	       !shape_is_steady_throughout(&judgement->levels[LEVEL_ANON], judgement->last);
+	return part_is_collected(judgement->trend->sites[0].part) && time < YOUNG_HEAP_TIME &&
+	       !anon_rise(judgement, LEAST_COLLECTED_RISE).slope;
 }
 
 static struct service_trend judge(const struct service_tracker *tracker,
