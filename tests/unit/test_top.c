@@ -99,6 +99,7 @@ static void what_keeps_growing_leads_and_a_start_up_does_not(void **state)
 	struct fixture *it = *state;
 	const char *screen;
 
+	build_process(it->builder, 99, 99, "rssblame");
 	for (unsigned second = 10; second < 40; second++) {
 		it->builder->time = second * NS_PER_SECOND + NS_PER_SECOND / 2;
 		build_switch(it->builder, 1);
@@ -107,6 +108,8 @@ static void what_keeps_growing_leads_and_a_start_up_does_not(void **state)
 			build_switch(it->builder, second - 1);
 			build_exit(it->builder);
 		}
+		build_switch(it->builder, 99);
+		build_fill(it->builder, "main;record", 1000 * second, 1000);
 		build_process(it->builder, second, 1000 + second, "job");
 		build_fill(it->builder, "main;start_up", 100, 2000);
 	}

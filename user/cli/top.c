@@ -22,7 +22,8 @@ struct top_session {
 
 static const struct argp command = {
 	.args_doc = "-- CMD [ARG...]\n-p PID,... | --comm NAME | --cgroup PATH | -a",
-	.doc = "Shows, live, the processes and call sites whose memory grows fastest. It writes no "
+	.doc = "Shows, live, the services, processes and call sites that keep growing. It writes "
+	       "no "
 	       "file.\v"
 	       "Keys: Up and Down move, Enter opens a process or a call site's stacks, Esc goes "
 	       "back, Tab changes the table, s changes the order, Space pauses, o shows CMD's "

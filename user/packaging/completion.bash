@@ -27,7 +27,8 @@ _rssblame_value() {
 	local command=$1 option=$2 word=$3 words=
 	case $option in
 	--metric) words='resident growth retained faulted released copied virtual live' ;;
-	--by) words='holder touch map region thread process' ;;
+	--by) words='holder touch map region thread process service' ;;
+	--sort) words='address size rss dirty' ;;
 	--kind) words='anon file shmem' ;;
 	--format) words=$(_rssblame_formats "$command") ;;
 	--at | --from | --to) words='start end exit peak oom' ;;
@@ -36,6 +37,7 @@ _rssblame_value() {
 	--run-as) _rssblame_offer -u -- "$word" ;;
 	-o | --output | --suppress | --debug-dir | --cgroup) compopt -o default 2>/dev/null ;;
 	--duration | --buffer | --stack-size | --every | --top | --focus | --ignore | --own | --fail-over | --addr) ;;
+	--service | --min-size | --call) ;;
 	--heap) [[ ${COMP_WORDS[COMP_CWORD - 1]} == = || ${COMP_WORDS[COMP_CWORD]} == = ]] || return 1 ;;
 	-d) [[ $command != maps ]] || return 1 ;;
 	*) return 1 ;;

@@ -137,6 +137,7 @@ static void write_process(struct json *json, const struct trace_process *process
 	if (process->title)
 		json_string(json, "title", process->title);
 	json_string(json, "cgroup", process->latest->cgroup);
+	json_string(json, "service", process->latest->service->name);
 	json_seconds(json, "start", process->first->first.time);
 	json_seconds(json, "end", process->latest->last.time);
 	json_int(json, "peak_rss", peak);

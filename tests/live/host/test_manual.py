@@ -44,6 +44,7 @@ def completions(*words):
 
 def choice_options():
     yield from (("report", option) for option in ("--metric", "--by", "--kind"))
+    yield "maps", "--sort"
     yield from ((command, "--format") for command in commands() if "--format" in flags(command))
 
 

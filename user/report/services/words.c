@@ -71,7 +71,7 @@ static const char *title_of(const struct trace_process *process)
 {
 	const char *command = process->latest->command;
 
-	if (process->title && *process->title)
+	if (process->title)
 		return process->title;
 	return g_str_has_prefix(command + strcspn(command, ": "), ": ") ? command : NULL;
 }

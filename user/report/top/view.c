@@ -32,13 +32,16 @@ const struct top_row *top_view_row(const struct top_view *view, enum top_list li
 	return rows->cursor < rows->rows->len ? rows->rows->pdata[rows->cursor] : NULL;
 }
 
-/* Largest first. Ties go by the columns that follow, then by what keeps the rows still. */
+/* Largest first, and our own last. Ties go by the columns that follow, then by what keeps the rows
+ * still. */
 static int compare_rows(const void *first, const void *second, void *context)
 {
 	const struct top_row *one = *(struct top_row *const *)first;
 	const struct top_row *other = *(struct top_row *const *)second;
 	const struct top_view *view = context;
 
+	if (one->identity->service->is_ours != other->identity->service->is_ours)
+		return one->identity->service->is_ours ? 1 : -1;
 	for (int i = 0; i < TOP_FIGURE_COUNT; i++) {
 		unsigned figure = (view->sort + i) % TOP_FIGURE_COUNT;
 
