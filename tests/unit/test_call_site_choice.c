@@ -38,14 +38,15 @@ TEST(a_stripped_program_is_not_blamed_on_the_library_that_calls_it)
 {
 	assert_site("0x1;libevent.so.7!event_base_loop;libevent.so.7!0x2;0x3;0x4" MALLOC, "0x4");
 	assert_site("main;libloop.so!run;libplugin.so!0x1" MALLOC, "0x1");
+	assert_site("main;exported;0x1" MALLOC, "0x1");
 }
 
 TEST(a_nameless_frame_gives_way_to_a_near_name_in_its_own_file)
 {
 	assert_site("main;libz.so.1!inflate;libz.so.1!0x1;libz.so.1!0x2;libz.so.1!0x3", "inflate");
-	assert_site("main;loop;store;0x1;0x2" MALLOC, "store");
-	assert_site("main;loop;0x1;0x2;0x3" MALLOC, "0x3");
-	assert_site("main;0x1" MALLOC, "0x1");
+	assert_site("perl!run;perl!Perl_sv_grow;perl!0x1;perl!0x2" MALLOC, "Perl_sv_grow");
+	assert_site("perl!run;perl!0x1;perl!0x2;perl!0x3" MALLOC, "0x3");
+	assert_site("main@app.c;load@app.c;0x1", "load");
 }
 
 TEST(wrappers_are_passed_over_with_what_they_call)
@@ -88,6 +89,8 @@ TEST(the_containers_of_redis_are_its_library)
 		"redis-server!setKey;redis-server!dbAdd;redis-server!dictAddRaw;redis-server!0x1;"
 		"redis-server!zmalloc;libjemalloc.so.2!0x2",
 		"dbAdd");
+	assert_site("redis-server!call;redis-server!0x1;redis-server!dictAdd;redis-server!0x2",
+		    "0x1");
 	assert_site("main;dictAddRaw" MALLOC, "dictAddRaw");
 }
 

@@ -65,6 +65,10 @@ static void append_reason(GString *out, const struct late_module *file)
 		g_string_append(out, ": it has no build ID");
 		return;
 	}
+	if (file->had_symbols) {
+		g_string_append(out, ": its symbols leave those out");
+		return;
+	}
 	g_string_append(out, file->was_found	 ? ": found no symbols for build ID "
 			     : file->was_rebuilt ? ": that is another build now, not "
 						 : ": found no file with build ID ");
@@ -98,14 +102,17 @@ static void append_table(GString *out, GArray *files)
 	}
 }
 
+/* Of the nameless, only those that another file could help. */
 static struct late_module total_of(const GArray *files)
 {
 	struct late_module total = {0};
 
 	for (guint i = 0; i < files->len; i++) {
-		total.named += g_array_index(files, struct late_module, i).named;
-		total.located += g_array_index(files, struct late_module, i).located;
-		total.nameless += g_array_index(files, struct late_module, i).nameless;
+		const struct late_module *file = &g_array_index(files, struct late_module, i);
+
+		total.named += file->named;
+		total.located += file->located;
+		total.nameless += file->had_symbols ? 0 : file->nameless;
 	}
 	return total;
 }
@@ -122,9 +129,7 @@ static void print_outcome(GArray *files, const char *path, bool debuginfod)
 				       "Frames with a new name: %u. With a new line only: %u.\n",
 				       total.named, total.located);
 	else
-		g_string_append(out, total.nameless
-					     ? "No frame got a name.\n"
-					     : "Every frame in a file has its name already.\n");
+		g_string_append(out, "No frame got a name.\n");
 	if (total.nameless && !total.named)
 		g_string_append_printf(out,
 				       "Install the debug packages of these very versions, or give "

@@ -10,6 +10,7 @@ struct late_module {
 	unsigned named, located; /* they got a function; they had one, and got a source line */
 	unsigned nameless;	 /* still */
 	bool was_found;		 /* some file has its build ID */
+	bool had_symbols;	 /* that file was not stripped */
 	bool was_rebuilt;	 /* the file at its path has another */
 };
 

@@ -4,39 +4,27 @@
 #include "query/stacks/roles.h"
 #include "text/error.h"
 
-/* How far out in a program a name is still worth more than the address of the code itself. */
+/* How far out a name is still worth more than the address of an interpreter's own code. */
 #define NEAR_FRAMES 2
 
 /* `--own`, which holds for the whole process. */
-static struct {
-	GRegex *regex;
-	GHashTable *matches; /* from a text to whether it does */
-} own_code;
+static struct pattern own_code;
 
 bool frames_set_own_code(const char *pattern, GError **error)
 {
 	g_autoptr(GError) failure = NULL;
 
 	g_clear_pointer(&own_code.regex, g_regex_unref);
-	g_clear_pointer(&own_code.matches, g_hash_table_unref);
+	g_clear_pointer(&own_code.answers, g_hash_table_unref);
 	if (!pattern)
 		return true;
-	own_code.matches = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	own_code.regex = g_regex_new(pattern, 0, 0, &failure);
 	return own_code.regex || usage_fail(error, "--own: %s", failure->message);
 }
 
 static bool text_is_own(const char *text)
 {
-	void *matches = NULL;
-
-	if (*text && !g_hash_table_lookup_extended(own_code.matches, text, NULL, &matches)) {
-		g_autofree char *valid = g_utf8_make_valid(text, -1);
-
-		matches = GINT_TO_POINTER(g_regex_match(own_code.regex, valid, 0, NULL));
-		g_hash_table_insert(own_code.matches, g_strdup(text), matches);
-	}
-	return matches;
+	return *text && pattern_matches(&own_code, text);
 }
 
 static bool function_is_own(const struct frame *frame)
@@ -49,8 +37,7 @@ static bool matches_own(const struct frame *frame)
 	return function_is_own(frame) || text_is_own(frame->file) || text_is_own(frame->module);
 }
 
-/* A module or a folder also holds wrappers and inlined templates, but a name means that function.
- */
+/* A module or a folder also holds wrappers and templates, but a name means that function. */
 static enum role role_of(const struct frame *frame)
 {
 	return function_is_own(frame) ? ROLE_PROGRAM : frame_role(frame);
@@ -76,12 +63,20 @@ static bool is_shared_wrapper(const struct frame *frame)
 	       frame_may_be_wrapper(frame) && !function_is_own(frame);
 }
 
-/* What a wrapper calls in its own file is a part of it, and so is a stripped allocator's inside. */
-static bool is_helper(const struct frame *frame, const struct frame *caller, enum role caller_role)
+/*
+ * What a wrapper calls in its own file is a part of it. So is the nameless inside of an allocator
+ * or of a container.
+ */
+static enum role role_below(const struct frame *frame, const struct frame *caller,
+			    enum role caller_role)
 {
-	return (caller_role == ROLE_WRAPPER ||
-		(!frame->has_symbol && frame_is_allocator(caller))) &&
-	       g_str_equal(frame->module, caller->module) && !function_is_own(frame);
+	if (!g_str_equal(frame->module, caller->module) || function_is_own(frame))
+		return ROLE_PROGRAM;
+	if (caller_role == ROLE_WRAPPER || (!frame->has_symbol && frame_is_allocator(caller)))
+		return ROLE_WRAPPER;
+	return caller_role == ROLE_LIBRARY && frame->kind == FRAME_NATIVE && !frame->has_symbol
+		       ? ROLE_LIBRARY
+		       : ROLE_PROGRAM;
 }
 
 /* Gives each frame its role in this stack, where that differs from what it has by itself. */
@@ -96,8 +91,8 @@ static void assign_roles(const struct frame *frames, guint count, enum role *rol
 		only_allocates &= roles[i] != ROLE_PROGRAM;
 	}
 	for (guint i = 1; i < count; i++)
-		if (roles[i] == ROLE_PROGRAM && is_helper(&frames[i], &frames[i - 1], roles[i - 1]))
-			roles[i] = ROLE_WRAPPER;
+		if (roles[i] == ROLE_PROGRAM)
+			roles[i] = role_below(&frames[i], &frames[i - 1], roles[i - 1]);
 }
 
 /* Where a runtime names its code, the native frames below are the engine's. */
@@ -115,20 +110,21 @@ static unsigned rank_of(const struct frame *frame, enum role role)
 
 /*
  * A stripped file still names what it exports. In a library, that is the function by which it was
- * entered. In a program it must be near, since every stack passes through the main loop.
+ * entered. In an interpreter it must be near, since every stack passes through the main loop. In
+ * any other program the address stands, unless a caller with a source line shows it to be a stub.
  */
 static guint prefer_name(const struct frame *frames, const enum role *roles, guint site)
 {
 	const char *module = frames[site].module;
-	guint reach = strstr(base_name(module), ".so") ? site : MIN(site, NEAR_FRAMES);
+	guint reach = site && *frames[site - 1].file;
 
-	for (guint i = site; i-- > site - reach && g_str_equal(frames[i].module, module);) {
-		if (roles[i] == ROLE_LIBRARY)
-			reach = MIN(site, site - i + NEAR_FRAMES);
-		else if (frames[i].has_symbol)
-			return roles[i] == ROLE_PROGRAM && strcmp(frames[i].name, "main") ? i
-											  : site;
-	}
+	if (strstr(base_name(module), ".so"))
+		reach = site;
+	else if (frame_interpreter(&frames[site]))
+		reach = MIN(site, NEAR_FRAMES);
+	for (guint i = site; i-- > site - reach && g_str_equal(frames[i].module, module);)
+		if (frames[i].has_symbol)
+			return roles[i] == ROLE_PROGRAM ? i : site;
 	return site;
 }
 

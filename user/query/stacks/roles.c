@@ -96,43 +96,64 @@ static const char wrapper_pattern[] =
 	"|^ngx_(?:p[nc]?alloc|c?alloc|p?memalign|slab_c?alloc)|^apr_pc?alloc$"
 	"|^Perl_(?:safesys|savepv|more_(?:sv|bodies)$)|^objspace_.*alloc|^rb_\\w*newobj"
 	"|^_?Py(?:Mem|Object)_(?:Raw|Arena)?(?:Malloc|Calloc|Realloc|Alloc|Mmap)$|^pymalloc_|^luaM_"
-	"|^(?:re|MemoryContext)?(?:palloc|Alloc(?:Zero|Extended|Huge))|^(?:MemoryContext|AllocSet)("
-	"?:Alloc|Realloc)"
+	"|^(?:re)?palloc(?:0|_extended|_huge)?$|^(?:MemoryContext|AllocSet)(?:Alloc|Realloc)"
 	"|^sqlite3_?(?:Db|Mem)?(?:[Mm]|[Rr]e)alloc|^(?:CRYPTO_|av_|uv__|event_mm_)(?:" ALLOCATE ")"
 	"|^os::(?:m|re)alloc$|^AllocateHeap$";
 
 static const char possible_wrapper_pattern[] = "(?i)(?:alloc|allocate|" ALLOCATE ")" VARIANT;
 
-/* Without the template arguments at its end. */
-static bool name_matches(const char *name, const char *pattern, GRegex **regex)
+/* Faster than g_strv_contains(), which every frame of every stack would feel. */
+static bool is_any(const char *name, const char *const *names)
 {
-	size_t length = strlen(name);
+	while (*names && (**names != *name || !g_str_equal(*names, name)))
+		names++;
+	return *names;
+}
 
-	if (!*regex)
-		*regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
-	if (g_str_has_suffix(name, ">"))
-		length = strcspn(name, "<");
-	return g_regex_match_full(*regex, name, (gssize)length, 0, 0, NULL, NULL);
+bool pattern_matches(struct pattern *pattern, const char *text)
+{
+	void *matches = NULL;
+
+	if (!pattern->answers)
+		pattern->answers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	if (!g_hash_table_lookup_extended(pattern->answers, text, NULL, &matches)) {
+		g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+		matches = GINT_TO_POINTER(g_regex_match(pattern->regex, valid, 0, NULL));
+		g_hash_table_insert(pattern->answers, g_strdup(text), matches);
+	}
+	return matches;
+}
+
+/* Without the template arguments at its end. */
+static bool name_matches(const char *name, const char *source, struct pattern *pattern)
+{
+	g_autofree char *cut =
+		g_str_has_suffix(name, ">") ? g_strndup(name, strcspn(name, "<")) : NULL;
+
+	if (!pattern->regex)
+		pattern->regex = g_regex_new(source, 0, 0, NULL);
+	return pattern_matches(pattern, cut ? cut : name);
 }
 
 static bool is_wrapper(const struct frame *frame)
 {
-	static GRegex *regex;
+	static struct pattern pattern;
 
-	return name_matches(frame->name, wrapper_pattern, &regex);
+	return name_matches(frame->name, wrapper_pattern, &pattern);
 }
 
 bool frame_may_be_wrapper(const struct frame *frame)
 {
-	static GRegex *regex;
+	static struct pattern pattern;
 
 	return frame->kind == FRAME_NATIVE &&
-	       name_matches(frame->name, possible_wrapper_pattern, &regex);
+	       name_matches(frame->name, possible_wrapper_pattern, &pattern);
 }
 
 bool frame_is_allocator(const struct frame *frame)
 {
-	return g_strv_contains(malloc_functions, frame->name) ||
+	return is_any(frame->name, malloc_functions) ||
 	       (frame->has_symbol && starts_with_any(frame->name, allocator_prefixes)) ||
 	       starts_with_any(base_name(frame->module), allocator_modules);
 }
@@ -163,7 +184,7 @@ static bool is_go_library(const char *name)
 	    (name[length] == '.' && strcspn(name, "/") < strcspn(name, "[")))
 		return false;
 	g_strlcpy(top, name, length + 1);
-	return g_strv_contains(go_packages, top);
+	return is_any(top, go_packages);
 }
 
 static bool is_container(const struct frame *frame, const char *module)
@@ -178,9 +199,9 @@ static enum role role_of_native(const struct frame *frame)
 {
 	const char *name = frame->name, *module = base_name(frame->module);
 
-	if (g_strv_contains(entry_functions, name))
+	if (is_any(name, entry_functions))
 		return ROLE_ENTRY;
-	if (g_strv_contains(primitives, name) || g_strv_contains(malloc_functions, name) ||
+	if (is_any(name, primitives) || is_any(name, malloc_functions) ||
 	    starts_with_any(name, primitive_prefixes))
 		return ROLE_PRIMITIVE;
 	if (frame_is_allocator(frame) || starts_with_any(module, runtime_modules) ||

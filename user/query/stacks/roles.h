@@ -20,3 +20,11 @@ bool frame_may_be_wrapper(const struct frame *frame);
 /* Whether it is malloc or its like, or code of an allocator. */
 bool frame_is_allocator(const struct frame *frame);
 bool frame_is_loader(const struct frame *frame);
+
+/* A regular expression that remembers its answers, since each name is in many stacks. */
+struct pattern {
+	GRegex *regex;
+	GHashTable *answers; /* starts as NULL */
+};
+
+bool pattern_matches(struct pattern *pattern, const char *text);
