@@ -116,7 +116,7 @@ static void what_keeps_growing_leads_and_a_start_up_does_not(void **state)
 	screen = refreshed(it);
 	assert_has(screen, "\nRising: app [100] gains 2");
 	assert_has(screen, " MiB/h, in drip (app.c:7).\n\n");
-	assert_has(screen, "MiB/h  rising  6.0 MiB  app [100], in drip\n+7.8 MiB  ");
+	assert_has(screen, " app [100], in drip\n  +7.8 MiB  ");
 	assert_has(screen, "PROCESS\n     +64 KiB    +2.1 MiB     6.0 MiB      100  app");
 	assert_has(screen, "CALL SITE\n>    +64 KiB    +1.9 MiB     1.9 MiB      100  drip");
 	assert_has(screen, "         0 B    +7.8 MiB     7.8 MiB     1039  start_up");

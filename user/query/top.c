@@ -61,7 +61,8 @@ static void add_difference(void *context, const struct space *space, const struc
 	if (model->is_baseline)
 		return;
 	turn_ring(figures, time);
-	figures->gains[figures->second % BUCKETS] += bytes;
+	/* Reclaim takes file pages, which would hide a leak just when memory is short. */
+	figures->gains[figures->second % BUCKETS] += blame->kind == KIND_FILE ? 0 : bytes;
 	figures->growth += bytes;
 }
 
@@ -128,17 +129,6 @@ bool top_model_catch_up(struct top_model *model, GError **error)
 	return replay_run_to(model->replay, instant_at_time(UINT64_MAX), error);
 }
 
-/* In whole seconds. A young program's window is its life. */
-static uint64_t third_of_window(const struct space *space, uint64_t now)
-{
-	uint64_t first = space->identity->first.time;
-
-	for (const struct trace_identity *at = space->identity->process->first;
-	     at != space->identity->next; at = at->next)
-		first = at->cause == CHANGE_PROCESS_RENAME ? first : at->first.time;
-	return MIN(now / NS_PER_SECOND - MIN(first, now) / NS_PER_SECOND, TOP_RATE_SECONDS) / 3;
-}
-
 static struct row_sum sum_of(struct stack_figures *figures, uint64_t now, uint64_t third)
 {
 	struct row_sum sum = {.row.figures = {0, figures->growth, figures->resident}};
@@ -176,7 +166,7 @@ static void add_space(struct top_model *model, struct top_snapshot *snapshot,
 	const struct interner *stacks = space_notes_get(model->stacks, space->id);
 	g_autoptr(Interner) sites = interner_create(sizeof(uint32_t), sizeof(struct row_sum));
 	struct row_sum process = {.row = {.space = space->id, .identity = space->identity}};
-	uint64_t third = third_of_window(space, snapshot->time);
+	uint64_t third = MIN(snapshot->time / NS_PER_SECOND, TOP_RATE_SECONDS) / 3; /* in seconds */
 
 	for (uint32_t id = 0; id < interner_count(stacks); id++) {
 		const struct group *group = interner_key(stacks, id);

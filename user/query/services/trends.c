@@ -294,6 +294,8 @@ int service_trends_compare(const void *left, const void *right)
 		return a->service->is_ours ? 1 : -1;
 	if (a->rate != b->rate)
 		return a->rate > b->rate ? -1 : 1;
+	if (!a->running != !b->running)
+		return a->running ? -1 : 1;
 	if (a->grown != b->grown)
 		return a->grown > b->grown ? -1 : 1;
 	if (a->rss != b->rss)

@@ -36,7 +36,8 @@ struct service_trend {
 GArray *service_trends_create(void);
 /* Fills it as of now, in order. Each `history` holds until the replay goes on. */
 void service_trends_judge(const struct service_tracker *tracker, GArray *trends);
-/* Those that rise by their rates, then the rest by their growth, and ours last. */
+/* Those that rise by their rates, then those that run by their growth, then the rest, and ours
+ * last. */
 int service_trends_compare(const void *left, const void *right);
 
 static inline const struct service_trend *service_trend_at(const GArray *trends, guint index)

@@ -9,9 +9,9 @@
 
 #define ROW_FORMAT "%c%11s %11s %11s %8s  %s"
 /* Of the screen's lines. Findings come first, and leave the table what they do not need. */
-#define FINDINGS_SHARE 4
-#define SERVICES_PERCENT 45
-#define LEAST_SERVICE_ROWS 2
+#define FINDINGS_SHARE 3
+#define SERVICES_PERCENT 50
+#define LEAST_SERVICE_ROWS 4
 
 struct canvas {
 	const struct top_view *view;
@@ -89,9 +89,7 @@ static void add_row(struct canvas *canvas, const struct top_row *row, bool has_c
 				row->site->short_name, row->site->source);
 	else
 		g_string_printf(name, "%-15s %s", identity->comm,
-				identity->process->title && *identity->process->title
-					? identity->process->title
-					: identity->command);
+				identity->process->title ?: identity->command);
 	add_line(canvas, has_cursor ? TOP_CURSOR : TOP_PLAIN, ROW_FORMAT, has_cursor ? '>' : ' ',
 		 signed_size_text(row->figures[TOP_RATE]).text,
 		 signed_size_text(row->figures[TOP_GROWTH]).text,
