@@ -255,6 +255,41 @@ TEST(processes_that_pile_up_are_traced_to_who_starts_them)
 	assert_has(text.out, "--service backup --by process\n");
 }
 
+TEST(a_build_that_ends_in_a_large_job_is_no_leak)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	for (unsigned round = 0; round < ROUNDS; round++) {
+		begin_round(builder, round);
+		if (round <= ROUNDS / 2 && round % 3 == 0) {
+			if (round)
+				build_exit(builder);
+			build_process(builder, 2 + round, 1000 + round, "cc1");
+		}
+		build_fill(builder, "main;parse", 100 + 2000 * round, 2000);
+	}
+	end_rounds(builder);
+	assert_report_has(builder, "--format json", "\"rising\": []");
+}
+
+TEST(a_leak_that_exits_shortly_before_the_end_is_found)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	build_fill(builder, "main;wait", 100, 2000);
+	build_process(builder, 2, 200, "server");
+	for (unsigned round = 0; round < ROUNDS * 5 / 6; round++) {
+		begin_round(builder, round);
+		build_fill(builder, "main;leak", 100 + 512 * round, 512);
+	}
+	build_exit(builder);
+	build_switch(builder, 1);
+	begin_round(builder, ROUNDS - 1);
+	build_fill(builder, "main;sum_up", 5000, 2000);
+	end_rounds(builder);
+	assert_report_has(builder, "", "Rising: server [200] gains 2.0 MiB/s, in leak");
+}
+
 TEST(a_leak_is_found_behind_a_buffer_that_is_freed_early_or_late)
 {
 	for (unsigned freed = 3; freed < ROUNDS; freed += 7) {
@@ -304,6 +339,8 @@ int main(void)
 		cmocka_unit_test(by_service_nets_recycled_workers_out),
 		cmocka_unit_test(timeline_gives_each_service_its_own_scale),
 		cmocka_unit_test(processes_that_pile_up_are_traced_to_who_starts_them),
+		cmocka_unit_test(a_build_that_ends_in_a_large_job_is_no_leak),
+		cmocka_unit_test(a_leak_that_exits_shortly_before_the_end_is_found),
 		cmocka_unit_test(a_leak_is_found_behind_a_buffer_that_is_freed_early_or_late),
 		cmocka_unit_test(one_program_is_told_what_shape_it_had),
 		cmocka_unit_test(a_pipe_gets_whole_names),

@@ -61,6 +61,7 @@ static struct space_history *space_of(struct service_tracker *tracker, const str
 		return entry;
 	entry = g_new0(struct space_history, 1);
 	entry->identity = space->identity;
+	entry->first_tick = tracker->ticks;
 	entry->service = history_of(tracker, space->identity->service);
 	entry->service->latest = space->identity;
 	levels_add(&entry->service->levels[LEVEL_SPACES], 1);
@@ -187,8 +188,11 @@ static void take_point(const struct service_tracker *tracker, struct service_his
 			close_at(&site->levels, site->bytes, point);
 	}
 	g_hash_table_iter_init(&spaces, history->spaces);
-	while (g_hash_table_iter_next(&spaces, (void **)&space, NULL))
+	while (g_hash_table_iter_next(&spaces, (void **)&space, NULL)) {
 		close_at(&space->levels, space->rss, point);
+		history->longest_life =
+			MAX(history->longest_life, tracker->ticks - space->first_tick);
+	}
 	if (point > LEVEL_SLICES) {
 		history->points = LEVEL_SLICES / 2 + 1;
 		history->ticks_per_slice *= 2;

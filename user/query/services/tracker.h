@@ -26,6 +26,7 @@ struct space_history {
 	struct service_history *service;
 	struct levels *levels; /* of its RSS; NULL until it has seen a point */
 	int64_t rss, anon;
+	uint64_t first_tick;
 	GHashTable *thread_stacks; /* their addresses; may be NULL */
 };
 
@@ -43,6 +44,7 @@ struct service_history {
 	uint32_t thread_creator;	     /* the stack that made its latest thread */
 	const struct trace_identity *latest; /* of the process that entered it last */
 	uint64_t last_exit;
+	uint64_t longest_life; /* of a process, in ticks */
 };
 
 struct service_tracker {

@@ -9,7 +9,7 @@
 #define LEAST_TIME (NS_PER_SECOND / 2)
 /* A service is judged if it has run for a third of the window, or for so long. */
 #define AMPLE_TIME (30 * NS_PER_SECOND)
-#define EARLY_EXIT_SHARE 10 /* of the window may lie after an exit that is as good as its end */
+#define EARLY_EXIT_SHARE 4 /* of the window may lie after an exit that is as good as its end */
 #define LEAST_STRAIGHT_RISE (256 << 10)
 #define LEAST_RISE (1 << 20)
 #define LEVEL_SHARE 50
@@ -251,6 +251,15 @@ static bool may_be_garbage(const struct judgement *judgement, struct steady_rise
 	       !anon_rise(judgement, LEAST_COLLECTED_RISE).slope;
 }
 
+/* As the compilers of a build are, of which the last may be the largest. */
+static bool is_series_of_jobs(const struct judgement *judgement)
+{
+	const struct service_history *history = judgement->history;
+
+	return history->ended > 1 &&
+	       history->longest_life < judgement->last * history->ticks_per_slice * 2 / 3;
+}
+
 static struct service_trend judge(const struct service_tracker *tracker,
 				  const struct service_history *history)
 {
@@ -274,7 +283,8 @@ static struct service_trend judge(const struct service_tracker *tracker,
 		struct service_trend unjudged = trend;
 
 		describe_rise(&judgement, rise);
-		if (trend.shape == SHAPE_RISING && may_be_garbage(&judgement, rise))
+		if (trend.shape == SHAPE_RISING &&
+		    (may_be_garbage(&judgement, rise) || is_series_of_jobs(&judgement)))
 			trend = unjudged;
 	} else if (!trend.running && !judgement.last) {
 		trend.shape = SHAPE_EXITED;
