@@ -86,8 +86,8 @@ class Examples(unittest.TestCase):
         self.assertEqual(done.returncode, 0, f"{command}\n{done.stderr}")
         return done.stdout
 
-    def follow(self, page, heading):
-        steps = examples(page, heading)
+    def follow(self, page, heading, first=0):
+        steps = examples(page, heading)[first:]
         self.assertTrue(steps)
         for command, shown in steps:
             output = self.shell(command)
@@ -175,6 +175,14 @@ class Examples(unittest.TestCase):
     def test_recipe_9_a_raw_mmap_is_named(self):
         self.follow("recipes.md", "9.")
         self.assertEqual(self.bytes_of("codec_decode_frame", "--by map"), 100 * 256 * KIB)
+
+    def test_recipe_10_gives_both_leaks_and_no_other_finding(self):
+        """Its recording takes minutes. test_services.py makes a fresh one."""
+        (self.folder / "rssblame.rssb").symlink_to(ROOT / "tests/trends/traces/small-host.rssb")
+        self.follow("recipes.md", "10.", first=1)
+        screen = "\n".join(self.shell("rssblame report").splitlines()[:24])
+        self.assertEqual(re.findall(r"^(\w+): (.*?) \[", screen, re.M),
+                         [("Rising", "redis-server"), ("Rising", "ruby mailer.rb")])
 
     def test_maps_examples(self):
         self.follow("history.md", "maps")

@@ -53,6 +53,7 @@ static void top_sorts_call_sites_and_opens_a_stack(void **state G_GNUC_UNUSED)
 	AWAIT(strstr(child_stdout(workload), "loaded"));
 	start_top(text("-p %d", child_pid(workload)));
 	await_screen(text("\\*RATE/s .* PROCESS\\n.*\\+.* %d  grower ", child_pid(workload)));
+	await_screen(text("^Rising: grower \\[%d\\] gains .* leak_fast", child_pid(workload)));
 	await_screen("CALL SITE\\n> +\\+.* leak_fast \\(grower.c:\\d+\\)\\n +\\+.* leak_slowly ");
 	press("Down Enter");
 	await_screen("#0 +leak_slowly .*\\n +#1 +steadily .*\\n +#2 +main ");

@@ -118,7 +118,11 @@ static void add_difference(void *context, const struct space *space, const struc
 	history = interner_get(entry->service->sites, &site->id, NULL);
 	history->site = site;
 	history->bytes += bytes;
-	history->part = bytes > 0 ? blame->part : history->part;
+	history->lead += history->part == blame->part ? MAX(bytes, 0) : -MAX(bytes, 0);
+	if (history->lead < 0) {
+		history->part = blame->part;
+		history->lead = -history->lead;
+	}
 }
 
 /* No change says that a thread has ended. Its stack is then unmapped, or used again. */

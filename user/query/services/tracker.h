@@ -18,7 +18,8 @@ struct site_history {
 	const struct call_site *site;
 	struct levels *levels; /* NULL while it has been small */
 	int64_t bytes;
-	enum part part; /* of the latest gain */
+	enum part part; /* that most of its gains were in, if there is such a one */
+	int64_t lead; /* of that part over the others */
 };
 
 struct space_history {

@@ -45,6 +45,11 @@ static inline const struct service_trend *service_trend_at(const GArray *trends,
 	return &g_array_index(trends, struct service_trend, index);
 }
 
+static inline bool has_our_service(const GArray *trends)
+{
+	return trends->len && service_trend_at(trends, trends->len - 1)->service->is_ours;
+}
+
 /* The one that rises fastest, or NULL. */
 static inline const struct service_trend *fastest_rising(const GArray *trends)
 {

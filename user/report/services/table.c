@@ -87,8 +87,7 @@ GPtrArray *service_table_lines(const struct trace *trace, const GArray *trends, 
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct table_row));
 	struct table_row heading = {{{"GREW"}, {"RATE"}, {"TREND"}, {"RSS"}, {"PROCESSES"}},
 				    g_strdup("SERVICE")};
-	bool has_ours = most > 2 && trends->len &&
-			service_trend_at(trends, trends->len - 1)->service->is_ours;
+	bool has_ours = most > 2 && has_our_service(trends);
 	guint others = trends->len - has_ours;
 	guint shown = trends->len <= most ? others : MAX(most, 2) - 1 - has_ours;
 
