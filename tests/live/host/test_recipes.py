@@ -45,7 +45,8 @@ print("ready", flush=True)
 time.sleep(float(sys.argv[1]) if sys.argv[1:] else 0)
 """
 # The examples' times are those of a service.
-SHORTER = {"-d 1m": "-d 1s", "--from 10s": "--from 0.2s", "--at 30s": "--at 0.2s"}
+SHORTER = {"-d 1m": "-d 1s", "--from 10s": "--from 0.2s", "--at 30s": "--at 0.2s",
+           "end-5s": "end-0.1s"}
 
 
 def shapes(output):

@@ -19,7 +19,7 @@ struct site_history {
 	struct levels *levels; /* NULL while it has been small */
 	int64_t bytes;
 	enum part part; /* that most of its gains were in, if there is such a one */
-	int64_t lead; /* of that part over the others */
+	int64_t lead;	/* of that part over the others */
 };
 
 struct space_history {

@@ -24,7 +24,8 @@ static unsigned count_rising(const GArray *trends)
 void services_append_table(GString *out, const struct report *report, struct text_size size)
 {
 	/* Beside them come the sum of the others, and our own row. */
-	unsigned wanted = (report->top ?: count_rising(report->services)) + 1 + has_our_service(report->services);
+	unsigned wanted = (report->top ?: count_rising(report->services)) + 1 +
+			  has_our_service(report->services);
 	g_autoptr(GPtrArray) lines =
 		service_table_lines(report->trace, report->services,
 				    report->top ? wanted : MAX(wanted, TABLE_ROWS), size.width - 1);
