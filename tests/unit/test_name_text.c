@@ -14,7 +14,9 @@ TEST(long_template_arguments_are_left_out)
 		{"<app::store::Row as core::clone::Clone>::clone", NULL},
 		{"app::run<fn(u8) -> app::store::Row>::{closure#0}", "app::run<...>::{closure#0}"},
 		{"Cut<std::pair<int, std::vec", "Cut<...>"},
-		{"void app.store.Row.<init>(int, java.lang.String)", NULL},
+		{"void app.store.Row.<init>(int, java.lang.String)", "app.store.Row.<init>"},
+		{"Sum<unsigned int>::operator()", NULL},
+		{"get size", NULL},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
@@ -126,7 +128,7 @@ TEST(an_engine_without_its_flags_is_told_them)
 	assert_one_remark(NODE TRAMPOLINE ";!serve;/usr/bin/node!Fill", NULL);
 	assert_one_remark(JVM "/jdk/libjvm.so!fill !", "java with -XX:+PreserveFramePointer");
 	assert_one_remark(JVM "!App.main();!Interpreter", "-Xcomp");
-	assert_one_remark(JVM "!Interpreter;!App.load()", NULL);
+	assert_one_remark(JVM "!Interpreter;!App.load()", "can show under another's name");
 	assert_one_remark("/srv/app!main;/srv/app!run /lib/libc.so.6!start_thread;!",
 			  "/tmp/perf-PID.map");
 }

@@ -4,7 +4,6 @@
 
 #include "containers/interner.h"
 #include "query/stacks/roles.h"
-#include "query/stacks/short_name.h"
 
 #define GOOD_PART 10 /* one in so many bytes */
 
@@ -94,9 +93,11 @@ static struct site_state *site_of(struct call_sites *sites, const char *prefix,
 	struct site_state *state = interner_value(sites->sites, id);
 
 	if (is_new) {
+		g_autofree char *shortened = frame_short_name(frame);
+
 		state->site = (struct call_site){id, .frame = *frame};
 		state->site.short_name =
-			frame->kind == FRAME_NATIVE ? short_name(name) : g_strdup(name);
+			g_strconcat(prefix ? prefix : "", prefix ? " " : "", shortened, NULL);
 		state->site.name = g_steal_pointer(&name);
 		state->site.source = g_steal_pointer(&source);
 	}

@@ -13,19 +13,32 @@ static const struct engine {
 	const char *const *modules;
 	const char *interpreter; /* the frame that stands for any function not compiled yet */
 	const char *no_names, *some_names;
+	const char *safe_flag, *stale_names; /* where its map can lack code that it has replaced */
 } engines[] = {
-	{(const char *const[]){"node", "nodejs", "libnode", NULL},
-	 "Builtins_InterpreterEntryTrampoline",
-	 "JavaScript functions have no names here. Start node with --perf-basic-prof "
-	 "--interpreted-frames-native-stack.",
-	 "JavaScript functions that were not compiled yet have no names, so a row may name their "
-	 "caller. Start node with --interpreted-frames-native-stack too."},
-	{(const char *const[]){"libjvm", NULL}, "Interpreter",
-	 "Java methods have no names here. Start java with -XX:+PreserveFramePointer "
-	 "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, and if it outlives the recording, "
-	 "run `jcmd PID Compiler.perfmap` before that ends.",
-	 "Java methods that were not compiled yet have no names, so a row may name their caller or "
-	 "the library that they called. With -Xcomp, java starts slowly but names them."},
+	{
+		(const char *const[]){"node", "nodejs", "libnode", NULL},
+		"Builtins_InterpreterEntryTrampoline",
+		.no_names = "JavaScript functions have no names here. Start node with "
+			    "--perf-basic-prof --interpreted-frames-native-stack.",
+		.some_names = "JavaScript functions that were not compiled yet have no names, so a "
+			      "row may name their caller. Start node with "
+			      "--interpreted-frames-native-stack too.",
+	},
+	{
+		(const char *const[]){"libjvm", NULL},
+		"Interpreter",
+		.no_names = "Java methods have no names here. Start java with "
+			    "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+			    "-XX:+DumpPerfMapAtExit -XX:-MethodFlushing, and if it outlives the "
+			    "recording, run `jcmd PID Compiler.perfmap` before that ends.",
+		.some_names = "Java methods that were not compiled yet have no names, so a row may "
+			      "name their caller or the library that they called. With -Xcomp "
+			      "-XX:-Inline -XX:-MethodFlushing, java is slower but names all.",
+		.safe_flag = "-XX:-MethodFlushing",
+		.stale_names = "The JVM reuses the addresses of code that it has replaced, so a "
+			       "method that ran early can show under another's name. "
+			       "-XX:-MethodFlushing prevents that.",
+	},
 };
 
 struct remarks {
@@ -64,6 +77,17 @@ static const struct engine *only_engine(const struct trace *trace)
 	return only;
 }
 
+static bool any_command_has(const struct trace *trace, const char *flag)
+{
+	const GPtrArray *processes = trace_processes(trace);
+
+	for (guint i = 0; i < processes->len; i++)
+		if (strstr(((const struct trace_process *)processes->pdata[i])->latest->command,
+			   flag))
+			return true;
+	return false;
+}
+
 static void check_engine(struct remarks *remarks, const GArray *array, guint site)
 {
 	const struct frame *frames = (const struct frame *)array->data;
@@ -83,6 +107,9 @@ static void check_engine(struct remarks *remarks, const GArray *array, guint sit
 		is_interpreted |= g_str_equal(frames[i].name, engine->interpreter);
 	if (engine && (is_interpreted || (has_nameless && !has_names)))
 		add_once(remarks->sentences, has_names ? engine->some_names : engine->no_names);
+	else if (engine && engine->safe_flag && frames[site].kind == FRAME_JIT &&
+		 !any_command_has(remarks->trace, engine->safe_flag))
+		add_once(remarks->sentences, engine->stale_names);
 	else if (!has_names && frames[site].kind == FRAME_JIT)
 		add_once(remarks->sentences,
 			 "Generated code has no names here. Have its runtime write a perf map, "

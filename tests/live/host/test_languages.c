@@ -4,6 +4,68 @@
  */
 #include "stack_checks.h"
 
+static const char *report_of(struct recording *recording)
+{
+	return rssblame("report %s", recording->trace);
+}
+
+static const char *first_row(struct recording *recording)
+{
+	const char *row = strchr(strstr(report_of(recording), "SHARE"), '\n') + 1;
+
+	return text("%.*s", (int)strcspn(row, "\n"), row);
+}
+
+static struct recording *recorded(const char *command)
+{
+	struct recording *recording = record_command(command);
+
+	recording_finish(recording);
+	return recording;
+}
+
+static void a_stripped_callback_is_not_blamed_on_its_library(G_GNUC_UNUSED void **state)
+{
+	write_file("loop.c", "void run_loop(void (*callback)(void)) { callback(); }\n");
+	write_file("app.c", "#include <stdlib.h>\n#include <string.h>\n"
+			    "void run_loop(void (*callback)(void));\n"
+			    "void *xmalloc(size_t size) { return malloc(size); }\n"
+			    "static void fill(void) { memset(xmalloc(32 << 20), 1, 32 << 20); }\n"
+			    "int main(void) { run_loop(fill); }\n");
+	output_of("gcc -shared -fPIC loop.c -o libloop.so");
+	output_of("gcc -fno-builtin -s -rdynamic app.c ./libloop.so -o app");
+
+	struct recording *recording = recorded("./app");
+
+	assert_contains(first_row(recording), "%  app+0x");
+	assert_contains(first_row(recording), " via xmalloc");
+	assert_contains(report_of(recording), "Symbols are missing for");
+}
+
+static void a_java_row_names_the_users_method(G_GNUC_UNUSED void **state)
+{
+	if (!long_run())
+		skip();
+	write_file(
+		"App.java",
+		"public class App { static Object kept;\n"
+		"  static void load() { kept = java.nio.ByteBuffer.allocateDirect(200 << 20); }\n"
+		"  public static void main(String[] words) { load();\n"
+		"    System.out.print(\"/tmp/perf-\" + ProcessHandle.current().pid() + \".map\");"
+		"} }\n");
+	output_of("javac App.java");
+
+	struct recording *recording =
+		recorded("java -Xcomp -XX:-Inline -XX:-MethodFlushing -XX:+PreserveFramePointer "
+			 "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit App");
+
+	unlink(child_stdout(recording->recorder));
+	assert_contains(first_row(recording),
+			" App.load via java.nio.ByteBuffer.allocateDirect from App.main");
+	assert_null(strstr(report_of(recording), "MethodFlushing prevents"));
+	assert_contains(report_of(recorded("java App")), "-XX:+PreserveFramePointer");
+}
+
 static void cpp_names_are_plain(G_GNUC_UNUSED void **state)
 {
 	output_of("g++ -O2 -g %s -o cache", source("cache.cc"));
@@ -54,6 +116,8 @@ static void javascript_functions_are_named(G_GNUC_UNUSED void **state)
 
 	unlink(child_stdout(recording->recorder));
 	assert_whole_stacks(lines, "node::Start;*;serve;hoard;", TOUCHED);
+	assert_contains(first_row(recording), " hoard (app.js:2) ");
+	assert_contains(report_of(recorded("node app.js")), "--perf-basic-prof");
 }
 
 static void a_reused_jit_address_has_the_name_of_its_time(G_GNUC_UNUSED void **state)
@@ -100,7 +164,9 @@ static void sqlite_reaches_its_entry(G_GNUC_UNUSED void **state)
 		"FROM generate_series(1, 100000); CREATE INDEX i ON t(b)'");
 }
 
-LIVE_MAIN(LIVE_TEST(cpp_names_are_plain), LIVE_TEST(rust_names_are_plain),
-	  LIVE_TEST(go_is_named_even_when_stripped), LIVE_TEST(javascript_functions_are_named),
+LIVE_MAIN(LIVE_TEST(a_stripped_callback_is_not_blamed_on_its_library),
+	  LIVE_TEST(a_java_row_names_the_users_method), LIVE_TEST(cpp_names_are_plain),
+	  LIVE_TEST(rust_names_are_plain), LIVE_TEST(go_is_named_even_when_stripped),
+	  LIVE_TEST(javascript_functions_are_named),
 	  LIVE_TEST(a_reused_jit_address_has_the_name_of_its_time), LIVE_TEST(a_fifo_as_perf_map),
 	  LIVE_TEST(python_reaches_its_entry), LIVE_TEST(sqlite_reaches_its_entry))

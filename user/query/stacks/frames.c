@@ -126,12 +126,17 @@ char *frame_source(const struct frame *frame)
 	return g_strdup(frame->has_symbol ? base_name(frame->module) : "");
 }
 
+char *frame_short_name(const struct frame *frame)
+{
+	return frame->kind == FRAME_LABEL ? g_strdup(frame->name) : short_name(frame->name);
+}
+
 void frame_describe(GString *out, const struct frame *frame)
 {
 	g_autofree char *source = frame_source(frame);
-	g_autofree char *name = frame->kind == FRAME_NATIVE ? short_name(frame->name) : NULL;
+	g_autofree char *name = frame_short_name(frame);
 
-	append_plain(out, name ? name : frame->name);
+	append_plain(out, name);
 	if (*source) {
 		g_string_append(out, " (");
 		append_plain(out, source);

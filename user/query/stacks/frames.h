@@ -72,6 +72,8 @@ bool starts_with_any(const char *text, const char *const *prefixes);
 const char *base_name(const char *path);
 /* "file.c:12", or else "libfoo.so", or else "". Untrusted; the caller frees it. */
 char *frame_source(const struct frame *frame);
+/* See short_name(). A label, which may be a path, stays whole. The caller frees it. */
+char *frame_short_name(const struct frame *frame);
 /* Appends "name (file.c:12)" or "name (libfoo.so)", shortened and safe for a terminal. */
 void frame_describe(GString *out, const struct frame *frame);
 

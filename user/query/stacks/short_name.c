@@ -28,10 +28,26 @@ static const char *end_of_arguments(const char *at)
 	return at;
 }
 
+/* From HotSpot's "void app.Store.add(int)". A C++ name has "::" or no dot; or NULL. */
+static char *java_method(const char *name)
+{
+	const char *start = name + strcspn(name, " :("), *end;
+
+	if (*start++ != ' ' || !g_str_has_suffix(name, ")"))
+		return NULL;
+	end = start + strcspn(start, " :(");
+	return *end == '(' && memchr(start, '.', end - start) ? g_strndup(start, end - start)
+							      : NULL;
+}
+
 char *short_name(const char *name)
 {
-	GString *out = g_string_new(NULL);
+	char *method = java_method(name);
+	GString *out;
 
+	if (method)
+		return method;
+	out = g_string_new(NULL);
 	for (const char *at = name, *end; *at; at = end) {
 		if (!strncmp(at, ANONYMOUS, strlen(ANONYMOUS))) {
 			end = at + strlen(ANONYMOUS);

@@ -3,6 +3,6 @@
 
 /*
  * "Cache<...>::put" for a template with long arguments, and without "(anonymous namespace)::".
- * Untrusted; the caller frees it.
+ * A Java method loses its types. Untrusted; the caller frees it.
  */
 char *short_name(const char *name);
