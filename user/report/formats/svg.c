@@ -5,6 +5,8 @@
 #include "report/html/assets.h"
 #include "report/html/packed_table.h"
 #include "report/html/stack_tables.h"
+#include "report/services/text.h"
+#include "report/services/words.h"
 #include "text/escape.h"
 #include "text/process_text.h"
 #include "text/units.h"
@@ -12,17 +14,29 @@
 #define ROW_HEIGHT 19
 #define SHADES 3
 #define LINE_COLUMNS 160
+#define MOST_FINDINGS 8
 /* In percent of the whole. A thinner frame is left to its parent; a narrow one shows no name. */
 #define THINNEST 0.01
 #define NARROW 2.0
+/* As in call_tree.js. */
+#define SLIVERS 200
+#define SLIVERS_PER_SERVICE 10
 /* libxml2 refuses a run of text of over 10 MB, so comments cut the stacks into shorter ones. */
 #define LONGEST_RUN 1000000
 
 struct picture {
 	bool is_signed;
-	int64_t width; /* in bytes, with shrinkage counted as positive */
+	bool is_netted; /* a service is as wide as its net change */
+	int64_t *gross; /* by node: its bytes, with shrinkage counted as positive */
+	double sliver;	/* the least weight of a service whose bytes come and go */
 	GString *frames;
 	unsigned rows, too_thin;
+};
+
+struct place {
+	unsigned depth;
+	double left, width; /* in percent of the whole */
+	bool is_blameless;
 };
 
 /* The lines above the frames. */
@@ -43,11 +57,51 @@ static struct short_text amount_text(const struct picture *picture, int64_t byte
 	return picture->is_signed ? signed_size_text(bytes) : size_text(bytes);
 }
 
-/* As frameClass() in flame_graph.js. */
-static const char *colour_class(const struct picture *picture, const struct call_node *node,
-				int64_t width)
+static void weigh(struct picture *picture, const struct call_tree *tree)
 {
-	if (picture->is_signed && ABS(node->total) * 4 <= width)
+	const struct call_node *root = call_tree_node(tree, 0);
+	double net = 0, count = 0;
+
+	for (uint32_t id = call_tree_size(tree) - 1; id; id--) {
+		const struct call_node *node = call_tree_node(tree, id);
+
+		picture->gross[id] += ABS(node->self);
+		picture->gross[node->parent->id] += picture->gross[id];
+	}
+	for (const struct call_node *child = root->first_child; child;
+	     child = child->next_sibling) {
+		net += (double)ABS(child->total);
+		count += picture->gross[child->id] > 0;
+	}
+	picture->sliver = MAX(net, 1) / MAX(SLIVERS, SLIVERS_PER_SERVICE * count);
+}
+
+/* What gives a node its part of its parent's width. */
+static double weight_of(const struct picture *picture, const struct call_node *node)
+{
+	double gross = (double)picture->gross[node->id];
+
+	if (!picture->is_netted || !node->parent || node->parent->parent)
+		return gross;
+	return MAX((double)ABS(node->total), MIN(gross, picture->sliver));
+}
+
+/* What its whole width stands for, in the weights of its children. */
+static double weight_within(const struct picture *picture, const struct call_node *node)
+{
+	double sum = (double)ABS(node->self);
+
+	for (const struct call_node *child = node->first_child; child; child = child->next_sibling)
+		sum += weight_of(picture, child);
+	return sum;
+}
+
+/* As frameClass() in flame_graph.js. */
+static const char *colour_class(const struct picture *picture, const struct call_node *node)
+{
+	double weight = node->parent ? weight_of(picture, node) : weight_within(picture, node);
+
+	if (picture->is_signed && (double)ABS(node->total) * 4 <= weight)
 		return "mixed";
 	if (picture->is_signed)
 		return node->total < 0 ? "shrank" : "grew";
@@ -56,38 +110,47 @@ static const char *colour_class(const struct picture *picture, const struct call
 	return frame_is_own(node->frame) ? "own" : "system";
 }
 
-/* Draws a node and all below it, and returns its width. Each is an <svg>, which clips its name. */
-static int64_t draw(struct picture *picture, const struct call_node *node, unsigned depth,
-		    int64_t left, bool is_blameless)
+/* It is an <svg>, which clips its name. */
+static void draw_frame(struct picture *picture, const struct call_node *node, struct place place)
 {
-	g_autofree char *name = NULL, *source = NULL, *where = NULL;
-	double whole = (double)MAX(picture->width, 1), share;
-	int64_t width = 0;
+	g_autofree char *name = xml_text(place.depth ? node->frame->name : "all");
+	g_autofree char *label = frame_label(node->frame);
+	g_autofree char *shown = xml_text(place.depth ? label : "all");
+	g_autofree char *source = frame_source(node->frame);
+	g_autofree char *where = xml_text(source);
 
-	is_blameless |= frame_is_blameless(node->frame);
-	for (const struct call_node *child = node->first_child; child; child = child->next_sibling)
-		width += draw(picture, child, depth + 1, left + width, is_blameless);
-	width += ABS(node->self);
-	share = depth ? 100 * (double)width / whole : 100;
-	if (share < THINNEST) {
-		picture->too_thin += width > 0;
-		return width;
-	}
-	name = xml_text(depth ? node->frame->name : "all");
-	source = frame_source(node->frame);
-	where = xml_text(source);
-	picture->rows = MAX(picture->rows, depth + 1);
+	picture->rows = MAX(picture->rows, place.depth + 1);
 	g_string_append_printf(
 		picture->frames,
 		"<svg x=\"%.5f%%\" y=\"%u\" width=\"%.5f%%\" height=\"%u\" class=\"%s s%u%s\">"
-		"<title>%s%s%s%s: %s, %.2f%%, %" G_GINT64_FORMAT " bytes</title>"
+		"<title>%s%s%s%s: %s, %s%" G_GINT64_FORMAT " bytes</title>"
 		"<rect width=\"100%%\" height=\"100%%\"/><text x=\"4\" y=\"13\">%s</text></svg>\n",
-		100 * (double)left / whole, depth * ROW_HEIGHT, share, ROW_HEIGHT - 1,
-		colour_class(picture, node, width), node->frame_id % SHADES,
-		is_blameless ? " blameless" : "", name, *where ? " (" : "", where,
-		*where ? ")" : "", amount_text(picture, node->total).text, share, node->total,
-		share < NARROW ? "" : name);
-	return width;
+		place.left, place.depth * ROW_HEIGHT, place.width, ROW_HEIGHT - 1,
+		colour_class(picture, node), node->frame_id % SHADES,
+		place.is_blameless ? " blameless" : "", name, *where ? " (" : "", where,
+		*where ? ")" : "", amount_text(picture, node->total).text,
+		picture->is_netted ? "" : short_printf("%.2f%%, ", place.width).text, node->total,
+		place.width < NARROW ? "" : shown);
+}
+
+/* Draws a node and all below it. */
+static void draw(struct picture *picture, const struct call_node *node, struct place place)
+{
+	double whole = weight_within(picture, node);
+	struct place below;
+
+	place.is_blameless |= frame_is_blameless(node->frame);
+	below = (struct place){place.depth + 1, place.left, 0, place.is_blameless};
+	for (const struct call_node *child = node->first_child; child && whole;
+	     child = child->next_sibling) {
+		below.width = place.width * weight_of(picture, child) / whole;
+		draw(picture, child, below);
+		below.left += below.width;
+	}
+	if (place.width >= THINNEST)
+		draw_frame(picture, node, place);
+	else
+		picture->too_thin += whole > 0;
 }
 
 /* Every stack, however thin, in the tables that the HTML has. */
@@ -170,6 +233,28 @@ static void add_heap(struct caption *caption, const struct report *report)
 	}
 }
 
+static void add_findings(struct caption *caption, const struct report *report)
+{
+	const GArray *trends = report->services;
+	g_autofree char *sole = report->leads_with_services ? NULL : services_sole_finding(report);
+	unsigned rising = 0;
+
+	if (sole)
+		add_wrapped(caption, "class=\"finding\"", sole);
+	for (guint i = 0; i < trends->len && report->leads_with_services; i++) {
+		const struct service_trend *trend = service_trend_at(trends, i);
+		g_autofree char *finding = NULL;
+
+		if (!shape_rises(trend->shape) || rising++ >= MOST_FINDINGS)
+			continue;
+		finding = service_finding(report->trace, trend);
+		add_wrapped(caption, "class=\"finding\"", finding);
+	}
+	if (rising > MOST_FINDINGS)
+		add_line(caption, "class=\"finding\"",
+			 short_printf("And %u more.", rising - MOST_FINDINGS).text);
+}
+
 static void describe(struct caption *caption, const struct picture *picture,
 		     const struct report *report)
 {
@@ -187,8 +272,15 @@ static void describe(struct caption *caption, const struct picture *picture,
 	add_line(caption, "class=\"remark\"", target);
 	for (guint i = 0; i < caveats->len; i++)
 		add_line(caption, "class=\"caveat\"", caveats->pdata[i]);
-	if (report->query->by == BY_HOLDER || report->result->is_estimate)
+	add_findings(caption, report);
+	/* As in the text, a host's many heaps that nobody meant to sample get no remark. */
+	if (report->result->is_estimate ||
+	    (report->query->by == BY_HOLDER && (report->trend || !report->leads_with_services)))
 		add_heap(caption, report);
+	if (picture->is_netted)
+		add_line(caption, "class=\"remark\"",
+			 "Each service is as wide as its net change, and its stacks are scaled to "
+			 "fit.");
 	add_line(caption, "id=\"thinned\" class=\"remark\"", picture->too_thin ? thinned : "");
 	add_line(caption, "id=\"details\"", "");
 }
@@ -208,8 +300,9 @@ static void write_picture(const struct picture *picture, const struct report *re
 		top + (picture->rows + 1) * ROW_HEIGHT, svg_style, lines->str);
 	fprintf(out,
 		"<svg id=\"frames\" class=\"flame\" x=\"0.8%%\" y=\"%u\" width=\"98.4%%\" "
-		"stroke-width=\"0.5\" data-signed=\"%s\">\n%s</svg>\n",
-		top, picture->is_signed ? "true" : "false", picture->frames->str);
+		"stroke-width=\"0.5\" data-signed=\"%s\" data-netted=\"%s\">\n%s</svg>\n",
+		top, picture->is_signed ? "true" : "false", picture->is_netted ? "true" : "false",
+		picture->frames->str);
 }
 
 bool svg_write(const struct report *report, void *observed G_GNUC_UNUSED, FILE *out,
@@ -219,11 +312,13 @@ bool svg_write(const struct report *report, void *observed G_GNUC_UNUSED, FILE *
 	g_autoptr(CallTree) tree = call_tree_of(report->trace, result, MERGE_FUNCTIONS);
 	g_autoptr(GString) frames = g_string_new(NULL);
 	g_autofree char *script = modules_to_script(svg_modules);
-	struct picture picture = {metrics[result->metric].subtracts_start, .frames = frames};
+	g_autofree int64_t *gross = g_new0(int64_t, call_tree_size(tree));
+	bool is_signed = metrics[result->metric].subtracts_start;
+	struct picture picture = {is_signed, is_signed && report->leads_with_services, gross,
+				  .frames = frames};
 
-	for (uint32_t id = 0; id < call_tree_size(tree); id++)
-		picture.width += ABS(call_tree_node(tree, id)->self);
-	draw(&picture, call_tree_node(tree, 0), 0, 0, false);
+	weigh(&picture, tree);
+	draw(&picture, call_tree_node(tree, 0), (struct place){.width = 100});
 	write_picture(&picture, report, out);
 	fprintf(out, "%s<script id=\"report\" type=\"application/json\">", svg_controls);
 	write_stacks(report, out);

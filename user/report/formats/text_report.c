@@ -299,16 +299,11 @@ static void append_findings(struct text_report *text, const struct findings *fin
 				       size_text(result->totals_to.swap).text);
 }
 
-/* Where the verdict on the heap says as much, or more, it stands alone. */
 static void append_trend(struct text_report *text)
 {
-	const struct report *report = text->report;
-	const struct service_trend *first =
-		report->services->len ? service_trend_at(report->services, 0) : NULL;
-	enum trend_kind verdict = report->trend ? report->trend->kind : TREND_UNSEEN;
-	g_autofree char *finding = first ? service_finding(report->trace, first) : NULL;
+	g_autofree char *finding = services_sole_finding(text->report);
 
-	if (!finding || verdict <= TREND_FRAGMENTED || (verdict == TREND_STEADY && !first->rate))
+	if (!finding)
 		return;
 	append_wrapped(text->out, finding, text->size.columns - 1);
 	g_string_append_c(text->out, '\n');

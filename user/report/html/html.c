@@ -1,10 +1,14 @@
 #include <stdlib.h>
+#include <string.h>
 
 #include "query/caveats.h"
 #include "report/formats/format.h"
 #include "report/heap_text.h"
 #include "report/html/assets.h"
 #include "report/html/html_data.h"
+#include "report/html/service_rows.h"
+#include "report/name_text.h"
+#include "report/services/text.h"
 #include "text/escape.h"
 #include "text/process_text.h"
 #include "text/units.h"
@@ -14,6 +18,10 @@
 #define MOST_REGIONS 80000
 #define MOST_PRUNINGS 3
 #define FEWEST_KEPT 100
+/* A leading row is among the first few, and has one in so many of its table's bytes. */
+#define LEADING_ROWS 3
+#define LEADING_SHARE 10
+#define LEADING_SERVICES 4
 
 /* How much of the data is written. */
 struct extent {
@@ -57,9 +65,11 @@ static void write_heading(const struct report *report, const struct html_data *d
 {
 	const struct trace_summary *summary = trace_summary(report->trace);
 	const struct trace_header *header = &summary->header;
-	g_autoptr(GDateTime) began =
-		g_date_time_new_from_unix_utc(header->wall_time / NS_PER_SECOND);
-	g_autofree char *date = g_date_time_format(began, "%F %R UTC");
+	gint64 second = (gint64)(header->wall_time / NS_PER_SECOND);
+	g_autoptr(GDateTime) began = time_is_by_clock(report->trace)
+					     ? g_date_time_new_from_unix_local(second)
+					     : g_date_time_new_from_unix_utc(second);
+	g_autofree char *date = g_date_time_format(began, "%F %R %Z");
 	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, NULL);
 	g_autofree char *target = target_describe(header->target, header->target_text);
 	uint32_t processes = data->processes->selected_count;
@@ -75,26 +85,113 @@ static void write_heading(const struct report *report, const struct html_data *d
 	json_end_array(json);
 }
 
+/* The clock is that of the text report, wherever the page is read. It may be put back or forth. */
+static void write_clock(const struct trace *trace, const struct snapshots *snapshots,
+			struct json *json)
+{
+	uint64_t began = trace_summary(trace)->header.wall_time;
+	g_autoptr(GTimeZone) zone = g_time_zone_new_local();
+	int last = -1;
+
+	json_begin_object(json, "clock");
+	json_bool(json, "hasDate", strchr(clock_text(trace, 0).text, ' '));
+	json_int(json, "nanoseconds", (int64_t)(began % NS_PER_SECOND));
+	json_begin_array(json, "settings");
+	for (guint i = 0; i < snapshots->all->len; i++) {
+		uint64_t time = snapshot_at(snapshots, i)->at.time;
+		int interval = g_time_zone_find_interval(zone, G_TIME_TYPE_UNIVERSAL,
+							 (gint64)((began + time) / NS_PER_SECOND));
+
+		if (interval == last)
+			continue;
+		json_begin_object(json, NULL);
+		json_int(json, "from", (int64_t)time);
+		json_int(json, "seconds",
+			 (int64_t)(began / NS_PER_SECOND) + g_time_zone_get_offset(zone, interval));
+		json_end_object(json);
+		last = interval;
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
+static void write_remark(struct json *json, const char *sentence, const char *command,
+			 const char *scope)
+{
+	json_begin_object(json, NULL);
+	json_string(json, "sentence", sentence);
+	json_string(json, "command", command ?: "");
+	json_string(json, "scope", scope);
+	json_end_object(json);
+}
+
 static void write_remarks(const struct report *report, struct json *json)
 {
+	const struct trace *trace = report->trace;
+	const struct heap_trend *trend = report->trend;
 	g_autoptr(GArray) remarks = heap_remarks(report);
-	const struct result *result = report->result;
+	g_autofree char *finding =
+		report->leads_with_services ? NULL : services_sole_finding(report);
+	g_autofree char *window = finding ? service_window_text(report) : NULL;
 
 	json_begin_array(json, "remarks");
+	if (finding)
+		write_remark(json, finding, NULL, window);
 	for (guint i = 0; i < remarks->len; i++) {
 		const struct heap_remark *remark = &g_array_index(remarks, struct heap_remark, i);
+		g_autofree char *scope =
+			i == 0 && trend
+				? g_strdup_printf("from %s to %s",
+						  time_text(trace, trend->from.time).text,
+						  time_text(trace, trend->to.time).text)
+				: g_strdup_printf("at %s",
+						  time_text(trace, report->result->to.time).text);
 
-		json_begin_object(json, NULL);
-		json_string(json, "sentence", remark->sentence);
-		json_string(json, "command", remark->command ? remark->command : "");
-		if (i == 0 && report->trend)
-			json_printf(json, "scope", "from %s to %s",
-				    duration_text(report->trend->from.time).text,
-				    duration_text(report->trend->to.time).text);
-		else
-			json_printf(json, "scope", "at %s", duration_text(result->to.time).text);
-		json_end_object(json);
+		write_remark(json, remark->sentence, remark->command, scope);
 	}
+	json_end_array(json);
+}
+
+/* Of a service, or for NULL of all. The result owns the sites that it adds. */
+static struct call_sites *add_leading_sites(GPtrArray *leading, const struct report *report,
+					    const struct trace_service *service)
+{
+	struct call_sites *sites =
+		call_sites_of(report->trace, report->result, report->query->by, service);
+	const GPtrArray *largest = call_sites_largest(sites, G_MAXUINT);
+	int64_t gains = 0;
+
+	for (guint i = 0; i < largest->len; i++)
+		gains += MAX(((const struct call_site *)largest->pdata[i])->bytes, 0);
+	for (guint i = 0; i < MIN(largest->len, LEADING_ROWS); i++)
+		if (((const struct call_site *)largest->pdata[i])->bytes > gains / LEADING_SHARE)
+			g_ptr_array_add(leading, largest->pdata[i]);
+	return sites;
+}
+
+/* For the first view: with several services, for those that rise or grew much. */
+static void write_name_remarks(const struct report *report, struct json *json)
+{
+	g_autoptr(GPtrArray) owners =
+		g_ptr_array_new_with_free_func((GDestroyNotify)call_sites_destroy);
+	g_autoptr(GPtrArray) leading = g_ptr_array_new();
+	g_autoptr(GPtrArray) remarks = NULL;
+
+	for (guint i = 0; i < MIN(report->services->len, LEADING_SERVICES); i++) {
+		const struct service_trend *trend = service_trend_at(report->services, i);
+		bool leads = shape_rises(trend->shape) || trend->grown > report->result->total / LEADING_SHARE;
+
+		/* A pile of processes is not the fault of any code that runs in them. */
+		if (report->query->per_service && leads && trend->shape != SHAPE_PROCESSES)
+			g_ptr_array_add(owners, add_leading_sites(leading, report, trend->service));
+	}
+	if (!report->query->per_service)
+		g_ptr_array_add(owners, add_leading_sites(leading, report, NULL));
+	remarks = name_remarks(report->trace, (const struct call_site *const *)leading->pdata,
+			       leading->len);
+	json_begin_array(json, "nameRemarks");
+	for (guint i = 0; i < remarks->len; i++)
+		json_string(json, NULL, remarks->pdata[i]);
 	json_end_array(json);
 }
 
@@ -236,7 +333,11 @@ static void write_data(const struct report *report, const struct html_data *data
 	json_begin_object(&json, NULL);
 	write_heading(report, data, &json);
 	write_command(report, &json);
+	if (time_is_by_clock(report->trace))
+		write_clock(report->trace, data->snapshots, &json);
+	service_rows_write(report, data->processes, &json);
 	write_remarks(report, &json);
+	write_name_remarks(report, &json);
 	write_definitions(trace_summary(report->trace), &json);
 	write_first_view(report, data->snapshots, &json);
 	write_notes(report, data, extent, &json);

@@ -5,6 +5,7 @@
 #include "text/process_text.h"
 
 #define MOST_PROGRAMS 200
+#define MOST_SERVICES 1000
 #define MOST_KILLS 2000
 #define MOST_EXECS_EACH 4
 #define LONGEST_COMMAND 240
@@ -17,6 +18,18 @@ static struct listed_process *entry_at(const GArray *entries, uint32_t index)
 uint32_t process_list_index(const struct process_list *list, const struct trace_process *process)
 {
 	return GPOINTER_TO_UINT(id_table_get(list->indexes, process->id));
+}
+
+uint32_t process_list_service(const struct process_list *list, const struct trace_service *service)
+{
+	return g_hash_table_contains(list->services, id_key(service->id)) ? service->id + 1 : 0;
+}
+
+static void add_services(struct process_list *list, const struct listed_process *entry)
+{
+	for (const struct trace_identity *at = entry->first; at != entry->last->next; at = at->next)
+		if (g_hash_table_size(list->services) < MOST_SERVICES)
+			g_hash_table_add(list->services, id_key(at->service->id));
 }
 
 static void add_if_selected(GArray *entries, const struct instants *instants,
@@ -100,6 +113,7 @@ static void fill_list(struct process_list *list, GArray *all, uint32_t most)
 
 		g_hash_table_insert(list->indexes, id_key(entry->process->id),
 				    GUINT_TO_POINTER(index));
+		add_services(list, entry);
 	}
 }
 
@@ -117,7 +131,7 @@ struct process_list *process_list_create(struct replay *replay, const struct ins
 	if (all->len > most)
 		most /= 4;
 	*list = (struct process_list){replay_array(replay, sizeof(struct listed_process)), all->len,
-				      all->len - MIN(all->len, most),
+				      all->len - MIN(all->len, most), replay_id_table(replay, NULL),
 				      replay_id_table(replay, NULL)};
 	fill_list(list, all, most);
 	for (guint i = 0; i < ends->len; i++) {

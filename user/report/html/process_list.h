@@ -17,7 +17,8 @@ struct listed_process {
 struct process_list {
 	GArray *entries; /* struct listed_process, the highest peak first */
 	uint32_t selected_count, grouped_count;
-	GHashTable *indexes; /* by a process's id */
+	GHashTable *indexes;  /* by a process's id */
+	GHashTable *services; /* the ids of those whose figures are kept apart */
 };
 
 /* Lists at most `most` by themselves. Needs instants_find() done. The replay owns it. */
@@ -26,6 +27,9 @@ struct process_list *process_list_create(struct replay *replay, const struct ins
 
 /* Of a selected process. */
 uint32_t process_list_index(const struct process_list *list, const struct trace_process *process);
+
+/* What its figures go under. Of too many services, those with the smallest processes share 0. */
+uint32_t process_list_service(const struct process_list *list, const struct trace_service *service);
 
 static inline const struct listed_process *process_list_at(const struct process_list *list,
 							   uint32_t index)

@@ -18,7 +18,8 @@ struct block_key {
 	uint16_t born;		       /* the first one after the pages were made resident */
 	uint16_t named_from, named_to; /* the ends of the windows in which their name holds */
 	uint16_t process, source, kind, is_inherited;
-	uint32_t unit; /* of its packed entries, in bytes */
+	uint32_t unit;	  /* of its packed entries, in bytes */
+	uint32_t service; /* see process_list_service() */
 };
 
 /* The same bytes under each grouping that their source serves. */
@@ -41,7 +42,7 @@ struct program_key {
 };
 
 struct share_key {
-	uint32_t snapshot, process, share;
+	uint32_t snapshot, process, service, share;
 };
 
 struct node_key {
@@ -115,6 +116,15 @@ static void add_entry(GArray *entries, uint32_t node, int64_t bytes)
 		g_array_append_vals(entries, &(struct node_bytes){node, bytes}, 1);
 }
 
+/* What a stack goes below, as `comm` in the rows of a result. */
+static const char *root_of(const struct report *report, enum grouping by,
+			   const struct trace_service *service, const char *comm)
+{
+	if (report->leads_with_services && grouping_shows_stacks(by))
+		return service->name;
+	return groupings[by].is_per_service ? service->comm : comm;
+}
+
 /* `process` is NULL for a program's short-lived ones. */
 static void add_entries(const struct source *source, struct block_key key,
 			const struct trace_process *process, const struct trace_service *service,
@@ -129,6 +139,7 @@ static void add_entries(const struct source *source, struct block_key key,
 	key.snapshot = series->snapshots->taken;
 	key.born = blame->epoch < epochs->len ? g_array_index(epochs, uint16_t, blame->epoch)
 					      : key.snapshot;
+	key.service = process_list_service(series->processes, service);
 	key.kind = blame->kind;
 	key.is_inherited = blame->is_inherited;
 	key.source = source->metric;
@@ -137,7 +148,8 @@ static void add_entries(const struct source *source, struct block_key key,
 	for (enum grouping by = 0; by < BY_COUNT; by++) {
 		/* Groupings that show stacks share their nodes. */
 		struct node_key wanted = {
-			group_of(by, process, service, blame, series->report->query->filter), comm,
+			group_of(by, process, service, blame, series->report->query->filter),
+			root_of(series->report, by, service, comm),
 			grouping_shows_stacks(by) ? BY_TOUCH : by,
 			!process && groupings[by].is_per_process};
 		struct call_node **node = &series->latest_nodes[by];
@@ -206,8 +218,10 @@ static void add_difference(void *context, const struct space *space, const struc
 	uint32_t process = process_list_index(series->processes, space->identity->process);
 
 	if (source->is_estimate && source->metric == METRIC_RESIDENT) {
-		struct share_key key = {series->snapshots->taken, process,
-					share_of(series->report->trace, blame)};
+		struct share_key key = {
+			series->snapshots->taken, process,
+			process_list_service(series->processes, space->identity->service),
+			share_of(series->report->trace, blame)};
 
 		*(int64_t *)interner_get(series->shares, &key, NULL) += bytes;
 	}
@@ -405,7 +419,8 @@ static void write_shares(const struct series *series, struct json *json)
 		int64_t bytes = *(int64_t *)interner_value(series->shares, id);
 
 		if (bytes && key->snapshot < series->snapshots->taken)
-			TABLE_ADD(&table, key->snapshot, key->process, key->share, bytes);
+			TABLE_ADD(&table, key->snapshot, key->process, key->service, key->share,
+				  bytes);
 	}
 	table_finish(&table, json, "division");
 }
@@ -419,7 +434,8 @@ void series_write(const struct series *series, struct stack_tables *tables, stru
 		const struct entry_block *block = interner_value(series->blocks, id);
 
 		TABLE_ADD(&blocks, key->snapshot, key->born, key->named_from, key->named_to,
-			  key->process, key->source, key->kind, key->is_inherited, key->unit);
+			  key->process, key->service, key->source, key->kind, key->is_inherited,
+			  key->unit);
 		for (enum grouping by = 0; by < BY_COUNT; by++) {
 			GArray *own = block->entries[by];
 			int64_t count = own ? AS_BY_TOUCH : 0;

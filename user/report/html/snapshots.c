@@ -8,7 +8,7 @@ struct moment {
 	struct instant at;
 	const char *name; /* a TIME, unless it has a space and is no mark */
 	int process;
-	bool is_tied; /* a mark, for which its time would name a later instant */
+	bool is_tied; /* its time may name a later instant */
 };
 
 uint32_t snapshots_first_from(const struct snapshots *snapshots, struct instant instant)
@@ -49,14 +49,24 @@ static void add_oom(struct snapshots *snapshots, const struct report *report,
 	add(snapshots, at, "oom", (int)process_list_index(processes, kill->identity->process));
 }
 
-/* With a process chosen, the command line can name another's mark only by its time. */
-static void add_tie(struct snapshots *snapshots, uint64_t time)
+/* With a process or a service chosen, a command can name another's moment only by its time. */
+static void add_tie(struct snapshots *snapshots, guint index)
 {
-	struct snapshot snapshot = {instant_at_time(time), .process = ALL_PROCESSES};
+	struct moment *moment = &g_array_index(snapshots->moments, struct moment, index);
+	struct snapshot snapshot = {instant_at_time(moment->at.time), .process = ALL_PROCESSES};
 
 	g_array_append_val(snapshots->all, snapshot);
-	g_array_index(snapshots->moments, struct moment, snapshots->moments->len - 1).is_tied =
-		true;
+	moment->is_tied = true;
+}
+
+static void tie_shared_moments(struct snapshots *snapshots)
+{
+	for (guint i = 0; i < snapshots->moments->len; i++) {
+		const struct moment *moment = &g_array_index(snapshots->moments, struct moment, i);
+
+		if (moment->process == ALL_PROCESSES && moment->name[0] != '@')
+			add_tie(snapshots, i);
+	}
 }
 
 static void add_marks(struct snapshots *snapshots, const struct report *report,
@@ -75,7 +85,7 @@ static void add_marks(struct snapshots *snapshots, const struct report *report,
 		add(snapshots, at, replay_keep(replay, plain_text(mark->reference), g_free),
 		    ALL_PROCESSES);
 		if (mark->event->is_tied)
-			add_tie(snapshots, at.time);
+			add_tie(snapshots, snapshots->moments->len - 1);
 		snapshots->marks++;
 	}
 }
@@ -144,6 +154,8 @@ struct snapshots *snapshots_create(const struct report *report, struct replay *r
 	add_marks(snapshots, report, replay, most_marks);
 	add_life(snapshots, &report->instants->peaks.all, report->instants->ends.all, exit,
 		 ALL_PROCESSES);
+	if (report->leads_with_services)
+		tie_shared_moments(snapshots);
 	add(snapshots, start, "start", ALL_PROCESSES);
 	if (report->query->from.kind == TIME_OFFSET)
 		add(snapshots, report->result->from, NULL, ALL_PROCESSES);

@@ -1,6 +1,7 @@
 #include "report/html/stack_tables.h"
 
 #include "containers/interner.h"
+#include "query/stacks/short_name.h"
 #include "report/html/packed_table.h"
 #include "text/escape.h"
 
@@ -27,6 +28,11 @@ bool frame_is_blameless(const struct frame *frame)
 	return frame->kind == FRAME_LABEL &&
 	       (is_first_touch_label(frame->name) || g_str_equal(frame->name, SAMPLER_LABEL) ||
 		g_str_equal(frame->name, parts[PART_FREE].label));
+}
+
+char *frame_label(const struct frame *frame)
+{
+	return frame->kind == FRAME_LABEL ? g_strdup(frame->name) : short_name(frame->name);
 }
 
 struct stack_set *stack_set_create(const struct trace *trace)
@@ -95,6 +101,13 @@ uint32_t stack_tables_name(struct stack_tables *tables, const char *text)
 	return interner_add(tables->names, text, NULL);
 }
 
+static uint32_t label_number(struct stack_tables *tables, const struct frame *frame)
+{
+	g_autofree char *label = frame_label(frame);
+
+	return stack_tables_name(tables, label);
+}
+
 static uint32_t frame_number(struct stack_tables *tables, uint32_t id, const struct frame *frame)
 {
 	bool is_new;
@@ -102,8 +115,8 @@ static uint32_t frame_number(struct stack_tables *tables, uint32_t id, const str
 
 	if (is_new)
 		TABLE_ADD(&tables->frames, stack_tables_name(tables, frame->name),
-			  stack_tables_name(tables, frame->file), frame->line,
-			  stack_tables_name(tables, frame->module),
+			  label_number(tables, frame), stack_tables_name(tables, frame->file),
+			  frame->line, stack_tables_name(tables, frame->module),
 			  (frame->kind == FRAME_LABEL ? IS_LABEL : 0) |
 				  (frame_is_own(frame) ? IS_OWN : 0) |
 				  (frame->inlined ? IS_INLINED : 0) |
@@ -124,6 +137,7 @@ static uint32_t site_number(struct stack_tables *tables, const struct call_site 
 
 	if (is_new)
 		TABLE_ADD(&tables->sites, stack_tables_name(tables, site->name),
+			  stack_tables_name(tables, site->short_name),
 			  site_frame_number(tables, site));
 	return number;
 }

@@ -113,3 +113,15 @@ bool services_append_sections(GString *out, const struct report *report, struct 
 	site_table_append_remarks(out, report, leaders, size.columns);
 	return shown->len;
 }
+
+/* Where the verdict on the heap says as much, or more, it stands alone. */
+char *services_sole_finding(const struct report *report)
+{
+	const struct service_trend *first =
+		report->services->len ? service_trend_at(report->services, 0) : NULL;
+	enum trend_kind verdict = report->trend ? report->trend->kind : TREND_UNSEEN;
+
+	if (!first || verdict <= TREND_FRAGMENTED || (verdict == TREND_STEADY && !first->rate))
+		return NULL;
+	return service_finding(report->trace, first);
+}

@@ -14,3 +14,6 @@ void services_append_table(GString *out, const struct report *report, struct tex
  * sites if the rows are per service. Returns false if there is none.
  */
 bool services_append_sections(GString *out, const struct report *report, struct text_size size);
+
+/* The finding of a report on one program, or NULL if it shows none. The caller frees it. */
+char *services_sole_finding(const struct report *report);

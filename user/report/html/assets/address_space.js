@@ -10,6 +10,7 @@ import {
   swatch,
   themed,
 } from "./dom.js";
+import { processesOf } from "./figures.js";
 import { baseName, shortened } from "./format.js";
 import {
   mappedAt,
@@ -46,7 +47,8 @@ function processToPicture(view) {
       ? report.samples.pages[sampleAt(region, snapshot)]
       : 1e-9;
   });
-  return held.reduce((best, pages, process) => (pages > held[best] ? process : best), 0);
+  const [first = 0, ...others] = processesOf(view);
+  return others.reduce((best, process) => (held[process] > held[best] ? process : best), first);
 }
 
 export class AddressSpace {

@@ -2,7 +2,29 @@
  * The flame graph's tree. Frames of one name are merged, as in the folded format. A frame's
  * children are found only when they are asked for, so the cost follows what is drawn.
  */
-import { excusedBy, report } from "./report.js";
+import { excusedBy, report, topOf } from "./report.js";
+
+/** A service that nets out keeps one part in so many, to be clicked. With many, it is thinner. */
+const SLIVERS = { least: 200, perService: 10 };
+
+/**
+ * Each stack's bytes, scaled so that those of a service add up to its net change.
+ * @param {Float64Array} byNode
+ */
+function nettedWeights(byNode) {
+  const [net, gross] = [0, 1].map(() => new Float64Array(byNode.length));
+  byNode.forEach((bytes, node) => {
+    net[topOf[node]] += bytes;
+    gross[topOf[node]] += Math.abs(bytes);
+  });
+  const whole = net.reduce((sum, bytes) => sum + Math.abs(bytes), 0);
+  const slivers = Math.max(SLIVERS.least, SLIVERS.perService * gross.filter(Boolean).length);
+  return byNode.map((bytes, node) => {
+    const top = topOf[node];
+    const weight = Math.max(Math.abs(net[top]), Math.min(gross[top], (whole || 1) / slivers));
+    return bytes && (Math.abs(bytes) * weight) / gross[top];
+  });
+}
 
 export class Frame {
   /**
@@ -14,11 +36,16 @@ export class Frame {
     this.name = report.frames.name[report.nodes.frame[node]];
     this.flags = report.frames.flags[report.nodes.frame[node]];
     this.text = parent ? report.names[this.name] : "all";
+    this.label = parent ? report.names[report.frames.label[report.nodes.frame[node]]] : "all";
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
     this.bytes = 0;
-    /** Adds growth and shrinkage as if both were positive, and gives the width. */
+    /** Adds growth and shrinkage as if both were positive. */
     this.grossBytes = 0;
+    /** Gives the width. */
+    this.weight = 0;
+    /** Whether that follows `bytes`, and not `grossBytes`. */
+    this.isNet = false;
     /** Whether none of its stacks is a culprit's. */
     this.blameless = Boolean(parent);
     /** @type {{node: number, source: number}[]} Each has the weight of the node `source`. */
@@ -37,14 +64,17 @@ export class CallTree {
   /**
    * @param {Float64Array} byNode For each node, the bytes of the stacks that end there.
    * @param {boolean} inverted
+   * @param {boolean} netted Makes each service as wide as its net change.
    */
-  constructor(byNode, inverted) {
+  constructor(byNode, inverted, netted) {
     const { parent, length } = report.nodes;
     this.byNode = byNode;
     this.inverted = inverted;
+    this.netted = netted;
     /** A node's bytes, which include those of the nodes below it unless the tree is inverted. */
     this.net = byNode.slice();
     this.gross = this.net.map(Math.abs);
+    this.weights = netted ? nettedWeights(byNode) : this.gross.slice();
     this.firstChild = new Int32Array(length);
     this.nextSibling = new Int32Array(length);
     for (let node = length - 1; node > 0; node--) {
@@ -52,6 +82,7 @@ export class CallTree {
       const above = inverted ? 0 : parent[node];
       this.net[above] += this.net[node];
       this.gross[above] += this.gross[node];
+      this.weights[above] += this.weights[node];
       this.nextSibling[node] = this.firstChild[above];
       this.firstChild[above] = node;
     }
@@ -59,6 +90,8 @@ export class CallTree {
     this.root.parts = [{ node: 0, source: 0 }];
     this.root.bytes = this.net[0];
     this.root.grossBytes = this.gross[0];
+    this.root.weight = this.weights[0];
+    this.root.isNet = netted;
   }
 
   /**
@@ -76,6 +109,8 @@ export class CallTree {
       child.parts.push({ node, source });
       child.bytes += this.net[source];
       child.grossBytes += this.gross[source];
+      child.weight += this.weights[source];
+      child.isNet = this.netted && !this.inverted && !frame.parent;
       if (!excusedBy[source]) child.blameless = false;
     };
     for (const { node, source } of frame.parts) {
@@ -85,7 +120,7 @@ export class CallTree {
       if (this.inverted && report.nodes.parent[node]) add(report.nodes.parent[node], source);
     }
     frame.children = [...byName.values()];
-    return frame.children.sort((a, b) => b.grossBytes - a.grossBytes || a.name - b.name);
+    return frame.children.sort((a, b) => b.weight - a.weight || a.name - b.name);
   }
 
   /**

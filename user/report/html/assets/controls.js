@@ -1,8 +1,18 @@
 /* The switches, the lists and the search box. */
+import { snapshotTime } from "./clock.js";
 import { button, byId, swatch } from "./dom.js";
 import { formatSize } from "./format.js";
-import { processLabel, report, snapshotTime } from "./report.js";
-import { ALL_KINDS, groupingOf, GROUPINGS, KINDS, METRICS, momentsOf } from "./view.js";
+import { processLabel, report } from "./report.js";
+import {
+  ALL_KINDS,
+  canChoose,
+  groupingOf,
+  GROUPINGS,
+  KINDS,
+  LAYERS,
+  METRICS,
+  momentsOf,
+} from "./view.js";
 
 /** @param {string} id */
 function field(id) {
@@ -56,7 +66,7 @@ export class Controls {
       ),
     );
     byId("layers").append(
-      ...["owner", "kind"].map((layers) => button("", `by ${layers}`, () => update({ layers }))),
+      ...LAYERS.map((layers) => button("", `by ${layers}`, () => update({ layers }))),
     );
     byId("kinds").append(
       ...KINDS.map((name, kind) => {
@@ -75,11 +85,19 @@ export class Controls {
       ),
     );
     field("process").hidden = report.processes.length < 2;
+    field("service").append(
+      new Option("all services", "-1"),
+      ...report.services.flatMap(({ name }, id) =>
+        canChoose(id) ? [new Option(name, String(id))] : [],
+      ),
+    );
+    field("service").hidden = !report.severalServices;
 
     /** @type {Record<string, (value: string) => Partial<import("./view.js").View>>} */
     const changes = {
       by: (by) => ({ by }),
       process: (value) => ({ process: Number(value) }),
+      service: (value) => ({ service: Number(value) }),
       at: (value) => ({ at: Number(value) }),
       from: (value) => ({ from: Number(value), to: Math.max(Number(value), this.view.to) }),
       to: (value) => ({ to: Number(value), from: Math.min(Number(value), this.view.from) }),
@@ -100,7 +118,7 @@ export class Controls {
       "metric",
       Object.keys(METRICS).map((metric) => metric === view.metric),
     );
-    press("layers", [view.layers === "owner", view.layers === "kind"]);
+    press("layers", LAYERS.map((layers) => layers === view.layers));
     press(
       "kinds",
       KINDS.map((_, kind) => Boolean(view.kinds & (1 << kind))),
@@ -115,6 +133,7 @@ export class Controls {
     field("by").options[GROUPINGS.indexOf("holder")].disabled = !hasHolders;
     field("by").value = groupingOf(view);
     field("process").value = String(view.process);
+    field("service").value = String(view.service);
     if (field("search").value !== view.search) field("search").value = view.search;
   }
 }

@@ -1,7 +1,7 @@
 /* The answer to a view's question: the sum of the entries that `rssblame report` would count. */
 import { report } from "./report.js";
 import { searchStacks } from "./search.js";
-import { groupingOf, GROUPINGS, lastSnapshot, METRICS } from "./view.js";
+import { groupingOf, GROUPINGS, isChosen, lastSnapshot, METRICS, showsServices } from "./view.js";
 
 /** @typedef {import("./view.js").View} Question */
 
@@ -47,7 +47,7 @@ export function visitEntries(view, visit) {
     if (
       blocks.source[block] !== source ||
       !(view.kinds & (1 << blocks.kind[block])) ||
-      (view.process >= 0 && blocks.process[block] !== view.process) ||
+      !isChosen(view, blocks, block) ||
       last < blocks.namedFrom[block] ||
       last >= blocks.namedTo[block] ||
       (!instant && blocks.snapshot[block] <= view.from) ||
@@ -61,7 +61,7 @@ export function visitEntries(view, visit) {
 }
 
 /** @type {(keyof Question)[]} */
-const QUESTION = ["metric", "by", "kinds", "process", "at", "from", "to"];
+const QUESTION = ["metric", "by", "kinds", "process", "service", "at", "from", "to"];
 
 const sumsOf = remembered(QUESTION, (view) => {
   const byNode = new Float64Array(report.nodes.length);
@@ -72,7 +72,17 @@ const sumsOf = remembered(QUESTION, (view) => {
     bytes: byNode.reduce((sum, bytes) => sum + bytes, 0),
     grossBytes: byNode.reduce((sum, bytes) => sum + Math.abs(bytes), 0),
     signed: METRICS[view.metric].signed,
+    /** Whether what comes and goes within one service is played down. */
+    netted: METRICS[view.metric].signed && showsServices(view),
   };
+});
+
+/** The processes that have run the chosen service, or with none chosen, all. */
+export const processesOf = remembered(["service"], (view) => {
+  const { process } = report.blocks;
+  const everyone = { ...view, process: -1 };
+  if (view.service < 0) return new Set(report.processes.keys());
+  return new Set(process.filter((_, block) => isChosen(everyone, report.blocks, block)));
 });
 
 /**

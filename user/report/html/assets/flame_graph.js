@@ -24,7 +24,7 @@ export function layOut(tree, zoomed, fullWidth) {
     for (const above of rows[depth]) {
       let { x } = above;
       for (const frame of tree.childrenOf(above.frame)) {
-        const width = (fullWidth * frame.grossBytes) / zoomed.grossBytes;
+        const width = (fullWidth * frame.weight) / zoomed.weight;
         if (width < THINNEST_FRAME) undrawn++;
         else (rows[depth + 1] = rows[depth + 1] || []).push({ frame, x, width });
         x += width;
@@ -42,9 +42,10 @@ export function layOut(tree, zoomed, fullWidth) {
  * @param {{signed: boolean, search: {names: boolean[]} | null}} figures
  */
 export function frameClass(frame, zoomed, { signed, search }) {
-  const { bytes, grossBytes, flags, name, depth, blameless } = frame;
+  const { bytes, flags, name, depth, blameless } = frame;
   if (search && depth && search.names[name]) return "found";
-  const trend = Math.abs(bytes) * 4 <= grossBytes ? "mixed" : bytes < 0 ? "shrank" : "grew";
+  const whole = frame.isNet ? frame.weight : frame.grossBytes;
+  const trend = Math.abs(bytes) * 4 <= whole ? "mixed" : bytes < 0 ? "shrank" : "grew";
   const code =
     flags & FRAME_LABEL ? "label" : `${flags & FRAME_OWN ? "own" : "system"} s${name % 3}`;
   const faded = search || depth < zoomed.depth;

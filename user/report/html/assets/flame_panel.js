@@ -16,7 +16,7 @@ export class FlamePanel {
   constructor(update) {
     this.scroller = byId("flame-scroller");
     this.picture = byId("flame");
-    this.tree = new CallTree(new Float64Array(report.nodes.length), false);
+    this.tree = new CallTree(new Float64Array(report.nodes.length), false, false);
     this.layout = layOut(this.tree, this.tree.root, 1);
     /** @type {Parameters<typeof frameClass>[2]} */
     this.figures = { signed: false, search: null };
@@ -48,7 +48,7 @@ export class FlamePanel {
    */
   render(view, figures) {
     if (figures.byNode !== this.tree.byNode || this.tree.inverted !== Boolean(view.inverted)) {
-      this.tree = new CallTree(figures.byNode, Boolean(view.inverted));
+      this.tree = new CallTree(figures.byNode, Boolean(view.inverted), figures.netted);
     }
     const zoomed = this.tree.find(view.zoom ? view.zoom.split(".").map(Number) : []);
     const moved = zoomed !== this.layout.zoomed;
@@ -124,8 +124,8 @@ export class FlamePanel {
   labelsOf({ frame, width }) {
     const letters = Math.floor((width - 8) / LETTER_WIDTH);
     const size = formatSize(frame.bytes, this.figures.signed);
-    const name = svgElement("text", { x: 4, y: 13 }, shortened(frame.text, letters));
-    if (frame.text.length + size.length + 2 > letters) return [name];
+    const name = svgElement("text", { x: 4, y: 13 }, shortened(frame.label, letters));
+    if (frame.label.length + size.length + 2 > letters) return [name];
     return [name, svgElement("text", { x: width - 5, y: 13, class: "size" }, size)];
   }
 
@@ -137,12 +137,12 @@ export class FlamePanel {
     const known = lines.filter(([line]) => report.names[report.frames.file[line]]);
     const module = report.names[report.frames.module[lines[0][0]]];
     const size = element("b", "", formatSize(frame.bytes, signed));
-    const share = formatShare(frame.grossBytes, this.tree.root.grossBytes);
+    const share = this.tree.netted ? "" : ` · ${formatShare(frame.weight, this.tree.root.weight)}`;
     const [gain, loss] = [1, -1].map((sign) => (frame.bytes + sign * frame.grossBytes) / 2);
     const more = known.splice(LINES_IN_TOOLTIP).length;
     return [
       element("div", "name", frame.text),
-      element("div", "", size, ` · ${share} · ${formatCount(frame.bytes)} bytes`),
+      element("div", "", size, `${share} · ${formatCount(frame.bytes)} bytes`),
       gain && loss ? element("div", "", sizeText(gain, true), " and ", sizeText(loss, true)) : "",
       ...known.map(([line, bytes]) =>
         element("div", "pair", element("code", "", sourceOf(line)), sizeText(bytes, signed)),

@@ -46,7 +46,7 @@ export function formatShare(part, whole) {
 }
 
 /** @param {number} nanoseconds */
-export function formatTime(nanoseconds) {
+export function formatDuration(nanoseconds) {
   if (nanoseconds > 0 && nanoseconds < 1e9) return `${Number((nanoseconds / 1e6).toFixed(2))} ms`;
   return `${Number((nanoseconds / 1e9).toFixed(3))} s`;
 }

@@ -1,23 +1,23 @@
 /* The heap: what is said of it, how the RSS divides, and live and free bytes over time. */
+import { snapshotTime } from "./clock.js";
 import { byId, element, labelledFigure, swatch, themed } from "./dom.js";
 import { remembered } from "./figures.js";
 import { formatSize } from "./format.js";
 import { accumulate } from "./history.js";
-import { PAGE_BYTES, processLabel, report, snapshotTime } from "./report.js";
+import { PAGE_BYTES, processLabel, report } from "./report.js";
 import { sizeText } from "./sortable_table.js";
-import { lastSnapshot } from "./view.js";
+import { choiceLabel, isChosen, lastSnapshot } from "./view.js";
 
 /** The shares that are estimates, with their names beside the timeline. */
 const HEAP_SHARES = { live_bytes: "heap: live", free_bytes: "heap: free" };
 
 /** The history of each share of the RSS. A share's key also names its colour. */
-export const divisionOf = remembered(["process"], (view) => {
-  const { snapshot, process, share, bytes, length } = report.division;
+export const divisionOf = remembered(["process", "service"], (view) => {
+  const { snapshot, share, bytes, length } = report.division;
   const keys = Object.keys(report.shares);
   const gains = keys.map(() => new Float64Array(report.snapshots.length));
   for (let row = 0; row < length; row++) {
-    if (view.process < 0 || process[row] === view.process)
-      gains[share[row]][snapshot[row]] += bytes[row];
+    if (isChosen(view, report.division, row)) gains[share[row]][snapshot[row]] += bytes[row];
   }
   return Object.fromEntries(keys.map((key, i) => [key, accumulate(gains[i])]));
 });
@@ -25,6 +25,8 @@ export const divisionOf = remembered(["process"], (view) => {
 /** They do not follow the view, so each says what it is about. */
 export function renderRemarks() {
   byId("heap").hidden = !report.remarks.length && !report.sampled;
+  // On a host, few heaps are sampled. To say so must not come between a service and its stacks.
+  if (report.severalServices && !report.sampled) byId("call-sites").after(byId("heap"));
   for (const { sentence, command, scope } of report.remarks) {
     const whose = report.processes.length === 1 ? processLabel(0) : "all processes";
     const lead = sentence.slice(0, sentence.indexOf(":") + 1);
@@ -47,7 +49,7 @@ export function renderDivision(view) {
   const snapshot = lastSnapshot(view);
   const parts = listedShares.map((key) => ({ key, bytes: divisionOf(view)[key][snapshot] }));
   const total = parts.reduce((sum, { bytes }) => sum + bytes, 0);
-  const whose = view.process < 0 ? "" : ` of ${processLabel(view.process)}`;
+  const whose = choiceLabel(view) && ` of ${choiceLabel(view)}`;
   byId("division").hidden = false;
   byId("division-bar").replaceChildren(
     ...parts.map(({ key, bytes }) => {

@@ -15,6 +15,8 @@ const TOP_OWNERS = 7;
 /** An owner that never held this share of the largest one's bytes gets no layer. */
 const LEAST_OWNER = 0.02;
 const BLAMELESS_SHADES = 2;
+/** Only services that rise get a line beyond the first few. */
+const SERVICE_LINES = { few: 6, most: 12 };
 
 /**
  * The view of an instant's metric after every change, under the grouping on show.
@@ -88,7 +90,7 @@ function ownerLayers(view) {
   const owners = topOwners(view);
   const sites = owners.filter((owner) => owner < report.sites.length);
   const labels = owners.filter((owner) => owner >= report.sites.length);
-  const names = sites.map((site) => report.names[report.sites.name[site]]);
+  const names = sites.map((site) => report.names[report.sites.label[site]]);
   const histories = historiesOf(
     view,
     owners.length + 1,
@@ -125,10 +127,41 @@ function kindLayers(view) {
   })).reverse();
 }
 
-const residentLayers = remembered(["layers", "by", "kinds", "process"], (view) =>
-  (view.layers === "kind" ? kindLayers(view) : ownerLayers(view)).filter((layer) =>
-    layer.bytes.some(Boolean),
-  ),
+/**
+ * A service's colour, the same in the table and in the timeline.
+ * @param {number} service
+ */
+export function serviceColour(service) {
+  return service < TOP_OWNERS ? `owner${service}` : "others";
+}
+
+/**
+ * @param {import("./view.js").View} view
+ * @returns {Layer[]}
+ */
+function serviceLayers(view) {
+  const rows = new Map(report.services.map(({ number }, row) => [number || -1, row + 1]));
+  const [rest, ...histories] = historiesOf(
+    view,
+    report.services.length + 1,
+    (block) => rows.get(report.blocks.service[block]) || 0,
+  );
+  /** @type {Layer[]} */
+  const layers = [];
+  histories.forEach((bytes, row) => {
+    const { name = "", finding } = report.services[row];
+    if (layers.length < (finding ? SERVICE_LINES.most : SERVICE_LINES.few) && bytes.some(Boolean))
+      layers.push({ name, colour: serviceColour(row), site: -1, bytes });
+    else bytes.forEach((size, snapshot) => (rest[snapshot] += size));
+  });
+  return [{ name: "all others", colour: "others", site: -1, bytes: rest }, ...layers.reverse()];
+}
+
+/** @type {Record<string, (view: import("./view.js").View) => Layer[]>} */
+const LAYER_MAKERS = { owner: ownerLayers, kind: kindLayers, service: serviceLayers };
+
+const residentLayers = remembered(["layers", "by", "kinds", "process", "service"], (view) =>
+  LAYER_MAKERS[view.layers](view).filter((layer) => layer.bytes.some(Boolean)),
 );
 
 /**

@@ -5,10 +5,11 @@ import { attachKeys, byId } from "./dom.js";
 import { figuresOf } from "./figures.js";
 import { FlamePanel } from "./flame_panel.js";
 import { renderDivision, renderRemarks } from "./heap.js";
+import { ServiceTable } from "./service_table.js";
 import { renderHeader, renderSummary } from "./summary.js";
 import { ProcessTable, SiteTable } from "./tables.js";
 import { Timeline } from "./timeline.js";
-import { fragmentOf, groupingOf, GROUPINGS, impliedBy, METRICS, readView } from "./view.js";
+import { fragmentOf, groupingOf, GROUPINGS, impliedBy, LAYERS, METRICS, readView } from "./view.js";
 
 const PAUSE_MS = 250;
 
@@ -32,6 +33,7 @@ class Viewer {
     this.nearParts = [new Controls(this.view, update), this.timeline, new FlamePanel(update)];
     this.allParts = [
       ...this.nearParts,
+      new ServiceTable(update),
       new SiteTable(update),
       new AddressSpace(this.view, update),
       new ProcessTable(update),
@@ -61,7 +63,7 @@ class Viewer {
       b: () => this.update({ by: nextChoice(GROUPINGS, groupingOf(this.view)) }),
       i: () => this.update({ inverted: 1 - this.view.inverted }),
       m: () => this.update({ metric: nextChoice(Object.keys(METRICS), this.view.metric) }),
-      o: () => this.update({ layers: nextChoice(["kind", "owner"], this.view.layers) }),
+      o: () => this.update({ layers: nextChoice(LAYERS, this.view.layers) }),
       t: switchTheme,
       Escape: () => {
         if (help.open) help.close();

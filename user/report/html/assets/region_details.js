@@ -1,7 +1,8 @@
 /* The panel beside the address-space picture: who mapped a region, and who filled it. */
+import { formatTime, snapshotTime } from "./clock.js";
 import { element, labelledFigure } from "./dom.js";
-import { formatShare, formatSize, formatTime, shortened } from "./format.js";
-import { PAGE_BYTES, report, snapshotTime, sourceOf } from "./report.js";
+import { formatShare, formatSize, shortened } from "./format.js";
+import { PAGE_BYTES, report, sourceOf } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 
 const FRAME_LETTERS = 36;

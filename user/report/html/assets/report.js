@@ -1,6 +1,6 @@
 /* The data that the writer embeds. The other side of each table is in user/report/html/. */
 import { byId } from "./dom.js";
-import { baseName, formatCount, formatTime } from "./format.js";
+import { baseName, formatCount } from "./format.js";
 
 export const PAGE_BYTES = 4096;
 
@@ -15,7 +15,7 @@ const FRAME_BLAMELESS = 8;
  * @property {string} name
  * @property {number} snapshot
  * @property {number} process Whose peak, end or oom it is; -1 for all together, and for a mark.
- * @property {number} [byTime] The snapshot that a mark's time names, if that is a later one.
+ * @property {number} [byTime] The snapshot that its time names, if that may be a later one.
  *
  * @typedef {object} Metric See user/query/metrics.h.
  * @property {string} name As on the command line, where two share one.
@@ -40,12 +40,34 @@ const FRAME_BLAMELESS = 8;
  * @property {number} end
  * @property {number} peak In bytes.
  *
+ * @typedef {object} Service A row of the table. One that sums up the rest has no optional part.
+ * @property {number} [number] What `blocks` have for it; 0 if its figures are not kept apart.
+ * @property {string} [name]
+ * @property {string} [option] That selects it on the command line.
+ * @property {number} grown
+ * @property {string} [rate]
+ * @property {string} trend
+ * @property {number} rss
+ * @property {string} processes
+ * @property {string} summary
+ * @property {string} [finding] Empty unless it rises.
+ *
+ * @typedef {object} Clock
+ * @property {boolean} hasDate
+ * @property {number} nanoseconds Past the second in which the trace began.
+ * @property {{from: number, seconds: number}[]} settings That second, by the clock from a time on.
+ *
  * @typedef {object} Embedded
  * @property {string} title
  * @property {string} facts
  * @property {string[]} caveats
  * @property {number} corrected The bytes that the audit had to correct.
- * @property {{sentence: string, command: string, scope: string}[]} remarks On the heap.
+ * @property {{sentence: string, command: string, scope: string}[]} remarks
+ * @property {string[]} nameRemarks Commands in them stand between backquotes.
+ * @property {Clock} [clock] Only for a long trace.
+ * @property {boolean} severalServices
+ * @property {Service[]} services Those that rise come first.
+ * @property {{text: string, sizesAt: string}} serviceWindow
  * @property {boolean} sampled Whether the trace has samples of a heap.
  * @property {Record<string, string>} shares The titles of what the RSS divides into.
  * @property {string[]} notes
@@ -103,11 +125,14 @@ export const report = {
   snapshots: unpack("snapshots", ["time", "regular", "guessed"]),
   /** The least and the most pages since the snapshot before, where they are not at either. */
   ranges: unpack("ranges", ["snapshot", "process", "low", "high"]),
-  /** A function at one line. The columns but `line` and `flags` are indexes into `names`. */
-  frames: unpack("frames", ["name", "file", "line", "module", "flags"]),
-  /** All stacks as a tree, below their processes' names. Node 0 is the root; parents come first. */
+  /**
+   * A function at one line. The columns but `line` and `flags` are indexes into `names`. A `label`
+   * is a name without its long template arguments.
+   */
+  frames: unpack("frames", ["name", "label", "file", "line", "module", "flags"]),
+  /** All stacks as a tree, below services or programs. Node 0 is the root; parents come first. */
   nodes: unpack("nodes", ["parent", "frame", "site"]),
-  sites: unpack("sites", ["name", "frame"]),
+  sites: unpack("sites", ["name", "label", "frame"]),
   /** What each run of `entries` has in common. See struct block_key in series.c. */
   blocks: unpack("blocks", [
     "snapshot",
@@ -115,6 +140,7 @@ export const report = {
     "namedFrom",
     "namedTo",
     "process",
+    "service",
     "source",
     "kind",
     "inherited",
@@ -125,7 +151,7 @@ export const report = {
   /** What the stacks that end at a node gained since the snapshot before, in the block's unit. */
   entries: unpack("entries", ["node", "size"]),
   /** What each of the `shares` gained since the snapshot before. No filter applies to it. */
-  division: unpack("division", ["snapshot", "process", "share", "bytes"]),
+  division: unpack("division", ["snapshot", "process", "service", "share", "bytes"]),
   /** The pictured regions, each mapped from snapshot `born` until before snapshot `died`. */
   regions: unpack("regions", [
     "process",
@@ -155,6 +181,12 @@ for (let node = 1; node < excusedBy.length; node++) {
   excusedBy[node] = excusedBy[report.nodes.parent[node]] || (isLabel ? node : 0);
 }
 
+/** For each node, the one just below the root that it descends from: its service or program. */
+export const topOf = new Int32Array(report.nodes.length);
+for (let node = 1; node < topOf.length; node++) {
+  topOf[node] = topOf[report.nodes.parent[node]] || node;
+}
+
 /**
  * "file.c:12", or the module's name where the line is unknown.
  * @param {number} frame
@@ -163,11 +195,6 @@ export function sourceOf(frame) {
   const { file, line, module } = report.frames;
   const path = report.names[file[frame]];
   return path ? `${baseName(path)}:${line[frame]}` : baseName(report.names[module[frame]]);
-}
-
-/** @param {number} snapshot */
-export function snapshotTime(snapshot) {
-  return formatTime(report.snapshots.time[snapshot]);
 }
 
 /** @param {number} process */

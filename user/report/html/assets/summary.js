@@ -1,11 +1,13 @@
 /* The page's sentences: what was traced, how complete it is, the answer, and its command line. */
+import { snapshotTime } from "./clock.js";
 import { byId, element } from "./dom.js";
 import { formatShare, formatSize } from "./format.js";
 import { divisionOf } from "./heap.js";
-import { processLabel, report, snapshotTime } from "./report.js";
+import { report } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 import {
   ALL_KINDS,
+  choiceLabel,
   groupingOf,
   isTime,
   KINDS,
@@ -17,6 +19,7 @@ import {
 
 /** As in user/query/result.c. */
 const LEAST_UNSAMPLED = 1 << 20;
+const NETTED = "Each service is as wide as its net change, and its stacks are scaled to fit.";
 
 export function renderHeader() {
   const whole = !report.caveats.length;
@@ -30,6 +33,10 @@ export function renderHeader() {
     report.corrected ? ` The audit corrected ${formatSize(report.corrected)}.` : "",
   ].join("");
   byId("notes").append(...report.notes.map((note) => element("li", "", note)));
+  for (const remark of report.nameRemarks) {
+    const parts = remark.split("`").map((part, i) => (i % 2 ? element("code", "", part) : part));
+    byId("name-remarks").append(element("p", "", ...parts));
+  }
 }
 
 /**
@@ -43,14 +50,14 @@ function snapshotPhrase(view, snapshot) {
 }
 
 /**
- * A snapshot as a TIME. With --pid, marks are counted anew, so they go by their time.
+ * A snapshot as a TIME. With --pid or --service, the others' moments go by their time.
  * @param {import("./view.js").View} view
  * @param {number} snapshot
  */
 function snapshotArgument(view, snapshot) {
-  const moment = momentsOf(view).find(
-    (m) => m.snapshot === snapshot && m.process === view.process && isTime(m.name),
-  );
+  const moment = momentsOf(view)
+    .filter((m) => view.service < 0 || m.name === "start")
+    .find((m) => m.snapshot === snapshot && m.process === view.process && isTime(m.name));
   if (!moment)
     return `${(report.snapshots.time[snapshot] / 1e9).toFixed(9).replace(/\.?0+$/, "")}s`;
   return /^[\w@#.:/-]+$/.test(moment.name)
@@ -67,11 +74,13 @@ function kindNames(view) {
 function commandOf(view) {
   const kinds = kindNames(view);
   const { name, instant, last } = METRICS[view.metric];
-  const isUnnamedDefault = !isTime(last) && view.at === snapshotNamed(view.process, last);
+  const isUnnamedDefault =
+    view.service < 0 && !isTime(last) && view.at === snapshotNamed(view.process, last);
   if (view.process >= 0 && !report.processes[view.process].pid) return "none, for a group.";
   return [
     report.command,
     view.process < 0 ? report.pids : `--pid ${report.processes[view.process].pid}`,
+    view.service < 0 ? "" : report.services[view.service].option,
     `--metric ${name}`,
     instant && !isUnnamedDefault ? `--at ${snapshotArgument(view, view.at)}` : "",
     instant
@@ -111,7 +120,7 @@ function cautionOf(view) {
  * @param {import("./view.js").View} view
  * @param {import("./figures.js").Figures} figures
  */
-export function renderSummary(view, { bytes, grossBytes, signed, search }) {
+export function renderSummary(view, { bytes, grossBytes, signed, netted, search }) {
   const { instant, phrase, ofBlocks } = METRICS[view.metric];
   const when = instant
     ? `at ${snapshotPhrase(view, view.at)}`
@@ -120,18 +129,17 @@ export function renderSummary(view, { bytes, grossBytes, signed, search }) {
   byId("answer").replaceChildren(
     element("b", "", sizeText(bytes, signed)),
     ` ${phrase} ${when}`,
-    view.process < 0 ? "" : ` in ${processLabel(view.process)}`,
+    choiceLabel(view) && ` in ${choiceLabel(view)}`,
     kinds.length ? `, ${kinds.join(" and ")} only` : "",
     ofBlocks ? ", estimated" : "",
     report.snapshots.guessed[lastSnapshot(view)]
       ? element("span", "warning", " ⚠ some owners are a guess here")
       : "",
   );
-  byId("found").replaceChildren(
-    ...(search
-      ? [sizeText(search.bytes, signed), ` matched (${formatShare(search.grossBytes, grossBytes)})`]
-      : []),
-  );
-  byId("caution").textContent = report.sampled ? cautionOf(view) : "";
+  const share = search && !netted ? ` (${formatShare(search.grossBytes, grossBytes)})` : "";
+  const found = search ? [sizeText(search.bytes, signed), ` matched${share}`] : [];
+  const cautions = [netted && NETTED, report.sampled && cautionOf(view)];
+  byId("found").replaceChildren(...found);
+  byId("caution").textContent = cautions.filter(Boolean).join(" ");
   byId("command").textContent = commandOf(view);
 }

@@ -8,7 +8,8 @@ import { searchStacks } from "./search.js";
 
 const byNode = new Float64Array(report.nodes.length);
 report.entries.node.forEach((node, row) => (byNode[node] += report.entries.size[row]));
-const tree = new CallTree(byNode, false);
+const netted = byId("frames").dataset.netted === "true";
+const tree = new CallTree(byNode, false, netted);
 const signed = byId("frames").dataset.signed === "true";
 const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
 let zoomed = tree.root;
@@ -16,9 +17,14 @@ let zoomed = tree.root;
 /** @param {typeof zoomed} frame */
 function titleOf(frame) {
   const source = sourceOf(tree.linesOf(frame)[0][0]);
-  const share = ((100 * frame.grossBytes) / tree.root.grossBytes || 0).toFixed(2);
+  const share = netted ? "" : `${((100 * frame.weight) / tree.root.weight || 0).toFixed(2)}%, `;
   const size = formatSize(frame.bytes, signed);
-  return `${frame.text}${source && ` (${source})`}: ${size}, ${share}%, ${frame.bytes} bytes`;
+  return `${frame.text}${source && ` (${source})`}: ${size}, ${share}${frame.bytes} bytes`;
+}
+
+/** @param {{bytes: number, grossBytes: number}} search */
+function matchedText({ bytes, grossBytes }) {
+  return netted ? formatSize(bytes, true) : formatShare(grossBytes, tree.root.grossBytes);
 }
 
 function zoomAndSearch(target = zoomed) {
@@ -34,13 +40,12 @@ function zoomAndSearch(target = zoomed) {
     shape.addEventListener("click", () => zoomAndSearch(frame));
     shape.addEventListener("mouseover", () => (byId("details").textContent = titleOf(frame)));
     shape.prepend(svgElement("title", {}, titleOf(frame)));
-    if (box.width >= READABLE_FRAME) shape.append(svgElement("text", { x: 4, y: 13 }, frame.text));
+    if (box.width >= READABLE_FRAME) shape.append(svgElement("text", { x: 4, y: 13 }, frame.label));
   }
   document.documentElement.setAttribute("height", String(height));
   byId("thinned").textContent = layout.note;
   byId("reset").textContent = zoomed.parent ? "Zoom out" : "";
-  byId("matched").textContent =
-    search && `${formatShare(search.grossBytes, tree.root.grossBytes)} matched`;
+  byId("matched").textContent = search && `${matchedText(search)} matched`;
 }
 
 function goBack() {

@@ -1,12 +1,13 @@
 /* The tables of call sites and of processes. */
+import { formatTime } from "./clock.js";
 import { byId, element, svgElement } from "./dom.js";
-import { processFigures } from "./figures.js";
-import { baseName, formatCount, formatShare, formatTime, shortened } from "./format.js";
+import { processesOf, processFigures } from "./figures.js";
+import { baseName, formatCount, formatShare, shortened } from "./format.js";
 import { historiesOf, layersOf, wholeTrace } from "./history.js";
-import { excusedBy, sourceOf, report } from "./report.js";
+import { excusedBy, sourceOf, report, topOf } from "./report.js";
 import { sizeText, SortableTable } from "./sortable_table.js";
 import { TimeAxis } from "./time_axis.js";
-import { groupingOf, GROUPINGS, METRICS } from "./view.js";
+import { groupingOf, GROUPINGS, METRICS, showsServices } from "./view.js";
 
 /**
  * @typedef {object} TableRow
@@ -134,6 +135,70 @@ function largestFirst(a, b) {
   return Math.abs(b.bytes) - Math.abs(a.bytes);
 }
 
+/**
+ * The id of a node's row: its call site, and if `perService` also its service.
+ * @param {number} node
+ * @param {boolean} perService
+ */
+function siteRowOf(node, perService) {
+  return report.nodes.site[node] + (perService ? topOf[node] * report.sites.length : 0);
+}
+
+/** @param {number} id A row's. */
+function siteIn(id) {
+  return id % report.sites.length;
+}
+
+/** @param {number} id A row's. */
+function topIn(id) {
+  return Math.floor(id / report.sites.length);
+}
+
+/**
+ * The rows with any bytes, and how many stacks each has.
+ * @param {import("./figures.js").Figures} figures
+ * @param {boolean} perService
+ */
+function siteRows({ byNode, search }, perService) {
+  /** @type {Map<number, TableRow & {stacks: number}>} */
+  const rows = new Map();
+  byNode.forEach((own, node) => {
+    if (!own || (search && !search.stacks[node])) return;
+    const id = siteRowOf(node, perService);
+    const row = rows.get(id) || { id, bytes: 0, gains: 0, blameless: false, stacks: 0 };
+    rows.set(id, row);
+    row.bytes += own;
+    row.gains = Math.max(row.bytes, 0);
+    if (excusedBy[node]) row.blameless = true;
+    row.stacks++;
+  });
+  return new Map([...rows].filter(([, { bytes }]) => bytes).sort(([a], [b]) => a - b));
+}
+
+/**
+ * Puts last what nets out within its service: no row ranks above its service's net change. Rows
+ * that are `perService` also share only its net gain.
+ * @param {TableRow[]} rows
+ * @param {import("./figures.js").Figures} figures
+ * @param {boolean} perService
+ */
+function playDownChurn(rows, figures, perService) {
+  const [net, gains] = [0, 1].map(() => new Float64Array(report.nodes.length));
+  figures.byNode.forEach((bytes, node) => (net[topOf[node]] += bytes));
+  const ranks = new Map(rows.map(({ id }) => [id, 0]));
+  for (const { id, bytes } of siteRows(figures, true).values()) {
+    const [row, most] = [perService ? id : siteIn(id), Math.abs(net[topIn(id)])];
+    ranks.set(row, (ranks.get(row) || 0) + Math.sign(bytes) * Math.min(Math.abs(bytes), most));
+    gains[topIn(id)] += Math.max(bytes, 0);
+  }
+  for (const row of perService ? rows : []) {
+    const top = topIn(row.id);
+    if (row.gains) row.gains *= Math.min(1, Math.max(net[top], 0) / gains[top]);
+  }
+  const rankOf = (/** @type {TableRow} */ { id }) => Math.abs(ranks.get(id) || 0);
+  rows.sort((a, b) => rankOf(b) - rankOf(a));
+}
+
 export class SiteTable {
   /** @param {import("./view.js").Update} update */
   constructor(update) {
@@ -142,7 +207,7 @@ export class SiteTable {
       "sites",
       (siteOrder) => update({ siteOrder }),
       ({ id }) => {
-        const name = report.names[report.frames.name[report.sites.frame[id]]];
+        const name = report.names[report.frames.name[report.sites.frame[siteIn(id)]]];
         update({ search: `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`, zoom: "" });
         byId("search").scrollIntoView({ block: "nearest" });
       },
@@ -153,54 +218,49 @@ export class SiteTable {
    * @param {import("./view.js").View} view
    * @param {import("./figures.js").Figures} figures
    */
-  render(view, { byNode, search }) {
-    const bytes = new Float64Array(report.sites.length);
-    const stacks = new Float64Array(report.sites.length);
-    const excused = new Uint8Array(report.sites.length);
-    byNode.forEach((own, node) => {
-      if (!own || (search && !search.stacks[node])) return;
-      bytes[report.nodes.site[node]] += own;
-      if (excusedBy[node]) excused[report.nodes.site[node]] = 1;
-      stacks[report.nodes.site[node]]++;
-    });
+  render(view, figures) {
+    const { search } = figures;
+    const { heading, showsStacks } = report.groupings[GROUPINGS.indexOf(groupingOf(view))];
+    const perService = showsStacks && showsServices(view);
+    const found = siteRows(figures, perService);
     /** @type {TableRow[]} */
-    const rows = [];
-    bytes.forEach(
-      (sum, id) =>
-        sum && rows.push({ id, bytes: sum, gains: Math.max(sum, 0), blameless: !!excused[id] }),
-    );
+    const rows = [...found.values()].sort(largestFirst);
+    if (figures.netted) playDownChurn(rows, figures, perService);
     const colourOf = (/** @type {TableRow} */ { id }) => {
-      const layer = layersOf(view).find(({ site }) => site === id);
+      const layer = layersOf(view).find(({ site }) => site === siteIn(id));
       return `var(--${layer ? layer.colour : "others"})`;
     };
-    const { file, module } = report.frames;
-    const { name, frame } = report.sites;
-    const { heading, showsStacks } = report.groupings[GROUPINGS.indexOf(groupingOf(view))];
-    const nameOf = (/** @type {number} */ id) => report.names[name[id]];
-    const fileOf = (/** @type {number} */ id) => report.names[file[frame[id]]];
-    const moduleOf = (/** @type {number} */ id) => report.names[module[frame[id]]];
+    const { names, frames, nodes, sites } = report;
+    const frameOf = (/** @type {number} */ id) => sites.frame[siteIn(id)];
+    const nameOf = (/** @type {number} */ id) => names[sites.name[siteIn(id)]];
+    const fileOf = (/** @type {number} */ id) => names[frames.file[frameOf(id)]];
+    const moduleOf = (/** @type {number} */ id) => names[frames.module[frameOf(id)]];
+    const serviceOf = (/** @type {number} */ id) => names[frames.name[nodes.frame[topIn(id)]]];
     const codeColumns = [
-      textColumn("Line", "faint", (id) => fileOf(id) && sourceOf(frame[id]), fileOf),
+      textColumn("Line", "faint", (id) => fileOf(id) && sourceOf(frameOf(id)), fileOf),
       textColumn("Module", "faint", (id) => baseName(moduleOf(id)), moduleOf),
-      numberColumn("Stacks", (id) => stacks[id], formatCount),
+      numberColumn("Stacks", (id) => (found.get(id) || { stacks: 0 }).stacks, formatCount),
     ];
+    const serviceColumn = textColumn("Service", "service", serviceOf);
     const columns = [
       ...figureColumns(view, rows, colourOf, () => view.process),
+      ...(perService ? [serviceColumn] : []),
       textColumn(
         showsStacks ? "Function" : heading,
         "wide",
-        (id) => shortened(nameOf(id), NAME_LETTERS),
+        (id) => shortened(names[sites.label[siteIn(id)]], NAME_LETTERS),
         nameOf,
       ),
       ...(showsStacks ? codeColumns : []),
     ];
     byId("sites-heading").textContent = search ? `${heading}, where the search matches` : heading;
+    byId("churn-hint").hidden = !figures.netted;
     this.table.render(
       columns,
-      rows.sort(largestFirst),
+      rows,
       view.siteOrder,
       historyFiller(view, (_, node) =>
-        search && !search.stacks[node] ? -1 : report.nodes.site[node],
+        search && !search.stacks[node] ? -1 : siteRowOf(node, perService),
       ),
     );
   }
@@ -222,7 +282,9 @@ export class ProcessTable {
   render(view) {
     const { processes } = report;
     const everyone = { ...view, by: "process", process: -1 };
-    const rows = processFigures(view).sort(largestFirst);
+    const rows = processFigures(view)
+      .filter(({ id }) => processesOf(view).has(id))
+      .sort(largestFirst);
     this.selected = view.process;
     const colourOf = (/** @type {TableRow} */ { id }) =>
       `var(--${id === view.process ? "accent" : "others"})`;

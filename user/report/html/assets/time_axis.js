@@ -1,20 +1,11 @@
 /* Time across a canvas, as the timeline and the address-space picture both draw it. */
+import { timeTicks } from "./clock.js";
 import { themed } from "./dom.js";
-import { formatTime } from "./format.js";
 import { report } from "./report.js";
 import { choicesOf, METRICS, momentsOf, snapshotNamed } from "./view.js";
 
 /** How near, in pixels, a named moment takes a click from the snapshots beside it. */
 const MOMENT_PULL = 6;
-
-/**
- * The least of 1, 2 or 5 times a power of ten that reaches a value.
- * @param {number} value
- */
-export function roundStep(value) {
-  const power = 10 ** Math.floor(Math.log10(value));
-  return power * ([1, 2, 5].find((factor) => factor * power >= value) || 10);
-}
 
 export class TimeAxis {
   /**
@@ -78,12 +69,12 @@ export class TimeAxis {
    * @param {number} y
    */
   drawLabels(pen, y) {
-    const step = roundStep(Math.max(1e4, (this.span * 90) / (this.right - this.left)));
+    const gap = (this.span * 90) / Math.max(1, this.right - this.left);
     pen.fillStyle = themed("faint");
     pen.textAlign = "center";
-    for (let tick = Math.ceil(this.start / step); tick * step <= this.start + this.span; tick++) {
-      const x = this.xOfTime(tick * step);
-      if (x < this.right - 16) pen.fillText(formatTime(tick * step), x, y);
+    for (const { time, text } of timeTicks(this.start, this.start + this.span, gap)) {
+      const x = this.xOfTime(time);
+      if (x < this.right - 16) pen.fillText(text, x, y);
     }
   }
 

@@ -1,4 +1,5 @@
-/* RSS over time, stacked by kind or by owner. It is where an instant or a window is chosen. */
+/* RSS over time, by owner, kind or service. It is where an instant or a window is chosen. */
+import { formatTime, roundStep, snapshotTime } from "./clock.js";
 import {
   attachGestures,
   attachKeys,
@@ -11,12 +12,14 @@ import {
   swatch,
   themed,
 } from "./dom.js";
-import { formatSize, formatTime, shortened } from "./format.js";
+import { processesOf } from "./figures.js";
+import { formatSize, shortened } from "./format.js";
 import { drawHeap, heapLines } from "./heap.js";
 import { layersOf } from "./history.js";
-import { PAGE_BYTES, processLabel, report, snapshotTime } from "./report.js";
+import { PAGE_BYTES, processLabel, report } from "./report.js";
+import { drawServiceLines, LANE } from "./service_lines.js";
 import { sizeText } from "./sortable_table.js";
-import { roundStep, TimeAxis } from "./time_axis.js";
+import { TimeAxis } from "./time_axis.js";
 import { ALL_KINDS, lastSnapshot, METRICS, momentsOf, showInstant, showWindow } from "./view.js";
 
 const CHART = { left: 62, right: 8, top: 26, bottom: 40 };
@@ -100,17 +103,34 @@ export class Timeline {
 
   /** @param {import("./view.js").View} view */
   render(view) {
+    this.view = view;
+    this.layers = layersOf(view);
+    const lanes = view.layers === "service" ? this.layers.length : 0;
+    const strip = report.sampled ? HEAP_STRIP.height : 0;
+    this.canvas.style.minHeight = `${CHART.top + lanes * LANE.height + strip + CHART.bottom}px`;
     const { pen, width, height } = freshCanvas(this.canvas);
     const bottom = height - CHART.bottom;
-    const floor = bottom - (report.sampled ? HEAP_STRIP.height : 0);
-    this.view = view;
+    const floor = bottom - strip;
     this.axis = new TimeAxis(view, CHART.left, width - CHART.right);
-    this.layers = layersOf(view);
     const totals = Array.from(report.snapshots.time, (_, snapshot) => this.totalAt(snapshot));
     this.ranges = this.rangesOf(totals);
+    if (lanes) drawServiceLines(pen, this.axis, this.layers, CHART.top, floor);
+    else this.drawStack(pen, totals, floor);
+    if (report.sampled) drawHeap(pen, this.axis, floor + HEAP_STRIP.gap, bottom);
+    this.drawEvents(pen, bottom, this.placeMoments());
+    this.axis.drawSelection(pen, CHART.top - 4, bottom);
+    this.axis.drawLabels(pen, height - 7);
+    this.renderLegend();
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {number[]} totals It uses them up.
+   * @param {number} floor
+   */
+  drawStack(pen, totals, floor) {
     const highest = Math.max(16 * PAGE_BYTES, ...this.ranges.map(({ high }) => high)) * 1.04;
     const yOf = (/** @type {number} */ bytes) => floor - (bytes / highest) * (floor - CHART.top);
-
     this.drawGrid(pen, highest, yOf);
     this.drawRanges(pen, yOf, "high", themed("spike"));
     for (const layer of this.layers.slice().reverse()) {
@@ -118,11 +138,6 @@ export class Timeline {
       layer.bytes.forEach((bytes, snapshot) => (totals[snapshot] -= bytes));
     }
     this.drawRanges(pen, yOf, "low", themed("veil"));
-    if (report.sampled) drawHeap(pen, this.axis, floor + HEAP_STRIP.gap, bottom);
-    this.drawEvents(pen, bottom, this.placeMoments());
-    this.axis.drawSelection(pen, CHART.top - 4, bottom);
-    this.axis.drawLabels(pen, height - 7);
-    this.renderLegend();
   }
 
   /** @param {number} snapshot */
@@ -132,7 +147,7 @@ export class Timeline {
 
   /** Whether no switch or filter leaves any of the selected processes' pages out. */
   isWhole() {
-    return !report.filtered && this.view.kinds === ALL_KINDS;
+    return !report.filtered && this.view.kinds === ALL_KINDS && this.view.service < 0;
   }
 
   /**
@@ -212,8 +227,8 @@ export class Timeline {
   }
 
   events() {
-    const { process } = this.view;
-    return report.events.filter((event) => process < 0 || event.process === process);
+    const chosen = this.view.process < 0 ? processesOf(this.view) : new Set([this.view.process]);
+    return report.events.filter(({ process }) => chosen.has(process));
   }
 
   /**
@@ -299,6 +314,7 @@ export class Timeline {
       instant ? sizeText(bytesAt(at)) : sizeText(bytesAt(to) - bytesAt(from), true);
     const sum = this.isWhole() && this.view.process < 0 ? "RSS" : "selected RSS";
     const total = shown((snapshot) => this.totalAt(snapshot));
+    byId("own-scales").hidden = this.view.layers !== "service";
     byId("legend").replaceChildren(
       labelledFigure("sum", [instant ? sum : `Change in ${sum}`], total),
       ...this.layerLines((layer) => shown((snapshot) => layer.bytes[snapshot])),

@@ -1,5 +1,5 @@
 /* What the reader has chosen to look at, and how it is kept in the URL's fragment. */
-import { report } from "./report.js";
+import { processLabel, report } from "./report.js";
 
 /**
  * @typedef {object} View
@@ -7,10 +7,11 @@ import { report } from "./report.js";
  * @property {string} by What was chosen. See groupingOf().
  * @property {number} kinds One bit for each of KINDS.
  * @property {number} process An index into report.processes, or -1 for all.
+ * @property {number} service An index into report.services, or -1. It excludes `process`.
  * @property {number} at The snapshot that an instant's metric shows.
  * @property {number} from The first snapshot of the window that the other metrics show.
  * @property {number} to
- * @property {string} layers What the timeline stacks.
+ * @property {string} layers What the timeline shows: one of LAYERS.
  * @property {number} inverted 1 if the flame graph starts from the leaves.
  * @property {string} search
  * @property {string} zoom The frames that lead to the zoomed one: name ids, joined by dots.
@@ -22,13 +23,15 @@ import { report } from "./report.js";
 
 export const METRICS = report.metrics;
 export const GROUPINGS = report.groupings.map(({ name }) => name);
+export const LAYERS = ["owner", "kind", "service"];
 export const KINDS = ["anon", "file", "shmem"];
 export const ALL_KINDS = (1 << KINDS.length) - 1;
 
 /** @type {View} */
 const FIRST_VIEW = {
   process: -1,
-  layers: "owner",
+  service: -1,
+  layers: report.severalServices ? "service" : "owner",
   inverted: 0,
   search: "",
   zoom: "",
@@ -46,10 +49,11 @@ const FIRST_VIEW = {
 const ALLOWED = {
   metric: Object.keys(METRICS),
   by: GROUPINGS,
-  layers: ["owner", "kind"],
+  layers: LAYERS,
   theme: ["auto", "light", "dark"],
   kinds: [1, ALL_KINDS],
   process: [-1, report.processes.length - 1],
+  service: [-1, report.services.length - 1],
   at: [0, report.snapshots.length - 1],
   from: [0, report.snapshots.length - 1],
   to: [0, report.snapshots.length - 1],
@@ -80,19 +84,59 @@ export function snapshotNamed(process, ...names) {
   return moment ? moment.snapshot : 0;
 }
 
+/** @param {number} service */
+export function canChoose(service) {
+  return report.severalServices && service >= 0 && Boolean(report.services[service].number);
+}
+
+/**
+ * Whether the view counts a row of `report.blocks` or `report.division`.
+ * @param {View} view
+ * @param {{process: Float64Array, service: Float64Array}} table
+ * @param {number} row
+ */
+export function isChosen({ process, service }, table, row) {
+  if (process >= 0) return table.process[row] === process;
+  return service < 0 || table.service[row] === report.services[service].number;
+}
+
+/**
+ * The chosen process or service; empty for all.
+ * @param {View} view
+ */
+export function choiceLabel({ process, service }) {
+  if (process >= 0) return processLabel(process);
+  return service < 0 ? "" : String(report.services[service].name);
+}
+
+/**
+ * Whether several services are on show together.
+ * @param {View} view
+ */
+export function showsServices({ process, service }) {
+  return report.severalServices && process < 0 && service < 0;
+}
+
 /**
  * The marks, and the start, peak, end and OOM kill of what is selected. The metric's own comes
  * first, and only it may be one that no TIME names.
  * @param {View} view
  */
-export function momentsOf({ process, metric }) {
+export function momentsOf({ process, service, metric }) {
   const moments = report.moments
     .filter((m) => m.name.startsWith("@") || m.process === process)
-    .map((m) => (process >= 0 && m.byTime ? { ...m, snapshot: m.byTime } : m));
-  return [
+    .map((m) => ((process >= 0 || service >= 0) && m.byTime ? { ...m, snapshot: m.byTime } : m));
+  const ordered = [
     ...moments.filter(({ name }) => !isTime(name) && name === METRICS[metric].last),
     ...moments.filter(({ name }) => isTime(name)),
   ];
+  // A service has no moments of its own.
+  return service < 0 ? ordered : ordered.map((m) => ({ ...m, name: sharedName(m.name) }));
+}
+
+/** @param {string} name A moment's. */
+function sharedName(name) {
+  return /^(virtual )?peak$/.test(name) ? `${name} of all` : name;
 }
 
 /** @param {string} name A moment's. */
@@ -112,34 +156,58 @@ export function choicesOf(view) {
 }
 
 /**
- * What follows from a change. A process opens at its own peak and life. A metric opens at its own
- * default instant, unless another was chosen. A new tree is not zoomed.
+ * The view's instants, each moved between a moment and the snapshot that its time names. With a
+ * service chosen, a command can name only the latter.
+ * @param {View} view
+ * @param {number} service
+ */
+function instantsFor(view, service) {
+  const tied = report.moments.filter((m) => m.process < 0 && m.byTime);
+  const moved = (/** @type {number} */ snapshot) => {
+    const moment = tied.find((m) => (service < 0 ? m.byTime : m.snapshot) === snapshot);
+    return !moment ? snapshot : service < 0 ? moment.snapshot : Number(moment.byTime);
+  };
+  const isStart = view.from === snapshotNamed(-1, "start");
+  return { at: moved(view.at), from: isStart ? view.from : moved(view.from), to: moved(view.to) };
+}
+
+/**
+ * What follows from a change. A process opens at its own peak and life, and a service at the
+ * instants on show. A metric opens at its own default instant, unless another was chosen. A new
+ * tree is not zoomed.
  * @param {View} view
  * @param {Partial<View>} change
  * @returns {Partial<View>}
  */
 export function impliedBy(view, change) {
-  const { process, metric } = { ...view, ...change };
+  if (Number(change.service) >= 0 && view.process >= 0) {
+    const everyone = { ...view, ...impliedBy(view, { process: -1 }), process: -1 };
+    return { ...everyone, ...impliedBy(everyone, change) };
+  }
+  const { process, service, metric } = { ...view, ...change };
   const { instant, last } = METRICS[metric];
   const field = instant ? "at" : "to";
   const ownDefault = { [field]: snapshotNamed(process, last) };
   if (process !== view.process) {
     const from = snapshotNamed(process, "before start", "start");
     const [at, to] = ["peak", "end"].map((name) => snapshotNamed(process, name));
-    return { zoom: "", region: -1, at, from, to, ...ownDefault };
+    return { zoom: "", region: -1, service: -1, at, from, to, ...ownDefault };
   }
+  const plain = view.service < 0 ? view : { ...view, ...instantsFor(view, -1) };
   const isDefault = Object.values(METRICS).some(
-    (other) => other.instant === instant && snapshotNamed(process, other.last) === view[field],
+    (other) => other.instant === instant && snapshotNamed(process, other.last) === plain[field],
   );
+  const next = { ...plain, ...(metric !== view.metric && isDefault ? ownDefault : {}) };
   return {
-    ...(metric !== view.metric && isDefault ? ownDefault : {}),
+    ...(service < 0 ? { at: next.at, from: next.from, to: next.to } : instantsFor(next, service)),
     ...("by" in change || "inverted" in change ? { zoom: "" } : {}),
+    ...(service !== view.service ? { zoom: "", region: -1 } : {}),
   };
 }
 
 /** @param {Partial<View>} choice */
-function firstViewOf({ process = FIRST_VIEW.process, metric = FIRST_VIEW.metric }) {
-  return { ...FIRST_VIEW, ...impliedBy(FIRST_VIEW, { process, metric }) };
+function firstViewOf({ process = -1, service = -1, metric = FIRST_VIEW.metric }) {
+  return { ...FIRST_VIEW, ...impliedBy(FIRST_VIEW, { process, service, metric }) };
 }
 
 /** The first view, with whatever is valid in the fragment laid over it. */
@@ -150,6 +218,7 @@ export function readView() {
     const value = Object.keys(FIRST_VIEW).includes(name) ? parseField(name, text) : null;
     if (value !== null) Object.assign(given, { [name]: value });
   });
+  if (Number(given.process) >= 0 || !canChoose(Number(given.service))) delete given.service;
   const view = { ...firstViewOf(given), ...given };
   for (const field of /** @type {const} */ (["at", "from", "to"])) {
     view[field] = choicesOf(view).reduce((best, next) => (next <= view[field] ? next : best));

@@ -1,0 +1,101 @@
+/* The table of services and the findings. They do not follow the view, but choose its service. */
+import { button, byId, element, swatch } from "./dom.js";
+import { formatCount } from "./format.js";
+import { serviceColour } from "./history.js";
+import { report } from "./report.js";
+import { sizeText } from "./sortable_table.js";
+import { ALL_KINDS, canChoose, KINDS } from "./view.js";
+
+/** Beyond these, the rows are folded away, unless their services rise. */
+const UNFOLDED = 8;
+
+/** What the figures are of. */
+function serviceScope() {
+  const { text, sizesAt } = report.serviceWindow;
+  const { kinds } = report.firstView;
+  const names = KINDS.filter((_, kind) => kinds & (1 << kind));
+  return [
+    text,
+    kinds === ALL_KINDS ? "" : `, ${names.join(" and ")} only`,
+    report.filtered ? ", filtered" : "",
+    sizesAt && `, with their sizes at ${sizesAt}`,
+  ].join("");
+}
+
+export class ServiceTable {
+  /** @param {import("./view.js").Update} update */
+  constructor(update) {
+    this.update = update;
+    this.chosen = -1;
+    this.isFolded = true;
+    const services = report.severalServices ? report.services : [];
+    this.rows = services.map((service, id) => this.row(service, id));
+    this.fold = button("quiet", "", () => {
+      this.isFolded = !this.isFolded;
+      this.showRows();
+    });
+    byId("by-service").hidden = !services.length;
+    byId("service-scope").textContent = serviceScope();
+    byId("service-rows").append(...this.rows);
+    byId("services").after(this.fold);
+    byId("findings").append(
+      ...services.flatMap(({ finding }, id) => (finding ? [this.finding(finding, id)] : [])),
+    );
+  }
+
+  /**
+   * @param {import("./report.js").Service} service
+   * @param {number} id
+   */
+  row({ grown, rate = "", trend, rss, processes, summary, finding }, id) {
+    const name = element("code", "", swatch(`var(--${serviceColour(id)})`), summary);
+    name.title = summary;
+    const row = element(
+      "tr",
+      `${finding ? "rising" : ""} ${canChoose(id) ? "" : "inert"}`,
+      element("td", "number", sizeText(grown, true)),
+      element("td", "number", rate),
+      element("td", "trend", trend),
+      element("td", "number", sizeText(rss)),
+      element("td", "", processes),
+      element("td", "wide", name),
+    );
+    if (!canChoose(id)) return row;
+    const choose = () => this.update({ service: id === this.chosen ? -1 : id });
+    row.tabIndex = 0;
+    row.addEventListener("click", choose);
+    row.addEventListener("keydown", (event) => event.key === "Enter" && choose());
+    return row;
+  }
+
+  /**
+   * @param {string} sentence
+   * @param {number} id
+   */
+  finding(sentence, id) {
+    const lead = sentence.slice(0, sentence.indexOf(":") + 1);
+    const text = element("span", "", element("b", "", lead), sentence.slice(lead.length));
+    const show = button("quiet", "Show its stacks", () => {
+      this.update({ service: id });
+      byId("answer").scrollIntoView();
+    });
+    return element("p", "", text, " ", canChoose(id) ? show : "");
+  }
+
+  showRows() {
+    const isQuiet = (/** @type {number} */ id) => id >= UNFOLDED && !report.services[id].finding;
+    this.rows.forEach((row, id) => {
+      row.hidden = this.isFolded && isQuiet(id) && id !== this.chosen;
+      row.setAttribute("aria-current", String(id === this.chosen));
+    });
+    const folded = this.rows.filter((row) => row.hidden).length;
+    this.fold.hidden = this.isFolded && !folded;
+    this.fold.textContent = folded ? `Show more (${formatCount(folded)} left)` : "Show fewer";
+  }
+
+  /** @param {import("./view.js").View} view */
+  render(view) {
+    this.chosen = view.service;
+    this.showRows();
+  }
+}

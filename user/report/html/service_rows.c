@@ -1,0 +1,102 @@
+#include "report/html/service_rows.h"
+
+#include "query/defaults.h"
+#include "report/services/words.h"
+#include "text/escape.h"
+
+#define MOST_ROWS 200
+#define LONGEST_NAME 160
+
+static void write_row(const struct report *report, const struct service_trend *trend,
+		      uint32_t number, struct json *json)
+{
+	g_autoptr(GString) name = g_string_new(NULL);
+	g_autoptr(GString) option = g_string_new(NULL);
+	g_autofree char *summary = service_summary(trend);
+	g_autofree char *finding =
+		shape_rises(trend->shape) ? service_finding(report->trace, trend) : NULL;
+
+	append_fitted(name, trend->service->name, LONGEST_NAME, FALSE);
+	append_option(option, "--service", trend->service->name);
+	json_begin_object(json, NULL);
+	json_int(json, "number", number);
+	json_string(json, "name", name->str);
+	json_string(json, "option", g_strchug(option->str));
+	json_int(json, "grown", trend->grown);
+	json_string(json, "rate", trend->rate ? rate_text(trend->rate).text : "");
+	json_string(json, "trend", trend_text(report->trace, trend).text);
+	json_int(json, "rss", trend->rss);
+	json_string(json, "processes", process_count_text(trend).text);
+	json_string(json, "summary", summary);
+	json_string(json, "finding", finding ?: "");
+	json_end_object(json);
+}
+
+static void write_rest(const GArray *trends, guint first, guint end, struct json *json)
+{
+	struct service_trend sum = {0};
+	unsigned rising = 0;
+
+	for (guint i = first; i < end; i++) {
+		const struct service_trend *trend = service_trend_at(trends, i);
+
+		sum.grown += trend->grown;
+		sum.rss += trend->rss;
+		sum.running += trend->running;
+		rising += shape_rises(trend->shape);
+	}
+	json_begin_object(json, NULL);
+	json_int(json, "grown", sum.grown);
+	json_string(json, "trend", rising ? short_printf("%u rising", rising).text : "");
+	json_int(json, "rss", sum.rss);
+	json_string(json, "processes", short_printf("%u", sum.running).text);
+	json_string(json, "summary", short_printf("%u more", end - first).text);
+	json_end_object(json);
+}
+
+char *service_window_text(const struct report *report)
+{
+	struct instant from = {0}, to = {0};
+
+	/* It cannot fail, since the services were judged over it. */
+	query_trend_window(report->query, report->instants, &from, &to, NULL);
+	return g_strdup_printf(
+		"from %s to %s",
+		time_text(report->trace, MIN(from.time, report->result->to.time)).text,
+		time_text(report->trace, to.time).text);
+}
+
+static void write_window(const struct report *report, struct json *json)
+{
+	g_autofree char *window = service_window_text(report);
+	struct short_text shown = time_text(report->trace, report->result->to.time);
+	bool is_earlier = !g_str_has_suffix(window, shown.text) &&
+			  instant_compare(report->result->to, report->instants->ends.all) < 0;
+
+	json_begin_object(json, "serviceWindow");
+	json_string(json, "text", window);
+	json_string(json, "sizesAt", is_earlier ? shown.text : "");
+	json_end_object(json);
+}
+
+void service_rows_write(const struct report *report, const struct process_list *processes,
+			struct json *json)
+{
+	const GArray *trends = report->services;
+	guint others = trends->len -
+		       (trends->len && service_trend_at(trends, trends->len - 1)->service->is_ours);
+
+	json_bool(json, "severalServices", report->leads_with_services);
+	write_window(report, json);
+	json_begin_array(json, "services");
+	for (guint i = 0; i < trends->len; i++) {
+		const struct service_trend *trend = service_trend_at(trends, i);
+
+		if (i < MOST_ROWS || i == others)
+			write_row(report, trend, process_list_service(processes, trend->service),
+				  json);
+		else if (i == MOST_ROWS)
+			write_rest(trends, i, others, json);
+	}
+	json_end_array(json);
+}
