@@ -25,6 +25,10 @@ STORY_PEAK = 26 * MIB
 SAMPLER_BYTES = 16 * 4096
 TOUCHED = "[malloc heap] first touched by"
 
+# HOST, the trace "host": twenty minutes from 2023-11-14 22:13:20 UTC. `database` holds 2 GiB and
+# leaks 16 MiB, `mailer` leaks 4 MiB in code without symbols, and `cache` fills 12 MiB. `pool`
+# replaces its worker of 40 MiB eight times, and eight more services do nothing.
+
 # Not under /tmp, which a browser from a snap cannot read.
 SCRATCH = tempfile.TemporaryDirectory(dir=BUILD)
 

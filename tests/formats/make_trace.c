@@ -7,8 +7,6 @@
 
 #include "made_up/traces.h"
 
-#define MARKUP "markup</script><img src=x onerror=\"alert(1)\"><!--]]>&amp;"
-
 /* One second, whose figures the tests know: see STORY in harness.py. */
 static void story(void)
 {
@@ -282,6 +280,9 @@ static void write_named(const char *name)
 		{"fragments", fragments},
 		{"many_holders", many_holders},
 		{"leak", leak_amid_churn},
+		{"host", host},
+		{"crowded_host", crowded_host},
+		{"hostile_host", hostile_host},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(traces); i++) {
@@ -299,16 +300,18 @@ int main(int argc, char **argv)
 	const char *command =
 		!g_str_has_prefix(name, "hostile") ? "./app --serve" : "</title><b>&\"\033[1m\xff";
 	bool has_samples = g_str_has_prefix(name, "heaps-");
+	bool is_host = g_str_has_suffix(name, "host");
 	uint32_t seed = has_samples || g_str_has_prefix(name, "tangle-")
 				? strtoul(strchr(name, '-') + 1, NULL, 10)
 				: 0;
 	g_autoptr(GError) error = NULL;
 
 	writer = trace_writer_create(
-		STDOUT_FILENO, &(struct trace_header){TARGET_COMMAND, command, "6.1.0", "0.1.0",
-						      .wall_time = 1700000000000 * MILLISECOND});
+		STDOUT_FILENO,
+		&(struct trace_header){is_host ? TARGET_ALL : TARGET_COMMAND, command, "6.1.0",
+				       "0.1.0", .wall_time = 1700000000000 * MILLISECOND});
 	module = trace_write_module(writer, &(struct trace_module){"/opt/app", "c0ffee01"});
-	if (!seed)
+	if (!seed && !is_host)
 		trace_write_change(writer, &(struct change){.type = CHANGE_READY});
 	if (seed)
 		tangle(seed, has_samples);

@@ -13,7 +13,7 @@ from browser import BrowserTest
 from harness import BUILD, STORED, TOOL, report, report_file, run, summed, trace
 
 WITH_HOLDERS = ["resident", "growth", "live", "new live"]
-GROUPINGS = ["touch", "map", "region", "thread", "process", "holder"]
+GROUPINGS = ["touch", "map", "region", "thread", "process", "holder", "service"]
 SEEDS = range(1, 6)
 RECORDINGS = ["threads", "fork", "attach", "crash", "loss"]
 TOP_INSTANTS = 8
@@ -94,6 +94,10 @@ def site_name(name: str, line: str, module: str = "") -> str:
     return f"{name} ({source})" if source else name
 
 
+def row_name(row: dict) -> str:
+    return site_name(row["name"], row.get("Line", ""), row.get("Module", ""))
+
+
 def text_share(percent: float) -> str:
     return f"{percent:.1f}%" if percent else ""
 
@@ -135,19 +139,29 @@ def vfork_children(path: Path) -> set[str]:
 class Reports(BrowserTest):
     maxDiff = None
 
-    def assert_text_agrees(self, answer: Answer, path: Path, *options: str) -> None:
+    def assert_text_agrees(self, answer: Answer, rows: list[dict], path: Path,
+                           *options: str) -> None:
+        """JSON does not divide call sites by service, so that is held against the page's `rows`."""
         text = report(path, "text", *options, "--top", "100000").decode()
-        table = text.partition(" SHARE  ")[2].partition("\n\n")[0]
+        above, *tables = text.split(" SHARE  ")
+        table = "\n".join(each.partition("\n\n")[0] for each in tables)
         self.assertEqual(TEXT_TOTAL.findall(text)[0], answer.size(answer.total), "text")
+        if not TEXT_TOTAL.search(above):
+            self.assertEqual(Counter((name, size) for size, _, name in TEXT_ROW.findall(table))
+                             - Counter((row_name(row), page_size(row["size"])) for row in rows), {})
+            return
         self.assertCountEqual(
             [(name, size, share) for size, share, name in TEXT_ROW.findall(table)],
             [(name, answer.size(size), text_share(answer.share(max(size, 0))))
              for name, size in answer.sites.items()], "text")
 
     def assert_sites_agree(self, answer: Answer, rows: list[dict]) -> None:
+        if rows and "Stacks" in rows[0] and "Service" in rows[0]:
+            self.assertEqual(nonzero(summed((row_name(row), row["bytes"]) for row in rows)),
+                             answer.sites, "the page's call sites, over all services")
+            return
         self.assertCountEqual(
-            [(site_name(row["name"], row.get("Line", ""), row.get("Module", "")), row["bytes"],
-              page_size(row["size"]), row["Share"]) for row in rows],
+            [(row_name(row), row["bytes"], page_size(row["size"]), row["Share"]) for row in rows],
             [(name, size, answer.size(size), page_share(answer.share(max(size, 0))))
              for name, size in answer.sites.items()], "the page's call sites")
 
@@ -177,6 +191,7 @@ class Reports(BrowserTest):
                 metric, by = dice.choice(WITH_HOLDERS), dice.choice(["holder", by])
             yield {"metric": metric, "by": by,
                    "kinds": dice.choice([7, 7, dice.randint(1, 6)]), "process": process,
+                   "service": dice.choice([-1, dice.randrange(len(embedded["services"]) or 1)]),
                    "at": last, "from": first, "to": last}
 
     def ask(self, dice: random.Random, count: int, path: Path, *selection: str) -> set[int]:
@@ -195,14 +210,14 @@ class Reports(BrowserTest):
                                   "touch" if by_touch else view["by"]))
                 if "heap" in answer.json:
                     self.assertEqual(sorted(filter(None, shares)), answer.shares(), "the division")
-                self.assert_text_agrees(answer, path, *options)
+                self.assert_text_agrees(answer, sites, path, *options)
                 self.assertEqual((total, page_size(size)),
                                  (answer.total, answer.size(answer.total)), "the page's total")
                 self.assert_sites_agree(answer, sites)
                 # With one process chosen, this table still has all, which no one command gives.
                 if view["process"] == -1:
                     answer = Answer(path, *options, "--by", "process")
-                    self.assert_text_agrees(answer, path, *options, "--by", "process")
+                    self.assert_text_agrees(answer, [], path, *options, "--by", "process")
                     self.assert_processes_agree(answer, processes)
         return {total for _, total, *_ in readings}
 

@@ -3,6 +3,7 @@ import csv
 import io
 import json
 import re
+import shlex
 import unittest
 from xml.etree import ElementTree
 
@@ -92,6 +93,22 @@ class InBrowser(BrowserTest):
             self.assertIn("</title><b>", text)
             self.assertNotIn("\033", text)
             self.assertEqual(self.texts("img, code *"), [])
+
+    def test_services_and_titles(self) -> None:
+        service = "'$(x)<img src=x onerror=alert(1)>]]>"
+        for form, findings in [("svg", ".finding"), ("html", "#findings")]:
+            self.open(report_file(trace("hostile_host"), form))
+            text = " ".join(self.texts(findings))
+            self.assertIn(service, text)
+            self.assertIn("markup</script><img", text)
+            self.assertEqual(self.texts("img, code *"), [])
+        self.assertIn('"a: <img src=x></script> \ufffd"', self.text("#services"))
+        self.assertNotIn("\033", self.text("body"))
+        self.find("#services code").click()
+        self.point_at("#timeline", 0.5, 0.4).perform()
+        self.assertIn(service, self.text("#answer"))
+        self.assertIn(service, shlex.split(self.text("#command")))
+        self.assertEqual(self.texts("img"), [])
 
     def test_svg(self) -> None:
         self.open(report_file(trace("hostile"), "svg"))

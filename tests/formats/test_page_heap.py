@@ -44,6 +44,7 @@ class Leak(PageTest):
     def test_a_toucher_does_not_look_like_a_culprit(self) -> None:
         self.assertEqual(self.texts("#flame .blameless text:not(.size)")[-2:], ["main", "parse"])
         self.assertNotIn("audit", self.texts("#flame .blameless text"))
+        self.click("#layers", "by owner")
         self.assertEqual(self.texts("#legend > .pair")[1:4],
                          ["audit32.0 MiB", "[malloc heap]4.0 MiB", "[free in heap]2.0 MiB"])
         self.find("#inverted").click()
@@ -123,7 +124,7 @@ class FirstView(PageTest):
     def test_a_trace_without_samples_has_nothing_of_them(self) -> None:
         self.open_report(trace("story"), fragment="#metric=live")
         self.assertNotIn("live", self.text("#metric"))
-        self.assertFalse(self.find("#heap").is_displayed())
+        self.assertFalse(self.find("#division").is_displayed())
         self.assertEqual(self.texts(".heap-lines"), [])
         self.assertNotIn("estimate", self.text("main") + self.text("footer"))
 

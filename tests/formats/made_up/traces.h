@@ -3,6 +3,8 @@
 
 #include "steps.h"
 
+#define MARKUP "markup</script><img src=x onerror=\"alert(1)\"><!--]]>&amp;"
+
 /* random.c */
 void disorder(void);
 void tangle(uint32_t seed, bool has_samples);
@@ -11,3 +13,8 @@ void tangle(uint32_t seed, bool has_samples);
 void leak_amid_churn(void);
 void fragments(void);
 void many_holders(void);
+
+/* hosts.c. Each says for itself when it is ready. */
+void host(void);
+void crowded_host(void);
+void hostile_host(void);

@@ -179,7 +179,8 @@ static void write_name_remarks(const struct report *report, struct json *json)
 
 	for (guint i = 0; i < MIN(report->services->len, LEADING_SERVICES); i++) {
 		const struct service_trend *trend = service_trend_at(report->services, i);
-		bool leads = shape_rises(trend->shape) || trend->grown > report->result->total / LEADING_SHARE;
+		bool leads = shape_rises(trend->shape) ||
+			     trend->grown > report->result->total / LEADING_SHARE;
 
 		/* A pile of processes is not the fault of any code that runs in them. */
 		if (report->query->per_service && leads && trend->shape != SHAPE_PROCESSES)

@@ -54,24 +54,31 @@ static void write_rest(const GArray *trends, guint first, guint end, struct json
 	json_end_object(json);
 }
 
-char *service_window_text(const struct report *report)
+static struct instant window_end(const struct report *report, struct instant *from)
 {
-	struct instant from = {0}, to = {0};
+	struct instant to = report->result->to;
 
 	/* It cannot fail, since the services were judged over it. */
-	query_trend_window(report->query, report->instants, &from, &to, NULL);
-	return g_strdup_printf(
-		"from %s to %s",
-		time_text(report->trace, MIN(from.time, report->result->to.time)).text,
-		time_text(report->trace, to.time).text);
+	query_trend_window(report->query, report->instants, from, &to, NULL);
+	from->time = MIN(from->time, report->result->to.time);
+	return to;
+}
+
+char *service_window_text(const struct report *report)
+{
+	struct instant from = {0}, to = window_end(report, &from);
+
+	return g_strdup_printf("from %s to %s", time_text(report->trace, from.time).text,
+			       time_text(report->trace, to.time).text);
 }
 
 static void write_window(const struct report *report, struct json *json)
 {
 	g_autofree char *window = service_window_text(report);
 	struct short_text shown = time_text(report->trace, report->result->to.time);
-	bool is_earlier = !g_str_has_suffix(window, shown.text) &&
-			  instant_compare(report->result->to, report->instants->ends.all) < 0;
+	struct instant from = {0};
+	bool is_earlier = instant_compare(report->result->to, window_end(report, &from)) < 0 &&
+			  !g_str_has_suffix(window, shown.text);
 
 	json_begin_object(json, "serviceWindow");
 	json_string(json, "text", window);

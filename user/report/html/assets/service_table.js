@@ -48,7 +48,7 @@ export class ServiceTable {
    * @param {number} id
    */
   row({ grown, rate = "", trend, rss, processes, summary, finding }, id) {
-    const name = element("code", "", swatch(`var(--${serviceColour(id)})`), summary);
+    const name = element("code", "", summary);
     name.title = summary;
     const row = element(
       "tr",
@@ -58,7 +58,7 @@ export class ServiceTable {
       element("td", "trend", trend),
       element("td", "number", sizeText(rss)),
       element("td", "", processes),
-      element("td", "wide", name),
+      element("td", "wide", swatch(`var(--${serviceColour(id)})`), name),
     );
     if (!canChoose(id)) return row;
     const choose = () => this.update({ service: id === this.chosen ? -1 : id });
