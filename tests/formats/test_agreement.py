@@ -56,6 +56,10 @@ class Answer:
     def site_of(self, stack: dict) -> str:
         frame = stack["frames"][stack["call_site"]]
         name = frame["name"]
+        root = stack["frames"][stack["frames"][0]["name"].endswith(" first touched by")
+                               and len(stack["frames"]) > 1]
+        if is_in(root, "ld-linux") and is_in(frame, "ld-linux", "libc.so"):
+            name, frame = "[loader start-up]", {"module": ""}
         if self.json["by"] == "process":
             name = f"{stack['comm']} {name}"
         elif stack["call_site"] and (frame.keys() == {"name"}
@@ -83,6 +87,10 @@ class Answer:
     def by_pid(self) -> Iterator[tuple[str, int]]:
         """Under `--by process`. A process has a row for each name that its programs had."""
         return ((re.findall(r"\[pid (.*)\]$", site)[0], size) for site, size in self.sites.items())
+
+
+def is_in(frame: dict, *modules: str) -> bool:
+    return Path(frame.get("module", "")).name.startswith(modules)
 
 
 def nonzero(sizes: Counter[str]) -> dict[str, int]:

@@ -14,7 +14,7 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
 from browser import BrowserTest
-from harness import MIB, STORY_PEAK, folded, report_file, save, summed, trace
+from harness import MIB, STORED, STORY_PEAK, folded, report_file, save, summed, trace
 
 METRICS = ["resident", "growth", "retained", "faulted", "released", "copied", "virtual"]
 GROUPINGS = ["touch", "map", "region", "thread", "process", "holder"]
@@ -189,6 +189,13 @@ class Interaction(PageTest):
         self.assertEqual(self.bytes_in("#found"), 0)
         self.press(Keys.ESCAPE)
         self.assertEqual(self.sites().total(), STORY_PEAK)
+
+    def test_a_call_site_that_gathers_frames_can_be_searched_for(self) -> None:
+        self.open_report(STORED / "threads.rssb", "--pid", "159", "--metric", "virtual")
+        row = self.find("#sites code[title='[loader start-up]']")
+        size = self.sites()["[loader start-up]"]
+        row.click()
+        self.assertEqual(self.sites(), {"[loader start-up]": size})
 
     def test_switches_for_kind_and_process(self) -> None:
         self.click("#kinds", "anon")

@@ -3,6 +3,7 @@
 
 #include "query/caveats.h"
 #include "report/formats/format.h"
+#include "report/formats/site_table.h"
 #include "report/heap_text.h"
 #include "report/html/assets.h"
 #include "report/html/html_data.h"
@@ -18,9 +19,7 @@
 #define MOST_REGIONS 80000
 #define MOST_PRUNINGS 3
 #define FEWEST_KEPT 100
-/* A leading row is among the first few, and has one in so many of its table's bytes. */
-#define LEADING_ROWS 3
-#define LEADING_SHARE 10
+#define LEADING_SHARE 10 /* one in so many bytes */
 #define LEADING_SERVICES 4
 
 /* How much of the data is written. */
@@ -158,14 +157,8 @@ static struct call_sites *add_leading_sites(GPtrArray *leading, const struct rep
 {
 	struct call_sites *sites =
 		call_sites_of(report->trace, report->result, report->query->by, service);
-	const GPtrArray *largest = call_sites_largest(sites, G_MAXUINT);
-	int64_t gains = 0;
 
-	for (guint i = 0; i < largest->len; i++)
-		gains += MAX(((const struct call_site *)largest->pdata[i])->bytes, 0);
-	for (guint i = 0; i < MIN(largest->len, LEADING_ROWS); i++)
-		if (((const struct call_site *)largest->pdata[i])->bytes > gains / LEADING_SHARE)
-			g_ptr_array_add(leading, largest->pdata[i]);
+	site_table_add_leaders(leading, call_sites_largest(sites, G_MAXUINT));
 	return sites;
 }
 

@@ -22,11 +22,15 @@ function matcherOf(search) {
  */
 export function searchStacks(search, byNode) {
   const names = report.names.map(matcherOf(search));
-  const { parent, frame, length } = report.nodes;
+  const { parent, frame, site, length } = report.nodes;
+  const isFound = (/** @type {number} */ row) => Number(names[report.frames.name[row]]);
   const stacks = new Uint8Array(length);
   let [bytes, grossBytes] = [0, 0];
+  for (let node = 1; node < length; node++)
+    stacks[node] = stacks[parent[node]] || isFound(frame[node]);
   for (let node = 1; node < length; node++) {
-    stacks[node] = stacks[parent[node]] || Number(names[report.frames.name[frame[node]]]);
+    // A call site that gathers others, such as the loader's start-up, is no frame of its stacks.
+    stacks[node] = stacks[node] || isFound(report.sites.frame[site[node]]);
     bytes += stacks[node] * byNode[node];
     grossBytes += stacks[node] * Math.abs(byNode[node]);
   }

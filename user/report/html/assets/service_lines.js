@@ -3,7 +3,7 @@ import { themed } from "./dom.js";
 import { formatSize, shortened } from "./format.js";
 
 /** In pixels. A lane has its name above its line. */
-export const LANE = { height: 44, name: 18 };
+export const LANE = { height: 46, name: 22 };
 /** A service that moves by less does not fill its lane, or noise would look like a leak. */
 const LEAST_SPAN = 1 << 20;
 const LANE_LETTERS = 60;
