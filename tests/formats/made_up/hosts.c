@@ -74,10 +74,7 @@ void hostile_host(void)
 	struct process app = start_with(100, "'$(x)<img src=x onerror=alert(1)>]]>", 1);
 	struct process titled = start_with(101, "titled", 1);
 
-	emit(&titled,
-	     (struct change){CHANGE_PROCESS_RENAME,
-			     .identity = {101, 0, text("titled"),
-					  text("a: <img src=x></script>\033\xff"), text("/")}});
+	emit(&titled, (struct change){CHANGE_TITLE, .title = {text("a: <img src=x></script>\033\xff")}});
 	trace_write_change(writer, &(struct change){.type = CHANGE_READY});
 	for (uint64_t page = 1; page < 8192; page += 64, now += 30 * MILLISECOND)
 		fill(&app, stack, page, 64);

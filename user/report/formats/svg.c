@@ -312,13 +312,13 @@ bool svg_write(const struct report *report, void *observed G_GNUC_UNUSED, FILE *
 	g_autoptr(CallTree) tree = call_tree_of(report->trace, result, MERGE_FUNCTIONS);
 	g_autoptr(GString) frames = g_string_new(NULL);
 	g_autofree char *script = modules_to_script(svg_modules);
-	g_autofree int64_t *gross = g_new0(int64_t, call_tree_size(tree));
 	bool is_signed = metrics[result->metric].subtracts_start;
-	struct picture picture = {is_signed, is_signed && report->leads_with_services, gross,
-				  .frames = frames};
+	struct picture picture = {is_signed, is_signed && report->leads_with_services,
+				  g_new0(int64_t, call_tree_size(tree)), .frames = frames};
 
 	weigh(&picture, tree);
 	draw(&picture, call_tree_node(tree, 0), (struct place){.width = 100});
+	g_free(picture.gross);
 	write_picture(&picture, report, out);
 	fprintf(out, "%s<script id=\"report\" type=\"application/json\">", svg_controls);
 	write_stacks(report, out);
