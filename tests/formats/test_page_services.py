@@ -195,6 +195,7 @@ class OtherReports(HostTest):
         self.open_report(trace("crowded_host"))
         self.assertLess(report_file(trace("crowded_host"), "html").stat().st_size, 10_000_000)
         self.assertEqual(self.bytes_in("#answer"), 4 * MIB + 500 * 4096)
+        self.assertIn("app", self.widths("#flame", 1))
         self.click("#by-service", "Show more (193 left)")
         self.assertEqual(self.rows("#services")[-1],
                          ["+1.2 MiB", "", "", "1.2 MiB", "301", "49801 more"])

@@ -47,13 +47,14 @@ void host(void)
 	now = 1200 * SECOND;
 }
 
-/* One program leaks 4 MiB, while 50,000 others run one after the other and take a page each. */
+/* One program leaks 4 MiB in a deep stack, while 50,000 others run in turn and take a page each. */
 void crowded_host(void)
 {
-	uint32_t leak = call(STACK_NONE, "leak", "app.c", 1),
-		 work = call(STACK_NONE, "work", "app.c", 2);
+	uint32_t leak = STACK_NONE, work = call(STACK_NONE, "work", "app.c", 2);
 	struct process app = start_with(100, "app", 1);
 
+	for (unsigned depth = 0; depth < 100; depth++)
+		leak = call(leak, "leak", "app.c", 1);
 	trace_write_change(writer, &(struct change){.type = CHANGE_READY});
 	for (unsigned i = 0; i < 50000; i++) {
 		g_autofree char *name = g_strdup_printf("job%u", i);
@@ -74,7 +75,8 @@ void hostile_host(void)
 	struct process app = start_with(100, "'$(x)<img src=x onerror=alert(1)>]]>", 1);
 	struct process titled = start_with(101, "titled", 1);
 
-	emit(&titled, (struct change){CHANGE_TITLE, .title = {text("a: <img src=x></script>\033\xff")}});
+	emit(&titled,
+	     (struct change){CHANGE_TITLE, .title = {text("a: <img src=x></script>\033\xff")}});
 	trace_write_change(writer, &(struct change){.type = CHANGE_READY});
 	for (uint64_t page = 1; page < 8192; page += 64, now += 30 * MILLISECOND)
 		fill(&app, stack, page, 64);

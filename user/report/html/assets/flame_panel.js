@@ -5,6 +5,7 @@ import { frameClass, frameShape, layOut, READABLE_FRAME, ROW_HEIGHT } from "./fl
 import { formatCount, formatPlural, formatShare, formatSize, shortened } from "./format.js";
 import { FRAME_INLINED, FRAME_LABEL, report, sourceOf } from "./report.js";
 import { sizeText } from "./sortable_table.js";
+import { showsServices } from "./view.js";
 
 const FEWEST_ROWS = 10;
 const LETTER_WIDTH = 7.25;
@@ -61,6 +62,8 @@ export class FlamePanel {
       row.some(({ frame }) => frame.blameless && !(frame.flags & FRAME_LABEL)),
     );
     this.fit(moved);
+    // The trunk of the largest service must not push the names of all out of sight.
+    if (moved && !zoomed.parent && showsServices(view)) this.scroller.scrollTop = 0;
     this.announce();
     this.draw();
   }
