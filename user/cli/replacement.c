@@ -24,7 +24,7 @@ static bool refuse(const char *path, const char *reason, GError **error)
 
 bool copy_access(int model, int fd)
 {
-	g_autofree char *acl = g_malloc(XATTR_SIZE_MAX);
+	char acl[XATTR_SIZE_MAX];
 	ssize_t size = fgetxattr(model, ACL_NAME, acl, XATTR_SIZE_MAX);
 	struct stat wanted, own;
 

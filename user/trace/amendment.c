@@ -94,7 +94,7 @@ bool amendment_is_current(const struct amendment *amendment)
 /* Not sendfile(), which refuses a descriptor that appends. */
 static bool copy(int from, int to, uint64_t size)
 {
-	g_autofree char *block = g_malloc(COPY_BYTES);
+	char block[COPY_BYTES];
 
 	for (uint64_t done = 0; done < size;) {
 		ssize_t count = pread(from, block, MIN(size - done, COPY_BYTES), (off_t)done);

@@ -131,7 +131,8 @@ static guint prefer_name(const struct frame *frames, const enum role *roles, gui
 guint frames_call_site(const GArray *array)
 {
 	const struct frame *frames = (const struct frame *)array->data;
-	g_autofree enum role *roles = g_new(enum role, array->len);
+	g_autoptr(GArray) storage = g_array_sized_new(FALSE, FALSE, sizeof(enum role), array->len);
+	enum role *roles = (enum role *)g_array_set_size(storage, array->len)->data;
 	guint best = array->len - 1;
 	unsigned best_rank = 0;
 

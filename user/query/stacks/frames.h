@@ -53,7 +53,7 @@ bool *stacks_inside(const struct trace *trace, bool (*test)(const char *function
  * allocators, their wrappers and language runtimes' libraries, or else the best that there is.
  * docs/stacks.md has the rules. Needs a frame.
  */
-guint frames_call_site(const GArray *frames);
+guint frames_call_site(const GArray *array);
 /* For `--own`: from now on this process prefers call sites that match. NULL undoes it. */
 bool frames_set_own_code(const char *pattern, GError **error);
 
