@@ -278,6 +278,7 @@ TEST(a_leak_that_exits_shortly_before_the_end_is_found)
 
 	build_fill(builder, "main;wait", 100, 2000);
 	build_process(builder, 2, 200, "server");
+	build_fork(builder, 3, 300, "server");
 	for (unsigned round = 0; round < ROUNDS * 5 / 6; round++) {
 		begin_round(builder, round);
 		build_fill(builder, "main;leak", 100 + 512 * round, 512);
@@ -287,7 +288,7 @@ TEST(a_leak_that_exits_shortly_before_the_end_is_found)
 	begin_round(builder, ROUNDS - 1);
 	build_fill(builder, "main;sum_up", 5000, 2000);
 	end_rounds(builder);
-	assert_report_has(builder, "", "Rising: server [200] gains 2.0 MiB/s, in leak");
+	assert_report_has(builder, "", "Rising: server [300] gains 2.0 MiB/s, in leak");
 }
 
 TEST(a_leak_is_found_behind_a_buffer_that_is_freed_early_or_late)

@@ -175,6 +175,7 @@ void result_finish(struct result *result)
 {
 	g_autoptr(Interner) row_keys = interner_create(offsetof(struct row, bytes), 0);
 
+	stack_filter_restart_count(result->query.filter);
 	for (uint32_t id = 0; id < interner_count(result->entries); id++)
 		add_row(result, row_keys, interner_key(result->entries, id),
 			interner_value(result->entries, id));

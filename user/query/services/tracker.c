@@ -10,6 +10,15 @@
 /* A trace that is silent for longer skips the ticks between. */
 #define MOST_TICKS_AT_ONCE 1024
 
+static void space_history_destroy(void *pointer)
+{
+	struct space_history *space = pointer;
+
+	g_clear_pointer(&space->thread_stacks, g_hash_table_unref);
+	g_free(space->levels);
+	g_free(space);
+}
+
 static void history_destroy(void *pointer)
 {
 	struct service_history *history = pointer;
@@ -20,16 +29,8 @@ static void history_destroy(void *pointer)
 		g_free(((struct site_history *)interner_value(history->sites, id))->levels);
 	interner_destroy(history->sites);
 	g_hash_table_unref(history->spaces);
+	g_ptr_array_unref(history->departed);
 	g_free(history);
-}
-
-static void space_history_destroy(void *pointer)
-{
-	struct space_history *space = pointer;
-
-	g_clear_pointer(&space->thread_stacks, g_hash_table_unref);
-	g_free(space->levels);
-	g_free(space);
 }
 
 static struct service_history *history_of(struct service_tracker *tracker,
@@ -48,6 +49,7 @@ static struct service_history *history_of(struct service_tracker *tracker,
 	history->first_tick = tracker->ticks ? tracker->ticks - 1 : 0;
 	history->points = tracker->ticks > 0;
 	history->spaces = g_hash_table_new(NULL, NULL);
+	history->departed = g_ptr_array_new_with_free_func(space_history_destroy);
 	history->sites = interner_create(sizeof(uint32_t), sizeof(struct site_history));
 	return history;
 }
@@ -197,6 +199,10 @@ static void take_point(const struct service_tracker *tracker, struct service_his
 		history->longest_life =
 			MAX(history->longest_life, tracker->ticks - space->first_tick);
 	}
+	for (guint i = 0; i < history->departed->len; i++) {
+		space = history->departed->pdata[i];
+		close_at(&space->levels, 0, point);
+	}
 	if (point > LEVEL_SLICES) {
 		history->points = LEVEL_SLICES / 2 + 1;
 		history->ticks_per_slice *= 2;
@@ -266,7 +272,12 @@ static void on_leaving(void *context, const struct space *space)
 		entry->service->ended++;
 	entry->service->last_exit = replay_instant(tracker->replay).time;
 	g_hash_table_remove(entry->service->spaces, entry);
-	g_hash_table_remove(tracker->spaces, id_key(space->id));
+	g_hash_table_steal(tracker->spaces, id_key(space->id));
+	if (entry->levels &&
+	    2 * (tracker->ticks - entry->first_tick) > tracker->ticks - entry->service->first_tick)
+		g_ptr_array_add(entry->service->departed, entry);
+	else
+		space_history_destroy(entry);
 }
 
 struct service_tracker *service_tracker_create(struct replay *replay, const struct query *query)

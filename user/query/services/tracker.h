@@ -37,12 +37,13 @@ struct service_history {
 	const struct trace_service *service;
 	struct levels levels[LEVEL_COUNT];
 	uint64_t first_tick, ticks_per_slice;
-	int64_t first_rss;		     /* at point 0 */
-	unsigned points;		     /* that are closed */
-	GHashTable *spaces;		     /* the set of its struct space_history */
-	Interner *sites;		     /* from a call site's id to struct site_history */
-	unsigned ended;			     /* processes */
-	uint32_t thread_creator;	     /* the stack that made its latest thread */
+	int64_t first_rss;	 /* at point 0 */
+	unsigned points;	 /* that are closed */
+	GHashTable *spaces;	 /* the set of its struct space_history */
+	GPtrArray *departed;	 /* those that have left, after living for most of its time */
+	Interner *sites;	 /* from a call site's id to struct site_history */
+	unsigned ended;		 /* processes */
+	uint32_t thread_creator; /* the stack that made its latest thread */
 	const struct trace_identity *latest; /* of the process that entered it last */
 	uint64_t last_exit;
 	uint64_t longest_life; /* of a process, in ticks */

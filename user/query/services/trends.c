@@ -56,15 +56,14 @@ static int64_t rate_of(const struct judgement *judgement, double slope)
 static struct steady_rise hidden_rise(const struct judgement *judgement)
 {
 	const Interner *sites = judgement->history->sites;
+	struct least_rise least = {LEAST_SITE_RISE, LEAST_SITE_RISE};
 	struct steady_rise best = {0};
 
 	for (uint32_t id = 0; id < interner_count(sites) && !judgement->history->ended; id++) {
 		const struct site_history *site = interner_value(sites, id);
 		struct steady_rise rise =
 			site->levels && site->part != PART_FREE
-				? shape_find_rise(
-					  site->levels, judgement->last,
-					  (struct least_rise){LEAST_SITE_RISE, LEAST_SITE_RISE})
+				? shape_find_rise(site->levels, judgement->last, least)
 				: best;
 
 		if (rise.slope > best.slope && rise.from == judgement->last / 4 &&
@@ -150,21 +149,35 @@ static int faster_process_first(const void *left, const void *right)
 	return (a->process->id > b->process->id) - (a->process->id < b->process->id);
 }
 
+static struct process_slope slope_of(const struct judgement *judgement,
+				     const struct space_history *space, struct steady_rise rise)
+{
+	return (struct process_slope){
+		space->identity->process,
+		rise.slope && space->levels ? shape_slope(space->levels, rise.from, judgement->last)
+					    : 0};
+}
+
 static void list_processes(const struct judgement *judgement, struct steady_rise rise)
 {
 	g_autoptr(GArray) slopes = g_array_new(FALSE, FALSE, sizeof(struct process_slope));
+	const GPtrArray *departed = judgement->history->departed;
 	struct service_trend *trend = judgement->trend;
 	const struct space_history *space;
 	const struct process_slope *all;
+	struct process_slope entry;
 	GHashTableIter spaces;
 
 	g_hash_table_iter_init(&spaces, judgement->history->spaces);
 	while (g_hash_table_iter_next(&spaces, (void **)&space, NULL)) {
-		struct process_slope entry = {space->identity->process, 0};
-
-		if (rise.slope && space->levels)
-			entry.slope = shape_slope(space->levels, rise.from, judgement->last);
+		entry = slope_of(judgement, space, rise);
 		g_array_append_val(slopes, entry);
+	}
+	/* The one that leaked may be the first to go at the end. */
+	for (guint i = 0; i < departed->len; i++) {
+		entry = slope_of(judgement, departed->pdata[i], rise);
+		if (entry.slope > 0)
+			g_array_append_val(slopes, entry);
 	}
 	if (!slopes->len)
 		g_array_append_vals(

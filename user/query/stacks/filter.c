@@ -61,6 +61,14 @@ bool stack_filter_suppresses(const struct stack_filter *filter)
 	return filter && filter->suppressions;
 }
 
+void stack_filter_restart_count(struct stack_filter *filter)
+{
+	if (!stack_filter_suppresses(filter))
+		return;
+	g_hash_table_remove_all(filter->stacks);
+	suppressions_restart_count(filter->suppressions);
+}
+
 struct block_counts stack_filter_count_blocks(const struct stack_filter *filter)
 {
 	return stack_filter_suppresses(filter) ? suppressions_count(filter->suppressions)

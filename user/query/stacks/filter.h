@@ -23,6 +23,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackFilter, stack_filter_destroy)
 
 /* Whether it was given suppression files. It may be NULL. */
 bool stack_filter_suppresses(const struct stack_filter *filter);
+/* Forgets which blocks have matched, since others use the filter too. It may be NULL. */
+void stack_filter_restart_count(struct stack_filter *filter);
 /* All zeros without suppression files. It may be NULL. */
 struct block_counts stack_filter_count_blocks(const struct stack_filter *filter);
 

@@ -185,6 +185,13 @@ bool suppressions_may_match_label(const struct suppressions *suppressions, const
 	return false;
 }
 
+void suppressions_restart_count(struct suppressions *suppressions)
+{
+	suppressions->knows_trace = false; /* learning finds matches too */
+	for (guint i = 0; i < suppressions->blocks->len; i++)
+		((struct suppression *)suppressions->blocks->pdata[i])->has_matched = false;
+}
+
 struct block_counts suppressions_count(const struct suppressions *suppressions)
 {
 	struct block_counts counts = {.all = suppressions->blocks->len + suppressions->skipped,

@@ -31,4 +31,5 @@ struct block_counts {
 	unsigned unmatched; /* of the rest, those that have matched nothing so far */
 };
 
+void suppressions_restart_count(struct suppressions *suppressions);
 struct block_counts suppressions_count(const struct suppressions *suppressions);

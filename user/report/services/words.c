@@ -80,7 +80,7 @@ static const char *title_of(const struct trace_process *process)
 static void append_title(GString *out, const struct service_trend *trend)
 {
 	const GPtrArray *all = trend->processes;
-	const char *title = title_of(chief_process(trend) ?: all->pdata[all->len / 2]);
+	const char *title = title_of(all->pdata[trend->leader ? 0 : all->len / 2]);
 
 	if (!title || g_str_equal(title, trend->service->name))
 		return;
