@@ -230,6 +230,8 @@ static bool observe_services(struct input *input, struct answer *answer, GError 
 		shown = to;
 	if (instant_compare(shown, from) < 0)
 		from = shown;
+	answer->report.services_from = from;
+	answer->report.services_to = to;
 	answer->report.services =
 		service_trends_observe(input->replay, &answer->query, from, shown, to);
 	return true;
@@ -281,6 +283,8 @@ static bool observe(struct request *request, struct answer *answer, const struct
 	if (earlier && earlier->report.result == result) {
 		answer->report.division = earlier->report.division;
 		answer->report.services = earlier->report.services;
+		answer->report.services_from = earlier->report.services_from;
+		answer->report.services_to = earlier->report.services_to;
 	} else if (format->describes_heap) {
 		answer->report.division =
 			result->division ?: division_observe(input->replay, result->to);

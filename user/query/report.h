@@ -17,11 +17,12 @@ struct report {
 	unsigned top; /* --top; 0 for the format's own default */
 	bool diff;
 	/* For the formats that describe the heap and the services. */
-	const struct division *division; /* at the result's last instant */
-	const struct heap_trend *trend;	 /* NULL if no heap was meant to be sampled */
-	const GArray *services;		 /* struct service_trend */
-	bool leads_with_services;	 /* for people, if it has several */
-	bool has_page;			 /* the same command writes one */
+	const struct division *division;	   /* at the result's last instant */
+	const struct heap_trend *trend;		   /* NULL if no heap was meant to be sampled */
+	const GArray *services;			   /* struct service_trend */
+	struct instant services_from, services_to; /* where they were judged */
+	bool leads_with_services;		   /* for people, if it has several */
+	bool has_page;				   /* the same command writes one */
 };
 
 /* One line on what the figures are, such as "resident at peak (1.2 s)". Untrusted; free it. */

@@ -270,7 +270,6 @@ static void on_leaving(void *context, const struct space *space)
 	/* A fork that goes on to exec was only a way to start another program. */
 	if (tracker->is_running && !space->identity->next)
 		entry->service->ended++;
-	entry->service->last_exit = replay_instant(tracker->replay).time;
 	g_hash_table_remove(entry->service->spaces, entry);
 	g_hash_table_steal(tracker->spaces, id_key(space->id));
 	if (entry->levels &&

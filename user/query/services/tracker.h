@@ -45,8 +45,7 @@ struct service_history {
 	unsigned ended;		 /* processes */
 	uint32_t thread_creator; /* the stack that made its latest thread */
 	const struct trace_identity *latest; /* of the process that entered it last */
-	uint64_t last_exit;
-	uint64_t longest_life; /* of a process, in ticks */
+	uint64_t longest_life;		     /* of a process, in ticks */
 };
 
 struct service_tracker {
@@ -68,9 +67,10 @@ void service_tracker_start(struct service_tracker *tracker, uint64_t time, uint6
 /* Takes the points up to a time, and then no more. */
 void service_tracker_stop(struct service_tracker *tracker, uint64_t time);
 
-static inline uint64_t history_time(const struct service_tracker *tracker,
-				    const struct service_history *history, unsigned point)
+static inline uint64_t history_time(const struct service_history *history, unsigned point)
 {
+	const struct service_tracker *tracker = history->tracker;
+
 	return tracker->start +
 	       (history->first_tick + point * history->ticks_per_slice) * tracker->tick_time;
 }

@@ -25,7 +25,6 @@
 
 /* A service while it is judged. */
 struct judgement {
-	const struct service_tracker *tracker;
 	const struct service_history *history;
 	const struct levels *levels;
 	unsigned last; /* the point that is its end */
@@ -47,7 +46,8 @@ static struct steady_rise rise_of(const struct judgement *judgement, enum servic
 
 static int64_t rate_of(const struct judgement *judgement, double slope)
 {
-	double time = (double)(judgement->history->ticks_per_slice * judgement->tracker->tick_time);
+	double time = (double)(judgement->history->ticks_per_slice *
+			       judgement->history->tracker->tick_time);
 
 	return (int64_t)MIN(slope * NS_PER_SECOND / time, (double)(INT64_MAX / (1 << 16)));
 }
@@ -81,7 +81,8 @@ static struct steady_rise anon_rise(const struct judgement *judgement, int64_t l
 
 static struct steady_rise find_rise(const struct judgement *judgement)
 {
-	uint32_t mean = trace_summary(replay_trace(judgement->tracker->replay))->sample_mean;
+	uint32_t mean =
+		trace_summary(replay_trace(judgement->history->tracker->replay))->sample_mean;
 	double live = (double)judgement->levels[LEVEL_LIVE].low[judgement->last];
 	struct steady_rise rise = anon_rise(judgement, least_of(judgement, LEVEL_ANON));
 	struct steady_rise whole = rise_of(judgement, LEVEL_RSS, LEAST_MAPPED_RISE);
@@ -196,7 +197,7 @@ static void describe_rise(const struct judgement *judgement, struct steady_rise 
 	uint32_t creator = judgement->history->thread_creator;
 
 	trend->rate = MAX(rate_of(judgement, rise.slope), 1);
-	trend->time = history_time(judgement->tracker, judgement->history, rise.from);
+	trend->time = history_time(judgement->history, rise.from);
 	name_sites(judgement, rise);
 	if (piles_up(judgement, LEVEL_SPACES))
 		trend->shape = SHAPE_PROCESSES;
@@ -208,8 +209,8 @@ static void describe_rise(const struct judgement *judgement, struct steady_rise 
 		return;
 	memset(trend->sites, 0, sizeof(trend->sites));
 	trend->sites[0] = (struct rising_site){
-		call_sites_find(judgement->tracker->sites, NULL, creator, NULL), PART_STACK,
-		trend->rate};
+		call_sites_find(judgement->history->tracker->sites, NULL, creator, NULL),
+		PART_STACK, trend->rate};
 }
 
 /* The last point before its processes freed their memory and exited; 0 if that was early. */
@@ -231,9 +232,9 @@ static unsigned last_point(const struct service_history *history)
 
 static bool has_run_long_enough(const struct judgement *judgement)
 {
-	const struct service_tracker *tracker = judgement->tracker;
-	uint64_t end = history_time(tracker, judgement->history, judgement->last);
-	uint64_t time = end - history_time(tracker, judgement->history, 0);
+	const struct service_tracker *tracker = judgement->history->tracker;
+	uint64_t end = history_time(judgement->history, judgement->last);
+	uint64_t time = end - history_time(judgement->history, 0);
 
 	return judgement->last >= LEAST_SLICES && time >= LEAST_TIME &&
 	       time >= MIN((end - tracker->start) / 3, AMPLE_TIME);
@@ -248,7 +249,7 @@ static void describe_rest(const struct judgement *judgement)
 
 	trend->shape = shape_of(&judgement->levels[LEVEL_RSS], judgement->last,
 				least_of(judgement, LEVEL_RSS), &point);
-	trend->time = history_time(judgement->tracker, history, point);
+	trend->time = history_time(history, point);
 	if (trend->shape == SHAPE_SAWTOOTH &&
 	    levels_find_troughs(&judgement->levels[LEVEL_SPACES], 0, judgement->last, 1, NULL) > 1)
 		trend->shape = SHAPE_STEADY;
@@ -257,8 +258,7 @@ static void describe_rest(const struct judgement *judgement)
 static bool may_be_garbage(const struct judgement *judgement, struct steady_rise rise)
 {
 	const struct service_history *history = judgement->history;
-	uint64_t time = history_time(judgement->tracker, history, judgement->last) -
-			history_time(judgement->tracker, history, rise.from);
+	uint64_t time = history_time(history, judgement->last) - history_time(history, rise.from);
 
 	return part_is_collected(judgement->trend->sites[0].part) && time < YOUNG_HEAP_TIME &&
 	       !anon_rise(judgement, LEAST_COLLECTED_RISE).slope;
@@ -273,8 +273,7 @@ static bool is_series_of_jobs(const struct judgement *judgement)
 	       history->longest_life < judgement->last * history->ticks_per_slice * 2 / 3;
 }
 
-static struct service_trend judge(const struct service_tracker *tracker,
-				  const struct service_history *history)
+static struct service_trend judge(const struct service_history *history)
 {
 	const struct levels *levels = history->levels;
 	struct service_trend trend = {
@@ -287,7 +286,7 @@ static struct service_trend judge(const struct service_tracker *tracker,
 		.processes = g_ptr_array_new(),
 		.history = history,
 	};
-	struct judgement judgement = {tracker, history, levels, last_point(history), &trend};
+	struct judgement judgement = {history, levels, last_point(history), &trend};
 	bool is_judged = has_run_long_enough(&judgement);
 	struct steady_rise rise = is_judged && !history->service->is_ours ? find_rise(&judgement)
 									  : (struct steady_rise){0};
@@ -301,7 +300,6 @@ static struct service_trend judge(const struct service_tracker *tracker,
 			trend = unjudged;
 	} else if (!trend.running && !judgement.last) {
 		trend.shape = SHAPE_EXITED;
-		trend.time = history->last_exit;
 	} else if (is_judged) {
 		describe_rest(&judgement);
 	}
@@ -349,7 +347,7 @@ void service_trends_judge(const struct service_tracker *tracker, GArray *trends)
 		if (!history || !history->points ||
 		    (!history->ended && !history->levels[LEVEL_SPACES].now))
 			continue;
-		trend = judge(tracker, history);
+		trend = judge(history);
 		g_array_append_val(trends, trend);
 	}
 	g_array_sort(trends, service_trends_compare);

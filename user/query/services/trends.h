@@ -20,7 +20,7 @@ struct service_trend {
 	unsigned ended;	    /* processes, in the window */
 	GPtrArray
 		*processes; /* struct trace_process: those at the end, the fastest to grow first */
-	/* When it was filled, took its step or exited; for a rise, from when that was measured. */
+	/* When it was filled or took its step; for a rise, from when that was measured. */
 	uint64_t time;
 	const struct service_history *history;
 

@@ -1,6 +1,5 @@
 #include "report/html/service_rows.h"
 
-#include "query/defaults.h"
 #include "report/services/words.h"
 #include "text/escape.h"
 
@@ -34,50 +33,29 @@ static void write_row(const struct report *report, const struct service_trend *t
 
 static void write_rest(const GArray *trends, guint first, guint end, struct json *json)
 {
-	struct service_trend sum = {0};
-	unsigned rising = 0;
+	struct service_sum sum = service_sum_of(trends, first, end);
 
-	for (guint i = first; i < end; i++) {
-		const struct service_trend *trend = service_trend_at(trends, i);
-
-		sum.grown += trend->grown;
-		sum.rss += trend->rss;
-		sum.running += trend->running;
-		rising += shape_rises(trend->shape);
-	}
 	json_begin_object(json, NULL);
 	json_int(json, "grown", sum.grown);
-	json_string(json, "trend", rising ? short_printf("%u rising", rising).text : "");
+	json_string(json, "trend", sum.trend.text);
 	json_int(json, "rss", sum.rss);
-	json_string(json, "processes", short_printf("%u", sum.running).text);
-	json_string(json, "summary", short_printf("%u more", end - first).text);
+	json_string(json, "processes", sum.processes.text);
+	json_string(json, "summary", sum.name.text);
 	json_end_object(json);
-}
-
-static struct instant window_end(const struct report *report, struct instant *from)
-{
-	struct instant to = report->result->to;
-
-	/* It cannot fail, since the services were judged over it. */
-	query_trend_window(report->query, report->instants, from, &to, NULL);
-	from->time = MIN(from->time, report->result->to.time);
-	return to;
 }
 
 char *service_window_text(const struct report *report)
 {
-	struct instant from = {0}, to = window_end(report, &from);
-
-	return g_strdup_printf("from %s to %s", time_text(report->trace, from.time).text,
-			       time_text(report->trace, to.time).text);
+	return g_strdup_printf("from %s to %s",
+			       time_text(report->trace, report->services_from.time).text,
+			       time_text(report->trace, report->services_to.time).text);
 }
 
 static void write_window(const struct report *report, struct json *json)
 {
 	g_autofree char *window = service_window_text(report);
 	struct short_text shown = time_text(report->trace, report->result->to.time);
-	struct instant from = {0};
-	bool is_earlier = instant_compare(report->result->to, window_end(report, &from)) < 0 &&
+	bool is_earlier = instant_compare(report->result->to, report->services_to) < 0 &&
 			  !g_str_has_suffix(window, shown.text);
 
 	json_begin_object(json, "serviceWindow");
@@ -90,8 +68,7 @@ void service_rows_write(const struct report *report, const struct process_list *
 			struct json *json)
 {
 	const GArray *trends = report->services;
-	guint others = trends->len -
-		       (trends->len && service_trend_at(trends, trends->len - 1)->service->is_ours);
+	guint others = trends->len - has_our_service(trends);
 
 	json_bool(json, "severalServices", report->leads_with_services);
 	write_window(report, json);

@@ -33,23 +33,11 @@ static void add_row(GArray *rows, const struct trace *trace, const struct servic
 
 static void add_rest(GArray *rows, const GArray *trends, guint first, guint end)
 {
-	struct service_trend sum = {0};
-	struct table_row row = {0};
-	unsigned rising = 0;
+	struct service_sum sum = service_sum_of(trends, first, end);
+	struct table_row row = {
+		{signed_size_text(sum.grown), {""}, sum.trend, size_text(sum.rss), sum.processes},
+		g_strdup(sum.name.text)};
 
-	for (guint i = first; i < end; i++) {
-		const struct service_trend *trend = service_trend_at(trends, i);
-
-		sum.grown += trend->grown;
-		sum.rss += trend->rss;
-		sum.running += trend->running;
-		rising += shape_rises(trend->shape);
-	}
-	row.cells[GREW] = signed_size_text(sum.grown);
-	row.cells[TREND] = rising ? short_printf("%u rising", rising) : row.cells[TREND];
-	row.cells[RSS] = size_text(sum.rss);
-	row.cells[PROCESSES] = short_printf("%u", sum.running);
-	row.service = g_strdup_printf("%u more", end - first);
 	g_array_append_val(rows, row);
 }
 

@@ -58,6 +58,25 @@ struct short_text process_count_text(const struct service_trend *trend)
 			    stays && trend->shape != SHAPE_PROCESSES ? "replaced" : "ended");
 }
 
+struct service_sum service_sum_of(const GArray *trends, guint first, guint end)
+{
+	struct service_sum sum = {.name = short_printf("%u more", end - first)};
+	unsigned running = 0, rising = 0;
+
+	for (guint i = first; i < end; i++) {
+		const struct service_trend *trend = service_trend_at(trends, i);
+
+		sum.grown += trend->grown;
+		sum.rss += trend->rss;
+		running += trend->running;
+		rising += shape_rises(trend->shape);
+	}
+	sum.processes = short_printf("%u", running);
+	if (rising)
+		sum.trend = short_printf("%u rising", rising);
+	return sum;
+}
+
 /* The process that a reader should look at, if there is one such. */
 static const struct trace_process *chief_process(const struct service_trend *trend)
 {

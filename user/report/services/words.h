@@ -12,6 +12,14 @@ struct short_text trend_text(const struct trace *trace, const struct service_tre
 /* "1", "5, 31 replaced". */
 struct short_text process_count_text(const struct service_trend *trend);
 
+/* The row that stands for the services from `first` up to `end`. */
+struct service_sum {
+	int64_t grown, rss;
+	struct short_text trend, processes, name;
+};
+
+struct service_sum service_sum_of(const GArray *trends, guint first, guint end);
+
 /* "redis-server [812], in dbAdd". The caller frees it. */
 char *service_summary(const struct service_trend *trend);
 /* Its one finding, as sentences; NULL if its trend is none. The caller frees it. */
