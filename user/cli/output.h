@@ -1,5 +1,5 @@
 /*
- * Every file that rssblame writes, and the one rule for them all. A report never replaces a trace.
+ * Every new file that rssblame writes, and the one rule for them. A report never replaces a trace.
  * A trace replaces only traces, and none that is being recorded. Neither replaces an input. A file
  * takes its name whole or not at all. No other user's symbolic link is followed. "-" is stdout.
  */

@@ -169,7 +169,7 @@ static void add_stack(struct canvas *canvas)
 
 	if (!row) {
 		add_line(canvas, TOP_PLAIN, "%s holds no memory any more.",
-			 view->opened.site->name);
+			 view->opened.site->short_name);
 		return;
 	}
 	g_string_printf(text, "STACK %u of %u through", stacks->cursor + 1, stacks->rows->len);
