@@ -71,8 +71,10 @@ static void run_report(const struct run *run, const struct report_format *format
 		query.from = instant_of(plan->instants / 16);
 		query.to = instant_of(plan->instants);
 	}
+	report.leads_with_services = format->is_for_people && is_on(run, 4);
+	query.per_service = report.leads_with_services && grouping_shows_stacks(query.by);
 	report.result = query_observe(replay, run->instants, &query, NULL);
-	if (!report.result)
+	if (!report.result || !report_observe_services(&report, replay, NULL))
 		return;
 	report.division = division_observe(replay, report.result->to);
 	if (trace_summary(run->trace)->has_sampler &&
@@ -81,6 +83,7 @@ static void run_report(const struct run *run, const struct report_format *format
 	if ((format->observe && !(observed = format->observe(&report, replay, NULL))) ||
 	    !replay_run(replay, NULL))
 		return;
+	timeline_write_services(run->trace, report.services, run->out);
 	if (report.result->metric == METRIC_RESIDENT && !filter && !query.kinds)
 		check_sum(report.result);
 	format->write(&report, observed, run->out, NULL);

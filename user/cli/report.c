@@ -219,24 +219,6 @@ static bool fail_to_observe(const struct input *input)
 	return false;
 }
 
-static bool observe_services(struct input *input, struct answer *answer, GError **error)
-{
-	struct instant from, to, shown = answer->report.result->to;
-
-	if (!query_trend_window(&answer->query, &input->instants, &from, &to, error))
-		return false;
-	/* The peak may lie in the teardown, and a flow counts up to the exit. */
-	if (instant_compare(shown, to) > 0)
-		shown = to;
-	if (instant_compare(shown, from) < 0)
-		from = shown;
-	answer->report.services_from = from;
-	answer->report.services_to = to;
-	answer->report.services =
-		service_trends_observe(input->replay, &answer->query, from, shown, to);
-	return true;
-}
-
 /* Joins the request's replay. An `earlier` answer to the same query lends its result. */
 static bool observe(struct request *request, struct answer *answer, const struct answer *earlier,
 		    GError **error)
@@ -288,7 +270,7 @@ static bool observe(struct request *request, struct answer *answer, const struct
 	} else if (format->describes_heap) {
 		answer->report.division =
 			result->division ?: division_observe(input->replay, result->to);
-		if (!observe_services(input, answer, error))
+		if (!report_observe_services(&answer->report, input->replay, error))
 			return false;
 	}
 	return !format->observe ||

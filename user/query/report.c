@@ -1,6 +1,25 @@
 #include "query/report.h"
 
+#include "query/defaults.h"
+#include "query/services/window.h"
 #include "text/units.h"
+
+bool report_observe_services(struct report *report, struct replay *replay, GError **error)
+{
+	struct instant from, to, shown = report->result->to;
+
+	if (!query_trend_window(report->query, report->instants, &from, &to, error))
+		return false;
+	/* The peak may lie in the teardown, and a flow counts up to the exit. */
+	if (instant_compare(shown, to) > 0)
+		shown = to;
+	if (instant_compare(shown, from) < 0)
+		from = shown;
+	report->services_from = from;
+	report->services_to = to;
+	report->services = service_trends_observe(replay, report->query, from, shown, to);
+	return true;
+}
 
 static void append_instant(GString *out, const struct trace *trace, const struct time_spec *spec,
 			   const char *fallback, struct instant instant)

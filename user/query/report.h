@@ -25,6 +25,9 @@ struct report {
 	bool has_page;				   /* the same command writes one */
 };
 
+/* Joins the replay of its result, and sets `services` and their window. */
+bool report_observe_services(struct report *report, struct replay *replay, GError **error);
+
 /* One line on what the figures are, such as "resident at peak (1.2 s)". Untrusted; free it. */
 char *report_title(const struct report *report);
 /* What the suppressions did: "hid 2.0 MiB. Of 9 blocks, ...". The caller frees it. */

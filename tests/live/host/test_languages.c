@@ -44,8 +44,6 @@ static void a_stripped_callback_is_not_blamed_on_its_library(G_GNUC_UNUSED void 
 
 static void a_java_row_names_the_users_method(G_GNUC_UNUSED void **state)
 {
-	if (!long_run())
-		skip();
 	write_file(
 		"App.java",
 		"public class App { static Object kept;\n"
@@ -64,6 +62,13 @@ static void a_java_row_names_the_users_method(G_GNUC_UNUSED void **state)
 			" App.load via java.nio.ByteBuffer.allocateDirect from App.main");
 	assert_null(strstr(report_of(recording), "MethodFlushing prevents"));
 	assert_contains(report_of(recorded("java App")), "-XX:+PreserveFramePointer");
+}
+
+/* Only `make test-long` installs a JDK. */
+__attribute__((constructor)) static void register_java(void)
+{
+	if (long_run())
+		live_register((struct CMUnitTest)LIVE_TEST(a_java_row_names_the_users_method));
 }
 
 static void cpp_names_are_plain(G_GNUC_UNUSED void **state)
@@ -165,8 +170,7 @@ static void sqlite_reaches_its_entry(G_GNUC_UNUSED void **state)
 }
 
 LIVE_MAIN(LIVE_TEST(a_stripped_callback_is_not_blamed_on_its_library),
-	  LIVE_TEST(a_java_row_names_the_users_method), LIVE_TEST(cpp_names_are_plain),
-	  LIVE_TEST(rust_names_are_plain), LIVE_TEST(go_is_named_even_when_stripped),
-	  LIVE_TEST(javascript_functions_are_named),
+	  LIVE_TEST(cpp_names_are_plain), LIVE_TEST(rust_names_are_plain),
+	  LIVE_TEST(go_is_named_even_when_stripped), LIVE_TEST(javascript_functions_are_named),
 	  LIVE_TEST(a_reused_jit_address_has_the_name_of_its_time), LIVE_TEST(a_fifo_as_perf_map),
 	  LIVE_TEST(python_reaches_its_entry), LIVE_TEST(sqlite_reaches_its_entry))

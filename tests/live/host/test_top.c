@@ -17,7 +17,7 @@ static void start_top(const char *arguments)
 				  "[ \"$modes\" = \"$(stty -g)\" ] && echo restored\n"
 				  "read -r line\n",
 				  rssblame_path(), arguments));
-	keep(GINT_TO_POINTER(strtol(output_of(TMUX "new-session -d -x 100 -y 30 -P -F '#{pid}' "
+	keep(GINT_TO_POINTER(strtol(output_of(TMUX "new-session -d -x 120 -y 30 -P -F '#{pid}' "
 						   "'sh script'"),
 				    NULL, 10)),
 	     stop_tmux);
