@@ -85,6 +85,15 @@ TEST(a_cgroup_tells_services_apart_and_names_its_unit)
 		     {.comm = "vim", .cgroup = "/user.slice/user@1.service/b"});
 }
 
+TEST(two_programs_of_one_name_are_told_apart_but_not_two_versions_of_one)
+{
+	assert_names("server|/srv/b/server|server|server",
+		     {.comm = "server", .path = "/srv/a/server"},
+		     {.comm = "server", .path = "/srv/b/server"},
+		     {.comm = "server", .path = "/srv/a/server (deleted)"},
+		     {.comm = "server", .path = ""});
+}
+
 TEST(workers_with_titles_belong_to_their_master)
 {
 	assert_names("nginx|nginx",
@@ -308,6 +317,28 @@ TEST(a_leak_is_found_behind_a_buffer_that_is_freed_early_or_late)
 	}
 }
 
+TEST(in_two_hours_a_leak_of_the_last_minutes_is_found)
+{
+	g_autoptr(Builder) builder = builder_create_empty(TARGET_ALL);
+	g_auto(Outcome) text = {0};
+
+	add_program(builder, 1, (struct program){.comm = "old"});
+	BUILD(builder, CHANGE_READY);
+	for (unsigned second = 6000; second < 7200; second++) {
+		builder->time = second * NS_PER_SECOND;
+		build_switch(builder, 1);
+		build_fill(builder, "main;late", 100 + second, 1);
+		if (second == 6900)
+			add_program(builder, 2, (struct program){.comm = "new"});
+		build_switch(builder, 2);
+		if (second >= 6900)
+			build_fill(builder, "main;young", 100 + 4 * second, 4);
+	}
+	text = run_report(builder, "");
+	assert_matches(text.out, "^Rising: new \\[200\\] gains 5[5-7]\\.\\d MiB/h, in young");
+	assert_matches(text.out, "^Rising: old \\[100\\] gains 1[34]\\.\\d MiB/h, in late");
+}
+
 TEST(one_program_is_told_what_shape_it_had)
 {
 	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
@@ -333,6 +364,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_interpreters_script_tells_services_apart),
 		cmocka_unit_test(a_cgroup_tells_services_apart_and_names_its_unit),
+		cmocka_unit_test(
+			two_programs_of_one_name_are_told_apart_but_not_two_versions_of_one),
 		cmocka_unit_test(workers_with_titles_belong_to_their_master),
 		cmocka_unit_test(the_text_starts_with_the_services_and_gives_each_leak_one_finding),
 		cmocka_unit_test(json_lists_only_what_still_rises_and_the_fastest_first),
@@ -343,6 +376,7 @@ int main(void)
 		cmocka_unit_test(a_build_that_ends_in_a_large_job_is_no_leak),
 		cmocka_unit_test(a_leak_that_exits_shortly_before_the_end_is_found),
 		cmocka_unit_test(a_leak_is_found_behind_a_buffer_that_is_freed_early_or_late),
+		cmocka_unit_test(in_two_hours_a_leak_of_the_last_minutes_is_found),
 		cmocka_unit_test(one_program_is_told_what_shape_it_had),
 		cmocka_unit_test(a_pipe_gets_whole_names),
 	};

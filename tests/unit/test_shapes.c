@@ -53,7 +53,8 @@ static double rise_of(struct plan plan)
 {
 	struct levels levels = levels_of(plan);
 
-	return shape_find_rise(&levels, LAST, (struct least_rise){LEAST, LEAST}).slope * LAST / MIB;
+	return shape_find_rise(&levels, LAST, (struct least_rise){LEAST, LEAST, false}).slope *
+	       LAST / MIB;
 }
 
 static void assert_rise(struct plan plan, double tolerance)

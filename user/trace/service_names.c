@@ -5,6 +5,7 @@
 #include "trace/process_names.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define DELETED " (deleted)"
 #define CONTAINER_ID_DIGITS 64
 #define SHORT_ID_DIGITS 12
 
@@ -99,6 +100,12 @@ static char *title_name(char **words)
 	return g_string_free(name, FALSE);
 }
 
+/* An upgrade leaves the old processes with a file that is deleted. */
+static size_t path_length(const char *path)
+{
+	return strlen(path) - (g_str_has_suffix(path, DELETED) ? strlen(DELETED) : 0);
+}
+
 struct program_name program_name_of(const struct trace_identity *identity)
 {
 	g_auto(GStrv) words = g_strsplit(identity->command, " ", -1);
@@ -113,7 +120,9 @@ struct program_name program_name_of(const struct trace_identity *identity)
 	name = identity_name(identity);
 	if (strstr(name, ": "))
 		*strstr(name, ": ") = '\0';
-	return plain_name(name, !identity_was_started_as(identity, name));
+	return (struct program_name){name,
+				     g_strndup(identity->program, path_length(identity->program)),
+				     true, !identity_was_started_as(identity, name)};
 }
 
 void program_name_clear(struct program_name *name)

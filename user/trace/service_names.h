@@ -6,7 +6,7 @@
 /* The strings are untrusted. */
 typedef struct program_name {
 	char *name; /* "nginx", "ruby mailer.rb" */
-	char *key;  /* tells it from others of that name */
+	char *key;  /* tells it from others of that name; empty if unknown */
 	bool is_key_readable;
 	bool is_uncertain; /* a title, or an interpreter with no script: its parent may say more */
 } ProgramName;

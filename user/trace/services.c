@@ -47,11 +47,17 @@ static const struct trace_service *find_service(struct trace *trace,
 						const char *comm, const char *cgroup)
 {
 	bool is_ours = g_str_equal(program->name, OUR_PROGRAM), is_new;
-	g_autofree char *key =
-		g_strjoin("\n", program->name, is_ours ? NULL : program->key, cgroup, NULL);
-	uint32_t id = interner_add(trace->services, key, &is_new);
+	g_autofree char *name = g_strjoin("\n", program->name, is_ours ? NULL : cgroup, NULL);
+	g_autofree char *whole = g_strjoin("\n", name, program->key, NULL);
+	uint32_t id = interner_add(trace->services, name, &is_new);
 	struct service_entry *entry = interner_value(trace->services, id);
 
+	/* One that has lost its key goes with the first of its name. */
+	if (!is_new && !is_ours && *program->key && *entry->program.key &&
+	    !g_str_equal(program->key, entry->program.key)) {
+		id = interner_add(trace->services, whole, &is_new);
+		entry = interner_value(trace->services, id);
+	}
 	if (is_new)
 		*entry = (struct service_entry){
 			{id, is_ours ? OUR_NAME : unique_name(trace, program, cgroup), comm,

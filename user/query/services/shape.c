@@ -133,13 +133,13 @@ static struct steady_rise rise_of_troughs(const struct levels *levels, unsigned 
 struct steady_rise shape_find_rise(const struct levels *levels, unsigned last,
 				   struct least_rise least)
 {
-	const unsigned starts[] = {last / 4, last / 2, last * 2 / 3};
+	const unsigned starts[] = {last / 4, last / 2, last * 2 / 3, last * 7 / 8};
 	int64_t fall = levels_largest_fall(levels, starts[0], last);
 	struct steady_rise rise = rise_of_troughs(levels, last, least.uneven);
 
 	if (rise.slope)
 		return rise;
-	for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+	for (size_t i = 0; i < G_N_ELEMENTS(starts) - !least.may_be_late; i++) {
 		struct thirds thirds = thirds_of(levels, starts[i], last);
 		double slope = shape_slope(levels, starts[i], last);
 		int64_t needed = is_straight(&thirds, fall)

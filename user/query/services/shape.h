@@ -40,6 +40,7 @@ struct steady_rise {
 /* What a rise must come to. A straight one is less likely to be noise. */
 struct least_rise {
 	int64_t straight, uneven;
+	bool may_be_late; /* an eighth of the run is long enough to tell */
 };
 
 /* A rise of the floor, after warm-up, that goes on at the end at its pace. */

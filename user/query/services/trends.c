@@ -4,11 +4,9 @@
 #include <string.h>
 
 #include "query/heap/curve.h"
-#include "text/units.h"
 
 #define LEAST_TIME (NS_PER_SECOND / 2)
-/* A service is judged if it has run for a third of the window, or for so long. */
-#define AMPLE_TIME (30 * NS_PER_SECOND)
+#define LONG_TIME (480 * NS_PER_SECOND)
 #define EARLY_EXIT_SHARE 4 /* of the window may lie after an exit that is as good as its end */
 #define LEAST_STRAIGHT_RISE (256 << 10)
 #define LEAST_RISE (1 << 20)
@@ -37,11 +35,19 @@ static int64_t least_of(const struct judgement *judgement, enum service_level le
 		     AMPLE_RISE);
 }
 
+static bool is_long(const struct judgement *judgement)
+{
+	const struct service_history *history = judgement->history;
+
+	return judgement->last >= LEVEL_SLICES / 2 &&
+	       history_time(history, judgement->last) - history_time(history, 0) >= LONG_TIME;
+}
+
 static struct steady_rise rise_of(const struct judgement *judgement, enum service_level level,
 				  int64_t least)
 {
 	return shape_find_rise(&judgement->levels[level], judgement->last,
-			       (struct least_rise){least, least});
+			       (struct least_rise){least, least, is_long(judgement)});
 }
 
 static int64_t rate_of(const struct judgement *judgement, double slope)
@@ -56,7 +62,7 @@ static int64_t rate_of(const struct judgement *judgement, double slope)
 static struct steady_rise hidden_rise(const struct judgement *judgement)
 {
 	const Interner *sites = judgement->history->sites;
-	struct least_rise least = {LEAST_SITE_RISE, LEAST_SITE_RISE};
+	struct least_rise least = {LEAST_SITE_RISE, LEAST_SITE_RISE, false};
 	struct steady_rise best = {0};
 
 	for (uint32_t id = 0; id < interner_count(sites) && !judgement->history->ended; id++) {
@@ -75,8 +81,9 @@ static struct steady_rise hidden_rise(const struct judgement *judgement)
 
 static struct steady_rise anon_rise(const struct judgement *judgement, int64_t least_uneven)
 {
-	return shape_find_rise(&judgement->levels[LEVEL_ANON], judgement->last,
-			       (struct least_rise){LEAST_STRAIGHT_RISE, least_uneven});
+	return shape_find_rise(
+		&judgement->levels[LEVEL_ANON], judgement->last,
+		(struct least_rise){LEAST_STRAIGHT_RISE, least_uneven, is_long(judgement)});
 }
 
 static struct steady_rise find_rise(const struct judgement *judgement)

@@ -3,8 +3,11 @@
 
 #include "query/services/shape.h"
 #include "query/services/tracker.h"
+#include "text/units.h"
 
 #define RISING_SITES 3
+/* A service is judged if it has run for a third of the window, or for so long. */
+#define AMPLE_TIME (30 * NS_PER_SECOND)
 
 struct rising_site {
 	const struct call_site *site;

@@ -2,6 +2,7 @@
 
 /* A shell or another wrapper is smaller. */
 #define LEAST_PROGRAM (4 << 20)
+#define MOST_TICKS (UINT64_C(8) * LEVEL_SLICES)
 
 struct trends_pass {
 	struct service_tracker *tracker;
@@ -17,9 +18,12 @@ struct sizes {
 static void at_start(void *context)
 {
 	struct trends_pass *pass = context;
+	uint64_t time = pass->to.time - pass->from.time, ticks = LEVEL_SLICES;
 
-	service_tracker_start(pass->tracker, pass->from.time,
-			      (pass->to.time - pass->from.time) / LEVEL_SLICES);
+	/* For the services that start late in a long window. The others join their slices. */
+	while (ticks < MOST_TICKS && time / ticks * LEAST_SLICES > AMPLE_TIME)
+		ticks *= 2;
+	service_tracker_start(pass->tracker, pass->from.time, time / ticks);
 }
 
 static void at_shown(void *context)
