@@ -140,6 +140,23 @@ TEST(all_is_the_whole_machine)
 	assert_exact(recording, init);
 }
 
+TEST(all_names_services_by_their_units)
+{
+	const char *const units[] = {"shop.service", "mail.service"};
+	const struct cgroup *slice = cgroup_create(NULL, "system.slice");
+	struct recording *recording = record("-a");
+	const char *info;
+
+	copy_program(rssblame_path(), "worker");
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+		output_of("sh -c 'echo $$ >%s/cgroup.procs && exec ./worker --version'",
+			  cgroup_create(slice, units[i])->directory);
+	recording_interrupt(recording);
+	info = rssblame("info %s --format json", recording->trace);
+	assert_contains(info, "\"service\": \"worker (shop.service)\"");
+	assert_contains(info, "\"service\": \"worker (mail.service)\"");
+}
+
 static void pin_threads(pid_t pid, int cpu)
 {
 	g_autoptr(GDir) threads = g_dir_open(text("/proc/%d/task", pid), 0, NULL);
