@@ -1,4 +1,5 @@
 /* What is said of a call site that several stacks pass through. */
+#include "report/formats/call_site_text.h"
 #include "report_fixture.h"
 
 #define MIB UINT64_C(256) /* in pages */
@@ -79,9 +80,24 @@ TEST(a_region_is_filled_by_its_largest_call_site)
 		      "\"filled_by\": {\"bytes\": 286720, \"frames\": [{\"name\": \"east\"");
 }
 
+TEST(a_narrow_row_keeps_the_function_and_drops_its_module)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	uint32_t stack = build_stack(builder, "libparser.so.1!parse_inline_buffer");
+	g_autoptr(Trace) trace = builder_open(builder);
+	g_autoptr(CallSites) sites = call_sites_create(trace);
+	g_autoptr(GString) rows = g_string_new(NULL);
+
+	call_sites_add_pages(sites, &(struct holding){.bytes = 1, .owner.stack = stack});
+	call_site_append(rows, call_sites_largest(sites, 1)->pdata[0], 40);
+	call_site_append(g_string_append_c(rows, '|'), call_sites_largest(sites, 1)->pdata[0], 30);
+	assert_string_equal(rows->str, "parse_inline_buffer (libparser.so.1)|parse_inline_buffer");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_narrow_row_keeps_the_function_and_drops_its_module),
 		cmocka_unit_test(via_and_from_go_by_the_sum_of_their_stacks),
 		cmocka_unit_test(a_site_that_touches_most_pages_itself_has_no_via),
 		cmocka_unit_test(the_variants_of_memset_are_one_callee),

@@ -151,7 +151,7 @@ TEST(what_keeps_gaining_is_named_and_not_what_is_largest)
 	assert_verdict(leak_into_freed_pages, "growing",
 		       "Growing: leak (app.c:7) via malloc from main holds 26.");
 	assert_verdict(leak_freed_at_exit, "growing", "%  leak (app.c:7)");
-	assert_verdict(leak_then_wait, "growing", "Growing: leak");
+	assert_verdict(leak_then_wait, "growing", "leak in work that has ended");
 	assert_verdict(leak_with_losses, "growing", "Growing: leak");
 	assert_verdict(pool_that_fills, "growing", "is being filled");
 	assert_verdict(leak_everywhere, "growing", "over many call sites");
@@ -190,8 +190,44 @@ static void load_then_idle(struct heap *heap, unsigned round)
 	take(heap, "main;load", round < 40 ? 10 : 0);
 }
 
+static void two_teeth(struct heap *heap, unsigned round)
+{
+	give(heap, "main;batch", round == ROUNDS / 2 ? SLOTS : 0);
+	take(heap, "main;batch", 10);
+}
+
+static void leak_under_large_teeth(struct heap *heap, unsigned round)
+{
+	give(heap, "main;batch", round % 30 ? 0 : SLOTS);
+	take(heap, "main;batch", 30);
+	take(heap, "main;leak", 2);
+}
+
+static void ramp_then_idle(struct heap *heap, unsigned round)
+{
+	take(heap, "main;load", !round || (round > 60 && round < 72) ? 40 : 0);
+}
+
+static void assert_json(void (*step)(struct heap *heap, unsigned round), const char *part)
+{
+	g_auto(Heap) heap = {0};
+
+	run(&heap, step, ROUNDS);
+	assert_report_has(heap.builder, "--format json", part);
+}
+
+TEST(a_service_rises_by_its_holders_too)
+{
+	assert_json(leak_into_freed_pages, "\"estimated\": true, \"site\": \"leak\"");
+	assert_json(leak_under_large_teeth, "\"site\": \"leak\", \"holder_known\": true");
+	assert_json(cache_that_is_refilled, "\"rising\": []");
+	assert_json(two_teeth, "\"rising\": []");
+}
+
 TEST(bounded_heaps_are_steady)
 {
+	assert_verdict(two_teeth, "steady", "Steady:");
+	assert_verdict(ramp_then_idle, "unknown", "No verdict");
 	assert_verdict(churn, "steady", "Steady:");
 	assert_verdict(cache_that_fills, "steady", "Steady:");
 	assert_verdict(cache_that_is_refilled, "steady", "Steady:");
@@ -282,6 +318,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(what_keeps_gaining_is_named_and_not_what_is_largest),
+		cmocka_unit_test(a_service_rises_by_its_holders_too),
 		cmocka_unit_test(bounded_heaps_are_steady),
 		cmocka_unit_test(free_space_that_grows_or_dominates_is_fragmentation),
 		cmocka_unit_test(what_the_samples_cannot_tell_is_unknown),

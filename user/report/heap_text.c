@@ -36,21 +36,27 @@ static void append_site(GString *out, const struct report *report)
 static void append_growing(GString *out, const struct report *report)
 {
 	const struct heap_trend *trend = report->trend;
+	const char *verb = trend->idle_since ? "gained" : trend->stack ? "gains" : "gain";
 
-	if (!trend->stack) {
-		g_string_printf(out,
-				"Growing: live blocks gain %s, over many call sites. It is a "
-				"leak, or a cache with no bound.",
+	if (trend->stack) {
+		append_site(g_string_append(out, "Growing: "), report);
+		g_string_append_printf(out, " holds %s and %s %s", size_text(trend->held).text,
+				       verb, rate_text(trend->rate).text);
+	} else {
+		g_string_printf(out, "Growing: live blocks %s %s, over many call sites", verb,
 				rate_text(trend->rate).text);
-		return;
 	}
-	append_site(g_string_append(out, "Growing: "), report);
-	g_string_append_printf(out, " holds %s and gains %s. %s", size_text(trend->held).text,
-			       rate_text(trend->rate).text,
-			       trend->only_fills ? "What it has allocated is being filled, so that "
-						   "ends at the size it asked for."
-						 : "It is a leak, or a cache with no bound: free "
-						   "or limit what it allocates.");
+	if (trend->idle_since)
+		g_string_append_printf(out,
+				       " until %s. It is a leak in work that has ended, or a cache "
+				       "that has filled.",
+				       time_text(report->trace, trend->idle_since).text);
+	else if (trend->only_fills)
+		g_string_append(out, ". What it has allocated is being filled, so that ends at the "
+				     "size it asked for.");
+	else
+		g_string_append_printf(out, ". It is a leak, or a cache with no bound%s.",
+				       trend->stack ? ": free or limit what it allocates" : "");
 }
 
 static void append_fragmented(GString *out, const struct report *report)
@@ -241,6 +247,15 @@ static bool has_same_advice(const struct unknown_heap *one, const struct unknown
 		 MAX(one->part, other->part) <= PART_POSSIBLE_HEAP));
 }
 
+bool heap_has_verdict(const struct report *report)
+{
+	const struct service_trend *rising = fastest_rising(report->services);
+
+	if (!report->trend || !rising)
+		return report->trend;
+	return report->trend->kind != TREND_STEADY && rising->shape != SHAPE_PROCESSES;
+}
+
 GArray *heap_remarks(const struct report *report)
 {
 	const GArray *unknown = report->division->unknown;
@@ -248,7 +263,7 @@ GArray *heap_remarks(const struct report *report)
 	const struct unknown_heap *earlier = NULL;
 
 	g_array_set_clear_func(remarks, clear_remark);
-	if (report->trend) {
+	if (heap_has_verdict(report)) {
 		GString *sentence = g_string_new(NULL);
 
 		append_verdict(sentence, report);

@@ -9,6 +9,8 @@ struct heap_remark {
 	char *command; /* that would tell more; or NULL */
 };
 
+/* None is given against a rise that is too small for the samples, or a pile of processes. */
+bool heap_has_verdict(const struct report *report);
 /* Of struct heap_remark, the verdict first if there is one. The caller frees it. */
 GArray *heap_remarks(const struct report *report);
 /* The same in lines, after the RSS divided by what it is for. */

@@ -5,6 +5,7 @@
 
 #define LEAST_RISE (256 << 10)
 #define LEVEL_SHARE 100 /* a rise is at least this part of where it ends */
+#define FALL_SHARE 3	/* the points miss the very crest and trough of a tooth */
 #define LEAST_STEPS 3
 #define STEP_SHARE 128 /* of the rise */
 #define LATE_SHARE 8   /* of a rise, this part or more must come in the last quarter */
@@ -41,13 +42,13 @@ double chance_of(double bytes, uint32_t mean)
 struct rise curve_rise(const struct curve *curve, unsigned last, uint32_t mean)
 {
 	int64_t gain = curve_gain(curve, last / 4, last), level = curve->at[last];
-	struct rise rise = {gain < LEAST_RISE ? 0 : gain - curve_largest_fall(curve, last),
-			    .start = last / 4};
+	int64_t fall = gain < LEAST_RISE ? gain : curve_largest_fall(curve, last);
+	struct rise rise = {gain - fall, .start = last / 4};
 	/* Only the blocks that came or went make two estimates differ by chance. */
 	double turnover = MIN(2 * (double)level, 2 * curve->sampled) - (double)gain;
 	unsigned steps = 0;
 
-	if (rise.bytes < MAX(LEAST_RISE, level / LEVEL_SHARE) ||
+	if (rise.bytes < MAX(LEAST_RISE, level / LEVEL_SHARE) || rise.bytes < fall / FALL_SHARE ||
 	    (double)rise.bytes < chance_of(turnover, mean))
 		return (struct rise){0};
 	for (unsigned point = rise.start + 1; point <= last; point++) {

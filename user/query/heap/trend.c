@@ -261,7 +261,7 @@ static enum trend_kind judge(const struct trend_pass *pass)
 	}
 	if (grows_unsampled(pass))
 		return TREND_UNSEEN;
-	if (!leak.lasting)
+	if (!leak.lasting || pass->last - leak.start < CURVE_SLICES - pass->last)
 		return judge_without_leak(pass);
 	if (freed > curve_gain(&pass->sums[LIVE], leak.start, pass->last) && keeps_much(pass))
 		return TREND_FRAGMENTED;
@@ -293,6 +293,8 @@ static void conclude(struct trend_pass *pass)
 
 	/* A program that waits for a while before it ends has not stopped leaking. */
 	pass->last = pass->last_busy >= CURVE_SLICES * 2 / 3 ? pass->last_busy : CURVE_SLICES;
+	if (pass->last <= CURVE_SLICES - CURVE_SLICES / 5)
+		trend->idle_since = trend->from.time + pass->last * pass->slice_time;
 	trend->rss = totals_rss(replay_totals(pass->replay));
 	trend->live = pass->sums[LIVE].at[CURVE_SLICES];
 	trend->free = pass->sums[FREE].at[CURVE_SLICES];

@@ -17,6 +17,7 @@ enum trend_kind {
 struct heap_trend {
 	enum trend_kind kind;
 	struct instant from, to;
+	uint64_t idle_since;	 /* a time, if the heap lay still for long at the end; or 0 */
 	int64_t rss, live, free; /* at `to` */
 	/* A stack of the call site that gains the most, or in TREND_SHORT holds the most; or 0. */
 	uint32_t stack;

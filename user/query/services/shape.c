@@ -168,6 +168,19 @@ bool shape_follows(const struct levels *levels, unsigned last, struct steady_ris
 	       levels_find_troughs(levels, rise.from, last, (int64_t)gain / 2, NULL) <= 1;
 }
 
+bool shape_adds_to(const struct levels *total, const struct levels *part, unsigned last,
+		   struct steady_rise rise)
+{
+	int64_t lows[2] = {INT64_MAX, INT64_MAX};
+
+	for (unsigned point = rise.from; point <= last; point++) {
+		int64_t *low = &lows[2 * point > rise.from + last];
+
+		*low = MIN(*low, total->low[point] - part->low[point]);
+	}
+	return (double)(lows[0] - lows[1]) < rise.slope * (last - rise.from) / 4;
+}
+
 /* The point at which most of the gain after the start-up came at once, or 0. */
 static unsigned find_step(const struct levels *levels, unsigned last, int64_t least)
 {

@@ -50,6 +50,9 @@ struct steady_rise shape_find_rise(const struct levels *levels, unsigned last,
 double shape_slope(const struct levels *levels, unsigned from, unsigned last);
 /* Whether it gains at about that pace, but for one fall. */
 bool shape_follows(const struct levels *levels, unsigned last, struct steady_rise rise);
+/* Whether the lows of the rest of a total hold, while one part of it rises. */
+bool shape_adds_to(const struct levels *total, const struct levels *part, unsigned last,
+		   struct steady_rise rise);
 
 /* For levels that have no steady rise. `*point` is where a filling ended, or a step came. */
 enum shape shape_of(const struct levels *levels, unsigned last, int64_t least, unsigned *point);

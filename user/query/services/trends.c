@@ -58,23 +58,49 @@ static int64_t rate_of(const struct judgement *judgement, double slope)
 	return (int64_t)MIN(slope * NS_PER_SECOND / time, (double)(INT64_MAX / (1 << 16)));
 }
 
-/* A site that rises all along, while something else is freed late and hides that in the total. */
+/* Whether the total hides a site's rise, which is no mere taking over from other sites. */
+static bool is_hidden(const struct judgement *judgement, const struct site_history *site,
+		      struct steady_rise rise)
+{
+	const struct levels *total =
+		&judgement->levels[site->part == PART_LIVE ? LEVEL_LIVE : LEVEL_ANON];
+
+	return shape_adds_to(total, site->levels, judgement->last, rise) ||
+	       (!judgement->history->ended &&
+		shape_follows(&judgement->levels[LEVEL_ANON], judgement->last, rise));
+}
+
+/* Below it, the rise of an estimate could be chance. */
+static int64_t least_estimate(const struct judgement *judgement, const struct levels *levels)
+{
+	const struct trace *trace = replay_trace(judgement->history->tracker->replay);
+
+	return MAX(LEAST_SITE_RISE, (int64_t)chance_of(2 * (double)levels->low[judgement->last],
+						       trace_summary(trace)->sample_mean));
+}
+
+/* Of a site that rises all along, under the churn of others or while a buffer is freed late. */
 static struct steady_rise hidden_rise(const struct judgement *judgement)
 {
 	const Interner *sites = judgement->history->sites;
-	struct least_rise least = {LEAST_SITE_RISE, LEAST_SITE_RISE, false};
 	struct steady_rise best = {0};
 
-	for (uint32_t id = 0; id < interner_count(sites) && !judgement->history->ended; id++) {
+	for (uint32_t id = 0; id < interner_count(sites); id++) {
 		const struct site_history *site = interner_value(sites, id);
-		struct steady_rise rise =
-			site->levels && site->part != PART_FREE
-				? shape_find_rise(site->levels, judgement->last, least)
-				: best;
+		bool is_estimate = site->part == PART_LIVE;
+		struct steady_rise rise;
+		int64_t least;
 
+		if (!site->levels || site->part == PART_FREE)
+			continue;
+		least = is_estimate ? least_estimate(judgement, site->levels) : LEAST_SITE_RISE;
+		rise = shape_find_rise(site->levels, judgement->last,
+				       (struct least_rise){least, least, false});
 		if (rise.slope > best.slope && rise.from == judgement->last / 4 &&
-		    shape_follows(&judgement->levels[LEVEL_ANON], judgement->last, rise))
+		    is_hidden(judgement, site, rise)) {
 			best = rise;
+			judgement->trend->is_estimate = is_estimate;
+		}
 	}
 	return best;
 }
@@ -88,9 +114,6 @@ static struct steady_rise anon_rise(const struct judgement *judgement, int64_t l
 
 static struct steady_rise find_rise(const struct judgement *judgement)
 {
-	uint32_t mean =
-		trace_summary(replay_trace(judgement->history->tracker->replay))->sample_mean;
-	double live = (double)judgement->levels[LEVEL_LIVE].low[judgement->last];
 	struct steady_rise rise = anon_rise(judgement, least_of(judgement, LEVEL_ANON));
 	struct steady_rise whole = rise_of(judgement, LEVEL_RSS, LEAST_MAPPED_RISE);
 
@@ -101,7 +124,7 @@ static struct steady_rise find_rise(const struct judgement *judgement)
 	if (rise.slope)
 		return rise;
 	rise = rise_of(judgement, LEVEL_LIVE,
-		       MAX(LEAST_SITE_RISE, (int64_t)chance_of(2 * live, mean)));
+		       least_estimate(judgement, &judgement->levels[LEVEL_LIVE]));
 	judgement->trend->is_estimate = rise.slope;
 	return rise;
 }

@@ -29,7 +29,7 @@ struct service_trend {
 
 	/* Only for a shape that rises. Rates are in bytes a second. */
 	int64_t rate;
-	bool is_estimate; /* only its live blocks rise, into space that the heap already has */
+	bool is_estimate; /* it is a rise of live blocks, which the RSS does not show */
 	struct rising_site sites[RISING_SITES]; /* the fastest first; `site` is NULL beyond them */
 	const struct trace_process *leader;	/* the one that gains the most of it; or NULL */
 	int64_t count_from, count_to;		/* of the processes or threads that pile up */

@@ -50,7 +50,10 @@ void call_site_append(GString *out, const struct call_site *site, unsigned colum
 	g_autoptr(GString) source = g_string_new(NULL);
 	g_autoptr(GString) context = g_string_new(NULL);
 
-	if (*site->source) {
+	/* A function's name says more than the file that it is in, but not more than its line. */
+	if (*site->source &&
+	    (site->frame.line ||
+	     strlen(site->short_name) + strlen(site->source) + strlen(" ()") <= columns)) {
 		append_fitted(g_string_append(source, " ("), site->source, SOURCE_COLUMNS, FALSE);
 		g_string_append_c(source, ')');
 	}

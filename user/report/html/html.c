@@ -139,7 +139,7 @@ static void write_remarks(const struct report *report, struct json *json)
 	for (guint i = 0; i < remarks->len; i++) {
 		const struct heap_remark *remark = &g_array_index(remarks, struct heap_remark, i);
 		g_autofree char *scope =
-			i == 0 && trend
+			i == 0 && heap_has_verdict(report)
 				? g_strdup_printf("from %s to %s",
 						  time_text(trace, trend->from.time).text,
 						  time_text(trace, trend->to.time).text)

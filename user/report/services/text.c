@@ -120,8 +120,10 @@ char *services_sole_finding(const struct report *report)
 	const struct service_trend *first =
 		report->services->len ? service_trend_at(report->services, 0) : NULL;
 	enum trend_kind verdict = report->trend ? report->trend->kind : TREND_UNSEEN;
+	bool piles_up = first && (first->shape == SHAPE_PROCESSES || first->shape == SHAPE_THREADS);
 
-	if (!first || verdict <= TREND_FRAGMENTED || (verdict == TREND_STEADY && !first->rate))
+	if (!first || (verdict <= TREND_FRAGMENTED && !piles_up) ||
+	    (verdict == TREND_STEADY && !first->rate))
 		return NULL;
 	return service_finding(report->trace, first);
 }

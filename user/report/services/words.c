@@ -221,8 +221,9 @@ static void append_starter(GString *out, const struct service_trend *trend)
 		parent = parent->parent;
 	if (!parent)
 		return;
-	append_fitted(g_string_append(out, " They come from "), parent->latest->service->name,
-		      NAME_COLUMNS, FALSE);
+	g_string_append(out, parent->latest->service == trend->service ? " They are forks of "
+								       : " They come from ");
+	append_fitted(out, parent->latest->service->name, NAME_COLUMNS, FALSE);
 	g_string_append_printf(out, " [%s].", parent->pid_text);
 }
 
@@ -232,7 +233,7 @@ static void append_rise(GString *out, const struct service_trend *trend)
 			       rate_text(trend->rate).text);
 	if (trend->shape == SHAPE_RISING) {
 		if (trend->is_estimate)
-			g_string_append(out, " in live blocks, which still fit into its heap");
+			g_string_append(out, " in live blocks");
 		if (!chief_process(trend))
 			g_string_append_printf(out, " across %u processes", trend->processes->len);
 		append_place(out, trend);
