@@ -17,6 +17,15 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
          "--disable-background-networking", "--disable-component-update",
          "--disable-dev-shm-usage", "--window-size=1200,1600"]
 
+# Begins a script that has the timeline's pixels as `data`, and a custom property as `colour`.
+TIMELINE_PIXELS = """
+const canvas = document.querySelector("#timeline");
+const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+copy.drawImage(canvas, 0, 0);
+const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
+const colour = getComputedStyle(document.documentElement).getPropertyValue(arguments[0]).trim();
+"""
+
 
 def start_browser() -> webdriver.Chrome:
     options = webdriver.ChromeOptions()

@@ -3,6 +3,7 @@ import unittest
 
 from selenium.webdriver.support.select import Select
 
+from browser import TIMELINE_PIXELS
 from harness import MIB, SAMPLER_BYTES, TOUCHED, folded, report_file, trace
 from test_page import PageTest
 
@@ -10,12 +11,7 @@ BY_HOLDER = {"audit": 32 * MIB, f"{TOUCHED} parse": 4 * MIB, "[free in heap]": 2
              "[rssblame sampler]": SAMPLER_BYTES}
 
 # How many of the timeline's pixels have the colour of a custom property.
-COUNT_PIXELS = """
-const canvas = document.querySelector("#timeline");
-const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
-copy.drawImage(canvas, 0, 0);
-const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
-const colour = getComputedStyle(document.documentElement).getPropertyValue(arguments[0]).trim();
+COUNT_PIXELS = TIMELINE_PIXELS + """
 let count = 0;
 for (let i = 0; i < data.length; i += 4)
   count += ((data[i] << 16) | (data[i + 1] << 8) | data[i + 2]) === parseInt(colour.slice(1), 16);

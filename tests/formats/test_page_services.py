@@ -10,6 +10,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
+from browser import TIMELINE_PIXELS
 from harness import MIB, report, report_file, save, trace
 from test_page import PageTest
 
@@ -21,12 +22,7 @@ return Array.from(document.querySelectorAll(`${arguments[0]} tbody tr:not([hidde
 """
 
 # The top and the bottom row of the timeline in which a custom property's colour is found.
-READ_EXTENT = """
-const canvas = document.querySelector("#timeline");
-const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
-copy.drawImage(canvas, 0, 0);
-const { data } = copy.getImageData(0, 0, canvas.width, canvas.height);
-const colour = getComputedStyle(document.documentElement).getPropertyValue(arguments[0]).trim();
+READ_EXTENT = TIMELINE_PIXELS + """
 const wanted = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
 const rows = [];
 for (let i = 0; i < data.length; i += 4)

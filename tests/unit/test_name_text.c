@@ -77,8 +77,7 @@ static char *remarks_on(const char *text)
 								      stacks, uint32_t, i)});
 
 	const GPtrArray *largest = call_sites_largest(sites, G_MAXUINT);
-	g_autoptr(GPtrArray) remarks =
-		name_remarks(trace, (const struct call_site *const *)largest->pdata, largest->len);
+	g_autoptr(GPtrArray) remarks = name_remarks(trace, largest);
 
 	g_ptr_array_add(remarks, NULL);
 	return g_strjoinv("\n", (char **)remarks->pdata);

@@ -33,3 +33,15 @@ bool destination_take_free_name(const struct destination *dest, const char *file
 
 /* Why the last call failed, for a message. */
 const char *destination_failure(const struct destination *dest);
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static inline bool is_open_as(int fd, const struct stat *file)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && is_same_file(&status, file);
+}

@@ -46,18 +46,6 @@ static char *path_of_descriptor(int fd)
 	return g_strdup_printf("/proc/self/fd/%d", fd);
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-static bool is_open_as(int fd, const struct stat *file)
-{
-	struct stat status;
-
-	return !fstat(fd, &status) && is_same_file(&status, file);
-}
-
 static bool leads_to(const char *path, const struct stat *file)
 {
 	struct stat status;

@@ -46,8 +46,7 @@ static bool find(struct destination *dest, const char *path, int original, GErro
 
 	if (!destination_find(dest, path) || fstat(original, &file))
 		return refuse(path, destination_failure(dest), error);
-	if (!dest->exists || dest->status.st_dev != file.st_dev ||
-	    dest->status.st_ino != file.st_ino)
+	if (!dest->exists || !is_same_file(&dest->status, &file))
 		return refuse(path, "that name is not the trace's own", error);
 	if (flock(original, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
 		return refuse(path, "it is still being recorded", error);

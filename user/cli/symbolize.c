@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/destination.h"
 #include "cli/input.h"
 #include "cli/replacement.h"
 #include "cli/work_limit.h"
@@ -136,9 +137,7 @@ static void print_outcome(GArray *files, const char *path, bool debuginfod)
 				       "--debug-dir%s.\n",
 				       debuginfod ? "" : " or --debuginfod");
 	if (path && (total.named || total.located)) {
-		g_string_append_printf(out, "Next:\n  rssblame report %s",
-				       *path == '-' ? "./" : "");
-		append_shell_word(out, path);
+		append_shell_path(g_string_append(out, "Next:\n  rssblame report "), path);
 		g_string_append_c(out, '\n');
 	}
 	fputs(out->str, path ? stdout : stderr);
@@ -146,10 +145,9 @@ static void print_outcome(GArray *files, const char *path, bool debuginfod)
 
 static bool is_original(const char *path, const struct amendment *amendment)
 {
-	struct stat file, original;
+	struct stat file;
 
-	return !stat(path, &file) && !fstat(amendment_original(amendment), &original) &&
-	       file.st_dev == original.st_dev && file.st_ino == original.st_ino;
+	return !stat(path, &file) && is_open_as(amendment_original(amendment), &file);
 }
 
 /* Opened only now, so that an interrupted search leaves nothing behind. */

@@ -175,8 +175,7 @@ static void append_files(GString *out, const GPtrArray *paths)
 
 static void append_command(GString *out, const char *path, const char *options)
 {
-	g_string_append_printf(out, "`rssblame symbolize %s", *path == '-' ? "./" : "");
-	append_shell_word(out, path);
+	append_shell_path(g_string_append(out, "`rssblame symbolize "), path);
 	g_string_append_printf(out, "%s`", options);
 }
 
@@ -210,16 +209,16 @@ static char *stripped_sentence(const struct trace *trace, const GPtrArray *paths
 	return g_string_free(out, FALSE);
 }
 
-GPtrArray *name_remarks(const struct trace *trace, const struct call_site *const *sites,
-			unsigned count)
+GPtrArray *name_remarks(const struct trace *trace, const GPtrArray *leaders)
 {
+	const struct call_site *const *sites = (const struct call_site *const *)leaders->pdata;
 	struct remarks remarks = {trace, .sentences = g_ptr_array_new_with_free_func(g_free)};
 
 	for (enum remedy remedy = 0; remedy < REMEDIES; remedy++)
 		remarks.stripped[remedy] = g_ptr_array_new_with_free_func(g_free);
-	for (unsigned i = 0; i < count; i++)
+	for (guint i = 0; i < leaders->len; i++)
 		remarks.names_python |= sites[i]->frame.kind == FRAME_INTERPRETED;
-	for (unsigned i = 0; i < count; i++)
+	for (guint i = 0; i < leaders->len; i++)
 		if (sites[i]->frame.kind != FRAME_LABEL)
 			check_site(&remarks, sites[i]);
 	for (enum remedy remedy = 0; remedy < REMEDIES; remedy++) {

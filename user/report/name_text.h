@@ -5,7 +5,6 @@
 
 /*
  * Whole sentences in plain text, unwrapped and without repeats; none if the names are good. It
- * judges each site by its largest stack. The caller frees the array, which owns them.
+ * judges each struct call_site by its largest stack. The caller frees the array, which owns them.
  */
-GPtrArray *name_remarks(const struct trace *trace, const struct call_site *const *sites,
-			unsigned count);
+GPtrArray *name_remarks(const struct trace *trace, const GPtrArray *leaders);

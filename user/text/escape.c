@@ -179,6 +179,11 @@ void append_shell_word(GString *out, const char *text)
 	g_string_append(out, is_bare ? plain : quoted);
 }
 
+void append_shell_path(GString *out, const char *path)
+{
+	append_shell_word(g_string_append(out, *path == '-' ? "./" : ""), path);
+}
+
 void append_option(GString *out, const char *option, const char *value)
 {
 	if (!value)

@@ -19,5 +19,7 @@ void append_json_string(GString *out, const char *text);
 void append_csv_field(GString *out, const char *text);
 /* Plain text, quoted for a shell where needed. */
 void append_shell_word(GString *out, const char *text);
+/* The same for a path, which must not pass for an option. */
+void append_shell_path(GString *out, const char *path);
 /* Appends " OPTION VALUE" for a shell, or nothing if the value is NULL. */
 void append_option(GString *out, const char *option, const char *value);

@@ -124,14 +124,19 @@ uint32_t trace_location_limit(const struct trace *trace)
 	return trace->locations->len;
 }
 
+const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
 /* What stands for a function that has no symbol. */
 static const char *address_name(const struct trace *trace, const struct trace_location *location)
 {
 	const char *path = trace_module(trace, location->module).path;
-	const char *slash = strrchr(path, '/');
-	g_autofree char *name =
-		g_strdup_printf("%.*s%s0x%" PRIx64, NAME_MAX, slash ? slash + 1 : path,
-				*path ? "+" : "", location->address);
+	g_autofree char *name = g_strdup_printf("%.*s%s0x%" PRIx64, NAME_MAX, base_name(path),
+						*path ? "+" : "", location->address);
 
 	return g_string_chunk_insert(trace->text, name);
 }

@@ -57,9 +57,8 @@ bool identity_has_name(const struct trace_identity *identity, const char *name)
 bool identity_was_started_as(const struct trace_identity *identity, const char *name)
 {
 	g_autofree char *program = g_strndup(identity->command, strcspn(identity->command, " :"));
-	const char *slash = strrchr(program, '/');
 
-	return *name && !strcmp(slash ? slash + 1 : program, name);
+	return *name && !strcmp(base_name(program), name);
 }
 
 bool names_are_near(const char *one, const char *other)

@@ -98,6 +98,8 @@ bool trace_stack_allocates(const struct trace *trace, uint32_t id);
 /* One more than the highest id. A cursor gives no stack at or above it. */
 uint32_t trace_stack_limit(const struct trace *trace);
 uint32_t trace_location_limit(const struct trace *trace);
+/* What follows a path's last slash. */
+const char *base_name(const char *path);
 
 /* ---- The tables, each in the order of the trace. Their entries never move. ---- */
 

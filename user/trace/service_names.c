@@ -33,17 +33,10 @@ static const struct interpreter interpreters[] = {
 	 WORDS("-c", "-ec", "-lc", "-ic", "-xc"), true},
 };
 
-static const char *file_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* A version may follow the name, as in python3.11. */
 static const struct interpreter *find_interpreter(const char *path)
 {
-	const char *file = file_name(path);
+	const char *file = base_name(path);
 	g_autofree char *name = g_strndup(file, strcspn(file, "0123456789 "));
 
 	for (size_t i = 0; i < G_N_ELEMENTS(interpreters); i++)
@@ -59,7 +52,7 @@ static struct program_name plain_name(char *name, bool is_uncertain)
 
 static struct program_name script_name(const struct interpreter *interpreter, char **words)
 {
-	const char *program = file_name(words[0]);
+	const char *program = base_name(words[0]);
 
 	for (char **word = words + 1; *word; word++) {
 		const char *path = *word + (g_str_has_prefix(*word, "./") ? 2 : 0);
@@ -77,7 +70,7 @@ static struct program_name script_name(const struct interpreter *interpreter, ch
 			word++;
 		else if (**word && **word != '-')
 			return (struct program_name){
-				g_strconcat(program, " ", file_name(path), NULL),
+				g_strconcat(program, " ", base_name(path), NULL),
 				g_strconcat(program, " ", path, NULL), .is_key_readable = true};
 	}
 	/* The script may lie beyond where the command line was cut. */
@@ -88,7 +81,7 @@ static struct program_name script_name(const struct interpreter *interpreter, ch
 /* Without the state that follows it, as in "sidekiq 7.1 shop [0 of 5 busy]". */
 static char *title_name(char **words)
 {
-	GString *name = g_string_new(file_name(words[0]));
+	GString *name = g_string_new(base_name(words[0]));
 
 	for (char **word = words + 1; *word && g_ascii_isalpha(**word); word++) {
 		if (g_str_equal(*word, "master") || strchr(*word, '='))
@@ -115,7 +108,7 @@ struct program_name program_name_of(const struct trace_identity *identity)
 
 	if (interpreter && (program || !*identity->program || interpreter->is_shell))
 		return script_name(interpreter, words);
-	if (program && !program->is_shell && words[0] && *file_name(words[0]))
+	if (program && !program->is_shell && words[0] && *base_name(words[0]))
 		return plain_name(title_name(words), true);
 	name = identity_name(identity);
 	if (strstr(name, ": "))

@@ -53,6 +53,16 @@ static inline bool has_our_service(const GArray *trends)
 	return trends->len && service_trend_at(trends, trends->len - 1)->service->is_ours;
 }
 
+/* They come first. */
+static inline unsigned count_rising(const GArray *trends)
+{
+	unsigned count = 0;
+
+	while (count < trends->len && shape_rises(service_trend_at(trends, count)->shape))
+		count++;
+	return count;
+}
+
 /* The one that rises fastest, or NULL. */
 static inline const struct service_trend *fastest_rising(const GArray *trends)
 {

@@ -102,13 +102,6 @@ bool *stacks_inside(const struct trace *trace, bool (*test)(const char *function
 	return is_inside;
 }
 
-const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 bool starts_with_any(const char *text, const char *const *prefixes)
 {
 	for (; *prefixes; prefixes++)

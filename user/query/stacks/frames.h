@@ -68,8 +68,6 @@ const char *frame_interpreter(const struct frame *frame);
 
 /* `prefixes` ends in NULL. */
 bool starts_with_any(const char *text, const char *const *prefixes);
-/* What follows a path's last slash. */
-const char *base_name(const char *path);
 /* "file.c:12", or else "libfoo.so", or else "". Untrusted; the caller frees it. */
 char *frame_source(const struct frame *frame);
 /* See short_name(). A label, which may be a path, stays whole. The caller frees it. */

@@ -7,11 +7,9 @@ static void begin(GString *out, const struct report *report, const char *purpose
 		  const char *command)
 {
 	const struct selection_spec *spec = report->selection_spec;
-	const char *path = trace_summary(report->trace)->name;
 
-	g_string_append_printf(out, "Next, %s:\n  rssblame %s %s", purpose, command,
-			       *path == '-' ? "./" : "");
-	append_shell_word(out, path);
+	g_string_append_printf(out, "Next, %s:\n  rssblame %s ", purpose, command);
+	append_shell_path(out, trace_summary(report->trace)->name);
 	if (!spec)
 		return;
 	append_option(out, "--pid", spec->pids);

@@ -78,8 +78,7 @@ void site_table_add_leaders(GPtrArray *leaders, const GPtrArray *sites)
 void site_table_append_remarks(GString *out, const struct report *report, const GPtrArray *leaders,
 			       unsigned columns)
 {
-	g_autoptr(GPtrArray) remarks = name_remarks(
-		report->trace, (const struct call_site *const *)leaders->pdata, leaders->len);
+	g_autoptr(GPtrArray) remarks = name_remarks(report->trace, leaders);
 
 	for (guint i = 0; i < remarks->len; i++)
 		append_wrapped(out, remarks->pdata[i], columns - 1);

@@ -114,7 +114,7 @@ static const char *colour_class(const struct picture *picture, const struct call
 static void draw_frame(struct picture *picture, const struct call_node *node, struct place place)
 {
 	g_autofree char *name = xml_text(place.depth ? node->frame->name : "all");
-	g_autofree char *label = frame_label(node->frame);
+	g_autofree char *label = frame_short_name(node->frame);
 	g_autofree char *shown = xml_text(place.depth ? label : "all");
 	g_autofree char *source = frame_source(node->frame);
 	g_autofree char *where = xml_text(source);
@@ -237,17 +237,14 @@ static void add_findings(struct caption *caption, const struct report *report)
 {
 	const GArray *trends = report->services;
 	g_autofree char *sole = report->leads_with_services ? NULL : services_sole_finding(report);
-	unsigned rising = 0;
+	unsigned rising = report->leads_with_services ? count_rising(trends) : 0;
 
 	if (sole)
 		add_wrapped(caption, "class=\"finding\"", sole);
-	for (guint i = 0; i < trends->len && report->leads_with_services; i++) {
-		const struct service_trend *trend = service_trend_at(trends, i);
-		g_autofree char *finding = NULL;
+	for (guint i = 0; i < MIN(rising, MOST_FINDINGS); i++) {
+		g_autofree char *finding =
+			service_finding(report->trace, service_trend_at(trends, i));
 
-		if (!shape_rises(trend->shape) || rising++ >= MOST_FINDINGS)
-			continue;
-		finding = service_finding(report->trace, trend);
 		add_wrapped(caption, "class=\"finding\"", finding);
 	}
 	if (rising > MOST_FINDINGS)

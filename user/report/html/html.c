@@ -175,14 +175,12 @@ static void write_name_remarks(const struct report *report, struct json *json)
 		bool leads = shape_rises(trend->shape) ||
 			     trend->grown > report->result->total / LEADING_SHARE;
 
-		/* A pile of processes is not the fault of any code that runs in them. */
-		if (report->query->per_service && leads && trend->shape != SHAPE_PROCESSES)
+		if (leads && service_shows_sites(report, trend))
 			g_ptr_array_add(owners, add_leading_sites(leading, report, trend->service));
 	}
 	if (!report->query->per_service)
 		g_ptr_array_add(owners, add_leading_sites(leading, report, NULL));
-	remarks = name_remarks(report->trace, (const struct call_site *const *)leading->pdata,
-			       leading->len);
+	remarks = name_remarks(report->trace, leading);
 	json_begin_array(json, "nameRemarks");
 	for (guint i = 0; i < remarks->len; i++)
 		json_string(json, NULL, remarks->pdata[i]);

@@ -1,7 +1,6 @@
 #include "report/html/stack_tables.h"
 
 #include "containers/interner.h"
-#include "query/stacks/short_name.h"
 #include "report/html/packed_table.h"
 #include "text/escape.h"
 
@@ -28,11 +27,6 @@ bool frame_is_blameless(const struct frame *frame)
 	return frame->kind == FRAME_LABEL &&
 	       (is_first_touch_label(frame->name) || g_str_equal(frame->name, SAMPLER_LABEL) ||
 		g_str_equal(frame->name, parts[PART_FREE].label));
-}
-
-char *frame_label(const struct frame *frame)
-{
-	return frame->kind == FRAME_LABEL ? g_strdup(frame->name) : short_name(frame->name);
 }
 
 struct stack_set *stack_set_create(const struct trace *trace)
@@ -103,7 +97,7 @@ uint32_t stack_tables_name(struct stack_tables *tables, const char *text)
 
 static uint32_t label_number(struct stack_tables *tables, const struct frame *frame)
 {
-	g_autofree char *label = frame_label(frame);
+	g_autofree char *label = frame_short_name(frame);
 
 	return stack_tables_name(tables, label);
 }

@@ -16,8 +16,6 @@ struct stack_set {
 
 /* Whether it is a label that, with all the frames below it, is no culprit. */
 bool frame_is_blameless(const struct frame *frame);
-/* What is written on it: a function's short_name(). Untrusted; the caller frees it. */
-char *frame_label(const struct frame *frame);
 
 struct stack_set *stack_set_create(const struct trace *trace);
 void stack_set_destroy(struct stack_set *set);

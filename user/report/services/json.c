@@ -28,8 +28,10 @@ static void write_service(struct json *json, const struct service_trend *trend)
 
 void services_write_json(struct json *json, const GArray *trends)
 {
+	guint rising = count_rising(trends);
+
 	json_begin_array(json, "rising");
-	for (guint i = 0; i < trends->len && shape_rises(service_trend_at(trends, i)->shape); i++)
+	for (guint i = 0; i < rising; i++)
 		write_service(json, service_trend_at(trends, i));
 	json_end_array(json);
 	json_begin_array(json, "services");

@@ -12,15 +12,6 @@
 #define NOTABLE_SHARE 20 /* one in so many bytes */
 #define LEAST_NOTABLE (1 << 20)
 
-static unsigned count_rising(const GArray *trends)
-{
-	unsigned count = 0;
-
-	while (count < trends->len && shape_rises(service_trend_at(trends, count)->shape))
-		count++;
-	return count;
-}
-
 void services_append_table(GString *out, const struct report *report, struct text_size size)
 {
 	/* Beside them come the sum of the others, and our own row. */
@@ -85,6 +76,12 @@ static char *heading_of(const struct report *report, const struct service_trend 
 		size_text(bytes_of(report, trend)).text, trend_text(report->trace, trend).text);
 }
 
+/* A pile of processes is not the fault of any code that runs in them. */
+bool service_shows_sites(const struct report *report, const struct service_trend *trend)
+{
+	return report->query->per_service && trend->shape != SHAPE_PROCESSES;
+}
+
 bool services_append_sections(GString *out, const struct report *report, struct text_size size)
 {
 	g_autoptr(GPtrArray) shown = services_to_show(report);
@@ -95,14 +92,17 @@ bool services_append_sections(GString *out, const struct report *report, struct 
 	for (guint i = 0; i < shown->len; i++) {
 		const struct service_trend *trend = shown->pdata[i];
 		g_autofree char *heading = heading_of(report, trend);
-		struct call_sites *all = call_sites_of(report->trace, report->result,
-						       report->query->by, trend->service);
-		const GPtrArray *sites = call_sites_largest(all, G_MAXUINT);
+		const GPtrArray *sites = NULL;
 
-		g_ptr_array_add(tables, all);
 		append_wrapped(out, heading, size.columns - 1);
-		/* A pile of processes is not the fault of any code that runs in them. */
-		if (report->query->per_service && sites->len && trend->shape != SHAPE_PROCESSES) {
+		if (service_shows_sites(report, trend)) {
+			struct call_sites *all = call_sites_of(report->trace, report->result,
+							       report->query->by, trend->service);
+
+			g_ptr_array_add(tables, all);
+			sites = call_sites_largest(all, G_MAXUINT);
+		}
+		if (sites && sites->len) {
 			site_table_append(out, report, sites,
 					  report->top ?: MAX(DEFAULT_TOP / shown->len, LEAST_SITES),
 					  size.width);

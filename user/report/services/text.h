@@ -9,6 +9,8 @@ struct text_size {
 };
 
 void services_append_table(GString *out, const struct report *report, struct text_size size);
+/* Whether call sites go under this one. */
+bool service_shows_sites(const struct report *report, const struct service_trend *trend);
 /*
  * Each service that rises with its finding, then the largest of the others; each with its call
  * sites if the rows are per service. Returns false if there is none.

@@ -113,8 +113,9 @@ static void add_findings(struct canvas *canvas, unsigned most)
 	const GArray *trends = canvas->view->snapshot->services;
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_auto(GStrv) lines = NULL;
+	guint rising = count_rising(trends);
 
-	for (guint i = 0; i < MIN(trends->len, most) && service_trend_at(trends, i)->rate; i++) {
+	for (guint i = 0; i < MIN(rising, most); i++) {
 		g_autofree char *finding =
 			service_finding(canvas->view->trace, service_trend_at(trends, i));
 

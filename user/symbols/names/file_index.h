@@ -9,11 +9,10 @@ struct indexed_file {
 	unsigned worth; /* DWARF counts for more than a symbol table */
 };
 
-typedef struct file_index FileIndex;
+struct file_index;
 
 struct file_index *file_index_create(void);
 void file_index_destroy(struct file_index *index);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FileIndex, file_index_destroy)
 
 /* False unless it is a regular file that can be read and has a build ID. */
 bool file_index_add_file(struct file_index *index, const char *path);
