@@ -115,6 +115,23 @@ TEST(a_sawtooth_is_no_rise_whatever_its_period_and_phase)
 		}
 }
 
+/* As when workers are replaced, and each look catches fewer of them away than the one before. */
+TEST(dips_that_get_shallower_are_no_rise)
+{
+	for (unsigned period = 5; period <= 16; period++)
+		for (unsigned phase = 0; phase < period; phase++) {
+			struct levels levels = levels_of((struct plan){.base = 40});
+
+			for (unsigned point = phase; point <= LAST; point += period)
+				levels.low[point] = levels.high[point] =
+					(int64_t)(39 * MIB * point / LAST);
+			assert_true(shape_find_rise(&levels, LAST,
+						    (struct least_rise){LEAST, LEAST, true})
+					    .slope == 0);
+			assert_true(shape_slope(&levels, LAST / 4, LAST) == 0);
+		}
+}
+
 TEST(a_cache_is_dated_to_when_it_was_full)
 {
 	for (int percent = 20; percent <= 75; percent += 5) {
@@ -166,6 +183,7 @@ int main(void)
 		cmocka_unit_test(a_leak_is_found_behind_a_cache_or_a_step),
 		cmocka_unit_test(a_leak_is_found_under_a_sawtooth),
 		cmocka_unit_test(a_sawtooth_is_no_rise_whatever_its_period_and_phase),
+		cmocka_unit_test(dips_that_get_shallower_are_no_rise),
 		cmocka_unit_test(a_cache_is_dated_to_when_it_was_full),
 		cmocka_unit_test(a_cache_that_nears_its_bound_is_no_rise),
 		cmocka_unit_test(a_step_is_dated),

@@ -98,13 +98,27 @@ static bool is_clear(const struct thirds *thirds, int64_t fall)
 	return 3 * thirds->middle >= 2 * fall;
 }
 
+/* A floor also rises where only the dips get shallower, as those of replaced workers may. */
+static double unless_level(const struct levels *levels, unsigned from, unsigned last, double slope)
+{
+	double margin = slope * (last - from) / 4;
+	int64_t crest = 0;
+	unsigned near = 0;
+
+	for (unsigned point = part_start(from, last, PARTS - 1); point <= last; point++)
+		crest = MAX(crest, levels->high[point]);
+	for (unsigned point = from; point < last; point++)
+		near += fabs((double)(levels->high[point] - crest)) < margin;
+	return 3 * near > 2 * (last - from) ? 0 : slope;
+}
+
 double shape_slope(const struct levels *levels, unsigned from, unsigned last)
 {
 	struct thirds thirds = thirds_of(levels, from, last);
 	double mean = (double)(thirds.gains[0] + thirds.gains[1] + thirds.gains[2]) / (last - from);
 	double middle = 3 * (double)thirds.middle / (last - from);
 
-	return mean > STEP_FACTOR * middle ? middle : mean;
+	return unless_level(levels, from, last, mean > STEP_FACTOR * middle ? middle : mean);
 }
 
 /* With few teeth, a third of the run may hold one trough more or less than the next. */
@@ -127,7 +141,9 @@ static struct steady_rise rise_of_troughs(const struct levels *levels, unsigned 
 	if (gain < least ||
 	    (last - points[count - 1]) * (count - 1) > 2 * (points[count - 1] - points[0]))
 		return (struct steady_rise){0};
-	return (struct steady_rise){(double)gain / (points[count - 1] - points[0]), points[0]};
+	return (struct steady_rise){unless_level(levels, points[0], last,
+						 (double)gain / (points[count - 1] - points[0])),
+				    points[0]};
 }
 
 struct steady_rise shape_find_rise(const struct levels *levels, unsigned last,
@@ -146,7 +162,7 @@ struct steady_rise shape_find_rise(const struct levels *levels, unsigned last,
 					 ? least.straight
 					 : MAX(least.uneven, fall / TOOTH_FACTOR);
 
-		if (!is_steady(&thirds) || 3 * thirds.middle < needed ||
+		if (!slope || !is_steady(&thirds) || 3 * thirds.middle < needed ||
 		    is_slowing(&thirds, starts[i], last) || (i && !is_clear(&thirds, fall)))
 			continue;
 		/* The longest stretch gives the best figure, unless the pace has changed. */
