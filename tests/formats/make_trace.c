@@ -60,7 +60,8 @@ static void hostile(void)
 		struct process process = start(&first, 101 + i, names[i]);
 		uint32_t stack;
 
-		module = trace_write_module(writer, &(struct trace_module){names[i], ""});
+		module = trace_write_module(writer,
+					    &(struct trace_module){names[i], .build_id = ""});
 		stack = call(call(STACK_NONE, "main", "app.c", 1), names[i], names[i], 2);
 		emit(&process, (struct change){CHANGE_THREAD, .thread = {text(names[i])}});
 		map(&process, stack, 0, 256,
@@ -310,7 +311,8 @@ int main(int argc, char **argv)
 		STDOUT_FILENO,
 		&(struct trace_header){is_host ? TARGET_ALL : TARGET_COMMAND, command, "6.1.0",
 				       "0.1.0", .wall_time = 1700000000000 * MILLISECOND});
-	module = trace_write_module(writer, &(struct trace_module){"/opt/app", "c0ffee01"});
+	module = trace_write_module(writer,
+				    &(struct trace_module){"/opt/app", .build_id = "c0ffee01"});
 	if (!seed && !is_host)
 		trace_write_change(writer, &(struct change){.type = CHANGE_READY});
 	if (seed)

@@ -46,7 +46,7 @@ static uint32_t stack_of(struct builder *builder, const char *text)
 
 	for (char **frame = frames; *frame; frame++) {
 		g_auto(GStrv) words = g_strsplit_set(*frame, "?!", -1);
-		struct trace_module module = {words[0], words[2] ? "" : "abcd"};
+		struct trace_module module = {words[0], .build_id = words[2] ? "" : "abcd"};
 		struct trace_line line = {words[2] ?: words[1], "", 0};
 
 		node.location = trace_write_location(

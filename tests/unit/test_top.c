@@ -178,7 +178,8 @@ static void a_name_that_comes_late_moves_the_call_site(void **state)
 {
 	struct fixture *it = *state;
 	struct trace_writer *writer = it->builder->writer;
-	uint32_t module = trace_write_module(writer, &(struct trace_module){"/bin/plugin", ""});
+	uint32_t module =
+		trace_write_module(writer, &(struct trace_module){"/bin/plugin", .build_id = ""});
 	struct trace_stack node = {.parent = build_stack(it->builder, "main"),
 				   .location = trace_write_location(writer, module, 1)};
 

@@ -69,7 +69,7 @@ static uint32_t location_of(struct builder *builder, const char *frame)
 
 	if (id)
 		return id;
-	id = trace_write_module(builder->writer, &(struct trace_module){path, "abcd"});
+	id = trace_write_module(builder->writer, &(struct trace_module){path, .build_id = "abcd"});
 	id = trace_write_location(builder->writer, id, 0x1a2b);
 	line.line = bang ? 0 : 7;
 	if (*line.function)

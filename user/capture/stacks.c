@@ -5,10 +5,10 @@
 
 #include "capture/errors.h"
 #include "capture/memo_writer.h"
+#include "capture/snapshot_reader.h"
 #include "resolve/resolver.h"
 
 #define WRITTEN_STACKS 16384
-#define PREFETCHED_BYTES 4096
 
 /* Each new process sends the stacks of the last again. This spares a look-up for each frame. */
 struct written_stack {
@@ -23,7 +23,7 @@ struct stacks {
 	const void *vdso_32;
 	GHashTable *code_maps; /* by space */
 	GHashTable *latest;    /* by thread: the stack of a snapshot whose event has yet to come */
-	GHashTable *kept;      /* by sender: the bytes of its last SNAPSHOT_KEPT */
+	struct snapshot_reader *snapshots;
 	uint64_t lost;
 	bool has_sampler;
 	struct found_sampler sampler;
@@ -44,7 +44,7 @@ struct stacks *stacks_create(bool debuginfod, uint64_t memory)
 	stacks->code_maps =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)code_map_destroy);
 	stacks->latest = g_hash_table_new(NULL, NULL);
-	stacks->kept = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_byte_array_unref);
+	stacks->snapshots = snapshot_reader_create();
 	return stacks;
 }
 
@@ -54,7 +54,7 @@ void stacks_destroy(struct stacks *stacks)
 		return;
 	g_hash_table_unref(stacks->code_maps);
 	g_hash_table_unref(stacks->latest);
-	g_hash_table_unref(stacks->kept);
+	snapshot_reader_destroy(stacks->snapshots);
 	symbols_destroy(stacks->symbols);
 	g_free(stacks);
 }
@@ -156,43 +156,14 @@ static uint32_t write_stack(struct stacks *stacks, const struct unwound *unwound
 	return written->id;
 }
 
-/* Another CPU wrote it, and an unwinder would wait for one cache line after the other. */
-static void prefetch(const struct stack_piece *piece)
-{
-	for (size_t i = 0; i < MIN(piece->size, PREFETCHED_BYTES); i += CACHE_LINE_BYTES)
-		__builtin_prefetch(piece->bytes + i);
-}
-
-/* NULL for a repeat of another size, which a hostile program could feign with a forged hash. */
-static const uint8_t *whole_bytes(struct stacks *stacks, const struct snapshot_event *event)
-{
-	const uint8_t *bytes = (const uint8_t *)(event + 1);
-	uint32_t size = event->size[0] + event->size[1];
-	GByteArray *kept;
-
-	if (event->head.flags & SNAPSHOT_KEPT)
-		g_hash_table_insert(stacks->kept, GSIZE_TO_POINTER(event->sender),
-				    g_byte_array_append(g_byte_array_new(), bytes, size));
-	if (!(event->head.flags & SNAPSHOT_REPEAT))
-		return bytes;
-	kept = g_hash_table_lookup(stacks->kept, GSIZE_TO_POINTER(event->sender));
-	return kept && kept->len == size ? memcpy(kept->data, bytes, SNAPSHOT_INNER_BYTES) : NULL;
-}
-
 static uint32_t unwind(struct stacks *stacks, const struct snapshot_event *event)
 {
 	struct code_map *code = code_of(stacks, event->head.space);
-	const uint8_t *bytes = whole_bytes(stacks, event);
-	struct stack_snapshot snapshot = {.registers = (const uint64_t *)event->registers,
-					  .in_syscall = event->head.flags & SNAPSHOT_IN_SYSCALL,
-					  .pieces = {{event->address[0], event->size[0], bytes},
-						     {event->address[1], event->size[1]}}};
+	struct stack_snapshot snapshot;
 	uint32_t stack;
 
-	if (!code || !bytes)
+	if (!snapshot_read(stacks->snapshots, event, &snapshot) || !code)
 		return STACK_LOST;
-	snapshot.pieces[1].bytes = bytes + event->size[0];
-	prefetch(&snapshot.pieces[0]);
 	code_map_unwind(code, &snapshot, &stacks->unwound);
 	if (stacks->unwound.in_sampler && !(event->head.flags & SNAPSHOT_OF_SAMPLE))
 		stack = trace_write_label(stacks->writer, STACK_NONE, SAMPLER_LABEL);

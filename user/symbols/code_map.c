@@ -252,10 +252,14 @@ void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot
 	walk_stack(snapshot, &finder, frames, result);
 	result->repeatable &= !map->jit_is_behind;
 	result->in_sampler = module_is_sampler(frames[0].module);
-	for (size_t i = 0; i < result->count; i++)
-		if (!module_is_sampler(frames[i].module))
-			result->locations[kept++] =
-				frames[i].module ? module_location(&frames[i])
-						 : jit_code_location(map->jit, frames[i].address);
+	for (size_t i = 0; i < result->count; i++) {
+		if (module_is_sampler(frames[i].module))
+			continue;
+		result->addresses[kept] = frames[i].address;
+		result->stack_pointers[kept] = result->stack_pointers[i];
+		result->locations[kept++] =
+			frames[i].module ? module_location(&frames[i])
+					 : jit_code_location(map->jit, frames[i].address);
+	}
 	result->count = kept;
 }

@@ -1,4 +1,4 @@
-#include "symbols/module.h"
+#include "symbols/module_state.h"
 
 #include <errno.h>
 
@@ -9,57 +9,8 @@
 /* Half of them may be with the namer, and two may be vDSOs. Neither can be parked. */
 #define MIN_OPEN_FILES 6
 #define MAX_OPEN_FILES 4096
-#define MAX_INDEX_BYTES (24U << 20)
-/* Limits on the memory for sites and rules. One module cannot take it all. */
-#define MAX_SITE_BYTES (32U << 20)
-#define MAX_MODULE_SITE_BYTES (MAX_SITE_BYTES / 4)
-#define SITE_BYTES 64
 /* An open file keeps its file system from being unmounted. */
 #define IDLE_FILE_LIFETIME (5 * G_TIME_SPAN_SECOND)
-
-struct module {
-	struct module_set *set;
-	unsigned references;
-	struct code_mapping file; /* its range means nothing */
-	uint32_t id;		  /* 0 until a stack holds it */
-	bool was_read;		  /* `layout` is set */
-	bool is_unreachable;	  /* opening is not tried again until it is mapped again */
-	struct elf_layout layout;
-
-	/* While the file is open, or parked to make room for another. */
-	struct root *root;
-	bool is_parked;
-	void *parked;
-
-	/* While it is open. */
-	int fd;
-	struct eh_frame frames; /* without rows until it is needed */
-	GList open_link;
-
-	GHashTable *sites; /* by offset in the file */
-	GHashTable *rules;
-	size_t site_bytes;
-	uint32_t overflow_location;
-
-	/* From its first unnamed location until the last is named, the module holds a reference. */
-	struct name_job job;
-	GArray *unnamed; /* struct name_query, for the next job */
-
-	GList idle_link;
-	int64_t idle_since;
-};
-
-struct module_set {
-	const struct symbols_sink *sink;
-	const struct root_set *roots;
-	struct namer *namer;
-	GHashTable *modules; /* by their `file` */
-	GQueue open, idle;   /* the least recently used first */
-	GQueue waiting;	     /* with unnamed locations, and no job under way */
-	unsigned jobs, max_open;
-	size_t index_bytes, site_bytes;
-	int64_t last_sweep;
-};
 
 static guint hash_identity(const void *key)
 {
@@ -76,19 +27,13 @@ static gboolean same_identity(const void *left, const void *right)
 	       a->modified == b->modified;
 }
 
-static void drop_frames(struct module *module)
-{
-	module->set->index_bytes -= eh_frame_bytes(&module->frames);
-	g_clear_pointer(&module->frames.rows, g_array_unref);
-}
-
 /* Returns the descriptor, which is the module's no more. */
 static int take_descriptor(struct module *module)
 {
 	int fd = module->fd;
 
 	g_queue_unlink(&module->set->open, &module->open_link);
-	drop_frames(module);
+	module_drop_frames(module);
 	module->fd = -1;
 	return fd;
 }
@@ -115,8 +60,8 @@ static void make_room_for_file(struct module_set *set)
 	}
 }
 
-static void open_module(struct module *module, const struct code_mapping *mapping,
-			const struct code_view *view)
+void module_open(struct module *module, const struct code_mapping *mapping,
+		 const struct code_view *view)
 {
 	struct module_set *set = module->set;
 	struct root *root = module->root;
@@ -224,7 +169,7 @@ struct module *module_get(struct module_set *set, const struct code_mapping *map
 
 	module = module ? module_ref(module) : module_create(set, file);
 	if (module->fd < 0 && !module->parked)
-		open_module(module, mapping, view);
+		module_open(module, mapping, view);
 	if (holds_jit_code(module)) {
 		close_module(module);
 		g_clear_pointer(&module, module_unref);
@@ -268,79 +213,6 @@ struct found_sampler module_sampler(const struct module *module, const struct co
 	return (struct found_sampler){module->fd, bias + module->layout.sampler.state};
 }
 
-static void charge(struct module *module, size_t bytes)
-{
-	module->site_bytes += bytes;
-	module->set->site_bytes += bytes;
-}
-
-static const struct rule *intern_rule(struct module *module, const struct rule *rule)
-{
-	size_t size = offsetof(struct rule, values) + rule->changed_count * sizeof(rule->values[0]);
-	g_autoptr(GBytes) bytes = g_bytes_new(rule, size);
-	GBytes *shared = g_hash_table_lookup(module->rules, bytes);
-
-	if (!shared) {
-		shared = g_bytes_ref(bytes);
-		g_hash_table_add(module->rules, shared);
-		charge(module, size + SITE_BYTES);
-	}
-	return g_bytes_get_data(shared, NULL);
-}
-
-static void load_frames(struct module *module)
-{
-	struct module_set *set = module->set;
-
-	for (GList *link = set->open.head; link && set->index_bytes > MAX_INDEX_BYTES;
-	     link = link->next)
-		drop_frames(link->data);
-	eh_frame_load(&module->frames, module->fd, &module->layout);
-	set->index_bytes += eh_frame_bytes(&module->frames);
-}
-
-static void read_site(struct module *module, struct code_site *site, uint64_t offset)
-{
-	struct rule rule;
-	bool is_first;
-
-	g_queue_unlink(&module->set->open, &module->open_link);
-	g_queue_push_tail_link(&module->set->open, &module->open_link);
-	if (!module->frames.rows)
-		load_frames(module);
-	is_first = rule_find(&rule, &module->frames, elf_layout_address(&module->layout, offset));
-	/* A location from before the file could be read has no name. */
-	*site = (struct code_site){.rule = intern_rule(module, &rule),
-				   .starts_function = is_first,
-				   .hints = processor_inspect_code(module->fd, offset)};
-}
-
-struct code_site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
-			      uint64_t start, uint64_t end)
-{
-	struct code_site *site = g_hash_table_lookup(module->sites, GSIZE_TO_POINTER(offset));
-
-	if (site && site->rule)
-		return site;
-	if (module->site_bytes > MAX_MODULE_SITE_BYTES || module->set->site_bytes > MAX_SITE_BYTES)
-		return site;
-	if (!site) {
-		site = g_new0(struct code_site, 1);
-		g_hash_table_insert(module->sites, GSIZE_TO_POINTER(offset), site);
-		charge(module, SITE_BYTES);
-	}
-	if (module->fd < 0 && !module->is_unreachable) {
-		struct code_mapping mapping = module->file;
-
-		mapping.start = start;
-		mapping.end = end;
-		open_module(module, &mapping, view);
-	}
-	if (module->fd >= 0)
-		read_site(module, site, offset);
-	return site;
-}
-
 static void ask_for_name(struct module *module, struct name_query query)
 {
 	if (!module->unnamed->len && !module->job.queries)
@@ -358,7 +230,8 @@ uint32_t module_location(const struct raw_frame *frame)
 
 	if (!module->id)
 		module->id = trace_write_module(
-			writer, &(struct trace_module){module->file.path, module->layout.build_id});
+			writer, &(struct trace_module){module->file.path,
+						       .build_id = module->layout.build_id});
 	if (!frame->site)
 		return shared_location(writer, module->id, TOO_MANY_LOCATIONS,
 				       &module->overflow_location);
@@ -375,7 +248,7 @@ static void start_job(struct module *module)
 {
 	/* No process need have it mapped any more. */
 	if (module->is_parked)
-		open_module(module, &module->file, &(struct code_view){.root = module->root});
+		module_open(module, &module->file, &(struct code_view){.root = module->root});
 	if (module->fd < 0)
 		g_array_set_size(module->unnamed, 0);
 	module->job.context = module;

@@ -122,6 +122,8 @@ static inline bool input_is_register(uint64_t input)
 
 struct unwound {
 	uint32_t locations[UNWIND_MAX_FRAMES]; /* leaf first, without a heap sampler's */
+	/* For each: the address of its instruction, and its stack pointer. */
+	uint64_t addresses[UNWIND_MAX_FRAMES], stack_pointers[UNWIND_MAX_FRAMES];
 	size_t count;
 	bool in_sampler; /* the leaf was one of those */
 	bool truncated;	 /* it does not reach the thread's start */

@@ -44,7 +44,8 @@ void catalog_init(struct trace *trace)
 	trace->commands = id_table_create(NULL);
 	trace->strings = table_create(sizeof(char *), &(const char *){""});
 	trace->files = table_create(sizeof(struct trace_file), &(struct trace_file){.path = ""});
-	trace->modules = table_create(sizeof(struct trace_module), &(struct trace_module){"", ""});
+	trace->modules =
+		table_create(sizeof(struct trace_module), &(struct trace_module){"", "", "", ""});
 	trace->locations =
 		table_create(sizeof(struct trace_location),
 			     &(struct trace_location){.lines = &unknown, .line_count = 1});
@@ -212,6 +213,8 @@ static void read_module(struct trace *trace, struct span *fields)
 	struct trace_module module = {.path = get_string(trace, fields)};
 
 	module.build_id = get_string(trace, fields);
+	module.interpreter = get_string(trace, fields);
+	module.unread = get_string(trace, fields);
 	g_array_append_val(trace->modules, module);
 }
 

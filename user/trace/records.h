@@ -31,8 +31,14 @@ struct trace_file {
 /* A file of code. */
 struct trace_module {
 	const char *path;
-	const char *build_id; /* in hexadecimal; empty if it has none */
+	const char *build_id;	 /* in hexadecimal; empty if it has none */
+	const char *interpreter; /* "Python 3.11" if it holds one; empty or, to the writer, null */
+	const char
+		*unread; /* why that one's frames are not read: "it is a debug build"; likewise */
 };
+
+/* The module of a script's functions. A location in it has one line, and no real address. */
+#define PYTHON_MODULE "[python]"
 
 /* One function at a location. Several stand at one location where calls were inlined. */
 struct trace_line {

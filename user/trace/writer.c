@@ -225,8 +225,11 @@ uint32_t trace_write_module(struct trace_writer *writer, const struct trace_modu
 {
 	uint64_t path = trace_write_string(writer, module->path);
 	uint64_t build_id = trace_write_string(writer, module->build_id);
+	uint64_t interpreter = trace_write_string(writer, module->interpreter);
+	uint64_t unread = trace_write_string(writer, module->unread);
 
-	add_numbers(writer, CATALOG_MODULE, (uint64_t[]){path, build_id}, 2);
+	add_numbers(writer, CATALOG_MODULE, (uint64_t[]){path, build_id, interpreter, unread},
+		    interpreter ? 4 : 2);
 	return ++writer->module_count;
 }
 

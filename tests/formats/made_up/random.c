@@ -102,7 +102,8 @@ static GArray *tangled_stacks(GRand *dice)
 	uint32_t actor = trace_write_stack(
 		writer, &(struct trace_stack){STACK_KERNEL, 0, text("[kswapd0]")});
 
-	module = trace_write_module(writer, &(struct trace_module){"/lib/libc.so.6", "c0ffee02"});
+	module = trace_write_module(
+		writer, &(struct trace_module){"/lib/libc.so.6", .build_id = "c0ffee02"});
 	for (unsigned i = 0; i < 24; i++) {
 		uint32_t stack = below(PICK(dice, callers), sites[i % G_N_ELEMENTS(sites)]);
 

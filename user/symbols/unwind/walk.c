@@ -168,8 +168,9 @@ static bool enter_caller(struct unwinder *walk, bool was_interrupted)
 	    ip->at < LOWEST_ADDRESS || ip->at >= USER_ADDRESS_END || find_word(walk, ip->at))
 		return false;
 
-	struct raw_frame *frame = &walk->frames[walk->result->count++];
+	struct raw_frame *frame = &walk->frames[walk->result->count];
 
+	walk->result->stack_pointers[walk->result->count++] = walk->registers[REGISTER_SP].at;
 	/* After a call that never returns, the next byte is another function's. */
 	*frame = (struct raw_frame){.address = ip->at - !was_interrupted};
 	walk->finder->find(walk->finder->context, frame);
@@ -252,6 +253,7 @@ void walk_stack(const struct stack_snapshot *snapshot, const struct code_finder 
 
 	result->repeatable = true;
 	result->input_count = 0;
+	result->stack_pointers[0] = snapshot->registers[REGISTER_SP];
 	frames[0] = (struct raw_frame){.address = snapshot->registers[REGISTER_IP] -
 						  snapshot->in_syscall};
 	finder->find(finder->context, &frames[0]);

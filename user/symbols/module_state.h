@@ -1,0 +1,55 @@
+/* What the files behind module.h share. */
+#pragma once
+
+#include "symbols/module.h"
+
+/* The limit on the memory for sites and rules. */
+#define MAX_SITE_BYTES (32U << 20)
+
+struct module {
+	struct module_set *set;
+	unsigned references;
+	struct code_mapping file; /* its range means nothing */
+	uint32_t id;		  /* 0 until a stack holds it */
+	bool was_read;		  /* `layout` is set */
+	bool is_unreachable;	  /* opening is not tried again until it is mapped again */
+	struct elf_layout layout;
+
+	/* While the file is open, or parked to make room for another. */
+	struct root *root;
+	bool is_parked;
+	void *parked;
+
+	/* While it is open. */
+	int fd;
+	struct eh_frame frames; /* without rows until it is needed */
+	GList open_link;
+
+	GHashTable *sites; /* by offset in the file */
+	GHashTable *rules;
+	size_t site_bytes;
+	uint32_t overflow_location;
+
+	/* From its first unnamed location until the last is named, the module holds a reference. */
+	struct name_job job;
+	GArray *unnamed; /* struct name_query, for the next job */
+
+	GList idle_link;
+	int64_t idle_since;
+};
+
+struct module_set {
+	const struct symbols_sink *sink;
+	const struct root_set *roots;
+	struct namer *namer;
+	GHashTable *modules; /* by their `file` */
+	GQueue open, idle;   /* the least recently used first */
+	GQueue waiting;	     /* with unnamed locations, and no job under way */
+	unsigned jobs, max_open;
+	size_t index_bytes, site_bytes;
+	int64_t last_sweep;
+};
+
+void module_open(struct module *module, const struct code_mapping *mapping,
+		 const struct code_view *view);
+void module_drop_frames(struct module *module);
