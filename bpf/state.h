@@ -5,6 +5,7 @@
 #include "control.h"
 #include "loops.h"
 #include "memo.h"
+#include "scripts.h"
 
 /* Set by the collector before loading. */
 const volatile struct tracer_settings settings;
@@ -39,6 +40,8 @@ struct audit_request audit_request;
 struct run_length run_lengths[MAX_RUNS] OWN_CACHE_LINE;
 __u64 last_run OWN_CACHE_LINE;
 __u64 run_breaks OWN_CACHE_LINE; /* counts the records that no run may grow past */
+/* Written by the collector, and indexed like `spaces`. */
+union space_interpreter interpreters[MAX_SPACES];
 /* Reading it from a process would fault pages into that process. */
 __u8 vdso_32[MAX_VDSO_BYTES];
 
