@@ -40,8 +40,8 @@ struct audit_request audit_request;
 struct run_length run_lengths[MAX_RUNS] OWN_CACHE_LINE;
 __u64 last_run OWN_CACHE_LINE;
 __u64 run_breaks OWN_CACHE_LINE; /* counts the records that no run may grow past */
-/* Written by the collector, and indexed like `spaces`. */
-union space_interpreter interpreters[MAX_SPACES];
+/* Each a union space_interpreter, written by the collector, and indexed like `spaces`. */
+__u64 interpreters[MAX_SPACES];
 /* Reading it from a process would fault pages into that process. */
 __u8 vdso_32[MAX_VDSO_BYTES];
 
