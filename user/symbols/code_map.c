@@ -207,6 +207,17 @@ bool code_map_find_sampler(const struct code_map *map, const struct code_mapping
 	return true;
 }
 
+bool code_map_find_interpreter(const struct code_map *map, uint64_t address,
+			       struct interpreter *interpreter)
+{
+	const struct region *region = region_map_find(map->mappings->regions, address);
+
+	if (region)
+		*interpreter = module_interpreter(slot_at(map->mappings, region->file)->module,
+						  region->start, region->offset);
+	return region && interpreter->language;
+}
+
 void code_map_perf_map_grew(struct code_map *map, uint64_t size)
 {
 	if (map->jit_is_inherited) {

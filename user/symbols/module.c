@@ -84,8 +84,10 @@ void module_open(struct module *module, const struct code_mapping *mapping,
 	g_queue_push_tail_link(&set->open, &module->open_link);
 	if (was_missed)
 		set->sink->invalidate(set->sink->context);
-	if (!module->was_read)
+	if (!module->was_read) {
 		elf_layout_read(&module->layout, module->fd);
+		module->interpreter = interpreter_identify(module->fd, &module->layout);
+	}
 	/* The vDSO's entry point is for system calls. No thread starts there. */
 	if (mapping_is_vdso(mapping))
 		module->layout.entry = 0;
@@ -213,6 +215,15 @@ struct found_sampler module_sampler(const struct module *module, const struct co
 	return (struct found_sampler){module->fd, bias + module->layout.sampler.state};
 }
 
+struct interpreter module_interpreter(const struct module *module, uint64_t address,
+				      uint64_t offset)
+{
+	struct interpreter interpreter = module->interpreter;
+
+	interpreter.loop += address - elf_layout_address(&module->layout, offset);
+	return interpreter;
+}
+
 static void ask_for_name(struct module *module, struct name_query query)
 {
 	if (!module->unnamed->len && !module->job.queries)
@@ -230,8 +241,9 @@ uint32_t module_location(const struct raw_frame *frame)
 
 	if (!module->id)
 		module->id = trace_write_module(
-			writer, &(struct trace_module){module->file.path,
-						       .build_id = module->layout.build_id});
+			writer, &(struct trace_module){module->file.path, module->layout.build_id,
+						       module->interpreter.name,
+						       module->interpreter.unread});
 	if (!frame->site)
 		return shared_location(writer, module->id, TOO_MANY_LOCATIONS,
 				       &module->overflow_location);

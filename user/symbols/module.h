@@ -3,6 +3,7 @@
 
 #include "symbols/files/mapped_file.h"
 #include "symbols/names/namer.h"
+#include "symbols/scripts/interpreter.h"
 #include "symbols/unwind/walk.h"
 
 struct module_set;
@@ -25,6 +26,9 @@ bool module_is_sampler(const struct module *module);
 /* For a mapping of that module. */
 struct found_sampler module_sampler(const struct module *module,
 				    const struct code_mapping *mapping);
+/* For a mapping that has the byte at `offset` at `address`. */
+struct interpreter module_interpreter(const struct module *module, uint64_t address,
+				      uint64_t offset);
 
 /* `view` has the module at start..end, should its file have to be opened again. */
 struct code_site *module_site(struct module *module, uint64_t offset, const struct code_view *view,

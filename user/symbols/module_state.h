@@ -14,6 +14,7 @@ struct module {
 	bool was_read;		  /* `layout` is set */
 	bool is_unreachable;	  /* opening is not tried again until it is mapped again */
 	struct elf_layout layout;
+	struct interpreter interpreter;
 
 	/* While the file is open, or parked to make room for another. */
 	struct root *root;
