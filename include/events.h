@@ -5,6 +5,7 @@
 
 #include "arch.h"
 #include "calls.h"
+#include "contents.h"
 
 #define COMM_BYTES 16
 #define COMMAND_BYTES 256
@@ -167,6 +168,8 @@ enum mapping_flag {
 	MAPPING_PATHLESS = 1 << 5, /* a memfd or the like: a name, but in no directory */
 	MAPPING_ANON_INODE = 1 << 6,
 	MAPPING_USER_LABEL = 1 << 7,
+	MAPPING_ORIGIN = 1 << 8,       /* no news: the file that the next region may be a copy of */
+	MAPPING_AFTER_ORIGIN = 1 << 9, /* that region */
 };
 
 /* The kernel's vm_flags. */
@@ -192,7 +195,15 @@ struct region_event {
 	__u32 major : 12, minor : 20;
 	__u16 mapping; /* enum mapping_flag */
 	__u16 path_size;
-	char label[LABEL_BYTES];
+	union {
+		char label[LABEL_BYTES];
+		/* For a file of code. A file has no label. */
+		struct {
+			__u64 empty_label;
+			struct file_version version;
+			struct code_copy copy; /* with MAPPING_ORIGIN */
+		};
+	};
 	/* The path follows: its components, the last one first, each ending in NUL. */
 };
 

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "arch.h"
+#include "symbols/files/code_mapping.h"
 #include "trace/writer.h"
 
 /* For a struct trace_line that owns its strings. */
@@ -47,16 +48,6 @@ struct code_owner {
 	/* For a 32-bit process: the kernel's image of its vDSO. */
 	const void *vdso;
 	size_t vdso_size;
-};
-
-/* An executable mapping, as the kernel described it. */
-struct code_mapping {
-	uint64_t start, end, offset;
-	const char *path; /* from the process's root, without " (deleted)"; "[vdso]"; or null */
-	dev_t device;	  /* the superblock's, which stat() may not give on overlayfs and btrfs */
-	uint64_t inode, size;
-	int64_t modified; /* mtime in nanoseconds */
-	bool is_late;	  /* it may have been there during earlier unwinds */
 };
 
 /* The code of one address space, as of the event being handled. Other code counts as JIT code. */
