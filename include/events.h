@@ -43,6 +43,7 @@ enum event_type {
 	EVENT_PERF_MAP,
 	EVENT_LIST_WANTED,
 	EVENT_SAMPLE,
+	EVENT_SCRIPT, /* see scripts.h */
 };
 
 /* Any other value of `stack` is a stack id that the memo knew. */

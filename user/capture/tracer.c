@@ -404,6 +404,11 @@ struct memo tracer_memo(const struct tracer *tracer)
 	return tracer->memo;
 }
 
+__u64 *tracer_interpreter(const struct tracer *tracer, uint32_t space)
+{
+	return &tracer->bpf->bss->interpreters[space % tracer->bpf->rodata->settings.max_spaces];
+}
+
 const void *tracer_vdso_32(const struct tracer *tracer)
 {
 	return tracer->bpf->bss->vdso_32;
