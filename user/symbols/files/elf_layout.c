@@ -6,6 +6,7 @@
 
 #include "sampler.h"
 #include "symbols/files/bytes.h"
+#include "symbols/files/go_table.h"
 
 /* libelf reads each of these whole. */
 #define MAX_PROGRAM_HEADERS 256
@@ -95,6 +96,11 @@ static void read_sections(struct elf_layout *layout, Elf *elf, size_t names)
 			layout->text = part;
 		else if (g_str_has_suffix(name, ".gopclntab"))
 			layout->go_table = part;
+		else if (g_str_equal(name, ".go.module") ||
+			 (g_str_equal(name, ".noptrdata") && !layout->go_data.size))
+			layout->go_data = part;
+		else if (g_str_equal(name, ".rela.dyn"))
+			layout->relocations = part;
 		else if (g_str_has_suffix(name, "debug_info") ||
 			 g_str_has_suffix(name, "debug_str"))
 			layout->has_dwarf = true;
@@ -131,6 +137,7 @@ void elf_layout_read(struct elf_layout *layout, int fd)
 		read_segments(layout, elf, header.e_phnum);
 		if (header.e_shnum <= MAX_SECTIONS)
 			read_sections(layout, elf, header.e_shstrndx);
+		go_table_locate(layout, fd);
 	}
 	elf_end(elf);
 }

@@ -21,6 +21,8 @@ struct elf_layout {
 	struct elf_part segments[ELF_MAX_SEGMENTS];
 	size_t segment_count;
 	struct elf_part eh_frame_hdr, eh_frame, text, go_table;
+	struct elf_part go_data, relocations; /* for go_table_locate() */
+	uint64_t go_text;		      /* where Go's code starts; 0 if unknown */
 	struct {
 		uint64_t probe, state;
 	} sampler; /* the addresses that a heap sampler's note gives; 0 in other files */

@@ -1,5 +1,6 @@
 #include "symbols/files/go_table.h"
 
+#include <elf.h>
 #include <glib.h>
 #include <unistd.h>
 
@@ -11,13 +12,26 @@
 #define FLAG_TOP_FRAME 1
 #define FLAG_WRITES_SP 2
 #define MAX_VALUE_TABLE 16384
+#define MAX_DATA_BYTES (32U << 20)
+#define MAX_RELOCATION_BYTES (256U << 20)
+#define MAX_CANDIDATES 64
+#define BUILD_INFO_MAGIC "\xff Go buildinf:"
 
 /* runtime.pcHeader. The offsets count from its own start. */
 struct go_header {
 	uint32_t magic;
 	uint8_t padding[2], quantum, pointer_size;
-	uint64_t function_count, file_count, text;
+	uint64_t function_count, file_count, unused;
 	uint64_t names, units, files, values, functions;
+};
+
+/* The start of runtime.moduledata. Only it tells where the code begins that the table counts from. */
+struct go_module {
+	uint64_t header;
+	struct {
+		uint64_t address, length, capacity;
+	} names, others[5];
+	uint64_t buckets, lowest, highest, text;
 };
 
 /* runtime._func */
@@ -37,19 +51,111 @@ struct go_lookup {
 	uint64_t distance; /* of the wanted address from the function's entry */
 };
 
+/* Whether it points at a table whose first and last address are where it says that they are. */
+static bool accept_module(struct elf_layout *layout, int fd, const struct go_module *module)
+{
+	struct elf_part table = elf_layout_part(layout, module->header);
+	struct go_header header;
+	uint32_t first, end;
+
+	if (!table.size || !read_at(fd, &header, sizeof(header), table.offset) ||
+	    (header.magic != MAGIC_GO_1_18 && header.magic != MAGIC_GO_1_20) ||
+	    header.pointer_size != sizeof(uint64_t) ||
+	    module->header + header.names != module->names.address)
+		return false;
+
+	uint64_t rows = table.offset + header.functions;
+
+	if (!read_at(fd, &first, sizeof(first), rows) ||
+	    !read_at(fd, &end, sizeof(end), rows + 8 * header.function_count) ||
+	    module->text + first != module->lowest || module->text + end != module->highest)
+		return false;
+	layout->go_table = table;
+	layout->go_text = module->text;
+	return true;
+}
+
+static bool find_module(struct elf_layout *layout, int fd, const uint8_t *data, size_t size)
+{
+	unsigned candidates = 0;
+
+	for (size_t at = 0; at + sizeof(struct go_module) <= size && candidates < MAX_CANDIDATES;
+	     at += sizeof(uint64_t)) {
+		const struct go_module *module = (const void *)(data + at);
+
+		if (module->names.address - module->header - sizeof(struct go_header) > UINT8_MAX ||
+		    module->names.length != module->names.capacity ||
+		    module->lowest - module->text > UINT16_MAX || module->highest <= module->lowest)
+			continue;
+		if (accept_module(layout, fd, module))
+			return true;
+		candidates++;
+	}
+	return false;
+}
+
+/* lld leaves zeros where the loader will write addresses. */
+static void relocate(const struct elf_layout *layout, int fd, const struct elf_part *part,
+		     uint8_t *data)
+{
+	uint64_t size = MIN(layout->relocations.size, MAX_RELOCATION_BYTES);
+	Elf64_Rela rows[1024];
+
+	for (uint64_t done = 0; done < size; done += sizeof(rows)) {
+		size_t count = MIN(sizeof(rows), size - done) / sizeof(*rows);
+
+		if (!read_at(fd, rows, count * sizeof(*rows), layout->relocations.offset + done))
+			return;
+		for (const Elf64_Rela *row = rows; row < rows + count; row++)
+			if (!ELF64_R_SYM(row->r_info) &&
+			    row->r_offset - part->address <= part->size - sizeof(row->r_addend))
+				memcpy(data + (row->r_offset - part->address), &row->r_addend,
+				       sizeof(row->r_addend));
+	}
+}
+
+/* For a file without sections. Go's own linker begins the last segment so. */
+static struct elf_part data_segment(const struct elf_layout *layout, int fd)
+{
+	char start[sizeof(BUILD_INFO_MAGIC) - 1];
+
+	if (layout->text.size || !layout->segment_count)
+		return (struct elf_part){0};
+
+	struct elf_part last = layout->segments[layout->segment_count - 1];
+
+	if (!read_at(fd, start, sizeof(start), last.offset) ||
+	    memcmp(start, BUILD_INFO_MAGIC, sizeof(start)) != 0)
+		last.size = 0;
+	return last;
+}
+
+void go_table_locate(struct elf_layout *layout, int fd)
+{
+	struct elf_part part = layout->go_data.size ? layout->go_data : data_segment(layout, fd);
+
+	part.size = MIN(part.size, MAX_DATA_BYTES);
+	if (part.size < sizeof(struct go_module))
+		return;
+
+	g_autofree uint8_t *data = g_malloc(part.size);
+
+	if (!read_at(fd, data, part.size, part.offset) || find_module(layout, fd, data, part.size))
+		return;
+	relocate(layout, fd, &part, data);
+	find_module(layout, fd, data, part.size);
+}
+
 static bool find_function(struct go_lookup *function, int fd, const struct elf_layout *layout,
 			  uint64_t address)
 {
 	const struct go_header *header = &function->header;
 
 	*function = (struct go_lookup){.fd = fd, .table = layout->go_table.offset};
-	if (!layout->go_table.size ||
-	    !read_at(fd, &function->header, sizeof(*header), function->table) ||
-	    (header->magic != MAGIC_GO_1_18 && header->magic != MAGIC_GO_1_20) ||
-	    header->pointer_size != sizeof(uint64_t))
+	if (!layout->go_text || !read_at(fd, &function->header, sizeof(*header), function->table))
 		return false;
 
-	uint64_t wanted = address - (header->text ? header->text : layout->text.address);
+	uint64_t wanted = address - layout->go_text;
 	uint64_t functions = function->table + header->functions;
 
 	for (uint64_t low = 0, high = (uint32_t)header->function_count; low < high;) {

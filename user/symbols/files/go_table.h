@@ -14,6 +14,9 @@ struct go_source {
 	uint32_t line;
 };
 
+/* Sets the layout's `go_table` and `go_text`, if the runtime's own data vouch for them. */
+void go_table_locate(struct elf_layout *layout, int fd);
+
 /* Both return false if the file has no such table, or the address is not in Go code. */
 bool go_table_frame(int fd, const struct elf_layout *layout, uint64_t address,
 		    struct go_frame *frame);
