@@ -1,12 +1,11 @@
 #include "capture/stacks.h"
 
 #include <errno.h>
-#include <sys/sysmacros.h>
 
+#include "capture/code_regions.h"
 #include "capture/errors.h"
 #include "capture/memo_writer.h"
 #include "capture/snapshot_reader.h"
-#include "resolve/resolver.h"
 
 #define WRITTEN_STACKS 16384
 
@@ -100,32 +99,6 @@ static void observe_process(struct stacks *stacks, const struct process_event *e
 					   : code_map_create(stacks->symbols, &owner));
 }
 
-static void observe_region(struct stacks *stacks, struct code_map *code,
-			   const struct region_event *event)
-{
-	bool is_file = event->mapping & MAPPING_FILE;
-	g_autofree char *path = NULL;
-	struct code_mapping mapping;
-
-	if (!(event->vm_flags & VM_EXEC)) {
-		code_map_remove(code, event->start, event->end);
-		return;
-	}
-	if (is_file || !strcmp(event->label, "[vdso]"))
-		path = is_file ? region_event_path(event) : g_strdup(event->label);
-	mapping = (struct code_mapping){.start = event->start,
-					.end = event->end,
-					.offset = event->offset,
-					.path = path,
-					.device = makedev(event->major, event->minor),
-					.inode = event->inode,
-					.size = event->size,
-					.modified = event->modified,
-					.is_late = !(event->head.flags & SCAN_RENEWS_CODE)};
-	code_map_add(code, &mapping);
-	stacks->has_sampler = code_map_find_sampler(code, &mapping, &stacks->sampler);
-}
-
 bool stacks_take_sampler(struct stacks *stacks, struct found_sampler *sampler)
 {
 	bool has_sampler = stacks->has_sampler;
@@ -202,7 +175,8 @@ uint32_t stacks_observe(struct stacks *stacks, const struct event *event)
 		g_hash_table_remove(stacks->latest,
 				    GUINT_TO_POINTER(((const struct thread_event *)event)->thread));
 	else if (event->type == EVENT_REGION && (code = code_of(stacks, event->space)))
-		observe_region(stacks, code, (const void *)event);
+		stacks->has_sampler =
+			code_regions_observe(code, (const void *)event, &stacks->sampler);
 	else if (event->type == EVENT_PERF_MAP && (code = code_of(stacks, event->space)))
 		code_map_perf_map_grew(code, ((const struct perf_map_event *)event)->size);
 	return stack_of(stacks, event);
