@@ -183,6 +183,7 @@ __noinline int start_fork(__u64 child, __u64 parent_mm, bool threaded)
 	__u64 mm = (__u64)BPF_CORE_READ((struct task_struct *)child, mm);
 	struct scratch *scratch = scratch_of(SLOT_FORK);
 	struct traced_mm *parent = traced_mm_of(parent_mm);
+	__u32 id;
 
 	if (!scratch || !parent)
 		return false;
@@ -191,8 +192,10 @@ __noinline int start_fork(__u64 child, __u64 parent_mm, bool threaded)
 	if (mm == parent_mm)
 		return send_process(SLOT_FORK, parent->id);
 	scratch->process.parent_space = parent->id;
-	if (!open_space(SLOT_FORK, mm, parent->code))
+	id = open_space(SLOT_FORK, mm, parent->code);
+	if (!id)
 		return false;
+	inherit_interpreter(parent->id, id);
 	/* The child has all of its parent's anonymous pages, unless those have changed since. */
 	scan_new_space(SLOT_FORK, mm, SCAN_FORK,
 		       SCAN_GAPS |

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "memo_lookup.h"
+#include "scripts/frames.h"
 #include "snapshots.h"
 
 /* Returns the value for an event's `stack`. */
-__noinline __u32 capture_stack(__u32 slot, const struct tracee *thread, __u64 code)
+__noinline __u32 capture_stack(__u32 slot, struct tracee *thread, __u64 code)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *regs = user_registers(task);
@@ -15,6 +16,10 @@ __noinline __u32 capture_stack(__u32 slot, const struct tracee *thread, __u64 co
 
 	if (!scratch || !thread || (task->flags & PF_IO_WORKER))
 		return EVENT_STACK_KERNEL;
+	if (!report_script(scratch, thread)) {
+		count_loss(LOSS_SNAPSHOT);
+		return EVENT_STACK_LOST;
+	}
 	stack = lookup_stack(scratch,
 			     memo_root(memo_epoch, code, user_ip(regs), user_sp(regs), in_syscall),
 			     thread->mm);

@@ -5,7 +5,7 @@
 #include "control.h"
 #include "loops.h"
 #include "memo.h"
-#include "scripts.h"
+#include "scripts/state.h"
 
 /* Set by the collector before loading. */
 const volatile struct tracer_settings settings;
@@ -102,6 +102,8 @@ struct tracee {
 	struct fault_event event; /* here, it takes no stack from the calls around it */
 	struct fault_run run;
 	struct syscall call;
+	__u64 script_state; /* where its interpreter's state for it was last found */
+	__u64 script_key;   /* of the frames that the collector last heard of */
 };
 
 /* A region, and where the search for the next one goes on. */
@@ -167,10 +169,12 @@ struct scratch {
 		struct dentry *dentry;
 		struct mount *mount;
 	} path;
+	struct script_walk script;
 	union {
 		__u8 bytes[PAGE_SIZE + sizeof(__u64)];
 		__u64 entries[TABLE_PAGES];
 		struct process_event process;
+		struct script_piece piece;
 		struct {
 			struct region_event region;
 			char path_bytes[PATH_BYTES + 256];

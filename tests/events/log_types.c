@@ -161,6 +161,7 @@ const struct log_type log_types[LOG_TYPES] = {
 	[EVENT_LIST_WANTED] = TYPE("list_wanted", event, NULL, {0}),
 	[EVENT_SAMPLE] = TYPE("sample", sample_event, reports,
 			      VALUES("values", HEX, sample_event, values[0], 3, sizeof(__u64))),
+	[EVENT_SCRIPT] = TYPE("script", event, NULL, {0}),
 
 	[LOG_BEGIN] = TYPE("begin", log_entry, NULL, ENTRY(adopt)),
 	[LOG_WORK] = TYPE("work", log_entry, NULL, {0}),

@@ -89,7 +89,7 @@ static bool handle_event(void *context, const struct event *event, size_t size)
 		event = &leave.head;
 	}
 	stack = stacks_observe(collector->stacks, event);
-	if (event->type == EVENT_SNAPSHOT)
+	if (event->type == EVENT_SNAPSHOT || event->type == EVENT_SCRIPT)
 		return true;
 	if (event->type == EVENT_LIST_WANTED)
 		collector->wants_list = true;

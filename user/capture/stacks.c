@@ -5,6 +5,7 @@
 #include "capture/code_regions.h"
 #include "capture/errors.h"
 #include "capture/memo_writer.h"
+#include "capture/scripts.h"
 #include "capture/snapshot_reader.h"
 
 #define WRITTEN_STACKS 16384
@@ -23,6 +24,7 @@ struct stacks {
 	GHashTable *code_maps; /* by space */
 	GHashTable *latest;    /* by thread: the stack of a snapshot whose event has yet to come */
 	struct snapshot_reader *snapshots;
+	struct scripts *scripts;
 	uint64_t lost;
 	bool has_sampler;
 	struct found_sampler sampler;
@@ -54,6 +56,7 @@ void stacks_destroy(struct stacks *stacks)
 	g_hash_table_unref(stacks->code_maps);
 	g_hash_table_unref(stacks->latest);
 	snapshot_reader_destroy(stacks->snapshots);
+	scripts_destroy(stacks->scripts);
 	symbols_destroy(stacks->symbols);
 	g_free(stacks);
 }
@@ -61,11 +64,13 @@ void stacks_destroy(struct stacks *stacks)
 bool stacks_begin(struct stacks *stacks, struct trace_writer *writer, const struct tracer *tracer,
 		  GError **error)
 {
+	const struct symbols_sink sink = {writer, invalidate_memo, &stacks->memo};
+
 	stacks->writer = writer;
 	stacks->memo = tracer_memo(tracer);
 	stacks->vdso_32 = tracer_vdso_32(tracer);
-	return symbols_begin(stacks->symbols,
-			     &(struct symbols_sink){writer, invalidate_memo, &stacks->memo}) ||
+	stacks->scripts = scripts_create(&sink, tracer);
+	return symbols_begin(stacks->symbols, &sink) ||
 	       recorder_fail(error, "cannot read the traced programs' files: %s.",
 			     g_strerror(EMFILE));
 }
@@ -78,6 +83,13 @@ static struct code_map *code_of(const struct stacks *stacks, uint32_t space)
 void stacks_forget_space(struct stacks *stacks, uint32_t space)
 {
 	g_hash_table_remove(stacks->code_maps, GUINT_TO_POINTER(space));
+	scripts_forget_space(stacks->scripts, space);
+}
+
+static void forget_thread(struct stacks *stacks, uint32_t tid)
+{
+	g_hash_table_remove(stacks->latest, GUINT_TO_POINTER(tid));
+	scripts_forget_thread(stacks->scripts, tid);
 }
 
 static void observe_process(struct stacks *stacks, const struct process_event *event)
@@ -92,7 +104,7 @@ static void observe_process(struct stacks *stacks, const struct process_event *e
 				   .vdso_size = MAX_VDSO_BYTES};
 
 	if (event->head.cause == PROCESS_EXIT)
-		g_hash_table_remove(stacks->latest, GUINT_TO_POINTER(event->pid));
+		forget_thread(stacks, event->pid);
 	else if (event->head.space && event->head.cause != PROCESS_JOIN)
 		g_hash_table_insert(stacks->code_maps, GUINT_TO_POINTER(event->head.space),
 				    parent ? code_map_fork(parent, &owner)
@@ -108,9 +120,9 @@ bool stacks_take_sampler(struct stacks *stacks, struct found_sampler *sampler)
 	return has_sampler;
 }
 
-static uint32_t write_stack(struct stacks *stacks, const struct unwound *unwound)
+/* `id` is the stack that the frames hang under. */
+static uint32_t write_stack(struct stacks *stacks, uint32_t id, const struct unwound *unwound)
 {
-	uint32_t id = unwound->truncated ? STACK_TRUNCATED : STACK_NONE;
 	uint64_t hash = memo_mix(id, unwound->count << 8);
 	struct written_stack *written;
 
@@ -133,15 +145,19 @@ static uint32_t unwind(struct stacks *stacks, const struct snapshot_event *event
 {
 	struct code_map *code = code_of(stacks, event->head.space);
 	struct stack_snapshot snapshot;
-	uint32_t stack;
+	uint32_t root, stack;
 
 	if (!snapshot_read(stacks->snapshots, event, &snapshot) || !code)
 		return STACK_LOST;
 	code_map_unwind(code, &snapshot, &stacks->unwound);
+	root = stacks->unwound.truncated ? STACK_TRUNCATED : STACK_NONE;
 	if (stacks->unwound.in_sampler && !(event->head.flags & SNAPSHOT_OF_SAMPLE))
 		stack = trace_write_label(stacks->writer, STACK_NONE, SAMPLER_LABEL);
 	else
-		stack = write_stack(stacks, &stacks->unwound);
+		stack = scripts_keep_native(stacks->scripts, event->head.space, root,
+					    &stacks->unwound);
+	if (!stack)
+		stack = write_stack(stacks, root, &stacks->unwound);
 	if (stacks->unwound.repeatable && stack != STACK_LOST)
 		memo_publish(&stacks->memo, event->code, &snapshot, &stacks->unwound, stack);
 	return stack;
@@ -164,7 +180,7 @@ static uint32_t stack_of(const struct stacks *stacks, const struct event *event)
 
 uint32_t stacks_observe(struct stacks *stacks, const struct event *event)
 {
-	struct code_map *code;
+	struct code_map *code = NULL;
 
 	if (event->type == EVENT_SNAPSHOT)
 		g_hash_table_insert(stacks->latest, GUINT_TO_POINTER(event->tid),
@@ -172,14 +188,14 @@ uint32_t stacks_observe(struct stacks *stacks, const struct event *event)
 	else if (event->type == EVENT_PROCESS)
 		observe_process(stacks, (const void *)event);
 	else if (event->type == EVENT_THREAD && event->cause == THREAD_EXIT)
-		g_hash_table_remove(stacks->latest,
-				    GUINT_TO_POINTER(((const struct thread_event *)event)->thread));
+		forget_thread(stacks, ((const struct thread_event *)event)->thread);
 	else if (event->type == EVENT_REGION && (code = code_of(stacks, event->space)))
 		stacks->has_sampler =
 			code_regions_observe(code, (const void *)event, &stacks->sampler);
 	else if (event->type == EVENT_PERF_MAP && (code = code_of(stacks, event->space)))
 		code_map_perf_map_grew(code, ((const struct perf_map_event *)event)->size);
-	return stack_of(stacks, event);
+	scripts_observe(stacks->scripts, event, code);
+	return scripts_complete(stacks->scripts, event, stack_of(stacks, event));
 }
 
 bool stacks_poll(struct stacks *stacks)
@@ -195,5 +211,5 @@ void stacks_finish(struct stacks *stacks)
 
 uint64_t stacks_lost(const struct stacks *stacks)
 {
-	return stacks->lost;
+	return stacks->lost + scripts_lost(stacks->scripts);
 }
