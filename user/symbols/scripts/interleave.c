@@ -7,6 +7,7 @@
 #define KEPT_IDS (1U << 30)
 /* A larger step between two frames is one to another stack. */
 #define MAX_FRAME_BYTES (1U << 20)
+#define MAX_LOOP_CALLS 4096
 
 struct native_frame {
 	uint32_t location : 31, runs_script : 1;
@@ -21,14 +22,15 @@ struct native_stack {
 struct interleaver {
 	struct script_cache *cache;
 	uint32_t last_id;
-	GHashTable *loop_callers; /* the locations that were seen to call an interpreter's loop */
-	GArray *nodes;		  /* of the stack being joined, innermost first */
+	GHashTable *loop_calls; /* of interpreters' loops: the caller's location, and the frame's
+				   size */
+	GArray *nodes;		/* of the stack being joined, innermost first */
 };
 
 struct interleaver *interleaver_create(struct script_cache *cache)
 {
 	struct interleaver interleaver = {
-		cache, .loop_callers = g_hash_table_new(NULL, NULL),
+		cache, .loop_calls = g_hash_table_new(NULL, NULL),
 		.nodes = g_array_new(FALSE, FALSE, sizeof(struct trace_stack))};
 
 	return g_memdup2(&interleaver, sizeof(interleaver));
@@ -36,25 +38,31 @@ struct interleaver *interleaver_create(struct script_cache *cache)
 
 void interleaver_destroy(struct interleaver *interleaver)
 {
-	g_hash_table_unref(interleaver->loop_callers);
+	g_hash_table_unref(interleaver->loop_calls);
 	g_array_unref(interleaver->nodes);
 	g_free(interleaver);
 }
 
-/* A compiler moves the loop's rare cases far away, where only their caller gives them away. */
+/* A compiler moves the loop's rare cases far away. Its caller and its frame stay the same. */
 static void find_loops(struct interleaver *interleaver, const struct interpreter *interpreter,
 		       const struct unwound *unwound, struct native_stack *native)
 {
+	void *call = NULL;
+
 	for (size_t i = native->count; i--;) {
-		void *caller =
-			GUINT_TO_POINTER(i + 1 < native->count ? unwound->locations[i + 1] : 0);
 		bool is_inside = unwound->addresses[i] - interpreter->loop < interpreter->loop_size;
 
-		if (is_inside && caller)
-			g_hash_table_add(interleaver->loop_callers, caller);
+		if (i + 1 < native->count)
+			call = GSIZE_TO_POINTER(
+				(unwound->stack_pointers[i + 1] - unwound->stack_pointers[i])
+					<< 32 |
+				unwound->locations[i + 1]);
+		if (is_inside && call &&
+		    g_hash_table_size(interleaver->loop_calls) < MAX_LOOP_CALLS)
+			g_hash_table_add(interleaver->loop_calls, call);
 		native->frames[i] = (struct native_frame){
 			unwound->locations[i],
-			is_inside || g_hash_table_contains(interleaver->loop_callers, caller),
+			is_inside || g_hash_table_contains(interleaver->loop_calls, call),
 			unwound->stack_pointers[i]};
 	}
 }
