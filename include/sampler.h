@@ -25,6 +25,17 @@ enum sampling {
 	SAMPLING_COUNT,
 };
 
+/* Whether the sampler sees Python's small objects, or why not. The values are stored in traces. */
+enum python_hook {
+	HOOK_NONE,
+	HOOK_ON,
+	HOOK_REMOVED, /* another allocator took its place */
+	HOOK_UNKNOWN_VERSION,
+	HOOK_NO_PYMALLOC, /* as in a free-threaded build */
+	HOOK_STATISTICS,  /* PYTHONMALLOCSTATS is set, and would print nothing under a hook */
+	HOOK_COUNT,
+};
+
 /* The first argument of the probed function, with the other three. */
 enum sampler_report {
 	/* enum sampling, mean. */
@@ -41,6 +52,8 @@ enum sampler_report {
 	 * if it names one.
 	 */
 	SAMPLER_BEGIN,
+	/* address, size, enum python_hook: see CHANGE_ARENA. */
+	SAMPLER_ARENA,
 };
 
 /* A sampled block that is live. It never moves to another entry. */
