@@ -155,8 +155,8 @@ static struct block block_of(const struct ledger *ledger, const struct space_sta
 			      .space = change->space};
 }
 
-bool space_new_heap_range(const struct space *space, const struct change *change, uint64_t *start,
-			  uint64_t *end)
+static bool new_block_range(const struct space *space, const struct change *change, uint64_t *start,
+			    uint64_t *end)
 {
 	uint64_t address = change->block.address;
 	uint64_t last = address + change->block.size + change->block.slack;
@@ -179,16 +179,72 @@ bool space_new_heap_range(const struct space *space, const struct change *change
 	return true;
 }
 
+static enum python_hook hook_of(const struct change *change)
+{
+	return change->flags && change->flags < HOOK_COUNT ? change->flags : HOOK_REMOVED;
+}
+
+static bool loses_hook(const struct sampled_heap *heap, const struct change *change)
+{
+	return heap->hook == HOOK_ON && hook_of(change) != HOOK_ON;
+}
+
+bool space_new_heap_range(const struct space *space, const struct change *change, uint64_t *start,
+			  uint64_t *end)
+{
+	const struct sampled_heap *heap = space->heap;
+	bool is_everywhere = !heap || !heap->lists_arenas || loses_hook(heap, change);
+
+	if (change->type == CHANGE_BLOCK)
+		return new_block_range(space, change, start, end);
+	*start = is_everywhere ? 0 : change->start;
+	*end = is_everywhere ? -(uint64_t)PAGE_BYTES : change->end;
+	return true;
+}
+
+/* Frees may have been missed, so their blocks would look like a leak. */
+static void lose_arenas(struct ledger *ledger, struct sampled_heap *heap, enum python_hook reason)
+{
+	struct region range = {0};
+
+	for (const struct region *next; (next = region_map_next(heap->ranges, range.end));) {
+		range = *next;
+		if (range.flags != HOOK_ON)
+			continue;
+		remove_blocks(ledger, heap, range.start, range.end);
+		region_map_alter(heap->ranges, range.start, range.end, reason, 0);
+	}
+}
+
+void blocks_add_arena(struct ledger *ledger, struct space_state *space)
+{
+	const struct change *change = ledger->change;
+	struct sampled_heap *heap = heap_of(space);
+
+	if (loses_hook(heap, change))
+		lose_arenas(ledger, heap, hook_of(change));
+	heap->hook = hook_of(change);
+	if (heap->hook != HOOK_ON)
+		heap->last_miss = heap->hook;
+	if (change->start == change->end)
+		return;
+	heap->lists_arenas = true;
+	region_map_put(
+		heap->ranges,
+		&(struct region){.start = change->start, .end = change->end, .flags = heap->hook});
+}
+
 void blocks_add(struct ledger *ledger, struct space_state *space)
 {
 	struct sampled_heap *heap = heap_of(space);
 	struct block block = block_of(ledger, space);
+	const struct region *arena = region_map_find(heap->ranges, block.address);
 	struct region range = {0};
 
 	close_block(ledger, heap, block.tid);
-	if (!block.address)
+	if (!block.address || (arena && arena->flags > HOOK_ON))
 		return;
-	if (space_new_heap_range(&space->space, ledger->change, &range.start, &range.end))
+	if (new_block_range(&space->space, ledger->change, &range.start, &range.end))
 		region_map_put(heap->ranges, &range);
 	/* What was there has been freed in some way that the sampler did not see. */
 	remove_blocks(ledger, heap, block.address, block.address + block.usable);

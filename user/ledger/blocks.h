@@ -23,9 +23,14 @@ struct sampled_heap {
 	uint32_t mean;
 	uint32_t count;
 	double live, allocated; /* estimated bytes: now, and ever */
-	/* What blocks have shown to be an allocator's, whoever mapped it. */
+	/*
+	 * What blocks have shown to be an allocator's, whoever mapped it, and Python's arenas.
+	 * Those have an enum python_hook as their flags.
+	 */
 	struct region_map *ranges;
-	GArray *open; /* struct open_block */
+	enum python_hook hook, last_miss; /* the latest, and the latest that was not HOOK_ON */
+	bool lists_arenas;		  /* so nothing else is one */
+	GArray *open;			  /* struct open_block */
 
 	struct region_map *blocks;
 	uint32_t serial;

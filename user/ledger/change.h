@@ -94,6 +94,11 @@ enum change_type {
 	CHANGE_BLOCK_BEGIN,
 	/* process, title: what it was seen to have written over its arguments. An exec ends it. */
 	CHANGE_TITLE,
+	/*
+	 * space, range (may be empty), flags (an enum python_hook): Python has this new arena for
+	 * small objects. Unless the hook is on, what the earlier arenas hold is unknown too.
+	 */
+	CHANGE_ARENA,
 	CHANGE_TYPE_LIMIT,
 };
 

@@ -172,6 +172,7 @@ void ledger_apply(struct ledger *ledger, const struct change *change)
 		[CHANGE_BLOCK] = blocks_add,
 		[CHANGE_BLOCK_FREE] = blocks_free,
 		[CHANGE_BLOCK_BEGIN] = blocks_begin,
+		[CHANGE_ARENA] = blocks_add_arena,
 	};
 	struct space_state *space = state_of(ledger, change->space);
 	int64_t anon = space ? space->in_pages[KIND_ANON] : 0;

@@ -101,7 +101,7 @@ bool space_next_resident(const struct space *space, uint64_t start, uint64_t end
 /* How many of a block's bytes lie in anonymous pages of this epoch or a later one. */
 int64_t space_block_resident(const struct space *space, const struct block *block,
 			     uint32_t first_epoch);
-/* The range that a CHANGE_BLOCK is about to add to the heap's `ranges`, if any. */
+/* Where a CHANGE_BLOCK or a CHANGE_ARENA is about to change what the heap's `ranges` say. */
 bool space_new_heap_range(const struct space *space, const struct change *change, uint64_t *start,
 			  uint64_t *end);
 

@@ -43,6 +43,7 @@ void blocks_set_sampling(struct ledger *ledger, struct space_state *space);
 void blocks_add(struct ledger *ledger, struct space_state *space);
 void blocks_free(struct ledger *ledger, struct space_state *space);
 void blocks_begin(struct ledger *ledger, struct space_state *space);
+void blocks_add_arena(struct ledger *ledger, struct space_state *space);
 void blocks_unmap(struct ledger *ledger, struct sampled_heap *heap, uint64_t start, uint64_t end);
 /* A thread has made anonymous pages resident, or released them. */
 void blocks_count_pages(struct sampled_heap *heap, uint32_t tid, int64_t bytes);
