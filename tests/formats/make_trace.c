@@ -284,6 +284,7 @@ static void write_named(const char *name)
 		{"host", host},
 		{"crowded_host", crowded_host},
 		{"hostile_host", hostile_host},
+		{"python", python},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(traces); i++) {

@@ -103,7 +103,6 @@ TEST(a_runtimes_library_is_the_call_site_only_if_nothing_else_is)
 	assert_site("!Interpreter;" UNSAFE ";libjvm.so!fill", &UNSAFE[1]);
 	assert_site("!void App.load();!_new_array_Java;libjvm.so!fill", "void App.load()");
 	assert_site("!hoard@/srv/app.js;!alloc@node:buffer;!Builtin:CEntry;node!Fill", "hoard");
-	assert_site("!py::load@/srv/a.py;!py::loads@/usr/lib/python3.12/json/x.py", "py::load");
 	assert_site("main.load;encoding/json.Marshal;bytes.growSlice;runtime.memmove", "main.load");
 	assert_site("net/http.(*conn).serve;bufio.NewReader;runtime.memclr", "bufio.NewReader");
 	assert_site("main.main;shop/cart.Add;bytes.Repeat", "shop/cart.Add");

@@ -137,8 +137,8 @@ TEST(an_interpreters_row_is_not_the_scripts)
 	assert_one_remark("/lib/libruby-3.1.so.3.1!rb_str_plus /lib/libruby-3.1.so.3.1!",
 			  "A row in libruby-3.1.so.3.1 names the Ruby interpreter's code, not the "
 			  "script's.");
-	assert_one_remark("/usr/bin/python3.12!PyList_Append", "-X perf");
-	assert_one_remark("/usr/bin/python3.12!PyType_Ready !py::load;/usr/bin/python3.12!", NULL);
+	assert_one_remark("/usr/bin/python3.12!PyList_Append", "did not read its frames");
+	assert_one_remark("!py::load;/usr/bin/python3.12!", NULL);
 }
 
 int main(void)

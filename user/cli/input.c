@@ -10,6 +10,7 @@
 enum {
 	OPTION_NO_LIMITS = 0x1000,
 	OPTION_OWN,
+	OPTION_NATIVE,
 	OPTION_PID,
 	OPTION_COMM,
 	OPTION_CGROUP,
@@ -28,6 +29,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		input->no_limits = true;
 	else if (key == OPTION_OWN)
 		cli_own_code(value);
+	else if (key == OPTION_NATIVE)
+		frames_set_native(true);
 	else if (key == OPTION_PID)
 		cli_set_once("--pid", &input->spec.pids, value);
 	else if (key == OPTION_COMM)
@@ -48,13 +51,14 @@ static const struct argp_option options[] = {
 	{"cgroup", OPTION_CGROUP, "PATH", 0, "Only processes in this cgroup or below it", 0},
 	{"service", OPTION_SERVICE, "NAME", 0, "Only this service, as a report names it", 0},
 	{"own", OPTION_OWN, "RE", 0, OWN_CODE_HELP, -1},
+	{"native", OPTION_NATIVE, NULL, 0, NATIVE_HELP, -1},
 	{"no-limits", OPTION_NO_LIMITS, NULL, 0,
 	 "Read a trusted trace whatever time and memory it takes", -1},
 	{0},
 };
 
 const struct argp input_select_argp = {.options = options, .parser = parse_option};
-const struct argp input_file_argp = {.options = &options[5], .parser = parse_option};
+const struct argp input_file_argp = {.options = &options[6], .parser = parse_option};
 
 void cli_own_code(const char *pattern)
 {

@@ -23,6 +23,7 @@ extern const struct argp input_file_argp;
 extern const struct argp input_select_argp;
 
 #define OWN_CODE_HELP "Call sites are in code whose function, source file or module matches"
+#define NATIVE_HELP "Show the Python interpreter's own frames too"
 /* Takes the value of --own, or exits with a usage error. */
 void cli_own_code(const char *pattern);
 

@@ -4,6 +4,7 @@
 
 #include "containers/interner.h"
 #include "query/stacks/roles.h"
+#include "query/stacks/scripts.h"
 
 #define GOOD_PART 10 /* one in so many bytes */
 
@@ -87,7 +88,10 @@ static struct site_state *site_of(struct call_sites *sites, const char *prefix,
 	g_autofree char *name =
 		g_strconcat(prefix ? prefix : "", prefix ? " " : "", frame->name, NULL);
 	g_autofree char *source = frame_source(frame);
-	g_autofree char *key = g_strconcat(source, "/", name, NULL); /* a source has no slash */
+	/* Scripts in different folders share their names, and the names of their functions. */
+	const char *file = frame->language ? frame->file : "";
+	g_autofree char *key =
+		g_strdup_printf("%zu %zu %s%s%s", strlen(file), strlen(source), file, source, name);
 	bool is_new;
 	uint32_t id = interner_add(sites->sites, key, &is_new);
 	struct site_state *state = interner_value(sites->sites, id);
@@ -107,17 +111,22 @@ static struct site_state *site_of(struct call_sites *sites, const char *prefix,
 /* The nearest function of another name, which sees through recursion; or NULL. */
 static const char *caller_of(const struct frame *frames, guint index)
 {
-	for (guint i = index; i--;)
-		if (strcmp(frames[i].name, frames[index].name) != 0)
-			return frame_is_own(&frames[i]) ? frames[i].name : NULL;
-	return NULL;
+	const struct frame *site = &frames[index], *caller = site;
+
+	if (frames_are_native() && index && site->language)
+		return site[-1].has_symbol ? site[-1].name : NULL;
+	while (caller && g_str_equal(caller->name, site->name))
+		caller = frames_own_caller(frames, caller);
+	return caller ? caller->name : NULL;
 }
 
 /* The label of the row that gathers this call site with others; or NULL. */
-static const char *gathering_label(const struct frame *frames, guint index)
+static const char *gathering_label(const struct trace *trace, const struct frame *frames,
+				   guint index)
 {
 	const struct frame *site = &frames[index];
 	const struct frame *root = &frames[index && is_first_touch_label(frames[0].name)];
+	const char *label = NULL;
 
 	if (site->kind == FRAME_JIT && !site->has_symbol)
 		return NAMELESS_JIT_LABEL;
@@ -125,7 +134,11 @@ static const char *gathering_label(const struct frame *frames, guint index)
 	if (site->kind == FRAME_NATIVE && frame_is_loader(root) && !frame_is_own(site) &&
 	    !frame_is_nameless(site))
 		return LOADER_LABEL;
-	return NULL;
+	if (site->origin == ORIGIN_OWN || site->kind == FRAME_LABEL)
+		return NULL;
+	for (guint i = 0; i <= index && !label; i++)
+		label = frame_start_label(trace, &frames[i]);
+	return label;
 }
 
 /* glibc calls its memset for one sort of CPU "__memset_avx2_unaligned_erms". */
@@ -133,7 +146,8 @@ static const char *plain_callee(const char *name)
 {
 	g_autofree char *plain = NULL;
 
-	if (!g_str_has_prefix(name, "__mem") && !g_str_has_prefix(name, "__str"))
+	if (!name || g_str_has_suffix(name, "__") ||
+	    (!g_str_has_prefix(name, "__mem") && !g_str_has_prefix(name, "__str")))
 		return name;
 	plain = g_strndup(name + 2, strcspn(name + 2, "_"));
 	return g_intern_string(plain);
@@ -145,9 +159,12 @@ static void describe_stack(struct call_sites *sites, const struct stack_key *key
 	g_autoptr(GArray) array = frames_of(sites->trace, key->stack, key->leaf);
 	const struct frame *frames = (const struct frame *)array->data;
 	guint index = frames_call_site(array);
+	const struct script_language *language = frames_language(array);
 	bool is_below_label =
-		index && (frames[index].kind == FRAME_LABEL || is_first_touch_label(key->leaf));
-	const char *label = sites->keeps_apart ? NULL : gathering_label(frames, index);
+		index && ((frames[index].kind == FRAME_LABEL && !frames[index].language) ||
+			  is_first_touch_label(key->leaf));
+	const char *label =
+		sites->keeps_apart ? NULL : gathering_label(sites->trace, frames, index);
 	/* Unlike a label's, these bytes have an owner, so the frame stays one of code. */
 	struct frame site =
 		label ? (struct frame){label, "", "", .kind = frames[index].kind} : frames[index];
@@ -159,7 +176,9 @@ static void describe_stack(struct call_sites *sites, const struct stack_key *key
 	if (label)
 		return;
 	entry->caller = caller_of(frames, index);
-	if (index + 1 < array->len && frames[index + 1].has_symbol)
+	if (language && !frames_are_native())
+		entry->callee = plain_callee(language->callee(frames, array->len, index));
+	else if (index + 1 < array->len && frames[index + 1].has_symbol)
 		entry->callee = plain_callee(frames[index + 1].name);
 	else if (index + 1 == array->len && frames[index].kind != FRAME_LABEL &&
 		 trace_stack_allocates(sites->trace, key->stack))

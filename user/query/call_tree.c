@@ -33,12 +33,15 @@ static const struct known_frame *find_frame(struct call_tree *tree, const struct
 
 	if (!is_new)
 		return known;
-	if (tree->merging == MERGE_LINES)
+	if (tree->merging == MERGE_FOLDED)
+		text = frame_folded_name(frame);
+	else if (tree->merging == MERGE_FUNCTIONS)
+		text = frame_title(frame, frame->file);
+	else
 		text = g_strdup_printf("%d %u %zu %zu %s%s%s", frame->inlined, frame->line,
 				       strlen(frame->file), strlen(frame->module), frame->file,
 				       frame->module, frame->name);
-	*known = (struct known_frame){
-		*frame, interner_add(tree->frame_ids, text ? text : frame->name, NULL)};
+	*known = (struct known_frame){*frame, interner_add(tree->frame_ids, text, NULL)};
 	return known;
 }
 
@@ -90,7 +93,8 @@ void call_tree_destroy(struct call_tree *tree)
 struct call_node *call_tree_add(struct call_tree *tree, const char *comm, uint32_t stack,
 				const char *leaf)
 {
-	g_autoptr(GArray) frames = frames_of(tree->trace, stack, leaf);
+	g_autoptr(GArray) frames = (tree->merging == MERGE_FOLDED ? frames_of : frames_shown)(
+		tree->trace, stack, leaf);
 	struct frame name = label_frame(*comm ? comm : "[unnamed]");
 	struct call_node *node = child_of(tree, interner_value(tree->nodes, 0), &name);
 
@@ -106,7 +110,7 @@ static int compare_names(const void *left, const void *right)
 
 	if (a->parent != b->parent)
 		return a->parent->id < b->parent->id ? -1 : 1;
-	return strcmp(a->frame->name, b->frame->name);
+	return strcmp(a->frame->name, b->frame->name) ?: strcmp(a->frame->file, b->frame->file);
 }
 
 static void link_nodes(struct call_tree *tree)

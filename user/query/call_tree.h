@@ -16,7 +16,9 @@ struct call_node {
 };
 
 enum frame_merging {
-	MERGE_FUNCTIONS, /* all frames of one name */
+	MERGE_FOLDED, /* all frames of one frame_folded_name() */
+	/* These two are for people, and so have only frames_shown(). */
+	MERGE_FUNCTIONS, /* of one name, and in a script of one file */
 	MERGE_LINES,
 };
 
@@ -29,7 +31,7 @@ struct call_tree *call_tree_of(const struct trace *trace, const struct result *r
 void call_tree_destroy(struct call_tree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_destroy)
 
-/* Where frames_of(trace, stack, leaf) ends below `comm`. Both strings must outlive the tree. */
+/* Where the stack with that leaf ends below `comm`. Both strings must outlive the tree. */
 struct call_node *call_tree_add(struct call_tree *tree, const char *comm, uint32_t stack,
 				const char *leaf);
 

@@ -1,8 +1,11 @@
 #include "query/top.h"
 
+#include "containers/id_table.h"
 #include "query/aggregator.h"
+#include "query/call_tree.h"
 #include "query/replay/space_notes.h"
 #include "query/services/window.h"
+#include "query/stacks/scripts.h"
 #include "text/units.h"
 
 /* The whole seconds of the rate's window, and the one in progress. */
@@ -29,6 +32,8 @@ struct top_model {
 	struct call_sites *sites;
 	struct space_notes *stacks; /* an interner from struct group to struct stack_figures */
 	struct service_tracker *services;
+	GHashTable *alike;	 /* from a stack to the first that people cannot tell from it */
+	struct call_tree *shown; /* those of scripts; a node's `self` is that first stack */
 	bool is_ready;
 	bool is_baseline; /* the changes since the last update are no growth */
 };
@@ -48,15 +53,35 @@ static void *create_stacks(const void *parent G_GNUC_UNUSED)
 	return interner_create(sizeof(struct group), sizeof(struct stack_figures));
 }
 
+/* An interpreter has many ways from one line to the next, none of which is shown. */
+static uint32_t first_alike(struct top_model *model, uint32_t stack)
+{
+	uint32_t first = GPOINTER_TO_UINT(id_table_get(model->alike, stack));
+	g_autoptr(GArray) frames = NULL;
+
+	if (first || !stack)
+		return first;
+	frames = frames_of(replay_trace(model->replay), stack, NULL);
+	first = stack;
+	if (frames_language(frames)) {
+		struct call_node *node = call_tree_add(model->shown, "", stack, NULL);
+
+		first = node->self = node->self ?: stack;
+	}
+	g_hash_table_insert(model->alike, id_key(stack), GUINT_TO_POINTER(first));
+	return first;
+}
+
 static void add_difference(void *context, const struct space *space, const struct blame *blame,
 			   int64_t bytes)
 {
 	struct top_model *model = context;
 	struct group group = group_of(BY_HOLDER, NULL, NULL, blame, true);
-	struct stack_figures *figures =
-		interner_get(space_notes_get(model->stacks, space->id), &group, NULL);
 	uint64_t time = replay_instant(model->replay).time;
+	struct stack_figures *figures;
 
+	group.stack = first_alike(model, group.stack);
+	figures = interner_get(space_notes_get(model->stacks, space->id), &group, NULL);
 	figures->resident += bytes;
 	if (model->is_baseline)
 		return;
@@ -108,6 +133,8 @@ struct top_model *top_model_create(struct trace *trace, const struct selection *
 	model->aggregator = aggregator_create(model->replay, METRIC_RESIDENT, BLAME_HOLDER,
 					      add_difference, model);
 	model->sites = call_sites_create(trace);
+	model->alike = id_table_create(NULL);
+	model->shown = call_tree_create(trace, MERGE_LINES);
 	model->stacks =
 		space_notes_observe(model->replay, create_stacks, (GDestroyNotify)interner_destroy);
 	replay_observe(model->replay,
@@ -121,6 +148,8 @@ void top_model_destroy(struct top_model *model)
 		return;
 	replay_destroy(model->replay);
 	call_sites_destroy(model->sites);
+	g_hash_table_unref(model->alike);
+	call_tree_destroy(model->shown);
 	g_free(model);
 }
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "query/stacks/roles.h"
 #include "text/call_text.h"
 #include "text/escape.h"
 #include "text/region_mode.h"
@@ -114,19 +115,34 @@ static char *describe(const struct trace *trace, const struct crash *crash)
 	}
 }
 
+/* The native function below a script's line, which is the one that went wrong; or NULL. */
+static const struct frame *native_callee(const struct frame *site, const struct frame *end)
+{
+	const struct frame *best = NULL;
+
+	for (const struct frame *frame = site + 1; site->language && frame < end; frame++) {
+		if (frame->language ||
+		    (frame->origin == ORIGIN_INTERPRETER && !frames_are_native()))
+			continue;
+		if (!best || frame_role(frame) >= MIN(frame_role(best), ROLE_LIBRARY))
+			best = frame;
+	}
+	return best;
+}
+
 static void append_stack(GString *out, const char *verb, const struct trace *trace, uint32_t stack)
 {
-	g_autoptr(GArray) frames = frames_of(trace, stack, NULL);
-	guint site = frames_call_site(frames);
+	g_autoptr(GArray) array = frames_of(trace, stack, NULL);
+	const struct frame *frames = (const struct frame *)array->data;
+	const struct frame *frame = &frames[frames_call_site(array)];
+	const struct frame *callee = native_callee(frame, frames + array->len);
 
 	g_string_append_printf(out, "  %-13s", verb);
-	for (guint shown = 0; shown < SHOWN_FRAMES && shown <= site; shown++) {
-		const struct frame *frame = &g_array_index(frames, struct frame, site - shown);
-
-		if (shown && !frame_is_own(frame))
-			break;
-		g_string_append(out, shown ? " <- " : "");
-		frame_describe(out, frame);
+	if (callee)
+		frame_describe(out, callee);
+	for (guint shown = 0; shown < SHOWN_FRAMES && frame; shown++) {
+		frame_describe(g_string_append(out, shown || callee ? " <- " : ""), frame);
+		frame = frames_own_caller(frames, frame);
 	}
 	g_string_append_c(out, '\n');
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "query/stacks/scripts.h"
 #include "text/escape.h"
 
 #define FILES_LISTED 3
@@ -45,7 +46,6 @@ struct remarks {
 	const struct trace *trace;
 	GPtrArray *sentences;
 	GPtrArray *stripped[REMEDIES]; /* paths */
-	bool names_python;
 };
 
 static void add_once(GPtrArray *texts, const char *text)
@@ -96,7 +96,7 @@ static void check_engine(struct remarks *remarks, const GArray *array, guint sit
 
 	for (guint i = 0; i < array->len; i++) {
 		engine = engine ? engine : engine_of(frames[i].module);
-		has_names |= frames[i].kind >= FRAME_JIT && frames[i].has_symbol;
+		has_names |= frames[i].kind == FRAME_JIT && frames[i].has_symbol;
 		has_nameless |= frames[i].kind == FRAME_JIT && !frames[i].has_symbol;
 	}
 	if (!has_names && has_nameless && !engine)
@@ -116,18 +116,57 @@ static void check_engine(struct remarks *remarks, const GArray *array, guint sit
 			 "/tmp/perf-PID.map.");
 }
 
-static void add_interpreter(struct remarks *remarks, const struct frame *frame,
-			    const char *language)
+G_GNUC_PRINTF(2, 3) static void add_sentence(struct remarks *remarks, const char *format, ...)
 {
-	bool is_python = g_str_equal(language, "Python");
-	g_autofree char *file = plain_text(base_name(frame->module));
-	g_autofree char *sentence = g_strdup_printf(
-		"A row in %s names the %s interpreter's code, not the script's. %s", file, language,
-		is_python ? "Python 3.12 and later name the script's when started with -X perf."
-			  : "To find the script's line, use the language's own memory profiler.");
+	g_autofree char *raw = NULL, *sentence = NULL;
+	va_list arguments;
 
-	if (!is_python || !remarks->names_python)
-		add_once(remarks->sentences, sentence);
+	va_start(arguments, format);
+	raw = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	sentence = plain_text(raw);
+	add_once(remarks->sentences, sentence);
+}
+
+static void add_missing_frames(struct remarks *remarks, const struct frame *label)
+{
+	const struct script_language *language = label->language;
+
+	add_sentence(remarks,
+		     "%s stands for a call site that is not known. Only the frames of libraries "
+		     "were read, since %s.",
+		     label->name,
+		     g_str_equal(label->name, language->deeper_label)
+			     ? "the stack is deeper than the limit"
+			     : "the rest of the interpreter's memory could not be, as when it is "
+			       "in swap");
+}
+
+/* Of a stack without a script's frames. Returns whether its site is an interpreter's code. */
+static bool check_interpreter(struct remarks *remarks, const GArray *frames,
+			      const struct frame *site)
+{
+	const char *language = frame_interpreter(site);
+
+	for (guint i = 0; i < frames->len; i++) {
+		struct trace_module module =
+			frame_module(remarks->trace, &g_array_index(frames, struct frame, i));
+
+		if (*module.interpreter && *module.unread)
+			add_sentence(remarks,
+				     "The frames of %s in %s were not read, since %s. Rows name "
+				     "native code, not the script's.",
+				     module.interpreter, base_name(module.path), module.unread);
+	}
+	if (language && !*frame_module(remarks->trace, site).interpreter)
+		add_sentence(remarks,
+			     "A row in %s names the %s interpreter's code, not the script's. %s",
+			     base_name(site->module), language,
+			     language_named(language) ? "The version of rssblame that made this "
+							"trace did not read its frames."
+						      : "To find the script's line, use the "
+							"language's own memory profiler.");
+	return language;
 }
 
 static void note_stripped(struct remarks *remarks, const struct frame *frame)
@@ -147,13 +186,14 @@ static void check_site(struct remarks *remarks, const struct call_site *site)
 	g_autoptr(GArray) array = frames_of(remarks->trace, site->stack, NULL);
 	const struct frame *frames = (const struct frame *)array->data;
 	guint index = frames_call_site(array);
-	const char *language = frame_interpreter(&frames[index]);
 
-	check_engine(remarks, array, index);
-	if (language) {
-		add_interpreter(remarks, &frames[index], language);
+	if (frames[index].kind == FRAME_LABEL && frames[index].language)
+		add_missing_frames(remarks, &frames[index]);
+	if (frames_language(array))
 		return;
-	}
+	check_engine(remarks, array, index);
+	if (check_interpreter(remarks, array, &frames[index]))
+		return;
 	/* A named site may only be the nearest name to the code that has none. */
 	for (guint i = index; i < MIN(index + 2, array->len); i++)
 		if (frames[i].kind == FRAME_NATIVE && frame_is_nameless(&frames[i]) &&
@@ -217,9 +257,7 @@ GPtrArray *name_remarks(const struct trace *trace, const GPtrArray *leaders)
 	for (enum remedy remedy = 0; remedy < REMEDIES; remedy++)
 		remarks.stripped[remedy] = g_ptr_array_new_with_free_func(g_free);
 	for (guint i = 0; i < leaders->len; i++)
-		remarks.names_python |= sites[i]->frame.kind == FRAME_INTERPRETED;
-	for (guint i = 0; i < leaders->len; i++)
-		if (sites[i]->frame.kind != FRAME_LABEL)
+		if (sites[i]->frame.kind != FRAME_LABEL || sites[i]->frame.language)
 			check_site(&remarks, sites[i]);
 	for (enum remedy remedy = 0; remedy < REMEDIES; remedy++) {
 		if (remarks.stripped[remedy]->len)

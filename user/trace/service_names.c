@@ -2,36 +2,12 @@
 
 #include <string.h>
 
+#include "trace/interpreters.h"
 #include "trace/process_names.h"
 
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define DELETED " (deleted)"
 #define CONTAINER_ID_DIGITS 64
 #define SHORT_ID_DIGITS 12
-
-struct interpreter {
-	const char *const *names;
-	const char *const *with_value; /* options that the next word belongs to */
-	const char *const *with_code;  /* those after which the script itself follows */
-	bool is_shell;
-};
-
-static const struct interpreter interpreters[] = {
-	{WORDS("python", "pypy"), WORDS("-W", "-X"), WORDS("-c"), false},
-	{WORDS("ruby"), WORDS("-I", "-r", "-C", "-E"), WORDS("-e"), false},
-	{WORDS("perl"), WORDS("-I"), WORDS("-e", "-E", "-le", "-ne", "-pe"), false},
-	{WORDS("php"), WORDS("-c", "-d", "-z"), WORDS("-r"), false},
-	{WORDS("node", "nodejs"), WORDS("-r", "--require", "--import", "--loader"),
-	 WORDS("-e", "--eval", "-p"), false},
-	{WORDS("java"),
-	 WORDS("-cp", "-classpath", "--class-path", "-p", "--module-path", "--add-modules",
-	       "--add-opens", "--add-exports"),
-	 NULL, false},
-	{WORDS("lua", "luajit", "tclsh", "dotnet", "mono", "julia"), WORDS("-l"), WORDS("-e"),
-	 false},
-	{WORDS("sh", "bash", "dash", "ash", "zsh", "ksh"), WORDS("-o", "-O", "--rcfile"),
-	 WORDS("-c", "-ec", "-lc", "-ic", "-xc"), true},
-};
 
 /* A version may follow the name, as in python3.11. */
 static const struct interpreter *find_interpreter(const char *path)
@@ -39,9 +15,9 @@ static const struct interpreter *find_interpreter(const char *path)
 	const char *file = base_name(path);
 	g_autofree char *name = g_strndup(file, strcspn(file, "0123456789 "));
 
-	for (size_t i = 0; i < G_N_ELEMENTS(interpreters); i++)
-		if (g_strv_contains(interpreters[i].names, name))
-			return &interpreters[i];
+	for (const struct interpreter *each = interpreters; each->commands; each++)
+		if (g_strv_contains(each->commands, name))
+			return each;
 	return NULL;
 }
 

@@ -18,3 +18,6 @@ void many_holders(void);
 void host(void);
 void crowded_host(void);
 void hostile_host(void);
+
+/* python.c */
+void python(void);

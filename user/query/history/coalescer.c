@@ -102,10 +102,7 @@ static uint32_t site_of(struct coalescer *coalescer, uint32_t stack)
 	if (*site || stack == STACK_NONE)
 		return *site;
 	frames = frames_of(coalescer->trace, stack, NULL);
-	for (guint i = frames_call_site(frames) + 1; i < frames->len; i++)
-		if (!g_array_index(frames, struct frame, i).inlined)
-			stack = trace_stack(coalescer->trace, stack).parent;
-	return *site = stack;
+	return *site = g_array_index(frames, struct frame, frames_call_site(frames)).stack;
 }
 
 /* A parent's id is always the lower one. */

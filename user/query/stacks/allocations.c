@@ -18,7 +18,7 @@ static const struct frame *frame_at(const GArray *frames, guint index)
 
 static bool is_program_code(const struct frame *frame)
 {
-	return frame_role(frame) >= ROLE_WRAPPER;
+	return frame->origin || frame_role(frame) >= ROLE_WRAPPER;
 }
 
 static bool gives_memory(const char *name)
@@ -34,7 +34,8 @@ static guint count_callers(const GArray *frames)
 	guint count = 0;
 
 	while (count < frames->len &&
-	       (frame_at(frames, count)->inlined || !gives_memory(frame_at(frames, count)->name)))
+	       (frame_at(frames, count)->inlined || frame_at(frames, count)->language ||
+		!gives_memory(frame_at(frames, count)->name)))
 		count++;
 	return count;
 }

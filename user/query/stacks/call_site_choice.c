@@ -2,13 +2,19 @@
 #include <string.h>
 
 #include "query/stacks/roles.h"
+#include "query/stacks/scripts.h"
 #include "text/error.h"
+#include "text/escape.h"
 
 /* How far out a name is still worth more than the address of an interpreter's own code. */
 #define NEAR_FRAMES 2
 
-/* `--own`, which holds for the whole process. */
+/* What a frame's rank starts from; its role adds to that. */
+enum { NAMED_BY_RUNTIME = ROLE_PROGRAM + 1, CHOSEN = 2 * NAMED_BY_RUNTIME };
+
+/* `--own` and `--native`, which hold for the whole process. */
 static struct pattern own_code;
+static bool is_native;
 
 bool frames_set_own_code(const char *pattern, GError **error)
 {
@@ -20,6 +26,23 @@ bool frames_set_own_code(const char *pattern, GError **error)
 		return true;
 	own_code.regex = g_regex_new(pattern, 0, 0, &failure);
 	return own_code.regex || usage_fail(error, "--own: %s", failure->message);
+}
+
+void frames_set_native(bool shows_all)
+{
+	is_native = shows_all;
+}
+
+bool frames_are_native(void)
+{
+	return is_native;
+}
+
+void frames_append_options(GString *command)
+{
+	append_option(command, "--own",
+		      own_code.regex ? g_regex_get_pattern(own_code.regex) : NULL);
+	g_string_append(command, is_native ? " --native" : "");
 }
 
 static bool text_is_own(const char *text)
@@ -98,8 +121,7 @@ static void assign_roles(const struct frame *frames, guint count, enum role *rol
 /* Where a runtime names its code, the native frames below are the engine's. */
 static unsigned rank_of(const struct frame *frame, enum role role)
 {
-	enum { NAMED_BY_RUNTIME = ROLE_PROGRAM + 1, CHOSEN = 2 * NAMED_BY_RUNTIME };
-	bool is_script = frame->kind >= FRAME_JIT && frame->has_symbol && role >= ROLE_LIBRARY;
+	bool is_script = frame->kind == FRAME_JIT && frame->has_symbol && role >= ROLE_LIBRARY;
 	/* A library says more of what the memory is for than a wrapper does. */
 	unsigned rank = role == ROLE_WRAPPER ? ROLE_PRIMITIVE : role;
 
@@ -135,7 +157,10 @@ guint frames_call_site(const GArray *array)
 	enum role *roles = (enum role *)g_array_set_size(storage, array->len)->data;
 	guint best = array->len - 1;
 	unsigned best_rank = 0;
+	bool has_script = frames_language(array);
 
+	if (has_script && !own_code.regex)
+		return scripts_call_site(array);
 	assign_roles(frames, array->len, roles);
 	for (guint i = array->len; i--;) {
 		unsigned rank = rank_of(&frames[i], roles[i]);
@@ -145,8 +170,37 @@ guint frames_call_site(const GArray *array)
 			best = i;
 		}
 	}
+	if (has_script && best_rank < CHOSEN + ROLE_LIBRARY)
+		return scripts_call_site(array);
 	if (frames[best].kind == FRAME_NATIVE && !frames[best].has_symbol &&
 	    roles[best] == ROLE_PROGRAM)
 		return prefer_name(frames, roles, best);
 	return best;
+}
+
+const struct frame *frames_own_caller(const struct frame *frames, const struct frame *frame)
+{
+	while (frame-- > frames)
+		if (frame->origin != ORIGIN_INTERPRETER && !frame->is_part)
+			return frame_is_own(frame) ? frame : NULL;
+	return NULL;
+}
+
+/* Frames that decide a stack's row stay, so that stacks which look alike have the same one. */
+void frames_leave_out_interpreter(GArray *array)
+{
+	struct frame *frames = (struct frame *)array->data;
+	const struct script_language *language = NULL;
+	guint kept = 0, site;
+
+	for (guint i = 0; i < array->len && !language; i++)
+		language = frames[i].kind == FRAME_INTERPRETED ? frames[i].language : NULL;
+	if (is_native || !language)
+		return;
+	site = frames_call_site(array);
+	for (guint i = 0; i < array->len; i++)
+		if (frames[i].origin != ORIGIN_INTERPRETER || i == site ||
+		    g_str_equal(frames[i].name, language->start_function))
+			frames[kept++] = frames[i];
+	g_array_set_size(array, kept);
 }

@@ -1,6 +1,9 @@
 #include "query/stacks/filter.h"
 
+#include <string.h>
+
 #include "containers/id_table.h"
+#include "containers/interner.h"
 #include "text/error.h"
 
 /* What is known of a name, or of all names in a stack. */
@@ -15,8 +18,9 @@ enum {
 struct stack_filter {
 	GRegex *focus, *ignore;
 	struct suppressions *suppressions;
-	GHashTable *names;  /* from the address of a trace's string */
-	GHashTable *stacks; /* each without a leaf */
+	GHashTable *names;	    /* from the address of a trace's string */
+	struct interner *functions; /* of scripts, by the addresses of their name and file */
+	GHashTable *stacks;	    /* each without a leaf */
 };
 
 static bool compile(const char *option, const char *pattern, GRegex **regex, GError **error)
@@ -36,6 +40,7 @@ struct stack_filter *stack_filter_create(const struct filter_spec *spec, GError 
 
 	filter->suppressions = spec->suppressions ? suppressions_create() : NULL;
 	filter->names = g_hash_table_new(NULL, NULL);
+	filter->functions = interner_create(2 * sizeof(char *), sizeof(unsigned));
 	filter->stacks = id_table_create(NULL);
 	for (const char *const *path = spec->suppressions; is_good && path && *path; path++)
 		is_good = suppressions_load(filter->suppressions, *path, error);
@@ -52,6 +57,7 @@ void stack_filter_destroy(struct stack_filter *filter)
 	g_clear_pointer(&filter->ignore, g_regex_unref);
 	suppressions_destroy(filter->suppressions);
 	g_hash_table_destroy(filter->names);
+	interner_destroy(filter->functions);
 	g_hash_table_destroy(filter->stacks);
 	g_free(filter);
 }
@@ -83,6 +89,14 @@ static bool lacks_frames(const struct trace *trace, uint32_t stack)
 	return stack && root < STACK_FIRST_FREE && root != STACK_EXEC && root != STACK_KERNEL;
 }
 
+/* Around a script's frames, what a stripped interpreter lacks is not what --focus looks for. */
+static bool lacks_name(const struct frame *frame)
+{
+	if (frame->kind == FRAME_LABEL)
+		return frame->language;
+	return frame_is_nameless(frame) || (frame->origin == ORIGIN_PACKAGE && !frame->has_symbol);
+}
+
 static unsigned examine(const struct stack_filter *filter, const char *name)
 {
 	g_autofree char *valid = g_utf8_make_valid(name, -1);
@@ -106,6 +120,29 @@ static unsigned examine_once(struct stack_filter *filter, const char *name)
 	return traits;
 }
 
+/* A script's folders have all sorts of names, so only a pattern with a slash is tried on them. */
+static bool path_matches(const GRegex *regex, const char *path)
+{
+	g_autofree char *valid = g_utf8_make_valid(path, -1);
+
+	return regex && strchr(g_regex_get_pattern(regex), '/') &&
+	       g_regex_match(regex, valid, 0, NULL);
+}
+
+static unsigned examine_function(struct stack_filter *filter, const struct frame *frame)
+{
+	bool is_new;
+	unsigned *traits = interner_get(filter->functions,
+					(const char *[]){frame->name, frame->file}, &is_new);
+	g_autofree char *title = is_new ? frame_title(frame, base_name(frame->file)) : NULL;
+
+	if (is_new)
+		*traits = examine(filter, title) | examine(filter, base_name(frame->file)) |
+			  (path_matches(filter->focus, frame->file) ? NAME_FOCUSED : 0) |
+			  (path_matches(filter->ignore, frame->file) ? NAME_IGNORED : 0);
+	return *traits;
+}
+
 static unsigned examine_frames(struct stack_filter *filter, const struct trace *trace,
 			       uint32_t stack, const char *leaf)
 {
@@ -118,7 +155,9 @@ static unsigned examine_frames(struct stack_filter *filter, const struct trace *
 
 		/* The leaf is the caller's, and its address may be used again. */
 		traits |= name == leaf ? examine(filter, name) : examine_once(filter, name);
-		if (filter->focus && frame_is_nameless(frame))
+		if (frame->kind == FRAME_INTERPRETED)
+			traits |= examine_function(filter, frame);
+		if (filter->focus && lacks_name(frame))
 			traits |= HAS_GAPS;
 	}
 	if (lacks_frames(trace, stack))

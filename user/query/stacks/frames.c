@@ -2,46 +2,52 @@
 
 #include <string.h>
 
+#include "query/stacks/scripts.h"
 #include "query/stacks/short_name.h"
 #include "text/escape.h"
 
 /* Beyond this a stack is cut, which only inlined calls can bring about. */
 #define FRAMES_MAX 4096
 
-/* Under `-X perf`, CPython has a piece of machine code stand for each Python function. */
-static enum frame_kind kind_of_code(const char *module, const char *function)
+static struct frame code_frame(const struct trace_line *line, const char *module)
 {
-	if (*module)
-		return FRAME_NATIVE;
-	return g_str_has_prefix(function, "py::") ? FRAME_INTERPRETED : FRAME_JIT;
+	struct frame frame = {line->function,
+			      line->file,
+			      module,
+			      .line = line->line,
+			      .kind = *module ? FRAME_NATIVE : FRAME_JIT,
+			      .language = language_of_code(module, line->function)};
+
+	if (frame.language) {
+		frame.kind = FRAME_INTERPRETED;
+		frame.is_stub = !*module;
+		frame.module = "";
+	}
+	return frame;
 }
 
 /* Leaf first. */
-static void add_frames(GArray *frames, const struct trace *trace, struct trace_stack node)
+static void add_frames(GArray *frames, const struct trace *trace, uint32_t stack)
 {
+	struct trace_stack node = trace_stack(trace, stack);
 	struct trace_location location = trace_location(trace, node.location);
 	const char *module = trace_module(trace, location.module).path;
+	struct frame frame;
 
 	if (!node.location) {
-		g_array_append_vals(
-			frames,
-			(struct frame[]){label_frame(node.label ? trace_string(trace, node.label)
-								: "[unknown]")},
-			1);
+		frame = label_frame(node.label ? trace_string(trace, node.label) : "[unknown]");
+		frame.language = language_of_label(frame.name);
+		frame.stack = stack;
+		g_array_append_val(frames, frame);
 		return;
 	}
 	for (size_t i = 0; i < location.line_count; i++) {
-		const struct trace_line *line = &location.lines[i];
-		struct frame frame = {line->function,
-				      line->file,
-				      module,
-				      kind_of_code(module, line->function),
-				      line->line,
-				      node.location,
-				      i + 1 < location.line_count,
-				      .has_symbol = location.has_symbol,
-				      .has_many_callers = location.has_many_callers};
-
+		frame = code_frame(&location.lines[i], module);
+		frame.stack = stack;
+		frame.location = node.location;
+		frame.inlined = i + 1 < location.line_count;
+		frame.has_symbol = location.has_symbol;
+		frame.has_many_callers = location.has_many_callers;
 		g_array_append_val(frames, frame);
 	}
 }
@@ -57,10 +63,10 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 	else if (!stack)
 		stack = STACK_UNATTRIBUTED;
 	while (stack) {
-		struct trace_stack node = trace_stack(trace, stack);
+		uint32_t parent = trace_stack(trace, stack).parent;
 
-		add_frames(frames, trace, node);
-		stack = node.parent && frames->len > FRAMES_MAX ? STACK_TRUNCATED : node.parent;
+		add_frames(frames, trace, stack);
+		stack = parent && frames->len > FRAMES_MAX ? STACK_TRUNCATED : parent;
 	}
 	if (is_above)
 		g_array_append_vals(frames, (struct frame[]){label_frame(leaf)}, 1);
@@ -71,7 +77,22 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 		*first = *last;
 		*last = other;
 	}
+	if (frames_language(frames))
+		scripts_complete(trace, frames);
 	return frames;
+}
+
+GArray *frames_shown(const struct trace *trace, uint32_t stack, const char *leaf)
+{
+	GArray *frames = frames_of(trace, stack, leaf);
+
+	frames_leave_out_interpreter(frames);
+	return frames;
+}
+
+struct trace_module frame_module(const struct trace *trace, const struct frame *frame)
+{
+	return trace_module(trace, trace_location(trace, frame->location).module);
 }
 
 uint32_t stack_root(const struct trace *trace, uint32_t stack)
@@ -95,9 +116,12 @@ bool *stacks_inside(const struct trace *trace, bool (*test)(const char *function
 	for (uint32_t id = STACK_FIRST_FREE; id < trace_stack_limit(trace); id++) {
 		struct trace_stack node = trace_stack(trace, id);
 		struct trace_location location = trace_location(trace, node.location);
+		const char *function = location.lines[location.line_count - 1].function;
 
-		is_inside[id] = is_inside[node.parent] ||
-				test(location.lines[location.line_count - 1].function);
+		is_inside[id] =
+			is_inside[node.parent] ||
+			(test(function) &&
+			 !language_of_code(trace_module(trace, location.module).path, function));
 	}
 	return is_inside;
 }
@@ -110,12 +134,40 @@ bool starts_with_any(const char *text, const char *const *prefixes)
 	return false;
 }
 
+const char *frame_file_name(const struct frame *frame)
+{
+	const char *name = base_name(frame->file);
+
+	if (!frame->language || name == frame->file || !g_str_has_prefix(name, "__"))
+		return name;
+	for (name--; name > frame->file && name[-1] != '/';)
+		name--;
+	return name;
+}
+
+char *frame_title(const struct frame *frame, const char *file)
+{
+	return frame->language && *file ? g_strdup_printf("%s (%s)", frame->name, file)
+					: g_strdup(frame->name);
+}
+
+char *frame_label(const struct frame *frame)
+{
+	return frame->language ? frame_title(frame, frame_file_name(frame))
+			       : frame_short_name(frame);
+}
+
+char *frame_folded_name(const struct frame *frame)
+{
+	return frame_title(frame, frame->is_stub ? "" : base_name(frame->file));
+}
+
 char *frame_source(const struct frame *frame)
 {
 	if (*frame->file && frame->line)
-		return g_strdup_printf("%s:%u", base_name(frame->file), frame->line);
+		return g_strdup_printf("%s:%u", frame_file_name(frame), frame->line);
 	if (*frame->file)
-		return g_strdup(base_name(frame->file));
+		return g_strdup(frame_file_name(frame));
 	return g_strdup(frame->has_symbol ? base_name(frame->module) : "");
 }
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#include "trace/interpreters.h"
 
 static const char *const entry_functions[] = {
 	"_start",
@@ -73,16 +73,6 @@ static const struct {
 	{NAMES("redis-", "valkey-"),
 	 NAMES("sds", "_sds", "dict", "_dict", "hashtable", "kvstore", "listAdd", "listCreate",
 	       "quicklist", "_quicklist", "lp", "rax", "intset", "createObject")},
-};
-
-static const struct {
-	const char *language, *const *modules;
-} interpreters[] = {
-	{"Ruby", NAMES("ruby", "libruby")},
-	{"Perl", NAMES("perl", "libperl")},
-	{"PHP", NAMES("php", "php-fpm", "php-cgi", "libphp")},
-	{"Lua", NAMES("lua", "luajit", "liblua", "libluajit")},
-	{"Python", NAMES("python", "libpython")},
 };
 
 #define ALLOCATE "(?:[mcz]|re)alloc|strn?dup|memdup|memalign"
@@ -228,12 +218,6 @@ static bool is_java_library(const char *name)
 	return starts_with_any(method, java_packages);
 }
 
-static bool is_python_library(const char *file)
-{
-	return g_str_has_prefix(file, "<frozen ") ||
-	       (strstr(file, "/lib/python3") && !strstr(file, "-packages/"));
-}
-
 static bool is_engine_stub(const struct frame *frame)
 {
 	for (const char *const *suffix = engine_suffixes; *suffix; suffix++)
@@ -246,8 +230,7 @@ static enum role role_of_generated(const struct frame *frame)
 {
 	if (!*frame->file && is_engine_stub(frame))
 		return ROLE_RUNTIME;
-	if (g_str_has_prefix(frame->file, "node:") || is_java_library(frame->name) ||
-	    is_python_library(frame->file))
+	if (g_str_has_prefix(frame->file, "node:") || is_java_library(frame->name))
 		return ROLE_LIBRARY;
 	return ROLE_PROGRAM;
 }
@@ -256,6 +239,10 @@ enum role frame_role(const struct frame *frame)
 {
 	if (frame->kind == FRAME_LABEL)
 		return ROLE_LABEL;
+	if (frame->origin == ORIGIN_INTERPRETER)
+		return ROLE_RUNTIME;
+	if (frame->origin)
+		return frame->origin == ORIGIN_OWN ? ROLE_PROGRAM : ROLE_LIBRARY;
 	return frame->kind == FRAME_NATIVE ? role_of_native(frame) : role_of_generated(frame);
 }
 
@@ -282,8 +269,8 @@ bool module_is_any(const char *module, const char *const *stems)
 
 const char *frame_interpreter(const struct frame *frame)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(interpreters); i++)
-		if (module_is_any(frame->module, interpreters[i].modules))
-			return interpreters[i].language;
+	for (const struct interpreter *each = interpreters; each->commands; each++)
+		if (each->modules && module_is_any(frame->module, each->modules))
+			return each->language;
 	return NULL;
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "query/stacks/scripts.h"
+
 #define HAVE_DECL_BASENAME 1
 #if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
@@ -187,6 +189,11 @@ static bool function_matches(const struct pattern *pattern, const struct frame *
 
 	if (glob_matches(pattern->glob, frame->name))
 		return true;
+	if (frame->kind == FRAME_INTERPRETED) {
+		g_autofree char *folded = frame_folded_name(frame);
+
+		return glob_matches(pattern->glob, folded);
+	}
 	if (!strcmp(pattern->text, "(below main)"))
 		return g_str_has_prefix(frame->name, "__libc_start_") ||
 		       (!frame->has_symbol && g_str_has_prefix(frame->name, "libc."));
@@ -210,17 +217,32 @@ static bool frame_matches(const struct pattern *pattern, const struct frame *fra
 }
 
 /*
+ * Valgrind never saw a script's frames, and people do not see the interpreter's. So a block may
+ * list the neighbours that a stack has without either.
+ */
+enum view { ALL_FRAMES, NO_SCRIPT, NO_INTERPRETER, VIEWS };
+
+static bool is_in_view(const struct frame *frame, enum view view)
+{
+	if (view == NO_SCRIPT)
+		return !frame->language || frame->is_stub;
+	return view == ALL_FRAMES || frame->origin != ORIGIN_INTERPRETER;
+}
+
+/*
  * Matches the patterns from `next` on with the first `left` frames, like a glob that ends in "*":
  * on a mismatch, the latest "..." takes one more frame. `may_skip` puts one before them all.
  */
 static bool match_from(const GArray *patterns, guint next, const GArray *frames, guint left,
-		       bool may_skip)
+		       bool may_skip, enum view view)
 {
 	guint retry_next = next, retry_left = left;
 
 	while (next < patterns->len) {
 		const struct pattern *pattern = &g_array_index(patterns, struct pattern, next++);
 
+		while (left && !is_in_view(&g_array_index(frames, struct frame, left - 1), view))
+			left--;
 		if (pattern->type == PATTERN_ANY_FRAMES) {
 			retry_next = next;
 			retry_left = left;
@@ -239,6 +261,7 @@ static bool match_from(const GArray *patterns, guint next, const GArray *frames,
 
 static bool match_any(const GPtrArray *blocks, const GArray *frames, guint count, bool as_caller)
 {
+	enum view last = frames_language(frames) ? VIEWS - 1 : ALL_FRAMES;
 	bool is_matched = false;
 
 	for (guint i = 0; i < blocks->len; i++) {
@@ -248,8 +271,9 @@ static bool match_any(const GPtrArray *blocks, const GArray *frames, guint count
 		if ((is_matched && block->has_matched) ||
 		    (as_caller && (!first || first == block->patterns->len)))
 			continue;
-		if (match_from(block->patterns, first, frames, count, !as_caller))
-			is_matched = block->has_matched = true;
+		for (enum view view = ALL_FRAMES; view <= last; view++)
+			if (match_from(block->patterns, first, frames, count, !as_caller, view))
+				is_matched = block->has_matched = true;
 	}
 	return is_matched;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "query/stacks/scripts.h"
 #include "text/escape.h"
 #include "text/units.h"
 
@@ -137,6 +138,9 @@ void render_json_frames(GString *out, const GArray *frames)
 			g_string_append_printf(out, ", \"line\": %u", frame->line);
 		if (*frame->module)
 			append_json_string(g_string_append(out, ", \"module\": "), frame->module);
+		if (frame->kind == FRAME_INTERPRETED)
+			append_json_string(g_string_append(out, ", \"language\": "),
+					   frame->language->key);
 		g_string_append(out, frame->inlined ? ", \"inlined\": true}" : "}");
 	}
 	g_string_append_c(out, ']');

@@ -33,14 +33,16 @@ static void guard_last_name(GString *line)
 		*--at = '_';
 }
 
-/* `names` keeps the cleaned form of each name, by its address. */
+/* `names` keeps the cleaned form of each frame's name, by the frame's address. */
 static void append_path(GString *line, const struct call_node *node, GHashTable *names)
 {
-	char *name = g_hash_table_lookup(names, node->frame->name);
+	char *name = g_hash_table_lookup(names, node->frame);
 
 	if (!name) {
-		name = g_strdelimit(plain_text(node->frame->name), ";", ':');
-		g_hash_table_insert(names, (void *)node->frame->name, name);
+		g_autofree char *raw = frame_folded_name(node->frame);
+
+		name = g_strdelimit(plain_text(raw), ";", ':');
+		g_hash_table_insert(names, (void *)node->frame, name);
 	}
 	if (node->parent->parent) {
 		append_path(line, node->parent, names);
@@ -52,7 +54,7 @@ static void append_path(GString *line, const struct call_node *node, GHashTable 
 bool folded_write(const struct report *report, void *observed G_GNUC_UNUSED, FILE *out,
 		  GError **error G_GNUC_UNUSED)
 {
-	g_autoptr(CallTree) tree = call_tree_of(report->trace, report->result, MERGE_FUNCTIONS);
+	g_autoptr(CallTree) tree = call_tree_of(report->trace, report->result, MERGE_FOLDED);
 	g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GPtrArray) lines = g_ptr_array_new();
 	g_autoptr(GString) line = g_string_new(NULL);

@@ -10,6 +10,8 @@ static void begin(GString *out, const struct report *report, const char *purpose
 
 	g_string_append_printf(out, "Next, %s:\n  rssblame %s ", purpose, command);
 	append_shell_path(out, trace_summary(report->trace)->name);
+	if (g_str_equal(command, "report"))
+		frames_append_options(out);
 	if (!spec)
 		return;
 	append_option(out, "--pid", spec->pids);

@@ -105,15 +105,18 @@ static void put_location(struct profile *profile, uint32_t id, const struct trac
 static uint32_t location_id(struct profile *profile, const struct frame *frame)
 {
 	uint32_t key[] = {frame->location,
-			  frame->location ? 0 : string_index(profile, frame->name)};
+			  frame->location ? frame->is_stub : string_index(profile, frame->name)};
 	bool is_new;
 	uint32_t id = 1 + interner_add(profile->locations, key, &is_new);
 
 	if (is_new) {
-		struct trace_line label = {frame->name, "", 0};
-		struct trace_location code = {.lines = &label, .line_count = 1};
+		/* pprof merges functions by name, and every script has a "<module>". */
+		g_autofree char *name =
+			frame_title(frame, *frame->name == '<' ? frame_file_name(frame) : "");
+		struct trace_line line = {name, frame->file, frame->line};
+		struct trace_location code = {.lines = &line, .line_count = 1};
 
-		if (frame->location)
+		if (frame->location && !frame->language)
 			code = trace_location(profile->trace, frame->location);
 		put_location(profile, id, &code);
 	}

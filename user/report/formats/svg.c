@@ -113,11 +113,12 @@ static const char *colour_class(const struct picture *picture, const struct call
 /* It is an <svg>, which clips its name. */
 static void draw_frame(struct picture *picture, const struct call_node *node, struct place place)
 {
-	g_autofree char *name = xml_text(place.depth ? node->frame->name : "all");
-	g_autofree char *label = frame_short_name(node->frame);
+	g_autofree char *title = frame_title(node->frame, node->frame->file);
+	g_autofree char *name = xml_text(place.depth ? title : "all");
+	g_autofree char *label = frame_label(node->frame);
 	g_autofree char *shown = xml_text(place.depth ? label : "all");
 	g_autofree char *source = frame_source(node->frame);
-	g_autofree char *where = xml_text(source);
+	g_autofree char *where = xml_text(node->frame->language ? "" : source);
 
 	picture->rows = MAX(picture->rows, place.depth + 1);
 	g_string_append_printf(

@@ -183,9 +183,12 @@ static void append_columns(GString *line, const struct trace *trace,
 /* Innermost frame first, as under strace -k. */
 static void render_stack(GString *out, const GArray *frames)
 {
-	for (guint i = frames->len; i-- > 0;)
+	g_autoptr(GArray) shown = g_array_copy((GArray *)frames);
+
+	frames_leave_out_interpreter(shown);
+	for (guint i = shown->len; i-- > 0;)
 		frame_describe(g_string_append(out, "\n\t> "),
-			       &g_array_index(frames, struct frame, i));
+			       &g_array_index(shown, struct frame, i));
 }
 
 static void print_entry(void *context, const struct history_entry *entry)

@@ -54,6 +54,7 @@ static void write_command(const struct report *report, struct json *json)
 	append_option(command, "--ignore", filters->ignore);
 	for (const char *const *path = filters->suppressions; path && *path; path++)
 		append_option(command, "--suppress", *path);
+	frames_append_options(command);
 	append_option(pids, "--pid", selected->pids);
 	json_string(json, "command", command->str);
 	json_string(json, "pids", g_strchug(pids->str));

@@ -7,7 +7,7 @@
 #define LONGEST_NAME 1000
 
 /* As in assets/report.js. */
-enum { IS_LABEL = 1, IS_OWN = 2, IS_INLINED = 4, IS_BLAMELESS = 8 };
+enum { IS_LABEL = 1, IS_OWN = 2, IS_INLINED = 4, IS_BLAMELESS = 8, IS_SCRIPT = 16 };
 
 /* The numbers of a node's row and of the one for its small stacks, plus 1; 0 for none. */
 struct node_rows {
@@ -95,11 +95,11 @@ uint32_t stack_tables_name(struct stack_tables *tables, const char *text)
 	return interner_add(tables->names, text, NULL);
 }
 
-static uint32_t label_number(struct stack_tables *tables, const struct frame *frame)
+static uint32_t take_name(struct stack_tables *tables, char *text)
 {
-	g_autofree char *label = frame_short_name(frame);
+	g_autofree char *taken = text;
 
-	return stack_tables_name(tables, label);
+	return stack_tables_name(tables, taken);
 }
 
 static uint32_t frame_number(struct stack_tables *tables, uint32_t id, const struct frame *frame)
@@ -108,12 +108,14 @@ static uint32_t frame_number(struct stack_tables *tables, uint32_t id, const str
 	uint32_t number = interner_add(tables->frame_ids, &id, &is_new);
 
 	if (is_new)
-		TABLE_ADD(&tables->frames, stack_tables_name(tables, frame->name),
-			  label_number(tables, frame), stack_tables_name(tables, frame->file),
-			  frame->line, stack_tables_name(tables, frame->module),
+		TABLE_ADD(&tables->frames, take_name(tables, frame_title(frame, frame->file)),
+			  take_name(tables, frame_label(frame)),
+			  stack_tables_name(tables, frame->file), frame->line,
+			  stack_tables_name(tables, frame->module),
 			  (frame->kind == FRAME_LABEL ? IS_LABEL : 0) |
 				  (frame_is_own(frame) ? IS_OWN : 0) |
 				  (frame->inlined ? IS_INLINED : 0) |
+				  (frame->kind == FRAME_INTERPRETED ? IS_SCRIPT : 0) |
 				  (frame_is_blameless(frame) ? IS_BLAMELESS : 0));
 	return number;
 }

@@ -177,7 +177,7 @@ static void add_stack(struct canvas *canvas)
 	add_headings(canvas, text->str);
 	add_row(canvas, row, false);
 	add_blank_line(canvas);
-	frames = frames_of(view->trace, row->stack, row->stack ? NULL : row->site->name);
+	frames = frames_shown(view->trace, row->stack, row->stack ? NULL : row->site->name);
 	for (guint depth = view->first_frame; depth < frames->len && lines_left(canvas); depth++) {
 		const struct frame *frame =
 			&g_array_index(frames, struct frame, frames->len - 1 - depth);

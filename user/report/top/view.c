@@ -122,7 +122,7 @@ static void move_cursor(struct top_view *view, int distance)
 	if (view->panel == TOP_PANEL_TABLES) {
 		move_within(&rows->cursor, distance, rows->rows->len);
 	} else if (view->panel == TOP_PANEL_STACK && stack) {
-		g_autoptr(GArray) frames = frames_of(view->trace, stack->stack, NULL);
+		g_autoptr(GArray) frames = frames_shown(view->trace, stack->stack, NULL);
 
 		move_within(&view->first_frame, distance, frames->len);
 	}

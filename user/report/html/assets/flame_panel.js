@@ -3,7 +3,7 @@ import { CallTree } from "./call_tree.js";
 import { attachKeys, attachTooltip, byId, element, pointerIn, svgElement } from "./dom.js";
 import { frameClass, frameShape, layOut, READABLE_FRAME, ROW_HEIGHT } from "./flame_graph.js";
 import { formatCount, formatPlural, formatShare, formatSize, shortened } from "./format.js";
-import { FRAME_INLINED, FRAME_LABEL, report, sourceOf } from "./report.js";
+import { FRAME_INLINED, FRAME_LABEL, report, sourceAfterName, sourceOf } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 import { showsServices } from "./view.js";
 
@@ -161,7 +161,7 @@ export class FlamePanel {
     byId("flame-cursor").replaceChildren(
       element("code", "", this.cursor.text),
       sizeText(this.cursor.bytes, this.figures.signed),
-      element("span", "faint", sourceOf(this.tree.linesOf(this.cursor)[0][0])),
+      element("span", "faint", sourceAfterName(this.tree.linesOf(this.cursor)[0][0])),
     );
   }
 

@@ -2,7 +2,7 @@
 import { formatTime, snapshotTime } from "./clock.js";
 import { element, labelledFigure } from "./dom.js";
 import { formatShare, formatSize, shortened } from "./format.js";
-import { PAGE_BYTES, report, sourceOf } from "./report.js";
+import { PAGE_BYTES, report, sourceAfterName } from "./report.js";
 import { sizeText } from "./sortable_table.js";
 
 const FRAME_LETTERS = 36;
@@ -73,7 +73,7 @@ function frameLine(frame) {
   const text = report.names[report.frames.name[frame]];
   const name = element("code", "", shortened(text, FRAME_LETTERS));
   name.title = text;
-  return [name, " ", element("span", "faint", sourceOf(frame))];
+  return [name, " ", element("span", "faint", sourceAfterName(frame))];
 }
 
 /**

@@ -9,6 +9,7 @@ export const FRAME_LABEL = 1;
 export const FRAME_OWN = 2;
 export const FRAME_INLINED = 4;
 const FRAME_BLAMELESS = 8;
+const FRAME_SCRIPT = 16;
 
 /**
  * @typedef {object} Moment A snapshot that has a name. A mark's starts with "@".
@@ -127,7 +128,7 @@ export const report = {
   ranges: unpack("ranges", ["snapshot", "process", "low", "high"]),
   /**
    * A function at one line. The columns but `line` and `flags` are indexes into `names`. A `label`
-   * is a name without its long template arguments.
+   * is a name without its long template arguments. A script's function has its file in both.
    */
   frames: unpack("frames", ["name", "label", "file", "line", "module", "flags"]),
   /** All stacks as a tree, below services or programs. Node 0 is the root; parents come first. */
@@ -192,9 +193,22 @@ for (let node = 1; node < topOf.length; node++) {
  * @param {number} frame
  */
 export function sourceOf(frame) {
-  const { file, line, module } = report.frames;
+  const { file, line, module, flags } = report.frames;
   const path = report.names[file[frame]];
-  return path ? `${baseName(path)}:${line[frame]}` : baseName(report.names[module[frame]]);
+  // As frame_file_name() has it.
+  const inPackage = flags[frame] & FRAME_SCRIPT && path.match(/[^/]*\/__[^/]*$/);
+  if (!path) return baseName(report.names[module[frame]]);
+  return (inPackage ? inPackage[0] : baseName(path)) + (line[frame] ? `:${line[frame]}` : "");
+}
+
+/**
+ * What sourceOf() adds to a frame's name.
+ * @param {number} frame
+ */
+export function sourceAfterName(frame) {
+  const { line, flags } = report.frames;
+  if (!(flags[frame] & FRAME_SCRIPT)) return sourceOf(frame);
+  return line[frame] ? `line ${line[frame]}` : "";
 }
 
 /** @param {number} process */

@@ -3,7 +3,7 @@ import { CallTree } from "./call_tree.js";
 import { attachKeys, byId, svgElement } from "./dom.js";
 import { frameClass, frameShape, layOut, READABLE_FRAME, ROW_HEIGHT } from "./flame_graph.js";
 import { formatShare, formatSize } from "./format.js";
-import { report, sourceOf } from "./report.js";
+import { report, sourceAfterName } from "./report.js";
 import { searchStacks } from "./search.js";
 
 const byNode = new Float64Array(report.nodes.length);
@@ -16,7 +16,7 @@ let zoomed = tree.root;
 
 /** @param {typeof zoomed} frame */
 function titleOf(frame) {
-  const source = sourceOf(tree.linesOf(frame)[0][0]);
+  const source = sourceAfterName(tree.linesOf(frame)[0][0]);
   const share = netted ? "" : `${((100 * frame.weight) / tree.root.weight || 0).toFixed(2)}%, `;
   const size = formatSize(frame.bytes, signed);
   return `${frame.text}${source && ` (${source})`}: ${size}, ${share}${frame.bytes} bytes`;
