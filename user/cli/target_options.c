@@ -22,6 +22,7 @@ enum {
 	KEY_HEAP,
 	KEY_NO_HEAP,
 	KEY_OWN,
+	KEY_NATIVE,
 };
 
 static const struct argp_option options[] = {
@@ -51,6 +52,7 @@ static const struct argp_option options[] = {
 	{"debuginfod", KEY_DEBUGINFOD, NULL, 0, "Fetch missing debug files from $DEBUGINFOD_URLS",
 	 0},
 	{"own", KEY_OWN, "RE", 0, OWN_CODE_HELP " (top and the first form)", 0},
+	{"native", KEY_NATIVE, NULL, 0, NATIVE_HELP " (top and the first form)", 0},
 	{"verbose", 'v', NULL, 0, "Show libbpf's and the verifier's messages", 0},
 	{0},
 };
@@ -173,10 +175,15 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		chosen->debuginfod = true;
 		break;
 	case KEY_OWN:
+	case KEY_NATIVE:
 		if (g_str_equal(state->name, "rssblame record"))
 			cli_usage_error(
-				"a trace keeps whole stacks, so give --own to `rssblame report`.");
-		cli_own_code(value);
+				"a trace keeps whole stacks, so give %s to `rssblame report`.",
+				key == KEY_OWN ? "--own" : "--native");
+		if (key == KEY_OWN)
+			cli_own_code(value);
+		else
+			frames_set_native(true);
 		break;
 	case 'v':
 		chosen->verbose = true;
