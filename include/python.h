@@ -1,6 +1,6 @@
 /*
  * Where CPython keeps what a stack needs, on 64 bits with the GIL. Offsets hold for all releases
- * of a minor version. tests/live/host/python/layout.c holds them against an interpreter's headers.
+ * of a minor version. test_python_frames.py holds them against an interpreter's headers.
  */
 #pragma once
 

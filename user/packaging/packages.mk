@@ -3,7 +3,8 @@ BUILD_PACKAGES := gcc libc6-dev clang 'bpftool|linux-tools-generic' pkg-config l
 	libelf-dev libdw-dev zlib1g-dev libglib2.0-dev libncurses-dev libiberty-dev libzstd-dev
 STATIC_PACKAGES := libbz2-dev liblzma-dev
 # redis-tools holds the server too, without the service that redis-server would start.
-TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ python3 git dpkg-dev procps \
+TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ git dpkg-dev procps \
+	python3 python3-dev python3-greenlet \
 	sqlite3 nodejs stress-ng redis-tools golang-go rustc jq tmux strace \
 	'chromium|chromium-browser' 'chromium-driver|chromium-chromedriver' python3-selenium \
 	libdevel-nytprof-perl groff-base lld dwz xz-utils libclang-rt-dev musl-tools valgrind \
