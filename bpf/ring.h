@@ -5,6 +5,7 @@
 
 /* How many sixteenths of the ring a record may fill. */
 enum priority {
+	PRIORITY_GROWN_SNAPSHOT = 6, /* past it, one of the usual size is sent */
 	PRIORITY_SNAPSHOT = 10,
 	PRIORITY_SAMPLE_SNAPSHOT = 11, /* it names far more bytes than a fault's */
 	PRIORITY_RESUME = 12, /* lower, so that a loss is one stretch and not every other record */
