@@ -78,7 +78,7 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf)
 		*last = other;
 	}
 	if (frames_language(frames))
-		scripts_complete(trace, frames);
+		scripts_annotate(trace, frames);
 	return frames;
 }
 

@@ -122,7 +122,7 @@ static void add_entry(struct frame *frames)
 			frames->origin = ORIGIN_INTERPRETER;
 }
 
-void scripts_complete(const struct trace *trace, GArray *array)
+void scripts_annotate(const struct trace *trace, GArray *array)
 {
 	const struct script_language *language = frames_language(array);
 	struct frame *frames = (struct frame *)array->data;

@@ -30,8 +30,8 @@ const struct script_language *language_named(const char *name);
 const struct script_language *frames_language(const GArray *frames);
 
 /* For frames_of(), where a frame has a language: joins stubs to functions, and sets origins. */
-void scripts_complete(const struct trace *trace, GArray *frames);
+void scripts_annotate(const struct trace *trace, GArray *array);
 /* The call site of a stack that has a language, unless --own finds one. */
-guint scripts_call_site(const GArray *frames);
+guint scripts_call_site(const GArray *array);
 /* The label of the row for an interpreter's start-up, if that is what the frame does; or NULL. */
 const char *frame_start_label(const struct trace *trace, const struct frame *frame);
