@@ -90,7 +90,7 @@ uint32_t scripts_keep_native(struct scripts *scripts, uint32_t space, uint32_t r
 	return interpreter ? interleaver_keep(scripts->interleaver, interpreter, root, unwound) : 0;
 }
 
-uint32_t scripts_complete(struct scripts *scripts, const struct event *event, uint32_t stack)
+uint32_t scripts_whole_stack(struct scripts *scripts, const struct event *event, uint32_t stack)
 {
 	if (!is_kept_stack(stack))
 		return stack;

@@ -19,6 +19,6 @@ void scripts_forget_space(struct scripts *scripts, uint32_t space);
 uint32_t scripts_keep_native(struct scripts *scripts, uint32_t space, uint32_t root,
 			     const struct unwound *unwound);
 /* The event's stack in the trace. `stack` is one already, or else such an id. */
-uint32_t scripts_complete(struct scripts *scripts, const struct event *event, uint32_t stack);
+uint32_t scripts_whole_stack(struct scripts *scripts, const struct event *event, uint32_t stack);
 /* How often that gave STACK_LOST. */
 uint64_t scripts_lost(const struct scripts *scripts);

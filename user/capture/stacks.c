@@ -195,7 +195,7 @@ uint32_t stacks_observe(struct stacks *stacks, const struct event *event)
 	else if (event->type == EVENT_PERF_MAP && (code = code_of(stacks, event->space)))
 		code_map_perf_map_grew(code, ((const struct perf_map_event *)event)->size);
 	scripts_observe(stacks->scripts, event, code);
-	return scripts_complete(stacks->scripts, event, stack_of(stacks, event));
+	return scripts_whole_stack(stacks->scripts, event, stack_of(stacks, event));
 }
 
 bool stacks_poll(struct stacks *stacks)
