@@ -124,6 +124,13 @@ char *symbol_table_find(const struct symbol_table *table, uint64_t address)
 	return function ? symbol_table_display_name(table, function->value) : NULL;
 }
 
+uint64_t symbol_table_size(const struct symbol_table *table, uint64_t start)
+{
+	const struct code_span *function = spans_find(table->functions, start);
+
+	return function && function->start == start ? function->end - start : 0;
+}
+
 char *symbol_table_display_name(const struct symbol_table *table, const char *symbol)
 {
 	/* The dots in Go's names mark no clones. */

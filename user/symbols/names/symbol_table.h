@@ -13,3 +13,5 @@ void symbol_table_destroy(struct symbol_table *table);
 /* Both return a new string. The first returns null for an address in no function. */
 char *symbol_table_find(const struct symbol_table *table, uint64_t address);
 char *symbol_table_display_name(const struct symbol_table *table, const char *symbol);
+/* Of the function that starts there, or 0. */
+uint64_t symbol_table_size(const struct symbol_table *table, uint64_t start);

@@ -3,8 +3,8 @@
 #include <dwarf.h>
 #include <glib.h>
 
-#include "symbols/files/go_table.h"
 #include "symbols/unwind/cfi.h"
+#include "symbols/unwind/go_rule.h"
 
 /* The dynamic loader's entry point has no CFI. Its last call is within this many bytes. */
 #define ENTRY_STUB_SIZE 96
@@ -124,7 +124,7 @@ static bool reduce(struct reduction *reduction, const Dwarf_Op *ops, size_t coun
 	return term->base != BASE_ZERO;
 }
 
-static void add_change(struct rule *rule, int index, struct term value)
+void rule_add_change(struct rule *rule, int index, struct term value)
 {
 	rule->changed[rule->changed_count] = index;
 	rule->values[rule->changed_count++] = value;
@@ -155,7 +155,7 @@ static enum rule_kind add_register(struct rule *rule, struct reduction *reductio
 	    (last != DW_OP_stack_value && last != DW_OP_regx && !load_term(&value)))
 		return RULE_NONE;
 	if (index != REGISTER_SP || value.base != BASE_CFA || value.load || value.offset)
-		add_change(rule, index, value);
+		rule_add_change(rule, index, value);
 	return RULE_KNOWN;
 }
 
@@ -176,31 +176,10 @@ static enum rule_kind read_row(struct rule *rule, struct reduction *reduction, D
 	return kind;
 }
 
-static void read_go_frame(struct rule *rule, const struct go_frame *frame)
-{
-	if (frame->outermost) {
-		rule->kind = RULE_OUTERMOST;
-	} else if (!frame->switches_stack) {
-		rule->kind = RULE_KNOWN;
-		rule->cfa = (struct term){.base = REGISTER_SP,
-					  .offset = (int32_t)(frame->size - RETURN_ADDRESS_OFFSET)};
-		add_change(rule, REGISTER_IP,
-			   (struct term){.base = BASE_CFA,
-					 .offset = RETURN_ADDRESS_OFFSET,
-					 .load = true});
-		if (frame->size)
-			add_change(rule, REGISTER_FP,
-				   (struct term){.base = BASE_CFA,
-						 .offset = GO_FRAME_POINTER_OFFSET,
-						 .load = true});
-	}
-}
-
 bool rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t address)
 {
 	const struct elf_layout *layout = frames->layout;
 	struct frame_description description;
-	struct go_frame go_frame;
 
 	*rule = (struct rule){RULE_NONE};
 	if (eh_frame_find(frames, address, &description)) {
@@ -214,8 +193,7 @@ bool rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t addres
 		cfi_row_destroy(&row);
 		return description.start == address;
 	}
-	if (go_table_frame(frames->fd, layout, address, &go_frame))
-		read_go_frame(rule, &go_frame);
+	go_rule_find(rule, frames->fd, layout, address);
 	rule->is_entry = layout->entry && address - layout->entry < ENTRY_STUB_SIZE;
 	return false;
 }

@@ -25,13 +25,16 @@ enum rule_kind {
 /* Equal rules are equal byte for byte. */
 struct rule {
 	uint8_t kind;
-	bool is_signal; /* its caller was interrupted, and made no call */
-	bool is_entry;	/* at the file's entry point: the start, if nothing is beyond it */
+	bool is_signal;	 /* its caller was interrupted, and made no call */
+	bool is_entry;	 /* at the file's entry point: the start, if nothing is beyond it */
+	uint8_t go_role; /* enum go_role */
 	uint8_t changed_count;
-	uint8_t changed[(REGISTER_COUNT + 3) / 4 * 4]; /* sp only if it is not the CFA */
+	uint8_t changed[REGISTER_COUNT + 2]; /* sp only if it is not the CFA */
 	struct term cfa;
 	struct term values[REGISTER_COUNT]; /* one for each of `changed` */
 };
+
+void rule_add_change(struct rule *rule, int index, struct term value);
 
 /* What is known of one address of code. */
 struct code_site {
