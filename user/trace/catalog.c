@@ -26,6 +26,7 @@ struct stack_entry {
 	struct trace_stack stack;
 	uint16_t depth;
 	bool allocates;
+	uint8_t cut;
 };
 
 #define ENTRY(array, type, id) g_array_index(array, type, (id) < (array)->len ? (id) : 0)
@@ -113,6 +114,11 @@ void catalog_note_allocation(struct trace *trace, uint32_t stack)
 bool trace_stack_allocates(const struct trace *trace, uint32_t id)
 {
 	return ENTRY(trace->stacks, struct stack_entry, id).allocates;
+}
+
+enum cut_cause trace_stack_cut(const struct trace *trace, uint32_t id)
+{
+	return ENTRY(trace->stacks, struct stack_entry, id).cut;
 }
 
 uint32_t trace_stack_limit(const struct trace *trace)
@@ -252,11 +258,13 @@ static void read_lines(struct trace *trace, struct span *fields)
 
 static void read_stack(struct trace *trace, struct span *fields)
 {
-	uint64_t id = trace->stacks->len, distance = varint_get(fields);
+	uint64_t id = trace->stacks->len, distance = varint_get(fields), cut;
 	struct stack_entry entry = {.stack.parent = id - distance};
 
 	entry.stack.location = varint_get(fields);
 	entry.stack.label = varint_get(fields);
+	cut = varint_get(fields);
+	entry.cut = entry.stack.parent == STACK_TRUNCATED && cut < CUT_CAUSES ? cut : CUT_NONE;
 	entry.depth = ENTRY(trace->stacks, struct stack_entry, entry.stack.parent).depth + 1;
 	fields->malformed |= !distance || distance > id || entry.depth > STACK_MAX_DEPTH;
 	if (!fields->malformed)

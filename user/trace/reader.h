@@ -93,6 +93,9 @@ struct trace_stack trace_stack(const struct trace *trace, uint32_t id);
 /* Whether a heap block was allocated there. Such a stack ends at the caller of malloc. */
 bool trace_stack_allocates(const struct trace *trace, uint32_t id);
 
+/* For a child of STACK_TRUNCATED: why the stacks through it end there. */
+enum cut_cause trace_stack_cut(const struct trace *trace, uint32_t id);
+
 #define TRACE_MAX_STACKS (1U << STACK_BITS)
 
 /* One more than the highest id. A cursor gives no stack at or above it. */

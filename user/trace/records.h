@@ -47,6 +47,19 @@ struct trace_line {
 	uint32_t line;
 };
 
+/* Why a stack does not reach its thread's start. */
+enum cut_cause {
+	CUT_NONE, /* it does; or, under STACK_TRUNCATED, the trace does not tell */
+	CUT_FRAMES,
+	CUT_SIZE,    /* of the copy, which --stack-size can raise */
+	CUT_MAXIMUM, /* which it cannot */
+	CUT_SWAPPED,
+	CUT_NO_RULES, /* for the outermost frame that is left */
+	CUT_UNREADABLE,
+	CUT_SWITCH,
+	CUT_CAUSES,
+};
+
 /* A node of the stack tree: a location or a label, called from `parent`. */
 struct trace_stack {
 	uint32_t parent; /* always a lower id; STACK_NONE for a root */

@@ -201,6 +201,7 @@ uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *
 uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack *stack)
 {
 	struct number_key key = {{stack->parent, stack->location, stack->label}};
+	uint32_t parent = stack->parent % (1U << STACK_BITS), cut = stack->parent >> STACK_BITS;
 	uint32_t id = id_of(&writer->stacks, &key);
 
 	if (id)
@@ -209,8 +210,10 @@ uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack
 		return STACK_LOST;
 	id = assign_id(&writer->stacks, &key, sizeof(key));
 	add_numbers(writer, CATALOG_STACK,
-		    (uint64_t[]){id - stack->parent, stack->location, stack->label},
-		    stack->label ? 3 : 2);
+		    (uint64_t[]){id - parent, stack->location, stack->label, cut},
+		    cut		   ? 4
+		    : stack->label ? 3
+				   : 2);
 	return id;
 }
 

@@ -21,6 +21,8 @@ void trace_writer_destroy(struct trace_writer *writer);
 uint32_t trace_write_string(struct trace_writer *writer, const char *text);
 uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *file);
 uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack *stack);
+/* As a parent, this is STACK_TRUNCATED with its cause. It is no id for any other use. */
+#define TRUNCATED_BY(cause) ((uint32_t)(cause) << STACK_BITS | STACK_TRUNCATED)
 /* A stack that ends in a label. With an empty one it is `parent`. */
 uint32_t trace_write_label(struct trace_writer *writer, uint32_t parent, const char *text);
 uint32_t trace_write_module(struct trace_writer *writer, const struct trace_module *module);

@@ -1,0 +1,14 @@
+/* The bytes whose stacks lack their outer frames, by the cause. docs/cut-stacks.md explains each.
+ */
+#pragma once
+
+#include "query/result.h"
+#include "report/encode/json.h"
+
+/* A remark with advice, if they are a notable share of `gains`. */
+void cut_stacks_append_text(GString *out, const struct result *result, int64_t gains,
+			    unsigned columns);
+/* The report's "truncated", unless the trace gives no cause for any of its stacks. */
+void cut_stacks_write_json(struct json *json, const struct result *result);
+/* A row's "truncated", likewise. */
+void cut_stacks_write_cause(struct json *json, const struct trace *trace, uint32_t stack);
