@@ -39,19 +39,32 @@ static __always_inline const struct memo_node *find_node(__u64 key)
 	return NULL;
 }
 
+struct memo_search {
+	struct scratch *scratch;
+	__u64 mm;
+	__u32 stack;
+};
+
+LOOP_BODY(follow_next_node, depth, struct memo_search *, search)
+{
+	const struct memo_node *node = find_node(search->scratch->hash);
+	__u32 stack;
+
+	if (!node || !follow_node(search->scratch, node, search->mm))
+		return true;
+	stack = *(const volatile __u32 *)&node->stack;
+	if (node->check != search->scratch->hash + stack)
+		return false;
+	search->stack = stack;
+	return true;
+}
+
 /* The stack's id, or EVENT_STACK_NONE. */
 static __always_inline __u32 lookup_stack(struct scratch *scratch, __u64 root, __u64 mm)
 {
-	scratch->hash = root;
-	for (int depth = 0; depth < MEMO_MAX_DEPTH; depth++) {
-		const struct memo_node *node = find_node(scratch->hash);
-		__u32 stack;
+	struct memo_search search = {scratch, mm, EVENT_STACK_NONE};
 
-		if (!node || !follow_node(scratch, node, mm))
-			break;
-		stack = *(const volatile __u32 *)&node->stack;
-		if (node->check == scratch->hash + stack)
-			return stack;
-	}
-	return EVENT_STACK_NONE;
+	scratch->hash = root;
+	repeat(MEMO_MAX_DEPTH, follow_next_node, &search);
+	return search.stack;
 }

@@ -7,14 +7,13 @@
 #define MAX_RUNS 4096
 #define MAX_TARGET_PIDS 4096
 #define MAX_VDSO_BYTES 16384
-#define MAX_STACK_SIZE (1 << 20)
 
 enum filter { FILTER_COMMAND, FILTER_PIDS, FILTER_COMM, FILTER_CGROUP, FILTER_ALL };
 
 struct tracer_settings {
 	__u32 filter; /* enum filter */
 	__u32 cpu_count;
-	__u32 stack_size;
+	__u32 stack_size, stack_limit;		 /* of a copy: as a rule, and when it grows */
 	__u32 ring_size, max_spaces, memo_nodes; /* powers of two */
 	__u64 hears_samplers;
 	__u64 cgroup;

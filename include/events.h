@@ -6,6 +6,7 @@
 #include "arch.h"
 #include "calls.h"
 #include "contents.h"
+#include "snapshot.h"
 
 #define COMM_BYTES 16
 #define COMMAND_BYTES 256
@@ -282,8 +283,10 @@ struct signal_event {
 
 #define SNAPSHOT_IN_SYSCALL 1
 #define SNAPSHOT_OF_SAMPLE 2
-#define SNAPSHOT_KEPT 4	  /* the same sender's next ones may repeat it */
-#define SNAPSHOT_REPEAT 8 /* only the inner bytes follow: the rest are those of the kept one */
+#define SNAPSHOT_KEPT 4	      /* the same sender's next ones may repeat it */
+#define SNAPSHOT_REPEAT 8     /* only the inner bytes follow: the rest are those of the kept one */
+#define SNAPSHOT_GROWN 16     /* beyond the usual size */
+#define SNAPSHOT_HELD_BACK 32 /* it would have grown, with more credit or room */
 #define SNAPSHOT_INNER_BYTES 512
 
 struct snapshot_event {
@@ -291,10 +294,14 @@ struct snapshot_event {
 	__u64 sender;			 /* the CPU and its scratch slot */
 	__u64 code;			 /* the generation of the space's code */
 	__u64 registers[REGISTER_COUNT]; /* in DWARF's order */
-	__u64 address[2];
-	__u32 size[2];
-	/* The bytes of both pieces follow. */
+	struct piece_extent pieces[STACK_PIECES];
+	struct found_word go[GO_WORDS]; /* valid if GO_GOROUTINE has an address */
+					/* The bytes of the pieces follow. */
 };
+
+#define snapshot_size(event)                                                                       \
+	((event)->pieces[PIECE_CURRENT].size + (event)->pieces[PIECE_TAIL].size +                  \
+	 (event)->pieces[PIECE_OTHER].size)
 
 struct perf_map_event {
 	struct event head;
@@ -313,5 +320,5 @@ _Static_assert(sizeof(struct count_event) == 48, "no padding");
 _Static_assert(sizeof(struct region_event) == 184, "the path follows directly");
 _Static_assert(sizeof(struct pages_event) == 304, "no padding");
 _Static_assert(sizeof(struct process_event) == 352, "no padding");
-_Static_assert(sizeof(struct snapshot_event) == 64 + 8 * REGISTER_COUNT,
+_Static_assert(sizeof(struct snapshot_event) == 216 + 8 * REGISTER_COUNT,
 	       "the stack follows directly");

@@ -16,7 +16,7 @@
 #define MEMO_MAX_NODES (1 << 16)
 #define MEMO_WAYS 2
 #define MEMO_NODE_INPUTS 40
-#define MEMO_MAX_DEPTH 64
+#define MEMO_MAX_DEPTH 320 /* a node for each page of the largest stack, and some forks */
 #define MEMO_PAGE_BYTES 4096
 
 struct memo_input {

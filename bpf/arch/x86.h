@@ -6,7 +6,7 @@
 #define user_ip(regs) ((regs)->ip)
 #define user_sp(regs) ((regs)->sp)
 #define RED_ZONE 128
-#define GOROUTINE_MIN_STACK 2048
+#define REGISTER_GOROUTINE 14 /* Go code keeps its g there */
 
 /* The arguments of both are the address, the registers and the code. */
 #define USER_FAULT_HOOK "tp_btf/page_fault_user"
@@ -44,6 +44,7 @@
 #define entry_is_special(entry) (ENTRY_SPECIAL & (entry)) /* the zero page, or device memory */
 /* For an entry without a frame. */
 #define entry_is_migrating(entry) ((entry) >> ENTRY_SWAP_TYPE_SHIFT >= FIRST_PSEUDO_SWAP_TYPE)
+#define entry_swap_offset(entry) (~(entry) << 5 >> 14)
 
 #define GIB_SHIFT 30
 #define TOP_TABLE_CANDIDATES ((ENTRY_FRAME >> GIB_SHIFT) + 1)
@@ -307,19 +308,6 @@ static __always_inline void read_registers(struct pt_regs *regs, __u64 *dwarf)
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
 	return ((struct task_struct___x86 *)task)->thread.fsbase;
-}
-
-/* Go's stacks lie in its heap, and r14 points at the running one's bounds. Else this is `end`. */
-static __always_inline __u64 goroutine_top(const __u64 *dwarf, __u64 end)
-{
-	__u64 bounds[2], size;
-
-	bpf_probe_read_user(bounds, sizeof(bounds), (void *)dwarf[14]);
-	size = bounds[1] - bounds[0];
-	if (size < GOROUTINE_MIN_STACK || (size & (size - 1)) ||
-	    dwarf[REGISTER_SP] - bounds[0] >= size)
-		return end;
-	return MIN(end, bounds[1]);
 }
 
 /* Copies the kernel's image of a space's vDSO to `copy`, unless that is done. */

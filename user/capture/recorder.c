@@ -29,8 +29,8 @@
  * busy machine that would fill the ring, so the collector's thread, and no other, goes first.
  */
 #define PRIORITY_BOOST 10
-
-G_STATIC_ASSERT(RECORDER_MAX_STACK_SIZE == MAX_STACK_SIZE);
+/* The most of the ring that one snapshot grows to. */
+#define GROWN_SHARE 4
 
 struct recorder {
 	struct recorder_options options;
@@ -78,7 +78,9 @@ static struct collector *create_collector(const struct recorder_options *options
 					       : footprint_ring_size(memory);
 	struct collector_options chosen = {
 		.tracer = {.filter = filters[target->kind],
-			   .stack_size = options->stack_size,
+			   .stack_size = options->stack_size ?: DEFAULT_STACK_SIZE,
+			   .stack_limit =
+				   options->stack_size ?: MIN(MAX_STACK_SIZE, buffer / GROWN_SHARE),
 			   .hears_samplers = options->heap.mean != 0,
 			   .ring_size = 1U << g_bit_storage(buffer - 1),
 			   .max_spaces = footprint_space_count(memory, get_nprocs_conf()),

@@ -11,8 +11,7 @@
 
 #define RECORDER_MIN_BUFFER (UINT64_C(64) << 10)
 #define RECORDER_MAX_BUFFER (UINT64_C(1) << 30)
-#define RECORDER_DEFAULT_STACK_SIZE (UINT64_C(64) << 10)
-#define RECORDER_MAX_STACK_SIZE (UINT64_C(1) << 20)
+#define RECORDER_DEFAULT_STACK_SIZE 0
 
 struct target {
 	enum target_kind kind;
@@ -30,7 +29,7 @@ struct recorder_options {
 	struct target target;
 	uint64_t duration;    /* nanoseconds; 0 for no limit */
 	uint64_t buffer_size; /* 0 for one that suits the machine */
-	uint64_t stack_size;
+	uint64_t stack_size;  /* 0 for one that grows as needed */
 	struct heap_options heap;
 	bool no_wait; /* for what the command or the listed processes leave running */
 	bool verbose; /* show libbpf's and the verifier's messages */

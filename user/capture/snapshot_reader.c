@@ -1,6 +1,9 @@
 #include "capture/snapshot_reader.h"
 
 #define PREFETCHED_BYTES 4096
+/* A copy that grew in vain costs as much credit as this many cut stacks earn. */
+#define COST_OF_WASTE 8
+#define FIRST_CREDIT (32 * COST_OF_WASTE)
 
 struct snapshot_reader {
 	GHashTable *kept; /* by sender: the bytes of its last SNAPSHOT_KEPT */
@@ -32,7 +35,7 @@ static const uint8_t *whole_bytes(struct snapshot_reader *reader,
 				  const struct snapshot_event *event)
 {
 	const uint8_t *bytes = (const uint8_t *)(event + 1);
-	uint32_t size = event->size[0] + event->size[1];
+	uint32_t size = snapshot_size(event);
 	GByteArray *kept;
 
 	if (event->head.flags & SNAPSHOT_KEPT)
@@ -51,11 +54,59 @@ bool snapshot_read(struct snapshot_reader *reader, const struct snapshot_event *
 
 	if (!bytes)
 		return false;
-	*snapshot = (struct stack_snapshot){
-		.registers = (const uint64_t *)event->registers,
-		.in_syscall = event->head.flags & SNAPSHOT_IN_SYSCALL,
-		.pieces = {{event->address[0], event->size[0], bytes},
-			   {event->address[1], event->size[1], bytes + event->size[0]}}};
+	*snapshot =
+		(struct stack_snapshot){.registers = (const uint64_t *)event->registers,
+					.in_syscall = event->head.flags & SNAPSHOT_IN_SYSCALL,
+					.go = event->go[GO_GOROUTINE].address ? event->go : NULL};
+	for (size_t i = 0; i < STACK_PIECES; i++) {
+		const struct piece_extent *piece = &event->pieces[i];
+
+		snapshot->pieces[i] = (struct stack_piece){piece->address, piece->size, bytes,
+							   piece->rest, piece->has_top};
+		bytes += piece->size;
+	}
 	prefetch(&snapshot->pieces[0]);
 	return true;
+}
+
+/* Whether the unwinder read a word that a copy of the default size would have lacked. */
+static bool needed_growth(const struct stack_snapshot *snapshot, const struct unwound *unwound)
+{
+	const uint64_t tail = DEFAULT_STACK_SIZE / TAIL_SHARE;
+
+	for (size_t use = 0; use < STACK_PIECES; use++) {
+		const struct stack_piece *piece = &snapshot->pieces[use];
+		uint64_t spared = use == PIECE_CURRENT && piece->has_top ? tail : 0;
+
+		for (size_t i = 0; i < unwound->input_count; i++) {
+			uint64_t offset = unwound->inputs[i] - piece->address;
+
+			if (offset >= DEFAULT_STACK_SIZE - spared && offset < piece->size &&
+			    piece->size - offset > spared)
+				return true;
+		}
+	}
+	return false;
+}
+
+void snapshot_review(struct stack_credit *credits, const struct snapshot_event *event,
+		     const struct stack_snapshot *snapshot, struct unwound *unwound)
+{
+	struct stack_credit *entry = &credits[event->head.tid % STACK_CREDITS];
+	bool is_grown = event->head.flags & SNAPSHOT_GROWN;
+	int credit = entry->tid == event->head.tid ? entry->credit : is_grown ? FIRST_CREDIT : 0;
+
+	if ((event->head.flags & SNAPSHOT_HELD_BACK) &&
+	    (unwound->truncated == CUT_SIZE || unwound->truncated == CUT_MAXIMUM)) {
+		unwound->repeatable = false;
+		credit++;
+	} else if (!is_grown) {
+		return;
+	} else if (!unwound->truncated && needed_growth(snapshot, unwound)) {
+		credit = FIRST_CREDIT;
+	} else {
+		credit -= COST_OF_WASTE;
+	}
+	*entry = (struct stack_credit){event->head.tid,
+				       CLAMP(credit, 1 - COST_OF_WASTE, FIRST_CREDIT)};
 }

@@ -16,6 +16,8 @@
 #define HOOK_PREFIX "tp_btf/"
 #define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
 #define FEW_FILES 48
+/* The copies of swapped stack pages take a sixth of the memo's memory. */
+#define NODES_PER_SWAPPED_PAGE 128
 
 struct tracer {
 	struct tracer_bpf *bpf;
@@ -87,6 +89,8 @@ static void configure(struct tracer_bpf *bpf, const struct tracer_settings *sett
 	bpf->rodata->settings.cpu_count = libbpf_num_possible_cpus();
 	bpf_map__set_max_entries(bpf->maps.ring, settings->ring_size);
 	bpf_map__set_max_entries(bpf->maps.memo, settings->memo_nodes);
+	bpf_map__set_max_entries(bpf->maps.swapped_pages,
+				 settings->memo_nodes / NODES_PER_SWAPPED_PAGE);
 	bpf_map__set_max_entries(bpf->maps.spaces, settings->max_spaces);
 	bpf_map__set_max_entries(bpf->maps.space_ids, settings->max_spaces);
 	bpf_map__set_max_entries(bpf->maps.cpu_counts,
@@ -381,7 +385,8 @@ struct tracer_losses tracer_losses(const struct tracer *tracer)
 	while ((program = bpf_object__next_program(bpf->obj, program)))
 		if (is_loaded_hook(program) && program != bpf->progs.on_allocation &&
 		    program != bpf->progs.on_signal && program != bpf->progs.on_kernel_fault &&
-		    program != bpf->progs.on_signal_to_recorder)
+		    program != bpf->progs.on_signal_to_recorder &&
+		    program != bpf->progs.on_page_out)
 			losses.events += misses_of(program);
 	return losses;
 }
@@ -407,6 +412,11 @@ struct memo tracer_memo(const struct tracer *tracer)
 __u64 *tracer_interpreter(const struct tracer *tracer, uint32_t space)
 {
 	return &tracer->bpf->bss->interpreters[space % tracer->bpf->rodata->settings.max_spaces];
+}
+
+struct stack_credit *tracer_stack_credits(const struct tracer *tracer)
+{
+	return tracer->bpf->bss->stack_credits;
 }
 
 const void *tracer_vdso_32(const struct tracer *tracer)

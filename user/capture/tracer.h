@@ -60,6 +60,8 @@ bool tracer_take_group_signal(struct tracer *tracer, int number);
 struct memo tracer_memo(const struct tracer *tracer);
 /* Where the kernel looks for the interpreter of this space, and of those that take its place. */
 __u64 *tracer_interpreter(const struct tracer *tracer, uint32_t space);
+/* STACK_CREDITS of them, also shared with the kernel. */
+struct stack_credit *tracer_stack_credits(const struct tracer *tracer);
 
 /* MAX_VDSO_BYTES that hold the 32-bit vDSO, from the first 32-bit process on. */
 const void *tracer_vdso_32(const struct tracer *tracer);

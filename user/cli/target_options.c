@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "cli/input.h"
+#include "snapshot.h"
 #include "text/units.h"
 
 #define MIN_STACK_SIZE 512
@@ -48,7 +49,7 @@ static const struct argp_option options[] = {
 	 "small machine)",
 	 0},
 	{"stack-size", KEY_STACK_SIZE, "SIZE", 0,
-	 "How much of a stack to unwind, up to 1M (default: 64K)", 0},
+	 "How much of a stack to unwind, up to 1M (default: 64K, and more where needed)", 0},
 	{"debuginfod", KEY_DEBUGINFOD, NULL, 0, "Fetch missing debug files from $DEBUGINFOD_URLS",
 	 0},
 	{"own", KEY_OWN, "RE", 0, OWN_CODE_HELP " (top and the first form)", 0},
@@ -122,7 +123,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		chosen->stack_size = RECORDER_DEFAULT_STACK_SIZE;
 		chosen->heap.mean = SAMPLER_DEFAULT_MEAN;
 		break;
 	case 'p':
@@ -169,7 +169,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		break;
 	case KEY_STACK_SIZE:
 		chosen->stack_size =
-			size_within("--stack-size", value, MIN_STACK_SIZE, RECORDER_MAX_STACK_SIZE);
+			size_within("--stack-size", value, MIN_STACK_SIZE, MAX_STACK_SIZE);
 		break;
 	case KEY_DEBUGINFOD:
 		chosen->debuginfod = true;

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "arch.h"
+#include "snapshot.h"
 #include "symbols/files/code_mapping.h"
 #include "trace/writer.h"
 
@@ -72,20 +73,20 @@ bool code_map_find_sampler(const struct code_map *map, const struct code_mapping
 /* The process wrote to its perf map, which was then `size` bytes long. Later lines are newer. */
 void code_map_perf_map_grew(struct code_map *map, uint64_t size);
 
-/* Stack memory. Pages that were absent read as zeros. */
+/* Stack memory, as a struct piece_extent describes it. */
 struct stack_piece {
 	uint64_t address;
 	size_t size;
 	const uint8_t *bytes;
+	size_t rest;
+	bool has_top;
 };
-
-#define STACK_PIECES 2
 
 struct stack_snapshot {
 	const uint64_t *registers; /* REGISTER_COUNT of them */
 	bool in_syscall;	   /* ip is just after the call, not at a faulting instruction */
-	/* From sp (less the red zone) up; then, if that stops short, the top of the stack. */
 	struct stack_piece pieces[STACK_PIECES];
+	const struct found_word *go; /* GO_WORDS of them, or null if the thread has no goroutine */
 };
 
 /* Where the snapshot has the `size` bytes from `address` on, or null. */
@@ -99,6 +100,9 @@ static inline const uint8_t *snapshot_bytes(const struct stack_snapshot *snapsho
 		if (offset < piece->size && piece->size - offset >= size)
 			return piece->bytes + offset;
 	}
+	for (size_t i = 0; snapshot->go && i < GO_WORDS; i++)
+		if (snapshot->go[i].address == address)
+			return (const uint8_t *)&snapshot->go[i].value;
 	return NULL;
 }
 
@@ -116,8 +120,8 @@ struct unwound {
 	/* For each: the address of its instruction, and its stack pointer. */
 	uint64_t addresses[UNWIND_MAX_FRAMES], stack_pointers[UNWIND_MAX_FRAMES];
 	size_t count;
-	bool in_sampler; /* the leaf was one of those */
-	bool truncated;	 /* it does not reach the thread's start */
+	bool in_sampler;	  /* the leaf was one of those */
+	enum cut_cause truncated; /* why it does not reach the thread's start */
 	/*
 	 * While `repeatable`: any snapshot of the same code with the same ip and sp, and the same
 	 * values in these inputs, unwinds to the same result.
@@ -126,6 +130,14 @@ struct unwound {
 	uint64_t inputs[UNWIND_MAX_INPUTS]; /* in the order in which they were read */
 	size_t input_count;
 };
+
+/* The parent of its outermost frame in the trace. */
+static inline uint32_t unwound_root(const struct unwound *unwound)
+{
+	if (!unwound->truncated)
+		return STACK_NONE;
+	return unwound->count ? TRUNCATED_BY(unwound->truncated) : STACK_TRUNCATED;
+}
 
 void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot,
 		     struct unwound *result);

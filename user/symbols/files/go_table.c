@@ -25,7 +25,8 @@ struct go_header {
 	uint64_t names, units, files, values, functions;
 };
 
-/* The start of runtime.moduledata. Only it tells where the code begins that the table counts from. */
+/* The start of runtime.moduledata. Only it tells where the code begins that the table counts from.
+ */
 struct go_module {
 	uint64_t header;
 	struct {
@@ -197,6 +198,41 @@ static int32_t value_at(const struct go_lookup *function, uint32_t values)
 	return -1;
 }
 
+static void read_table_string(const struct go_lookup *function, uint64_t offset, char *text,
+			      size_t size)
+{
+	ssize_t length = pread(function->fd, text, size - 1, (off_t)(function->table + offset));
+
+	text[MAX(length, 0)] = '\0';
+}
+
+static enum go_role role_of(const struct go_lookup *function, uint8_t flags)
+{
+	/* A wrapper for another calling convention has the same name, but leaves sp alone. */
+	static const struct {
+		const char *name;
+		bool writes_sp;
+		enum go_role role;
+	} roles[] = {
+		{"runtime.systemstack", true, GO_LEAVES_GOROUTINE},
+		{"runtime.asmcgocall", true, GO_LEAVES_GOROUTINE},
+		{"runtime.systemstack_switch", false, GO_MARKS_SWITCH},
+		{"runtime.morestack", true, GO_GROWS_STACK},
+		{"runtime.cgocallback", true, GO_CALLS_BACK},
+		{"runtime.schedule", false, GO_SCHEDULES},
+		{"runtime.mcall", true, GO_PARKS},
+	};
+	char name[32];
+
+	read_table_string(function, function->header.names + function->record.name, name,
+			  sizeof(name));
+	for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
+		if (g_str_equal(name, roles[i].name) &&
+		    !roles[i].writes_sp == !(flags & FLAG_WRITES_SP))
+			return roles[i].role;
+	return GO_PLAIN;
+}
+
 bool go_table_frame(int fd, const struct elf_layout *layout, uint64_t address,
 		    struct go_frame *frame)
 {
@@ -208,16 +244,9 @@ bool go_table_frame(int fd, const struct elf_layout *layout, uint64_t address,
 	uint8_t flags = function.record.tail[function.header.magic == MAGIC_GO_1_20].flags;
 	int32_t size = value_at(&function, function.record.sp_values);
 
-	*frame = (struct go_frame){size, flags & FLAG_TOP_FRAME, flags & FLAG_WRITES_SP};
+	*frame = (struct go_frame){size, flags & FLAG_TOP_FRAME, flags & FLAG_WRITES_SP,
+				   role_of(&function, flags)};
 	return size >= 0;
-}
-
-static void read_table_string(const struct go_lookup *function, uint64_t offset, char *text,
-			      size_t size)
-{
-	ssize_t length = pread(function->fd, text, size - 1, (off_t)(function->table + offset));
-
-	text[MAX(length, 0)] = '\0';
 }
 
 bool go_table_source(int fd, const struct elf_layout *layout, uint64_t address,

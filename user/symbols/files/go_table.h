@@ -3,10 +3,22 @@
 
 #include "symbols/files/elf_layout.h"
 
+/* What a function of the runtime does to the stack. */
+enum go_role {
+	GO_PLAIN,
+	GO_LEAVES_GOROUTINE, /* for the system stack: systemstack and asmcgocall */
+	GO_MARKS_SWITCH,     /* the goroutine's saved ip points here meanwhile */
+	GO_GROWS_STACK,
+	GO_CALLS_BACK, /* from C, onto the goroutine's stack */
+	GO_SCHEDULES,
+	GO_PARKS, /* mcall, whose goroutine may run elsewhere by now */
+};
+
 struct go_frame {
 	uint32_t size;	     /* bytes between sp and the return address */
 	bool outermost;	     /* runtime.goexit and the like */
-	bool switches_stack; /* `size` means nothing */
+	bool switches_stack; /* `size` holds only for the sp that it had before */
+	enum go_role role;
 };
 
 struct go_source {

@@ -1,37 +1,6 @@
-#include "symbols/unwind/walk.h"
-
 #include <glib.h>
 
-#define LOWEST_ADDRESS 0x10000
-
-/*
- * A register is not fetched until a rule needs it, so that the result is seen to depend only on
- * what did decide it.
- */
-struct value {
-	enum { VALUE_KNOWN, VALUE_IN_REGISTER, VALUE_IN_MEMORY } source;
-	int32_t addend;
-	uint64_t at; /* the value, the register of the snapshot, or the address */
-};
-
-struct unwinder {
-	const struct stack_snapshot *snapshot;
-	const struct code_finder *finder;
-	struct raw_frame *frames;
-	struct unwound *result;
-	unsigned word_size;
-	struct value registers[REGISTER_COUNT];
-};
-
-static struct value known(uint64_t value)
-{
-	return (struct value){VALUE_KNOWN, 0, value};
-}
-
-static struct value in_memory(uint64_t address)
-{
-	return (struct value){VALUE_IN_MEMORY, 0, address};
-}
+#include "symbols/unwind/unwinder.h"
 
 static void depend_on(struct unwound *result, uint64_t input)
 {
@@ -43,14 +12,9 @@ static void depend_on(struct unwound *result, uint64_t input)
 		result->inputs[result->input_count++] = input;
 }
 
-static const uint8_t *find_word(const struct unwinder *walk, uint64_t address)
+bool unwinder_peek(const struct unwinder *walk, uint64_t address, uint64_t *word)
 {
-	return snapshot_bytes(walk->snapshot, address, walk->word_size);
-}
-
-static bool read_stack_word(struct unwinder *walk, uint64_t address, uint64_t *word)
-{
-	const uint8_t *bytes = find_word(walk, address);
+	const uint8_t *bytes = snapshot_bytes(walk->snapshot, address, walk->word_size);
 
 	if (!bytes || address < LOWEST_ADDRESS)
 		return false;
@@ -59,13 +23,33 @@ static bool read_stack_word(struct unwinder *walk, uint64_t address, uint64_t *w
 		memcpy(word, bytes, sizeof(uint64_t));
 	else
 		memcpy(word, bytes, sizeof(uint32_t));
-	depend_on(walk->result, address & ~UINT64_C(7));
-	depend_on(walk->result, (address + walk->word_size - 1) & ~UINT64_C(7));
 	return true;
 }
 
-/* Afterwards the value is known. */
-static bool fetch(struct unwinder *walk, struct value *value)
+bool is_swapped_word(const struct unwinder *walk, uint64_t word)
+{
+	return word == (walk->finder->is_32_bit ? (uint32_t)SWAPPED_WORD : SWAPPED_WORD);
+}
+
+bool unwinder_may_run(const struct unwinder *walk, uint64_t address)
+{
+	return address >= LOWEST_ADDRESS && address < USER_ADDRESS_END &&
+	       !is_swapped_word(walk, address) && !snapshot_bytes(walk->snapshot, address, 1);
+}
+
+static bool read_stack_word(struct unwinder *walk, uint64_t address, uint64_t *word)
+{
+	if (unwinder_peek(walk, address, word)) {
+		depend_on(walk->result, address & ~UINT64_C(7));
+		depend_on(walk->result, (address + walk->word_size - 1) & ~UINT64_C(7));
+		if (!is_swapped_word(walk, *word))
+			return true;
+	}
+	walk->missed = address;
+	return false;
+}
+
+bool unwinder_fetch(struct unwinder *walk, struct value *value)
 {
 	uint64_t word = value->at;
 
@@ -90,7 +74,7 @@ static bool evaluate(struct unwinder *walk, const struct term *term, uint64_t cf
 			*value = *base;
 			return true;
 		}
-		if (!fetch(walk, base))
+		if (!unwinder_fetch(walk, base))
 			return false;
 		cfa = base->at;
 	}
@@ -103,7 +87,7 @@ static bool step_by_rule(struct unwinder *walk, const struct rule *rule)
 {
 	struct value *sp = &walk->registers[REGISTER_SP], cfa, values[REGISTER_COUNT];
 
-	if (!evaluate(walk, &rule->cfa, 0, &cfa) || !fetch(walk, &cfa))
+	if (!evaluate(walk, &rule->cfa, 0, &cfa) || !unwinder_fetch(walk, &cfa))
 		return false;
 	/* Only a leaf can have its return address in a register, as vfork does. */
 	if (cfa.at == sp->at && walk->result->count > 1)
@@ -114,7 +98,7 @@ static bool step_by_rule(struct unwinder *walk, const struct rule *rule)
 	*sp = cfa;
 	for (unsigned i = 0; i < rule->changed_count; i++)
 		walk->registers[rule->changed[i]] = values[i];
-	return sp->source == VALUE_KNOWN || fetch(walk, sp);
+	return sp->source == VALUE_KNOWN || unwinder_fetch(walk, sp);
 }
 
 static void return_through(struct unwinder *walk, uint64_t slot)
@@ -127,19 +111,12 @@ static bool step_by_frame_pointer(struct unwinder *walk)
 {
 	struct value *fp = &walk->registers[REGISTER_FP];
 
-	if (!fetch(walk, fp) || fp->at < walk->registers[REGISTER_SP].at ||
+	if (!unwinder_fetch(walk, fp) || fp->at < walk->registers[REGISTER_SP].at ||
 	    fp->at % walk->word_size)
 		return false;
 	return_through(walk, fp->at + walk->word_size);
 	*fp = in_memory(fp->at);
 	return true;
-}
-
-static const struct rule *rule_of(const struct raw_frame *frame)
-{
-	static const struct rule no_rule = {RULE_NONE};
-
-	return frame->site && frame->site->rule ? frame->site->rule : &no_rule;
 }
 
 /*
@@ -164,8 +141,8 @@ static bool enter_caller(struct unwinder *walk, bool was_interrupted)
 {
 	struct value *ip = &walk->registers[REGISTER_IP];
 
-	if (walk->result->count == UNWIND_MAX_FRAMES || !fetch(walk, ip) ||
-	    ip->at < LOWEST_ADDRESS || ip->at >= USER_ADDRESS_END || find_word(walk, ip->at))
+	if (walk->result->count == UNWIND_MAX_FRAMES || !unwinder_fetch(walk, ip) ||
+	    !unwinder_may_run(walk, ip->at))
 		return false;
 
 	struct raw_frame *frame = &walk->frames[walk->result->count];
@@ -179,26 +156,30 @@ static bool enter_caller(struct unwinder *walk, bool was_interrupted)
 	return true;
 }
 
-/* Goes on from the last frame, and tells whether it reached the thread's start. */
-static bool walk_outwards(struct unwinder *walk)
+/* Goes on from the last frame, as far as it can. */
+static enum cut_cause walk_outwards(struct unwinder *walk)
 {
 	for (;;) {
-		const struct raw_frame *frame = &walk->frames[walk->result->count - 1];
+		const struct raw_frame *frame = last_frame(walk);
 		const struct rule *rule = rule_of(frame);
 
+		walk->missed = 0;
 		if (rule->kind == RULE_OUTERMOST)
-			return true;
+			return CUT_NONE;
 		/* Without a rule to vouch for it, this may be any pointer to a function. */
 		if (frame->is_planted)
-			return rule_of(frame - 1)->kind == RULE_KNOWN;
-		if ((rule->kind == RULE_KNOWN ? step_by_rule(walk, rule)
-					      : step_by_frame_pointer(walk)) &&
+			return rule_of(frame - 1)->kind == RULE_KNOWN ? CUT_NONE : judge_end(walk);
+
+		enum go_step step = GO_STEP_BY_RULE;
+
+		if (step == GO_STEP_OUTERMOST || step == GO_STEP_FAILED)
+			return step == GO_STEP_FAILED ? CUT_SWITCH : CUT_NONE;
+		if ((step == GO_STEP_DONE ||
+		     (rule->kind == RULE_KNOWN ? step_by_rule(walk, rule)
+					       : step_by_frame_pointer(walk))) &&
 		    enter_caller(walk, rule->is_signal))
 			continue;
-		/* An unknown address that leads nowhere was probably never a return address. */
-		if (!frame->module && !frame->site && walk->result->count > 1)
-			walk->result->count--;
-		return rule->is_entry;
+		return rule->is_entry ? CUT_NONE : judge_end(walk);
 	}
 }
 
@@ -207,10 +188,11 @@ static void return_to_leaf(struct unwinder *walk)
 	for (unsigned i = 0; i < REGISTER_COUNT; i++)
 		walk->registers[i] = (struct value){VALUE_IN_REGISTER, 0, i};
 	walk->registers[REGISTER_SP] = known(walk->snapshot->registers[REGISTER_SP]);
+	walk->go = (struct go_switches){0};
 	walk->result->count = 1;
 }
 
-static bool walk_from_leaf(struct unwinder *walk)
+static enum cut_cause walk_from_leaf(struct unwinder *walk)
 {
 	return_to_leaf(walk);
 	return walk_outwards(walk);
@@ -228,21 +210,21 @@ static bool walk_from_frameless_leaf(struct unwinder *walk)
 		return_to_leaf(walk);
 		return_through(walk, walk->registers[REGISTER_SP].at + slot * walk->word_size);
 		if (enter_caller(walk, false) && caller->site && caller->site->hints.ends_call &&
-		    walk_outwards(walk))
+		    walk_outwards(walk) == CUT_NONE)
 			return true;
 	}
 	return false;
 }
 
-static bool walk_all(struct unwinder *walk)
+static enum cut_cause walk_all(struct unwinder *walk)
 {
 	const struct raw_frame *leaf = &walk->frames[0];
 
 	if (rule_of(leaf)->kind != RULE_NONE)
 		return walk_from_leaf(walk);
-	if (!(leaf->site && leaf->site->hints.is_frameless) && walk_from_leaf(walk))
-		return true;
-	return walk_from_frameless_leaf(walk) || walk_from_leaf(walk);
+	if (!(leaf->site && leaf->site->hints.is_frameless) && walk_from_leaf(walk) == CUT_NONE)
+		return CUT_NONE;
+	return walk_from_frameless_leaf(walk) ? CUT_NONE : walk_from_leaf(walk);
 }
 
 void walk_stack(const struct stack_snapshot *snapshot, const struct code_finder *finder,
@@ -257,5 +239,5 @@ void walk_stack(const struct stack_snapshot *snapshot, const struct code_finder 
 	frames[0] = (struct raw_frame){.address = snapshot->registers[REGISTER_IP] -
 						  snapshot->in_syscall};
 	finder->find(finder->context, &frames[0]);
-	result->truncated = !walk_all(&walk);
+	result->truncated = walk_all(&walk);
 }
