@@ -172,7 +172,8 @@ static void copy_stack(struct symbols_fixture *fixture, int index, uint64_t addr
 	struct iovec from = {GSIZE_TO_POINTER(address), FIXTURE_STACK_SIZE};
 	ssize_t size = process_vm_readv(getpid(), &to, 1, &from, 1, 0);
 
-	fixture->snapshot.pieces[index] = (struct stack_piece){address, MAX(size, 0), to.iov_base};
+	fixture->snapshot.pieces[index] =
+		(struct stack_piece){address, MAX(size, 0), .bytes = to.iov_base};
 }
 
 __attribute__((noinline)) void fixture_capture(struct symbols_fixture *fixture)

@@ -73,9 +73,9 @@ static void enter(struct thread *thread, uint64_t choices, int depth, struct unw
 
 static void publish(struct thread *thread, const struct unwound *unwound, uint32_t stack)
 {
-	struct stack_snapshot snapshot = {
-		.registers = thread->registers,
-		.pieces = {{STACK_ADDRESS, sizeof(thread->stack), (uint8_t *)thread->stack}}};
+	struct stack_snapshot snapshot = {.registers = thread->registers,
+					  .pieces = {{STACK_ADDRESS, sizeof(thread->stack),
+						      .bytes = (uint8_t *)thread->stack}}};
 
 	memo_publish(&(struct memo){thread->nodes, NODES, &thread->epoch}, CODE, &snapshot, unwound,
 		     stack);

@@ -158,7 +158,8 @@ static void python_stubs_need_no_frame_pointer(void **state)
 	fixture->registers[REGISTER_IP] = 0x10006;
 	fixture->registers[REGISTER_SP] = 0x7000000;
 	fixture->snapshot = (struct stack_snapshot){
-		fixture->registers, .pieces = {{0x7000000, sizeof(stack), (const uint8_t *)stack}}};
+		fixture->registers,
+		.pieces = {{0x7000000, sizeof(stack), .bytes = (const uint8_t *)stack}}};
 	assert_string_equal(fixture_unwind(fixture), "[truncated];other;py::outer;py::inner");
 }
 
