@@ -8,7 +8,8 @@
 
 #define MAPPING_IS_ANON 1
 
-static __always_inline struct table_walk walk_tables(__u64 mm, __u64 address)
+/* It stops at an entry that covers no more than `1 << shift` bytes. */
+static __always_inline struct table_walk walk_tables_to(__u64 mm, __u64 address, __u32 shift)
 {
 	struct table_walk walk = {.table = (__u64)BPF_CORE_READ((struct mm_struct *)mm, pgd),
 				  .shift = PAGE_SHIFT + TABLE_SHIFT * (machine.table_levels - 1)};
@@ -16,11 +17,16 @@ static __always_inline struct table_walk walk_tables(__u64 mm, __u64 address)
 	for (int level = 0; level < MAX_TABLE_LEVELS; level++, walk.shift -= TABLE_SHIFT) {
 		walk.entry = read_word(walk.table +
 				       (address >> walk.shift) % TABLE_PAGES * sizeof(__u64));
-		if (walk.shift == PAGE_SHIFT || !entry_is_table(walk.entry))
+		if (walk.shift == shift || !entry_is_table(walk.entry))
 			break;
 		walk.table = machine.direct_map + entry_table(walk.entry);
 	}
 	return walk;
+}
+
+static __always_inline struct table_walk walk_tables(__u64 mm, __u64 address)
+{
+	return walk_tables_to(mm, address, PAGE_SHIFT);
 }
 
 __noinline int is_present(__u64 mm, __u64 address)
@@ -28,15 +34,20 @@ __noinline int is_present(__u64 mm, __u64 address)
 	return entry_has_frame(walk_tables(mm, address).entry);
 }
 
+/* `within` is the mask of an offset in what the entry maps. */
+static __always_inline __u64 mapped_byte(__u64 entry, __u64 within, __u64 address)
+{
+	if (!entry_has_frame(entry))
+		return 0;
+	return machine.direct_map + (entry_frame(entry) & ~within) + (address & within);
+}
+
 /* Where the kernel sees the byte at a user address, or 0 if its page is absent. */
 static __always_inline __u64 kernel_address(__u64 mm, __u64 address)
 {
 	struct table_walk walk = walk_tables(mm, address);
-	__u64 within = (1ULL << walk.shift) - 1;
 
-	if (!entry_has_frame(walk.entry))
-		return 0;
-	return machine.direct_map + (entry_frame(walk.entry) & ~within) + (address & within);
+	return mapped_byte(walk.entry, (1ULL << walk.shift) - 1, address);
 }
 
 static __always_inline struct page *page_of(__u64 frame)

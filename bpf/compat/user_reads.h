@@ -3,13 +3,6 @@
 
 #include "page_tables.h"
 
-/* Makes the reader forget the page tables that it saw, since they may have changed. */
-static __always_inline void begin_user_reads(struct user_reader *reader, __u64 mm)
-{
-	reader->mm = mm;
-	reader->serial = memo_mix(reader->serial, mm);
-}
-
 static __always_inline struct known_table *known_table(struct user_reader *reader, __u64 address)
 {
 	return &reader->tables[address / TABLE_BYTES % KNOWN_TABLES];
@@ -21,41 +14,62 @@ __noinline int learn_table(struct user_reader *reader, __u64 address)
 
 	if (!reader)
 		return 0;
-	walk = walk_tables(reader->mm, address);
-	*known_table(reader, address) = (struct known_table){
-		.tag = reader->serial + address / TABLE_BYTES,
-		.table = walk.shift == PAGE_SHIFT && address < USER_ADDRESS_END ? walk.table : 0};
+	walk = walk_tables_to(reader->mm, address, PAGE_SHIFT + TABLE_SHIFT);
+	*known_table(reader, address) = (struct known_table){0};
+	if (1ULL << walk.shift == TABLE_BYTES && address < USER_ADDRESS_END &&
+	    (entry_is_table(walk.entry) || entry_is_huge(walk.entry)))
+		*known_table(reader, address) = (struct known_table){
+			reader->seed + address / TABLE_BYTES, walk.entry,
+			walk.table + address / TABLE_BYTES % TABLE_PAGES * sizeof(__u64)};
 	return 0;
 }
 
-/* Like kernel_address(), but mostly with one load. It gives 0 for a huge page too. */
+/* Like kernel_address(), but mostly with two loads. The kernel clears an entry to free a table. */
 static __always_inline __u64 find_user_byte(struct user_reader *reader, __u64 address)
 {
 	struct known_table *known = known_table(reader, address);
-	__u64 entry;
+	__u64 entry, within = TABLE_BYTES - 1;
 
-	if (known->tag != reader->serial + address / TABLE_BYTES)
+	if (known->tag != reader->seed + address / TABLE_BYTES ||
+	    read_word(known->place) != known->entry)
 		learn_table(reader, address);
-	if (!known->table)
-		return 0;
-	entry = read_word(known->table + address / PAGE_SIZE % TABLE_PAGES * sizeof(__u64));
-	return entry_has_frame(entry)
-		       ? machine.direct_map + entry_frame(entry) + address % PAGE_SIZE
-		       : 0;
+	entry = known->entry;
+	if (entry_is_table(entry)) {
+		entry = read_word(machine.direct_map + entry_table(entry) +
+				  address / PAGE_SIZE % TABLE_PAGES * sizeof(__u64));
+		within = PAGE_SIZE - 1;
+	}
+	return mapped_byte(entry, within, address);
 }
 
-/* Where user_field() can read the bytes, until the next call. Those that are absent read as 0. */
-static __always_inline const void *open_user(struct user_reader *reader, __u64 address, __u64 size)
+static __always_inline const void *copy_user(struct user_reader *reader, __u64 address, __u64 size)
 {
-	__u64 byte = has_plain_reads() && address % PAGE_SIZE + size <= PAGE_SIZE
-			     ? find_user_byte(reader, address)
-			     : 0;
-
-	if (byte)
-		return (void *)byte;
 	barrier_var(size);
 	bpf_probe_read_user(reader->copy, size & USER_OBJECT_MASK, (void *)address);
 	return has_plain_reads() ? (void *)as_number(reader->copy) : reader->copy;
+}
+
+static __always_inline bool is_in_one_page(__u64 address, __u64 size)
+{
+	return has_plain_reads() && address % PAGE_SIZE + size <= PAGE_SIZE;
+}
+
+/* Where user_word() can read the bytes, until the next call. Those that are absent read as 0. */
+static __always_inline const void *open_user(struct user_reader *reader, __u64 address, __u64 size)
+{
+	__u64 byte = is_in_one_page(address, size) ? find_user_byte(reader, address) : 0;
+
+	return byte ? (void *)byte : copy_user(reader, address, size);
+}
+
+/* The same for bytes that lie further on in the object that is open, which is at `address`. */
+static __always_inline const void *open_more(struct user_reader *reader, const void *object,
+					     __u64 address, __u64 offset, __u64 size)
+{
+	if (is_in_one_page(address, offset + size) && offset < PAGE_SIZE &&
+	    (__u64)object != as_number(reader->copy))
+		return object + offset;
+	return copy_user(reader, address + offset, size);
 }
 
 /* The word at that offset, which is a multiple of 8. */

@@ -12,7 +12,7 @@
 #define LOWEST_POINTER 0x10000
 
 /* How much of an object goes into its digest: of a string the end, of a table the start. */
-#define DIGEST_STRING_WORDS 32
+#define DIGEST_STRING_WORDS 16
 #define DIGEST_LINES_WORDS 8
 #define STRING_HEAD_BYTES 40
 
@@ -92,37 +92,37 @@ static __always_inline __u64 string_data(const struct script_walk *walk, __u64 s
 					   : python_layout(walk)->compact_data;
 }
 
-/* Mixes the content of a string, or of a table of lines, into `code_key`. */
-__noinline int digest_object(struct script_walk *walk, __u64 address, bool is_string)
+static __always_inline __u64 mix_words(__u64 key, const void *words, __u64 count, __u64 most)
 {
-	__u64 size, hash, words, key;
-	const void *object;
+#pragma nounroll
+	for (__u64 i = 0; i < most && i < count; i++)
+		key = memo_mix(key, user_word(words, i * 8));
+	return key;
+}
 
-	if (!walk)
-		return 0;
-	object = open_user(&walk->user, address, is_string ? STRING_HEAD_BYTES : PYTHON_BYTES_DATA);
-	size = user_word(object, PYTHON_OBJECT_SIZE);
-	key = walk->code_key + size;
-	if (is_string) {
-		__u64 state = user_word(object, PYTHON_STRING_STATE);
+static __always_inline __u64 mix_string(struct script_walk *walk, __u64 key, __u64 address)
+{
+	const void *string = open_user(&walk->user, address, STRING_HEAD_BYTES);
+	__u64 hash = user_word(string, PYTHON_STRING_HASH), state, size, words;
 
-		hash = user_word(object, PYTHON_STRING_HASH);
-		if (hash != -1ULL) {
-			walk->code_key = memo_mix(key, hash);
-			return 0;
-		}
-		size = (size * character_size(state) + 7) / 8;
-		words = MIN(size, DIGEST_STRING_WORDS);
-		address += string_data(walk, state) + (size - words) * 8;
-	} else {
-		words = MIN((size + 7) / 8, DIGEST_LINES_WORDS);
-		address += PYTHON_BYTES_DATA;
-	}
-	object = open_user(&walk->user, address, words * 8);
-	for (__u64 i = 0; i < DIGEST_STRING_WORDS && i < words; i++)
-		key = memo_mix(key, user_word(object, i * 8));
-	walk->code_key = key;
-	return 0;
+	if (hash != -1ULL)
+		return memo_mix(key, hash);
+	state = user_word(string, PYTHON_STRING_STATE);
+	size = user_word(string, PYTHON_OBJECT_SIZE) * character_size(state);
+	words = MIN((size + 7) / 8, DIGEST_STRING_WORDS);
+	string = open_more(&walk->user, string, address,
+			   string_data(walk, state) + ((size + 7) / 8 - words) * 8, words * 8);
+	return mix_words(key + size, string, words, DIGEST_STRING_WORDS);
+}
+
+static __always_inline __u64 mix_lines(struct script_walk *walk, __u64 key, __u64 address)
+{
+	const void *bytes = open_user(&walk->user, address, PYTHON_BYTES_DATA);
+	__u64 size = user_word(bytes, PYTHON_OBJECT_SIZE);
+	__u64 words = MIN((size + 7) / 8, DIGEST_LINES_WORDS);
+
+	bytes = open_more(&walk->user, bytes, address, PYTHON_BYTES_DATA, words * 8);
+	return mix_words(key + size, bytes, words, DIGEST_LINES_WORDS);
 }
 
 /*
@@ -133,22 +133,21 @@ static __always_inline void find_code_key(struct script_walk *walk, __u64 code)
 {
 	const struct python_layout *layout = python_layout(walk);
 	const void *object = open_user(&walk->user, code, layout->code_lines + sizeof(__u64));
-	__u64 file = user_word(object, layout->code_file),
-	      name = user_word(object, layout->code_name);
-	__u64 lines = user_word(object, layout->code_lines), tag = walk->user.serial + file;
-	__u32 first_line = user_field(object, layout->code_first_line);
+	__u64 file = user_word(object, layout->code_file), tag = walk->serial + file;
 	typeof(&walk->files[0]) known = &walk->files[(file >> 4 ^ file >> 12) % KNOWN_FILES];
 
-	if (known->tag != tag) {
-		walk->code_key = walk->seed;
-		digest_object(walk, file, true);
-		known->tag = tag;
-		known->digest = walk->code_key;
-	}
+	/* The stack has no room for these. */
 	walk->code = code;
-	walk->code_key = memo_mix(known->digest + first_line, code);
-	digest_object(walk, name, true);
-	digest_object(walk, lines, false);
+	walk->name = user_word(object, layout->code_name);
+	walk->lines = user_word(object, layout->code_lines);
+	walk->code_key = memo_mix(
+		walk->user.seed + (__u32)user_field(object, layout->code_first_line), code);
+	if (known->tag != tag) {
+		known->tag = tag;
+		known->digest = mix_string(walk, 0, file);
+	}
+	walk->code_key = mix_string(walk, walk->code_key + known->digest, walk->name);
+	walk->code_key = mix_lines(walk, walk->code_key, walk->lines);
 }
 
 static __always_inline bool has_type(__u64 object, __u64 flag)
@@ -186,14 +185,14 @@ __noinline int send_function(struct scratch *scratch)
 				       .first_position = -2};
 	if (layout->code_first_traceable)
 		event->first_position = read_user_word(code + layout->code_first_traceable) * 2;
-	lines = read_user_word(code + layout->code_lines);
+	lines = scratch->script.lines;
 	size = read_user_word(lines + PYTHON_OBJECT_SIZE);
 	if (has_type(lines, PYTHON_TYPE_IS_BYTES) && size <= SCRIPT_MAX_LINES_BYTES &&
 	    send_script_part(scratch, SCRIPT_LINES, lines + PYTHON_BYTES_DATA, size))
 		event->first_line = read_user_word(code + layout->code_first_line);
 	if (!scratch->script.found_no_room &&
 	    send_string(scratch, SCRIPT_FILE, read_user_word(code + layout->code_file)) &&
-	    send_string(scratch, SCRIPT_NAME, read_user_word(code + layout->code_name)))
+	    send_string(scratch, SCRIPT_NAME, scratch->script.name))
 		*sent_key(event->key) = event->key;
 	return 0;
 }

@@ -21,7 +21,8 @@ __noinline int walk_script(struct scratch *scratch, struct tracee *thread, bool 
 	walk->stack = (struct script_event){thread_head(thread, EVENT_SCRIPT, 0), SCRIPT_NO_FRAMES};
 	walk->is_sending = is_sending;
 	walk->found_no_room = walk->frame = walk->code = 0;
-	walk->hash = walk->seed;
+	walk->hash = walk->user.seed;
+	walk->serial = memo_mix(walk->serial, 1);
 	if (walk->language == LANGUAGE_PYTHON)
 		python_begin(scratch, thread);
 	if (!walk->frame)
@@ -58,8 +59,8 @@ static __always_inline bool report_script(struct scratch *scratch, struct tracee
 		return true;
 	walk->language = interpreter.language;
 	walk->version = interpreter.version;
-	walk->seed = memo_mix(memo_epoch, thread->space);
-	begin_user_reads(&walk->user, thread->mm);
+	walk->user.seed = memo_mix(memo_epoch, thread->space);
+	walk->user.mm = thread->mm;
 	walk_script(scratch, thread, false);
 	if (walk->stack.key == thread->script_key)
 		return true;
