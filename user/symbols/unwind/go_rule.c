@@ -1,5 +1,6 @@
 #include "symbols/unwind/go_rule.h"
 
+#include "arch/go_code.h"
 #include "symbols/files/go_table.h"
 
 static void add_saved(struct rule *rule, int index, int32_t offset)
@@ -14,15 +15,27 @@ bool go_rule_find(struct rule *rule, int fd, const struct elf_layout *layout, ui
 
 	if (!go_table_frame(fd, layout, address, &frame))
 		return false;
-	if (frame.outermost) {
+	if (frame.outermost || frame.role == GO_PARKS) {
 		rule->kind = RULE_OUTERMOST;
-	} else if (!frame.switches_stack) {
-		rule->kind = RULE_KNOWN;
-		rule->cfa = (struct term){.base = REGISTER_SP,
-					  .offset = (int32_t)(frame.size - RETURN_ADDRESS_OFFSET)};
-		add_saved(rule, REGISTER_IP, RETURN_ADDRESS_OFFSET);
-		if (frame.size)
-			add_saved(rule, REGISTER_FP, GO_FRAME_POINTER_OFFSET);
+		return true;
 	}
+
+	int old_sp = frame.switches_stack
+			     ? go_code_old_sp(fd, elf_layout_part(layout, address + 1).offset)
+			     : -1;
+	int32_t size = (int32_t)(frame.size - RETURN_ADDRESS_OFFSET);
+
+	if (old_sp >= 0) {
+		rule->cfa = (struct term){old_sp, (int16_t)size, REGISTER_SP, .load = true};
+	} else if (!frame.switches_stack || frame.role) {
+		rule->cfa = (struct term){size, .base = REGISTER_SP};
+		rule->go_role = frame.role;
+	} else {
+		return true;
+	}
+	rule->kind = RULE_KNOWN;
+	add_saved(rule, REGISTER_IP, RETURN_ADDRESS_OFFSET);
+	if (frame.size)
+		add_saved(rule, REGISTER_FP, GO_FRAME_POINTER_OFFSET);
 	return true;
 }

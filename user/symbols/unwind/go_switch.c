@@ -42,7 +42,7 @@ static bool return_to_goroutine(struct unwinder *walk, enum go_role role)
 	saved = (struct raw_frame){.address = go->saved_ip.at - (role == GO_GROWS_STACK)};
 	walk->finder->find(walk->finder->context, &saved);
 	if (!saved.site || saved.module != last_frame(walk)->module ||
-	    (GO_PLAIN == GO_MARKS_SWITCH) != (role == GO_LEAVES_GOROUTINE))
+	    (rule_of(&saved)->go_role == GO_MARKS_SWITCH) != (role == GO_LEAVES_GOROUTINE))
 		return false;
 	/* A function asks for more stack before it has a frame. */
 	if (role == GO_GROWS_STACK &&
@@ -74,7 +74,7 @@ static bool return_to_system_stack(struct unwinder *walk, const struct rule *rul
 enum go_step go_switch_stack(struct unwinder *walk)
 {
 	const struct rule *rule = rule_of(last_frame(walk));
-	enum go_role role = GO_PLAIN;
+	enum go_role role = rule->go_role;
 
 	walk->go.is_in_scheduler |= role == GO_SCHEDULES;
 	if (role == GO_SCHEDULES || role == GO_MARKS_SWITCH)

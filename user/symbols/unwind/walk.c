@@ -170,7 +170,7 @@ static enum cut_cause walk_outwards(struct unwinder *walk)
 		if (frame->is_planted)
 			return rule_of(frame - 1)->kind == RULE_KNOWN ? CUT_NONE : judge_end(walk);
 
-		enum go_step step = GO_STEP_BY_RULE;
+		enum go_step step = rule->go_role ? go_switch_stack(walk) : GO_STEP_BY_RULE;
 
 		if (step == GO_STEP_OUTERMOST || step == GO_STEP_FAILED)
 			return step == GO_STEP_FAILED ? CUT_SWITCH : CUT_NONE;
