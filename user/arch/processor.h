@@ -9,6 +9,18 @@
 uint16_t processor_elf_machine(bool is_32_bit);
 /* The index in a snapshot of a DWARF register, or -1. */
 int processor_register(uint64_t column, bool is_32_bit);
+/* A bit for each register that a callee must preserve, without sp. */
+uint32_t processor_preserved_registers(bool is_32_bit);
+
+/* The registers that the kernel has saved for a signal's handler, a word for each. */
+struct signal_frame {
+	int32_t offset;		 /* of the first, from sp */
+	const int8_t *registers; /* -1 for one that a snapshot does not have */
+	unsigned count;
+};
+
+/* Its count is 0 unless the 16 bytes at `code` start with the return from a handler. */
+struct signal_frame processor_signal_frame(const uint8_t *code, bool is_32_bit);
 
 struct code_hints {
 	bool ends_call;	   /* the next byte can be a return address */
@@ -16,7 +28,7 @@ struct code_hints {
 };
 
 /* From the instructions around that offset of a file. */
-struct code_hints processor_inspect_code(int fd, uint64_t offset);
+struct code_hints processor_inspect_code(int fd, uint64_t offset, bool is_32_bit);
 /* Whether a stub of Python's that has this size is of the kind that sets no frame pointer. */
 bool processor_is_frameless_python_stub(uint64_t size);
 

@@ -4,7 +4,8 @@
 #include <glib.h>
 #include <unistd.h>
 
-#define LONGEST_CALL 7
+#include "arch/instruction.h"
+
 #define VSYSCALL_START UINT64_C(0xffffffffff600000)
 
 uint16_t processor_elf_machine(bool is_32_bit)
@@ -21,15 +22,29 @@ int processor_register(uint64_t column, bool is_32_bit)
 	return column < REGISTER_COUNT ? (int)column : -1;
 }
 
-static bool follows_call(const uint8_t *next)
+uint32_t processor_preserved_registers(bool is_32_bit)
 {
-	if (next[-5] == 0xe8)
-		return true;
-	/* An indirect call is ff /2, and its operand takes 1 to 6 bytes. */
-	for (int length = 2; length <= LONGEST_CALL; length++)
-		if (next[-length] == 0xff && (next[1 - length] & 0x38) == 0x10)
-			return true;
-	return false;
+	/* bx and bp; and si and di, or r12 to r15. */
+	return 1 << 3 | 1 << REGISTER_FP | (is_32_bit ? 3 << 4 : 15 << 12);
+}
+
+#define STARTS_WITH(code, text) (memcmp(code, text, sizeof(text) - 1) == 0)
+
+struct signal_frame processor_signal_frame(const uint8_t *code, bool is_32_bit)
+{
+	enum { FP = REGISTER_FP, SP = REGISTER_SP, IP = REGISTER_IP };
+	static const int8_t wide[] = {8, 9, 10, 11, 12, 13, 14, 15, 5, 4, FP, 3, 1, 0, 2, SP, IP};
+	static const int8_t narrow[] = {-1, -1, -1, -1, 5, 4, FP, SP, 3, 1, 2, 0, -1, -1, IP};
+
+	/* The number of rt_sigreturn or sigreturn is loaded, and the system call made. */
+	if (!is_32_bit && (STARTS_WITH(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") ||
+			   STARTS_WITH(code, "\xb8\x0f\0\0\0\x0f\x05")))
+		return (struct signal_frame){40, wide, G_N_ELEMENTS(wide)};
+	if (is_32_bit && STARTS_WITH(code, "\xb8\xad\0\0\0\xcd\x80"))
+		return (struct signal_frame){160, narrow, G_N_ELEMENTS(narrow)};
+	if (is_32_bit && STARTS_WITH(code, "\x58\xb8\x77\0\0\0\xcd\x80"))
+		return (struct signal_frame){4, narrow, G_N_ELEMENTS(narrow)};
+	return (struct signal_frame){0};
 }
 
 static bool starts_without_frame(const uint8_t *code)
@@ -49,14 +64,17 @@ static bool starts_without_frame(const uint8_t *code)
 	return false;
 }
 
-struct code_hints processor_inspect_code(int fd, uint64_t offset)
+struct code_hints processor_inspect_code(int fd, uint64_t offset, bool is_32_bit)
 {
-	uint8_t code[LONGEST_CALL + 4] = {0};
+	uint8_t code[2 * CODE_MARGIN + 1] = {0};
 
-	if (pread(fd, code, sizeof(code), (off_t)(offset - LONGEST_CALL)) <= LONGEST_CALL)
+	if (pread(fd, code, sizeof(code), (off_t)(offset - CODE_MARGIN)) <= CODE_MARGIN)
 		return (struct code_hints){0};
-	return (struct code_hints){follows_call(code + LONGEST_CALL + 1),
-				   starts_without_frame(code + LONGEST_CALL)};
+
+	uint8_t last = instruction_before(code + CODE_MARGIN + 1, 0, is_32_bit).operation;
+
+	return (struct code_hints){last == OP_CALL || last == OP_CALL_INDIRECT,
+				   starts_without_frame(code + CODE_MARGIN)};
 }
 
 /* sub $8, %rsp; call *%rcx; add $8, %rsp; ret. An endbr64 may come first. */

@@ -1,5 +1,9 @@
 /* What is known of each address of a module's code. */
+#include "symbols/module_sites.h"
+
 #include "symbols/module_state.h"
+#include "symbols/unwind/go_rule.h"
+#include "symbols/unwind/infer.h"
 
 #define MAX_INDEX_BYTES (24U << 20)
 #define MAX_MODULE_SITE_BYTES (MAX_SITE_BYTES / 4)
@@ -15,6 +19,12 @@ static void charge(struct module *module, size_t bytes)
 {
 	module->site_bytes += bytes;
 	module->set->site_bytes += bytes;
+}
+
+static bool is_full(const struct module *module)
+{
+	return module->site_bytes > MAX_MODULE_SITE_BYTES ||
+	       module->set->site_bytes > MAX_SITE_BYTES;
 }
 
 static const struct rule *intern_rule(struct module *module, const struct rule *rule)
@@ -53,9 +63,10 @@ static void read_site(struct module *module, struct code_site *site, uint64_t of
 		load_frames(module);
 	is_first = rule_find(&rule, &module->frames, elf_layout_address(&module->layout, offset));
 	/* A location from before the file could be read has no name. */
-	*site = (struct code_site){.rule = intern_rule(module, &rule),
-				   .starts_function = is_first,
-				   .hints = processor_inspect_code(module->fd, offset)};
+	*site = (struct code_site){
+		.rule = intern_rule(module, &rule),
+		.starts_function = is_first,
+		.hints = processor_inspect_code(module->fd, offset, module->layout.is_32_bit)};
 }
 
 struct code_site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
@@ -65,7 +76,7 @@ struct code_site *module_site(struct module *module, uint64_t offset, const stru
 
 	if (site && site->rule)
 		return site;
-	if (module->site_bytes > MAX_MODULE_SITE_BYTES || module->set->site_bytes > MAX_SITE_BYTES)
+	if (is_full(module))
 		return site;
 	if (!site) {
 		site = g_new0(struct code_site, 1);
@@ -82,4 +93,93 @@ struct code_site *module_site(struct module *module, uint64_t offset, const stru
 	if (module->fd >= 0)
 		read_site(module, site, offset);
 	return site;
+}
+
+/* An answer from the machine code. These share the table of sites, with keys that no offset has. */
+struct answer {
+	const struct rule *rule;
+	enum call_check check;
+};
+
+enum question { RULE_IF_INTERRUPTED = 1, RULE_AFTER_CALL, CALL_TO };
+
+/* Null if it is not known, and cannot be found out. `*is_new` asks the caller to fill it in. */
+static struct answer *find_answer(struct module *module, enum question question, uint64_t subject,
+				  bool *is_new)
+{
+	void *key = GSIZE_TO_POINTER((uint64_t)question << 62 | subject);
+	struct answer *answer = g_hash_table_lookup(module->sites, key);
+
+	*is_new = false;
+	if (answer || is_full(module))
+		return answer;
+	if (module->is_parked)
+		module_open(module, &module->file, &(struct code_view){.root = module->root});
+	if (module->fd < 0)
+		return NULL;
+	*is_new = true;
+	answer = g_new0(struct answer, 1);
+	g_hash_table_insert(module->sites, key, answer);
+	charge(module, SITE_BYTES);
+	return answer;
+}
+
+static const struct rule *infer(struct module *module, uint64_t address, bool made_call)
+{
+	struct code *code = code_create(module->fd, &module->layout);
+	struct rule rule = {RULE_NONE};
+
+	/* Where Go's table gives no rule, the code switches stacks. */
+	if (!go_rule_find(&(struct rule){RULE_NONE}, module->fd, &module->layout, address))
+		infer_rule(&rule, code, address + made_call, made_call);
+	code_destroy(code);
+	return rule.kind == RULE_NONE ? NULL : intern_rule(module, &rule);
+}
+
+const struct rule *module_inferred_rule(const struct raw_frame *frame, bool made_call)
+{
+	struct module *module = frame->module;
+	struct answer *answer;
+	bool is_new;
+
+	if (!module || !frame->site || !frame->site->rule)
+		return NULL;
+	answer = find_answer(module, made_call ? RULE_AFTER_CALL : RULE_IF_INTERRUPTED,
+			     frame->offset, &is_new);
+	if (is_new)
+		answer->rule = infer(module, elf_layout_address(&module->layout, frame->offset),
+				     made_call);
+	return answer ? answer->rule : NULL;
+}
+
+/* `callee` is 0 if it is in another file. */
+static enum call_check check_call(const struct module *module, uint64_t caller, uint64_t callee)
+{
+	struct code *code = code_create(module->fd, &module->layout);
+	struct instruction call = code_call_before(code, caller + 1);
+	enum call_check check = call.operation == OP_CALL_INDIRECT ? CALL_FITS : CALL_UNCHECKED;
+
+	if (call.operation == OP_CALL)
+		check = infer_may_reach(code, call.target, callee) ? CALL_FITS : CALL_ELSEWHERE;
+	code_destroy(code);
+	return check;
+}
+
+enum call_check module_check_call(const struct raw_frame *caller, const struct raw_frame *callee)
+{
+	struct module *module = caller->module;
+	uint64_t inner = module == callee->module ? callee->offset : 0;
+	struct answer *answer;
+	bool is_new;
+
+	if (!callee->module || !caller->site || caller->is_planted)
+		return CALL_UNCHECKED;
+	if (!module || (caller->site->rule && caller->site->rule->is_signal))
+		return CALL_FITS;
+	answer = find_answer(module, CALL_TO, (caller->offset << 32 ^ inner) << 2 >> 2, &is_new);
+	if (is_new)
+		answer->check =
+			check_call(module, elf_layout_address(&module->layout, caller->offset),
+				   inner ? elf_layout_address(&module->layout, inner) : 0);
+	return answer ? answer->check : CALL_UNCHECKED;
 }

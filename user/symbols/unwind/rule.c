@@ -176,6 +176,31 @@ static enum rule_kind read_row(struct rule *rule, struct reduction *reduction, D
 	return kind;
 }
 
+/* musl has no CFI for the code that a signal's handler returns to. */
+static void notice_signal_return(struct rule *rule, const struct eh_frame *frames, uint64_t address)
+{
+	const struct elf_layout *layout = frames->layout;
+	uint8_t code[16];
+
+	if (!read_at(frames->fd, code, sizeof(code), elf_layout_part(layout, address).offset))
+		return;
+
+	struct signal_frame frame = processor_signal_frame(code, layout->is_32_bit);
+
+	for (unsigned i = 0; i < frame.count; i++) {
+		struct term saved = {.base = REGISTER_SP,
+				     .offset = frame.offset + (int)i * (layout->is_32_bit ? 4 : 8),
+				     .load = true};
+
+		rule->kind = RULE_KNOWN;
+		rule->is_signal = true;
+		if (frame.registers[i] == REGISTER_SP)
+			rule->cfa = saved;
+		else if (frame.registers[i] >= 0)
+			rule_add_change(rule, frame.registers[i], saved);
+	}
+}
+
 bool rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t address)
 {
 	const struct elf_layout *layout = frames->layout;
@@ -193,7 +218,8 @@ bool rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t addres
 		cfi_row_destroy(&row);
 		return description.start == address;
 	}
-	go_rule_find(rule, frames->fd, layout, address);
+	if (!go_rule_find(rule, frames->fd, layout, address))
+		notice_signal_return(rule, frames, address);
 	rule->is_entry = layout->entry && address - layout->entry < ENTRY_STUB_SIZE;
 	return false;
 }
