@@ -202,18 +202,21 @@ TEST(generated_code_is_not_the_users)
 	assert_row(REMEMBER ";remember.<locals>.<listcomp>@/srv/etl.py:7" COPY,
 		   "remember (etl.py:7) via ndarray.copy from <module>");
 	assert_row(REMEMBER CALL ";<lambda>@/srv/etl.py:2", "<lambda> (etl.py:2) from remember");
+	assert_row(REMEMBER CALL ";<genexpr>@/srv/etl.py:7;<lambda>@<string>:1",
+		   "remember (etl.py:7) from <module>");
 }
 
 #define HOST ";/srv/host!"
 #define EMBEDDED                                                                                   \
-	"/srv/host!main@host.c:30" HOST "run@host.c:20" HOST "PyRun_SimpleString" HOST             \
-	"run_mod" HOST "_PyEval_EvalFrameDefault"
+	"/srv/host!main@host.c:30" HOST "run@host.c:20" HOST                                       \
+	"PyRun_SimpleString@../Python/run.c:1" HOST "run_mod" HOST "_PyEval_EvalFrameDefault"
 
 TEST(a_program_that_embeds_python_keeps_its_own_frames)
 {
 	g_autoptr(Builder) builder =
-		BUILD_STACKS(EMBEDDED ";f@a.py:1" HOST "cfunction_call" HOST "grow@host.c:5" HOST
-				      "PyList_New" HOST "resize@../Objects/listobject.c:1");
+		BUILD_STACKS(EMBEDDED ";f@a.py:1" HOST "cfunction_call" HOST
+				      "grow@/home/ann/Python/host.c:5" HOST "PyList_New" HOST
+				      "resize@../Objects/listobject.c:1");
 
 	assert_prints(builder, command_history, "--stacks",
 		      "\n\t> grow (host.c:5)\n\t> f (a.py:1)\n\t> run (host.c:20)\n\t> main "

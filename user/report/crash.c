@@ -115,19 +115,15 @@ static char *describe(const struct trace *trace, const struct crash *crash)
 	}
 }
 
-/* The native function below a script's line, which is the one that went wrong; or NULL. */
+/* The innermost function of an extension below a script's line, or any for --native; or NULL. */
 static const struct frame *native_callee(const struct frame *site, const struct frame *end)
 {
-	const struct frame *best = NULL;
-
-	for (const struct frame *frame = site + 1; site->language && frame < end; frame++) {
-		if (frame->language ||
-		    (frame->origin == ORIGIN_INTERPRETER && !frames_are_native()))
-			continue;
-		if (!best || frame_role(frame) >= MIN(frame_role(best), ROLE_LIBRARY))
-			best = frame;
-	}
-	return best;
+	for (const struct frame *frame = end - 1; site->language && frame > site; frame--)
+		if (frame->kind == FRAME_NATIVE &&
+		    (frames_are_native() || frame->origin == ORIGIN_PACKAGE ||
+		     frame_role(frame) == ROLE_PROGRAM))
+			return frame;
+	return NULL;
 }
 
 static void append_stack(GString *out, const char *verb, const struct trace *trace, uint32_t stack)

@@ -200,7 +200,7 @@ void frames_leave_out_interpreter(GArray *array)
 	site = frames_call_site(array);
 	for (guint i = 0; i < array->len; i++)
 		if (frames[i].origin != ORIGIN_INTERPRETER || i == site ||
-		    g_str_equal(frames[i].name, language->start_function))
+		    g_str_equal(frames[i].name, language->start_functions[0]))
 			frames[kept++] = frames[i];
 	g_array_set_size(array, kept);
 }

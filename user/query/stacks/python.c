@@ -8,88 +8,22 @@
 /* The longest of the scripts that installers write for an entry point has 33 lines. */
 #define LAUNCHER_LINES 40
 
-/* Packages that run other people's code. */
-static const char *const runners[] = {
-	"gunicorn",
-	"uvicorn",
-	"hypercorn",
-	"daphne",
-	"granian",
-	"waitress",
-	"cheroot",
-	"werkzeug",
-	"flask",
-	"django",
-	"starlette",
-	"fastapi",
-	"aiohttp",
-	"tornado",
-	"twisted",
-	"sanic",
-	"grpc",
-	"gevent",
-	"eventlet",
-	"anyio",
-	"trio",
-	"uvloop",
-	"celery",
-	"billiard",
-	"rq",
-	"dramatiq",
-	"airflow",
-	"luigi",
-	"dask",
-	"distributed",
-	"ray",
-	"joblib",
-	"pyspark",
-	"scrapy",
-	"streamlit",
-	"click",
-	"typer",
-	"pytest",
-	"_pytest",
-	"pluggy",
-	"coverage",
-	"IPython",
-	"ipykernel",
-	"ipykernel_launcher",
-	"traitlets",
-	"debugpy",
-	"ddtrace",
-	"newrelic",
-	"opentelemetry",
-	"sentry_sdk",
-	"pkg_resources",
-	NULL,
-};
+/* Packages that run other people's code, each between spaces. */
+static const char runners[] =
+	" gunicorn uvicorn hypercorn daphne granian waitress cheroot werkzeug flask django"
+	" starlette fastapi aiohttp tornado twisted sanic grpc gevent eventlet anyio trio uvloop"
+	" celery billiard rq dramatiq airflow luigi dask distributed ray joblib pyspark scrapy"
+	" streamlit click typer pytest _pytest pluggy coverage IPython ipykernel"
+	" ipykernel_launcher traitlets debugpy ddtrace newrelic opentelemetry sentry_sdk"
+	" pkg_resources ";
 
 /* Packages that are nobody's application. */
-static const char *const libraries[] = {
-	"numpy",	 "pandas",
-	"scipy",	 "sklearn",
-	"matplotlib",	 "pyarrow",
-	"polars",	 "torch",
-	"tensorflow",	 "jax",
-	"transformers",	 "PIL",
-	"cv2",		 "sqlalchemy",
-	"psycopg",	 "psycopg2",
-	"pymysql",	 "pymongo",
-	"bson",		 "redis",
-	"kombu",	 "requests",
-	"urllib3",	 "httpx",
-	"httpcore",	 "h11",
-	"boto3",	 "botocore",
-	"google",	 "pydantic",
-	"pydantic_core", "attr",
-	"jinja2",	 "yaml",
-	"lxml",		 "bs4",
-	"dateutil",	 "pytz",
-	"cachetools",	 "asgiref",
-	"six",		 "typing_extensions",
-	"setuptools",	 "_distutils_hack",
-	"_virtualenv",	 NULL,
-};
+static const char libraries[] =
+	" numpy pandas scipy sklearn matplotlib pyarrow polars torch tensorflow jax transformers"
+	" PIL cv2 sqlalchemy psycopg psycopg2 pymysql pymongo bson redis kombu requests urllib3"
+	" httpx httpcore h11 boto3 botocore google pydantic pydantic_core attr jinja2 yaml lxml"
+	" bs4 dateutil pytz cachetools asgiref six typing_extensions setuptools _distutils_hack"
+	" _virtualenv ";
 
 /* The interpreter's functions that do not start with Py or _Py, but that most stacks have. */
 static const char *const interpreter_prefixes[] = {
@@ -179,18 +113,26 @@ static bool is_module(const struct frame *frame)
 	return g_str_equal(python_function(frame), "<module>");
 }
 
-/* From 3.12 on these have no frame. */
-static bool is_comprehension(const struct frame *frame)
+/* From 3.12 on, comprehensions have no frame. The others may be called from anywhere. */
+static bool is_part_of(const struct frame *frame, const struct frame *caller)
 {
 	const char *last = strrchr(frame->name, '<');
 
-	return last && g_strv_contains(NAMES("<listcomp>", "<dictcomp>", "<setcomp>"), last);
+	if (!last || !g_str_equal(frame->file, caller->file))
+		return false;
+	return g_strv_contains(NAMES("<listcomp>", "<dictcomp>", "<setcomp>"), last) ||
+	       (frame->line == caller->line &&
+		g_strv_contains(NAMES("<genexpr>", "<lambda>"), last));
 }
 
-static bool is_in(const struct frame *frame, const char *const *packages)
+static bool is_in(const struct frame *frame, const char *packages)
 {
+	char word[32];
+
 	return frame->origin == ORIGIN_PACKAGE &&
-	       g_strv_contains(packages, python_package(frame->file));
+	       g_snprintf(word, sizeof(word), " %s ", python_package(frame->file)) <
+		       (int)sizeof(word) &&
+	       strstr(packages, word);
 }
 
 /* Whether the outermost frame only starts a library, of which `callee` is the first function. */
@@ -277,7 +219,7 @@ static void find_application(struct frame **scripts, guint count)
 
 static void set_origins(struct frame *frames, guint count)
 {
-	g_autofree struct frame **scripts = g_new(struct frame *, count);
+	struct frame **scripts = g_new(struct frame *, count);
 	guint length = 0;
 	bool is_whole = true;
 
@@ -285,7 +227,7 @@ static void set_origins(struct frame *frames, guint count)
 		if (frame->kind == FRAME_INTERPRETED) {
 			frame->origin = python_is_importer(frame) ? ORIGIN_GLUE
 								  : place_of(frame->file).origin;
-			frame->is_part = length && is_comprehension(frame);
+			frame->is_part = length && is_part_of(frame, scripts[length - 1]);
 			scripts[length++] = frame;
 		} else if (frame->language) {
 			is_whole = false;
@@ -298,23 +240,32 @@ static void set_origins(struct frame *frames, guint count)
 	find_generated(scripts, length);
 	if (is_whole)
 		find_application(scripts, length);
+	g_free(scripts);
 }
 
-static bool is_interpreter_code(const struct frame *frame)
+/* How much of the path lies above a folder of CPython's source; -1 if it has none. */
+static ptrdiff_t source_root(const char *path)
+{
+	ptrdiff_t length = -1;
+
+	for (const char *folder = path, *end; (end = strchr(folder, '/')); folder = end + 1)
+		if (starts_with_any(folder, interpreter_folders))
+			length = folder - path;
+	return length;
+}
+
+static bool is_interpreter_code(const struct frame *frame, const char *known_file)
 {
 	const char *name = frame->name + (*frame->name == '_');
+	ptrdiff_t root = source_root(frame->file);
 
 	/* Whoever embeds Python writes a PyInit_ function for each module of their own. */
 	if (g_str_has_prefix(name, "Py") && (g_ascii_isupper(name[2]) || name[2] == '_'))
-		return !g_str_has_prefix(name, "PyInit_");
+		return (root >= 0 || !*frame->file) && !g_str_has_prefix(name, "PyInit_");
 	if (!*frame->file)
 		return starts_with_any(frame->name, interpreter_prefixes);
-	for (const char *folder = frame->file; folder; folder = strchr(folder, '/')) {
-		folder += *folder == '/';
-		if (starts_with_any(folder, interpreter_folders))
-			return true;
-	}
-	return false;
+	return root >= 0 && root == source_root(known_file) &&
+	       !strncmp(frame->file, known_file, root);
 }
 
 const struct script_language python_scripts = {
@@ -324,7 +275,8 @@ const struct script_language python_scripts = {
 	.stub_prefix = "py::",
 	.unread_label = "[unread Python frames]",
 	.deeper_label = "[deeper Python frames]",
-	.start_function = "Py_InitializeFromConfig",
+	.start_functions = NAMES("Py_InitializeFromConfig", "_Py_PreInitializeFromPyArgv",
+				 "_PyRuntime_Initialize"),
 	.start_label = "[Python start-up]",
 	.set_origins = set_origins,
 	.is_interpreter_code = is_interpreter_code,

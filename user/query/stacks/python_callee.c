@@ -100,7 +100,9 @@ const char *python_callee(const struct frame *frames, guint count, guint site)
 	     frame++) {
 		const char *local = frame->language ? g_strrstr(frame->name, "<locals>.") : NULL;
 
-		if (frame->kind == FRAME_LABEL || frame->is_part)
+		/* A namedtuple is made by a lambda of its own. */
+		if (frame->kind == FRAME_LABEL || frame->is_part ||
+		    (frame->origin == ORIGIN_GLUE && g_str_has_suffix(frame->name, "<lambda>")))
 			continue;
 		if (frame->language && python_is_importer(frame))
 			return wrapper ?: import_name(frame, end);

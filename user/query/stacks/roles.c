@@ -29,8 +29,9 @@ static const char *const allocator_prefixes[] = {
 };
 
 static const char *const runtime_modules[] = {
-	"libc.so",   "libc-",  "libc.musl", "ld-",     "libpthread", "libm.so", "libdl",
-	"libstdc++", "libc++", "libgcc_s",  "libasan", "libstd-",    "[vdso]",	NULL,
+	"libc.so", "libc-",   "libc.musl", "ld-",    "libpthread",
+	"libm.so", "libdl",   "libstdc++", "libc++", "libgcc_s",
+	"libasan", "libstd-", "libffi",	   "[vdso]", NULL,
 };
 
 /* The same code where it is linked statically or inlined from a header. */

@@ -48,7 +48,7 @@ const char *frame_start_label(const struct trace *trace, const struct frame *fra
 	const struct script_language *language =
 		language_named(frame_module(trace, frame).interpreter);
 
-	return language && g_str_equal(frame->name, language->start_function)
+	return language && g_strv_contains(language->start_functions, frame->name)
 		       ? language->start_label
 		       : NULL;
 }
@@ -85,7 +85,7 @@ static void join_stubs(GArray *array)
 static void find_interpreter(const struct trace *trace, const struct script_language *language,
 			     struct frame *frames, guint count)
 {
-	const char *module = "", *with_lines = NULL;
+	const char *module = "", *known_file = "", *with_lines = NULL;
 	bool is_whole = false, is_part = false, is_inside = false;
 
 	for (struct frame *frame = frames; frame < frames + count; frame++) {
@@ -98,9 +98,11 @@ static void find_interpreter(const struct trace *trace, const struct script_lang
 				language_named(frame_module(trace, frame).interpreter) == language;
 		}
 		is_inside =
-			is_whole || (is_part && (language->is_interpreter_code(frame) ||
+			is_whole || (is_part && (language->is_interpreter_code(frame, known_file) ||
 						 (is_inside && !*frame->file &&
 						  (!frame->has_symbol || with_lines == module))));
+		if (is_inside && *frame->file)
+			known_file = frame->file;
 		if (is_inside)
 			frame->origin = ORIGIN_INTERPRETER;
 		else if (is_part && *frame->file)

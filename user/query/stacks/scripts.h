@@ -8,12 +8,13 @@ struct script_language {
 	const char *name, *key;	 /* "Python", and "python" for JSON */
 	const char *module;	 /* of its functions in a trace */
 	const char *stub_prefix; /* of the machine code that stands for a function in a perf map */
-	const char *unread_label, *deeper_label;  /* in place of frames that are missing */
-	const char *start_function, *start_label; /* the interpreter's start-up, and its row */
+	const char *unread_label, *deeper_label; /* in place of frames that are missing */
+	/* The interpreter's start-up, of which the first function may run scripts, and its row. */
+	const char *const *start_functions, *start_label;
 	/* Sets the origin of each frame that has none yet. */
 	void (*set_origins)(struct frame *frames, guint count);
-	/* For an interpreter that is linked into another program. */
-	bool (*is_interpreter_code)(const struct frame *frame);
+	/* In a program that has it linked in. `known_file` is one of its source files, or empty. */
+	bool (*is_interpreter_code)(const struct frame *frame, const char *known_file);
 	/* What the site called, in the language's words; or NULL. It lives as long as the trace. */
 	const char *(*callee)(const struct frame *frames, guint count, guint site);
 };
