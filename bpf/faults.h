@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compat/thread_caches.h"
+#include "swapped_stacks.h"
 
 /* Reports what is left of the thread's previous fault. */
 static __always_inline void finish_fault(__u32 slot, struct tracee *thread)
@@ -22,6 +23,8 @@ static __always_inline void open_fault(__u32 slot, struct task_struct *task, __u
 	if (!thread || (__u64)task->mm != thread->mm)
 		return;
 	finish_fault(slot, thread);
+	if (has_swapped_pages)
+		forget_swapped_page(thread->mm, address);
 	/* Outside a system call the previous fault has left nothing in the cache. */
 	if (slot == SLOT_KERNEL_FAULT)
 		report_cache(slot, thread, false);

@@ -20,6 +20,7 @@ struct stacks {
 	struct symbols *symbols;
 	struct trace_writer *writer;
 	struct memo memo;
+	struct stack_credit *credits;
 	const void *vdso_32;
 	GHashTable *code_maps; /* by space */
 	GHashTable *latest;    /* by thread: the stack of a snapshot whose event has yet to come */
@@ -68,6 +69,7 @@ bool stacks_begin(struct stacks *stacks, struct trace_writer *writer, const stru
 
 	stacks->writer = writer;
 	stacks->memo = tracer_memo(tracer);
+	stacks->credits = tracer_stack_credits(tracer);
 	stacks->vdso_32 = tracer_vdso_32(tracer);
 	stacks->scripts = scripts_create(&sink, tracer);
 	return symbols_begin(stacks->symbols, &sink) ||
@@ -150,7 +152,8 @@ static uint32_t unwind(struct stacks *stacks, const struct snapshot_event *event
 	if (!snapshot_read(stacks->snapshots, event, &snapshot) || !code)
 		return STACK_LOST;
 	code_map_unwind(code, &snapshot, &stacks->unwound);
-	root = stacks->unwound.truncated ? STACK_TRUNCATED : STACK_NONE;
+	snapshot_review(stacks->credits, event, &snapshot, &stacks->unwound);
+	root = unwound_root(&stacks->unwound);
 	if (stacks->unwound.in_sampler && !(event->head.flags & SNAPSHOT_OF_SAMPLE))
 		stack = trace_write_label(stacks->writer, STACK_NONE, SAMPLER_LABEL);
 	else
