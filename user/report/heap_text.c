@@ -57,6 +57,10 @@ static void append_growing(GString *out, const struct report *report)
 	else
 		g_string_append_printf(out, ". It is a leak, or a cache with no bound%s.",
 				       trend->stack ? ": free or limit what it allocates" : "");
+	if (trend->may_recycle)
+		g_string_append(out, " If that line keeps nothing, look for one that keeps tuples, "
+				     "lists or dicts like its own: Python hands those on through free "
+				     "lists, unseen.");
 }
 
 static void append_fragmented(GString *out, const struct report *report)
@@ -124,6 +128,29 @@ static void append_verdict(GString *out, const struct report *report)
 	}
 }
 
+/* Why the sampler was there, and did not see Python's small objects. */
+static const struct {
+	const char *reason;
+	const char *change; /* if PYTHONMALLOC=malloc is no help */
+} python_misses[HOOK_COUNT] = {
+	[HOOK_NONE] = {"its small objects bypass malloc, and the sampler had no hook for them"},
+	[HOOK_REMOVED] = {"the sampler's hook for small objects was removed, by PYTHONMALLOC or "
+			  "by code that sets Python's allocator"},
+	[HOOK_UNKNOWN_VERSION] = {"the sampler does not know this version or build of Python, so "
+				  "it left the allocator for small objects alone"},
+	[HOOK_NO_PYMALLOC] = {"the sampler has no hook for the allocator of this Python, as in a "
+			      "free-threaded build",
+			      "Use an ordinary build, and run"},
+	[HOOK_STATISTICS] = {"the sampler left small objects alone, since its hook would silence "
+			     "PYTHONMALLOCSTATS",
+			     "Unset that, and run"},
+};
+
+static bool lacks_hook(const struct unknown_heap *heap)
+{
+	return heap->part == PART_PYTHON && heap->sampling == SAMPLING_ON;
+}
+
 static const char *reason_of(const struct trace_summary *summary, const struct unknown_heap *heap)
 {
 	static const char *const reasons[SAMPLING_COUNT] = {
@@ -143,7 +170,9 @@ static const char *reason_of(const struct trace_summary *summary, const struct u
 		[SAMPLING_UNSURE] = "sampling the program might have changed its behaviour",
 	};
 
-	if (heap->part > PART_POSSIBLE_HEAP)
+	if (lacks_hook(heap))
+		return python_misses[heap->hook].reason;
+	if (part_is_collected(heap->part))
 		return "the runtime reuses its pages without malloc";
 	if (heap->sampling == SAMPLING_ON && summary->header.target != TARGET_COMMAND)
 		return "it was mapped before tracing, and the sampler saw no block in it";
@@ -177,12 +206,14 @@ static char *command_of(const struct trace_summary *summary, const struct unknow
 					       : command_for_shell(heap->identity->command, "");
 	const char *options = "";
 
-	if (heap->part == PART_PYTHON)
+	if (lacks_hook(heap) && !python_misses[heap->hook].change)
 		return g_strconcat("sudo rssblame --heap -- env PYTHONMALLOC=malloc ", command,
 				   NULL);
-	if (heap->part > PART_POSSIBLE_HEAP)
+	if (part_is_collected(heap->part))
 		return runtime_command(heap, command, is_launched);
-	if (heap->sampling == SAMPLING_LOST)
+	if (lacks_hook(heap))
+		*change = python_misses[heap->hook].change;
+	else if (heap->sampling == SAMPLING_LOST)
 		options = "--buffer 1G ";
 	else if (heap->sampling == SAMPLING_FULL)
 		options = "--heap=16M ";
@@ -244,7 +275,8 @@ static bool has_same_advice(const struct unknown_heap *one, const struct unknown
 	return one->identity == other->identity &&
 	       (other->part == PART_POSSIBLE_HEAP ||
 		(one->sampling == other->sampling &&
-		 MAX(one->part, other->part) <= PART_POSSIBLE_HEAP));
+		 !part_is_collected(MAX(one->part, other->part)) && !lacks_hook(one) &&
+		 !lacks_hook(other)));
 }
 
 bool heap_has_verdict(const struct report *report)

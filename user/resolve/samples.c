@@ -31,6 +31,18 @@ static void emit_block(struct tracked_space *space, struct change *change)
 		space_emit(space, change);
 }
 
+/* Only whole pages: an arena that came from malloc shares its outermost ones. */
+static void emit_arena(struct tracked_space *space, uint64_t address, uint64_t size, uint64_t hook)
+{
+	uint64_t start = address + -address % PAGE_BYTES, end = address + size;
+
+	if (hook && hook < HOOK_COUNT && !(address >> 56 || size >> 32))
+		space_emit(space, &(struct change){.type = CHANGE_ARENA,
+						   .flags = hook,
+						   .start = start,
+						   .end = MAX(start, end - end % PAGE_BYTES)});
+}
+
 void handle_sample(struct tracked_thread *thread, const struct sample_event *event, uint32_t stack)
 {
 	const __u64 *values = event->values;
@@ -43,6 +55,9 @@ void handle_sample(struct tracked_thread *thread, const struct sample_event *eve
 		return;
 	case SAMPLER_REFUSAL:
 		thread->process->refusal = values[0] > SAMPLING_FULL ? values[0] : SAMPLING_NONE;
+		return;
+	case SAMPLER_ARENA:
+		emit_arena(thread->space, values[0], values[1], values[2]);
 		return;
 	case SAMPLER_BLOCK:
 		change.type = CHANGE_BLOCK;

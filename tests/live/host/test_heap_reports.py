@@ -80,11 +80,11 @@ class UnknownHolders(Reports):
         (self.folder / "run.py").write_text(
             "import subprocess; subprocess.run(['./verdicts', 'into_freed'])")
         (self.folder / "grow.py").write_text("kept = [str(i) for i in range(1_000_000)]")
-        for heap, script, options in (("malloc", "run.py", ()), ("Python", "grow.py", ()),
-                                      ("malloc", "run.py", ("--no-heap",))):
-            with self.subTest(script, options=options):
-                wrapped = ["sh", "-c", "./verdicts into_freed"]
-                command = wrapped if options else [sys.executable, script]
+        for heap, command, options in (
+                ("malloc", (sys.executable, "run.py"), ()),
+                ("Python", (sys.executable, "grow.py"), ("--no-heap",)),
+                ("malloc", ("sh", "-c", "./verdicts into_freed"), ("--no-heap",))):
+            with self.subTest(command, options=options):
                 self.run_plainly(*command, options=options)
                 self.check(heap)
                 offered = shlex.split(re.search(r"\n    sudo rssblame (.*)", self.text())[1])

@@ -22,14 +22,9 @@ static uint64_t usable_size(const struct target *target, uintptr_t address)
 	return size;
 }
 
-static bool remember(const struct target *target, uintptr_t address, uint64_t size)
+bool block_remember(uintptr_t address, uint64_t size, uint64_t usable)
 {
 	int saved_errno = errno;
-	uint64_t usable = usable_size(target, address);
-
-	if (usable < size)
-		usable = size;
-
 	bool inserted = table_insert(address, size, usable);
 
 	if (inserted)
@@ -38,6 +33,13 @@ static bool remember(const struct target *target, uintptr_t address, uint64_t si
 		stop_sampling();
 	errno = saved_errno;
 	return inserted;
+}
+
+static bool remember(const struct target *target, uintptr_t address, uint64_t size)
+{
+	uint64_t usable = usable_size(target, address);
+
+	return block_remember(address, size, usable < size ? size : usable);
 }
 
 void block_forget(uintptr_t address)

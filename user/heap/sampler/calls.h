@@ -41,6 +41,8 @@ struct call {
 /* Makes the call, and keeps the table and the recorder up to date. */
 uintptr_t call_observe(const struct target *target, const struct call *call);
 
+/* For a block that was picked. False if the table is full, which ends the sampling. */
+bool block_remember(uintptr_t address, uint64_t size, uint64_t usable);
 /* For a block that is about to be freed. */
 void block_forget(uintptr_t address);
 

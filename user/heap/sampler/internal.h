@@ -24,3 +24,5 @@ bool is_second_copy(void);
 
 /* For the constructor: finds the allocator, and starts to sample. A `seed` of 0 is a random one. */
 void sampling_start(uint32_t mean, uint64_t seed);
+/* After that: hooks Python's allocator for small objects, now or when a Python is loaded. */
+void python_start(char *const *environment);

@@ -36,11 +36,9 @@ void *module_pointer(const struct module *module, long tag)
 	return (void *)(value && value < base ? base + value : value);
 }
 
-bool module_next(struct module *module)
+void module_read(struct module *module, const struct link_map *map)
 {
-	module->map = module->map ? module->map->l_next : _r_debug.r_map;
-	if (!module->map)
-		return false;
+	module->map = map;
 	module->symbols = module_pointer(module, DT_SYMTAB);
 	module->strings = module_pointer(module, DT_STRTAB);
 	module->soname = module->strings ? module->strings + module_value(module, DT_SONAME) : "";
@@ -48,7 +46,14 @@ bool module_next(struct module *module)
 	module->sysv_hash = module->gnu_hash ? NULL : module_pointer(module, DT_HASH);
 	module->versions = module_pointer(module, DT_VERSYM);
 	module->version_names = module_pointer(module, DT_VERDEF);
-	return true;
+}
+
+bool module_next(struct module *module)
+{
+	module->map = module->map ? module->map->l_next : _r_debug.r_map;
+	if (module->map)
+		module_read(module, module->map);
+	return module->map;
 }
 
 ElfW(Sym) * module_next_with(struct module *module, const char *name)

@@ -19,6 +19,7 @@ struct module {
 	const ElfW(Verdef) * version_names;
 };
 
+void module_read(struct module *module, const struct link_map *map);
 /* Steps through the modules in the order of lookups. Start with a module of zeros. */
 bool module_next(struct module *module);
 /* Steps on to the next module that defines a function, and returns that; or NULL. */

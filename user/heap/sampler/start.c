@@ -38,6 +38,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 	} else {
 		sampling_start(mean_from(environment_value(environment, "RSSBLAME_HEAP_SIZE")), 0);
 	}
+	python_start(environment);
 	next_functions();
 	errno = saved;
 }

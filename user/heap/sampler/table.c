@@ -151,7 +151,7 @@ static __attribute__((noinline)) struct sampler_entry vacate(struct sampler_entr
 	return removed;
 }
 
-struct sampler_entry table_remove(uint64_t address)
+struct sampler_entry table_remove_up_to(uint64_t address, uint64_t size)
 {
 	uint64_t hash = mix(address);
 
@@ -172,7 +172,8 @@ struct sampler_entry table_remove(uint64_t address)
 		for (unsigned int probe = 0; probe < reach; probe++) {
 			struct sampler_entry *entry = step(&home, probe);
 
-			if (__atomic_load_n(&entry->address, __ATOMIC_RELAXED) == address)
+			if (__atomic_load_n(&entry->address, __ATOMIC_RELAXED) == address &&
+			    entry->size <= size)
 				return vacate(entry, level, home.reach, probe + 1);
 		}
 	}

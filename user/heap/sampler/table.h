@@ -29,7 +29,12 @@ void table_watch(uint64_t address);
 /* Replaces any entry for that address. Fails if the table cannot grow, and may then set errno. */
 bool table_insert(uint64_t address, uint64_t size, uint64_t usable);
 
-/* Returns the entry that it removed, or one with the address 0. */
-struct sampler_entry table_remove(uint64_t address);
+/* Returns the entry that it removed, or one with the address 0. A larger block stays. */
+struct sampler_entry table_remove_up_to(uint64_t address, uint64_t size);
+
+static inline struct sampler_entry table_remove(uint64_t address)
+{
+	return table_remove_up_to(address, UINT64_MAX);
+}
 
 #pragma GCC visibility pop

@@ -35,16 +35,16 @@ enum share share_of(const struct trace *trace, const struct blame *blame)
 	return blame->part == PART_STACK ? SHARE_STACKS : SHARE_OTHER;
 }
 
-static struct unknown_heap *find_unknown(GArray *unknown, enum part part, enum sampling sampling)
+static struct unknown_heap *find_unknown(GArray *unknown, const struct unknown_heap *sort)
 {
 	for (guint i = 0;; i++) {
 		struct unknown_heap *heap;
 
 		if (i == unknown->len)
-			g_array_append_vals(unknown,
-					    &(struct unknown_heap){part, .sampling = sampling}, 1);
+			g_array_append_vals(unknown, sort, 1);
 		heap = &g_array_index(unknown, struct unknown_heap, i);
-		if (heap->part == part && heap->sampling == sampling)
+		if (heap->part == sort->part && heap->sampling == sort->sampling &&
+		    heap->hook == sort->hook)
 			return heap;
 	}
 }
@@ -52,11 +52,15 @@ static struct unknown_heap *find_unknown(GArray *unknown, enum part part, enum s
 static void add_unknown(struct division_pass *pass, const struct space *space, enum part part,
 			int64_t bytes)
 {
-	uint32_t sampling =
-		space->heap ? MIN(space->heap->sampling, SAMPLING_UNSURE) : SAMPLING_NONE;
-	struct unknown_heap *heap = find_unknown(
-		pass->division.unknown, part, part > PART_POSSIBLE_HEAP ? SAMPLING_ON : sampling);
+	struct unknown_heap sort = {.part = part}, *heap;
 
+	if (part_is_collected(part))
+		sort.sampling = SAMPLING_ON;
+	else if (space->heap)
+		sort.sampling = MIN(space->heap->sampling, SAMPLING_UNSURE);
+	if (part == PART_PYTHON && space->heap)
+		sort.hook = space->heap->last_miss;
+	heap = find_unknown(pass->division.unknown, &sort);
 	if (space != pass->space)
 		memset(pass->of_space, 0, sizeof(pass->of_space));
 	pass->space = space;

@@ -23,6 +23,9 @@ const struct part_definition parts[PART_COUNT] = {
 	[PART_MIMALLOC] = {HEAP("mimalloc heap"), NAMES("mi_os_", "_mi_", "mi_unix_mmap"),
 			   NAMES("libmimalloc"),
 			   "Have it release sooner: MIMALLOC_PURGE_DELAY=0, or mi_collect(true)."},
+	[PART_PYMALLOC] = {HEAP("Python heap"),
+			   .advice = "Python keeps an arena while one object in it lives: build "
+				     "what lasts apart from temporaries, or in a child process."},
 	[PART_POSSIBLE_HEAP] = {HEAP("possible heap")},
 	[PART_PYTHON] = {HEAP("Python heap"), NAMES("_PyObject_Arena", "_PyMem_Arena"),
 			 NAMES("python", "libpython")},
@@ -77,13 +80,20 @@ void part_finder_destroy(struct part_finder *finder)
 	g_free(finder);
 }
 
+static bool is_frame_of(const struct frame *frame, enum part part)
+{
+	return (parts[part].functions && starts_with_any(frame->name, parts[part].functions)) ||
+	       (parts[part].modules &&
+		starts_with_any(base_name(frame->module), parts[part].modules));
+}
+
 static enum part part_of_frame(const struct frame *frame)
 {
+	/* Python has a copy of its own. */
+	if (is_frame_of(frame, PART_MIMALLOC) && is_frame_of(frame, PART_PYTHON))
+		return PART_PYTHON;
 	for (enum part part = 0; part < PART_COUNT; part++)
-		if ((parts[part].functions &&
-		     starts_with_any(frame->name, parts[part].functions)) ||
-		    (parts[part].modules &&
-		     starts_with_any(base_name(frame->module), parts[part].modules)))
+		if (is_frame_of(frame, part))
 			return part;
 	return g_strv_contains(malloc_functions, frame->name) ? PART_MALLOC : PART_OTHER;
 }
@@ -141,8 +151,15 @@ enum part part_at(struct part_finder *finder, const struct space *space,
 					     ? region_map_next(space->heap->ranges, address)
 					     : NULL;
 
+	/* Python maps other things too, such as the stacks of its frames. */
+	if (part == PART_PYTHON && space->heap && space->heap->lists_arenas)
+		part = PART_OTHER;
 	if (!range)
 		return part;
 	*end = MIN(*end, range->start > address ? range->start : range->end);
-	return range->start > address ? part : PART_MALLOC;
+	if (range->start > address)
+		return part;
+	if (!range->flags)
+		return PART_MALLOC;
+	return range->flags == HOOK_ON ? PART_PYMALLOC : PART_PYTHON;
 }

@@ -15,6 +15,7 @@ enum part {
 	PART_JEMALLOC,
 	PART_TCMALLOC,
 	PART_MIMALLOC,
+	PART_PYMALLOC, /* the arenas that Python took while the sampler's hook was on */
 	/* The others. */
 	PART_POSSIBLE_HEAP,
 	PART_PYTHON,
@@ -43,7 +44,7 @@ static inline bool part_is_heap(enum part part)
 
 static inline bool part_is_allocator(enum part part)
 {
-	return part >= PART_MALLOC && part <= PART_MIMALLOC;
+	return part >= PART_MALLOC && part <= PART_PYMALLOC;
 }
 
 static inline bool part_is_collected(enum part part)

@@ -15,6 +15,7 @@
 #define CREEP_SHARE 10
 #define LEAST_BUSY (64 << 10) /* a gain between two points */
 #define OUTSIDE_FACTOR 4      /* how far other memory must outgrow a leak, to matter more */
+#define LARGEST_RECYCLED 208
 
 enum { LIVE, FREE, HEAP, UNKNOWN, OUTSIDE, SUMS };
 
@@ -78,6 +79,15 @@ static void add_difference(void *context, const struct space *space G_GNUC_UNUSE
 		pass->sums[UNKNOWN].now += bytes;
 }
 
+/* Tuples of up to 20 items, lists, dicts, their first keys and floats all have such sizes. */
+static bool is_recyclable(const struct sampled_heap *heap, const struct change *change)
+{
+	const struct region *range = region_map_find(heap->ranges, change->block.address);
+
+	return range && range->flags == HOOK_ON && change->block.size <= LARGEST_RECYCLED &&
+	       change->block.size % sizeof(uint64_t) == 0;
+}
+
 static void after_change(void *context, const struct change *change)
 {
 	struct trend_pass *pass = context;
@@ -100,6 +110,7 @@ static void after_change(void *context, const struct change *change)
 	if (weight == 1)
 		return;
 	site->sampled += bytes;
+	site->recyclable += is_recyclable(space->heap, change) ? bytes : 0;
 	pass->sums[LIVE].sampled += bytes;
 }
 
@@ -202,6 +213,7 @@ static struct rise name_growing_site(const struct trend_pass *pass)
 	if (leader) {
 		pass->trend->rate = rate_of(pass, leader, best);
 		pass->trend->only_fills = leader->samples <= 1;
+		pass->trend->may_recycle = leader->recyclable > (double)best.lasting / 2;
 		name_site(pass, leader);
 	}
 	return best;
