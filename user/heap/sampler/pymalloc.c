@@ -97,17 +97,25 @@ static uintptr_t wrap_free(uintptr_t context, uintptr_t block, uintptr_t unused)
 static uintptr_t (*const wrappers[PY_FUNCTIONS])(uintptr_t, uintptr_t, uintptr_t) = {
 	wrap_malloc, wrap_calloc, wrap_realloc, wrap_free};
 
-/*
- * Either function can stand in for the other at any moment, so this needs none of Python's locks,
- * and leaves alone whatever else was put there.
+static bool is_ours_or_original(const struct python_allocator *place)
+{
+	for (int function = 0; function < PY_FUNCTIONS; function++)
+		if (place->functions[function] != pymalloc.objects.functions[function] &&
+		    place->functions[function] != (uintptr_t)wrappers[function])
+			return false;
+	return true;
+}
+
+/* Either function can stand in for the other at any moment, so this needs none of Python's locks.
  */
 static bool exchange(int function, uintptr_t from, uintptr_t to)
 {
 	bool has_changed = false;
 
 	for (unsigned place = 0; place < pymalloc.place_count; place++)
-		has_changed |= __sync_bool_compare_and_swap(
-			&pymalloc.places[place]->functions[function], from, to);
+		has_changed |= is_ours_or_original(pymalloc.places[place]) &&
+			       __sync_bool_compare_and_swap(
+				       &pymalloc.places[place]->functions[function], from, to);
 	return has_changed;
 }
 
