@@ -11,6 +11,7 @@
 #define MOST_UNKNOWN 2
 #define NOTABLE_SHARE 20 /* one in so many bytes */
 #define LEAST_NOTABLE (256 << 10)
+#define MOST_OTHER (4 << 20)
 
 static void clear_remark(void *remark)
 {
@@ -58,9 +59,10 @@ static void append_growing(GString *out, const struct report *report)
 		g_string_append_printf(out, ". It is a leak, or a cache with no bound%s.",
 				       trend->stack ? ": free or limit what it allocates" : "");
 	if (trend->may_recycle)
-		g_string_append(out, " If that line keeps nothing, look for one that keeps tuples, "
-				     "lists or dicts like its own: Python hands those on through free "
-				     "lists, unseen.");
+		g_string_append(out,
+				" If that line keeps nothing, look for one that keeps tuples, "
+				"lists or dicts like its own: Python hands those on through free "
+				"lists, unseen.");
 }
 
 static void append_fragmented(GString *out, const struct report *report)
@@ -93,6 +95,12 @@ static bool has_little_heap(const struct division *division)
 {
 	const int64_t *bytes = division->bytes;
 
+	/* Without symbols, most of a static program's heap may not be recognised. */
+	for (guint i = 0; i < division->unknown->len; i++)
+		if (g_array_index(division->unknown, struct unknown_heap, i).sampling ==
+			    SAMPLING_STATIC &&
+		    bytes[SHARE_OTHER] >= MOST_OTHER)
+			return false;
 	return bytes[SHARE_LIVE] + bytes[SHARE_FREE] + bytes[SHARE_UNKNOWN_HEAP] < LEAST_NOTABLE;
 }
 
@@ -162,8 +170,8 @@ static const char *reason_of(const struct trace_summary *summary, const struct u
 		[SAMPLING_UNAVAILABLE] = "the sampler could not be loaded, for want of uprobes or "
 					 "of a folder that allows it",
 		[SAMPLING_STATIC] = "the program or its allocator is linked statically",
-		[SAMPLING_FOREIGN] =
-			"the program is for another word size or C library, so it was not sampled",
+		[SAMPLING_FOREIGN] = "the program is for another word size or C library, such as "
+				     "musl, so it was not sampled",
 		[SAMPLING_PRIVILEGED] = "the program gains privileges, so it was not sampled",
 		[SAMPLING_INSTRUMENTED] = "the program runs under a sanitizer or Valgrind, which "
 					  "have leak reports of their own",
@@ -228,6 +236,8 @@ static char *command_of(const struct trace_summary *summary, const struct unknow
 		*change = "Use a copy without the setuid bit or capabilities, and run";
 	else if (heap->sampling == SAMPLING_UNAVAILABLE || heap->sampling == SAMPLING_UNSURE)
 		return g_strconcat("heaptrack ", command, NULL);
+	else if (heap->sampling == SAMPLING_FOREIGN)
+		*change = "Use a 64-bit build for this system's glibc, and run";
 	else if (heap->sampling && is_launched)
 		*change = "Link it dynamically, to the system's C library and allocator, and run";
 	return g_strconcat("sudo rssblame ", options, "-- ", command, NULL);

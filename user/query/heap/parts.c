@@ -2,8 +2,8 @@
 
 #include "containers/interner.h"
 #include "query/stacks/frames.h"
+#include "trace/interpreters.h"
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define HEAP(name) name, "[" name "]" FIRST_TOUCHED_BY
 
 const struct part_definition parts[PART_COUNT] = {
@@ -98,6 +98,17 @@ static enum part part_of_frame(const struct frame *frame)
 	return g_strv_contains(malloc_functions, frame->name) ? PART_MALLOC : PART_OTHER;
 }
 
+/* musl's malloc leaves no frame with a name. Of the rest that maps, dlopen() takes the most. */
+static bool is_in_musl_malloc(const struct frame *frame, bool callee_is)
+{
+	const char *module = base_name(frame->module);
+
+	if (!starts_with_any(module, NAMES("ld-musl", "libc.musl")) &&
+	    !g_str_equal(module, "libc.so"))
+		return callee_is;
+	return frame->has_symbol ? callee_is && !g_str_equal(frame->name, "dlopen") : true;
+}
+
 /*
  * The first code outside the C library decides, with all that is inlined there: a runtime further
  * out may only have called a library that maps. An allocator is recognised at any distance.
@@ -106,14 +117,21 @@ static struct mapper judge_mapper(const struct trace *trace, uint32_t stack)
 {
 	g_autoptr(GArray) frames = frames_of(trace, stack, NULL);
 	const struct frame *first = NULL;
+	bool is_malloc = false;
 
 	for (guint i = frames->len; i--;) {
 		const struct frame *frame = &g_array_index(frames, struct frame, i);
 		enum part part = part_of_frame(frame);
 
+		if (frame->language)
+			continue;
 		if (!first && !starts_with_any(base_name(frame->module), system_modules) &&
 		    !starts_with_any(frame->name, system_functions))
 			first = frame;
+		if (!first)
+			is_malloc = is_in_musl_malloc(frame, is_malloc);
+		else if (is_malloc && first->kind != FRAME_LABEL)
+			return (struct mapper){.part = PART_MALLOC};
 		if (part &&
 		    (part_is_allocator(part) || !first || first->location == frame->location))
 			return (struct mapper){.part = part};

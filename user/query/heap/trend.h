@@ -21,9 +21,9 @@ struct heap_trend {
 	int64_t rss, live, free; /* at `to` */
 	/* A stack of the call site that gains the most, or in TREND_SHORT holds the most; or 0. */
 	uint32_t stack;
-	int64_t held;	 /* by that site */
-	int64_t rate;	 /* bytes a second: of that site, or else of all that grows */
-	bool only_fills; /* that site gains by touching a block that it has, not by more blocks */
+	int64_t held;	  /* by that site */
+	int64_t rate;	  /* bytes a second: of that site, or else of all that grows */
+	bool only_fills;  /* that site gains by touching a block that it has, not by more blocks */
 	bool may_recycle; /* other code may have taken over its objects from Python's free lists */
 	enum part allocator; /* TREND_FRAGMENTED: the one with the most pages */
 };
