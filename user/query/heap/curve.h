@@ -12,8 +12,7 @@
 struct curve {
 	int64_t now, at[CURVE_SLICES + 1];
 	double sampled; /* the estimated bytes of small blocks that were allocated after warm-up */
-	double recyclable; /* those of them that Python may have passed on through a free list */
-	uint64_t samples;  /* after warm-up, of any size */
+	uint64_t samples; /* after warm-up, of any size */
 };
 
 struct rise {

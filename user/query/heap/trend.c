@@ -79,15 +79,6 @@ static void add_difference(void *context, const struct space *space G_GNUC_UNUSE
 		pass->sums[UNKNOWN].now += bytes;
 }
 
-/* Tuples of up to 20 items, lists, dicts, their first keys and floats all have such sizes. */
-static bool is_recyclable(const struct sampled_heap *heap, const struct change *change)
-{
-	const struct region *range = region_map_find(heap->ranges, change->block.address);
-
-	return range && range->flags == HOOK_ON && change->block.size <= LARGEST_RECYCLED &&
-	       change->block.size % sizeof(uint64_t) == 0;
-}
-
 static void after_change(void *context, const struct change *change)
 {
 	struct trend_pass *pass = context;
@@ -110,7 +101,6 @@ static void after_change(void *context, const struct change *change)
 	if (weight == 1)
 		return;
 	site->sampled += bytes;
-	site->recyclable += is_recyclable(space->heap, change) ? bytes : 0;
 	pass->sums[LIVE].sampled += bytes;
 }
 
@@ -194,6 +184,36 @@ static void name_largest_site(const struct trend_pass *pass)
 		name_site(pass, largest);
 }
 
+/* Python's tuples of up to 20 items, lists, dicts, their first keys and floats have such sizes. */
+static bool is_recyclable(const struct sampled_heap *heap, const struct block *block)
+{
+	const struct region *range = region_map_find(heap->ranges, block->address);
+
+	return range && range->flags == HOOK_ON && block->size <= LARGEST_RECYCLED &&
+	       block->size % sizeof(uint64_t) == 0;
+}
+
+static double recyclable_bytes(const struct trend_pass *pass, const struct curve *site)
+{
+	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(pass->replay));
+	double bytes = 0;
+
+	for (guint i = 0; i < spaces->len; i++) {
+		const struct sampled_heap *heap = ((const struct space *)spaces->pdata[i])->heap;
+		struct block block = {0};
+
+		while (heap && heap->lists_arenas &&
+		       heap_next_block(heap, block.address + block.usable, &block)) {
+			const struct stack_bytes *stack =
+				interner_get(pass->stacks, &block.stack, NULL);
+
+			if (stack->site == site && is_recyclable(heap, &block))
+				bytes += (double)block.usable * heap_weight(heap, block.size);
+		}
+	}
+	return bytes;
+}
+
 /* A site that only takes over from another, as in a cache that is refilled, gains nothing. */
 static struct rise name_growing_site(const struct trend_pass *pass)
 {
@@ -213,8 +233,9 @@ static struct rise name_growing_site(const struct trend_pass *pass)
 	if (leader) {
 		pass->trend->rate = rate_of(pass, leader, best);
 		pass->trend->only_fills = leader->samples <= 1;
-		pass->trend->may_recycle = leader->recyclable > (double)best.lasting / 2;
 		name_site(pass, leader);
+		pass->trend->may_recycle =
+			recyclable_bytes(pass, leader) > (double)pass->trend->held / 2;
 	}
 	return best;
 }

@@ -18,12 +18,15 @@ def remember_pairs(request):
     cache[request] = [(request, None) for _ in range(1000)]
 
 
+def leave_holes(request):
+    """A pool serves one size, and each size has its turn."""
+    if request % 12 == 0:
+        cache[request] = [bytes(80 + request // 12 * 16) for _ in range(8000)][::24]
+
+
 KIND = sys.argv[1]
 LIMIT = 20 if KIND == "bounded" else 1 << 30
-if KIND == "holes":
-    pins = [row for page in [render(request) for request in range(250)] for row in page[::100]]
 for request in range(300):
     render(request)
-    if KIND != "holes":
-        remember_pairs(request) if KIND == "pairs" else remember(request)
+    {"pairs": remember_pairs, "holes": leave_holes}.get(KIND, remember)(request)
     time.sleep(0.001)
