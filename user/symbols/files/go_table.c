@@ -220,6 +220,8 @@ static enum go_role role_of(const struct go_lookup *function, uint8_t flags)
 		{"runtime.morestack", true, GO_GROWS_STACK},
 		{"runtime.cgocallback", true, GO_CALLS_BACK},
 		{"runtime.schedule", false, GO_SCHEDULES},
+		{"runtime.goschedImpl", false, GO_SCHEDULES},
+		{"runtime.preemptPark", false, GO_SCHEDULES},
 		{"runtime.mcall", true, GO_PARKS},
 	};
 	char name[32];
