@@ -1,5 +1,6 @@
 #include <glib.h>
 
+#include "symbols/module_sites.h"
 #include "symbols/unwind/unwinder.h"
 
 static void depend_on(struct unwound *result, uint64_t input)
@@ -156,15 +157,63 @@ static bool enter_caller(struct unwinder *walk, bool was_interrupted)
 	return true;
 }
 
+/* What the last frame's machine code says in place of a rule, or null. */
+static const struct rule *inferred_rule(const struct unwinder *walk)
+{
+	bool made_call =
+		walk->result->count > 1 ? last_frame_called(walk) : walk->snapshot->in_syscall;
+
+	return rule_of(last_frame(walk))->kind == RULE_NONE
+		       ? module_inferred_rule(last_frame(walk), made_call)
+		       : NULL;
+}
+
+/* Adds a caller that no rule vouches for, if its call can lead to the frame before. */
+static bool enter_checked_caller(struct unwinder *walk, bool needs_proof)
+{
+	if (!enter_caller(walk, false))
+		return false;
+
+	enum call_check check = module_check_call(last_frame(walk), last_frame(walk) - 1);
+
+	if (check == CALL_FITS || (check == CALL_UNCHECKED && !needs_proof))
+		return true;
+	walk->result->count--;
+	return false;
+}
+
+static bool step_without_rule(struct unwinder *walk, const struct rule *inferred)
+{
+	const struct unwinder before = *walk;
+
+	if (inferred && step_by_rule(walk, inferred) && enter_checked_caller(walk, true))
+		return true;
+
+	uint64_t missed = walk->missed;
+
+	*walk = before;
+	if (step_by_frame_pointer(walk) && enter_checked_caller(walk, false))
+		return true;
+	walk->missed = missed ? missed : walk->missed;
+	return false;
+}
+
+static bool step_out(struct unwinder *walk, const struct rule *rule, const struct rule *inferred)
+{
+	if (rule->kind == RULE_NONE)
+		return step_without_rule(walk, inferred);
+	return step_by_rule(walk, rule) && enter_caller(walk, rule->is_signal);
+}
+
 /* Goes on from the last frame, as far as it can. */
 static enum cut_cause walk_outwards(struct unwinder *walk)
 {
 	for (;;) {
 		const struct raw_frame *frame = last_frame(walk);
-		const struct rule *rule = rule_of(frame);
+		const struct rule *rule = rule_of(frame), *inferred = inferred_rule(walk);
 
 		walk->missed = 0;
-		if (rule->kind == RULE_OUTERMOST)
+		if ((inferred ? inferred : rule)->kind == RULE_OUTERMOST)
 			return CUT_NONE;
 		/* Without a rule to vouch for it, this may be any pointer to a function. */
 		if (frame->is_planted)
@@ -174,10 +223,8 @@ static enum cut_cause walk_outwards(struct unwinder *walk)
 
 		if (step == GO_STEP_OUTERMOST || step == GO_STEP_FAILED)
 			return step == GO_STEP_FAILED ? CUT_SWITCH : CUT_NONE;
-		if ((step == GO_STEP_DONE ||
-		     (rule->kind == RULE_KNOWN ? step_by_rule(walk, rule)
-					       : step_by_frame_pointer(walk))) &&
-		    enter_caller(walk, rule->is_signal))
+		if (step == GO_STEP_DONE ? enter_caller(walk, false)
+					 : step_out(walk, rule, inferred))
 			continue;
 		return rule->is_entry ? CUT_NONE : judge_end(walk);
 	}
@@ -209,8 +256,8 @@ static bool walk_from_frameless_leaf(struct unwinder *walk)
 	for (uint64_t slot = 0; slot < RETURN_ADDRESS_SLOTS; slot++) {
 		return_to_leaf(walk);
 		return_through(walk, walk->registers[REGISTER_SP].at + slot * walk->word_size);
-		if (enter_caller(walk, false) && caller->site && caller->site->hints.ends_call &&
-		    walk_outwards(walk) == CUT_NONE)
+		if (enter_checked_caller(walk, false) && caller->site &&
+		    caller->site->hints.ends_call && walk_outwards(walk) == CUT_NONE)
 			return true;
 	}
 	return false;
@@ -222,6 +269,13 @@ static enum cut_cause walk_all(struct unwinder *walk)
 
 	if (rule_of(leaf)->kind != RULE_NONE)
 		return walk_from_leaf(walk);
+	return_to_leaf(walk);
+
+	const struct rule *inferred = inferred_rule(walk);
+
+	if (inferred && inferred->kind == RULE_KNOWN && step_by_rule(walk, inferred) &&
+	    enter_checked_caller(walk, true))
+		return walk_outwards(walk);
 	if (!(leaf->site && leaf->site->hints.is_frameless) && walk_from_leaf(walk) == CUT_NONE)
 		return CUT_NONE;
 	return walk_from_frameless_leaf(walk) ? CUT_NONE : walk_from_leaf(walk);
