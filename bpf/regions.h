@@ -1,7 +1,7 @@
 /* Finding a region in the kernel's maple tree, without its lock, and describing it. */
 #pragma once
 
-#include "ring.h"
+#include "page_hashes.h"
 
 #define MAPLE_NODE_BYTES 256ULL
 #define MAPLE_MAX_DEPTH 8
@@ -121,31 +121,51 @@ static __always_inline __u64 mount_of(struct vfsmount *mount)
 	return (__u64)mount - bpf_core_field_offset(struct mount, mnt);
 }
 
-static __always_inline int describe_file(__u32 slot, __u64 address)
+static __always_inline void describe_file(__u32 slot, struct scratch *scratch, struct file *file)
+{
+	struct region_event *region = &scratch->region;
+	struct path *path = shown_path(file);
+	struct inode *inode = shown_inode(file, path);
+	__u32 device = BPF_CORE_READ(inode, i_sb, s_dev);
+
+	region->mapping |= MAPPING_FILE | (is_shmem(file) ? MAPPING_SHMEM : 0);
+	if (BPF_CORE_READ(inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC)
+		region->mapping |= MAPPING_ANON_INODE;
+	region->major = device >> MINOR_BITS;
+	region->minor = device;
+	region->inode = BPF_CORE_READ(inode, i_ino);
+	scratch->path.dentry = BPF_CORE_READ(path, dentry);
+	scratch->path.mount = (void *)mount_of(BPF_CORE_READ(path, mnt));
+	if (!BPF_CORE_READ(path, dentry, d_hash.pprev))
+		region->mapping |= MAPPING_DELETED;
+	repeat(MAX_PATH_STEPS, path_step, &slot);
+}
+
+/* The collector opens a file of code later, and must know whether it is still the same. */
+__noinline int describe_version(__u32 slot, __u64 address)
 {
 	struct scratch *scratch = scratch_of(slot);
 	struct file *file = (void *)address;
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 	struct region_event *region;
-	__u32 device;
 
 	if (!scratch)
 		return 0;
 	region = &scratch->region;
-	region->mapping |= MAPPING_FILE | (is_shmem(file) ? MAPPING_SHMEM : 0);
-	if (BPF_CORE_READ(inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC)
-		region->mapping |= MAPPING_ANON_INODE;
-	device = BPF_CORE_READ(inode, i_sb, s_dev);
-	region->major = device >> MINOR_BITS;
-	region->minor = device;
-	region->inode = BPF_CORE_READ(inode, i_ino);
 	region->size = BPF_CORE_READ(inode, i_size);
-	region->modified = inode_modified(inode);
-	scratch->path.dentry = BPF_CORE_READ(file, f_path.dentry);
-	scratch->path.mount = (void *)mount_of(BPF_CORE_READ(file, f_path.mnt));
-	if (!BPF_CORE_READ(file, f_path.dentry, d_hash.pprev))
-		region->mapping |= MAPPING_DELETED;
-	repeat(MAX_PATH_STEPS, path_step, &slot);
+	region->modified = INODE_TIME(inode, i_mtime);
+	region->version.changed = INODE_TIME(inode, i_ctime);
+	region->version.device = BPF_CORE_READ(inode, i_sb, s_dev);
+	region->version.inode = BPF_CORE_READ(inode, i_ino);
+	if (region->vm_flags & (VM_MAYSHARE | VM_HUGETLB))
+		return 0;
+#pragma unroll
+	for (int i = 0; i < FILE_SAMPLES; i++) {
+		__u64 offset = file_sample(region->size, i);
+
+		region->version.hashes[i] =
+			hash_page(slot, cached_page(address, offset), region->size - offset);
+	}
 	return 0;
 }
 
@@ -164,39 +184,54 @@ static __always_inline void describe_label(struct region_event *region, struct v
 		bpf_probe_read_kernel_str(region->label, sizeof(region->label), name);
 }
 
-/* Sends the part of the found region that the scan has yet to cover. */
-__noinline int send_region(__u32 slot)
+/* Begins a record for the part of the found region that the scan has yet to cover. */
+__noinline int begin_region(__u32 slot, __u32 mapping)
 {
 	struct scratch *scratch = scratch_of(slot);
 	struct region_event *region;
 	struct vm_area_struct *vma;
-	struct mm_struct *mm;
-	__u64 file, stack;
 
 	if (!scratch)
-		return false;
+		return 0;
 	region = &scratch->region;
 	vma = (void *)scratch->found.vma;
-	mm = (void *)scratch->scan.mm;
 	__builtin_memset(region, 0, sizeof(*region));
 	region->head = scratch->scan.head;
 	region->head.type = EVENT_REGION;
 	region->start = scratch->scan.address;
 	region->end = scratch->scan.region_end;
 	region->vm_flags = BPF_CORE_READ(vma, vm_flags);
-	file = (__u64)BPF_CORE_READ(vma, vm_file);
-	stack = BPF_CORE_READ(mm, start_stack);
-	if (file) {
+	region->mapping = mapping;
+	if (BPF_CORE_READ(vma, vm_file))
 		region->offset = (BPF_CORE_READ(vma, vm_pgoff) << PAGE_SHIFT) + region->start -
 				 scratch->found.start;
-		describe_file(slot, file);
+	return 0;
+}
+
+/* Completes that record and sends it. */
+__noinline int send_region(__u32 slot, __u64 file)
+{
+	struct scratch *scratch = scratch_of(slot);
+	struct region_event *region;
+	struct mm_struct *mm;
+	__u64 stack;
+
+	if (!scratch)
+		return false;
+	region = &scratch->region;
+	mm = (void *)scratch->scan.mm;
+	stack = BPF_CORE_READ(mm, start_stack);
+	if (file) {
+		if (region->vm_flags & VM_EXEC)
+			describe_version(slot, file);
+		describe_file(slot, scratch, (void *)file);
 	} else if (scratch->found.start < BPF_CORE_READ(mm, brk) &&
 		   scratch->found.end > BPF_CORE_READ(mm, start_brk)) {
-		region->mapping = MAPPING_HEAP;
+		region->mapping |= MAPPING_HEAP;
 	} else if (scratch->found.start <= stack && stack <= scratch->found.end) {
-		region->mapping = MAPPING_STACK;
+		region->mapping |= MAPPING_STACK;
 	} else {
-		describe_label(region, vma);
+		describe_label(region, (void *)scratch->found.vma);
 	}
 	/* Code is urgent: the collector must open the file before it goes away. */
 	return try_send(&region->head, sizeof(*region) + region->path_size % PATH_BYTES,

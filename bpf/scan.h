@@ -1,8 +1,8 @@
 /* Scans: telling the collector what a range really holds, region by region and table by table. */
 #pragma once
 
+#include "code_copies.h"
 #include "page_tables.h"
-#include "regions.h"
 #include "spaces.h"
 
 /* A scan in a hook holds up its thread. What takes more than some 10 ms is left to the audit. */
@@ -56,6 +56,14 @@ static __always_inline bool enter_region(struct scratch *scratch)
 	       (scan->head.cause == SCAN_FORK && (flags & VM_WIPEONFORK));
 }
 
+static __always_inline bool send_found_region(__u32 slot, struct scratch *scratch)
+{
+	__u64 origin = begin_origin(slot);
+
+	begin_region(slot, origin && send_region(slot, origin) ? MAPPING_AFTER_ORIGIN : 0);
+	return send_region(slot, file_of(scratch->found.vma));
+}
+
 __noinline int region_step(__u32 slot)
 {
 	struct scratch *scratch = scratch_of(slot);
@@ -81,7 +89,7 @@ __noinline int region_step(__u32 slot)
 		return STEP_ON;
 	}
 	scan->region_end = end;
-	if ((scan->options & SCAN_REGIONS) && !send_region(slot))
+	if ((scan->options & SCAN_REGIONS) && !send_found_region(slot, scratch))
 		return STEP_STOP;
 	scan_advance(scan,
 		     (scan->options & SCAN_PAGES) && enter_region(scratch) ? scan->address : end);

@@ -19,18 +19,54 @@ static __always_inline __u64 mm_of_table_page(struct page *page)
 	return (__u64)BPF_CORE_READ((struct ptdesc *)page, pt_mm);
 }
 
-static __always_inline __s64 inode_modified(struct inode *inode)
-{
-	const __s64 second = 1000000000;
+/* In nanoseconds. The kernel notes in the top bit of a ctime's that somebody has asked for it. */
+#define INODE_NANOSECONDS(inode, seconds, rest)                                                    \
+	(BPF_CORE_READ(inode, seconds) * 1000000000 + (BPF_CORE_READ(inode, rest) & 0x7fffffff))
+#define INODE_TIME(inode, name)                                                                    \
+	(bpf_core_field_exists((inode)->name##_sec)                                                \
+		 ? INODE_NANOSECONDS(inode, name##_sec, name##_nsec)                               \
+	 : bpf_core_field_exists((inode)->__##name)                                                \
+		 ? INODE_NANOSECONDS(inode, __##name.tv_sec, __##name.tv_nsec)                     \
+		 : INODE_NANOSECONDS(inode, name.tv_sec, name.tv_nsec))
 
-	if (bpf_core_field_exists(inode->i_mtime_sec))
-		return BPF_CORE_READ(inode, i_mtime_sec) * second +
-		       BPF_CORE_READ(inode, i_mtime_nsec);
-	if (bpf_core_field_exists(inode->__i_mtime))
-		return BPF_CORE_READ(inode, __i_mtime.tv_sec) * second +
-		       BPF_CORE_READ(inode, __i_mtime.tv_nsec);
-	return BPF_CORE_READ(inode, i_mtime.tv_sec) * second +
-	       BPF_CORE_READ(inode, i_mtime.tv_nsec);
+/*
+ * The path that /proc/PID/maps shows. A region on overlayfs has the file of a layer, and newer
+ * kernels keep the path that the process opened after its end. The flag for such a file has moved,
+ * so it is known by another that comes with it, and by that path being one.
+ */
+static __always_inline struct path *shown_path(struct file *file)
+{
+	struct backing_file *backing = (void *)file;
+
+	if (bpf_core_field_exists(backing->user_path) &&
+	    (BPF_CORE_READ(file, f_mode) & FMODE_NOACCOUNT)) {
+		struct super_block *system = BPF_CORE_READ(backing, user_path.mnt, mnt_sb);
+
+		if (system && system == BPF_CORE_READ(backing, user_path.dentry, d_sb))
+			return __builtin_preserve_access_index(&backing->user_path);
+	}
+	return __builtin_preserve_access_index(&file->f_path);
+}
+
+/* Up to 6.7, /proc/PID/maps has the device and inode of the layer's file. No type tells which. */
+static __always_inline struct inode *shown_inode(struct file *file, struct path *path)
+{
+	if (bpf_core_field_exists(((struct mount *)0)->mnt_id_unique) &&
+	    path != __builtin_preserve_access_index(&file->f_path))
+		return BPF_CORE_READ(path, dentry, d_inode);
+	return BPF_CORE_READ(file, f_inode);
+}
+
+/* A folio begins with its flags, whose type has changed. */
+static __always_inline bool is_up_to_date(struct folio *folio)
+{
+	return read_word((__u64)folio) >> bpf_core_enum_value(enum pageflags, PG_uptodate) & 1;
+}
+
+static __always_inline __u64 tree_slot(struct xa_node *node, __u64 index)
+{
+	return read_word((__u64)node + bpf_core_field_offset(struct xa_node, slots) +
+			 index * sizeof(void *));
 }
 
 /* The name that prctl gave a region without a file, or NULL. */

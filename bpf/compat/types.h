@@ -18,6 +18,7 @@
 #define SIGSEGV 11
 #define SEND_SIG_PRIV 1 /* in place of a siginfo, from the kernel itself */
 #define MINOR_BITS 20
+#define FMODE_NOACCOUNT 0x20000000
 
 typedef struct {
 	int counter;
@@ -48,6 +49,22 @@ struct ptdesc {
 	struct mm_struct *pt_mm;
 };
 
+enum pageflags { PG_uptodate };
+
+struct folio {
+	struct address_space *mapping;
+	unsigned long index;
+};
+
+struct xarray {
+	void *xa_head;
+};
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[1];
+};
+
 struct timespec64 {
 	__s64 tv_sec;
 	long tv_nsec;
@@ -63,14 +80,15 @@ struct inode {
 	unsigned long i_ino;
 	__s64 i_size;
 	__u32 i_rdev;
-	__s64 i_mtime_sec; /* 6.11 on */
-	__u32 i_mtime_nsec;
-	struct timespec64 __i_mtime; /* 6.7 to 6.10 */
-	struct timespec64 i_mtime;
+	__s64 i_mtime_sec, i_ctime_sec; /* 6.11 on */
+	__u32 i_mtime_nsec, i_ctime_nsec;
+	struct timespec64 __i_mtime, __i_ctime; /* from 6.7 and 6.6, to 6.10 */
+	struct timespec64 i_mtime, i_ctime;
 };
 
 struct address_space {
 	struct inode *host;
+	struct xarray i_pages;
 };
 
 struct qstr {
@@ -85,16 +103,20 @@ struct dentry {
 	struct hlist_bl_node d_hash;
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
+	struct super_block *d_sb;
 };
 
 struct vfsmount {
 	struct dentry *mnt_root;
+	struct super_block *mnt_sb;
 };
 
 struct mount {
 	struct mount *mnt_parent;
 	struct dentry *mnt_mountpoint;
 	struct vfsmount mnt;
+	__u64 mnt_id_unique; /* 6.8 on */
 };
 
 struct path {
@@ -106,6 +128,11 @@ struct file {
 	struct path f_path;
 	struct inode *f_inode;
 	struct address_space *f_mapping;
+	unsigned int f_mode;
+};
+
+struct backing_file {
+	struct path user_path; /* 6.7 on, and in later releases of 6.6 */
 };
 
 struct fdtable {

@@ -80,15 +80,17 @@ struct code_mapping fixture_describe_file(const char *path, uint64_t start)
 	struct stat status = {0};
 
 	stat(path, &status);
-	return (struct code_mapping){.start = start,
-				     .end = start + status.st_size,
-				     .path = path,
-				     .device = status.st_dev,
-				     .inode = status.st_ino,
-				     .size = status.st_size,
-				     .modified = status.st_mtim.tv_sec * INT64_C(1000000000) +
-						 status.st_mtim.tv_nsec,
-				     .is_late = true};
+	return (struct code_mapping){
+		.start = start,
+		.end = start + status.st_size,
+		.path = path,
+		.version = {status.st_dev, status.st_ino,
+			    .changed = status.st_ctim.tv_sec * INT64_C(1000000000) +
+				       status.st_ctim.tv_nsec},
+		.inode = status.st_ino,
+		.size = status.st_size,
+		.modified = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec,
+		.is_late = true};
 }
 
 void fixture_map_file(struct code_map *map, const char *path, uint64_t start)

@@ -130,9 +130,12 @@ static void another_file_at_the_path_gives_no_names(void **state)
 	assert_string_equal(function_name(fixture), "?");
 
 	shell(fixture, "rm lib.so;" COMPILE);
-	fixture_map_file(fixture->map, path, BASE);
-	shell(fixture, "sed -i s/visible/changed/ lib.c; cc -O2 -shared -nostdlib -o new.so lib.c;"
-		       "cat new.so > lib.so");
+	mapping = fixture_describe_file(path, BASE);
+	shell(fixture,
+	      "sed s/visible/changed/g lib.so > new.so; touch -r lib.so new.so;"
+	      "until [ $(stat -c %.Z lib.so) != $(stat -c %.Z new.so) ]; do touch -a new.so; done;"
+	      "cp -p new.so lib.so");
+	code_map_add(fixture->map, &mapping);
 	assert_string_equal(function_name(fixture), "?");
 }
 
@@ -167,12 +170,13 @@ static void a_file_that_is_opened_late_withdraws_the_unwinds(void **state)
 {
 	struct symbols_fixture *fixture = *state;
 	g_autofree char *path = build_library(fixture, ":");
+	g_autofree char *link = g_build_filename(fixture->directory, "link", NULL);
 	struct code_mapping mapping = fixture_describe_file(path, BASE);
 
-	shell(fixture, "mv lib.so hidden");
+	mapping.path = link;
 	code_map_add(fixture->map, &mapping);
 	assert_string_equal(function_name(fixture), "?");
-	shell(fixture, "mv hidden lib.so");
+	shell(fixture, "ln -s lib.so link");
 	code_map_add(fixture->map, &mapping);
 	assert_int_equal(fixture->withdrawals, 1);
 	assert_string_equal(function_name(fixture), "visible;inner");
@@ -181,7 +185,7 @@ static void a_file_that_is_opened_late_withdraws_the_unwinds(void **state)
 static void a_file_cut_while_in_use_does_no_harm(void **state)
 {
 	struct symbols_fixture *fixture = *state;
-	g_autofree char *path = build_library(fixture, ":");
+	g_autofree char *path = build_library(fixture, "truncate -s 2M lib.so");
 
 	fixture_map_file(fixture->map, path, BASE);
 	assert_string_equal(function_name(fixture), "visible;inner");

@@ -175,6 +175,9 @@ static uint64_t mapping_end(const struct tracked_space *space, const struct regi
 void handle_region(struct tracked_space *space, struct tracked_thread *thread,
 		   const struct region_event *event)
 {
+	if (event->mapping & MAPPING_ORIGIN)
+		return;
+
 	struct actor actor = scan_actor(space, thread, &event->head);
 	struct region part = {
 		.end = event->start,

@@ -1,6 +1,9 @@
 #include "ledger/region_map.h"
 #include "symbols/context.h"
 
+/* The flags of a region whose code has been copied out of its file. */
+enum { IS_COPY = 1, IS_UNSURE = 2 };
+
 struct module_slot {
 	struct module *module; /* null if the slot is free */
 	uint64_t mapped_bytes;
@@ -22,7 +25,7 @@ struct code_map {
 	struct jit_code *jit;
 	bool jit_is_inherited;
 	bool was_used;
-	bool jit_is_behind; /* in the unwind under way */
+	bool is_behind; /* the unwind under way met code that is not known yet */
 };
 
 static struct module_slot *slot_at(const struct mappings *mappings, guint index)
@@ -160,31 +163,28 @@ static bool holds_only(const struct mappings *mappings, const struct region *ran
 	for (uint64_t at = range->start; at < range->end; at = region->end) {
 		region = region_map_find(mappings->regions, at);
 		if (!region || slot_at(mappings, region->file)->module != module ||
+		    region->flags != range->flags ||
 		    region->start - region->offset != range->start - range->offset)
 			return false;
 	}
 	return true;
 }
 
-void code_map_add(struct code_map *map, const struct code_mapping *mapping)
+/* Takes over the reference, which may be null. */
+static void put_code(struct code_map *map, struct region region, struct module *module,
+		     bool is_late)
 {
-	struct module *module =
-		mapping->path ? module_get(map->symbols->modules, mapping, &map->view) : NULL;
-	struct region region = {mapping->start, mapping->end,
-				.offset =
-					module && !mapping_is_vdso(mapping) ? mapping->offset : 0};
-
 	/* Every audit lists all code again. */
-	if (holds_only(map->mappings, &region, module)) {
+	if (region.start >= region.end || holds_only(map->mappings, &region, module)) {
 		module_unref(module);
 		return;
 	}
-	if (mapping->is_late) {
+	if (is_late) {
 		invalidate_unwinds(map);
 		map->mappings->lacks_code = true;
 		mappings_for_change(map)->lacks_code = false;
 	}
-	code_map_remove(map, mapping->start, mapping->end);
+	code_map_remove(map, region.start, region.end);
 	if (!module)
 		return;
 
@@ -193,6 +193,53 @@ void code_map_add(struct code_map *map, const struct code_mapping *mapping)
 	region.file = slot_for_module(mappings, module);
 	slot_at(mappings, region.file)->mapped_bytes += region.end - region.start;
 	region_map_put(mappings->regions, &region);
+}
+
+static bool holds_copy(const struct code_map *map, uint64_t start, uint64_t end)
+{
+	const struct region *region = region_map_next(map->mappings->regions, start);
+
+	return region && region->start < end && (region->flags & IS_COPY);
+}
+
+static void add_copy(struct code_map *map, const struct code_mapping *origin)
+{
+	const struct code_copy *copy = origin->copy;
+	struct module *module = module_get(map->symbols->modules, origin, &map->view);
+	bool was_copy = holds_copy(map, copy->start, copy->end), is_late = origin->is_late;
+	struct copied_code code;
+	enum copy_verdict verdict =
+		module ? module_judge_copy(module, origin, &map->view, &code) : COPY_NO;
+
+	/* An audit may find its pages swapped out. */
+	if (verdict == COPY_NO || (verdict == COPY_UNSURE && was_copy && is_late)) {
+		module_unref(module);
+		if (verdict == COPY_NO && was_copy)
+			put_code(map, (struct region){copy->start, .end = copy->end}, NULL,
+				 is_late);
+		return;
+	}
+	put_code(map, (struct region){copy->start, .end = code.start}, NULL, is_late);
+	put_code(map, (struct region){code.end, .end = copy->end}, NULL, is_late);
+	put_code(map,
+		 (struct region){code.start, code.end, code.offset,
+				 .flags = IS_COPY | (verdict == COPY_UNSURE ? IS_UNSURE : 0)},
+		 module, is_late);
+}
+
+void code_map_add(struct code_map *map, const struct code_mapping *mapping)
+{
+	if (mapping->copy) {
+		add_copy(map, mapping);
+	} else if (!mapping->may_be_copy || !holds_copy(map, mapping->start, mapping->end)) {
+		struct module *module =
+			mapping->path ? module_get(map->symbols->modules, mapping, &map->view)
+				      : NULL;
+		uint64_t offset = module && !mapping_is_vdso(mapping) ? mapping->offset : 0;
+
+		put_code(map, (struct region){mapping->start, mapping->end, .offset = offset},
+			 module, mapping->is_late);
+	}
 }
 
 bool code_map_find_sampler(const struct code_map *map, const struct code_mapping *mapping,
@@ -228,17 +275,38 @@ void code_map_perf_map_grew(struct code_map *map, uint64_t size)
 	jit_code_grew(map->jit, size);
 }
 
+/* Memory that was executable before it was filled is judged when its code is first met. */
+static const struct region *find_region(struct code_map *map, uint64_t address)
+{
+	const struct region *region = region_map_find(map->mappings->regions, address);
+
+	if (!region || !(region->flags & IS_UNSURE))
+		return region;
+
+	struct region copy = *region;
+	struct module *module = slot_at(map->mappings, copy.file)->module;
+	enum copy_verdict verdict =
+		module_judge_page(module, &map->view, address, address - copy.start + copy.offset);
+
+	if (verdict == COPY_UNSURE) {
+		map->is_behind = true;
+		return NULL;
+	}
+	copy.flags = IS_COPY;
+	put_code(map, copy, verdict == COPY_YES ? module_ref(module) : NULL, false);
+	return region_map_find(map->mappings->regions, address);
+}
+
 static void find_code(void *context, struct raw_frame *frame)
 {
 	struct code_map *map = context;
 	struct region *recent = &map->recent;
 
 	if (frame->address < recent->start || frame->address >= recent->end) {
-		const struct region *region =
-			region_map_find(map->mappings->regions, frame->address);
+		const struct region *region = find_region(map, frame->address);
 
 		if (!region) {
-			map->jit_is_behind |= !jit_code_catch_up(map->jit);
+			map->is_behind |= !jit_code_catch_up(map->jit);
 			*frame = (struct raw_frame){
 				frame->address, .site = jit_code_site(map->jit, frame->address)};
 			return;
@@ -259,9 +327,9 @@ void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot
 	size_t kept = 0;
 
 	map->was_used = true;
-	map->jit_is_behind = false;
+	map->is_behind = false;
 	walk_stack(snapshot, &finder, frames, result);
-	result->repeatable &= !map->jit_is_behind;
+	result->repeatable &= !map->is_behind;
 	result->in_sampler = module_is_sampler(frames[0].module);
 	for (size_t i = 0; i < result->count; i++) {
 		if (module_is_sampler(frames[i].module))

@@ -91,7 +91,8 @@ static void name_from(struct late_namer *late, struct naming *naming, const char
 	g_autofree char *absolute = g_canonicalize_filename(path, NULL);
 	struct elf_layout layout = {0};
 	struct stat status;
-	struct name_job job = {.fd = root_open(NULL, path, 0, &status),
+	struct name_job job = {.context = naming,
+			       .fd = root_open(NULL, path, 0, &status),
 			       .path = absolute,
 			       .layout = &layout,
 			       .queries = queries,
@@ -104,7 +105,7 @@ static void name_from(struct late_namer *late, struct naming *naming, const char
 		naming->outcome->was_found = true;
 		naming->outcome->had_symbols |= layout.has_symbol_table;
 		namer_submit(late->namer, &job);
-		while (!namer_collect(late->namer, take_lines, naming))
+		while (!namer_collect(late->namer, take_lines))
 			namer_wait(late->namer, g_get_monotonic_time() + G_TIME_SPAN_SECOND);
 	}
 	close(job.fd);

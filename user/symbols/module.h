@@ -30,6 +30,20 @@ struct found_sampler module_sampler(const struct module *module,
 struct interpreter module_interpreter(const struct module *module, uint64_t address,
 				      uint64_t offset);
 
+enum copy_verdict { COPY_NO, COPY_UNSURE, COPY_YES };
+
+/* The part of a copy that stands for code, and where that is in the file. */
+struct copied_code {
+	uint64_t start, end, offset;
+};
+
+/* Whether `origin->copy` is of the module's code. Unless it is not, `code` is set. */
+enum copy_verdict module_judge_copy(struct module *module, const struct code_mapping *origin,
+				    const struct code_view *view, struct copied_code *code);
+/* The same by one page of a live process, where `address` stands for `offset`. */
+enum copy_verdict module_judge_page(struct module *module, const struct code_view *view,
+				    uint64_t address, uint64_t offset);
+
 /* `view` has the module at start..end, should its file have to be opened again. */
 struct code_site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
 			      uint64_t start, uint64_t end);

@@ -20,13 +20,17 @@ struct module {
 	struct root *root;
 	bool is_parked;
 	void *parked;
+	bool is_copy;	 /* what is held is a copy in memory */
+	int64_t checked; /* for mapped_file_is_intact() */
+	bool is_stale;	 /* it was overwritten, and waits to be closed */
 
 	/* While it is open. */
 	int fd;
 	struct eh_frame frames; /* without rows until it is needed */
 	GList open_link;
 
-	GHashTable *sites; /* by offset in the file */
+	GHashTable *members; /* of an archive: the base for each offset that was mapped; or null */
+	GHashTable *sites;   /* by offset in the file */
 	GHashTable *rules;
 	size_t site_bytes;
 	uint32_t overflow_location;
@@ -47,10 +51,12 @@ struct module_set {
 	GQueue open, idle;   /* the least recently used first */
 	GQueue waiting;	     /* with unnamed locations, and no job under way */
 	unsigned jobs, max_open;
-	size_t index_bytes, site_bytes;
+	size_t index_bytes, site_bytes, copy_bytes;
 	int64_t last_sweep;
 };
 
 void module_open(struct module *module, const struct code_mapping *mapping,
 		 const struct code_view *view);
+/* Whether what was just read from its file counts. One that was overwritten is closed. */
+bool module_is_intact(struct module *module);
 void module_drop_frames(struct module *module);

@@ -3,14 +3,25 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
+
+#include "contents.h"
 
 /* An executable mapping, as the kernel described it. */
 struct code_mapping {
 	uint64_t start, end, offset;
 	const char *path; /* from the process's root, without " (deleted)"; "[vdso]"; or null */
-	dev_t device;	  /* the superblock's, which stat() may not give on overlayfs and btrfs */
-	uint64_t inode, size;
+	uint64_t inode;	  /* as in /proc/PID/maps */
+	uint64_t size;
 	int64_t modified; /* mtime in nanoseconds */
-	bool is_late;	  /* it may have been there during earlier unwinds */
+	struct file_version version;
+	uint64_t base; /* of a library in an archive, once it is found */
+	bool is_shared;
+	bool is_late; /* it may have been there during earlier unwinds */
+
+	/*
+	 * If set, this is no code, but the next region of the file that `copy` may have come from;
+	 * with an empty range, the start of that file's code. The copy's own mapping follows.
+	 */
+	const struct code_copy *copy;
+	bool may_be_copy;
 };

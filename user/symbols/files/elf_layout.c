@@ -1,6 +1,6 @@
 #include "symbols/files/elf_layout.h"
 
-#include <gelf.h>
+#include <elf.h>
 #include <glib.h>
 #include <string.h>
 
@@ -8,11 +8,23 @@
 #include "symbols/files/bytes.h"
 #include "symbols/files/go_table.h"
 
-/* libelf reads each of these whole. */
+/* Each of these is read whole. */
 #define MAX_PROGRAM_HEADERS 256
 #define MAX_SECTIONS 1024
 #define MAX_NOTES_SIZE 4096
 #define MAX_TABLE_SIZE 65536
+/* How far before a mapping its library may start, and with how many other headers between. */
+#define MAX_MEMBER_REACH (128U << 20)
+#define MAX_DECOYS 16
+
+/* libelf cannot read a file that starts inside another, unless that is mapped. */
+#define EITHER(name)                                                                               \
+	union {                                                                                    \
+		Elf32_##name narrow;                                                               \
+		Elf64_##name wide;                                                                 \
+	}
+#define FIELD(either, name) (layout->is_32_bit ? (either).narrow.name : (either).wide.name)
+#define SIZE(either) (layout->is_32_bit ? sizeof((either).narrow) : sizeof((either).wide))
 
 bool format_build_id(char text[BUILD_ID_TEXT_SIZE], const uint8_t *bytes, size_t size)
 {
@@ -32,64 +44,109 @@ static void read_sampler_note(struct elf_layout *layout, const uint8_t *bytes, u
 	layout->sampler.state = address + offsetof(struct sampler_note, state) + note.state;
 }
 
-static bool is_note(const GElf_Nhdr *note, const uint8_t *name, const char *wanted, uint32_t type)
+static bool is_note(const Elf64_Nhdr *note, const uint8_t *name, const char *wanted, uint32_t type)
 {
 	return note->n_type == type && note->n_namesz == strlen(wanted) + 1 &&
 	       memcmp(name, wanted, note->n_namesz) == 0;
 }
 
-static void read_notes(struct elf_layout *layout, Elf *elf, const struct elf_part *part,
+static void read_notes(struct elf_layout *layout, int fd, const struct elf_part *part,
 		       uint64_t alignment)
 {
-	Elf_Data *notes =
-		elf_getdata_rawchunk(elf, (int64_t)part->offset, MIN(part->size, MAX_NOTES_SIZE),
-				     alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
-	size_t next = 0, name, value;
-	GElf_Nhdr note;
+	uint64_t size = MIN(part->size, MAX_NOTES_SIZE), mask = alignment == 8 ? 7 : 3;
+	uint8_t bytes[MAX_NOTES_SIZE];
+	Elf64_Nhdr note;
 
-	while (notes && (next = gelf_getnote(notes, next, &note, &name, &value))) {
-		const uint8_t *bytes = notes->d_buf;
+	if (!read_at(fd, bytes, size, part->offset))
+		return;
+	for (uint64_t name = sizeof(note); name <= size;) {
+		memcpy(&note, bytes + name - sizeof(note), sizeof(note));
 
+		uint64_t value = (name + note.n_namesz + mask) & ~mask;
+
+		if (value + note.n_descsz > size)
+			return;
 		if (!layout->build_id[0] &&
 		    is_note(&note, bytes + name, ELF_NOTE_GNU, NT_GNU_BUILD_ID))
 			format_build_id(layout->build_id, bytes + value, note.n_descsz);
 		else if (is_note(&note, bytes + name, SAMPLER_NOTE_NAME, SAMPLER_NOTE_TYPE) &&
 			 note.n_descsz == sizeof(struct sampler_note))
 			read_sampler_note(layout, bytes + value, part->address + value);
+		name = ((value + note.n_descsz + mask) & ~mask) + sizeof(note);
 	}
 }
 
-static void read_segments(struct elf_layout *layout, Elf *elf, int count)
+/* Null if it cannot be read. It ends in a zero byte. */
+static void *read_table(const struct elf_layout *layout, int fd, uint64_t offset, size_t size)
 {
-	GElf_Phdr segment;
+	g_autofree void *table = g_malloc0(size + 1);
 
-	for (int i = 0; i < count && gelf_getphdr(elf, i, &segment); i++) {
-		struct elf_part part = {segment.p_vaddr, segment.p_offset, segment.p_filesz};
+	return read_at(fd, table, size, layout->base + offset) ? g_steal_pointer(&table) : NULL;
+}
 
-		if (segment.p_type == PT_LOAD && layout->segment_count < ELF_MAX_SEGMENTS)
+static void read_segments(struct elf_layout *layout, int fd, uint64_t offset, size_t count)
+{
+	EITHER(Phdr) row;
+	g_autofree uint8_t *table = read_table(layout, fd, offset, count * SIZE(row));
+
+	for (size_t i = 0; table && i < count; i++) {
+		memcpy(&row, table + i * SIZE(row), SIZE(row));
+
+		struct elf_part part = {FIELD(row, p_vaddr), layout->base + FIELD(row, p_offset),
+					FIELD(row, p_filesz)};
+		uint32_t type = FIELD(row, p_type);
+
+		layout->size = MAX(layout->size, FIELD(row, p_offset) + part.size);
+		if (type == PT_LOAD && layout->segment_count < ELF_MAX_SEGMENTS) {
+			layout->is_code[layout->segment_count] = FIELD(row, p_flags) & PF_X;
 			layout->segments[layout->segment_count++] = part;
-		else if (segment.p_type == PT_GNU_EH_FRAME)
+		} else if (type == PT_GNU_EH_FRAME) {
 			layout->eh_frame_hdr = part;
-		else if (segment.p_type == PT_NOTE)
-			read_notes(layout, elf, &part, segment.p_align);
+		} else if (type == PT_NOTE) {
+			read_notes(layout, fd, &part, FIELD(row, p_align));
+		}
 	}
 }
 
-static void read_sections(struct elf_layout *layout, Elf *elf, size_t names)
+static Elf64_Shdr section_at(const struct elf_layout *layout, const uint8_t *table, size_t index)
 {
-	GElf_Shdr header;
+	EITHER(Shdr) row;
 
-	if (!gelf_getshdr(elf_getscn(elf, names), &header) || header.sh_size > MAX_TABLE_SIZE ||
-	    (header.sh_flags & SHF_COMPRESSED))
+	memcpy(&row, table + index * SIZE(row), SIZE(row));
+	return (Elf64_Shdr){.sh_name = FIELD(row, sh_name),
+			    .sh_type = FIELD(row, sh_type),
+			    .sh_flags = FIELD(row, sh_flags),
+			    .sh_addr = FIELD(row, sh_addr),
+			    .sh_offset = FIELD(row, sh_offset),
+			    .sh_size = FIELD(row, sh_size),
+			    .sh_addralign = FIELD(row, sh_addralign)};
+}
+
+static void read_sections(struct elf_layout *layout, int fd, uint64_t offset, size_t count,
+			  size_t names_index)
+{
+	size_t size = count * (layout->is_32_bit ? sizeof(Elf32_Shdr) : sizeof(Elf64_Shdr));
+	g_autofree uint8_t *table =
+		names_index < count ? read_table(layout, fd, offset, size) : NULL;
+
+	if (!table)
 		return;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *name = gelf_getshdr(section, &header)
-					   ? elf_strptr(elf, names, header.sh_name)
-					   : NULL;
-		struct elf_part part = {header.sh_addr, header.sh_offset, header.sh_size};
 
-		if (!name)
-			continue;
+	Elf64_Shdr strings = section_at(layout, table, names_index);
+	g_autofree char *names =
+		strings.sh_size <= MAX_TABLE_SIZE
+			? read_table(layout, fd, strings.sh_offset, strings.sh_size)
+			: NULL;
+
+	layout->size = MAX(layout->size, offset + size);
+	for (size_t i = 1; names && i < count; i++) {
+		Elf64_Shdr header = section_at(layout, table, i);
+		const char *name = names + MIN(header.sh_name, strings.sh_size);
+		struct elf_part part = {header.sh_addr, layout->base + header.sh_offset,
+					header.sh_size};
+
+		if (header.sh_type != SHT_NOBITS)
+			layout->size = MAX(layout->size, header.sh_offset + header.sh_size);
 		if (g_str_equal(name, ".eh_frame"))
 			layout->eh_frame = part;
 		else if (g_str_equal(name, ".text"))
@@ -107,39 +164,63 @@ static void read_sections(struct elf_layout *layout, Elf *elf, size_t names)
 		else if (header.sh_type == SHT_SYMTAB)
 			layout->has_symbol_table = true;
 		else if (header.sh_type == SHT_NOTE && !layout->build_id[0])
-			read_notes(layout, elf, &part, header.sh_addralign);
+			read_notes(layout, fd, &part, header.sh_addralign);
 	}
 }
 
-void elf_layout_read(struct elf_layout *layout, int fd)
+void elf_layout_read_at(struct elf_layout *layout, int fd, uint64_t base)
 {
-	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
-	} raw;
+	EITHER(Ehdr) header;
 
-	*layout = (struct elf_layout){0};
-	if (!read_at(fd, &raw, sizeof(raw), 0) || memcmp(raw.wide.e_ident, ELFMAG, SELFMAG) != 0)
+	*layout = (struct elf_layout){.base = base};
+	if (!read_at(fd, &header, sizeof(header), base) ||
+	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
 		return;
 	layout->is_elf = true;
-	layout->is_32_bit = raw.wide.e_ident[EI_CLASS] == ELFCLASS32;
+	layout->is_32_bit = header.wide.e_ident[EI_CLASS] == ELFCLASS32;
 
 	/* Only object files have extended numbering, by which libelf would allocate gigabytes. */
-	if (layout->is_32_bit ? raw.narrow.e_shoff && !raw.narrow.e_shnum
-			      : raw.wide.e_shoff && !raw.wide.e_shnum)
+	if ((FIELD(header, e_shoff) && !FIELD(header, e_shnum)) ||
+	    FIELD(header, e_phnum) > MAX_PROGRAM_HEADERS)
 		return;
+	layout->entry = FIELD(header, e_entry);
+	read_segments(layout, fd, FIELD(header, e_phoff), FIELD(header, e_phnum));
+	if (FIELD(header, e_shnum) <= MAX_SECTIONS)
+		read_sections(layout, fd, FIELD(header, e_shoff), FIELD(header, e_shnum),
+			      FIELD(header, e_shstrndx));
+	go_table_locate(layout, fd);
+}
 
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	GElf_Ehdr header;
+bool elf_segment_maps(const struct elf_part *segment, uint64_t offset)
+{
+	uint64_t skew = segment->offset % getpagesize();
 
-	if (gelf_getehdr(elf, &header) && header.e_phnum <= MAX_PROGRAM_HEADERS) {
-		layout->entry = header.e_entry;
-		read_segments(layout, elf, header.e_phnum);
-		if (header.e_shnum <= MAX_SECTIONS)
-			read_sections(layout, elf, header.e_shstrndx);
-		go_table_locate(layout, fd);
+	return offset - (segment->offset - skew) < segment->size + skew;
+}
+
+bool elf_layout_maps(const struct elf_layout *layout, uint64_t offset)
+{
+	for (size_t i = 0; i < layout->segment_count; i++)
+		if (elf_segment_maps(&layout->segments[i], offset))
+			return true;
+	return false;
+}
+
+uint64_t elf_layout_find_member(int fd, uint64_t offset)
+{
+	struct elf_layout layout;
+	unsigned headers = 0;
+
+	/* A library's data may hold other ELF files. */
+	for (uint64_t base = offset;
+	     base && offset - base <= MAX_MEMBER_REACH && headers < MAX_DECOYS;
+	     base -= MIN(base, (uint64_t)getpagesize())) {
+		elf_layout_read_at(&layout, fd, base);
+		if (elf_layout_maps(&layout, offset))
+			return base;
+		headers += layout.is_elf;
 	}
-	elf_end(elf);
+	return 0;
 }
 
 uint64_t elf_layout_address(const struct elf_layout *layout, uint64_t offset)
@@ -150,7 +231,7 @@ uint64_t elf_layout_address(const struct elf_layout *layout, uint64_t offset)
 		if (offset - segment->offset < segment->size)
 			return segment->address + (offset - segment->offset);
 	}
-	return offset;
+	return offset - layout->base;
 }
 
 struct elf_part elf_layout_part(const struct elf_layout *layout, uint64_t address)

@@ -17,8 +17,11 @@ struct elf_layout {
 	bool is_elf; /* it has the magic number, whatever follows */
 	bool is_32_bit;
 	bool has_symbol_table, has_dwarf;
+	/* A library in an archive starts at `base`. The parts' offsets are the archive's. */
+	uint64_t base, size;
 	uint64_t entry;
 	struct elf_part segments[ELF_MAX_SEGMENTS];
+	bool is_code[ELF_MAX_SEGMENTS];
 	size_t segment_count;
 	struct elf_part eh_frame_hdr, eh_frame, text, go_table;
 	struct elf_part go_data, relocations; /* for go_table_locate() */
@@ -33,7 +36,18 @@ struct elf_layout {
 bool format_build_id(char text[BUILD_ID_TEXT_SIZE], const uint8_t *bytes, size_t size);
 
 /* Fills in as much as is intact. */
-void elf_layout_read(struct elf_layout *layout, int fd);
+void elf_layout_read_at(struct elf_layout *layout, int fd, uint64_t base);
+
+static inline void elf_layout_read(struct elf_layout *layout, int fd)
+{
+	elf_layout_read_at(layout, fd, 0);
+}
+
+/* Whether a loader maps the page at `offset` for that segment, or for any. */
+bool elf_segment_maps(const struct elf_part *segment, uint64_t offset);
+bool elf_layout_maps(const struct elf_layout *layout, uint64_t offset);
+/* The base of the library in an archive that the page at `offset` is mapped for, or 0. */
+uint64_t elf_layout_find_member(int fd, uint64_t offset);
 
 /* The address of a loaded byte. Where no segment holds it, the offset itself. */
 uint64_t elf_layout_address(const struct elf_layout *layout, uint64_t offset);

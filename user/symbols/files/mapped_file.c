@@ -3,7 +3,10 @@
 #include <inttypes.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
+
+#include "symbols/files/descriptors.h"
 
 #define MAX_VDSO_SIZE 65536
 
@@ -29,30 +32,102 @@ static int copy_vdso(const struct code_mapping *mapping, const struct code_owner
 	return fd;
 }
 
-static int open_if_same(const struct root *root, const char *path,
-			const struct code_mapping *mapping, bool by_name)
+static int64_t nanoseconds(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec);
+}
+
+static uint64_t hash_page(int fd, uint64_t offset)
+{
+	__u64 page[SAMPLE_BYTES / sizeof(__u64)];
+	ssize_t size = pread(fd, page, sizeof(page), (off_t)offset);
+
+	return sample_hash(page, MAX(size, 0));
+}
+
+bool mapped_file_hashes_suffice(const struct file_version *version, const struct elf_layout *layout)
+{
+	return version->hashes[0] && ((version->hashes[1] && version->hashes[2]) ||
+				      (layout->build_id[0] && !layout->base));
+}
+
+static bool hashes_suffice(int fd, const struct file_version *version)
+{
+	struct elf_layout layout;
+
+	elf_layout_read(&layout, fd);
+	return mapped_file_hashes_suffice(version, &layout);
+}
+
+/*
+ * Size and mtime prove nothing: `cp -p` keeps them, and so may a build that gets a deleted file's
+ * inode. An equal ctime does. But chmod, a link or a rename change that too, and then hashes
+ * decide.
+ */
+static bool is_same_file(int fd, struct code_mapping *mapping)
+{
+	struct file_version *version = &mapping->version, found = *version;
+	struct stat status;
+
+	if (fstat(fd, &status) || (uint64_t)status.st_size != mapping->size)
+		return false;
+	for (int i = 0; i < FILE_SAMPLES; i++) {
+		found.hashes[i] = hash_page(fd, file_sample(mapping->size, i));
+		if (version->hashes[i] && version->hashes[i] != found.hashes[i])
+			return false;
+	}
+
+	/* overlayfs may put a layer's number in the upper bits, or give another layer's inode. */
+	bool same_inode = (uint32_t)status.st_ino == (uint32_t)mapping->inode ||
+			  (uint32_t)status.st_ino == (uint32_t)version->inode;
+	bool same_times = !fstat(fd, &status) && nanoseconds(status.st_ctim) == version->changed &&
+			  nanoseconds(status.st_mtim) == mapping->modified;
+
+	if (same_times ? !same_inode && !version->hashes[0]
+		       : !same_inode || !hashes_suffice(fd, version))
+		return false;
+	*version = found;
+	return true;
+}
+
+bool mapped_file_is_intact(int fd, struct code_mapping *mapping, int64_t *checked)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) ||
+	    (nanoseconds(status.st_ctim) != *checked && !is_same_file(fd, mapping)))
+		return false;
+	*checked = nanoseconds(status.st_ctim);
+	return true;
+}
+
+int mapped_file_copy(int fd, size_t size)
+{
+	int copy = memfd_create("code", MFD_CLOEXEC);
+	struct stat status;
+
+	if (copy < 0)
+		return -1;
+	/* The owner decides which debug files may be read for it. */
+	if (fstat(fd, &status) == 0 && fchown(copy, status.st_uid, -1) == 0 &&
+	    sendfile(copy, fd, &(off_t){0}, size) == (ssize_t)size)
+		return open_if_regular(copy, &status);
+	close(copy);
+	return -1;
+}
+
+static int open_if_same(const struct root *root, const char *path, struct code_mapping *mapping)
 {
 	struct stat status;
 	int fd = root_open(root, path, 0, &status);
 
-	if (fd < 0)
-		return -1;
-
-	int64_t modified = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
-
-	/*
-	 * overlayfs may put a layer's number in the inode's upper bits. A file that was deleted and
-	 * built again often has its old name, inode and size.
-	 */
-	if ((uint32_t)status.st_ino == (uint32_t)mapping->inode &&
-	    (uint64_t)status.st_size == mapping->size &&
-	    (!by_name || modified == mapping->modified))
+	if (fd < 0 || is_same_file(fd, mapping))
 		return fd;
 	close(fd);
 	return -1;
 }
 
-int mapped_file_open(const struct code_mapping *mapping, const struct code_view *view,
+int mapped_file_open(struct code_mapping *mapping, const struct code_view *view,
 		     const struct root_set *roots, struct root **root)
 {
 	*root = view->root;
@@ -62,23 +137,26 @@ int mapped_file_open(const struct code_mapping *mapping, const struct code_view 
 	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
 						view->owner.pid, mapping->start, mapping->end);
 	g_autofree char *program = g_strdup_printf("/proc/%d/exe", view->owner.pid);
-	int fd = open_if_same(NULL, link, mapping, false);
+	int fd = open_if_same(NULL, link, mapping);
 
 	if (fd < 0)
-		fd = open_if_same(view->root, mapping->path, mapping, true);
+		fd = open_if_same(view->root, mapping->path, mapping);
 	if (fd < 0)
-		fd = open_if_same(NULL, program, mapping, false);
+		fd = open_if_same(NULL, program, mapping);
 	/* A process that is gone has no root, but those who started it usually live on. */
 	for (const GList *other = roots->roots.head; fd < 0 && other; other = other->next) {
-		fd = open_if_same(other->data, mapping->path, mapping, true);
+		fd = open_if_same(other->data, mapping->path, mapping);
 		if (fd >= 0)
 			*root = other->data;
 	}
 	/* A chroot's files have paths from our root, but its debug files are its own. */
 	if (fd < 0)
-		fd = open_if_same(NULL, mapping->path, mapping, true);
-	/* If we are in a chroot, another mount namespace's paths begin with the way to it. */
-	for (const char *rest = mapping->path; fd < 0 && *rest && (rest = strchr(rest + 1, '/'));)
-		fd = open_if_same(NULL, rest, mapping, true);
+		fd = open_if_same(NULL, mapping->path, mapping);
+	/* Another mount namespace's paths begin with the way to a chroot, the process's or ours. */
+	for (const char *rest = mapping->path; fd < 0 && *rest && (rest = strchr(rest + 1, '/'));) {
+		fd = view->root ? open_if_same(view->root, rest, mapping) : -1;
+		if (fd < 0)
+			fd = open_if_same(NULL, rest, mapping);
+	}
 	return fd;
 }

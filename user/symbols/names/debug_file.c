@@ -1,6 +1,7 @@
 #include "symbols/names/debug_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,12 +13,12 @@ struct wanted {
 	uint32_t crc;
 };
 
-bool has_build_id(int fd, const char *build_id)
+static bool has_build_id(int fd, const char *build_id)
 {
 	struct elf_layout layout;
 
 	elf_layout_read(&layout, fd);
-	return !*build_id || g_str_equal(layout.build_id, build_id);
+	return g_str_equal(layout.build_id, build_id);
 }
 
 static uint32_t checksum(int fd)
@@ -103,13 +104,11 @@ static int find_by_link(const struct debug_search *search, const char *link, uin
 }
 
 /* dwz moves what several files have in common into one more. */
-static int find_shared_file(const struct debug_search *search, Dwfl_Module *module)
+static int find_shared_file(const struct debug_search *search, Dwarf *dwarf)
 {
 	const char *link;
 	const void *bytes;
-	Dwarf_Addr bias;
-	ssize_t size =
-		dwelf_dwarf_gnu_debugaltlink(dwfl_module_getdwarf(module, &bias), &link, &bytes);
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &link, &bytes);
 	char id[BUILD_ID_TEXT_SIZE];
 
 	if (size <= 0 || !format_build_id(id, bytes, size))
@@ -125,25 +124,92 @@ static int find_shared_file(const struct debug_search *search, Dwfl_Module *modu
 	return fd >= 0 ? fd : fetch(search, id);
 }
 
-int debug_file_find(Dwfl_Module *module, void **user_data, G_GNUC_UNUSED const char *module_name,
-		    G_GNUC_UNUSED Dwarf_Addr base, G_GNUC_UNUSED const char *file_name,
-		    const char *link, GElf_Word crc, G_GNUC_UNUSED char **found_name)
+/* A new descriptor, or -1. */
+static int open_debug_file(struct debug_search *search)
 {
-	const struct debug_search *search = *user_data;
-	Dwarf_Addr dwarf_bias;
+	const struct name_request *request = search->request;
+	GElf_Word crc;
 
-	if (search->request->sources == SOURCES_OWN_SYMBOL_TABLE)
+	if (request->sources == SOURCES_OWN_SYMBOL_TABLE)
 		return -1;
-	/* Once the DWARF is found, the only file left to look for is dwz's. */
-	dwfl_module_info(module, NULL, NULL, NULL, &dwarf_bias, NULL, NULL, NULL);
-	if (dwarf_bias != (Dwarf_Addr)-1)
-		return find_shared_file(search, module);
+	if (!search->sought_file) {
+		const char *link = dwelf_elf_gnu_debuglink(search->elf, &crc);
 
-	int fd = find_by_build_id(search, search->request->layout.build_id);
+		search->sought_file = true;
+		search->fd = find_by_build_id(search, request->layout.build_id);
+		if (search->fd < 0 && link)
+			search->fd = find_by_link(search, link, crc);
+		if (search->fd < 0 && request->sources == SOURCES_ALL)
+			search->fd = fetch(search, request->layout.build_id);
+	}
+	return search->fd < 0 ? -1 : fcntl(search->fd, F_DUPFD, 0);
+}
 
-	if (fd < 0 && link)
-		fd = find_by_link(search, link, crc);
-	if (fd < 0 && search->request->sources == SOURCES_ALL)
-		fd = fetch(search, search->request->layout.build_id);
-	return fd;
+void debug_search_finish(struct debug_search *search)
+{
+	if (search->sought_file && search->fd >= 0)
+		close(search->fd);
+	debug_sections_destroy(search->shared);
+	debug_sections_destroy(search->package);
+}
+
+int debug_file_find(G_GNUC_UNUSED Dwfl_Module *module, void **user_data,
+		    G_GNUC_UNUSED const char *module_name, G_GNUC_UNUSED Dwarf_Addr base,
+		    G_GNUC_UNUSED const char *file_name, G_GNUC_UNUSED const char *link,
+		    G_GNUC_UNUSED GElf_Word crc, G_GNUC_UNUSED char **found_name)
+{
+	return open_debug_file(*user_data);
+}
+
+struct debug_sections *debug_file_dwarf(struct debug_search *search, int fd, uint64_t *bias)
+{
+	const struct elf_layout *own = &search->request->layout;
+	struct debug_sections *sections = debug_sections_read(search->elf, fd, own->base, false);
+	struct elf_layout separate = {0};
+
+	if (sections && !sections->of[DEBUG_INFO].next)
+		g_clear_pointer(&sections, debug_sections_destroy);
+	if (!sections && (sections = debug_sections_take(open_debug_file(search), false)))
+		elf_layout_read(&separate, search->fd);
+	/* prelink moves a library, and not its debug file. */
+	*bias = own->text.size && separate.text.size ? own->text.address - separate.text.address
+						     : 0;
+	if (!sections || !debug_sections_dwarf(sections)) {
+		debug_sections_destroy(sections);
+		return NULL;
+	}
+	search->shared = debug_sections_take(find_shared_file(search, sections->dwarf), false);
+	if (search->shared)
+		dwarf_setalt(sections->dwarf, debug_sections_dwarf(search->shared));
+	return sections;
+}
+
+const struct debug_sections *debug_file_package(struct debug_search *search)
+{
+	g_autofree char *path = g_strconcat(search->request->path, ".dwp", NULL);
+
+	for (int kind = MESSAGE_OPEN_IN_PROCESS_ROOT;
+	     !search->sought_package && !search->package && kind <= MESSAGE_OPEN_IN_OWN_ROOT;
+	     kind++)
+		search->package = debug_sections_take(ask_for_file(search, kind, path), true);
+	search->sought_package = true;
+	return search->package;
+}
+
+/* Where it was written, or at that path from the file of code, or beside that; under each root. */
+struct debug_sections *debug_file_split(const struct debug_search *search, const char *directory,
+					const char *name, unsigned place)
+{
+	g_autofree char *beside = g_path_get_dirname(search->request->path);
+	g_autofree char *last = g_path_get_basename(name);
+	const char *written = g_path_is_absolute(name) ? "/" : directory;
+	const char *const places[SPLIT_FILE_PLACES / 2][2] = {
+		{written, name}, {beside, name}, {beside, last}};
+	const char *const *parts = places[place / 2];
+	g_autofree char *path = g_build_filename(parts[0], parts[1], NULL);
+
+	if (!g_path_is_absolute(path))
+		return NULL;
+	return debug_sections_take(
+		ask_for_file(search, MESSAGE_OPEN_IN_PROCESS_ROOT + place % 2, path), true);
 }

@@ -8,17 +8,21 @@
 
 #include "symbols/names/plain_name.h"
 #include "symbols/names/spans.h"
+#include "symbols/names/split_unit.h"
 
 #define MAX_NESTING 128
 
 /* DIEs are kept by their `addr`. */
 struct debug_lines {
-	Dwarf *dwarf;
+	struct debug_search *search;
+	struct debug_sections *sections;
 	uint64_t bias;
 	const struct symbol_table *symbols;
 	GArray *unit_spans;
 	GHashTable *units;   /* the spans of functions, for those that were needed so far */
 	GHashTable *parents; /* of their functions, types and namespaces that are in another */
+	GHashTable *splits;  /* for each unit that was needed: the rest of it, or null */
+	const struct split_unit *split; /* of the address being looked up */
 };
 
 void source_lines_add(GArray *lines, char *function, char *file, uint32_t line)
@@ -28,30 +32,52 @@ void source_lines_add(GArray *lines, char *function, char *file, uint32_t line)
 	g_array_append_val(lines, added);
 }
 
-static void add_ranges(GArray *spans, Dwarf_Die *die)
+static void add_ranges(const struct debug_lines *debug, GArray *spans, Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;
 
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+	for (ptrdiff_t next = 0;
+	     (next = split_unit_ranges(debug->split, die, next, &base, &start, &end)) > 0;)
 		spans_add(spans, start, end, die->addr);
 }
 
-struct debug_lines *debug_lines_create(Dwarf *dwarf, uint64_t bias,
+static bool holds_address(const struct debug_lines *debug, Dwarf_Die *die, uint64_t address)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t next = 0;
+	     (next = split_unit_ranges(debug->split, die, next, &base, &start, &end)) > 0;)
+		if (start <= address && address < end)
+			return true;
+	return false;
+}
+
+struct debug_lines *debug_lines_create(struct debug_search *search, int fd,
 				       const struct symbol_table *symbols)
 {
+	uint64_t bias;
+	struct debug_sections *sections = debug_file_dwarf(search, fd, &bias);
+
+	if (!sections)
+		return NULL;
+
 	struct debug_lines *debug = g_new(struct debug_lines, 1);
 	Dwarf_Die die;
 
 	*debug = (struct debug_lines){
-		dwarf,
+		search,
+		sections,
 		bias,
 		symbols,
 		spans_create(),
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
-		g_hash_table_new(NULL, NULL)};
-	for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0;)
+		g_hash_table_new(NULL, NULL),
+		.splits = g_hash_table_new_full(NULL, NULL, NULL,
+						(GDestroyNotify)split_unit_destroy)};
+	for (Dwarf_CU *cu = NULL;
+	     dwarf_get_units(sections->dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0;)
 		if (die.addr)
-			add_ranges(debug->unit_spans, &die);
+			add_ranges(debug, debug->unit_spans, &die);
 	spans_sort(debug->unit_spans);
 	return debug;
 }
@@ -63,6 +89,8 @@ void debug_lines_destroy(struct debug_lines *debug)
 	g_array_unref(debug->unit_spans);
 	g_hash_table_unref(debug->units);
 	g_hash_table_unref(debug->parents);
+	g_hash_table_unref(debug->splits);
+	debug_sections_destroy(debug->sections);
 	g_free(debug);
 }
 
@@ -88,7 +116,7 @@ static void index_children(struct debug_lines *debug, GArray *functions, Dwarf_D
 		if (!can_hold_functions(tag))
 			continue;
 		if (tag == DW_TAG_subprogram)
-			add_ranges(functions, &die);
+			add_ranges(debug, functions, &die);
 		if (depth && !dwarf_hasattr(&die, DW_AT_linkage_name))
 			g_hash_table_insert(debug->parents, die.addr, parent->addr);
 		index_children(debug, functions, &die, depth + 1);
@@ -109,12 +137,39 @@ static const GArray *index_unit(struct debug_lines *debug, Dwarf_Die *unit)
 	return functions;
 }
 
-static bool find_die(const struct debug_lines *debug, const GArray *spans, uint64_t address,
-		     Dwarf_Die *die)
+static bool find_die(Dwarf *dwarf, const GArray *spans, uint64_t address, Dwarf_Die *die)
 {
 	const struct code_span *span = spans_find(spans, address);
 
-	return span && dwarf_die_addr_die(debug->dwarf, (void *)span->value, die);
+	return span && dwarf_die_addr_die(dwarf, (void *)span->value, die);
+}
+
+/* clang's ID for a .dwo file stays the same when only the length of its functions changes. */
+static bool is_stale(const struct debug_lines *debug, const GArray *functions)
+{
+	for (guint i = 0; i < functions->len; i++) {
+		const struct code_span *function = &g_array_index(functions, struct code_span, i);
+		uint64_t size = symbol_table_size(debug->symbols, function->start + debug->bias);
+
+		if (size && size != function->end - function->start)
+			return true;
+	}
+	return false;
+}
+
+/* Returns the unit that has the functions of `unit`, and sets `split` for it. */
+static Dwarf_Die enter_unit(struct debug_lines *debug, Dwarf_Die *unit)
+{
+	struct split_unit *split;
+
+	if (!g_hash_table_lookup_extended(debug->splits, unit->addr, NULL, (void **)&split)) {
+		debug->split = split = split_unit_find(debug->search, debug->sections, unit);
+		g_hash_table_insert(debug->splits, unit->addr, split);
+		if (split)
+			split->is_stale = is_stale(debug, index_unit(debug, &split->die));
+	}
+	debug->split = split && !split->is_stale ? split : NULL;
+	return debug->split ? split->die : *unit;
 }
 
 static const char *string_of(Dwarf_Die *die, unsigned name)
@@ -149,7 +204,7 @@ static bool leave_scope(struct debug_lines *debug, Dwarf_Die *die)
 
 	void *parent = g_hash_table_lookup(debug->parents, die->addr);
 
-	return parent && dwarf_die_addr_die(debug->dwarf, parent, die);
+	return parent && dwarf_die_addr_die(dwarf_cu_getdwarf(unit.cu), parent, die);
 }
 
 static char *own_name(const struct debug_lines *debug, Dwarf_Die *die, bool *is_qualified)
@@ -192,7 +247,7 @@ static char *source_path(Dwarf_Die *unit, const char *file)
 }
 
 /* Moves from a function or block to the inlined call or block in it that holds the address. */
-static bool enter_scope(Dwarf_Die *scope, uint64_t address)
+static bool enter_scope(const struct debug_lines *debug, Dwarf_Die *scope, uint64_t address)
 {
 	if (dwarf_child(scope, scope) != 0)
 		return false;
@@ -200,7 +255,7 @@ static bool enter_scope(Dwarf_Die *scope, uint64_t address)
 		int tag = dwarf_tag(scope);
 
 		if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-		    dwarf_haspc(scope, address) > 0)
+		    holds_address(debug, scope, address))
 			return true;
 	} while (dwarf_siblingof(scope, scope) == 0);
 	return false;
@@ -219,12 +274,12 @@ static size_t find_chain(struct debug_lines *debug, Dwarf_Die *unit, uint64_t ad
 			 Dwarf_Die chain[MAX_NESTING])
 {
 	size_t count = 0;
-	Dwarf_Die scope;
+	Dwarf_Die scope = enter_unit(debug, unit);
 
-	if (!find_die(debug, index_unit(debug, unit), address, &scope))
+	if (!find_die(dwarf_cu_getdwarf(scope.cu), index_unit(debug, &scope), address, &scope))
 		return 0;
 	chain[count++] = scope;
-	while (count < MAX_NESTING && enter_scope(&scope, address))
+	while (count < MAX_NESTING && enter_scope(debug, &scope, address))
 		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine &&
 		    !is_own_part(&scope, &chain[count - 1]))
 			chain[count++] = scope;
@@ -238,7 +293,7 @@ void debug_lines_find(struct debug_lines *debug, uint64_t address, GArray *lines
 	int line = 0;
 
 	address -= debug->bias;
-	if (!find_die(debug, debug->unit_spans, address, &unit))
+	if (!find_die(debug->sections->dwarf, debug->unit_spans, address, &unit))
 		return;
 
 	size_t count = find_chain(debug, &unit, address, chain);

@@ -1,6 +1,7 @@
 /* Source lines and inlined calls, from DWARF. */
 #pragma once
 
+#include "symbols/names/debug_file.h"
 #include "symbols/names/symbol_table.h"
 #include "symbols/symbols.h"
 
@@ -9,8 +10,8 @@ void source_lines_add(GArray *lines, char *function, char *file, uint32_t line);
 
 struct debug_lines;
 
-/* Keeps its arguments. `bias` is what the module's addresses add to DWARF's. */
-struct debug_lines *debug_lines_create(Dwarf *dwarf, uint64_t bias,
+/* For the file that is open as `fd`. Keeps the other arguments. Null if no DWARF is found. */
+struct debug_lines *debug_lines_create(struct debug_search *search, int fd,
 				       const struct symbol_table *symbols);
 void debug_lines_destroy(struct debug_lines *debug);
 

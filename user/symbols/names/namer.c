@@ -21,16 +21,16 @@
 /* An idle worker would keep its memory, and its files' file systems mounted. */
 #define WORKER_IDLE_TIME (30 * G_TIME_SPAN_SECOND)
 #define POLL_TIME (100 * G_TIME_SPAN_MILLISECOND)
-#define MAX_FILES_PER_REQUEST 32
+#define MAX_FILES_PER_ANSWER 32
 /* The thread pauses while so many answers are not collected. */
 #define MAX_WAITING_ANSWERS 4096
 #define MAX_ANSWERS_PER_COLLECTION 1024
 
 /* The lines of a location, or the end of a job. */
 struct name_result {
+	struct name_job *job;
 	uint32_t location;
-	GVariant *lines;
-	struct name_job *finished;
+	GVariant *lines; /* null at the end */
 };
 
 struct namer {
@@ -181,17 +181,17 @@ static size_t send_request(struct namer *namer, const struct name_job *job, guin
 	return message_send(namer->worker, &request, sizeof(request), job->fd) ? request.count : 0;
 }
 
-static void push_answer(struct namer *namer, const struct name_query *query, size_t size)
+static void push_answer(struct namer *namer, struct name_job *job, guint index, size_t size)
 {
+	const struct name_query *query = &g_array_index(job->queries, struct name_query, index);
 	g_autoptr(GBytes) bytes = g_bytes_new(namer->message, size);
 	GVariant *lines = g_variant_new_from_bytes(G_VARIANT_TYPE(ANSWER_TYPE), bytes, false);
 
-	push_result(namer,
-		    (struct name_result){query->location, .lines = g_variant_ref_sink(lines)});
+	push_result(namer, (struct name_result){job, query->location, g_variant_ref_sink(lines)});
 }
 
 /* Advances `*next` past the queries that were answered. False if the worker failed. */
-static bool run_request(struct namer *namer, const struct name_job *job, guint *next)
+static bool run_request(struct namer *namer, struct name_job *job, guint *next)
 {
 	size_t end = *next + send_request(namer, job, *next);
 	int64_t time_left = job->sources == SOURCES_ALL ? namer->dwarf_time : SYMBOL_TABLE_TIME;
@@ -202,11 +202,11 @@ static bool run_request(struct namer *namer, const struct name_job *job, guint *
 
 		namer->message[size] = '\0';
 		if (kind == MESSAGE_ANSWER) {
-			push_answer(namer, &g_array_index(job->queries, struct name_query, *next),
-				    size);
+			push_answer(namer, job, *next, size);
 			if (++*next == end)
 				return true;
-		} else if (++files > MAX_FILES_PER_REQUEST || !serve_file(namer, job, kind)) {
+			files = 0;
+		} else if (++files > MAX_FILES_PER_ANSWER || !serve_file(namer, job, kind)) {
 			break;
 		}
 	}
@@ -230,7 +230,7 @@ static void run_job(struct namer *namer, struct name_job *job)
 			job->sources++;
 		stop_worker(namer);
 	}
-	push_result(namer, (struct name_result){.finished = job});
+	push_result(namer, (struct name_result){.job = job});
 }
 
 /* The namer itself in the queue ends the thread. */
@@ -312,12 +312,12 @@ void namer_submit(struct namer *namer, struct name_job *job)
 {
 	/* Without a thread, nobody else would end the job. */
 	if (namer->stopping)
-		push_result(namer, (struct name_result){.finished = job});
+		push_result(namer, (struct name_result){.job = job});
 	else
 		g_async_queue_push(namer->jobs, job);
 }
 
-static void deliver(const struct name_result *result, name_taker *take, void *context)
+static void deliver(const struct name_result *result, name_taker *take)
 {
 	struct trace_line lines[ANSWER_MAX_LINES];
 	size_t count = MIN(g_variant_n_children(result->lines), ANSWER_MAX_LINES);
@@ -326,10 +326,10 @@ static void deliver(const struct name_result *result, name_taker *take, void *co
 		g_variant_get_child(result->lines, i, "(^&ay^&ayu)", &lines[i].function,
 				    &lines[i].file, &lines[i].line);
 	if (count)
-		take(context, result->location, lines, count);
+		take(result->job->context, result->location, lines, count);
 }
 
-struct name_job *namer_collect(struct namer *namer, name_taker *take, void *context)
+struct name_job *namer_collect(struct namer *namer, name_taker *take)
 {
 	struct name_job *finished = NULL;
 
@@ -339,8 +339,9 @@ struct name_job *namer_collect(struct namer *namer, name_taker *take, void *cont
 		if (!result)
 			break;
 		if (result->lines)
-			deliver(result, take, context);
-		finished = result->finished;
+			deliver(result, take);
+		else
+			finished = result->job;
 		name_result_destroy(result);
 	}
 	return finished;

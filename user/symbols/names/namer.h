@@ -35,11 +35,11 @@ void namer_be_patient(struct namer *namer, uint64_t memory);
 bool namer_destroy(struct namer *namer);
 
 void namer_submit(struct namer *namer, struct name_job *job);
-/* Gets at least one line, innermost first. They are valid during the call. */
+/* Gets the job's context and at least one line, innermost first. They are valid during the call. */
 typedef void name_taker(void *context, uint32_t location, const struct trace_line *lines,
 			size_t count);
 /* Hands over names until a job is done, which it returns. Null if none is yet. */
-struct name_job *namer_collect(struct namer *namer, name_taker *take, void *context);
+struct name_job *namer_collect(struct namer *namer, name_taker *take);
 /* Waits until there is something to collect, or until that monotonic time. */
 void namer_wait(struct namer *namer, int64_t deadline);
 /* From that monotonic time on, debug information is passed over. */

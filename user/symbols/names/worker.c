@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "symbols/files/go_table.h"
@@ -11,57 +12,98 @@
 /* Files that were used before the last are kept within these. */
 #define MAX_KEPT_FILES 64
 #define KEPT_MEMORY_SHARE 10
-/* Its own, its debug file and dwz's, and one to spare. */
+/* Its own, two for its debug file, and one to spare. */
 #define DESCRIPTORS_PER_FILE 4
 
 struct named_file {
 	uint64_t serial;
 	enum name_sources sources;
+	int fd;
 	struct debug_search search;
+	struct {
+		void *bytes;
+		size_t size;
+	} member; /* a library in an archive */
 	Dwfl *session;
 	struct symbol_table *symbols;
 	struct debug_lines *lines; /* null without DWARF */
 };
 
-static struct named_file *named_file_create(const struct name_request *request, int fd, int socket)
+static int hand_over_elf(G_GNUC_UNUSED Dwfl_Module *module, void **user_data,
+			 G_GNUC_UNUSED const char *name, G_GNUC_UNUSED Dwarf_Addr base,
+			 G_GNUC_UNUSED char **file_name, Elf **elf)
 {
-	static const Dwfl_Callbacks callbacks = {.find_debuginfo = debug_file_find};
-	struct named_file *file = g_new0(struct named_file, 1);
+	*elf = ((struct debug_search *)*user_data)->elf;
+	return -1;
+}
+
+static Elf *open_elf(struct named_file *file, const struct elf_layout *layout)
+{
+	if (!layout->base)
+		return elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
+
+	void *bytes = mmap(NULL, layout->size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file->fd,
+			   (off_t)layout->base);
+
+	if (bytes == MAP_FAILED)
+		return NULL;
+	file->member.bytes = bytes;
+	file->member.size = layout->size;
+	return elf_memory(bytes, layout->size);
+}
+
+/* At the addresses that the file gives. Null unless it is one that can be loaded. */
+static Dwfl_Module *report_module(struct named_file *file, Elf *elf)
+{
+	GElf_Phdr segment = {0};
 	Dwarf_Addr bias;
 	void **user_data;
 
-	file->serial = request->serial;
-	file->sources = request->sources;
-	file->search = (struct debug_search){socket, request};
-	file->session = dwfl_begin(&callbacks);
+	for (int i = 0; segment.p_type != PT_LOAD; i++)
+		if (!gelf_getphdr(elf, i, &segment)) {
+			elf_end(elf);
+			return NULL;
+		}
 
-	int own_fd = fcntl(fd, F_DUPFD, 0);
-	Dwfl_Module *module = dwfl_report_elf(file->session, "", request->path, own_fd, 0, true);
+	Dwfl_Module *module = dwfl_report_module(file->session, "",
+						 segment.p_vaddr & -segment.p_align, UINT64_MAX);
 
 	dwfl_report_end(file->session, NULL, NULL);
-	if (module) {
-		dwfl_module_info(module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL);
-		*user_data = &file->search;
-	} else {
-		close(own_fd);
-	}
-	/* What was written over a file since it was mapped has other names. */
-	if (!has_build_id(fd, request->layout.build_id))
-		module = NULL;
+	file->search.elf = elf;
+	dwfl_module_info(module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL);
+	*user_data = &file->search;
+	return dwfl_module_getelf(module, &bias) ? module : NULL;
+}
+
+static struct named_file *named_file_create(const struct name_request *request, int fd, int socket)
+{
+	static const Dwfl_Callbacks callbacks = {.find_elf = hand_over_elf,
+						 .find_debuginfo = debug_file_find};
+	struct named_file *file = g_new0(struct named_file, 1);
+
+	file->serial = request->serial;
+	file->sources = request->sources;
+	file->fd = fcntl(fd, F_DUPFD, 0);
+	file->search = (struct debug_search){.socket = socket, .request = request};
+	file->session = dwfl_begin(&callbacks);
+
+	Dwfl_Module *module = report_module(file, open_elf(file, &request->layout));
+
 	file->symbols = symbol_table_create(module, request->layout.go_table.size > 0);
-
-	Dwarf *dwarf = file->sources == SOURCES_ALL ? dwfl_module_getdwarf(module, &bias) : NULL;
-
-	if (dwarf)
-		file->lines = debug_lines_create(dwarf, bias, file->symbols);
+	if (module && file->sources == SOURCES_ALL)
+		file->lines = debug_lines_create(&file->search, fd, file->symbols);
 	return file;
 }
 
 static void named_file_destroy(struct named_file *file)
 {
 	debug_lines_destroy(file->lines);
+	debug_search_finish(&file->search);
 	symbol_table_destroy(file->symbols);
 	dwfl_end(file->session);
+	if (file->member.bytes)
+		munmap(file->member.bytes, file->member.size);
+	close(file->fd);
 	g_free(file);
 }
 
