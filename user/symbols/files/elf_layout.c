@@ -147,8 +147,14 @@ static void read_sections(struct elf_layout *layout, int fd, uint64_t offset, si
 
 		if (header.sh_type != SHT_NOBITS)
 			layout->size = MAX(layout->size, header.sh_offset + header.sh_size);
+		if (g_str_equal(name, ".debug_frame"))
+			layout->is_debug_frame_compressed = header.sh_flags & SHF_COMPRESSED;
 		if (g_str_equal(name, ".eh_frame"))
 			layout->eh_frame = part;
+		else if (g_str_equal(name, ".debug_frame") && header.sh_type != SHT_NOBITS)
+			layout->debug_frame = part;
+		else if (g_str_equal(name, ".gnu_debuglink"))
+			layout->debug_link = part;
 		else if (g_str_equal(name, ".text"))
 			layout->text = part;
 		else if (g_str_has_suffix(name, ".gopclntab"))

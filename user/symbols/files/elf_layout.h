@@ -24,6 +24,8 @@ struct elf_layout {
 	bool is_code[ELF_MAX_SEGMENTS];
 	size_t segment_count;
 	struct elf_part eh_frame_hdr, eh_frame, text, go_table;
+	struct elf_part debug_frame, debug_link;
+	bool is_debug_frame_compressed;
 	struct elf_part go_data, relocations; /* for go_table_locate() */
 	uint64_t go_text;		      /* where Go's code starts; 0 if unknown */
 	struct {

@@ -64,8 +64,7 @@ static int find_by_build_id(const struct debug_search *search, const char *id)
 	if (!*id)
 		return -1;
 
-	g_autofree char *path =
-		g_strdup_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
+	g_autofree char *path = debug_path_by_id(id);
 
 	return try_path(search, path, &(struct wanted){.build_id = id});
 }
@@ -83,18 +82,13 @@ static int fetch(const struct debug_search *search, const char *id)
 
 static int find_by_link(const struct debug_search *search, const char *link, uint32_t crc)
 {
-	static const struct {
-		const char *before, *after;
-	} places[] = {{"", ""}, {"", ".debug"}, {DEBUG_DIRECTORY, ""}};
 	const struct name_request *request = search->request;
 	const struct wanted wanted = {request->layout.build_id[0] ? request->layout.build_id : NULL,
 				      crc};
-	g_autofree char *directory = g_path_get_dirname(request->path);
 	int fd = -1;
 
-	for (size_t i = 0; fd < 0 && i < G_N_ELEMENTS(places); i++) {
-		g_autofree char *path =
-			g_build_filename(places[i].before, directory, places[i].after, link, NULL);
+	for (unsigned place = 0; fd < 0 && place < DEBUG_LINK_PLACES; place++) {
+		g_autofree char *path = debug_path_by_link(request->path, link, place);
 
 		/* The link may be the file's own name, and the file has its own build ID. */
 		if (!g_str_equal(path, request->path))

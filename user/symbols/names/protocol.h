@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <sys/types.h>
 
+#include "symbols/files/debug_paths.h"
 #include "symbols/files/elf_layout.h"
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
 #define REQUEST_MAX_ADDRESSES 256
 #define ANSWER_MAX_LINES 48
 #define ANSWER_MAX_TEXT 1024
