@@ -1,7 +1,7 @@
 /* Reading the registers and stack words that a node of the memo names. */
 #pragma once
 
-#include "page_tables.h"
+#include "swapped_stacks.h"
 
 /*
  * Where a node's inputs can be read, or NULL. Reading stack words where the kernel sees their page
@@ -14,13 +14,18 @@ static __always_inline const void *open_inputs(struct scratch *scratch,
 
 	if (!address) {
 		read_registers(user_registers(bpf_get_current_task_btf()), scratch->entries);
-		return has_plain_reads() ? (void *)as_number(scratch->bytes) : scratch->bytes;
-	}
-	if (has_plain_reads())
-		return (void *)kernel_address(mm, address);
-	if (size > MEMO_PAGE_BYTES || bpf_probe_read_user(scratch->bytes, size, (void *)address))
+	} else if (has_plain_reads()) {
+		__u64 seen = kernel_address(mm, address);
+
+		if (seen)
+			return (void *)seen;
+		read_absent(scratch, mm, address, size);
+	} else if (size > MEMO_PAGE_BYTES) {
 		return NULL;
-	return scratch->bytes;
+	} else if (bpf_probe_read_user(scratch->bytes, size, (void *)address)) {
+		read_absent(scratch, mm, address, size);
+	}
+	return has_plain_reads() ? (void *)as_number(scratch->bytes) : scratch->bytes;
 }
 
 static __always_inline __u64 read_memo_input(const void *inputs, __u64 offset)
