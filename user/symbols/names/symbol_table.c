@@ -4,10 +4,12 @@
 
 #include "symbols/names/plain_name.h"
 #include "symbols/names/spans.h"
+#include "symbols/names/stubs.h"
 
 struct symbol_table {
 	bool is_go;
 	GArray *functions;   /* spans of names */
+	GArray *stubs;	     /* spans of the names that they lead to */
 	GHashTable *aliases; /* from an internal name, such as __libc_malloc, to a better one */
 };
 
@@ -44,8 +46,11 @@ static bool read_symbol(Dwfl_Module *module, int index, struct symbol *symbol)
 	    !(section.sh_flags & SHF_EXECINSTR))
 		return false;
 	symbol->end = section.sh_addr + bias + section.sh_size;
-	/* Where local functions are stripped, nothing says where a label's code ends. */
-	return dwfl_module_getsymtab_first_global(module) > 1;
+	/* Where local functions are stripped, only its code says where a label ends. */
+	if (dwfl_module_getsymtab_first_global(module) <= 1)
+		symbol->end =
+			label_end(elf, elf_getscn(elf, section_index), symbol->start - bias) + bias;
+	return symbol->end > symbol->start;
 }
 
 /* Lower is better: malloc over __libc_malloc, free over cfree@GLIBC_2.2.5, mmap over mmap64. */
@@ -85,13 +90,32 @@ static GArray *read_symbols(Dwfl_Module *module)
 	return symbols;
 }
 
+static void add_stubs(struct symbol_table *table, Dwfl_Module *module)
+{
+	Dwarf_Addr bias = 0;
+	g_autoptr(GArray) stubs = stubs_find(dwfl_module_getelf(module, &bias));
+
+	for (guint i = 0; i < stubs->len; i++) {
+		const struct stub *stub = &g_array_index(stubs, struct stub, i);
+		const struct code_span *chooser =
+			spans_find(table->functions, stub->resolver + bias);
+		const char *name = stub->symbol;
+
+		if (chooser && chooser->start == stub->resolver + bias)
+			name = chooser->value;
+		spans_add(table->stubs, stub->start + bias, stub->end + bias,
+			  name && *name ? name : "stub");
+	}
+	spans_sort(table->stubs);
+}
+
 struct symbol_table *symbol_table_create(Dwfl_Module *module, bool is_go)
 {
 	struct symbol_table *table = g_new(struct symbol_table, 1);
 	g_autoptr(GArray) symbols = read_symbols(module);
 	struct symbol last = {0};
 
-	*table = (struct symbol_table){is_go, spans_create(),
+	*table = (struct symbol_table){is_go, spans_create(), spans_create(),
 				       g_hash_table_new(g_str_hash, g_str_equal)};
 	for (guint i = 0; i < symbols->len; i++) {
 		const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
@@ -105,6 +129,7 @@ struct symbol_table *symbol_table_create(Dwfl_Module *module, bool is_go)
 			spans_add(table->functions, symbol->start, symbol->end, symbol->name);
 		}
 	}
+	add_stubs(table, module);
 	return table;
 }
 
@@ -113,6 +138,7 @@ void symbol_table_destroy(struct symbol_table *table)
 	if (!table)
 		return;
 	g_array_unref(table->functions);
+	g_array_unref(table->stubs);
 	g_hash_table_unref(table->aliases);
 	g_free(table);
 }
@@ -120,7 +146,13 @@ void symbol_table_destroy(struct symbol_table *table)
 char *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
 	const struct code_span *function = spans_find(table->functions, address);
+	const struct code_span *stub = spans_find(table->stubs, address);
 
+	if (stub) {
+		g_autofree char *name = symbol_table_display_name(table, stub->value);
+
+		return g_strconcat(name, "@plt", NULL);
+	}
 	return function ? symbol_table_display_name(table, function->value) : NULL;
 }
 
