@@ -2,6 +2,7 @@
 #include "symbols/module_sites.h"
 
 #include "symbols/module_state.h"
+#include "symbols/unwind/debug_frame.h"
 #include "symbols/unwind/go_rule.h"
 #include "symbols/unwind/infer.h"
 
@@ -12,7 +13,7 @@
 void module_drop_frames(struct module *module)
 {
 	module->set->index_bytes -= eh_frame_bytes(&module->frames);
-	g_clear_pointer(&module->frames.rows, g_array_unref);
+	eh_frame_clear(&module->frames);
 }
 
 static void charge(struct module *module, size_t bytes)
@@ -41,15 +42,37 @@ static const struct rule *intern_rule(struct module *module, const struct rule *
 	return g_bytes_get_data(shared, NULL);
 }
 
-static void load_frames(struct module *module)
+static void make_room_for_index(const struct module *module)
 {
 	struct module_set *set = module->set;
 
 	for (GList *link = set->open.head; link && set->index_bytes > MAX_INDEX_BYTES;
 	     link = link->next)
-		module_drop_frames(link->data);
-	eh_frame_load(&module->frames, module->fd, &module->layout);
-	set->index_bytes += eh_frame_bytes(&module->frames);
+		if (link->data != module)
+			module_drop_frames(link->data);
+}
+
+/* Each section is loaded when it is first needed. */
+static enum rule_search find_rule(struct module *module, struct rule *rule, uint64_t address)
+{
+	struct eh_frame *frames = &module->frames;
+	size_t held = eh_frame_bytes(frames);
+
+	if (!frames->rows) {
+		make_room_for_index(module);
+		eh_frame_load(frames, module->fd, &module->layout);
+	}
+
+	enum rule_search found = rule_find(rule, frames, address);
+
+	if (found == FOUND_NOTHING && !frames->debug_rows) {
+		make_room_for_index(module);
+		eh_frame_add_debug(frames, debug_frame_read(module->fd, &module->layout,
+							    module->root, module->file.path));
+		found = rule_find(rule, frames, address);
+	}
+	module->set->index_bytes += eh_frame_bytes(frames) - held;
+	return found;
 }
 
 static void read_site(struct module *module, struct code_site *site, uint64_t offset)
@@ -59,9 +82,8 @@ static void read_site(struct module *module, struct code_site *site, uint64_t of
 
 	g_queue_unlink(&module->set->open, &module->open_link);
 	g_queue_push_tail_link(&module->set->open, &module->open_link);
-	if (!module->frames.rows)
-		load_frames(module);
-	is_first = rule_find(&rule, &module->frames, elf_layout_address(&module->layout, offset));
+	is_first = find_rule(module, &rule, elf_layout_address(&module->layout, offset)) ==
+		   FOUND_AT_START;
 	/* A location from before the file could be read has no name. */
 	*site = (struct code_site){
 		.rule = intern_rule(module, &rule),
@@ -90,8 +112,14 @@ struct code_site *module_site(struct module *module, uint64_t offset, const stru
 		mapping.end = end;
 		module_open(module, &mapping, view);
 	}
-	if (module->fd >= 0)
-		read_site(module, site, offset);
+	if (module->fd < 0)
+		return site;
+
+	struct code_site unread = *site;
+
+	read_site(module, site, offset);
+	if (!module_is_intact(module))
+		*site = unread;
 	return site;
 }
 
@@ -133,7 +161,8 @@ static const struct rule *infer(struct module *module, uint64_t address, bool ma
 	if (!go_rule_find(&(struct rule){RULE_NONE}, module->fd, &module->layout, address))
 		infer_rule(&rule, code, address + made_call, made_call);
 	code_destroy(code);
-	return rule.kind == RULE_NONE ? NULL : intern_rule(module, &rule);
+	return rule.kind == RULE_NONE || !module_is_intact(module) ? NULL
+								   : intern_rule(module, &rule);
 }
 
 const struct rule *module_inferred_rule(const struct raw_frame *frame, bool made_call)
@@ -153,7 +182,7 @@ const struct rule *module_inferred_rule(const struct raw_frame *frame, bool made
 }
 
 /* `callee` is 0 if it is in another file. */
-static enum call_check check_call(const struct module *module, uint64_t caller, uint64_t callee)
+static enum call_check check_call(struct module *module, uint64_t caller, uint64_t callee)
 {
 	struct code *code = code_create(module->fd, &module->layout);
 	struct instruction call = code_call_before(code, caller + 1);
@@ -162,7 +191,7 @@ static enum call_check check_call(const struct module *module, uint64_t caller, 
 	if (call.operation == OP_CALL)
 		check = infer_may_reach(code, call.target, callee) ? CALL_FITS : CALL_ELSEWHERE;
 	code_destroy(code);
-	return check;
+	return module_is_intact(module) ? check : CALL_UNCHECKED;
 }
 
 enum call_check module_check_call(const struct raw_frame *caller, const struct raw_frame *callee)

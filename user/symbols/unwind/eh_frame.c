@@ -43,7 +43,7 @@ static bool parse_augmentation(const struct eh_frame *frames, const Dwarf_CIE *c
 {
 	*format = (struct fde_format){DW_EH_PE_absptr, cie->augmentation[0] == 'z'};
 	if (!format->augmented || !cie->augmentation_data)
-		return !cie->augmentation[0];
+		return !cie->augmentation[0] || g_str_equal(cie->augmentation, "S");
 
 	struct byte_reader data = {cie->augmentation_data, cie->initial_instructions};
 
@@ -62,22 +62,30 @@ static bool parse_augmentation(const struct eh_frame *frames, const Dwarf_CIE *c
 	return true;
 }
 
-static bool parse_cie(const struct eh_frame *frames, void *bytes, size_t size, Dwarf_CIE *cie,
-		      struct fde_format *format)
+/* Has libdw split the entry at `*offset`, and moves that on. */
+static bool next_entry(const struct eh_frame *frames, const void *bytes, size_t size, bool is_debug,
+		       Dwarf_Off *offset, Dwarf_CFI_Entry *entry)
 {
 	const unsigned char identity[EI_NIDENT] = {
 		[EI_CLASS] = frames->layout->is_32_bit ? ELFCLASS32 : ELFCLASS64,
 		[EI_DATA] = ELFDATA2LSB,
 	};
-	Elf_Data data = {.d_buf = bytes, .d_size = size};
-	Dwarf_CFI_Entry entry;
-	Dwarf_Off next;
+	Elf_Data data = {.d_buf = (void *)bytes, .d_size = size};
 
-	if (dwarf_next_cfi(identity, &data, true, 0, &next, &entry) != 0 ||
+	return dwarf_next_cfi(identity, &data, !is_debug, *offset, offset, entry) == 0;
+}
+
+static bool parse_cie(const struct eh_frame *frames, const void *bytes, size_t size, bool is_debug,
+		      Dwarf_CIE *cie, struct fde_format *format)
+{
+	Dwarf_CFI_Entry entry;
+
+	if (!next_entry(frames, bytes, size, is_debug, &(Dwarf_Off){0}, &entry) ||
 	    !dwarf_cfi_cie_p(&entry))
 		return false;
 	*cie = entry.cie;
 	return cie->initial_instructions <= cie->initial_instructions_end &&
+	       cie->code_alignment_factor == INSTRUCTION_ALIGNMENT &&
 	       parse_augmentation(frames, cie, format);
 }
 
@@ -133,8 +141,8 @@ static void build_search_table(struct eh_frame *frames)
 		Dwarf_CIE cie;
 
 		if (read_fixed(&entry, 4, &back) && back && back <= offset &&
-		    parse_cie(frames, bytes + offset - back, MIN(back, EH_FRAME_MAX_CIE), &cie,
-			      &format) &&
+		    parse_cie(frames, bytes + offset - back, MIN(back, EH_FRAME_MAX_CIE), false,
+			      &cie, &format) &&
 		    read_pointer(frames, &entry, format.encoding, frames->base + offset + 4,
 				 &code)) {
 			struct fde_row row = {(int32_t)(code - frames->base), (int32_t)offset - 4};
@@ -147,31 +155,70 @@ static void build_search_table(struct eh_frame *frames)
 
 void eh_frame_load(struct eh_frame *frames, int fd, const struct elf_layout *layout)
 {
-	*frames =
-		(struct eh_frame){fd, layout, 0, g_array_new(false, false, sizeof(struct fde_row))};
+	*frames = (struct eh_frame){fd, layout,
+				    .rows = g_array_new(false, false, sizeof(struct fde_row))};
 	if (!load_search_table(frames))
 		build_search_table(frames);
 }
 
-size_t eh_frame_bytes(const struct eh_frame *frames)
+void eh_frame_add_debug(struct eh_frame *frames, GBytes *debug_frame)
 {
-	return frames->rows ? frames->rows->len * sizeof(struct fde_row) : 0;
+	size_t size = 0;
+	const uint8_t *bytes = debug_frame ? g_bytes_get_data(debug_frame, &size) : NULL;
+	Dwarf_CFI_Entry entry;
+
+	frames->debug_frame = debug_frame;
+	frames->debug_rows = g_array_new(false, false, sizeof(struct fde_row));
+	for (Dwarf_Off offset = 0, next = 0;
+	     size && next_entry(frames, bytes, size, true, &next, &entry) && next > offset;
+	     offset = next) {
+		uint64_t code;
+
+		/* The linker leaves the entries of code that it dropped, at address 0 or -1. */
+		if (dwarf_cfi_cie_p(&entry) || entry.fde.start > entry.fde.end ||
+		    !read_pointer(frames, &(struct byte_reader){entry.fde.start, entry.fde.end},
+				  DW_EH_PE_absptr, 0, &code) ||
+		    !code || !elf_layout_part(frames->layout, code).size)
+			continue;
+
+		struct fde_row row = {(int32_t)(code - frames->base), (int32_t)offset};
+
+		g_array_append_val(frames->debug_rows, row);
+	}
+	g_array_sort(frames->debug_rows, compare_fde_rows);
 }
 
-static const struct fde_row *last_row_at_or_below(const struct eh_frame *frames, uint64_t address)
+void eh_frame_clear(struct eh_frame *frames)
 {
-	guint low = 0, high = frames->rows->len;
+	g_clear_pointer(&frames->rows, g_array_unref);
+	g_clear_pointer(&frames->debug_rows, g_array_unref);
+	g_clear_pointer(&frames->debug_frame, g_bytes_unref);
+}
+
+size_t eh_frame_bytes(const struct eh_frame *frames)
+{
+	size_t size = frames->rows ? frames->rows->len * sizeof(struct fde_row) : 0;
+
+	if (frames->debug_frame)
+		size += g_bytes_get_size(frames->debug_frame) +
+			frames->debug_rows->len * sizeof(struct fde_row);
+	return size;
+}
+
+static const struct fde_row *last_row_at_or_below(const GArray *rows, uint64_t base,
+						  uint64_t address)
+{
+	guint low = 0, high = rows ? rows->len : 0;
 
 	while (low < high) {
 		guint middle = low + (high - low) / 2;
 
-		if (frames->base + g_array_index(frames->rows, struct fde_row, middle).code <=
-		    address)
+		if (base + g_array_index(rows, struct fde_row, middle).code <= address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low ? &g_array_index(frames->rows, struct fde_row, low - 1) : NULL;
+	return low ? &g_array_index(rows, struct fde_row, low - 1) : NULL;
 }
 
 /* Returns the size of the CIE or FDE at `address`, or 0 if it does not fit. */
@@ -189,15 +236,38 @@ static size_t read_cfi_entry(const struct eh_frame *frames, uint64_t address, ui
 	return size <= capacity && read_at(frames->fd, buffer, size, part.offset) ? size : 0;
 }
 
+/* `fde` starts with the address of its code, and is itself at `position`. */
+static bool describe(const struct eh_frame *frames, const Dwarf_CIE *cie, struct fde_format format,
+		     struct byte_reader fde, uint64_t position,
+		     struct frame_description *description)
+{
+	uint64_t augmentation;
+
+	if (!read_pointer(frames, &fde, format.encoding, position, &description->start) ||
+	    !read_pointer(frames, &fde, format.encoding, 0, &description->size))
+		return false;
+	if (format.augmented &&
+	    !(read_leb128(&fde, &augmentation) && skip_bytes(&fde, augmentation)))
+		return false;
+	description->is_32_bit = frames->layout->is_32_bit;
+	description->is_signal = strchr(cie->augmentation, 'S') != NULL;
+	description->data_alignment = (int)cie->data_alignment_factor;
+	description->return_column = cie->return_address_register;
+	description->initial =
+		(struct byte_reader){cie->initial_instructions, cie->initial_instructions_end};
+	description->instructions = fde;
+	return true;
+}
+
 bool eh_frame_find(const struct eh_frame *frames, uint64_t address,
 		   struct frame_description *description)
 {
-	const struct fde_row *row = last_row_at_or_below(frames, address);
+	const struct fde_row *row = last_row_at_or_below(frames->rows, frames->base, address);
 
 	if (!row)
 		return false;
 
-	uint64_t entry = frames->base + row->entry, back, augmentation;
+	uint64_t entry = frames->base + row->entry, back;
 	size_t size = read_cfi_entry(frames, entry, description->fde, sizeof(description->fde));
 	struct byte_reader fde = {description->fde, description->fde + size};
 	struct fde_format format;
@@ -206,21 +276,31 @@ bool eh_frame_find(const struct eh_frame *frames, uint64_t address,
 	if (!skip_bytes(&fde, 4) || !read_fixed(&fde, 4, &back))
 		return false;
 	size = read_cfi_entry(frames, entry + 4 - back, description->cie, sizeof(description->cie));
-	if (!parse_cie(frames, description->cie, size, &cie, &format) ||
-	    cie.code_alignment_factor != INSTRUCTION_ALIGNMENT ||
-	    !read_pointer(frames, &fde, format.encoding, entry + ENTRY_HEADER_SIZE,
-			  &description->start) ||
-	    !read_pointer(frames, &fde, format.encoding, 0, &description->size))
+	return parse_cie(frames, description->cie, size, false, &cie, &format) &&
+	       describe(frames, &cie, format, fde, entry + ENTRY_HEADER_SIZE, description) &&
+	       address - description->start < description->size;
+}
+
+bool eh_frame_find_debug(const struct eh_frame *frames, uint64_t address,
+			 struct frame_description *description)
+{
+	const struct fde_row *row = last_row_at_or_below(frames->debug_rows, frames->base, address);
+
+	if (!row)
 		return false;
-	if (format.augmented &&
-	    !(read_leb128(&fde, &augmentation) && skip_bytes(&fde, augmentation)))
-		return false;
-	description->is_32_bit = frames->layout->is_32_bit;
-	description->is_signal = strchr(cie.augmentation, 'S') != NULL;
-	description->data_alignment = (int)cie.data_alignment_factor;
-	description->return_column = cie.return_address_register;
-	description->initial =
-		(struct byte_reader){cie.initial_instructions, cie.initial_instructions_end};
-	description->instructions = fde;
-	return address - description->start < description->size;
+
+	size_t size;
+	const uint8_t *bytes = g_bytes_get_data(frames->debug_frame, &size);
+	struct fde_format format;
+	Dwarf_CFI_Entry entry;
+	const Dwarf_FDE *fde = &entry.fde;
+	Dwarf_CIE cie;
+
+	return next_entry(frames, bytes, size, true, &(Dwarf_Off){row->entry}, &entry) &&
+	       fde->end - fde->start <= EH_FRAME_MAX_FDE && fde->CIE_pointer < size &&
+	       parse_cie(frames, bytes + fde->CIE_pointer,
+			 MIN(size - fde->CIE_pointer, EH_FRAME_MAX_CIE), true, &cie, &format) &&
+	       describe(frames, &cie, format, (struct byte_reader){fde->start, fde->end}, 0,
+			description) &&
+	       address - description->start < description->size;
 }

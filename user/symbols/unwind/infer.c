@@ -280,6 +280,10 @@ static enum verdict seek_address(void *context, struct path *path,
 		sp = return_slot(path, instruction);
 		fits = !are_comparable(sp, first_sp) || !sp.offset;
 	} else {
+		/* A jump after the frame is given up is a tail call, and as good as a return. */
+		search->has_evidence |= instruction->operation == OP_JUMP_COMPUTED && is_first &&
+					search->has_arrived && same_term(sp, first_sp) &&
+					!same_term(search->there.registers[REGISTER_SP], sp);
 		return PATH_GOES_ON;
 	}
 	search->has_evidence |= is_first && fits && are_comparable(sp, first_sp);

@@ -201,25 +201,31 @@ static void notice_signal_return(struct rule *rule, const struct eh_frame *frame
 	}
 }
 
-bool rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t address)
+enum rule_search rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t address)
 {
 	const struct elf_layout *layout = frames->layout;
 	struct frame_description description;
 
 	*rule = (struct rule){RULE_NONE};
-	if (eh_frame_find(frames, address, &description)) {
-		struct reduction reduction = {&description, address, .depth = 0};
-		struct cfi_row row = cfi_row_create(&description, address);
+	if (!eh_frame_find(frames, address, &description)) {
+		/* Go has a .debug_frame too, but that does not tell where stacks are switched. */
+		bool is_go = go_rule_find(rule, frames->fd, layout, address);
 
-		if (row.frame)
-			rule->kind = read_row(rule, &reduction, row.frame);
-		rule->is_signal = description.is_signal;
-		rule->is_entry = description.start == layout->entry;
-		cfi_row_destroy(&row);
-		return description.start == address;
+		if (is_go || !eh_frame_find_debug(frames, address, &description)) {
+			if (!is_go)
+				notice_signal_return(rule, frames, address);
+			rule->is_entry = layout->entry && address - layout->entry < ENTRY_STUB_SIZE;
+			return is_go ? FOUND_INSIDE : FOUND_NOTHING;
+		}
 	}
-	if (!go_rule_find(rule, frames->fd, layout, address))
-		notice_signal_return(rule, frames, address);
-	rule->is_entry = layout->entry && address - layout->entry < ENTRY_STUB_SIZE;
-	return false;
+
+	struct reduction reduction = {&description, address, .depth = 0};
+	struct cfi_row row = cfi_row_create(&description, address);
+
+	if (row.frame)
+		rule->kind = read_row(rule, &reduction, row.frame);
+	rule->is_signal = description.is_signal;
+	rule->is_entry = description.start == layout->entry;
+	cfi_row_destroy(&row);
+	return description.start == address ? FOUND_AT_START : FOUND_INSIDE;
 }

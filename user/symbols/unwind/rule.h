@@ -17,7 +17,7 @@ struct term {
 };
 
 enum rule_kind {
-	RULE_NONE, /* the file does not say, so frame pointers are all there is */
+	RULE_NONE, /* the file does not say, so its code or frame pointers must */
 	RULE_KNOWN,
 	RULE_OUTERMOST,
 };
@@ -44,5 +44,7 @@ struct code_site {
 	struct code_hints hints;
 };
 
-/* Returns whether a function starts at the address. */
-bool rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t address);
+/* Where the address is in a function that the file describes. */
+enum rule_search { FOUND_NOTHING, FOUND_INSIDE, FOUND_AT_START };
+
+enum rule_search rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t address);
