@@ -179,6 +179,8 @@ TEST(an_installed_program_is_not_blamed_on_its_launcher)
 		   "run (app.py:1) via recv");
 	assert_row(STUB ";run@" PACKAGES "celery/app.py:1;task@/srv/tasks.py:4" PANDAS,
 		   "task (tasks.py:4) via DataFrame.copy");
+	assert_row(STUB IMPORT ";<module>@" PACKAGES "gunicorn/util.py:1",
+		   "<module> (shop:8) via import gunicorn");
 	assert_row(STUB PANDAS, "<module> (shop:8) via DataFrame.copy");
 	assert_row(START ";<module>@/home/ann/bin/job:8" VIEW, "<module> (job:8) via view");
 	assert_row_with("--own /srv/venv/", THREAD VIEW COPY, "view (views.py:3) via ndarray.copy");
@@ -244,6 +246,7 @@ TEST(the_interpreters_start_up_is_one_row)
 {
 	g_autoptr(Builder) builder = BUILD_STACKS(
 		"/usr/bin/python3.11!Py_InitializeFromConfig" PYTHON "PyType_Ready",
+		"[unread Python frames]" PYTHON "Py_InitializeFromConfig" EVAL,
 		"/usr/bin/python3.11!Py_InitializeFromConfig" EVAL IMPORT ";main@<frozen site>:1");
 
 	assert_report_has(builder, "", "100.0%  [Python start-up]\n");

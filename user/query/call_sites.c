@@ -121,9 +121,9 @@ static const char *caller_of(const struct frame *frames, guint index)
 }
 
 /* The label of the row that gathers this call site with others; or NULL. */
-static const char *gathering_label(const struct trace *trace, const struct frame *frames,
-				   guint index)
+static const char *gathering_label(const struct trace *trace, const GArray *array, guint index)
 {
+	const struct frame *frames = (const struct frame *)array->data;
 	const struct frame *site = &frames[index];
 	const struct frame *root = &frames[index && is_first_touch_label(frames[0].name)];
 	const char *label = NULL;
@@ -134,9 +134,9 @@ static const char *gathering_label(const struct trace *trace, const struct frame
 	if (site->kind == FRAME_NATIVE && frame_is_loader(root) && !frame_is_own(site) &&
 	    !frame_is_nameless(site))
 		return LOADER_LABEL;
-	if (site->origin == ORIGIN_OWN || site->kind == FRAME_LABEL)
+	if (site->origin == ORIGIN_OWN || (site->kind == FRAME_LABEL && !site->language))
 		return NULL;
-	for (guint i = 0; i <= index && !label; i++)
+	for (guint i = 0; i < (site->kind == FRAME_LABEL ? array->len : index + 1) && !label; i++)
 		label = frame_start_label(trace, &frames[i]);
 	return label;
 }
@@ -163,11 +163,13 @@ static void describe_stack(struct call_sites *sites, const struct stack_key *key
 	bool is_below_label =
 		index && ((frames[index].kind == FRAME_LABEL && !frames[index].language) ||
 			  is_first_touch_label(key->leaf));
-	const char *label =
-		sites->keeps_apart ? NULL : gathering_label(sites->trace, frames, index);
+	const char *label = sites->keeps_apart ? NULL : gathering_label(sites->trace, array, index);
 	/* Unlike a label's, these bytes have an owner, so the frame stays one of code. */
 	struct frame site =
-		label ? (struct frame){label, "", "", .kind = frames[index].kind} : frames[index];
+		label ? (struct frame){label, "", "",
+				       .kind = frames[index].kind == FRAME_JIT ? FRAME_JIT
+									       : FRAME_NATIVE}
+		      : frames[index];
 
 	entry->site =
 		site_of(sites, !key->comm && is_below_label ? frames[0].name : key->comm, &site);

@@ -141,7 +141,9 @@ static bool is_launcher(const struct frame *script, const struct frame *callee)
 	const char *name = base_name(script->file), *function = python_function(callee);
 	size_t folder = name - script->file;
 
-	if (!is_module(script) || callee->origin == ORIGIN_OWN)
+	/* That a well-known package is imported is all that there is to say. */
+	if (!is_module(script) || callee->origin == ORIGIN_OWN ||
+	    (is_module(callee) && is_in(callee, runners)))
 		return false;
 	if (g_str_equal(function, "main") || g_str_equal(function, "spawn_main"))
 		return true;

@@ -117,7 +117,7 @@ const char *python_callee(const struct frame *frames, guint count, guint site)
 			continue;
 		else if (frame_role(frame) >= ROLE_LIBRARY && (frame->has_symbol || *frame->module))
 			return wrapper ?: extension_name(frame);
-		else if (frame->has_symbol)
+		else if (frame->has_symbol && frame_role(frame) != ROLE_ENTRY)
 			other = other ?: frame->name;
 	}
 	return wrapper ?: type ?: other;

@@ -6,8 +6,8 @@
 #include "text/units.h"
 
 #define LEADING_SHARE 10 /* one in so many bytes */
-/* Below rows of labels, an interpreter spreads its bytes over many small ones. */
-#define FIRST_CODE_SHARE 50
+/* An interpreter spreads its bytes over many small rows. */
+#define INTERPRETER_SHARE 50
 
 /* `whole` is what the shares are of: for growth, the gains without the losses. */
 static void append_figures(GString *out, const struct report *report, const struct call_site *site,
@@ -71,15 +71,12 @@ void site_table_append(GString *out, const struct report *report, const GPtrArra
 void site_table_add_leaders(GPtrArray *leaders, const GPtrArray *sites)
 {
 	int64_t gains = gains_of(sites);
-	bool has_code = false;
 
 	for (guint i = 0; i < sites->len; i++) {
 		const struct call_site *site = sites->pdata[i];
-		bool is_first_code = site->frame.location && !has_code;
 
-		has_code |= is_first_code;
-		if (site->bytes >
-		    (i ? gains / (is_first_code ? FIRST_CODE_SHARE : LEADING_SHARE) : 0))
+		if (site->bytes > (i ? gains / LEADING_SHARE : 0) ||
+		    (site->bytes > gains / INTERPRETER_SHARE && frame_interpreter(&site->frame)))
 			g_ptr_array_add(leaders, (void *)site);
 	}
 }
