@@ -64,7 +64,6 @@ static bool record_workload(pid_t pid, int channel, int trace, bool verbose, GEr
 	g_autoptr(GArray) pids =
 		g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(pid)), &pid, 1);
 	struct recorder_options options = {.target = {.kind = TARGET_PIDS, .pids = pids},
-					   .stack_size = RECORDER_DEFAULT_STACK_SIZE,
 					   .verbose = verbose};
 	struct recorder_observer observer = {.context = &channel, .begun = start_workload};
 	struct recorder *recorder = recorder_create(&options, error);

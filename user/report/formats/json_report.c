@@ -2,6 +2,7 @@
 #include "query/caveats.h"
 #include "report/crash.h"
 #include "report/encode/json.h"
+#include "report/formats/cut_stacks.h"
 #include "report/formats/format.h"
 #include "report/services/json.h"
 
@@ -58,6 +59,7 @@ static void write_row(struct json *json, const struct report *report, const stru
 		json_process(json, row->process);
 	if (row->service)
 		json_string(json, "service", row->service->name);
+	cut_stacks_write_cause(json, report->trace, row->stack);
 	json_int(json, "call_site", frames_call_site(frames));
 	render_json_frames(text, frames);
 	json_ready(json, "frames", text->str);
@@ -149,6 +151,7 @@ bool json_report_write(const struct report *report, void *observed, FILE *out,
 	json_int(&json, "skipped_blocks", result->blocks.skipped);
 	json_int(&json, "unmatched_blocks", result->blocks.unmatched);
 	json_int(&json, "guessed_bytes", (int64_t)result->guessed_bytes);
+	cut_stacks_write_json(&json, result);
 	write_rows(&json, report);
 	json_end_object(&json);
 	return true;

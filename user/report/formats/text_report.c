@@ -7,6 +7,7 @@
 #include "query/stacks/stack_texts.h"
 #include "report/crash.h"
 #include "report/formats/call_site_text.h"
+#include "report/formats/cut_stacks.h"
 #include "report/formats/format.h"
 #include "report/formats/next_step.h"
 #include "report/formats/site_table.h"
@@ -21,8 +22,6 @@
 #define LEAST_COLUMNS 60
 #define UNCUT (1 << 20)
 #define MAX_LISTED 3 /* of OOM kills, names and the like */
-/* Stacks that stop short of their root get a remark from this share on, in percent. */
-#define NOTABLY_TRUNCATED 10
 /* Gains below this share of the RSS, in percent, are not what the reader came for. */
 #define NEGLIGIBLE_GROWTH 1
 
@@ -226,28 +225,6 @@ static void append_ownerless(struct text_report *text, const GPtrArray *sites)
 	g_string_append(text->out, ".\n");
 }
 
-static void append_truncated(struct text_report *text)
-{
-	const struct result *result = text->report->result;
-	int64_t truncated = 0;
-	double share;
-
-	for (guint i = 0; i < result->rows->len; i++) {
-		const struct row *row = &g_array_index(result->rows, struct row, i);
-
-		if (row->bytes > 0 &&
-		    stack_root(text->report->trace, row->stack) == STACK_TRUNCATED)
-			truncated += row->bytes;
-	}
-	share = percent(truncated, gains_of(result));
-	if (share >= NOTABLY_TRUNCATED)
-		g_string_append_printf(
-			text->out,
-			"Truncated: %s (%.1f%%) has stacks that lack their outer frames.\n  If "
-			"they are deep, record with a larger --stack-size.\n",
-			size_text(truncated).text, share);
-}
-
 /* What the table does not give to a call site, or does not show at all. */
 static void append_gaps(struct text_report *text, const GPtrArray *sites)
 {
@@ -256,7 +233,7 @@ static void append_gaps(struct text_report *text, const GPtrArray *sites)
 
 	if (sites->len && grouping_shows_stacks(text->report->query->by))
 		append_ownerless(text, sites);
-	append_truncated(text);
+	cut_stacks_append_text(text->out, result, gains_of(result), text->size.columns);
 	if (result->filtered_bytes)
 		g_string_append_printf(text->out, "Filtered: --focus and --ignore left out %s.\n",
 				       size_text(result->filtered_bytes).text);
