@@ -34,7 +34,7 @@ __noinline __u64 peek_word(__u64 mm, __u64 address)
 }
 
 /* The m of a g, or 0 if it is none. */
-static __always_inline __u64 thread_of_g(__u64 mm, __u64 g)
+__noinline __u64 thread_of_g(__u64 mm, __u64 g)
 {
 	__u64 m = g ? peek_word(mm, g + G_THREAD) : 0, system = m ? peek_word(mm, m) : 0;
 
