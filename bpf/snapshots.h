@@ -84,12 +84,12 @@ LOOP_BODY(send_next_page, step, struct page_loop *, loop)
 	__u64 size = read_stack_page(loop->scratch, loop->done, loop->size);
 
 	barrier_var(size);
-	if (!size || size > PAGE_SIZE)
+	if (size > PAGE_SIZE)
 		return true;
 	bpf_dynptr_write(&loop->record, sizeof(struct snapshot_event) + loop->done,
 			 loop->scratch->bytes, size, 0);
 	loop->done += size;
-	return false;
+	return loop->done >= loop->size;
 }
 
 __noinline int send_snapshot(struct scratch *scratch)
