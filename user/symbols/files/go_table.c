@@ -222,6 +222,7 @@ static enum go_role role_of(const struct go_lookup *function, uint8_t flags)
 		{"runtime.schedule", false, GO_SCHEDULES},
 		{"runtime.goschedImpl", false, GO_SCHEDULES},
 		{"runtime.preemptPark", false, GO_SCHEDULES},
+		{"runtime.clone", true, GO_STARTS_THREAD},
 		{"runtime.mcall", true, GO_PARKS},
 	};
 	char name[32];

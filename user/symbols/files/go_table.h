@@ -11,6 +11,7 @@ enum go_role {
 	GO_GROWS_STACK,
 	GO_CALLS_BACK, /* from C, onto the goroutine's stack */
 	GO_SCHEDULES,
+	GO_STARTS_THREAD,
 	GO_PARKS, /* mcall, whose goroutine may run elsewhere by now */
 };
 

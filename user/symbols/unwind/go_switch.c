@@ -2,6 +2,9 @@
 #include "symbols/files/go_table.h"
 #include "symbols/unwind/unwinder.h"
 
+/* The frame of newosproc is smaller, and a system stack is larger. */
+#define CLONE_CALLER_BYTES 1024
+
 /* Makes the result depend on which goroutine runs here, and on where its stack is. */
 static bool begin(struct unwinder *walk)
 {
@@ -71,6 +74,17 @@ static bool return_to_system_stack(struct unwinder *walk, const struct rule *rul
 	return true;
 }
 
+/* A new thread begins within the call that made it, with the frame pointer of its maker. */
+static enum go_step leave_clone(struct unwinder *walk)
+{
+	struct value *fp = &walk->registers[REGISTER_FP];
+
+	if (!unwinder_fetch(walk, fp))
+		return GO_STEP_FAILED;
+	return fp->at - walk->registers[REGISTER_SP].at < CLONE_CALLER_BYTES ? GO_STEP_BY_RULE
+									     : GO_STEP_OUTERMOST;
+}
+
 enum go_step go_switch_stack(struct unwinder *walk)
 {
 	const struct rule *rule = rule_of(last_frame(walk));
@@ -79,6 +93,8 @@ enum go_step go_switch_stack(struct unwinder *walk)
 	walk->go.is_in_scheduler |= role == GO_SCHEDULES;
 	if (role == GO_SCHEDULES || role == GO_MARKS_SWITCH)
 		return GO_STEP_BY_RULE;
+	if (role == GO_STARTS_THREAD)
+		return leave_clone(walk);
 	/* The goroutine that was preempted is gone, and any other is not the caller. */
 	if (walk->go.is_in_scheduler && role == GO_GROWS_STACK)
 		return GO_STEP_OUTERMOST;
