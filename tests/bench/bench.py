@@ -12,12 +12,12 @@ from figures import FIGURES
 from heap_cost import around, cpu, instructions, memory, wall
 from heap_estimate import estimate
 from measure import scratch_directory
-from processes import Failure, kilobytes
+from processes import Failure, kilobytes, output_of
 from rounds import SLOW_TOOL_ROUNDS, SLOW_TOOLS, run_rounds
 from tables import print_bystander, print_verdicts, print_workload, size
 from targets import verdicts
 from tools import TOOLS
-from workloads import WORKLOADS
+from workloads import MEMRAY, PYTHON, WORKLOADS
 
 HEAP_PARTS = {part.__name__: part for part in (wall, cpu, instructions, memory, around, estimate)}
 EXAMPLES = """
@@ -27,6 +27,10 @@ Choosing workloads, figures or parts of --heap leaves out all the others. Exampl
   make bench BENCH=--heap
   make bench BENCH='--heap cpu,memory'
   make bench BENCH='--scale 0.1 --rounds 1'
+
+memray comes from PATH, or from the variable MEMRAY. The Python beside it then runs the workloads:
+  make bench MEMRAY=venv/bin/memray \\
+    BENCH='--workloads python --tools rssblame,memray,memray-python --figures python_fault'
 """
 
 
@@ -56,7 +60,9 @@ def parse_arguments() -> argparse.Namespace:
     if not arguments.workloads and not arguments.figures and not arguments.heap:
         arguments.workloads, arguments.figures = list(WORKLOADS), list(FIGURES)
         arguments.heap = list(HEAP_PARTS)
-    arguments.tools = list(dict.fromkeys(["untraced", *(arguments.tools or TOOLS)]))
+    # Debian 12 has no package of memray, so only those who ask for it need it.
+    tools = arguments.tools or [name for name in TOOLS if MEMRAY or not name.startswith("memray")]
+    arguments.tools = list(dict.fromkeys(["untraced", *tools]))
     return arguments
 
 
@@ -75,15 +81,16 @@ def describe_machine(arguments: argparse.Namespace) -> None:
     print(f"{len(model)} CPUs ({model[0]}), {size(memory)}, Linux {platform.release()}. "
           f"Scale {arguments.scale:g}; medians of {arguments.rounds} interleaved rounds, "
           f"at most {SLOW_TOOL_ROUNDS} of them for {', '.join(SLOW_TOOLS)}. "
-          "Peak memory leaves out ring buffers.")
+          f"Peak memory leaves out ring buffers. {output_of([PYTHON, '-V']).strip()}"
+          f"{'' if MEMRAY else '; memray is missing, and left out'}.")
 
 
 def run_all(arguments: argparse.Namespace) -> None:
     results = {}
-    tools = {name: TOOLS[name] for name in arguments.tools}
     for name in arguments.workloads or []:
         workload = WORKLOADS[name]
         count = workload.count_at(arguments.scale)
+        tools = {tool: TOOLS[tool] for tool in arguments.tools if TOOLS[tool].suits(workload)}
         results[name] = run_rounds(workload, count, tools, arguments.rounds)
         if workload.traced:
             print_workload(workload.title.format(count), results[name])

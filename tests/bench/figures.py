@@ -7,14 +7,15 @@ from pathlib import Path
 from statistics import median
 from typing import Iterator
 
-from measure import measure, record, scratch_directory
+from measure import cpu_times, measure, record, scratch_directory
 from processes import Failure, Session, cpu_seconds, family, output_of
-from tables import Verdict, print_table, seconds, size
+from tables import Verdict, print_table, seconds, size, spread
 from targets import memory_verdict
 from tools import RSSBLAME, TOOLS
-from workloads import BUILD, GIB, MIB, PAGE, WORKLOADS, load
+from workloads import BUILD, GIB, MIB, PAGE, WORKLOADS, load, python_faults
 
 RECORDER = TOOLS["rssblame"]
+FAULT_ROUNDS = 7
 
 
 def time_to_recording(*target: str) -> float:
@@ -135,4 +136,18 @@ def growth(scale: float) -> Iterator[Verdict]:
     yield Verdict("Lost at ten times the size", "none", f"{lost:,}", lost == 0)
 
 
-FIGURES = {figure.__name__: figure for figure in (startup, idle, churn, large, replay, growth)}
+def python_fault(scale: float) -> Iterator[Verdict]:
+    """What tracing adds to a fault's CPU time, beyond what it adds in a C program."""
+    pages = max(1, round(GIB // 4 // PAGE * min(scale, 1)))
+    commands = [wrapped for command in (python_faults(pages, 40), load("loop")(pages))
+                for wrapped in (RECORDER.wrap(command), command)]
+    added = []
+    for _ in range(FAULT_ROUNDS):
+        python, plain_python, native, plain_native = cpu_times(commands)
+        added.append((python - plain_python - (native - plain_native)) / pages * 1e6)
+    yield Verdict("Added to a fault by 40 Python frames", "at most 1 µs", spread(added, " µs"),
+                  median(added) <= 1)
+
+
+FIGURES = {figure.__name__: figure
+           for figure in (startup, idle, churn, large, replay, growth, python_fault)}

@@ -1,14 +1,13 @@
 """What the heap sampler costs. Each part takes the scale and the rounds, and gives targets."""
 import os
 import time
-from contextlib import ExitStack
 from ctypes.util import find_library
 from pathlib import Path
 from statistics import median
 from typing import Iterator
 
-from measure import measure, record, scratch_directory, warm_free_memory
-from processes import Failure, Session, cpu_seconds, output_of
+from measure import cpu_times, measure, record, scratch_directory
+from processes import Failure, Session, output_of
 from rounds import SLOW_TOOL_ROUNDS, SLOW_TOOLS, run_rounds
 from tables import Rounds, Verdict, print_table, size, slowdowns, spread
 from tools import RSSBLAME, TOOLS, Preloaded, Rssblame, Tool, total
@@ -76,22 +75,8 @@ def wall(scale: float, round_count: int) -> Iterator[Verdict]:
 
 
 def cpu_ratio(workload: Workload, count: int, tool: Tool, base: Tool) -> float:
-    """Both run at once and take turns on one CPU, so a change in its speed meets both alike."""
-    with ExitStack() as directories:
-        sessions = []
-        for each in tool, base:
-            directories.enter_context(scratch_directory())
-            sessions.append(Session(each.wrap(workload.command(count))))
-        with sessions[0].held_at("start"), sessions[1].held_at("start"):
-            warm_free_memory()
-            for session in sessions:
-                os.sched_setaffinity(session.workload_pid, {max(os.sched_getaffinity(0))})
-            before = [cpu_seconds(session.workload_pid) for session in sessions]
-        with sessions[0].held_at("end"), sessions[1].held_at("end"):
-            after = [cpu_seconds(session.workload_pid) for session in sessions]
-        for session in sessions:
-            session.finish()
-    return (after[0] - before[0]) / (after[1] - before[1])
+    times = cpu_times([each.wrap(workload.command(count)) for each in (tool, base)])
+    return times[0] / times[1]
 
 
 def cpu(scale: float, round_count: int) -> Iterator[Verdict]:

@@ -5,14 +5,14 @@ import os
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
-from processes import Session, output_of, resident
+from processes import Session, cpu_seconds, output_of, resident
 from tools import Tool
-from workloads import GIB, Workload, load
+from workloads import GIB, Command, Workload, load
 
 REPORT_LIMIT = 5  # seconds
 
@@ -99,3 +99,25 @@ def record(workload: Workload, count: int, tool: Tool, analyse: bool = True) -> 
 def measure(workload: Workload, count: int, tool: Tool, analyse: bool = True) -> Run:
     with scratch_directory():
         return record(workload, count, tool, analyse)
+
+
+def cpu_times(commands: list[Command]) -> list[float]:
+    """All run at once and take turns on one CPU, so a change in its speed meets them alike."""
+    with ExitStack() as directories:
+        sessions = []
+        for command in commands:
+            directories.enter_context(scratch_directory())
+            sessions.append(Session(command))
+        with ExitStack() as gates:
+            for session in sessions:
+                gates.enter_context(session.held_at("start"))
+                os.sched_setaffinity(session.workload_pid, {max(os.sched_getaffinity(0))})
+            warm_free_memory()
+            before = [cpu_seconds(session.workload_pid) for session in sessions]
+        with ExitStack() as gates:
+            for session in sessions:
+                gates.enter_context(session.held_at("end"))
+            after = [cpu_seconds(session.workload_pid) for session in sessions]
+        for session in sessions:
+            session.finish()
+    return [end - start for start, end in zip(before, after)]

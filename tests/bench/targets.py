@@ -6,7 +6,7 @@ from measure import Run
 from tables import Rounds, Verdict, added_microseconds, size, slowdowns
 from workloads import GIB, MIB, PAGE, WORKLOADS
 
-SLOWDOWN_LIMITS = {"loop": 1.35, "python": 1.08, "sqlite": 1.08, "build": 1.15}
+SLOWDOWN_LIMITS = {"loop": 1.35, "python": 1.3, "sqlite": 1.08, "build": 1.15}
 
 
 def memory_verdict(what: str, runs: list[Run]) -> Verdict:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from processes import output_of
-from workloads import BUILD, PAGE, Command
+from workloads import BUILD, MEMRAY, PAGE, PYTHON, Command, Workload
 
 RSSBLAME = os.environ.get("RSSBLAME", str(BUILD / "rssblame"))
 
@@ -26,6 +26,9 @@ class Tool:
     """No tool: the baseline."""
 
     program = "true"
+
+    def suits(self, workload: Workload) -> bool:
+        return True
 
     def wrap(self, command: Command) -> Command:
         return command
@@ -127,6 +130,26 @@ class Heaptrack(Tool):
         return Findings(round(float(peak[1]) * 1000 ** "BKMG".index(peak[2])) if peak else None)
 
 
+class Memray(Tool):
+    program = MEMRAY or "memray"
+
+    def __init__(self, *options: str) -> None:
+        self.options = options
+
+    def suits(self, workload: Workload) -> bool:
+        return workload.name == "python"
+
+    def wrap(self, command: Command) -> Command:
+        return [PYTHON, "-m", "memray", "run", "-q", *self.options, "-o", "out.bin", *command[1:]]
+
+    def report(self) -> Command:
+        return [self.program, "stats", "--json", "--force", "-o", "stats.json", "out.bin"]
+
+    def findings(self, pid: int) -> Findings:
+        output_of(self.report())
+        return Findings(json.loads(Path("stats.json").read_text())["metadata"]["peak_memory"])
+
+
 TOOLS = {
     "untraced": Tool(),
     "rssblame": Rssblame(),
@@ -134,4 +157,6 @@ TOOLS = {
     "perf-dwarf": Perf("--call-graph", "dwarf"),
     "bpftrace": Bpftrace(),
     "heaptrack": Heaptrack(),
+    "memray": Memray(),
+    "memray-python": Memray("--trace-python-allocators"),
 }

@@ -1,5 +1,6 @@
 """What the benchmark runs. Each program reads the FIFO `start`, works, and reads `end`."""
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable
@@ -10,6 +11,10 @@ PAGE = 4096
 MIB = 1 << 20
 GIB = 1 << 30
 MEAN_BLOCK = 520  # of `loads blocks`, over each 64 in a row
+MEMRAY = shutil.which(os.environ.get("MEMRAY", "memray"))
+# memray works only in its own interpreter, so all tools get that one.
+PYTHON = (MEMRAY and shutil.which("python3", path=Path(MEMRAY).resolve().parent)
+          or "/usr/bin/python3")
 
 Command = list[str]
 
@@ -33,7 +38,11 @@ def load(name: str) -> Callable[[int], Command]:
 
 
 def python(count: int) -> Command:
-    return ["/usr/bin/python3", str(HERE / "programs/dictionary.py"), str(count)]
+    return [PYTHON, str(HERE / "programs/dictionary.py"), str(count)]
+
+
+def python_faults(count: int, depth: int) -> Command:
+    return [PYTHON, str(HERE / "programs/faults.py"), str(count), str(depth)]
 
 
 def sqlite(count: int) -> Command:
