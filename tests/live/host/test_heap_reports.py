@@ -10,7 +10,7 @@ import time
 import unittest
 from pathlib import Path
 
-from test_heap_sampling import MIB, OTHERS, SAMPLER, TOOL, InFolder, output_of
+from test_heap_sampling import MIB, OTHERS, PROGRAMS, ROOT, SAMPLER, TOOL, InFolder, output_of
 
 KEPT = 100 * 32 << 10  # by each step `k` of steps.c
 
@@ -67,6 +67,13 @@ class UnknownHolders(Reports):
         self.build("static", "verdicts.c", "-static")
         self.run_plainly("sh", "-c", "./static into_freed; true")
         self.check("malloc", "of static, and the program or its allocator is linked")
+        self.assertEqual(self.heap()["verdict"], "unknown")
+
+    def test_a_program_on_musl(self):
+        output_of("musl-gcc", "-w", "-fno-builtin", "-D_GNU_SOURCE", f"-I{ROOT}/include",
+                  PROGRAMS / "verdicts.c", "-o", self.folder / "musl")
+        self.run_plainly("./musl", "into_freed")
+        self.check("(malloc|possible)", "such as musl, so it was not sampled")
         self.assertEqual(self.heap()["verdict"], "unknown")
 
     def test_a_static_allocator(self):

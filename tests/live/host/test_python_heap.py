@@ -1,4 +1,4 @@
-"""The sampler sees Python's small objects, in each interpreter of PYTHONS, or the report says so."""
+"""The sampler sees Python's small objects, or the report says so. PYTHONS lists interpreters."""
 import json
 import math
 import os

@@ -44,10 +44,16 @@ static __attribute__((noinline)) uintptr_t allocate_and_count(uintptr_t context,
 	return block;
 }
 
-static uintptr_t wrap_malloc(uintptr_t context, size_t size, uintptr_t unused)
+static inline bool is_routine(size_t size)
 {
 	was_called = true;
-	if (__builtin_expect(!is_small(size) || countdown_skips(size), true))
+	return __builtin_expect(!is_small(size), false) ||
+	       __builtin_expect(countdown_skips(size), true);
+}
+
+static uintptr_t wrap_malloc(uintptr_t context, size_t size, uintptr_t unused)
+{
+	if (is_routine(size))
 		return original(PY_MALLOC, context, size, unused);
 	return allocate_and_count(context, size, unused, PY_MALLOC);
 }
@@ -55,8 +61,7 @@ static uintptr_t wrap_malloc(uintptr_t context, size_t size, uintptr_t unused)
 /* Python has checked the product. */
 static uintptr_t wrap_calloc(uintptr_t context, size_t count, size_t size)
 {
-	was_called = true;
-	if (__builtin_expect(!is_small(count * size) || countdown_skips(count * size), true))
+	if (is_routine(count * size))
 		return original(PY_CALLOC, context, count, size);
 	return allocate_and_count(context, count, size, PY_CALLOC);
 }
