@@ -7,6 +7,7 @@
 #define HEAP 1000 /* its first page */
 #define MEAN PAGE_BYTES
 #define MALLOC "main;serve;libc.so.6!malloc;libc.so.6!mmap"
+#define PYTHON "main;python3!_PyMem_ArenaAlloc;libc.so.6!mmap"
 #define BY_HOLDER "--by holder --at exit"
 
 static void sample(struct builder *builder, enum sampling sampling)
@@ -260,6 +261,52 @@ TEST(the_call_site_is_not_a_wrapper_of_malloc)
 	assert_report_has(builder, BY_HOLDER, "%  leak_malloc (app.c:7) via malloc from main");
 }
 
+/* An arena of 100 pages at that page of the heap, all touched by `render`. */
+static void arena(struct builder *builder, const char *mapper, uint64_t page, enum python_hook hook)
+{
+	build_map(builder, mapper, HEAP + page, 100);
+	BUILD(builder, CHANGE_ARENA, PAGE_RANGE(HEAP + page, 100), .flags = hook);
+	build_fill(builder, "main;render", HEAP + page, 100);
+}
+
+TEST(pythons_arenas_are_those_that_the_sampler_lists_whoever_mapped_them)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	sample(builder, SAMPLING_ON);
+	build_map(builder, PYTHON, 5000, 4);
+	build_fill(builder, "main;recurse", 5000, 4);
+	build_mark(builder, "a");
+	arena(builder, PYTHON, 0, HOOK_ON);
+	arena(builder, "main;libc.so.6!mmap", 200, HOOK_ON);
+	block(builder, "main;remember", 0, 30);
+	assert_folded(builder, BY_HOLDER,
+		      "app;[free in heap] 170\napp;main;remember 30\napp;main;recurse 4\n");
+	assert_report_has(builder, "--by holder --from @a --to exit --format json",
+			  "\"unknown_bytes\": 0");
+}
+
+TEST(arenas_that_the_hook_missed_are_neither_free_nor_held)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	sample(builder, SAMPLING_ON);
+	arena(builder, PYTHON, 0, HOOK_ON);
+	block(builder, "main;stale", 0, 30);
+	build_mark(builder, "a");
+	BUILD(builder, CHANGE_ARENA, .flags = HOOK_REMOVED);
+	arena(builder, PYTHON, 100, HOOK_ON);
+	block(builder, "main;stale", 40, 30);
+	block(builder, "main;remember", 100, 60);
+	assert_folded(builder, BY_HOLDER,
+		      "app;[Python heap] first touched by;main;render 100\napp;main;remember 60\n"
+		      "app;[free in heap] 40\n");
+	assert_folded(builder, "--metric live --at exit", "app;main;remember 60\n");
+	assert_report_has(builder, "--by holder --from @a --to exit --format folded",
+			  "app;[Python heap] first touched by;main;render 409600\n");
+	assert_report_has(builder, BY_HOLDER, "removed");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -277,6 +324,9 @@ int main(void)
 		cmocka_unit_test(while_samples_are_lost_no_block_counts),
 		cmocka_unit_test(an_attach_says_how_to_find_the_holder),
 		cmocka_unit_test(a_budget_meets_the_holder_whatever_the_format_shows),
+		cmocka_unit_test(
+			pythons_arenas_are_those_that_the_sampler_lists_whoever_mapped_them),
+		cmocka_unit_test(arenas_that_the_hook_missed_are_neither_free_nor_held),
 		cmocka_unit_test(the_call_site_is_not_a_wrapper_of_malloc),
 	};
 

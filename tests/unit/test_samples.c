@@ -110,7 +110,9 @@ TEST(reports_that_no_sampler_would_make_are_passed_over)
 	report(fixture, SAMPLER_STATE, 0, SAMPLING_COUNT, MEAN);
 	report(fixture, SAMPLER_BLOCK, 11, UINT64_MAX, 100);
 	report(fixture, SAMPLER_BLOCK, 11, AT(0), UINT64_MAX);
-	report(fixture, SAMPLER_BEGIN + 1, 11, AT(0), 100);
+	report(fixture, SAMPLER_ARENA, 0, AT(0), HOOK_COUNT);
+	report(fixture, SAMPLER_ARENA, 0, UINT64_MAX, HOOK_ON);
+	report(fixture, SAMPLER_ARENA + 1, 11, AT(0), 100);
 	assert_heap(fixture, "none");
 }
 
