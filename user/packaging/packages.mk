@@ -7,7 +7,7 @@ TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ git dpkg-dev 
 	python3 python3-dev python3-greenlet \
 	sqlite3 nodejs stress-ng redis-tools golang-go rustc jq tmux strace \
 	'chromium|chromium-browser' 'chromium-driver|chromium-chromedriver' python3-selenium \
-	libdevel-nytprof-perl groff-base lld dwz xz-utils libclang-rt-dev musl-tools valgrind \
+	libdevel-nytprof-perl groff-base lld llvm dwz xz-utils libclang-rt-dev musl-tools valgrind \
 	libjemalloc-dev 'libtcmalloc-minimal4t64|libtcmalloc-minimal4' 'libmimalloc3|libmimalloc2.0'
 LONG_TEST_PACKAGES := default-jdk-headless postgresql python3-numpy zsh ksh \
 	nginx php-fpm memcached ruby iproute2
