@@ -77,7 +77,8 @@ static __always_inline __u64 user_word(const void *object, __u64 offset)
 {
 	if (has_plain_reads())
 		return read_word((__u64)object + offset);
-	barrier_var(offset);
+	if (!__builtin_constant_p(offset))
+		barrier_var(offset);
 	return *(const __u64 *)(object + (offset & USER_OBJECT_MASK & ~7));
 }
 

@@ -94,9 +94,14 @@ static __always_inline __u64 string_data(const struct script_walk *walk, __u64 s
 
 static __always_inline __u64 mix_words(__u64 key, const void *words, __u64 count, __u64 most)
 {
-#pragma nounroll
-	for (__u64 i = 0; i < most && i < count; i++)
+	/* Unrolled, since Linux 6.1 refuses a loop that the compiler enters in the middle. */
+#pragma unroll
+	for (__u64 i = 0; i < most; i++) {
+		barrier_var(count);
+		if (i == count)
+			break;
 		key = memo_mix(key, user_word(words, i * 8));
+	}
 	return key;
 }
 
