@@ -7,6 +7,7 @@
 
 /* The longest of the scripts that installers write for an entry point has 33 lines. */
 #define LAUNCHER_LINES 40
+#define KEPT_PLACES 4093 /* a prime */
 
 /* Packages that run other people's code, each between spaces. */
 static const char runners[] =
@@ -41,10 +42,11 @@ static const char *const interpreter_folders[] = {
 	"Objects/", "Python/", "Modules/", "Parser/", "Include/", NULL,
 };
 
-/* A path divided at the folder of a library. */
+/* What a path tells. */
 struct place {
 	enum origin origin;
-	const char *below; /* "pandas/core/frame.py"; NULL outside a library */
+	const char *package; /* interned; NULL outside a library */
+	bool is_runner, is_library;
 };
 
 /* "python3.12/" and "python3.13t/" in lib or lib64, and "python312.zip/" anywhere. */
@@ -65,36 +67,62 @@ static bool is_standard_folder(const char *path, const char *folder)
 		 g_str_has_prefix(folder - strlen("lib64/"), "lib64/")));
 }
 
+static bool is_listed(const char *packages, const char *package)
+{
+	g_autofree char *word = g_strconcat(" ", package, " ", NULL);
+
+	return strstr(packages, word);
+}
+
+static struct place find_place(const char *path)
+{
+	const char *below = g_str_has_prefix(path, "<frozen ") ? path + strlen("<frozen ") : NULL;
+	enum origin origin = ORIGIN_STANDARD;
+	g_autofree char *name = NULL;
+
+	for (const char *folder = path, *end; (end = strchr(folder, '/')); folder = end + 1) {
+		bool has_packages =
+			starts_with_any(folder, NAMES("site-packages/", "dist-packages/"));
+
+		if (has_packages ||
+		    (g_str_has_prefix(folder, "python3") && is_standard_folder(path, folder))) {
+			origin = has_packages ? ORIGIN_PACKAGE : ORIGIN_STANDARD;
+			below = end + 1;
+		} else if (folder == below && (g_str_has_prefix(folder, "lib-dynload/") ||
+					       g_strstr_len(folder, end + 1 - folder, ".egg/"))) {
+			below = end + 1;
+		}
+	}
+	if (!below)
+		return (struct place){.origin = ORIGIN_OWN};
+	name = g_strndup(below, strcspn(below, "/.>"));
+	if (starts_with_any(path, NAMES("<frozen importlib._bootstrap", "<frozen zipimport")))
+		origin = ORIGIN_GLUE;
+	return (struct place){origin, g_intern_string(name),
+			      origin == ORIGIN_PACKAGE && is_listed(runners, name),
+			      origin == ORIGIN_PACKAGE && is_listed(libraries, name)};
+}
+
+/* Every frame of every stack asks. An address only picks the slot, since it may be used again. */
 static struct place place_of(const char *path)
 {
-	struct place place = {ORIGIN_OWN, NULL};
+	static struct {
+		char *path;
+		struct place place;
+	} slots[KEPT_PLACES];
+	size_t slot = (uintptr_t)path % KEPT_PLACES;
 
-	if (g_str_has_prefix(path, "<frozen "))
-		return (struct place){ORIGIN_STANDARD, path + strlen("<frozen ")};
-	for (const char *folder = path, *end; (end = strchr(folder, '/')); folder = end + 1) {
-		if (starts_with_any(folder, NAMES("site-packages/", "dist-packages/")))
-			place = (struct place){ORIGIN_PACKAGE, end + 1};
-		else if (*folder == 'p' && g_str_has_prefix(folder, "python3") &&
-			 is_standard_folder(path, folder))
-			place = (struct place){ORIGIN_STANDARD, end + 1};
-		else if (folder == place.below && end - folder > 4 &&
-			 g_str_has_prefix(end - 4, ".egg/"))
-			place.below = end + 1;
+	if (!slots[slot].path || strcmp(slots[slot].path, path) != 0) {
+		g_free(slots[slot].path);
+		slots[slot].path = g_strdup(path);
+		slots[slot].place = find_place(path);
 	}
-	return place;
+	return slots[slot].place;
 }
 
 const char *python_package(const char *path)
 {
-	const char *below = place_of(path).below;
-	g_autofree char *name = NULL;
-
-	if (!below)
-		return NULL;
-	if (g_str_has_prefix(below, "lib-dynload/"))
-		below += strlen("lib-dynload/");
-	name = g_strndup(below, strcspn(below, "/.>"));
-	return g_intern_string(name);
+	return place_of(path).package;
 }
 
 const char *python_function(const struct frame *frame)
@@ -104,8 +132,7 @@ const char *python_function(const struct frame *frame)
 
 bool python_is_importer(const struct frame *frame)
 {
-	return starts_with_any(frame->file,
-			       NAMES("<frozen importlib._bootstrap", "<frozen zipimport"));
+	return place_of(frame->file).origin == ORIGIN_GLUE;
 }
 
 static bool is_module(const struct frame *frame)
@@ -125,30 +152,21 @@ static bool is_part_of(const struct frame *frame, const struct frame *caller)
 		g_strv_contains(NAMES("<genexpr>", "<lambda>"), last));
 }
 
-static bool is_in(const struct frame *frame, const char *packages)
-{
-	char word[32];
-
-	return frame->origin == ORIGIN_PACKAGE &&
-	       g_snprintf(word, sizeof(word), " %s ", python_package(frame->file)) <
-		       (int)sizeof(word) &&
-	       strstr(packages, word);
-}
-
 /* Whether the outermost frame only starts a library, of which `callee` is the first function. */
 static bool is_launcher(const struct frame *script, const struct frame *callee)
 {
 	const char *name = base_name(script->file), *function = python_function(callee);
 	size_t folder = name - script->file;
+	struct place place = place_of(callee->file);
 
 	/* That a well-known package is imported is all that there is to say. */
 	if (!is_module(script) || callee->origin == ORIGIN_OWN ||
-	    (is_module(callee) && is_in(callee, runners)))
+	    (is_module(callee) && place.is_runner))
 		return false;
 	if (g_str_equal(function, "main") || g_str_equal(function, "spawn_main"))
 		return true;
 	/* An installer puts PREFIX/bin/NAME beside the package in PREFIX/lib. */
-	return callee->origin == ORIGIN_PACKAGE && !is_in(callee, libraries) &&
+	return callee->origin == ORIGIN_PACKAGE && !place.is_library &&
 	       script->line <= LAUNCHER_LINES && !g_str_has_suffix(name, ".py") &&
 	       folder >= strlen("bin/") && g_str_has_prefix(name - strlen("bin/"), "bin/") &&
 	       !strncmp(script->file, callee->file, folder - strlen("bin/"));
@@ -183,6 +201,8 @@ static void find_generated(struct frame **scripts, guint count)
 
 		if (!first && frame->origin >= ORIGIN_PACKAGE)
 			first = frame;
+		if (*frame->file != '<')
+			continue;
 		if (starts_with_any(frame->file, NAMES("<attrs generated ", "<decorator-gen-")) ||
 		    (first && g_str_equal(frame->file, "<string>") &&
 		     (!g_str_equal(first->file, frame->file) || (i && is_module(frame)) ||
@@ -206,14 +226,14 @@ static void find_application(struct frame **scripts, guint count)
 		if (scripts[i]->origin == ORIGIN_OWN)
 			return;
 	for (guint i = 0; i < count; i++) {
-		struct frame *frame = scripts[i];
+		struct place place = place_of(scripts[i]->file);
 
-		if (frame->origin != ORIGIN_PACKAGE)
+		if (place.origin != ORIGIN_PACKAGE)
 			continue;
-		if (application ? application == python_package(frame->file)
-				: !is_in(frame, runners) && !is_in(frame, libraries)) {
-			application = is_first ? python_package(frame->file) : application;
-			frame->origin = ORIGIN_OWN;
+		if (application ? application == place.package
+				: !place.is_runner && !place.is_library) {
+			application = is_first ? place.package : application;
+			scripts[i]->origin = ORIGIN_OWN;
 		}
 		is_first = false;
 	}
@@ -227,13 +247,12 @@ static void set_origins(struct frame *frames, guint count)
 
 	for (struct frame *frame = frames; frame < frames + count; frame++) {
 		if (frame->kind == FRAME_INTERPRETED) {
-			frame->origin = python_is_importer(frame) ? ORIGIN_GLUE
-								  : place_of(frame->file).origin;
+			frame->origin = place_of(frame->file).origin;
 			frame->is_part = length && is_part_of(frame, scripts[length - 1]);
 			scripts[length++] = frame;
 		} else if (frame->language) {
 			is_whole = false;
-		} else if (!frame->origin && place_of(frame->module).below) {
+		} else if (!frame->origin && python_package(frame->module)) {
 			frame->origin = place_of(frame->module).origin;
 		}
 	}
