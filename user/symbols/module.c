@@ -84,7 +84,7 @@ static void make_room_for_file(struct module_set *set)
 
 /*
  * Names are looked up later, when a plug-in may have been overwritten by its next build. So a small
- * file is copied, unless a package manager looks after it. A uprobe needs the sampler's own file.
+ * file that someone seems to be working on is copied. A uprobe needs the sampler's own file.
  */
 static void copy_if_small(struct module *module)
 {
@@ -94,7 +94,8 @@ static void copy_if_small(struct module *module)
 	if (module->is_copy || !module->layout.is_elf || module_is_sampler(module) || !file->size ||
 	    file->size > MAX_COPY_BYTES ||
 	    module->set->copy_bytes + file->size > MAX_ALL_COPY_BYTES ||
-	    g_str_has_prefix(file->path, "/usr/lib") || g_str_has_prefix(file->path, "/usr/bin/"))
+	    file->version.changed / 1000 < g_get_real_time() - G_TIME_SPAN_DAY ||
+	    g_str_has_prefix(file->path, "/usr/lib"))
 		return;
 	copy = mapped_file_copy(module->fd, file->size);
 	if (copy < 0)
@@ -115,7 +116,12 @@ static void read_headers(struct module *module)
 	/* The vDSO's entry point is for system calls. No thread starts there. */
 	if (mapping_is_vdso(&module->file))
 		module->layout.entry = 0;
-	module->was_read = true;
+	module->was_read = module_is_intact(module);
+	/* The next build's ID would get these addresses its names afterwards. */
+	if (!module->was_read) {
+		module->layout = (struct elf_layout){0};
+		module->interpreter = (struct interpreter){0};
+	}
 }
 
 static void find_file(struct module *module, const struct code_mapping *mapping,

@@ -186,7 +186,7 @@ class Overlay(CodeFiles):
     def test_a_process_that_is_gone_has_names_after_copy_up_chroot_and_pivot_root(self):
         self.record_on_overlay(f"""{STOP}touch root/copied
             root/steps open:root/copied run open:root/so 'sh:chmod 700 root/so' run
-            chroot root /steps open:/copied run
+            chroot root /steps open:/copied move:mmap run own move:mremap run
             root/steps chroot:root open:/so run
             mkfifo root/ran root/go
             unshare -m sh -ec 'cd root; pivot_root . old
@@ -194,6 +194,7 @@ class Overlay(CodeFiles):
             read line <root/ran{CONTINUE}
             root/steps {CATCH_UP}; echo >root/go""")
         self.assert_touches("step;run;so_fill", 5)
+        self.assert_touches("step;own_fill")
 
     def test_a_file_that_is_written_after_it_was_mapped_gives_no_other_names(self):
         self.build_library("new")

@@ -25,6 +25,14 @@ static const char names[1 + DEBUG_SECTION_COUNT][MAX_NAME] = {
 	[1 + DEBUG_ALTLINK] = ".gnu_debugaltlink",
 };
 
+/* That file. Its sections' contents are elsewhere. */
+struct debug_image {
+	Elf64_Ehdr header;
+	Elf64_Shdr sections[2 + DEBUG_SECTION_COUNT];
+	char names[sizeof(names)];
+	Elf *elf;
+};
+
 static enum debug_section section_named(const char *name, bool is_split)
 {
 	enum debug_section id = 0;
@@ -124,48 +132,52 @@ void debug_sections_destroy(struct debug_sections *sections)
 	if (!sections)
 		return;
 	dwarf_end(sections->dwarf);
-	elf_end(sections->image);
+	if (sections->image)
+		elf_end(sections->image->elf);
+	g_free(sections->image);
 	elf_end(sections->file);
 	g_clear_pointer(&sections->expanded, g_ptr_array_unref);
 	g_free(sections);
 }
 
-static void add_section(Elf *elf, size_t name, uint32_t type, const void *bytes, size_t size)
+/* One version of libdw asks for a section's data, and another for its raw data. */
+static void fill_section(Elf_Scn *section, const struct byte_reader *bytes)
 {
-	Elf_Scn *section = elf_newscn(elf);
-	Elf_Data *data = elf_newdata(section);
+	Elf_Data *forms[] = {elf_rawdata(section, NULL), elf_getdata(section, NULL)};
 
-	if (!data)
-		return;
-	data->d_buf = (void *)bytes;
-	data->d_size = size;
-	gelf_update_shdr(section, &(GElf_Shdr){.sh_name = name, .sh_type = type, .sh_size = size});
+	for (size_t i = 0; i < G_N_ELEMENTS(forms) && forms[i]; i++) {
+		forms[i]->d_buf = (void *)bytes->next;
+		forms[i]->d_size = bytes->end - bytes->next;
+	}
 }
 
 Dwarf *debug_sections_dwarf(struct debug_sections *sections)
 {
-	/* libdw refuses a file of nothing but strings, such as dwz may make. */
-	static const uint8_t filler[1];
-	GElf_Ehdr header = {.e_ident = {[EI_CLASS] = ELFCLASS64, [EI_DATA] = ELFDATA2LSB},
-			    .e_shstrndx = 1};
+	struct debug_image *image = g_new(struct debug_image, 1);
 
-	if (sections->image)
-		return sections->dwarf;
-	/* libelf wants a descriptor, but is never told to write. */
-	sections->image = elf_begin(STDOUT_FILENO, ELF_C_WRITE, NULL);
-	if (!gelf_newehdr(sections->image, ELFCLASS64))
-		return NULL;
-	gelf_update_ehdr(sections->image, &header);
-	add_section(sections->image, 0, SHT_STRTAB, names, sizeof(names));
-	if (!sections->of[DEBUG_LINE].next)
-		sections->of[DEBUG_LINE] = (struct byte_reader){filler, filler + sizeof(filler)};
-	for (enum debug_section id = 0; id < DEBUG_SECTION_COUNT; id++) {
-		const struct byte_reader *bytes = &sections->of[id];
-
-		if (bytes->next != bytes->end)
-			add_section(sections->image, (1 + id) * MAX_NAME, SHT_PROGBITS, bytes->next,
-				    bytes->end - bytes->next);
-	}
-	sections->dwarf = dwarf_begin_elf(sections->image, DWARF_C_READ, NULL);
-	return sections->dwarf;
+	*image = (struct debug_image){
+		.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+				       EV_CURRENT},
+			   .e_shoff = offsetof(struct debug_image, sections),
+			   .e_shentsize = sizeof(Elf64_Shdr),
+			   .e_shnum = G_N_ELEMENTS(image->sections),
+			   .e_shstrndx = 1},
+		.sections[1] = {.sh_type = SHT_STRTAB,
+				.sh_offset = offsetof(struct debug_image, names),
+				.sh_size = sizeof(names)}};
+	memcpy(image->names, names, sizeof(names));
+	/* A package's index stays hidden: what it is shown of one is a single unit's parts. */
+	for (enum debug_section id = 0; id < DEBUG_SECTION_COUNT; id++)
+		image->sections[2 + id] =
+			(Elf64_Shdr){.sh_name = id == DEBUG_CU_INDEX ? 0 : (1 + id) * MAX_NAME,
+				     .sh_type = SHT_PROGBITS,
+				     .sh_size = 1};
+	sections->image = image;
+	image->elf = elf_memory((char *)image, sizeof(*image));
+	/* libdw refuses a file of nothing but strings, as dwz may make. It keeps a byte of lines.
+	 */
+	for (enum debug_section id = 0; id < DEBUG_SECTION_COUNT; id++)
+		if (sections->of[id].next || id != DEBUG_LINE)
+			fill_section(elf_getscn(image->elf, 2 + id), &sections->of[id]);
+	return sections->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 }

@@ -29,7 +29,7 @@ struct debug_sections {
 	struct byte_reader of[DEBUG_SECTION_COUNT]; /* empty for one that is absent */
 	GPtrArray *expanded;			    /* of GBytes; may be null */
 	Elf *file;				    /* if it is theirs to end */
-	Elf *image;
+	struct debug_image *image;
 	Dwarf *dwarf;
 };
 
@@ -42,5 +42,5 @@ struct debug_sections *debug_sections_read(Elf *elf, int fd, uint64_t base, bool
 struct debug_sections *debug_sections_take(int fd, bool is_split);
 void debug_sections_destroy(struct debug_sections *sections);
 
-/* Made at the first call, of the sections as they are then. Null if they make none. */
+/* Sets `dwarf`, once, from the sections as they are then. Null if they make none. */
 Dwarf *debug_sections_dwarf(struct debug_sections *sections);

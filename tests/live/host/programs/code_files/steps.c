@@ -76,7 +76,7 @@ FRAME void step(const char *word, const char *value)
 		entry = own_fill;
 	} else if (!strcmp(word, "move")) {
 		move_code((void *)entry, value);
-	} else if (!strcmp(word, "generate")) {
+	} else if (!strcmp(word, "generate") && entry) {
 		generate_code(!strcmp(value, "sealed"));
 	} else if (!strcmp(word, "fork")) {
 		fork_and_wait();
