@@ -20,18 +20,20 @@ struct stack_credit stack_credits[STACK_CREDITS];
 static __always_inline __u64 budget_for(struct snapshot_event *snapshot, __u64 depth)
 {
 	struct stack_credit credit = stack_credits[snapshot->head.tid % STACK_CREDITS];
-	__u64 wanted = MIN(depth, settings.stack_limit);
+	__u64 room = MAX_SNAPSHOT_SIZE - snapshot_size(snapshot);
+	__u64 usual = MIN(settings.stack_size, room), limit = MIN(settings.stack_limit, room);
+	__u64 wanted = MIN(depth, limit);
 	bool is_worth = credit.tid == snapshot->head.tid ? credit.credit > 0 : wanted == depth;
 
-	if (wanted <= settings.stack_size)
-		return settings.stack_size;
+	if (wanted <= usual)
+		return usual;
 	if ((is_worth || depth <= MODEST_STACK_SIZE) &&
 	    ring_admits(ring_used() + wanted, PRIORITY_GROWN_SNAPSHOT)) {
 		snapshot->head.flags |= SNAPSHOT_GROWN;
 		return wanted;
 	}
 	snapshot->head.flags |= SNAPSHOT_HELD_BACK;
-	return settings.stack_size;
+	return usual;
 }
 
 /* Without `has_top`, `top` is only the end of the region. */

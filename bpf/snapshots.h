@@ -3,7 +3,7 @@
 
 #include "snapshot_plan.h"
 
-#define SNAPSHOT_MAX_STEPS (2 * (MAX_STACK_SIZE / PAGE_SIZE + STACK_PIECES))
+#define SNAPSHOT_MAX_STEPS (MAX_SNAPSHOT_SIZE / PAGE_SIZE + 2 * STACK_PIECES)
 /* With more of the ring in use, the collector is behind. */
 #define BEHIND_SHARE 32
 

@@ -5,6 +5,8 @@
 
 #define DEFAULT_STACK_SIZE (64 << 10)
 #define MAX_STACK_SIZE (1 << 20)
+/* Of all the pieces together. The collector's window on the ring must hold it. */
+#define MAX_SNAPSHOT_SIZE (MAX_STACK_SIZE / 2 * 3)
 /* Of a copy that cannot take the whole stack, one part in this many is from its top. */
 #define TAIL_SHARE 4
 

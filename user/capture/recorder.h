@@ -11,7 +11,6 @@
 
 #define RECORDER_MIN_BUFFER (UINT64_C(64) << 10)
 #define RECORDER_MAX_BUFFER (UINT64_C(1) << 30)
-#define RECORDER_DEFAULT_STACK_SIZE 0
 
 struct target {
 	enum target_kind kind;

@@ -23,6 +23,16 @@ static bool may_be_return_address(const struct unwinder *walk, uint64_t word)
 	return frame.site || frame.module;
 }
 
+static bool has_no_return_address(const struct unwinder *walk, uint64_t start, uint64_t end)
+{
+	uint64_t word;
+
+	for (; start + walk->word_size <= end; start += walk->word_size)
+		if (!unwinder_peek(walk, start, &word) || may_be_return_address(walk, word))
+			return false;
+	return true;
+}
+
 /*
  * Code without frame pointers may have a null one by chance, but then its caller's address lies
  * further up. These words are no inputs: what they prove is true of the code in any other fiber.
@@ -30,18 +40,29 @@ static bool may_be_return_address(const struct unwinder *walk, uint64_t word)
 static bool has_no_caller_above(const struct unwinder *walk)
 {
 	const struct stack_piece *piece = &walk->snapshot->pieces[PIECE_CURRENT];
-	uint64_t sp = last_sp(walk), end = piece->address + piece->size + piece->rest, word;
+	uint64_t sp = last_sp(walk), end = piece->address + piece->size + piece->rest;
 
 	/* A tail without a top belongs to a signal's stack. */
 	if (sp - piece->address > piece->size ||
 	    (!piece->has_top && walk->snapshot->pieces[PIECE_TAIL].size))
 		return false;
-	if (!piece->has_top)
-		end = MIN(end, sp + SEARCHED_BYTES);
-	for (; sp + walk->word_size <= end; sp += walk->word_size)
-		if (!unwinder_peek(walk, sp, &word) || may_be_return_address(walk, word))
-			return false;
-	return true;
+	return has_no_return_address(walk, sp,
+				     piece->has_top ? end : MIN(end, sp + SEARCHED_BYTES));
+}
+
+/*
+ * makecontext() plants a function's very start, and a saved context may lie just above its stack.
+ * So there it is enough that the frame pointer has skipped no caller on the way.
+ */
+static bool is_planted_nearby(const struct unwinder *walk)
+{
+	if (!last_frame(walk)->is_planted)
+		return false;
+
+	uint64_t inner = walk->result->stack_pointers[walk->result->count - 2];
+
+	return last_sp(walk) - inner <= SEARCHED_BYTES &&
+	       has_no_return_address(walk, inner, last_sp(walk) - walk->word_size);
 }
 
 static bool was_never_called(const struct unwinder *walk)
@@ -77,11 +98,16 @@ static enum cut_cause cause_of_miss(const struct unwinder *walk)
 		return CUT_NONE;
 	if (unwinder_peek(walk, walk->missed, &word))
 		return CUT_SWAPPED;
-	for (const struct stack_piece *piece = pieces; piece < pieces + STACK_PIECES; piece++)
-		if (piece->rest && walk->missed - piece->address < piece->size + piece->rest)
-			return piece->size + (piece->has_top ? piece->rest : 1) > MAX_STACK_SIZE
+	for (const struct stack_piece *piece = pieces; piece < pieces + STACK_PIECES; piece++) {
+		/* What passes for a frame pointer may point anywhere in the heap around a fiber. */
+		bool is_unsure = !piece->has_top && rule_of(last_frame(walk))->kind == RULE_NONE;
+		uint64_t rest = is_unsure ? MIN(piece->rest, SEARCHED_BYTES) : piece->rest;
+
+		if (rest && walk->missed - piece->address < piece->size + rest)
+			return piece->size + (piece->has_top ? rest : 1) > MAX_STACK_SIZE
 				       ? CUT_MAXIMUM
 				       : CUT_SIZE;
+	}
 	/* The frames that a signal interrupted, below the part of their stack that was copied. */
 	if (tail->size && walk->missed < tail->address && last_sp(walk) < tail->address &&
 	    tail->address + tail->size - last_sp(walk) <= MAX_STACK_SIZE)
@@ -97,7 +123,8 @@ enum cut_cause judge_end(struct unwinder *walk)
 
 	if (walk->result->count == UNWIND_MAX_FRAMES)
 		return CUT_FRAMES;
-	if (frame->module && is_readable && has_mark_of_start(walk) && has_no_caller_above(walk)) {
+	if (frame->module && is_readable && has_mark_of_start(walk) &&
+	    (is_planted_nearby(walk) || has_no_caller_above(walk))) {
 		/* The byte before a planted address is some other function's. */
 		walk->result->count -= was_never_called(walk) && !frame->is_planted;
 		return CUT_NONE;

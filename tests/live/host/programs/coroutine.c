@@ -15,11 +15,16 @@ FRAME void resumed(void)
 
 int main(void)
 {
-	ucontext_t caller, coroutine;
+	/* Just above the stack lies the address of its maker. */
+	static struct {
+		_Alignas(4096) char stack[1 << 16];
+		ucontext_t caller;
+	} memory;
+	ucontext_t coroutine;
 
 	getcontext(&coroutine);
-	coroutine.uc_stack = (stack_t){.ss_sp = fresh_memory(), .ss_size = TOUCHED};
-	coroutine.uc_link = &caller;
+	coroutine.uc_stack = (stack_t){.ss_sp = memory.stack, .ss_size = sizeof(memory.stack)};
+	coroutine.uc_link = &memory.caller;
 	makecontext(&coroutine, resumed, 0);
-	return swapcontext(&caller, &coroutine);
+	return swapcontext(&memory.caller, &coroutine);
 }
