@@ -72,9 +72,9 @@ class UnknownHolders(Reports):
     def test_a_program_on_musl(self):
         output_of("musl-gcc", "-w", "-fno-builtin", "-D_GNU_SOURCE", f"-I{ROOT}/include",
                   PROGRAMS / "verdicts.c", "-o", self.folder / "musl")
-        self.run_plainly("./musl", "into_freed")
-        self.check("(malloc|possible)", "such as musl, so it was not sampled")
-        self.assertEqual(self.heap()["verdict"], "unknown")
+        for options in (), ("--no-heap",):
+            self.run_plainly("./musl", "into_freed", options=options)
+            self.check("malloc", "such as musl, so it was not sampled")
 
     def test_a_static_allocator(self):
         self.build("own", "verdicts.c", "-l:libjemalloc_pic.a", "-lm")

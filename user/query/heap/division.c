@@ -20,6 +20,7 @@ struct division_pass {
 	struct division division;
 	const struct space *space; /* the aggregator gives one after the other */
 	int64_t of_space[PART_COUNT];
+	enum sampling sampling;
 };
 
 enum share share_of(const struct trace *trace, const struct blame *blame)
@@ -49,21 +50,28 @@ static struct unknown_heap *find_unknown(GArray *unknown, const struct unknown_h
 	}
 }
 
+/* Nobody should be told to preload the sampler where it cannot load. */
+static enum sampling sampling_of(const struct trace *trace, const struct space *space)
+{
+	if (space->heap && space->heap->sampling)
+		return MIN(space->heap->sampling, SAMPLING_UNSURE);
+	return space_has_musl(trace, space) ? SAMPLING_FOREIGN : SAMPLING_NONE;
+}
+
 static void add_unknown(struct division_pass *pass, const struct space *space, enum part part,
 			int64_t bytes)
 {
 	struct unknown_heap sort = {.part = part}, *heap;
 
-	if (part_is_collected(part))
-		sort.sampling = SAMPLING_ON;
-	else if (space->heap)
-		sort.sampling = MIN(space->heap->sampling, SAMPLING_UNSURE);
+	if (space != pass->space) {
+		memset(pass->of_space, 0, sizeof(pass->of_space));
+		pass->sampling = sampling_of(pass->trace, space);
+	}
+	pass->space = space;
+	sort.sampling = part_is_collected(part) ? SAMPLING_ON : pass->sampling;
 	if (part == PART_PYTHON && space->heap)
 		sort.hook = space->heap->last_miss;
 	heap = find_unknown(pass->division.unknown, &sort);
-	if (space != pass->space)
-		memset(pass->of_space, 0, sizeof(pass->of_space));
-	pass->space = space;
 	pass->of_space[part] += bytes;
 	heap->bytes += bytes;
 	if (!heap->identity || pass->of_space[part] > heap->most) {

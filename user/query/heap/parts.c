@@ -98,15 +98,28 @@ static enum part part_of_frame(const struct frame *frame)
 	return g_strv_contains(malloc_functions, frame->name) ? PART_MALLOC : PART_OTHER;
 }
 
+/* glibc's libc.so is only a script for the linker. */
+static bool is_musl(const char *path)
+{
+	return starts_with_any(base_name(path), NAMES("ld-musl", "libc.musl")) ||
+	       g_str_equal(base_name(path), "libc.so");
+}
+
+bool space_has_musl(const struct trace *trace, const struct space *space)
+{
+	for (const struct region *region = region_map_next(space->regions, 0); region;
+	     region = region_map_next(space->regions, region->end))
+		if (region->flags & REGION_EXEC && is_musl(region_name(trace, region)))
+			return true;
+	return false;
+}
+
 /* musl's malloc leaves no frame with a name. Of the rest that maps, dlopen() takes the most. */
 static bool is_in_musl_malloc(const struct frame *frame, bool callee_is)
 {
-	const char *module = base_name(frame->module);
-
-	if (!starts_with_any(module, NAMES("ld-musl", "libc.musl")) &&
-	    !g_str_equal(module, "libc.so"))
+	if (!is_musl(frame->module))
 		return callee_is;
-	return frame->has_symbol ? callee_is && !g_str_equal(frame->name, "dlopen") : true;
+	return !frame->has_symbol || (callee_is && !g_str_equal(frame->name, "dlopen"));
 }
 
 /*

@@ -52,6 +52,8 @@ static inline bool part_is_collected(enum part part)
 	return part >= PART_GO;
 }
 
+bool space_has_musl(const struct trace *trace, const struct space *space);
+
 /* Remembers what each stack maps. */
 struct part_finder *part_finder_create(const struct trace *trace);
 void part_finder_destroy(struct part_finder *finder);
