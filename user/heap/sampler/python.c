@@ -187,7 +187,7 @@ void python_start(char *const *environment)
  * do. That brings us one that came by dlopen(), and from 3.12 one whose second start has reset its
  * allocators. Finding the caller takes none of the loader's locks.
  */
-EXPORTED int pthread_condattr_setclock(pthread_condattr_t *attributes, clockid_t clock)
+EXPORTED int pthread_condattr_setclock(pthread_condattr_t *attr, clockid_t clock_id)
 {
 	struct module module;
 
@@ -195,5 +195,5 @@ EXPORTED int pthread_condattr_setclock(pthread_condattr_t *attributes, clockid_t
 		hook_if_python(&module, environ);
 	if (!next_setclock)
 		next_setclock = next_function(__func__);
-	return next_setclock(attributes, clock);
+	return next_setclock(attr, clock_id);
 }
