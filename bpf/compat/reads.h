@@ -44,6 +44,13 @@ static __always_inline __u64 read_word(__u64 address)
 	return word;
 }
 
+/* The same in less code, for where has_plain_reads() is known. */
+static __always_inline __u64 read_plain_word(__u64 address)
+{
+	return *(const __u64 *)bpf_rdonly_cast((void *)address,
+					       bpf_core_type_id_kernel(struct timespec64));
+}
+
 /* `offset` is that of the registers in the task's kernel stack. */
 static __always_inline struct pt_regs *registers_at(struct task_struct *task, const __u64 *offset)
 {

@@ -31,12 +31,12 @@ static __always_inline __u64 find_user_byte(struct user_reader *reader, __u64 ad
 	__u64 entry, within = TABLE_BYTES - 1;
 
 	if (known->tag != reader->seed + address / TABLE_BYTES ||
-	    read_word(known->place) != known->entry)
+	    read_plain_word(known->place) != known->entry)
 		learn_table(reader, address);
 	entry = known->entry;
 	if (entry_is_table(entry)) {
-		entry = read_word(machine.direct_map + entry_table(entry) +
-				  address / PAGE_SIZE % TABLE_PAGES * sizeof(__u64));
+		entry = read_plain_word(machine.direct_map + entry_table(entry) +
+					address / PAGE_SIZE % TABLE_PAGES * sizeof(__u64));
 		within = PAGE_SIZE - 1;
 	}
 	return mapped_byte(entry, within, address);
@@ -76,9 +76,8 @@ static __always_inline const void *open_more(struct user_reader *reader, const v
 static __always_inline __u64 user_word(const void *object, __u64 offset)
 {
 	if (has_plain_reads())
-		return read_word((__u64)object + offset);
-	if (!__builtin_constant_p(offset))
-		barrier_var(offset);
+		return read_plain_word((__u64)object + offset);
+	barrier_var(offset);
 	return *(const __u64 *)(object + (offset & USER_OBJECT_MASK & ~7));
 }
 
@@ -86,6 +85,32 @@ static __always_inline __u64 user_word(const void *object, __u64 offset)
 static __always_inline __u64 user_field(const void *object, __u64 offset)
 {
 	return user_word(object, offset & ~7) >> (offset & 7) * 8;
+}
+
+/*
+ * `most` is one less than a power of two. No loop has a branch inside, since Linux 6.1 refuses one
+ * that the compiler enters in the middle.
+ */
+static __always_inline __u64 mix_user_words(__u64 hash, const void *object, __u64 count, __u64 most)
+{
+	__u64 i = 0;
+
+	barrier_var(count);
+	count &= most;
+	barrier_var(count);
+	if (!count)
+		return hash;
+	if (has_plain_reads())
+#pragma nounroll
+		do
+			hash = memo_mix(hash, read_plain_word((__u64)object + i * sizeof(__u64)));
+		while (++i < count);
+	else
+#pragma nounroll
+		do
+			hash = memo_mix(hash, ((const __u64 *)object)[i]);
+		while (++i < count);
+	return hash;
 }
 
 /* For what is read once: it costs a call, but no code. */

@@ -12,8 +12,8 @@
 #define LOWEST_POINTER 0x10000
 
 /* How much of an object goes into its digest: of a string the end, of a table the start. */
-#define DIGEST_STRING_WORDS 16
-#define DIGEST_LINES_WORDS 8
+#define DIGEST_STRING_WORDS 15
+#define DIGEST_LINES_WORDS 7
 #define STRING_HEAD_BYTES 40
 
 static __always_inline const struct python_layout *python_layout(const struct script_walk *walk)
@@ -92,19 +92,6 @@ static __always_inline __u64 string_data(const struct script_walk *walk, __u64 s
 					   : python_layout(walk)->compact_data;
 }
 
-static __always_inline __u64 mix_words(__u64 key, const void *words, __u64 count, __u64 most)
-{
-	/* Unrolled, since Linux 6.1 refuses a loop that the compiler enters in the middle. */
-#pragma unroll
-	for (__u64 i = 0; i < most; i++) {
-		barrier_var(count);
-		if (i == count)
-			break;
-		key = memo_mix(key, user_word(words, i * 8));
-	}
-	return key;
-}
-
 static __always_inline __u64 mix_string(struct script_walk *walk, __u64 key, __u64 address)
 {
 	const void *string = open_user(&walk->user, address, STRING_HEAD_BYTES);
@@ -117,7 +104,7 @@ static __always_inline __u64 mix_string(struct script_walk *walk, __u64 key, __u
 	words = MIN((size + 7) / 8, DIGEST_STRING_WORDS);
 	string = open_more(&walk->user, string, address,
 			   string_data(walk, state) + ((size + 7) / 8 - words) * 8, words * 8);
-	return mix_words(key + size, string, words, DIGEST_STRING_WORDS);
+	return mix_user_words(key + size, string, words, DIGEST_STRING_WORDS);
 }
 
 static __always_inline __u64 mix_lines(struct script_walk *walk, __u64 key, __u64 address)
@@ -127,7 +114,7 @@ static __always_inline __u64 mix_lines(struct script_walk *walk, __u64 key, __u6
 	__u64 words = MIN((size + 7) / 8, DIGEST_LINES_WORDS);
 
 	bytes = open_more(&walk->user, bytes, address, PYTHON_BYTES_DATA, words * 8);
-	return mix_words(key + size, bytes, words, DIGEST_LINES_WORDS);
+	return mix_user_words(key + size, bytes, words, DIGEST_LINES_WORDS);
 }
 
 /*
