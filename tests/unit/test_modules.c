@@ -203,6 +203,18 @@ static void broken_dwarf_leaves_the_symbols(void **state)
 			    "visible");
 }
 
+/* As the origin of a copy, and as an archive. */
+static void map_in_other_ways(struct code_map *map, const char *path)
+{
+	struct code_mapping mapping = fixture_describe_file(path, 2 * BASE);
+
+	mapping.offset = mapping.size & ~UINT64_C(0xfff);
+	code_map_add(map, &mapping);
+	mapping.offset = UINT64_C(2) * FUNCTION;
+	mapping.copy = &(struct code_copy){2 * BASE - UINT64_C(2) * FUNCTION, 2 * BASE, {1, 3, 5}};
+	code_map_add(map, &mapping);
+}
+
 static void corrupt_files_do_no_harm(void **state)
 {
 	struct symbols_fixture *fixture = *state;
@@ -226,6 +238,7 @@ static void corrupt_files_do_no_harm(void **state)
 			}
 		}
 		assert_true(g_file_set_contents_full(copy, bytes, (gssize)size, 0, 0600, NULL));
+		map_in_other_ways(fixture->map, copy);
 		fixture_map_file(fixture->map, copy, BASE);
 		fixture_locate(fixture, fixture->map, BASE + FUNCTION);
 		symbols_poll(fixture->symbols);

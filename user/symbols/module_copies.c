@@ -17,7 +17,7 @@ static enum copy_verdict judge_hash(struct module *module, size_t index, uint64_
 				    uint64_t hash)
 {
 	const struct elf_part *segment = &module->layout.segments[index];
-	uint64_t before = MAX(segment->offset, offset) - offset;
+	uint64_t before = MIN(MAX(segment->offset, offset) - offset, SAMPLE_BYTES);
 	uint64_t used = MIN(segment->offset + segment->size - offset, SAMPLE_BYTES);
 	__u64 page[PAGE_WORDS] = {0};
 

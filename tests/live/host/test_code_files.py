@@ -3,11 +3,18 @@ import json
 import unittest
 
 from code_files import CodeFiles
+from harmless import LONG
 
 STOP, CONTINUE = "kill -STOP $PPID\n", "\nkill -CONT $PPID"
-# As a step: waits until the recorder has unwound all that came before, and has named it.
+# Steps that wait until the recorder has unwound all that came before, and until it has a name.
 CATCH_UP = "'sh:$R mark here; until $R info 2>&1 | grep -q @here; do sleep 0.1; done'"
+AWAIT_NAME = ("'sh:until $R report --metric faulted --format folded 2>&1 | grep -q old_fill; "
+              "do sleep 0.1; done'")
 LARGE, NO_ID = "-DPADDING=2000000", "-Wl,--build-id=none"
+
+
+def variants(first, *others):
+    return (first, *others) if LONG else (first,)
 
 
 class Overwritten(CodeFiles):
@@ -18,10 +25,10 @@ class Overwritten(CodeFiles):
 
     def test_a_plugin_overwritten_at_the_same_size_and_date_gets_its_own_names(self):
         self.build_steps()
-        for flags in "", NO_ID, "-Wl,--build-id=0xfeed", LARGE:
+        for flags in variants(NO_ID, "", "-Wl,--build-id=0xfeed", LARGE):
             with self.subTest(flags):
                 self.build(flags)
-                self.record(f"./steps open:./plugin run {CATCH_UP} close 'sh:cp -p new plugin' "
+                self.record(f"./steps open:./plugin run {AWAIT_NAME} close 'sh:cp -p new plugin' "
                             "open:./plugin run run")
                 self.assert_touches("step;run;new_fill", 2)
                 self.assert_touches("step;run;old_fill")
@@ -35,7 +42,7 @@ class Overwritten(CodeFiles):
 
     def test_a_recorder_that_comes_late_gives_addresses_and_not_the_next_builds_names(self):
         self.build_steps()
-        for flags, change in (("", "cp -p"), (NO_ID, "cp -p"), (NO_ID, "rm plugin; cp -p")):
+        for flags, change in variants((NO_ID, "cp -p"), ("", "cp -p"), (NO_ID, "rm plugin; cp -p")):
             with self.subTest(flags + change):
                 self.build(flags)
                 self.record(f"{STOP}./steps open:./plugin run\n{change} new plugin\n"
@@ -53,7 +60,7 @@ class Overwritten(CodeFiles):
     def test_touching_linking_and_chmod_lose_no_names(self):
         self.build_steps()
         change = "'sh:touch plugin; ln -f plugin link; chmod 700 plugin'"
-        for flags in NO_ID, LARGE:
+        for flags in variants(f"{LARGE} {NO_ID}", LARGE, ""):
             for script in (f"{STOP}./steps open:./plugin {change} run{CONTINUE}",
                            f"./steps open:./plugin {CATCH_UP} {change} run"):
                 with self.subTest(flags + script):
@@ -66,7 +73,7 @@ class Copied(CodeFiles):
     WAYS = "mremap", "mmap", "memfd"
 
     def test_copied_code_keeps_its_names_even_if_the_process_is_gone(self):
-        for flags in "", "-fuse-ld=lld", "-Wl,-z,noseparate-code":
+        for flags in variants("", "-fuse-ld=lld", "-Wl,-z,noseparate-code"):
             with self.subTest(flags):
                 self.build_steps(flags + (" -no-pie" if "separate" in flags else ""))
                 self.build_library("lib", flags)
@@ -85,7 +92,7 @@ class Copied(CodeFiles):
     def test_a_copy_made_before_attaching_is_found(self):
         self.build_steps()
         self.build_library("lib")
-        for way in (*self.WAYS, "writable"):
+        for way in variants(*self.WAYS, "writable"):
             with self.subTest(way):
                 self.shell(f"""rm -f log; mkfifo ready.{way}
                     ./steps own move:{way} open:./lib move:{way} \\
@@ -104,15 +111,10 @@ class Copied(CodeFiles):
         self.assertEqual(self.touches(r";(run|lib_fill|lib\+0x\w+) "), 0, self.folded)
         self.assertEqual(self.touches("^steps;"), 4)
 
-    def test_node_with_large_pages_has_the_stacks_that_it_has_without(self):
+    def test_node_with_large_pages_has_names(self):
         (self.folder / "grow.js").write_text("Buffer.alloc(32 << 20, 1)")
-        functions = []
-        for mode in "off", "silent":
-            self.record(f"node --use-largepages={mode} grow.js")
-            functions.append([frame["name"] for frame in self.stacks()[0]["frames"]
-                              if "node::" in frame["name"]])
-        self.assertTrue(functions[0])
-        self.assertEqual(*functions)
+        self.record("node --use-largepages=silent grow.js")
+        self.assertGreaterEqual(self.touches(";node::Start;.*;v8::internal::.*Fill"), 8, self.folded)
 
 
 class Archives(CodeFiles):

@@ -33,7 +33,8 @@ class DebugData(CodeFiles):
 
     def assert_same(self, plain, *others):
         expected, *found = self.frames(plain, *others)
-        self.assertEqual([sorted(frame[0] for frame in stack) for stack in sorted(expected, key=len)],
+        functions = [sorted(frame[0] for frame in stack) for stack in expected]
+        self.assertEqual(sorted(functions, key=len),
                          [["fill", "first", "main", "store"],
                           ["fill", "first", "main", "second", "store"]])
         for name, stacks in zip(others, found):

@@ -59,7 +59,7 @@ void move_code(void *within, const char *how)
 		if (write(fd, copy, code.size) > 0)
 			replace(code, RUNNABLE, MAP_PRIVATE, fd);
 	} else if (!strcmp(how, "writable")) {
-		memcpy(replace(code, WRITABLE | RUNNABLE, ANONYMOUS, -1), copy, code.size);
+		memcpy(replace(code, WRITABLE | PROT_EXEC, ANONYMOUS, -1), copy, code.size);
 	} else {
 		size_t size = code.size;
 		int is_huge = !strcmp(how, "hugetlb");
