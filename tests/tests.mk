@@ -19,6 +19,7 @@ $(BUILD)/tests/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.
 	$(CC) $(SANITIZE) $(filter %.o,$^) $(filter %.a,$^) $(LDLIBS) -lcmocka -o $@
 
 $(BUILD)/tests/unit/test_memo: $(BUILD)/sanitized/user/capture/memo_writer.o
+$(BUILD)/tests/unit/test_cuts: $(BUILD)/sanitized/user/capture/snapshot_reader.o
 $(BUILD)/tests/unit/test_footprint: $(BUILD)/sanitized/user/capture/footprint.o
 $(BUILD)/tests/unit/test_ring: $(BUILD)/sanitized/user/capture/ring.o
 $(BUILD)/tests/unit/test_sampler: $(patsubst %,$(BUILD)/sanitized/user/heap/sampler/%.o,calls countdown table)

@@ -1,7 +1,9 @@
-/* What a report says of cut stacks. */
+/* What a report says of cut stacks, and when a thread's copies stop growing. */
+#include "capture/snapshot_reader.h"
 #include "report_fixture.h"
 
 #define MIB UINT64_C(256) /* in pages */
+#define TID 77
 
 static void add_cut(Builder *builder, uint32_t root, const char *file, uint64_t mebibytes)
 {
@@ -45,11 +47,47 @@ TEST(a_later_recorders_cause_is_unknown)
 	assert_report_has(builder, "", "no recorded cause");
 }
 
+/* Returns whether the thread's next copy may grow. */
+static bool review(struct stack_credit *credits, uint16_t flags, struct unwound *unwound)
+{
+	const struct snapshot_event event = {.head = {.flags = flags, .tid = TID}};
+	const struct stack_snapshot snapshot = {
+		.pieces = {{0x100000, MAX_STACK_SIZE, .has_top = true}}};
+
+	unwound->repeatable = true;
+	snapshot_review(credits, &event, &snapshot, unwound);
+	assert_int_equal(credits[TID].tid, TID);
+	return credits[TID].credit > 0;
+}
+
+TEST(copies_stop_growing_in_vain_and_resume_for_a_cut)
+{
+	static struct stack_credit credits[STACK_CREDITS];
+	static struct unwound unwound = {.inputs = {0x100000 + MAX_STACK_SIZE - 8},
+					 .input_count = 1};
+	int copies = 1, cuts = 1;
+
+	while (review(credits, SNAPSHOT_GROWN, &unwound))
+		assert_true(++copies <= 32);
+	assert_int_equal(copies, 32);
+	for (int i = 0; i < 100; i++)
+		review(credits, SNAPSHOT_GROWN, &unwound);
+	unwound.truncated = CUT_SIZE;
+	while (!review(credits, SNAPSHOT_HELD_BACK, &unwound))
+		assert_true(++cuts <= 8);
+	assert_false(unwound.repeatable);
+	unwound = (struct unwound){.inputs = {0x100000 + MAX_STACK_SIZE / 2}, .input_count = 1};
+	for (int i = 0; i < 100; i++)
+		assert_true(review(credits, SNAPSHOT_GROWN, &unwound));
+	assert_true(unwound.repeatable);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_advice_follows_the_cause),
 		cmocka_unit_test(a_later_recorders_cause_is_unknown),
+		cmocka_unit_test(copies_stop_growing_in_vain_and_resume_for_a_cut),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
