@@ -111,6 +111,13 @@ VM_SUITES = $(foreach kernel,$(guest_kernels), \
 	--timeout $(SUITE_SECONDS) $(addprefix --add ,$(OTHER_PROGRAM)) \
 	tests/vm/live-tests '$(ONLY)' $(if $(LONG),long,short) $(OTHER_PROGRAM)")
 
+# Linux 6.1 reads an interpreter's memory in another way. Python is slow in a guest.
+PYTHON_VM_SUITES = $(foreach kernel,$(if $(LONG),$(guest_kernels)), \
+	"tests/vm/run --kernel $(kernel) --timeout $(SUITE_SECONDS) --add $(PYTHON) \
+	--add $(shell $(PYTHON) -c 'import os; print(os.path.dirname(os.__file__))') \
+	--add tests/live/host/test_python_frames.py --add tests/live/host/programs/python_frames \
+	$(PYTHON) tests/live/host/test_python_frames.py -v -k calls_threads -k other_code -k no_name")
+
 # One more than the cores, as a live test spends much of its time waiting.
 JOBS ?= $(shell expr $$(nproc) + 1)
 SUITE_SECONDS ?= $(if $(LONG),3600,900)
@@ -127,7 +134,7 @@ test-long:
 
 # The longest first, so that no core is idle at the end.
 test-all: $(UNIT_TESTS) $(FUZZERS) $(FORMAT_PROGRAMS) live-programs
-	@$(RUN_SUITES) $(VM_SUITES) $(if $(CI_CHECKS),$(LINT_SUITES)) $(FORMAT_SUITES) \
+	@$(RUN_SUITES) $(PYTHON_VM_SUITES) $(VM_SUITES) $(if $(CI_CHECKS),$(LINT_SUITES)) $(FORMAT_SUITES) \
 		$(FUZZ_SUITES) $(LIVE_SUITES) $(UNIT_SUITES)
 
 test-unit: $(UNIT_TESTS)

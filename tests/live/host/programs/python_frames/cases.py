@@ -103,6 +103,7 @@ def threads():
             descend(depth % 3)
             probe_without_gil()
 
+    sys.setswitchinterval(0.0005)
     workers = [threading.Thread(target=work, args=(i,)) for i in range(6)]
     for worker in workers:
         worker.start()

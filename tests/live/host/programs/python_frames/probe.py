@@ -7,14 +7,15 @@ import os
 import sys
 import traceback
 
-PAGE = 4096
+# So far apart that a fault never finds the page of another thread beside its own.
+STRIDE = 32 * 4096
 
 
 def reset():
     global region, base, pages
-    region = mmap.mmap(-1, 8192 * PAGE)
+    region = mmap.mmap(-1, 4096 * STRIDE)
     base = ctypes.addressof(ctypes.c_char.from_buffer(region))
-    pages = itertools.count(0, PAGE)
+    pages = itertools.count(0, STRIDE)
 
 
 def tell():
