@@ -61,7 +61,7 @@ GArray *frames_of(const struct trace *trace, uint32_t stack, const char *leaf);
 /* The same for people: without an interpreter's own frames around a script's, unless --native. */
 GArray *frames_shown(const struct trace *trace, uint32_t stack, const char *leaf);
 /* Takes those out of what frames_of() gave. */
-void frames_leave_out_interpreter(GArray *frames);
+void frames_leave_out_interpreter(GArray *array);
 struct trace_module frame_module(const struct trace *trace, const struct frame *frame);
 
 uint32_t stack_root(const struct trace *trace, uint32_t stack);
