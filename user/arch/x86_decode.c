@@ -370,6 +370,15 @@ struct instruction instruction_decode(const uint8_t *code, uint64_t address, boo
 {
 	struct instruction instruction = decode_one(code, address, is_32_bit);
 	int32_t word = is_32_bit ? 4 : 8;
+	uint8_t zeros = 0;
+
+	/* Zeros fill the gaps between sections. A long run is cut so as to leave no single one. */
+	while (zeros <= LONGEST_INSTRUCTION && !code[zeros])
+		zeros++;
+	if (zeros > 1) {
+		instruction.operation = OP_STOP;
+		instruction.length = zeros > LONGEST_INSTRUCTION ? zeros / 2 : zeros;
+	}
 
 	/* The resolver pops that word, and the index that the function's own stub has pushed. */
 	if (enters_resolver(code - 6, is_32_bit) && instruction.operation == OP_JUMP_SLOT)

@@ -127,15 +127,16 @@ struct code_site *module_site(struct module *module, uint64_t offset, const stru
 struct answer {
 	const struct rule *rule;
 	enum call_check check;
+	bool keeps_frame_pointers;
 };
 
-enum question { RULE_IF_INTERRUPTED = 1, RULE_AFTER_CALL, CALL_TO };
+enum question { RULE_IF_INTERRUPTED = 1, RULE_AFTER_CALL, FRAME_POINTERS, CALL_TO };
 
 /* Null if it is not known, and cannot be found out. `*is_new` asks the caller to fill it in. */
 static struct answer *find_answer(struct module *module, enum question question, uint64_t subject,
 				  bool *is_new)
 {
-	void *key = GSIZE_TO_POINTER((uint64_t)question << 62 | subject);
+	void *key = GSIZE_TO_POINTER((uint64_t)question << 60 | subject << 4 >> 4);
 	struct answer *answer = g_hash_table_lookup(module->sites, key);
 
 	*is_new = false;
@@ -181,6 +182,24 @@ const struct rule *module_inferred_rule(const struct raw_frame *frame, bool made
 	return answer ? answer->rule : NULL;
 }
 
+bool module_may_keep_frame_pointers(const struct raw_frame *frame)
+{
+	struct module *module = frame->module;
+	struct answer *answer = NULL;
+	bool is_new = false;
+
+	if (module && frame->site && frame->site->rule)
+		answer = find_answer(module, FRAME_POINTERS, frame->offset, &is_new);
+	if (is_new) {
+		struct code *code = code_create(module->fd, &module->layout);
+
+		answer->keeps_frame_pointers = infer_frame_pointers(
+			code, elf_layout_address(&module->layout, frame->offset));
+		code_destroy(code);
+	}
+	return !answer || answer->keeps_frame_pointers;
+}
+
 /* `callee` is 0 if it is in another file. */
 static enum call_check check_call(struct module *module, uint64_t caller, uint64_t callee)
 {
@@ -201,11 +220,17 @@ enum call_check module_check_call(const struct raw_frame *caller, const struct r
 	struct answer *answer;
 	bool is_new;
 
-	if (!callee->module || !caller->site || caller->is_planted)
+	if (!callee->module || caller->is_planted)
 		return CALL_UNCHECKED;
-	if (!module || (caller->site->rule && caller->site->rule->is_signal))
+	/* An unknown address may be anything, so frame pointers have the better claim. */
+	if (!module)
+		return caller->site || !module_may_keep_frame_pointers(callee) ? CALL_FITS
+									       : CALL_UNCHECKED;
+	if (!caller->site || !caller->site->rule)
+		return CALL_UNCHECKED;
+	if (caller->site->rule->is_signal)
 		return CALL_FITS;
-	answer = find_answer(module, CALL_TO, (caller->offset << 32 ^ inner) << 2 >> 2, &is_new);
+	answer = find_answer(module, CALL_TO, caller->offset << 30 ^ inner, &is_new);
 	if (is_new)
 		answer->check =
 			check_call(module, elf_layout_address(&module->layout, caller->offset),

@@ -9,9 +9,12 @@
  */
 const struct rule *module_inferred_rule(const struct raw_frame *frame, bool made_call);
 
+/* False for code that was built without them. That register then belongs to some outer frame. */
+bool module_may_keep_frame_pointers(const struct raw_frame *frame);
+
 enum call_check {
 	CALL_UNCHECKED,
-	CALL_FITS, /* it can lead to the callee; or a signal, or named JIT code, is the caller */
+	CALL_FITS,	/* it can lead to the callee; or a signal or JIT code is the caller */
 	CALL_ELSEWHERE, /* it leads to another function, so the two are not caller and callee */
 };
 

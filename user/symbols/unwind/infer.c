@@ -159,14 +159,16 @@ struct return_search {
 /* Code that takes sp from anywhere else switches stacks. */
 static bool can_be_cfa(const struct return_search *search, const struct path *path, struct term cfa)
 {
-	if (cfa.base == BASE_UNKNOWN)
+	if (cfa.base >= BASE_MOVED)
 		return false;
 	if (cfa.base == REGISTER_SP)
 		return cfa.offset >= 0;
+	/* In a prologue, that word may be yet to be pushed. */
 	if (cfa.base == REGISTER_FP)
-		return true;
+		return !cfa.load || !search->is_interrupted;
+	/* For a moment, any register may hold the end of the probes, or a realigned frame's CFA. */
 	return !cfa.load && (is_preserved(search->code, cfa.base) ||
-			     (search->is_interrupted && path->was_probed));
+			     (search->is_interrupted && (path->was_probed || !cfa.offset)));
 }
 
 static bool rule_at_return(struct rule *rule, const struct return_search *search,
@@ -182,7 +184,7 @@ static bool rule_at_return(struct rule *rule, const struct return_search *search
 	    (cfa.offset <= path->call_sp.offset || is_misaligned(path->call_sp, cfa)))
 		return false;
 	/* vfork keeps its return address in a register. */
-	if (same_term(cfa, first_sp) && (ip.load || ip.base == BASE_UNKNOWN))
+	if (same_term(cfa, first_sp) && (ip.load || ip.base >= BASE_MOVED))
 		return false;
 	if (!same_term(cfa, first_sp) && path_has_written(path, slot))
 		return false;
@@ -192,9 +194,11 @@ static bool rule_at_return(struct rule *rule, const struct return_search *search
 
 		if (!is_preserved(search->code, i) || same_term(value, (struct term){.base = i}))
 			continue;
-		if (value.load && !value.addend && !cfa.load && value.base == cfa.base)
+		if (value.base >= BASE_MOVED)
+			value = lost();
+		else if (value.load && !value.addend && !cfa.load && value.base == cfa.base)
 			value = saved_at(value.offset - cfa.offset);
-		rule_add_change(rule, i, value.base == BASE_UNKNOWN ? lost() : value);
+		rule_add_change(rule, i, value);
 	}
 	return true;
 }
@@ -228,16 +232,53 @@ struct entry_search {
 	bool has_arrived, has_evidence, is_refuted;
 };
 
-/* Where a path from a function's start has kept its caller's value of a register. */
+/* Where a path from a function's start has saved that value, or else lost(). */
+static struct term saved_value(const struct code *code, const struct path *path, struct term value)
+{
+	const struct term fp = path->registers[REGISTER_FP];
+
+	for (const struct slot *slot = path->slots; slot < path->slots + path->slot_count; slot++) {
+		if (!same_term(slot->value, value))
+			continue;
+		if (are_comparable(slot->place, first_sp))
+			return saved_at(slot->place.offset - code->word_size);
+		if (are_comparable(slot->place, fp))
+			return (struct term){slot->place.offset - fp.offset, 0, REGISTER_FP, true};
+	}
+	return lost();
+}
+
+/* What a register held in the caller. */
 static struct term kept_value(const struct code *code, const struct path *path, unsigned index)
 {
-	const struct term original = {.base = index};
+	const struct term original = {.base = index}, saved = saved_value(code, path, original);
 
-	for (unsigned i = 0; i < path->slot_count; i++)
-		if (same_term(path->slots[i].value, original) &&
-		    are_comparable(path->slots[i].place, first_sp))
-			return saved_at(path->slots[i].place.offset - code->word_size);
-	return same_term(path->registers[index], original) ? original : lost();
+	return same_term(saved, lost()) && same_term(path->registers[index], original) ? original
+										       : saved;
+}
+
+/* Its base is the frame pointer if the path has set one, as another may have passed an alloca. */
+static struct term cfa_from_entry(struct code *code, const struct path *path)
+{
+	const struct term fp = path->registers[REGISTER_FP];
+	uint8_t base = same_term(path_read(path, fp), (struct term){.base = REGISTER_FP})
+			       ? REGISTER_FP
+			       : REGISTER_SP;
+
+	if (are_comparable(path->registers[base], first_sp))
+		return (struct term){code->word_size - path->registers[base].offset, .base = base};
+
+	/* A frame that is realigned and has an alloca holds its own CFA, once its prologue is over.
+	 */
+	struct term saved = saved_value(code, path, first_cfa(code));
+
+	if (saved.base == base)
+		return saved;
+	for (uint8_t i = 0; i < REGISTER_IP; i++)
+		if (same_term(path->registers[i], first_cfa(code)) &&
+		    code_instruction(code, path->address).operation == OP_PUSH)
+			return (struct term){.base = i};
+	return (struct term){.base = BASE_UNKNOWN};
 }
 
 static bool keeps_registers(const struct code *code, const struct path *path)
@@ -282,11 +323,13 @@ static enum verdict seek_address(void *context, struct path *path,
 	} else {
 		/* A jump after the frame is given up is a tail call, and as good as a return. */
 		search->has_evidence |= instruction->operation == OP_JUMP_COMPUTED && is_first &&
-					search->has_arrived && same_term(sp, first_sp) &&
-					!same_term(search->there.registers[REGISTER_SP], sp);
+					path->had_frame && same_term(sp, first_sp);
+		path->had_frame |= !same_term(sp, first_sp);
 		return PATH_GOES_ON;
 	}
-	search->has_evidence |= is_first && fits && are_comparable(sp, first_sp);
+	search->has_evidence |= is_first && fits &&
+				(are_comparable(sp, first_sp) ||
+				 cfa_from_entry(search->code, path).base == REGISTER_FP);
 	search->is_refuted = is_first && !fits;
 	if (!fits)
 		return is_first ? ALL_PATHS_END : PATH_ENDS;
@@ -294,24 +337,18 @@ static enum verdict seek_address(void *context, struct path *path,
 }
 
 /* `path` came from the function's start. */
-static void rule_from_entry(struct rule *rule, const struct code *code, const struct path *path)
+static void rule_from_entry(struct rule *rule, struct code *code, const struct path *path)
 {
-	const struct term fp = path->registers[REGISTER_FP];
-	/* Another path may have passed an alloca, so a frame pointer is the safer base. */
-	bool has_frame = are_comparable(fp, first_sp) &&
-			 same_term(path_read(path, fp), (struct term){.base = REGISTER_FP});
-	uint8_t base = has_frame ? REGISTER_FP : REGISTER_SP;
+	struct term cfa = cfa_from_entry(code, path);
 
-	if (!are_comparable(path->registers[base], first_sp))
+	if (cfa.base == BASE_UNKNOWN)
 		return;
-	*rule = (struct rule){
-		RULE_KNOWN,
-		.cfa = {.base = base, .offset = code->word_size - path->registers[base].offset}};
+	*rule = (struct rule){RULE_KNOWN, .cfa = cfa};
 	rule_add_change(rule, REGISTER_IP, saved_at(-code->word_size));
 	for (unsigned i = 0; i < REGISTER_IP; i++) {
 		struct term value = kept_value(code, path, i);
 
-		if (is_preserved(code, i) && value.base == BASE_CFA)
+		if (is_preserved(code, i) && value.load)
 			rule_add_change(rule, i, value);
 	}
 }
@@ -354,12 +391,12 @@ static void follow_from_entry(struct rule *rule, struct code *code, uint64_t add
 }
 
 /*
- * The ABI has the outermost frame clear its frame pointer. Other code may do so too, but not at the
- * file's entry point, or just after a system call, as a new thread does.
+ * The ABI has the outermost frame clear its frame pointer. Other code may do so too, but not just
+ * after a system call, as a new thread does.
  */
 static bool starts_thread(struct code *code, uint64_t from, uint64_t address)
 {
-	bool is_new = from == code->layout->entry, has_cleared = false;
+	bool is_new = false, has_cleared = false;
 
 	for (int count = 0; from < address; count++) {
 		struct instruction instruction = code_instruction(code, from);
@@ -405,11 +442,28 @@ void infer_rule(struct rule *rule, struct code *code, uint64_t address, bool is_
 	struct rule second;
 
 	follow_from_entry(&second, code, address, entries);
-	if (!search.saw_return || search.paths_disagree)
+	/* Only the way back can be misled by a call that never returns at the address itself. */
+	if (!search.saw_return || search.paths_disagree ||
+	    (second.kind == RULE_KNOWN && are_comparable(second.cfa, rule->cfa) &&
+	     !same_term(second.cfa, rule->cfa)))
 		*rule = second;
-	else if (second.kind == RULE_KNOWN && are_comparable(second.cfa, rule->cfa) &&
-		 !same_term(second.cfa, rule->cfa))
-		*rule = (struct rule){RULE_NONE};
+}
+
+bool infer_frame_pointers(struct code *code, uint64_t address)
+{
+	unsigned saves = 0, frames = 0;
+
+	for (uint64_t at = address - MIN(address, ENTRY_WINDOW); at <= address;) {
+		struct instruction instruction = code_instruction(code, at);
+
+		if (instruction.reg == REGISTER_FP) {
+			saves += instruction.operation == OP_PUSH;
+			frames += instruction.operation == OP_SET &&
+				  instruction.base == REGISTER_SP && !instruction.offset;
+		}
+		at += instruction.length;
+	}
+	return 2 * frames >= saves;
 }
 
 struct reach_search {

@@ -9,5 +9,8 @@
  */
 void infer_rule(struct rule *rule, struct code *code, uint64_t address, bool is_after_call);
 
+/* Whether most functions before `address` that save the frame pointer go on to set it. */
+bool infer_frame_pointers(struct code *code, uint64_t address);
+
 /* Whether a frame of `function`, or of one that it jumps to, may be at `address`. */
 bool infer_may_reach(struct code *code, uint64_t function, uint64_t address);

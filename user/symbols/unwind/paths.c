@@ -59,10 +59,28 @@ const uint8_t *code_bytes(struct code *code, uint64_t address)
 	return page->bytes + CODE_MARGIN + address % CODE_PAGE_SIZE;
 }
 
-struct instruction code_instruction(struct code *code, uint64_t address)
+static struct instruction decode(struct code *code, uint64_t address)
 {
 	code->budget--;
 	return instruction_decode(code_bytes(code, address), address, code->layout->is_32_bit);
+}
+
+struct instruction code_instruction(struct code *code, uint64_t address)
+{
+	struct instruction instruction = decode(code, address);
+
+	if (instruction.operation != OP_CALL || !code->layout->is_32_bit)
+		return instruction;
+
+	/* 32-bit code learns its address from a function that only loads its return address. */
+	struct instruction load = decode(code, instruction.target);
+
+	if (load.operation == OP_LOAD && load.base == REGISTER_SP && !load.offset &&
+	    decode(code, instruction.target + load.length).operation == OP_RETURN) {
+		instruction.operation = OP_OTHER;
+		instruction.reg = load.reg;
+	}
+	return instruction;
 }
 
 struct instruction code_call_before(struct code *code, uint64_t address)
@@ -179,6 +197,10 @@ static void apply(const struct code *code, struct path *path, const struct instr
 		return;
 	default:
 		break;
+	}
+	if (instruction->reg == REGISTER_SP && result.base == BASE_UNKNOWN && !path->sp_was_moved) {
+		path->sp_was_moved = true;
+		result = (struct term){.base = BASE_MOVED};
 	}
 	if (instruction->reg != NO_REGISTER)
 		registers[instruction->reg] = result;

@@ -34,6 +34,8 @@ bool is_preserved(const struct code *code, unsigned index);
 
 /* Values are terms of the registers at the path's start. One that is not known has this base. */
 #define BASE_UNKNOWN NO_REGISTER
+/* What sp was when it first took an unknown value, as by aligning it. */
+#define BASE_MOVED REGISTER_IP
 
 struct term term_plus(struct term term, int64_t amount);
 
@@ -49,10 +51,11 @@ struct path {
 		struct term place, value;
 	} slots[PATH_SLOTS]; /* what it has written to the stack */
 	uint8_t slot_count;
+	bool sp_was_moved;
 	bool was_probed; /* sp was set by the end of a loop of stack probes */
 
 	/* These are the visitor's. */
-	bool passed_call;
+	bool passed_call, had_frame;
 	struct term call_sp;
 };
 

@@ -5,6 +5,7 @@
 
 #include "symbols/unwind/cfi.h"
 #include "symbols/unwind/go_rule.h"
+#include "symbols/unwind/paths.h"
 
 /* The dynamic loader's entry point has no CFI. Its last call is within this many bytes. */
 #define ENTRY_STUB_SIZE 96
@@ -201,6 +202,25 @@ static void notice_signal_return(struct rule *rule, const struct eh_frame *frame
 	}
 }
 
+static bool is_in_entry_stub(const struct eh_frame *frames, uint64_t address)
+{
+	uint64_t at = frames->layout->entry;
+
+	if (!at || address - at >= ENTRY_STUB_SIZE)
+		return false;
+
+	struct code *code = code_create(frames->fd, frames->layout);
+
+	for (bool goes_on = true; goes_on && at <= address;) {
+		struct instruction instruction = code_instruction(code, at);
+
+		at += instruction.length;
+		goes_on = instruction.operation < OP_JUMP;
+	}
+	code_destroy(code);
+	return at > address;
+}
+
 enum rule_search rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t address)
 {
 	const struct elf_layout *layout = frames->layout;
@@ -214,7 +234,7 @@ enum rule_search rule_find(struct rule *rule, const struct eh_frame *frames, uin
 		if (is_go || !eh_frame_find_debug(frames, address, &description)) {
 			if (!is_go)
 				notice_signal_return(rule, frames, address);
-			rule->is_entry = layout->entry && address - layout->entry < ENTRY_STUB_SIZE;
+			rule->is_entry = is_in_entry_stub(frames, address);
 			return is_go ? FOUND_INSIDE : FOUND_NOTHING;
 		}
 	}
