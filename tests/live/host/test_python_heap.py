@@ -8,7 +8,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harmless import LOSS_NOTICE
+from harmless import LONG, LOSS_NOTICE
 from test_heap_reports import Reports
 from test_heap_sampling import MIB, TOOL, output_of
 
@@ -179,6 +179,15 @@ class Embedded(PythonHeap):
         self.assert_near(self.held("--at=@done#2")["fill"], FILLED)
 
     @for_each_python
+    def test_a_second_start_that_resets_the_allocator_leaves_no_false_leak(self):
+        start = ("preinitialize", "start", FILL)
+        self.embed(*start, "stop", *start, MARK, allocator="pymalloc")
+        heap = self.heap("@done")
+        self.assertLess(heap["free_bytes"], 4 * MIB)
+        self.assertGreater(heap["live_bytes"] + heap["unknown_bytes"], FILLED)
+        self.assertTrue(FILLED / 2 < self.held()["fill"] < FILLED * 1.1, self.held()["fill"])
+
+    @for_each_python
     def test_a_hook_that_was_removed_is_reported(self):
         self.embed("preinitialize", "wrap", "start", FILL, MARK, allocator="pymalloc")
         self.assert_unseen("hook for small objects was removed")
@@ -194,7 +203,7 @@ class Harmless(PythonHeap):
 
     @for_each_python
     def test_python_cannot_tell(self):
-        allocators = ["", "debug", "malloc"] + ["mimalloc"] * (self.version() >= (3, 13))
+        allocators = ["", "debug"] + ["malloc"] * LONG + ["mimalloc"] * (self.version() >= (3, 13))
         for setting in *(f"PYTHONMALLOC={name}" for name in allocators), "PYTHONMALLOCSTATS=1":
             command = ("env", setting, self.python, PROGRAMS / "nosy.py")
             plain = self.outcome(*command)

@@ -10,6 +10,11 @@ from mark import mark
 COUNT = 20000
 
 
+class Point:
+    def __init__(self, x):
+        self.x = x
+
+
 def keep_strings():
     return [f"{i:>{50 + i % 300}}" for i in range(COUNT)]
 
@@ -41,11 +46,6 @@ def keep_grown():
     return kept
 
 
-class Point:
-    def __init__(self, x):
-        self.x = x
-
-
 def keep_instances():
     return [Point(None) for _ in range(COUNT * 2)]
 
@@ -64,7 +64,8 @@ def print_truth():
     starts = sorted((item.__code__.co_firstlineno, name) for name, item in globals().items()
                     if hasattr(item, "__code__") and item.__module__ == __name__)
     for row in tracemalloc.take_snapshot().statistics("traceback"):
-        lines = [frame.lineno for frame in row.traceback if frame.filename == __file__]
+        lines = [frame.lineno for frame in row.traceback
+                 if frame.filename == __file__ and frame.lineno >= starts[0][0]]
         for name in {max(start for start in starts if start[0] <= line)[1] for line in lines}:
             sizes[name] = sizes.get(name, 0) + row.size
     print(json.dumps({name: size for name, size in sizes.items() if name.startswith("keep_")}))
