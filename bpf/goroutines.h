@@ -13,15 +13,15 @@ enum { G_LOW = 0, G_HIGH = 8, G_THREAD = 48, G_SAVED_SP = 56, G_SAVED_IP = 64, G
 #define FIRST_CURG_WORD 10
 #define CURG_WORDS 32
 /* The thread-local g lies below the variables of the program's C code. */
-#define FAR_SEARCH_WORDS (1 << 15)
-#define NEAR_SEARCH_WORDS 256
-#define MAX_SEARCHES 64
+#define THREAD_LOCAL_WORDS (1 << 15)
+#define MAX_SEARCHES 16
+#define GO_SIGNAL_STACK_BYTES (32 << 10)
 #define GO_SPACES 1024
 
 static struct go_space {
 	__u32 id;
 	__u32 distance; /* of the thread-local g below the thread pointer; 0 until it is found */
-	__u32 searches, last_tid;
+	__u32 searches;
 } go_spaces[GO_SPACES];
 
 __noinline __u64 peek_word(__u64 mm, __u64 address)
@@ -74,14 +74,13 @@ LOOP_BODY(stop_at_goroutine, index, struct word_search *, search)
 
 /*
  * The address of the thread-local g, or 0. Go code has its g in a register, which gives the program
- * away. Only after an attach can a Go program be met in C first.
+ * away. After an attach it may be met in C first, and then the size of its signal stack does.
  */
 static __always_inline __u64 find_current_g(const struct snapshot_event *snapshot, __u64 mm)
 {
 	struct go_space *space = &go_spaces[snapshot->head.space % GO_SPACES];
-	struct word_search search = {mm, thread_pointer(bpf_get_current_task_btf()),
-				     snapshot->registers[REGISTER_SP]};
-	__u32 words;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct word_search search = {mm, thread_pointer(task), snapshot->registers[REGISTER_SP]};
 
 	if (space->id != snapshot->head.space)
 		*space = (struct go_space){snapshot->head.space};
@@ -89,16 +88,12 @@ static __always_inline __u64 find_current_g(const struct snapshot_event *snapsho
 		return search.from - space->distance;
 	if (!search.from || space->searches >= MAX_SEARCHES)
 		return 0;
-	if (thread_of_g(mm, snapshot->registers[REGISTER_GOROUTINE]))
-		words = FAR_SEARCH_WORDS;
-	else if (settings.filter != FILTER_COMMAND && space->last_tid != snapshot->head.tid &&
-		 space->searches < MAX_SEARCHES / 2)
-		words = NEAR_SEARCH_WORDS;
-	else
+	if (!thread_of_g(mm, snapshot->registers[REGISTER_GOROUTINE]) &&
+	    (settings.filter == FILTER_COMMAND || task->sas_ss_size != GO_SIGNAL_STACK_BYTES ||
+	     space->searches >= MAX_SEARCHES / 2))
 		return 0;
 	space->searches++;
-	space->last_tid = snapshot->head.tid;
-	repeat(words, stop_at_running_g, &search);
+	repeat(THREAD_LOCAL_WORDS, stop_at_running_g, &search);
 	if (search.found)
 		space->distance = search.from - search.found;
 	return search.found;

@@ -112,17 +112,19 @@ static bool is_notable(int64_t part, int64_t whole)
 static void append_advice(GString *out, const struct cut *cut, unsigned columns)
 {
 	g_autoptr(GString) line = g_string_new(size_text(cut->bytes).text);
-	g_autoptr(GString) wrapped = g_string_new("  ");
+	g_autoptr(GString) wrapped = g_string_new(NULL);
 	const char *advice = causes[cut->cause].advice;
 
-	if (*cut->file)
-		g_string_append_printf(line, " ends in %s, which", base_name(cut->file));
-	else
+	if (*cut->file) {
+		append_plain(g_string_append(line, " ends in "), base_name(cut->file));
+		g_string_append(line, ", which");
+	} else {
 		advice = causes[cut->cause].advice_without_file ?: advice;
+	}
 	g_string_append_printf(line, " %s", advice);
 	append_wrapped(wrapped, line->str, columns - 3);
-	g_string_replace(wrapped, "\n", "\n  ", 0);
-	g_string_append_printf(out, "%s\n", wrapped->str);
+	g_string_replace(g_string_truncate(wrapped, wrapped->len - 1), "\n", "\n  ", 0);
+	g_string_append_printf(out, "  %s\n", wrapped->str);
 }
 
 void cut_stacks_append_text(GString *out, const struct result *result, int64_t gains,

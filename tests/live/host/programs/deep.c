@@ -52,9 +52,9 @@ int main(int argc, char **argv)
 {
 	pthread_t thread;
 
-	frame_count = atoi(argv[1]);
+	frame_count = (int)strtol(argv[1], NULL, 10);
 	if (argc > 2)
-		frame_size = atoi(argv[2]);
+		frame_size = strtoul(argv[2], NULL, 10);
 	descend(frame_count, fill);
 	descend(frame_count, interrupted);
 	return pthread_create(&thread, NULL, in_thread, NULL) || pthread_join(thread, NULL);
