@@ -114,7 +114,7 @@ class Copied(CodeFiles):
     def test_node_with_large_pages_has_names(self):
         (self.folder / "grow.js").write_text("Buffer.alloc(32 << 20, 1)")
         self.record("node --use-largepages=silent grow.js")
-        self.assertGreaterEqual(self.touches(";node::Start;.*;v8::internal::.*Fill"), 8, self.folded)
+        self.assertGreaterEqual(self.touches(";node::Start;.*;v8::internal::.*Fill"), 8)
 
 
 class Archives(CodeFiles):
