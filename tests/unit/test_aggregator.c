@@ -62,6 +62,12 @@ static void change_heap(struct builder *builder, GRand *dice)
 		BUILD(builder, CHANGE_SAMPLING,
 		      .sampler = {g_rand_int_range(dice, 0, 4) ? SAMPLING_ON : SAMPLING_LOST,
 				  1024});
+	if (!g_rand_int_range(dice, 0, 8)) {
+		uint64_t first = g_rand_int_range(dice, 0, PAGES);
+
+		BUILD(builder, CHANGE_ARENA, PAGE_RANGE(first, g_rand_int_range(dice, 0, 40)),
+		      .flags = g_rand_int_range(dice, 0, 4) ? HOOK_ON : HOOK_REMOVED);
+	}
 	BUILD(builder, types[g_rand_int_range(dice, 0, G_N_ELEMENTS(types))],
 	      .stack = g_rand_int_range(dice, STACK_BEFORE_TRACING, STACK_FIRST_FREE),
 	      .tid = g_rand_int_range(dice, 1, 3),
