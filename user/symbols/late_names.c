@@ -156,7 +156,8 @@ static void gather_lacking(const struct trace *trace, GArray *modules, GPtrArray
 		guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, key));
 
 		/* Address 0 stands for all those past a limit. */
-		if (!*module.path || !location.address || knowledge_of(location) == KNOWS_SOURCE)
+		if (!*module.path || !location.address || knowledge_of(location) == KNOWS_SOURCE ||
+		    g_str_equal(module.path, PYTHON_MODULE))
 			continue;
 		if (!place) {
 			g_array_append_vals(modules, &(struct late_module){.module = module}, 1);
