@@ -51,6 +51,30 @@ BUILT_WITH(frames_in_a_static_program, "gcc -static")
 BUILT_WITH(frames_in_a_32_bit_program, "gcc -m32")
 BUILT_WITH(frames_from_clang_and_lld, "clang -fuse-ld=lld")
 BUILT_WITH(frames_by_frame_pointer, "gcc -fno-asynchronous-unwind-tables -fno-omit-frame-pointer")
+BUILT_WITH(frames_without_any_rules, "gcc -fno-asynchronous-unwind-tables -Wl,--strip-debug")
+BUILT_WITH(frames_in_debug_frame, "gcc -m32 -fno-asynchronous-unwind-tables -gz")
+BUILT_WITH(frames_on_musl, "musl-gcc")
+
+static void callers_of_musl(G_GNUC_UNUSED void **state)
+{
+	static const char *const links[] = {"", "-static"};
+	static const char *const chains[] = {
+		"main;by_memcpy;memcpy", "main;by_calloc;",	    "main;by_realloc;",
+		"main;by_stdio;",	 "main;by_qsort;*;compare", "in_thread;by_memcpy;memcpy",
+		"main;exit;*at_end",
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(links); i++) {
+		output_of("musl-" CC " -fno-builtin %s %s -o paths", links[i],
+			  source("musl_paths.c"));
+
+		const char *lines = stacks_of("./paths");
+
+		for (size_t j = 0; j < G_N_ELEMENTS(chains); j++)
+			assert_whole_stacks(lines, chains[j], TOUCHED - PAGE);
+		assert_bytes("truncated stacks", folded_through(lines, "[truncated]"), 0);
+	}
+}
 
 static void a_coroutine_is_whole_from_its_own_start(G_GNUC_UNUSED void **state)
 {
@@ -168,6 +192,8 @@ static void a_stack_seen_before_its_code_is_unwound_again(G_GNUC_UNUSED void **s
 LIVE_MAIN(LIVE_TEST(frames_from_gcc), LIVE_TEST(frames_without_pie),
 	  LIVE_TEST(frames_in_a_static_program), LIVE_TEST(frames_in_a_32_bit_program),
 	  LIVE_TEST(frames_from_clang_and_lld), LIVE_TEST(frames_by_frame_pointer),
+	  LIVE_TEST(frames_without_any_rules), LIVE_TEST(frames_in_debug_frame),
+	  LIVE_TEST(frames_on_musl), LIVE_TEST(callers_of_musl),
 	  LIVE_TEST(a_coroutine_is_whole_from_its_own_start),
 	  LIVE_TEST(an_address_reused_after_dlclose), LIVE_TEST(files_deleted_before_attaching),
 	  LIVE_TEST(processes_that_live_for_a_millisecond), LIVE_TEST(a_debug_file_by_debuglink),
