@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "scratch.h"
+#include "symbols/files/elf_layout.h"
 #include "symbols_fixture.h"
 
 #define LONGEST_CALL 15
@@ -153,7 +154,17 @@ static void ignore_invalidation(G_GNUC_UNUSED void *context)
 {
 }
 
-static struct score step_through(char **command, bool is_32_bit)
+static bool is_32_bit(const char *path)
+{
+	int fd = open(path, O_RDONLY);
+	struct elf_layout layout;
+
+	elf_layout_read(&layout, fd);
+	close(fd);
+	return layout.is_32_bit;
+}
+
+static struct score step_through(char **command)
 {
 	g_autofree struct run *run = g_new0(struct run, 1);
 	g_autoptr(GArray) calls = g_array_new(false, false, sizeof(struct call));
@@ -175,11 +186,11 @@ static struct score step_through(char **command, bool is_32_bit)
 	g_autofree char *memory = g_strdup_printf("/proc/%d/mem", run->pid);
 
 	owner.pid = owner.inner_pid = run->pid;
-	owner.is_32_bit = is_32_bit;
+	owner.is_32_bit = is_32_bit(command[0]);
 	owner.vdso = run->vdso;
 	owner.vdso_size = sizeof(run->vdso);
 	run->memory = open(memory, O_RDONLY);
-	run->word_size = is_32_bit ? 4 : 8;
+	run->word_size = owner.is_32_bit ? 4 : 8;
 	run->calls = calls;
 	run->map = code_map_create(symbols, &owner);
 	step_to_end(run);
@@ -201,7 +212,7 @@ static struct score step_through_build(const char *directory, const char *source
 	g_autofree char *program = g_build_filename(directory, "program", NULL);
 
 	g_free(scratch_shell(directory, "S='%s'; %s", path, script));
-	return step_through((char *[]){program, NULL}, strstr(script, "-m32"));
+	return step_through((char *[]){program, NULL});
 }
 
 #define NO_TABLES " -fno-asynchronous-unwind-tables -fomit-frame-pointer $S -o program"
@@ -302,7 +313,7 @@ int main(int argc, char **argv)
 	CPU_SET(sched_getcpu(), &one_cpu);
 	sched_setaffinity(0, sizeof(one_cpu), &one_cpu);
 	if (argc > 1)
-		return step_through(argv + 1, false).wrong > 0;
+		return step_through(argv + 1).wrong > 0;
 	return cmocka_run_group_tests(tests, NULL, NULL) +
 	       (is_long && *is_long ? cmocka_run_group_tests(long_tests, NULL, NULL) : 0);
 }

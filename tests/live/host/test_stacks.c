@@ -51,9 +51,14 @@ BUILT_WITH(frames_in_a_static_program, "gcc -static")
 BUILT_WITH(frames_in_a_32_bit_program, "gcc -m32")
 BUILT_WITH(frames_from_clang_and_lld, "clang -fuse-ld=lld")
 BUILT_WITH(frames_by_frame_pointer, "gcc -fno-asynchronous-unwind-tables -fno-omit-frame-pointer")
-BUILT_WITH(frames_without_any_rules, "gcc -fno-asynchronous-unwind-tables -Wl,--strip-debug")
 BUILT_WITH(frames_in_debug_frame, "gcc -m32 -fno-asynchronous-unwind-tables -gz")
 BUILT_WITH(frames_on_musl, "musl-gcc")
+
+static void frames_without_any_rules(G_GNUC_UNUSED void **state)
+{
+	write_file("script", "SECTIONS { /DISCARD/ : { *(.debug_frame) } } INSERT AFTER .text;");
+	assert_all_frames("gcc -fno-asynchronous-unwind-tables -T script");
+}
 
 static void callers_of_musl(G_GNUC_UNUSED void **state)
 {
