@@ -188,6 +188,8 @@ static bool step_without_rule(struct unwinder *walk, const struct rule *inferred
 
 	if (inferred && step_by_rule(walk, inferred) && enter_checked_caller(walk, true))
 		return true;
+	if (!module_may_keep_frame_pointers(last_frame(walk)))
+		return false;
 
 	uint64_t missed = walk->missed;
 
@@ -253,7 +255,9 @@ static bool walk_from_frameless_leaf(struct unwinder *walk)
 {
 	const struct raw_frame *caller = &walk->frames[1];
 
-	for (uint64_t slot = 0; slot < RETURN_ADDRESS_SLOTS; slot++) {
+	/* In a file, the code itself has told of any frame that is so small. */
+	for (uint64_t slot = 0; slot < (walk->frames[0].module ? 1 : RETURN_ADDRESS_SLOTS);
+	     slot++) {
 		return_to_leaf(walk);
 		return_through(walk, walk->registers[REGISTER_SP].at + slot * walk->word_size);
 		if (enter_checked_caller(walk, false) && caller->site &&
