@@ -104,7 +104,8 @@ void snapshot_review(struct stack_credit *credits, const struct snapshot_event *
 		return;
 	} else if (!unwound->truncated && needed_growth(snapshot, unwound)) {
 		credit = FIRST_CREDIT;
-	} else {
+	} else if (!(event->head.flags & SNAPSHOT_REPEAT) || !unwound->repeatable) {
+		/* A loop pays once, however late we come to it. */
 		credit -= COST_OF_WASTE;
 	}
 	*entry = (struct stack_credit){event->head.tid,

@@ -72,17 +72,25 @@ static bool was_never_called(const struct unwinder *walk)
 	return last_frame_called(walk) && (frame->is_planted || !frame->site->hints.ends_call);
 }
 
+static bool follows_no_call(const struct unwinder *walk, uint64_t address)
+{
+	struct raw_frame frame = {.address = address - 1};
+
+	walk->finder->find(walk->finder->context, &frame);
+	return frame.module && !may_be_return_address(walk, address);
+}
+
 /* What the maker of a fiber leaves in place of a caller. */
-static bool has_mark_of_start(const struct unwinder *walk)
+static bool has_mark_of_start(struct unwinder *walk)
 {
 	const struct stack_piece *piece = &walk->snapshot->pieces[PIECE_CURRENT];
-	const struct value *ip = &walk->registers[REGISTER_IP], *fp = &walk->registers[REGISTER_FP];
+	struct value *ip = &walk->registers[REGISTER_IP], *fp = &walk->registers[REGISTER_FP];
 
 	if (was_never_called(walk))
 		return true;
 	if (rule_of(last_frame(walk))->kind != RULE_KNOWN)
-		return (ip->source == VALUE_KNOWN && !ip->at) ||
-		       (fp->source == VALUE_KNOWN && !fp->at);
+		return (ip->source == VALUE_KNOWN && (!ip->at || follows_no_call(walk, ip->at))) ||
+		       (unwinder_fetch(walk, fp) && !fp->at);
 	if (walk->missed)
 		return !piece->rest && walk->missed == piece->address + piece->size;
 	return ip->source == VALUE_KNOWN && !unwinder_may_run(walk, ip->at);
