@@ -91,8 +91,26 @@ static void assert_any_link_is_named(const char *go)
 	assert_named("host");
 }
 
+/* Without cgo the runtime makes its own threads, and keeps their stacks in its heap. */
+static void assert_pure_go_is_followed(const char *go)
+{
+	write_file("leak.go", "package main\n"
+			      "func leak(done chan bool) {\n"
+			      "  for i := 0; i < 20000; i++ { go func() { select {} }() }\n"
+			      "  done <- true\n}\n"
+			      "func main() { done := make(chan bool); go leak(done); <-done }\n");
+	output_of("env GOCACHE=%s/cache CGO_ENABLED=0 %s build -ldflags=-s leak.go",
+		  (char *)keep(g_get_current_dir(), g_free), go);
+
+	const char *lines = touched_in(record_switches("leak"));
+
+	assert_whole_stacks(lines, "main.leak;runtime.newproc;runtime.systemstack;", 2 * TOUCHED);
+	assert_in_range(folded_through(lines, "[truncated]"), 0, folded_total(lines) / 200);
+}
+
 static void assert_go(const char *go)
 {
+	assert_pure_go_is_followed(go);
 	assert_switches_are_followed(go);
 	build(go, "-buildmode=pie -ldflags='-s -w'", "pie");
 	assert_named("pie");
