@@ -12,7 +12,7 @@ from processes import Failure, Session, cpu_seconds, family, output_of
 from tables import Verdict, print_table, seconds, size, spread
 from targets import memory_verdict
 from tools import RSSBLAME, TOOLS
-from workloads import BUILD, GIB, MIB, PAGE, WORKLOADS, load, python_faults
+from workloads import BUILD, GIB, MIB, PAGE, PYTHON_FAULTS, WORKLOADS, load
 
 RECORDER = TOOLS["rssblame"]
 FAULT_ROUNDS = 7
@@ -138,12 +138,12 @@ def growth(scale: float) -> Iterator[Verdict]:
 
 def python_fault(scale: float) -> Iterator[Verdict]:
     """What tracing adds to a fault's CPU time, beyond what it adds in a C program."""
-    pages = max(1, round(GIB // 4 // PAGE * min(scale, 1)))
-    commands = [wrapped for command in (python_faults(pages, 40), load("loop")(pages))
-                for wrapped in (RECORDER.wrap(command), command)]
+    pages = PYTHON_FAULTS.count_at(scale)
+    runs = [(workload, tool) for workload in (PYTHON_FAULTS, WORKLOADS["loop"])
+            for tool in (RECORDER, TOOLS["untraced"])]
     added = []
     for _ in range(FAULT_ROUNDS):
-        python, plain_python, native, plain_native = cpu_times(commands)
+        python, plain_python, native, plain_native = cpu_times(runs, pages)
         added.append((python - plain_python - (native - plain_native)) / pages * 1e6)
     yield Verdict("Added to a fault by 40 Python frames", "at most 1 µs", spread(added, " µs"),
                   median(added) <= 1)

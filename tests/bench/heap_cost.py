@@ -75,7 +75,7 @@ def wall(scale: float, round_count: int) -> Iterator[Verdict]:
 
 
 def cpu_ratio(workload: Workload, count: int, tool: Tool, base: Tool) -> float:
-    times = cpu_times([each.wrap(workload.command(count)) for each in (tool, base)])
+    times = cpu_times([(workload, tool), (workload, base)], count)
     return times[0] / times[1]
 
 

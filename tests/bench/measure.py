@@ -12,7 +12,7 @@ from typing import Iterator
 
 from processes import Session, cpu_seconds, output_of, resident
 from tools import Tool
-from workloads import GIB, Command, Workload, load
+from workloads import GIB, Workload, load
 
 REPORT_LIMIT = 5  # seconds
 
@@ -101,13 +101,13 @@ def measure(workload: Workload, count: int, tool: Tool, analyse: bool = True) ->
         return record(workload, count, tool, analyse)
 
 
-def cpu_times(commands: list[Command]) -> list[float]:
+def cpu_times(runs: list[tuple[Workload, Tool]], count: int) -> list[float]:
     """All run at once and take turns on one CPU, so a change in its speed meets them alike."""
     with ExitStack() as directories:
         sessions = []
-        for command in commands:
+        for workload, tool in runs:
             directories.enter_context(scratch_directory())
-            sessions.append(Session(command))
+            sessions.append(Session(tool.wrap(workload.command(count))))
         with ExitStack() as gates:
             for session in sessions:
                 gates.enter_context(session.held_at("start"))
