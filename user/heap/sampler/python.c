@@ -8,6 +8,8 @@
 #include "heap/sampler/python_data.h"
 
 #define NEWEST_VERSION 0x030e
+#define GET_ARENAS "PyObject_GetArenaAllocator"
+#define SET_ARENAS "PyObject_SetArenaAllocator"
 
 /* The start of glibc's struct dl_find_object, which older headers lack. */
 struct found_object {
@@ -127,38 +129,37 @@ static bool adopt(const struct module *module, char *const *environment)
 	return hooked_runtime;
 }
 
-static void hook_module(const struct module *module, char *const *environment)
+/* False if they have a hook already: ours, or another's that may call ours. */
+static bool hook_arenas(const struct module *module)
 {
 	typedef void arena_access(struct arena_allocator *);
-	arena_access *get = (arena_access *)address_of(module, "PyObject_GetArenaAllocator");
-	arena_access *set = (arena_access *)address_of(module, "PyObject_SetArenaAllocator");
-	bool is_new = address_of(module, "_PyRuntime") != hooked_runtime;
 	struct arena_allocator arenas;
 
-	if (!get || !set || (is_new && (has_hooked_python() || !adopt(module, environment))))
-		return;
-	get(&arenas);
-	if (is_new)
+	((arena_access *)address_of(module, GET_ARENAS))(&arenas);
+	if (!pymalloc.arenas.allocate)
 		pymalloc.arenas = arenas;
-	/* Otherwise it is ours, or another's that may call ours. */
 	if (arenas.allocate != pymalloc.arenas.allocate)
-		return;
+		return false;
 	arenas.allocate = pymalloc_new_arena;
-	set(&arenas);
-	hide_hook(module);
-	pymalloc_hook();
+	((arena_access *)address_of(module, SET_ARENAS))(&arenas);
+	return true;
 }
 
-static void hook_if_python(const struct module *module, char *const *environment)
+static void hook_if_python(const struct module *module, char *const *environment, bool with_arenas)
 {
 	static bool is_busy;
+	uintptr_t runtime = address_of(module, "_PyRuntime");
 	int saved_errno = errno;
 
-	if (__atomic_load_n(&sampler_state.sampling, __ATOMIC_ACQUIRE) != SAMPLING_ON ||
-	    !module_function(module, "_PyRuntime") ||
+	if (!runtime || !address_of(module, GET_ARENAS) || !address_of(module, SET_ARENAS) ||
+	    __atomic_load_n(&sampler_state.sampling, __ATOMIC_ACQUIRE) != SAMPLING_ON ||
 	    __atomic_exchange_n(&is_busy, true, __ATOMIC_ACQUIRE))
 		return;
-	hook_module(module, environment);
+	if ((runtime == hooked_runtime || (!has_hooked_python() && adopt(module, environment))) &&
+	    (!with_arenas || hook_arenas(module))) {
+		hide_hook(module);
+		pymalloc_hook();
+	}
 	__atomic_store_n(&is_busy, false, __ATOMIC_RELEASE);
 	errno = saved_errno;
 }
@@ -178,8 +179,9 @@ void python_start(char *const *environment)
 {
 	next_setclock = next_function("pthread_condattr_setclock");
 	find_object = next_function("_dl_find_object");
+	/* A call into Python from here would be blamed for the first pages of its code. */
 	for (struct module module = {0}; module_next(&module);)
-		hook_if_python(&module, environment);
+		hook_if_python(&module, environment, !find_object);
 }
 
 /*
@@ -192,7 +194,7 @@ EXPORTED int pthread_condattr_setclock(pthread_condattr_t *attr, clockid_t clock
 	struct module module;
 
 	if (find_module((uintptr_t)__builtin_return_address(0), &module))
-		hook_if_python(&module, environ);
+		hook_if_python(&module, environ, true);
 	if (!next_setclock)
 		next_setclock = next_function(__func__);
 	return next_setclock(attr, clock_id);

@@ -10,8 +10,8 @@ def render(request):
 
 
 def remember(request):
-    for part in range(200):
-        cache[request % LIMIT * 200 + part] = f"{request} {part:>200}"
+    for part in range(500):
+        cache[request % LIMIT * 500 + part] = f"{request} {part:>200}"
 
 
 def remember_pairs(request):
@@ -25,7 +25,7 @@ def leave_holes(request):
 
 
 KIND = sys.argv[1]
-LIMIT = 20 if KIND == "bounded" else 1 << 30
+LIMIT = 10 if KIND == "bounded" else 1 << 30
 for request in range(300):
     render(request)
     {"pairs": remember_pairs, "holes": leave_holes}.get(KIND, remember)(request)
