@@ -92,9 +92,29 @@ FRAME void at_end(void)
 FRAME _Noreturn void serve(void)
 {
 	for (int request = 0;; request++) {
-		with_switch(request);
-		if (request > 5 + seen)
+		switch (request + seen) {
+		case 0:
+			with_switch(seen);
+			break;
+		case 1:
+			with_switch(seen + 1);
+			kept = NULL;
+			break;
+		case 2:
+			with_switch(seen + 2);
+			seen = 0;
+			break;
+		case 3:
+			with_switch(seen + 3);
+			kept = (void *)&seen;
+			break;
+		case 4:
+			with_switch(seen + 4);
+			with_switch(seen + 5);
+			break;
+		default:
 			exit(0);
+		}
 	}
 }
 

@@ -154,6 +154,7 @@ struct return_search {
 	struct rule *rule;
 	bool is_interrupted;
 	bool saw_return, paths_disagree, is_certain;
+	struct path at_switch; /* the first computed jump; its address is 0 if there is none */
 };
 
 /* Code that takes sp from anywhere else switches stacks. */
@@ -171,6 +172,12 @@ static bool can_be_cfa(const struct return_search *search, const struct path *pa
 			     (search->is_interrupted && (path->was_probed || !cfa.offset)));
 }
 
+static bool fits_calls(const struct path *path, struct term cfa)
+{
+	return !are_comparable(cfa, path->call_sp) ||
+	       (cfa.offset > path->call_sp.offset && !is_misaligned(path->call_sp, cfa));
+}
+
 static bool rule_at_return(struct rule *rule, const struct return_search *search,
 			   const struct path *path, struct term slot)
 {
@@ -178,10 +185,7 @@ static bool rule_at_return(struct rule *rule, const struct return_search *search
 	struct term cfa = term_plus(slot, word_size), ip = path_read(path, slot);
 
 	*rule = (struct rule){RULE_KNOWN, .cfa = cfa};
-	if (!can_be_cfa(search, path, cfa))
-		return false;
-	if (are_comparable(cfa, path->call_sp) &&
-	    (cfa.offset <= path->call_sp.offset || is_misaligned(path->call_sp, cfa)))
+	if (!can_be_cfa(search, path, cfa) || !fits_calls(path, cfa))
 		return false;
 	/* vfork keeps its return address in a register. */
 	if (same_term(cfa, first_sp) && (ip.load || ip.base >= BASE_MOVED))
@@ -211,6 +215,8 @@ static enum verdict seek_return(void *context, struct path *path,
 
 	if (is_call(instruction))
 		return pass_call(search->code, path, instruction);
+	if (instruction->operation == OP_JUMP_COMPUTED && !search->at_switch.address)
+		search->at_switch = *path;
 	if (!leaves_function(instruction))
 		return PATH_GOES_ON;
 	if (!rule_at_return(&rule, search, path, return_slot(path, instruction)))
@@ -268,8 +274,7 @@ static struct term cfa_from_entry(struct code *code, const struct path *path)
 	if (are_comparable(path->registers[base], first_sp))
 		return (struct term){code->word_size - path->registers[base].offset, .base = base};
 
-	/* A frame that is realigned and has an alloca holds its own CFA, once its prologue is over.
-	 */
+	/* A frame that is realigned and has an alloca holds its CFA, after its prologue. */
 	struct term saved = saved_value(code, path, first_cfa(code));
 
 	if (saved.base == base)
@@ -414,6 +419,28 @@ static bool starts_thread(struct code *code, uint64_t from, uint64_t address)
 	return is_new && has_cleared;
 }
 
+/*
+ * In an endless loop around a switch, a case neither returns nor can be found from the function's
+ * start. But both lead to the switch.
+ */
+static void follow_to_switch(struct rule *rule, struct code *code, const struct path *path)
+{
+	g_autoptr(GArray) entries = possible_entries(code, path->address);
+
+	follow_from_entry(rule, code, path->address, entries);
+
+	struct term base = path->registers[rule->cfa.base];
+
+	/* Without a frame it may be a tail call, and with a smaller one another function's switch.
+	 */
+	if (rule->kind != RULE_KNOWN || !are_comparable(base, rule->cfa) || base.offset < 0 ||
+	    rule->cfa.offset <= code->word_size ||
+	    !fits_calls(path, term_plus(base, rule->cfa.offset)))
+		*rule = (struct rule){RULE_NONE};
+	else
+		rule->cfa.offset += base.offset;
+}
+
 void infer_rule(struct rule *rule, struct code *code, uint64_t address, bool is_after_call)
 {
 	struct return_search search = {code, rule, .is_interrupted = !is_after_call};
@@ -442,6 +469,8 @@ void infer_rule(struct rule *rule, struct code *code, uint64_t address, bool is_
 	struct rule second;
 
 	follow_from_entry(&second, code, address, entries);
+	if (second.kind == RULE_NONE && !search.saw_return && search.at_switch.address)
+		follow_to_switch(&second, code, &search.at_switch);
 	/* Only the way back can be misled by a call that never returns at the address itself. */
 	if (!search.saw_return || search.paths_disagree ||
 	    (second.kind == RULE_KNOWN && are_comparable(second.cfa, rule->cfa) &&
