@@ -76,6 +76,16 @@ static bool read_registers(struct run *run)
 	return (int)r.orig_rax >= 0;
 }
 
+/* Whether a call was of the next instruction, only to pop its address or to add to it. */
+static bool learns_address(const struct run *run, uint64_t return_address)
+{
+	uint8_t next;
+
+	return return_address == run->registers[REGISTER_IP] &&
+	       pread(run->memory, &next, 1, (off_t)return_address) == 1 &&
+	       ((next & ~7) == 0x58 || next == 0x81);
+}
+
 static void follow_calls(struct run *run, uint64_t last_ip, uint64_t last_sp, bool was_signalled)
 {
 	uint64_t sp = run->registers[REGISTER_SP], top = 0;
@@ -87,7 +97,7 @@ static void follow_calls(struct run *run, uint64_t last_ip, uint64_t last_sp, bo
 	if (was_signalled)
 		g_array_append_vals(calls, (struct call[]){{last_ip, sp + 64}, {top, sp}}, 2);
 	else if (sp == last_sp - run->word_size && top - last_ip - 1 < LONGEST_CALL &&
-		 top != run->registers[REGISTER_IP])
+		 !learns_address(run, top))
 		g_array_append_vals(calls, &(struct call){top - 1, sp}, 1);
 }
 
@@ -231,13 +241,15 @@ static void assert_tour(const char *directory, const char *script, unsigned know
 
 static void steps_through_musl_and_its_loader(void **state)
 {
-	assert_tour(*state,
-		    "musl-gcc -O2 -s -fstack-protector-all -fstack-clash-protection" NO_TABLES, 0);
+	assert_tour(
+		*state,
+		"musl-gcc -O2 -s -fno-plt -fstack-protector-all -fstack-clash-protection" NO_TABLES,
+		0);
 }
 
 static void steps_through_a_static_musl(void **state)
 {
-	assert_tour(*state, "musl-gcc -Os -static" NO_TABLES, 0);
+	assert_tour(*state, "musl-gcc -Os -static -fPIC -fno-plt" NO_TABLES, 0);
 }
 
 static void steps_through_glibc_without_its_rules(void **state)

@@ -33,7 +33,8 @@ enum operation {
 
 struct instruction {
 	uint8_t length, operation;
-	uint8_t reg, base; /* as a snapshot numbers them, or NO_REGISTER */
+	uint8_t reg, base;  /* as a snapshot numbers them, or NO_REGISTER */
+	bool enters_kernel; /* a call of the vDSO's system call, which needs no aligned stack */
 	int32_t offset;
 	/*
 	 * Where a call or a jump leads, or its slot. A slot with a `base` counts from the file's

@@ -212,7 +212,9 @@ static struct instruction indirect(const struct encoding *e, uint64_t end)
 	case 1:
 		return effect(OP_OTHER, e->rm);
 	case 2:
-		return effect(OP_CALL_INDIRECT, NO_REGISTER);
+		jump.operation = OP_CALL_INDIRECT;
+		jump.enters_kernel = e->is_32_bit && e->has_segment && e->displacement == 16;
+		return jump;
 	case 4:
 		jump.base = e->base;
 		jump.target = e->displacement + (e->is_32_bit ? 0 : end);
@@ -232,6 +234,13 @@ static struct instruction relative(const struct encoding *e, enum operation oper
 
 	instruction.target = end + e->immediate;
 	return instruction;
+}
+
+/* A call of the next instruction, which pops the return address or adds to it. */
+static bool learns_address(const struct encoding *e)
+{
+	return !e->immediate &&
+	       (e->next[0] >> 3 == 0x58 >> 3 || !memcmp(e->next, "\x81\x04\x24", 3));
 }
 
 static struct instruction first_map_effect(const struct encoding *e, uint64_t end)
@@ -297,8 +306,7 @@ static struct instruction first_map_effect(const struct encoding *e, uint64_t en
 	case 0xcd:
 		return effect(e->immediate == INT8_MIN ? OP_SYSTEM_CALL : OP_STOP, 0);
 	case 0xe8:
-		/* A call of the next instruction is how 32-bit code learns its address. */
-		return relative(e, e->is_32_bit && !e->immediate ? OP_PUSH : OP_CALL, end);
+		return relative(e, learns_address(e) ? OP_PUSH : OP_CALL, end);
 	case 0xe9:
 	case 0xeb:
 		return relative(e, OP_JUMP, end);
@@ -346,7 +354,7 @@ static struct instruction decode_one(const uint8_t *code, uint64_t address, bool
 	uint8_t length = e.next - code;
 
 	if (form == 'x' || form == 'p' || length > LONGEST_INSTRUCTION ||
-	    (is_32_bit && e.short_address))
+	    (is_32_bit && e.short_address && form != 'z'))
 		instruction.operation = OP_STOP;
 	else if (!e.is_vector && e.map == MAP_FIRST)
 		instruction = first_map_effect(&e, address + length);
@@ -391,7 +399,7 @@ struct instruction instruction_before(const uint8_t *code, uint64_t address, boo
 	struct instruction found = effect(OP_STOP, NO_REGISTER);
 
 	/* Bytes may read as either kind of call. The indirect one claims less. */
-	for (unsigned length = 2; length <= 7; length++) {
+	for (unsigned length = 7; length >= 2; length--) {
 		struct instruction last = decode_one(code - length, address - length, is_32_bit);
 
 		if (last.length != length)

@@ -94,7 +94,7 @@ static struct callee study_callee(struct code *code, const struct path *path,
 				  const struct instruction *call, bool is_nested)
 {
 	if (call->operation != OP_CALL)
-		return (struct callee){MAY_RETURN, 0};
+		return (struct callee){call->enters_kernel ? RETURNS : MAY_RETURN, 0};
 
 	void *key = GSIZE_TO_POINTER(2 * call->target + is_nested);
 	struct callee *known = g_hash_table_lookup(code->callees, key);
@@ -233,7 +233,7 @@ static enum verdict seek_return(void *context, struct path *path,
 
 struct entry_search {
 	struct code *code;
-	uint64_t address; /* of the call, or of the interrupted instruction */
+	uint64_t address; /* in the call, or in the interrupted instruction */
 	struct path there;
 	bool has_arrived, has_evidence, is_refuted;
 };
@@ -306,7 +306,7 @@ static enum verdict seek_address(void *context, struct path *path,
 	struct term sp = path->registers[REGISTER_SP];
 	bool fits, is_first = !path->passed_call;
 
-	if (path->address == search->address && !search->has_arrived) {
+	if (search->address - path->address < instruction->length && !search->has_arrived) {
 		search->there = *path;
 		search->has_arrived = is_first = true;
 		path->passed_call = false;
@@ -452,7 +452,8 @@ void infer_rule(struct rule *rule, struct code *code, uint64_t address, bool is_
 
 		if (call.operation == OP_STOP)
 			return;
-		start.address = address -= call.length;
+		start.address = address - call.length;
+		address--;
 	}
 	paths_follow(code, &start, FUNCTION_LIMIT, seek_return, &search);
 	if (search.is_certain)
