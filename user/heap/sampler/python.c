@@ -8,8 +8,6 @@
 #include "heap/sampler/python_data.h"
 
 #define NEWEST_VERSION 0x030e
-#define GET_ARENAS "PyObject_GetArenaAllocator"
-#define SET_ARENAS "PyObject_SetArenaAllocator"
 
 /* The start of glibc's struct dl_find_object, which older headers lack. */
 struct found_object {
@@ -133,15 +131,19 @@ static bool adopt(const struct module *module, char *const *environment)
 static bool hook_arenas(const struct module *module)
 {
 	typedef void arena_access(struct arena_allocator *);
+	arena_access *get = (arena_access *)address_of(module, "PyObject_GetArenaAllocator");
+	arena_access *set = (arena_access *)address_of(module, "PyObject_SetArenaAllocator");
 	struct arena_allocator arenas;
 
-	((arena_access *)address_of(module, GET_ARENAS))(&arenas);
+	if (!get || !set)
+		return false;
+	get(&arenas);
 	if (!pymalloc.arenas.allocate)
 		pymalloc.arenas = arenas;
 	if (arenas.allocate != pymalloc.arenas.allocate)
 		return false;
 	arenas.allocate = pymalloc_new_arena;
-	((arena_access *)address_of(module, SET_ARENAS))(&arenas);
+	set(&arenas);
 	return true;
 }
 
@@ -151,7 +153,8 @@ static void hook_if_python(const struct module *module, char *const *environment
 	uintptr_t runtime = address_of(module, "_PyRuntime");
 	int saved_errno = errno;
 
-	if (!runtime || !address_of(module, GET_ARENAS) || !address_of(module, SET_ARENAS) ||
+	/* A program that embeds Python may have a copy of that variable. */
+	if (!runtime || !address_of(module, "PyObject_Malloc") ||
 	    __atomic_load_n(&sampler_state.sampling, __ATOMIC_ACQUIRE) != SAMPLING_ON ||
 	    __atomic_exchange_n(&is_busy, true, __ATOMIC_ACQUIRE))
 		return;
