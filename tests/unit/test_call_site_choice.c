@@ -5,7 +5,8 @@
 /* "module!function@file", of which the module is "app" if left out, and "" for JIT code. */
 static struct frame frame_from(char *text)
 {
-	char *bang = strchr(text, '!'), *at = strchr(text, '@');
+	char *bang = strchr(text, '!'),
+	     *at = g_str_has_suffix(text, "@plt") ? NULL : strchr(text, '@');
 	struct frame frame = {bang ? bang + 1 : text, at ? at + 1 : "", bang ? text : "app",
 			      .kind = bang == text ? FRAME_JIT : FRAME_NATIVE};
 
@@ -39,6 +40,8 @@ TEST(a_stripped_program_is_not_blamed_on_the_library_that_calls_it)
 	assert_site("0x1;libevent.so.7!event_base_loop;libevent.so.7!0x2;0x3;0x4" MALLOC, "0x4");
 	assert_site("main;libloop.so!run;libplugin.so!0x1" MALLOC, "0x1");
 	assert_site("main;exported;0x1" MALLOC, "0x1");
+	assert_site("main;load;memcpy@plt", "load");
+	assert_site("main;load;__libc_malloc_impl;alloc_slot;__malloc_alloc_meta", "load");
 }
 
 TEST(a_nameless_frame_gives_way_to_a_near_name_in_its_own_file)

@@ -125,15 +125,10 @@ static const char *gathering_label(const struct trace *trace, const GArray *arra
 {
 	const struct frame *frames = (const struct frame *)array->data;
 	const struct frame *site = &frames[index];
-	const struct frame *root = &frames[index && is_first_touch_label(frames[0].name)];
 	const char *label = NULL;
 
 	if (site->kind == FRAME_JIT && !site->has_symbol)
 		return NAMELESS_JIT_LABEL;
-	/* A library's constructor keeps its row, and a dlopen() has the program at its root. */
-	if (site->kind == FRAME_NATIVE && frame_is_loader(root) && !frame_is_own(site) &&
-	    !frame_is_nameless(site))
-		return LOADER_LABEL;
 	if (site->origin == ORIGIN_OWN || (site->kind == FRAME_LABEL && !site->language))
 		return NULL;
 	for (guint i = 0; i < (site->kind == FRAME_LABEL ? array->len : index + 1) && !label; i++)
@@ -163,7 +158,9 @@ static void describe_stack(struct call_sites *sites, const struct stack_key *key
 	bool is_below_label =
 		index && ((frames[index].kind == FRAME_LABEL && !frames[index].language) ||
 			  is_first_touch_label(key->leaf));
-	const char *label = sites->keeps_apart ? NULL : gathering_label(sites->trace, array, index);
+	const char *label = frames_start_program(frames, index) ? LOADER_LABEL
+			    : sites->keeps_apart		? NULL
+						 : gathering_label(sites->trace, array, index);
 	/* Unlike a label's, these bytes have an owner, so the frame stays one of code. */
 	struct frame site =
 		label ? (struct frame){label, "", "",

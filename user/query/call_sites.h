@@ -5,7 +5,6 @@
 #include "query/stacks/frames.h"
 
 /* Rows that gather many frames, none of which a reader could change. */
-#define LOADER_LABEL "[loader start-up]"
 #define NAMELESS_JIT_LABEL "[JIT code without names]"
 
 /* The strings are untrusted. */

@@ -178,6 +178,14 @@ guint frames_call_site(const GArray *array)
 	return best;
 }
 
+/* A library's constructor keeps its row, and a dlopen() has the program at its root. */
+bool frames_start_program(const struct frame *frames, guint site)
+{
+	return frames[site].kind == FRAME_NATIVE &&
+	       frame_is_loader(&frames[site && is_first_touch_label(frames[0].name)]) &&
+	       !frame_is_own(&frames[site]) && !frame_is_nameless(&frames[site]);
+}
+
 const struct frame *frames_own_caller(const struct frame *frames, const struct frame *frame)
 {
 	while (frame-- > frames)

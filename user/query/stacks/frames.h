@@ -47,6 +47,11 @@ static inline bool is_first_touch_label(const char *label)
 	return label && *label == '[' && g_str_has_suffix(label, FIRST_TOUCHED_BY);
 }
 
+#define LOADER_LABEL "[loader start-up]"
+
+/* Whether a stack with that call site is the loader's own work, before the program starts. */
+bool frames_start_program(const struct frame *frames, guint site);
+
 static inline struct frame label_frame(const char *name)
 {
 	return (struct frame){name, "", "", .kind = FRAME_LABEL};

@@ -13,6 +13,8 @@ static const char *const entry_functions[] = {
 	"clone3",
 	"__clone",
 	"__clone3",
+	"_start_c",
+	"libc_start_main_stage2",
 	NULL,
 };
 
@@ -192,6 +194,11 @@ static enum role role_of_native(const struct frame *frame)
 
 	if (is_any(name, entry_functions))
 		return ROLE_ENTRY;
+	if (g_str_has_suffix(name, "@plt"))
+		return ROLE_PRIMITIVE;
+	/* The functions below these have names that anyone may use, such as alloc_slot. */
+	if (is_any(name, NAMES("__libc_malloc_impl", "__libc_free", "__libc_realloc")))
+		return ROLE_WRAPPER;
 	if (is_any(name, primitives) || is_any(name, malloc_functions) ||
 	    starts_with_any(name, primitive_prefixes))
 		return ROLE_PRIMITIVE;

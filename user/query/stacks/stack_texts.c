@@ -49,5 +49,11 @@ const char *stack_text(struct stack_texts *texts, uint32_t stack)
 
 void render_call_site(GString *out, const GArray *frames)
 {
-	frame_describe(out, &g_array_index(frames, struct frame, frames_call_site(frames)));
+	const struct frame *first = (const struct frame *)frames->data;
+	guint site = frames_call_site(frames);
+
+	if (frames_start_program(first, site))
+		g_string_append(out, LOADER_LABEL);
+	else
+		frame_describe(out, &first[site]);
 }
