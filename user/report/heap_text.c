@@ -25,12 +25,11 @@ static void add_remark(GArray *remarks, GString *sentence, char *command)
 			    1);
 }
 
-static void append_site(GString *out, const struct report *report)
+static void append_site(GString *out, const struct report *report, uint32_t stack)
 {
 	g_autoptr(CallSites) sites = call_sites_create(report->trace);
 
-	call_sites_add_pages(sites,
-			     &(struct holding){.bytes = 1, .owner.stack = report->trend->stack});
+	call_sites_add_pages(sites, &(struct holding){.bytes = 1, .owner.stack = stack});
 	call_site_append(out, call_sites_largest(sites, 1)->pdata[0], SITE_COLUMNS);
 }
 
@@ -40,7 +39,7 @@ static void append_growing(GString *out, const struct report *report)
 	const char *verb = trend->idle_since ? "gained" : trend->stack ? "gains" : "gain";
 
 	if (trend->stack) {
-		append_site(g_string_append(out, "Growing: "), report);
+		append_site(g_string_append(out, "Growing: "), report, trend->stack);
 		g_string_append_printf(out, " holds %s and %s %s", size_text(trend->held).text,
 				       verb, rate_text(trend->rate).text);
 	} else {
@@ -58,11 +57,18 @@ static void append_growing(GString *out, const struct report *report)
 	else
 		g_string_append_printf(out, ". It is a leak, or a cache with no bound%s.",
 				       trend->stack ? ": free or limit what it allocates" : "");
-	if (trend->may_recycle)
+	if (trend->supplier) {
+		g_string_append_printf(out, " It probably also holds the %s under ",
+				       size_text(trend->supplied).text);
+		append_site(out, report, trend->supplier);
+		g_string_append(out, ": those are tuples, lists or dicts, which Python hands on "
+				     "through free lists, and all else from that line is freed.");
+	} else if (trend->may_recycle) {
 		g_string_append(out,
 				" If that line keeps nothing, look for one that keeps tuples, "
 				"lists or dicts like its own: Python hands those on through free "
 				"lists, unseen.");
+	}
 }
 
 static void append_fragmented(GString *out, const struct report *report)
@@ -76,7 +82,7 @@ static void append_fragmented(GString *out, const struct report *report)
 		parts[trend->allocator].advice);
 	if (!trend->stack)
 		return;
-	append_site(g_string_append(out, " Live blocks grow too, by less: "), report);
+	append_site(g_string_append(out, " Live blocks grow too, by less: "), report, trend->stack);
 	g_string_append_printf(out, " gains %s.", rate_text(trend->rate).text);
 }
 
@@ -87,7 +93,7 @@ static void append_short(GString *out, const struct report *report)
 	g_string_append(out, "No verdict: it is too soon to tell a leak from a start-up.");
 	if (!trend->stack || trend->held < trend->rss / NOTABLE_SHARE)
 		return;
-	append_site(g_string_append(out, " At its end, "), report);
+	append_site(g_string_append(out, " At its end, "), report, trend->stack);
 	g_string_append_printf(out, " holds the most, %s.", size_text(trend->held).text);
 }
 

@@ -150,6 +150,10 @@ class Verdicts(PythonHeap):
         self.check("pairs", "growing", "Growing: .*free list")
 
     @for_each_python
+    def test_who_keeps_recycled_objects_comes_before_who_made_them(self):
+        self.check("rows", "growing", "Growing: remember_rows .* probably also holds .* render_rows")
+
+    @for_each_python
     def test_what_is_no_leak(self):
         self.check("bounded", "steady", "Steady")
         self.check("holes", "fragmented", "Fragmented: .* Python keeps an arena")

@@ -16,6 +16,9 @@
 #define LEAST_BUSY (64 << 10) /* a gain between two points */
 #define OUTSIDE_FACTOR 4      /* how far other memory must outgrow a leak, to matter more */
 #define LARGEST_RECYCLED 208
+#define SUPPLIER_SHARE 0.9
+#define SUPPLIER_TURNOVER 2
+#define LEAST_KEEPER_SHARE 8
 
 enum { LIVE, FREE, HEAP, UNKNOWN, OUTSIDE, SUMS };
 
@@ -214,6 +217,43 @@ static double recyclable_bytes(const struct trend_pass *pass, const struct curve
 	return bytes;
 }
 
+static void name_leader(const struct trend_pass *pass, const struct curve *leader, struct rise rise)
+{
+	pass->trend->rate = rate_of(pass, leader, rise);
+	pass->trend->only_fills = leader->samples <= 1;
+	name_site(pass, leader);
+	pass->trend->may_recycle = recyclable_bytes(pass, leader) > (double)pass->trend->held / 2;
+}
+
+/*
+ * Code that keeps objects from Python's free lists allocates none. Code that makes and drops them
+ * must then allocate more, and seems to keep those, though all else that it makes dies.
+ */
+static void look_past_supplier(const struct trend_pass *pass, const struct curve *leader,
+			       struct rise rise)
+{
+	struct heap_trend *trend = pass->trend;
+	int64_t most = rise.lasting / LEAST_KEEPER_SHARE;
+	const struct curve *keeper = NULL;
+
+	if (recyclable_bytes(pass, leader) < SUPPLIER_SHARE * (double)trend->held ||
+	    leader->sampled < SUPPLIER_TURNOVER * (double)trend->held)
+		return;
+	for (uint32_t id = 0; id < interner_count(pass->curves); id++) {
+		const struct curve *site = interner_value(pass->curves, id);
+
+		if (site != leader && curve_gain(site, rise.start, pass->last) > most) {
+			most = curve_gain(site, rise.start, pass->last);
+			keeper = site;
+		}
+	}
+	if (!keeper)
+		return;
+	trend->supplier = trend->stack;
+	trend->supplied = trend->held;
+	name_leader(pass, keeper, rise);
+}
+
 /* A site that only takes over from another, as in a cache that is refilled, gains nothing. */
 static struct rise name_growing_site(const struct trend_pass *pass)
 {
@@ -231,11 +271,8 @@ static struct rise name_growing_site(const struct trend_pass *pass)
 		}
 	}
 	if (leader) {
-		pass->trend->rate = rate_of(pass, leader, best);
-		pass->trend->only_fills = leader->samples <= 1;
-		name_site(pass, leader);
-		pass->trend->may_recycle =
-			recyclable_bytes(pass, leader) > (double)pass->trend->held / 2;
+		name_leader(pass, leader, best);
+		look_past_supplier(pass, leader, best);
 	}
 	return best;
 }

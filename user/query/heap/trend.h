@@ -25,6 +25,9 @@ struct heap_trend {
 	int64_t rate;	  /* bytes a second: of that site, or else of all that grows */
 	bool only_fills;  /* that site gains by touching a block that it has, not by more blocks */
 	bool may_recycle; /* other code may have taken over its objects from Python's free lists */
+	/* A site that gains more, but seems only to fill those lists; or 0. And what it holds. */
+	uint32_t supplier;
+	int64_t supplied;
 	enum part allocator; /* TREND_FRAGMENTED: the one with the most pages */
 };
 
