@@ -204,7 +204,9 @@ static void stubs_have_the_names_of_their_targets(void **state)
 	assert_names(*state, CALLS "clang -m32 -fuse-ld=lld" LIBRARY, "-j .plt", lazy);
 	assert_names(*state, CALLS "clang -fuse-ld=lld -fcf-protection" LIBRARY,
 		     "-j .plt -j .plt.sec", lazy);
-	assert_names(*state, CALLS "gcc -fuse-ld=gold" LIBRARY, "-j .plt", lazy);
+	assert_names(*state, CALLS "gcc -Dsecond=first" LIBRARY, "-j .plt", "stub@plt first@plt ");
+	assert_names(*state, CALLS "gcc -m32 -Wl,-z,now -Dsecond=first" LIBRARY, "-j .plt",
+		     "stub@plt first@plt ");
 	assert_names(
 		*state,
 		"echo 'void first(void); void *f(void) { first(); return first; }' | gcc" LIBRARY,

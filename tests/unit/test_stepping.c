@@ -88,7 +88,7 @@ static bool learns_address(const struct run *run, uint64_t return_address)
 
 static void follow_calls(struct run *run, uint64_t last_ip, uint64_t last_sp, bool was_signalled)
 {
-	uint64_t sp = run->registers[REGISTER_SP], top = 0;
+	uint64_t ip = run->registers[REGISTER_IP], sp = run->registers[REGISTER_SP], top = 0;
 	GArray *calls = run->calls;
 
 	assert_true(pread(run->memory, &top, run->word_size, (off_t)sp) > 0);
@@ -97,7 +97,7 @@ static void follow_calls(struct run *run, uint64_t last_ip, uint64_t last_sp, bo
 	if (was_signalled)
 		g_array_append_vals(calls, (struct call[]){{last_ip, sp + 64}, {top, sp}}, 2);
 	else if (sp == last_sp - run->word_size && top - last_ip - 1 < LONGEST_CALL &&
-		 !learns_address(run, top))
+		 (ip <= last_ip || ip >= top) && !learns_address(run, top))
 		g_array_append_vals(calls, &(struct call){top - 1, sp}, 1);
 }
 

@@ -39,6 +39,7 @@ FRAME void with_alloca(size_t size)
 
 	kept = aligned;
 	snprintf(kept = alloca(size), size, "%d %s %g", seen, "text", 0.25);
+	kept = NULL;
 }
 
 FRAME void with_large_frame(void)
@@ -47,11 +48,12 @@ FRAME void with_large_frame(void)
 
 	kept = pages;
 	allocate(200000);
+	kept = NULL;
 }
 
 FRAME struct wide with_many_arguments(int a, int b, int c, int d, int e, int f, int g, int h)
 {
-	allocate(a + b + c + d + e + f + g + h);
+	allocate(1 + a + b + c + d + e + f + g + h);
 	return (struct wide){{seen, a, h}};
 }
 
@@ -70,7 +72,7 @@ FRAME void with_switch(int choice)
 			       .words[1];
 		break;
 	case 3:
-		signal(SIGUSR1, on_signal);
+		sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
 		raise(SIGUSR1);
 		break;
 	case 4:
@@ -80,7 +82,7 @@ FRAME void with_switch(int choice)
 		raise(SIGUSR1);
 		break;
 	default:
-		seen = atoi("0");
+		seen = (int)strtol("0", NULL, 10);
 	}
 }
 

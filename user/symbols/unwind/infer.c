@@ -279,7 +279,7 @@ static struct term cfa_from_entry(struct code *code, const struct path *path)
 
 	if (saved.base == base)
 		return saved;
-	for (uint8_t i = 0; i < REGISTER_IP; i++)
+	for (unsigned i = 0; i < REGISTER_IP; i++)
 		if (same_term(path->registers[i], first_cfa(code)) &&
 		    code_instruction(code, path->address).operation == OP_PUSH)
 			return (struct term){.base = i};
