@@ -6,6 +6,9 @@
 #define LONGEST_START_UP 16
 /* How many bytes before an address the start of its function is looked for. */
 #define ENTRY_WINDOW 16384
+#define STRETCH 512 /* of that window at a time */
+/* Decoding from the middle of an instruction falls into step within this. */
+#define RUN_UP 64
 
 static const struct term first_sp = {.base = REGISTER_SP};
 
@@ -358,18 +361,17 @@ static void rule_from_entry(struct rule *rule, struct code *code, const struct p
 	}
 }
 
-/* The instructions up to `address` that nothing falls into, unless it is a call. */
+/* The instructions in the stretch up to `address` that nothing falls into, unless it is a call. */
 static GArray *possible_entries(struct code *code, uint64_t address)
 {
 	GArray *entries = g_array_new(false, false, sizeof(uint64_t));
 	bool follows_end = false;
 
-	/* Decoding from the middle of an instruction falls into step within a few. */
-	for (uint64_t at = address - MIN(address, ENTRY_WINDOW); at <= address;) {
+	for (uint64_t at = address - MIN(address, STRETCH + RUN_UP); at <= address;) {
 		struct instruction instruction = code_instruction(code, at);
 
 		if (instruction.operation != OP_PADDING) {
-			if (follows_end)
+			if (follows_end && address - at < STRETCH)
 				g_array_append_val(entries, at);
 			follows_end = instruction.operation >= OP_JUMP || is_call(&instruction);
 		}
@@ -378,20 +380,28 @@ static GArray *possible_entries(struct code *code, uint64_t address)
 	return entries;
 }
 
+static bool follow_from(struct rule *rule, struct code *code, uint64_t entry, uint64_t address)
+{
+	struct entry_search search = {code, address, .has_arrived = false};
+	struct path start = path_start(entry);
+
+	paths_follow(code, &start, FUNCTION_LIMIT, seek_address, &search);
+	if (!search.has_arrived || !search.has_evidence || search.is_refuted)
+		return false;
+	rule_from_entry(rule, code, &search.there);
+	return true;
+}
+
 /* The nearest start of a function that leads to `address` gives the rule. */
-static void follow_from_entry(struct rule *rule, struct code *code, uint64_t address,
-			      const GArray *entries)
+static void follow_from_entry(struct rule *rule, struct code *code, uint64_t address)
 {
 	*rule = (struct rule){RULE_NONE};
-	for (guint i = entries->len; i-- && code->budget > 0;) {
-		struct entry_search search = {code, address, .has_arrived = false};
-		struct path start = path_start(g_array_index(entries, uint64_t, i));
+	for (uint64_t back = 0; back < MIN(address, ENTRY_WINDOW); back += STRETCH) {
+		g_autoptr(GArray) entries = possible_entries(code, address - back);
 
-		paths_follow(code, &start, FUNCTION_LIMIT, seek_address, &search);
-		if (search.has_arrived && search.has_evidence && !search.is_refuted) {
-			rule_from_entry(rule, code, &search.there);
-			return;
-		}
+		for (guint i = entries->len; i-- && code->budget > 0;)
+			if (follow_from(rule, code, g_array_index(entries, uint64_t, i), address))
+				return;
 	}
 }
 
@@ -399,8 +409,10 @@ static void follow_from_entry(struct rule *rule, struct code *code, uint64_t add
  * The ABI has the outermost frame clear its frame pointer. Other code may do so too, but not just
  * after a system call, as a new thread does.
  */
-static bool starts_thread(struct code *code, uint64_t from, uint64_t address)
+static bool starts_thread(struct code *code, uint64_t address)
 {
+	g_autoptr(GArray) entries = possible_entries(code, address);
+	uint64_t from = entries->len ? g_array_index(entries, uint64_t, entries->len - 1) : address;
 	bool is_new = false, has_cleared = false;
 
 	for (int count = 0; from < address; count++) {
@@ -425,9 +437,7 @@ static bool starts_thread(struct code *code, uint64_t from, uint64_t address)
  */
 static void follow_to_switch(struct rule *rule, struct code *code, const struct path *path)
 {
-	g_autoptr(GArray) entries = possible_entries(code, path->address);
-
-	follow_from_entry(rule, code, path->address, entries);
+	follow_from_entry(rule, code, path->address);
 
 	struct term base = path->registers[rule->cfa.base];
 
@@ -458,18 +468,14 @@ void infer_rule(struct rule *rule, struct code *code, uint64_t address, bool is_
 	paths_follow(code, &start, FUNCTION_LIMIT, seek_return, &search);
 	if (search.is_certain)
 		return;
-
-	g_autoptr(GArray) entries = possible_entries(code, address);
-
-	if (!search.saw_return && entries->len &&
-	    starts_thread(code, g_array_index(entries, uint64_t, entries->len - 1), address)) {
+	if (!search.saw_return && starts_thread(code, address)) {
 		rule->kind = RULE_OUTERMOST;
 		return;
 	}
 
 	struct rule second;
 
-	follow_from_entry(&second, code, address, entries);
+	follow_from_entry(&second, code, address);
 	if (second.kind == RULE_NONE && !search.saw_return && search.at_switch.address)
 		follow_to_switch(&second, code, &search.at_switch);
 	/* Only the way back can be misled by a call that never returns at the address itself. */
