@@ -22,12 +22,14 @@ static __always_inline __u64 mm_of_table_page(struct page *page)
 /* In nanoseconds. The kernel notes in the top bit of a ctime's that somebody has asked for it. */
 #define INODE_NANOSECONDS(inode, seconds, rest)                                                    \
 	(BPF_CORE_READ(inode, seconds) * 1000000000 + (BPF_CORE_READ(inode, rest) & 0x7fffffff))
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is a field */
 #define INODE_TIME(inode, name)                                                                    \
 	(bpf_core_field_exists((inode)->name##_sec)                                                \
 		 ? INODE_NANOSECONDS(inode, name##_sec, name##_nsec)                               \
 	 : bpf_core_field_exists((inode)->__##name)                                                \
 		 ? INODE_NANOSECONDS(inode, __##name.tv_sec, __##name.tv_nsec)                     \
 		 : INODE_NANOSECONDS(inode, name.tv_sec, name.tv_nsec))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /*
  * The path that /proc/PID/maps shows. A region on overlayfs has the file of a layer, and newer

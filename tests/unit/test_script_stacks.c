@@ -33,11 +33,12 @@ static void count_round(void *fixture)
 
 static void send_part(struct fixture *fixture, struct script_event head, const void *bytes)
 {
-	g_autofree struct script_event *event = g_malloc(sizeof(head) + head.size);
+	struct script_event *event = g_malloc(sizeof(head) + head.size);
 
 	*event = head;
 	memcpy(event + 1, bytes, head.size);
 	script_stacks_observe(fixture->stacks, event, &python);
+	g_free(event);
 }
 
 static void send_function(struct fixture *fixture, uint64_t key, const char *name)
@@ -86,10 +87,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fixture, fixture_destroy)
 /* A letter for each frame, leaf first. L is the interpreter's loop. Equal letters are one place. */
 static uint32_t keep(struct fixture *fixture, const char *letters)
 {
-	g_autofree struct unwound *unwound = g_new0(struct unwound, 1);
+	static struct unwound unwound;
 	struct trace_writer *writer = fixture->sink.writer;
 	uint32_t locations[128] = {0};
 
+	unwound.count = 0;
 	for (size_t i = 0; letters[i]; i++) {
 		uint32_t *location = &locations[(uint8_t)letters[i]];
 
@@ -98,11 +100,11 @@ static uint32_t keep(struct fixture *fixture, const char *letters)
 			trace_write_lines(writer, *location,
 					  &(struct trace_line){(char[]){letters[i], 0}, "", 0}, 1);
 		}
-		unwound->locations[i] = *location;
-		unwound->addresses[i] = letters[i] == 'L' ? LOOP : 0;
-		unwound->stack_pointers[i] = STACK_BOTTOM + unwound->count++ * FRAME_BYTES;
+		unwound.locations[i] = *location;
+		unwound.addresses[i] = letters[i] == 'L' ? LOOP : 0;
+		unwound.stack_pointers[i] = STACK_BOTTOM + unwound.count++ * FRAME_BYTES;
 	}
-	return interleaver_keep(fixture->interleaver, &python, STACK_NONE, unwound);
+	return interleaver_keep(fixture->interleaver, &python, STACK_NONE, &unwound);
 }
 
 /* `expected` is leaf first too. It ends the trace. */

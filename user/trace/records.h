@@ -39,6 +39,9 @@ struct trace_module {
 
 /* The module of a script's functions. A location in it has one line, and no real address. */
 #define PYTHON_MODULE "[python]"
+/* The labels in place of its frames that are missing. */
+#define PYTHON_UNREAD_LABEL "[unread Python frames]"
+#define PYTHON_DEEPER_LABEL "[deeper Python frames]"
 
 /* One function at a location. Several stand at one location where calls were inlined. */
 struct trace_line {

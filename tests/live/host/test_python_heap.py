@@ -151,7 +151,7 @@ class Verdicts(PythonHeap):
 
     @for_each_python
     def test_who_keeps_recycled_objects_comes_before_who_made_them(self):
-        self.check("rows", "growing", "Growing: remember_rows .* probably also holds .* render_rows")
+        self.check("rows", "growing", "Growing: remember_rows .* also holds .* render_rows")
 
     @for_each_python
     def test_what_is_no_leak(self):

@@ -39,9 +39,10 @@ GBytes *compressed_section_read(int fd, const struct elf_part *section, bool is_
 	    !skip_bytes(&reader, word) || size > limit)
 		return NULL;
 
-	g_autofree void *contents = g_try_malloc(size);
+	void *contents = g_try_malloc(size);
 
-	if (!contents || !expand((Elf32_Word)type, contents, size, &reader))
-		return NULL;
-	return g_bytes_new_take(g_steal_pointer(&contents), size);
+	if (contents && expand((Elf32_Word)type, contents, size, &reader))
+		return g_bytes_new_take(contents, size);
+	g_free(contents);
+	return NULL;
 }

@@ -121,8 +121,8 @@ static int64_t line_at(unsigned minor, struct byte_reader table, int64_t line, i
 
 const struct language python_language = {
 	.module = PYTHON_MODULE,
-	.unread = "[unread Python frames]",
-	.deeper = "[deeper Python frames]",
+	.unread = PYTHON_UNREAD_LABEL,
+	.deeper = PYTHON_DEEPER_LABEL,
 	.symbol = "PyEval_EvalFrameEx",
 	.section = ".PyRuntime",
 	.identify = identify,

@@ -89,7 +89,7 @@ static void add_function(struct script_stacks *stacks, const struct script_event
 	*function = head;
 	memcpy(function->bytes, name, head.file);
 	memcpy(function->bytes + head.file, file, head.lines - head.file);
-	if (head.size > head.lines)
+	if (lines && lines->len)
 		memcpy(function->bytes + head.lines, lines->data, lines->len);
 }
 

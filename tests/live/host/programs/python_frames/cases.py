@@ -150,7 +150,7 @@ def forks():
     gc.collect()
     for i in range(4):
         if not os.fork():
-            exec(compile(f"def worker_{i}(): probe()\nworker_{i}()", "worker.py", "exec"), globals())
+            exec(compile(f"def worker_{i}(): probe()\nworker_{i}()", "w.py", "exec"), globals())
             os._exit(0)
         os.wait()
 
