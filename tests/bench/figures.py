@@ -7,12 +7,12 @@ from pathlib import Path
 from statistics import median
 from typing import Iterator
 
-from measure import cpu_times, measure, record, scratch_directory
+from measure import measure, record, scratch_directory
 from processes import Failure, Session, cpu_seconds, family, output_of
 from tables import Verdict, print_table, seconds, size, spread
 from targets import memory_verdict
 from tools import RSSBLAME, TOOLS
-from workloads import BUILD, GIB, MIB, PAGE, PYTHON_FAULTS, WORKLOADS, load
+from workloads import BUILD, GIB, HERE, MIB, PAGE, PYTHON, WORKLOADS, load
 
 RECORDER = TOOLS["rssblame"]
 FAULT_ROUNDS = 7
@@ -136,17 +136,25 @@ def growth(scale: float) -> Iterator[Verdict]:
     yield Verdict("Lost at ten times the size", "none", f"{lost:,}", lost == 0)
 
 
-def python_fault(scale: float) -> Iterator[Verdict]:
-    """What tracing adds to a fault's CPU time, beyond what it adds in a C program."""
-    pages = PYTHON_FAULTS.count_at(scale)
-    runs = [(workload, tool) for workload in (PYTHON_FAULTS, WORKLOADS["loop"])
-            for tool in (RECORDER, TOOLS["untraced"])]
-    added = []
-    for _ in range(FAULT_ROUNDS):
-        python, plain_python, native, plain_native = cpu_times(runs, pages)
-        added.append((python - plain_python - (native - plain_native)) / pages * 1e6)
-    yield Verdict("Added to a fault by 40 Python frames", "at most 1 µs", spread(added, " µs"),
-                  median(added) <= 1)
+def python_fault(_scale: float) -> Iterator[Verdict]:
+    """Against a copy of the interpreter whose version the recorder cannot tell."""
+    home = output_of([PYTHON, "-c", "import sys; print(sys.base_prefix)"]).strip()
+    image = Path(PYTHON).read_bytes()
+    for name in b"Py_Version", b"Py_NewRef", b"PyCMethod_New":
+        image = image.replace(name + b"\0", name[:-1] + b"_\0")
+
+    def fault_time(python: str, functions: str) -> float:
+        return float(output_of(RECORDER.wrap(["env", f"PYTHONHOME={home}", python,
+                                              str(HERE / "programs/faults.py"), "40", functions])))
+
+    with scratch_directory():
+        Path("unknown").write_bytes(image)
+        Path("unknown").chmod(0o755)
+        for functions, what in ("same", "one function"), ("different", "different files"):
+            added = [(fault_time(PYTHON, functions) - fault_time("./unknown", functions)) * 1e6
+                     for _ in range(FAULT_ROUNDS)]
+            yield Verdict(f"Added to a fault by 40 Python frames of {what}", "at most 1 µs",
+                          spread(added, " µs"), median(added) <= 1)
 
 
 FIGURES = {figure.__name__: figure

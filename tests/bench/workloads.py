@@ -41,10 +41,6 @@ def python(count: int) -> Command:
     return [PYTHON, str(HERE / "programs/dictionary.py"), str(count)]
 
 
-def python_faults(count: int) -> Command:
-    return [PYTHON, str(HERE / "programs/faults.py"), str(count), "40"]
-
-
 def sqlite(count: int) -> Command:
     Path("fill.sql").write_text(f"""
 .read start
@@ -88,6 +84,3 @@ HEAP_WORKLOADS = {workload.name: workload for workload in [
     Workload("recipes", "make running `true` ({:,} recipes)", 1000, script("recipes"),
              one_process=False),
 ]}
-
-PYTHON_FAULTS = Workload("python_faults", "Faults 40 Python frames deep ({:,} pages)", 65536,
-                         python_faults, scales=False)
