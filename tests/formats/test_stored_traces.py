@@ -43,6 +43,7 @@ SUBJECTS = {
                     ["--pid 205", "--pid 206", "--comm grower"], "lost", "0x7ffff7e07000"),
     "heap": Subject(("0.05s", "130ms"), ("@parent", "@child"), ["--comm blocks", "--comm static"],
                     "holds_80", "0x7ffff7e07000"),
+    "python": Subject(("0.1s", "140ms"), (), ["--pid 6", "--pid 11"], "remember", "0x7f1f0ed3c000"),
 }
 
 
