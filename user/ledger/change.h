@@ -69,7 +69,7 @@ enum change_type {
 	 * unknown.
 	 */
 	CHANGE_UNPLACED,
-	/* space, amount: the pages in swap rose or fell. */
+	/* space, amount: the anonymous pages in swap rose or fell. A fork starts with none. */
 	CHANGE_SWAP,
 	/* process, space, tid, stack, range (may be empty), call. It follows its own changes. */
 	CHANGE_CALL,
@@ -99,6 +99,16 @@ enum change_type {
 	 * small objects. Unless the hook is on, what the earlier arenas hold is unknown too.
 	 */
 	CHANGE_ARENA,
+	/*
+	 * space, stack, range, kind: these pages were found in swap, as at an attach. `stack` owns
+	 * those that the ledger does not have there. Anonymous ones are part of CHANGE_SWAP's sum.
+	 */
+	CHANGE_IN_SWAP,
+	/*
+	 * space, range, same: these anonymous pages, resident or in swap, are the very pages that
+	 * lie at that address in that space, through a fork that the trace does not have.
+	 */
+	CHANGE_SAME_PAGES,
 	CHANGE_TYPE_LIMIT,
 };
 
@@ -116,6 +126,11 @@ enum pages_flag {
 	 * that did not last.
 	 */
 	PAGES_SETTLED = 1 << 6,
+	/*
+	 * A DROP that sends pages to swap, or a FILL that brings them back. They keep their owners,
+	 * and stay shared with the same spaces. Any other DROP or FILL ends what is in swap there.
+	 */
+	PAGES_SWAPPED = 1 << 7,
 };
 
 /* An exit status for a process that left the trace alive, or whose end was lost. */
@@ -155,6 +170,10 @@ struct change {
 		struct {
 			uint64_t to;
 		} move;
+		struct {
+			uint32_t space;
+			uint64_t address;
+		} same;
 		struct {
 			int64_t pages;
 		} amount;

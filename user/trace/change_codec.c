@@ -62,6 +62,7 @@ static const struct detail details[CHANGE_TYPE_LIMIT][MAX_DETAILS + 1] = {
 	[CHANGE_BLOCK_FREE] = {DETAIL(block.address)},
 	[CHANGE_BLOCK_BEGIN] = {DETAIL(block.address), DETAIL(block.size)},
 	[CHANGE_TITLE] = {DETAIL(title.text)},
+	[CHANGE_SAME_PAGES] = {DETAIL(same.space), DETAIL(same.address)},
 };
 
 static uint64_t zigzag(uint64_t value)
@@ -193,9 +194,13 @@ static bool is_possible(const struct change *change)
 	switch (change->type) {
 	case CHANGE_MAP:
 	case CHANGE_FILL:
+	case CHANGE_IN_SWAP:
 		return (change->end - change->start) / PAGE_BYTES <= MAX_PAGES;
 	case CHANGE_MOVE:
 		return is_possible_move(change);
+	case CHANGE_SAME_PAGES:
+		return change->same.address % PAGE_BYTES == 0 &&
+		       change->same.address <= UINT64_MAX - (change->end - change->start);
 	case CHANGE_UNPLACED:
 	case CHANGE_SWAP:
 		return is_amount(change->amount.pages);
