@@ -111,8 +111,12 @@ LOOP_BODY(classify_entry, index, struct entry_loop *, loop)
 	struct scanner *scan = &loop->scratch->scan;
 
 	if (!entry_has_frame(entry)) {
-		if (entry_is_migrating(entry))
+		if (entry_is_migrating(entry)) {
 			bits->moving |= bit;
+		} else if (!entry_is_none(entry)) {
+			bits->swapped |= bit;
+			bits->anon |= bit;
+		}
 		return false;
 	}
 	if (entry_is_special(entry))

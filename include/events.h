@@ -219,14 +219,15 @@ struct page_bits {
 	__u64 resident;
 	__u64 anon;
 	__u64 dirty;
-	__u64 moving; /* being migrated: no verdict */
+	__u64 moving;  /* being migrated: no verdict */
+	__u64 swapped; /* not resident, but in swap */
 };
 
 /* Part of one page table, bit 0 for `start`; or a longer range, with no page and no bit. */
 struct pages_event {
 	struct event head;
 	__u64 start, end;
-	__u32 file_counter; /* for the resident pages that are not anonymous */
+	__u32 file_counter; /* for the pages that are not anonymous */
 	__u32 reserved;
 	struct page_bits bits[TABLE_PAGES / BITS_PER_WORD];
 };
@@ -318,7 +319,7 @@ _Static_assert(sizeof(struct event) == 24, "no padding");
 _Static_assert(sizeof(struct fault_event) == 40, "one for each fault, so keep it small");
 _Static_assert(sizeof(struct count_event) == 48, "no padding");
 _Static_assert(sizeof(struct region_event) == 184, "the path follows directly");
-_Static_assert(sizeof(struct pages_event) == 304, "no padding");
+_Static_assert(sizeof(struct pages_event) == 368, "no padding");
 _Static_assert(sizeof(struct process_event) == 352, "no padding");
 _Static_assert(sizeof(struct snapshot_event) == 216 + 8 * REGISTER_COUNT,
 	       "the stack follows directly");

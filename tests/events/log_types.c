@@ -11,7 +11,7 @@ UNCHANGED(sizeof(struct event) == 24 && sizeof(struct fault_event) == 40 &&
 	  sizeof(struct count_event) == 48 && sizeof(struct unsent_event) == 56 &&
 	  sizeof(struct recount_event) == 56 && sizeof(struct call_event) == 88 &&
 	  sizeof(struct return_event) == 64 && sizeof(struct region_event) == 184 &&
-	  sizeof(struct range_event) == 40 && sizeof(struct pages_event) == 304 &&
+	  sizeof(struct range_event) == 40 && sizeof(struct pages_event) == 368 &&
 	  sizeof(struct process_event) == 352 && sizeof(struct thread_event) == 56 &&
 	  sizeof(struct mark_event) == 88 && sizeof(struct signal_event) == 48 &&
 	  sizeof(struct sample_event) == 48);
@@ -138,7 +138,7 @@ const struct log_type log_types[LOG_TYPES] = {
 	[EVENT_GAP] = TYPE("gap", range_event, scans, RANGE(range_event)),
 	[EVENT_PAGES] = TYPE("pages", pages_event, scans, RANGE(pages_event),
 			     FIELD(UNSIGNED, pages_event, file_counter), BITS(resident), BITS(anon),
-			     BITS(dirty), BITS(moving)),
+			     BITS(dirty), BITS(moving), BITS(swapped)),
 	[EVENT_SCAN_END] = TYPE("scan_end", range_event, scans, RANGE(range_event)),
 	[EVENT_PROCESS] = TYPE(
 		"process", process_event, processes, FIELD(UNSIGNED, process_event, pid),
