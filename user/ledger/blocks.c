@@ -126,19 +126,36 @@ void blocks_count_pages(struct sampled_heap *heap, uint32_t tid, int64_t bytes)
 		open->resident = MAX(open->resident + bytes, 0);
 }
 
-int64_t space_block_resident(const struct space *space, const struct block *block,
-			     uint32_t first_epoch)
-{
-	uint64_t start = block->address, end = start + block->usable;
-	uint64_t last_page = end + -end % PAGE_BYTES;
-	struct holding run = {.end = start - start % PAGE_BYTES};
-	int64_t bytes = 0;
+struct block_walk {
+	uint64_t start, end;
+	uint32_t first_epoch;
+	double weight, bytes;
+};
 
-	while ((first_epoch ? space_next_pages : space_next_resident)(space, run.end, last_page,
-								      &run))
-		if (run.owner.kind == KIND_ANON && run.owner.epoch >= first_epoch)
-			bytes += (int64_t)(MIN(run.end, end) - MAX(run.start, start));
-	return bytes;
+static void add_overlap(void *context, const struct space *space G_GNUC_UNUSED,
+			const struct holding *pages)
+{
+	struct block_walk *walk = context;
+
+	if (pages->owner.kind == KIND_ANON && pages->owner.epoch >= walk->first_epoch)
+		walk->bytes += walk->weight * (double)(MIN(pages->end, walk->end) -
+						       MAX(pages->start, walk->start));
+}
+
+int64_t space_block_bytes(const struct space *space, const struct block *block,
+			  uint32_t first_epoch, enum measure measure)
+{
+	struct block_walk walk = {block->address, block->address + block->usable, first_epoch,
+				  .weight = 1};
+	struct page_run run = {.end = walk.start - walk.start % PAGE_BYTES};
+	uint64_t end = walk.end + -walk.end % PAGE_BYTES;
+
+	space_holdings_in(space, run.end, end, measure, add_overlap, &walk);
+	while (measure & MEASURE_ONCE && space_next_shared(space, run.end, end, measure, &run)) {
+		walk.weight = 1.0 / run.tag - 1;
+		space_holdings_in(space, run.start, run.end, measure, add_overlap, &walk);
+	}
+	return llround(walk.bytes);
 }
 
 static struct block block_of(const struct ledger *ledger, const struct space_state *space)
@@ -266,7 +283,7 @@ void blocks_begin(struct ledger *ledger, struct space_state *space)
 
 	close_block(ledger, heap, open.block.tid);
 	if (heap_next_block(heap, open.block.address, &old) && old.address == open.block.address)
-		open.resident = space_block_resident(&space->space, &old, 0);
+		open.resident = space_block_bytes(&space->space, &old, 0, MEASURE_SWAP);
 	blocks_free(ledger, space);
 	if (heap->open->len == MAX_OPEN_BLOCKS)
 		return;

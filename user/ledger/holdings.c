@@ -31,76 +31,117 @@ static int64_t take(int64_t *deficit, int64_t available)
 	return taken;
 }
 
-/* Visits the positive unplaced pages, less the negative. What is still owed is in `deficits`. */
-static void visit_unplaced(const struct space_state *space, int64_t deficits[KIND_COUNT],
-			   holding_visitor *visit, void *context)
+/* The anonymous bytes in swap that have no address; below 0, those that have left it unseen. */
+static int64_t unplaced_swap(const struct space_state *space, enum measure measure)
 {
-	GTreeNode *first = g_tree_node_first(space->unplaced);
+	return measure & MEASURE_SWAP ? space->space.totals.swap - space->in_swap[KIND_ANON] : 0;
+}
 
+/* One walk over a space. */
+struct walk {
+	holding_visitor *visit;
+	void *context;
+	int64_t deficits[KIND_COUNT];
+	Interner *shares; /* to struct share */
+	uint64_t guessed;
+};
+
+static void visit_rest(struct walk *walk, const struct space *space, struct holding rest)
+{
+	rest.bytes -= take(&walk->deficits[rest.owner.kind], MAX(rest.bytes, 0));
+	if (rest.bytes > 0)
+		walk->visit(walk->context, space, &rest);
+}
+
+/*
+ * Visits the positive unplaced pages, less the negative. Swap goes first: until the audit, pages
+ * on their way there are a loss here and a gain there, and still with their owners.
+ */
+static void visit_unplaced(struct walk *walk, const struct space_state *space, int64_t swap)
+{
+	GTreeNode *first = space->unplaced ? g_tree_node_first(space->unplaced) : NULL;
+
+	walk->deficits[KIND_ANON] = MAX(-swap, 0);
 	for (GTreeNode *node = first; node; node = g_tree_node_next(node)) {
 		const struct holding *entry = g_tree_node_value(node);
 
-		deficits[entry->owner.kind] += MAX(-entry->bytes, 0);
+		walk->deficits[entry->owner.kind] += MAX(-entry->bytes, 0);
 	}
-	for (GTreeNode *node = first; node; node = g_tree_node_next(node)) {
-		struct holding rest = *(const struct holding *)g_tree_node_value(node);
-
-		rest.bytes -= take(&deficits[rest.owner.kind], MAX(rest.bytes, 0));
-		if (rest.bytes > 0)
-			visit(context, &space->space, &rest);
-	}
+	visit_rest(walk, &space->space,
+		   (struct holding){0, 0, swap, {.stack = STACK_UNATTRIBUTED}});
+	for (GTreeNode *node = first; node; node = g_tree_node_next(node))
+		visit_rest(walk, &space->space, *(const struct holding *)g_tree_node_value(node));
 }
 
-/* Takes the deficits from the largest owners, as a table of struct share. */
-static Interner *share_out(const struct space *space, int64_t deficits[KIND_COUNT])
+static void add_to_share(void *shares, const struct space *space G_GNUC_UNUSED,
+			 const struct holding *pages)
 {
-	Interner *shares = interner_create(sizeof(uint32_t), sizeof(struct share));
+	struct share *share = share_of(shares, &pages->owner);
+
+	*share = (struct share){pages->owner.stack, pages->owner.kind, share->bytes + pages->bytes};
+}
+
+/* Takes the deficits from the largest owners. */
+static void share_out(struct walk *walk, const struct space *space, enum measure measure)
+{
 	g_autoptr(GList) largest_first = NULL;
-	struct holding pages = {0};
 
-	while (space_next_pages(space, pages.end, UINT64_MAX, &pages)) {
-		struct share *share = share_of(shares, &pages.owner);
-
-		if (!share->bytes)
-			largest_first = g_list_prepend(largest_first, share);
-		*share = (struct share){pages.owner.stack, pages.owner.kind,
-					share->bytes + pages.bytes};
-	}
+	space_holdings_in(space, 0, UINT64_MAX, measure, add_to_share, walk->shares);
+	for (uint32_t id = 0; id < interner_count(walk->shares); id++)
+		largest_first = g_list_prepend(largest_first, interner_value(walk->shares, id));
 	largest_first = g_list_sort(largest_first, compare_shares);
 	for (GList *link = largest_first; link; link = link->next) {
 		struct share *share = link->data;
 
-		share->bytes = take(&deficits[share->kind], share->bytes);
+		share->bytes = take(&walk->deficits[share->kind], share->bytes);
 	}
-	return shares;
 }
 
-uint64_t space_holdings(const struct space *space, holding_visitor *visit, void *context)
+static void visit_less_share(void *context, const struct space *space, const struct holding *pages)
+{
+	struct walk *walk = context;
+	int64_t taken = take(&share_of(walk->shares, &pages->owner)->bytes, pages->bytes);
+
+	walk->guessed += taken;
+	if (taken < pages->bytes)
+		walk->visit(walk->context, space,
+			    &(struct holding){pages->start + taken, pages->end,
+					      pages->bytes - taken, pages->owner});
+}
+
+void space_holdings_in(const struct space *space, uint64_t start, uint64_t end,
+		       enum measure measure, holding_visitor *visit, void *context)
+{
+	struct holding pages = {.end = start};
+
+	while (space_next_pages(space, pages.end, end, &pages))
+		visit(context, space, &pages);
+	pages.end = start;
+	while (measure & MEASURE_SWAP && space_next_swapped(space, pages.end, end, &pages))
+		visit(context, space, &pages);
+}
+
+uint64_t space_holdings(const struct space *space, enum measure measure, holding_visitor *visit,
+			void *context)
 {
 	const struct space_state *state = (const struct space_state *)space;
-	g_autoptr(Interner) shares = NULL;
-	int64_t deficits[KIND_COUNT] = {0};
-	struct holding pages = {0};
-	uint64_t guessed = 0;
+	struct walk walk = {visit, .context = context};
 
-	if (state->unplaced)
-		visit_unplaced(state, deficits, visit, context);
-	if (deficits[KIND_ANON] || deficits[KIND_FILE] || deficits[KIND_SHMEM])
-		shares = share_out(space, deficits);
-	while (space_next_pages(space, pages.end, UINT64_MAX, &pages)) {
-		struct share *share = shares ? share_of(shares, &pages.owner) : NULL;
-		int64_t taken = share ? take(&share->bytes, pages.bytes) : 0;
-
-		guessed += taken;
-		pages.start += taken;
-		pages.bytes -= taken;
-		if (pages.bytes)
-			visit(context, space, &pages);
+	visit_unplaced(&walk, state, unplaced_swap(state, measure));
+	if (!walk.deficits[KIND_ANON] && !walk.deficits[KIND_FILE] && !walk.deficits[KIND_SHMEM]) {
+		space_holdings_in(space, 0, UINT64_MAX, measure, visit, context);
+		return 0;
 	}
-	return guessed;
+	walk.shares = interner_create(sizeof(uint32_t), sizeof(struct share));
+	share_out(&walk, space, measure);
+	space_holdings_in(space, 0, UINT64_MAX, measure, visit_less_share, &walk);
+	interner_destroy(walk.shares);
+	return walk.guessed;
 }
 
-bool space_has_deficit(const struct space *space)
+bool space_has_deficit(const struct space *space, enum measure measure)
 {
-	return ((const struct space_state *)space)->deficits;
+	const struct space_state *state = (const struct space_state *)space;
+
+	return state->deficits || unplaced_swap(state, measure) < 0;
 }

@@ -10,6 +10,8 @@ static void space_destroy(void *state)
 	region_map_destroy(space->space.regions);
 	heap_destroy(space->space.heap);
 	page_map_destroy(space->pages);
+	page_map_destroy(space->swapped);
+	page_map_destroy(space->origins);
 	owner_table_release(space->owners);
 	g_clear_pointer(&space->unplaced, g_tree_destroy);
 	g_clear_pointer(&space->settling, g_array_unref);
@@ -29,6 +31,7 @@ void ledger_destroy(struct ledger *ledger)
 	if (!ledger)
 		return;
 	g_hash_table_destroy(ledger->spaces);
+	sharing_destroy(ledger->sharing);
 	g_free(ledger);
 }
 
@@ -63,20 +66,29 @@ const struct space *ledger_space(struct ledger *ledger, uint32_t id)
 
 void ledger_count_for(struct ledger *ledger, uint32_t id, const struct trace_identity *identity)
 {
-	struct space *space = &state_of(ledger, id)->space;
+	struct space_state *state = state_of(ledger, id);
+	struct space *space = &state->space;
 	int sign = !!identity - !!space->identity;
 
 	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
 		ledger->totals.resident[kind] += sign * space->totals.resident[kind];
 	ledger->totals.swap += sign * space->totals.swap;
+	ledger->totals.swapped_shmem += sign * space->totals.swapped_shmem;
 	ledger->totals.mapped += sign * space->totals.mapped;
 	space->identity = identity;
+	if (sign && ledger->sharing)
+		sharing_count_space(ledger, state, sign);
+}
+
+void ledger_count_in(struct ledger *ledger, uint32_t id, struct sharers *group)
+{
+	sharing_set_group(state_of(ledger, id), group);
 }
 
 static void apply_space_start(struct ledger *ledger)
 {
 	const struct change *change = ledger->change;
-	const struct space_state *parent = state_of(ledger, change->birth.parent);
+	struct space_state *parent = state_of(ledger, change->birth.parent);
 	struct space_state *space = g_new0(struct space_state, 1);
 
 	space->space.id = change->space;
@@ -93,8 +105,13 @@ static void apply_space_start(struct ledger *ledger)
 	space->owners = owner_table_create(parent ? parent->owners : NULL);
 	for (unsigned kind = 0; parent && kind < KIND_COUNT; kind++) {
 		space->space.totals.resident[kind] = space->in_pages[kind] = parent->in_pages[kind];
-		ledger->bytes_counted += space->in_pages[kind];
+		space->in_swap[kind] = parent->in_swap[kind];
+		ledger->bytes_counted += space->in_pages[kind] + space->in_swap[kind];
 	}
+	space->swapped = parent && parent->swapped ? page_map_clone(parent->swapped) : NULL;
+	space->space.totals.swapped_shmem = space->in_swap[KIND_SHMEM];
+	if (ledger->sharing)
+		sharing_start_space(ledger, space, parent);
 	ledger->all_mapped += space->space.totals.mapped;
 	g_hash_table_insert(ledger->spaces, id_key(change->space), space);
 }
@@ -102,6 +119,8 @@ static void apply_space_start(struct ledger *ledger)
 static void apply_space_end(struct ledger *ledger, struct space_state *space)
 {
 	ledger_count_for(ledger, space->space.id, NULL);
+	if (ledger->sharing)
+		sharing_end_space(space);
 	ledger->all_mapped -= space->space.totals.mapped;
 	ledger->block_bound -= space->space.heap ? space->space.heap->bound : 0;
 	ledger->recent_space = NULL;
@@ -145,19 +164,24 @@ static void change_regions(struct ledger *ledger, struct space_state *space)
 		ledger->totals.mapped += growth;
 }
 
-static void change_swap(struct ledger *ledger, struct space_state *space)
+static void join_pages(struct ledger *ledger, struct space_state *space)
 {
-	int64_t bytes = ledger->change->amount.pages * (int64_t)PAGE_BYTES;
+	struct space_state *other = state_of(ledger, ledger->change->same.space);
 
-	ledger->bytes_counted += ABS(bytes);
-	space->space.totals.swap += bytes;
-	if (space->space.identity)
-		ledger->totals.swap += bytes;
+	if (ledger->sharing && other)
+		sharing_join(ledger, space, other);
+}
+
+static bool alters_sharing(const struct change *change)
+{
+	return change->type == CHANGE_FILL || change->type == CHANGE_DROP ||
+	       change->type == CHANGE_MOVE || change->type == CHANGE_IN_SWAP ||
+	       change->type == CHANGE_MAP;
 }
 
 void ledger_apply(struct ledger *ledger, const struct change *change)
 {
-	static void (*const in_space[CHANGE_TYPE_LIMIT])(struct ledger *, struct space_state *) = {
+	static space_change *const in_space[CHANGE_TYPE_LIMIT] = {
 		[CHANGE_SPACE_END] = apply_space_end,
 		[CHANGE_MAP] = change_regions,
 		[CHANGE_UNMAP] = change_regions,
@@ -166,7 +190,9 @@ void ledger_apply(struct ledger *ledger, const struct change *change)
 		[CHANGE_FILL] = pages_fill,
 		[CHANGE_DROP] = pages_drop,
 		[CHANGE_FLAG] = pages_flag,
-		[CHANGE_SWAP] = change_swap,
+		[CHANGE_SWAP] = swap_count,
+		[CHANGE_IN_SWAP] = swap_add_found,
+		[CHANGE_SAME_PAGES] = join_pages,
 		[CHANGE_UNPLACED] = pages_add_unplaced,
 		[CHANGE_SAMPLING] = blocks_set_sampling,
 		[CHANGE_BLOCK] = blocks_add,
@@ -178,12 +204,14 @@ void ledger_apply(struct ledger *ledger, const struct change *change)
 	int64_t anon = space ? space->in_pages[KIND_ANON] : 0;
 
 	ledger->change = change;
-	if (space && in_space[change->type])
+	if (space && ledger->sharing && alters_sharing(change))
+		sharing_apply(ledger, space, in_space[change->type]);
+	else if (space && in_space[change->type])
 		in_space[change->type](ledger, space);
 	else if (!space && change->space && change->type == CHANGE_SPACE_START)
 		apply_space_start(ledger);
 	if (space && (change->type == CHANGE_FILL || change->type == CHANGE_DROP) &&
-	    space->space.heap)
+	    space->space.heap && !(change->flags & PAGES_SWAPPED))
 		blocks_count_pages(space->space.heap, change->tid,
 				   space->in_pages[KIND_ANON] - anon);
 }

@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "ledger/blocks.h"
+#include "ledger/sharers.h"
 
 /* Who made pages resident. */
 struct owner {
@@ -22,18 +23,6 @@ struct holding {
 	struct owner owner;
 };
 
-struct totals {
-	int64_t resident[KIND_COUNT]; /* bytes, unplaced pages included */
-	int64_t swap;
-	int64_t mapped;
-};
-
-static inline int64_t totals_rss(const struct totals *totals)
-{
-	return totals->resident[KIND_ANON] + totals->resident[KIND_FILE] +
-	       totals->resident[KIND_SHMEM];
-}
-
 /* An address space. It is freed at its CHANGE_SPACE_END. */
 struct space {
 	uint32_t id;
@@ -43,6 +32,7 @@ struct space {
 	struct sampled_heap *heap; /* NULL if no sampler was heard of */
 	struct totals totals;
 	uint64_t code_bytes, stack_limit;
+	uint64_t swap_changes; /* how often its swap has changed, of which no observer hears */
 };
 
 enum delta_cause {
@@ -66,6 +56,8 @@ void ledger_destroy(struct ledger *ledger);
 
 /* From here on owners have a tid, at a cost in memory for each thread. */
 void ledger_track_threads(struct ledger *ledger);
+/* Tells which pages are the same, at a cost in time. The ledger must be empty the first time. */
+void ledger_track_sharing(struct ledger *ledger);
 /* The observer must not change the ledger. */
 void ledger_observe(struct ledger *ledger, delta_observer *observer, void *context);
 
@@ -86,6 +78,8 @@ bool ledger_is_overfull(const struct ledger *ledger);
 const struct space *ledger_space(struct ledger *ledger, uint32_t id);
 /* Makes a live space count for a process, or with NULL for none. */
 void ledger_count_for(struct ledger *ledger, uint32_t id, const struct trace_identity *identity);
+/* With sharing tracked, keeps a live space's pages in `group` too, or with NULL no longer. */
+void ledger_count_in(struct ledger *ledger, uint32_t id, struct sharers *group);
 /* The spaces that count, in the order of their ids. The caller frees the array. */
 GPtrArray *ledger_spaces(const struct ledger *ledger);
 /* Their sum. */
@@ -97,10 +91,22 @@ bool space_next_pages(const struct space *space, uint64_t start, uint64_t end,
 /* The same, whoever owns them: of the owner it gives only the kind and PAGES_WRITTEN. */
 bool space_next_resident(const struct space *space, uint64_t start, uint64_t end,
 			 struct holding *holding);
+/* The same as space_next_pages(), for the pages in swap. */
+bool space_next_swapped(const struct space *space, uint64_t start, uint64_t end,
+			struct holding *holding);
+
+/*
+ * The first run in [start, end) that the spaces that count hold several times, which its tag says.
+ * Without MEASURE_SWAP it may include pages that this space has in swap.
+ */
+bool space_next_shared(const struct space *space, uint64_t start, uint64_t end,
+		       enum measure measure, struct page_run *run);
+/* The same for what it copied on write since its latest fork, where the original is still held. */
+bool space_next_copies(const struct space *space, uint64_t start, struct page_run *run);
 
 /* How many of a block's bytes lie in anonymous pages of this epoch or a later one. */
-int64_t space_block_resident(const struct space *space, const struct block *block,
-			     uint32_t first_epoch);
+int64_t space_block_bytes(const struct space *space, const struct block *block,
+			  uint32_t first_epoch, enum measure measure);
 /* Where a CHANGE_BLOCK or a CHANGE_ARENA is about to change what the heap's `ranges` say. */
 bool space_new_heap_range(const struct space *space, const struct change *change, uint64_t *start,
 			  uint64_t *end);
@@ -109,10 +115,14 @@ typedef void holding_visitor(void *context, const struct space *space,
 			     const struct holding *holding);
 
 /*
- * Visits all that a space holds, in positive holdings that add up to its RSS of each kind. Pages
- * that left from no known address come off the unplaced pages first, then off the largest owners.
- * Returns how many bytes came off those owners, which is a guess.
+ * Visits all that a space holds, in positive holdings that add up to its size of each kind, shared
+ * or not. Pages that left from no known address come off the unplaced pages first, then off the
+ * largest owners. Returns how many bytes came off those owners, which is a guess.
  */
-uint64_t space_holdings(const struct space *space, holding_visitor *visit, void *context);
-/* Whether any pages have left from no known address. If not, its holdings are its deltas' sum. */
-bool space_has_deficit(const struct space *space);
+uint64_t space_holdings(const struct space *space, enum measure measure, holding_visitor *visit,
+			void *context);
+/* Visits the placed pages in a range. */
+void space_holdings_in(const struct space *space, uint64_t start, uint64_t end,
+		       enum measure measure, holding_visitor *visit, void *context);
+/* Whether any pages have left from no known address. If not, its holdings follow its deltas. */
+bool space_has_deficit(const struct space *space, enum measure measure);

@@ -42,6 +42,11 @@ static inline uint32_t owner_tag(struct owner_table *table, const struct owner *
 	return index ? tag | index : 0;
 }
 
+static inline enum page_kind tag_kind(uint32_t tag)
+{
+	return (tag & TAG_KIND_MASK) - 1;
+}
+
 static inline struct owner tag_owner(const struct owner_table *table, uint32_t tag)
 {
 	uint64_t entry = tag >> TAG_STACK_SHIFT;
@@ -55,7 +60,7 @@ static inline struct owner tag_owner(const struct owner_table *table, uint32_t t
 	return (struct owner){
 		.stack = entry % (1U << STACK_BITS),
 		.tid = entry >> STACK_BITS >> EPOCH_BITS,
-		.kind = (tag & TAG_KIND_MASK) - 1,
+		.kind = tag_kind(tag),
 		.flags = tag >> TAG_FLAGS_SHIFT & OWNER_FLAGS,
 		.epoch = (entry >> STACK_BITS) % (1U << EPOCH_BITS),
 		.is_inherited = is_inherited,

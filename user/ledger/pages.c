@@ -117,22 +117,52 @@ static void put_settled(struct ledger *ledger, struct space_state *space, struct
 	}
 }
 
+static void put_new(struct ledger *ledger, struct space_state *space, enum delta_cause cause,
+		    uint64_t start, uint64_t end)
+{
+	struct holding pages = holding_of(start, end, new_owner(ledger, space));
+
+	if (ledger->change->flags & PAGES_SETTLED)
+		put_settled(ledger, space, &pages);
+	put(ledger, space, cause, &pages);
+}
+
 void pages_fill(struct ledger *ledger, struct space_state *space)
 {
 	const struct change *change = ledger->change;
-	struct holding pages = holding_of(change->start, change->end, new_owner(ledger, space));
+	enum delta_cause cause = change->flags & NOT_NEW ? DELTA_RESTATED : DELTA_FILLED;
+	struct page_run back = {.end = change->start};
+	uint64_t start = change->start;
 
-	ledger->bytes_counted += pages.bytes;
-	count_removed(ledger, space, pages.start, pages.end, DELTA_REPLACED);
-	if (change->flags & PAGES_SETTLED)
-		put_settled(ledger, space, &pages);
-	put(ledger, space, change->flags & NOT_NEW ? DELTA_RESTATED : DELTA_FILLED, &pages);
+	ledger->bytes_counted += change->end - change->start;
+	count_removed(ledger, space, change->start, change->end, DELTA_REPLACED);
+	while (change->flags & PAGES_SWAPPED && space->swapped &&
+	       page_map_next(space->swapped, back.end, change->end, &back)) {
+		struct holding pages =
+			holding_of(back.start, back.end, tag_owner(space->owners, back.tag));
+
+		if (pages.owner.kind != change->kind)
+			continue;
+		put_new(ledger, space, cause, start, back.start);
+		page_map_set(space->pages, back.start, back.end, back.tag);
+		count_pages(ledger, space, cause, &pages, +1);
+		start = back.end;
+	}
+	put_new(ledger, space, cause, start, change->end);
+	if (space->swapped)
+		swap_remove(ledger, space, change->start, change->end);
 }
 
 void pages_drop(struct ledger *ledger, struct space_state *space)
 {
 	const struct change *change = ledger->change;
+	struct page_run run = {.end = change->start};
 
+	if (!(change->flags & PAGES_SWAPPED))
+		swap_remove(ledger, space, change->start, change->end);
+	while (change->flags & PAGES_SWAPPED &&
+	       page_map_next(space->pages, run.end, change->end, &run))
+		swap_put(ledger, space, run.start, run.end, run.tag);
 	if (count_removed(ledger, space, change->start, change->end,
 			  change->flags & NOT_NEW ? DELTA_RESTATED : DELTA_RELEASED))
 		page_map_set(space->pages, change->start, change->end, 0);
@@ -154,6 +184,7 @@ void pages_move(struct ledger *ledger, struct space_state *space)
 		notify(ledger, space, DELTA_RESTATED, &moved, +1);
 	}
 	page_map_move(space->pages, change->start, change->end, change->move.to);
+	swap_move(ledger, space);
 }
 
 void pages_flag(struct ledger *ledger, struct space_state *space)

@@ -9,15 +9,22 @@ struct space_state {
 	struct page_map *pages; /* of owners' tags */
 	struct owner_table *owners;
 	int64_t in_pages[KIND_COUNT]; /* the bytes in `pages` */
+	struct page_map *swapped;     /* like `pages`; NULL until there is one */
+	int64_t in_swap[KIND_COUNT];
 	GTree *unplaced; /* of struct holding, by stack, kind and epoch; NULL until there is one */
 	unsigned deficits; /* how many of those are negative */
 	GArray *settling; /* unplaced holdings about to get an address, the oldest first; or NULL */
+	/* All NULL unless sharing is tracked. */
+	struct sharing *sharing;
+	struct page_map *origins;
+	struct sharers *group;
 };
 
 struct ledger {
 	GHashTable *spaces;
 	struct space_state *recent_space;
 	struct totals totals;
+	struct sharing *sharing;     /* or NULL */
 	const struct change *change; /* being applied */
 	uint32_t epoch;
 	bool tracks_threads, has_too_many_owners;
@@ -29,12 +36,35 @@ struct ledger {
 	uint64_t block_bound;		    /* the same, for the estimates of all heaps */
 };
 
-/* In pages.c. Each applies `ledger->change`. */
+/* Applies `ledger->change`. */
+typedef void space_change(struct ledger *ledger, struct space_state *space);
+
+/* In pages.c. */
 void pages_fill(struct ledger *ledger, struct space_state *space);
 void pages_drop(struct ledger *ledger, struct space_state *space);
 void pages_move(struct ledger *ledger, struct space_state *space);
 void pages_flag(struct ledger *ledger, struct space_state *space);
 void pages_add_unplaced(struct ledger *ledger, struct space_state *space);
+
+/* In swap.c. */
+space_change swap_count, swap_add_found;
+/* The range must have nothing in swap yet. */
+void swap_put(struct ledger *ledger, struct space_state *space, uint64_t start, uint64_t end,
+	      uint32_t tag);
+void swap_remove(struct ledger *ledger, struct space_state *space, uint64_t start, uint64_t end);
+void swap_move(struct ledger *ledger, struct space_state *space);
+
+/* In sharing.c. `parent` may be NULL. */
+void sharing_destroy(struct sharing *sharing);
+void sharing_start_space(struct ledger *ledger, struct space_state *space,
+			 struct space_state *parent);
+void sharing_end_space(struct space_state *space);
+void sharing_count_space(struct ledger *ledger, const struct space_state *space, int sign);
+void sharing_set_group(struct space_state *space, struct sharers *group);
+/* For a change to a range of pages, or a CHANGE_MAP. */
+void sharing_apply(struct ledger *ledger, struct space_state *space, space_change *apply);
+/* For a CHANGE_SAME_PAGES. */
+void sharing_join(struct ledger *ledger, struct space_state *space, struct space_state *other);
 
 /* In blocks.c. `parent` may be NULL. */
 struct sampled_heap *heap_clone(const struct sampled_heap *parent);

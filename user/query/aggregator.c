@@ -4,11 +4,15 @@
  */
 #include "query/aggregator.h"
 
+#include <math.h>
+
 #include "containers/id_table.h"
 #include "query/heap/holders.h"
 
 struct sum {
 	int64_t bytes, reported;
+	int64_t lent;	  /* the part of `bytes` that counts for other sharers */
+	double unrounded; /* the same */
 	int64_t estimate; /* what a heap's samples add to `bytes`, or take from it */
 	double variance;
 	bool is_pending;
@@ -19,14 +23,15 @@ struct space_sums {
 	struct interner *sums; /* from struct blame to struct sum */
 	GArray *pending;       /* the ids of those that may differ from what was reported */
 	uint64_t visits, allowance;
-	uint64_t guessed;
-	bool is_stale, is_listed, had_deficit;
+	uint64_t guessed, swap_changes;
+	bool is_stale, is_listed, had_deficit, shares;
 };
 
 struct aggregator {
 	struct replay *replay;
 	struct blamer blamer;
 	const struct metric_definition *source;
+	enum measure measure;
 	blame_visitor *visit;
 	void *context;
 	bool is_running;
@@ -125,7 +130,7 @@ static void report_differences(struct aggregator *aggregator, struct space_sums 
 	for (guint i = 0; i < sums->pending->len; i++) {
 		uint32_t id = g_array_index(sums->pending, uint32_t, i);
 		struct sum *sum = interner_value(sums->sums, id);
-		int64_t difference = sum->bytes + sum->estimate - sum->reported;
+		int64_t difference = sum->bytes - sum->lent + sum->estimate - sum->reported;
 
 		if (difference)
 			aggregator->visit(aggregator->context, space, interner_key(sums->sums, id),
@@ -166,8 +171,8 @@ static void divide_heaps(struct aggregator *aggregator, struct space_sums *sums,
 
 		if (!(known & 1U << blame->part))
 			continue;
-		pending_at(sums, id)->estimate = -sum->bytes;
-		divided += blame->epoch >= aggregator->first_epoch ? sum->bytes : 0;
+		pending_at(sums, id)->estimate = sum->lent - sum->bytes;
+		divided += blame->epoch >= aggregator->first_epoch ? sum->bytes - sum->lent : 0;
 	}
 	if (known)
 		estimate_holders(&aggregator->blamer, space, known, divided,
@@ -192,24 +197,134 @@ static void estimate(struct aggregator *aggregator, struct space_sums *sums,
 	aggregator->visits += space->heap->count + interner_count(sums->sums);
 }
 
+static void recount(struct aggregator *aggregator, struct space_sums *sums,
+		    const struct space *space)
+{
+	clear(aggregator, sums);
+	sums->is_listed = true;
+	sums->guessed = blame_space(&aggregator->blamer, space);
+	sums->had_deficit = space_has_deficit(space, aggregator->measure);
+	sums->swap_changes = space->swap_changes;
+	sums->allowance = sums->visits;
+	aggregator->guessed += sums->guessed;
+	aggregator->visits += sums->visits;
+}
+
+struct lending {
+	struct space_sums *sums;
+	double share;
+	uint64_t visits;
+};
+
+static void lend(void *context, const struct space *space G_GNUC_UNUSED, const struct blame *blame,
+		 int64_t bytes)
+{
+	struct lending *lending = context;
+	struct sum *sum = pending_sum(lending->sums, blame);
+
+	/* A deficit may have taken the pages off. */
+	sum->unrounded = MIN(sum->unrounded + lending->share * (double)bytes, (double)sum->bytes);
+	lending->visits++;
+}
+
+/* A page's share changes with what any other space does, so shares are always found anew. */
+static void find_shares(struct aggregator *aggregator, struct space_sums *sums,
+			const struct space *space)
+{
+	struct lending lending = {.sums = sums};
+	struct blamer blamer = aggregator->blamer;
+	struct page_run run = {0};
+
+	for (uint32_t id = 0; sums->shares && id < interner_count(sums->sums); id++) {
+		struct sum *sum = interner_value(sums->sums, id);
+
+		if (sum->lent || sum->unrounded)
+			pending_at(sums, id)->lent = 0;
+		sum->unrounded = 0;
+	}
+	blamer.visit = lend;
+	blamer.context = &lending;
+	while (space_next_shared(space, run.end, UINT64_MAX, aggregator->measure, &run)) {
+		lending.share = 1 - 1.0 / run.tag;
+		blame_range(&blamer, space, run.start, run.end, +1);
+	}
+	sums->shares = lending.visits;
+	aggregator->visits += lending.visits;
+}
+
+/* What rounding has left over. */
+struct rounding {
+	Interner *by_stack; /* to a double */
+	double by_kind[KIND_COUNT];
+	struct sum *largest[KIND_COUNT];
+};
+
+/* Each stack's error is carried to its next sum, so that its pages stay whole. */
+static void round_shares(struct rounding *rounding, const struct space_sums *sums)
+{
+	for (guint i = 0; sums->shares && i < sums->pending->len; i++) {
+		uint32_t id = g_array_index(sums->pending, uint32_t, i);
+		const struct blame *blame = interner_key(sums->sums, id);
+		struct sum *sum = interner_value(sums->sums, id);
+		struct sum **largest = &rounding->largest[blame->kind];
+		double *carry;
+
+		if (sum->unrounded <= 0)
+			continue;
+		carry = interner_get(rounding->by_stack,
+				     &(uint32_t){blame->toucher * KIND_COUNT + blame->kind}, NULL);
+		sum->lent = MIN(llround(sum->unrounded + *carry), sum->bytes);
+		*carry += sum->unrounded - (double)sum->lent;
+		rounding->by_kind[blame->kind] += sum->unrounded - (double)sum->lent;
+		if (!*largest || sum->bytes - sum->lent > (*largest)->bytes - (*largest)->lent)
+			*largest = sum;
+	}
+}
+
+static void divide_shared(struct aggregator *aggregator, const GPtrArray *spaces)
+{
+	struct rounding rounding = {.by_stack = interner_create(sizeof(uint32_t), sizeof(double))};
+
+	for (guint i = 0; i < spaces->len; i++) {
+		const struct space *space = spaces->pdata[i];
+		struct space_sums *sums = get_sums(aggregator, space->id);
+
+		find_shares(aggregator, sums, space);
+		round_shares(&rounding, sums);
+	}
+	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
+		if (rounding.largest[kind])
+			rounding.largest[kind]->lent += llround(rounding.by_kind[kind]);
+	interner_destroy(rounding.by_stack);
+}
+
+static void update_spaces(struct aggregator *aggregator, const GPtrArray *spaces)
+{
+	for (guint i = 0; i < spaces->len; i++) {
+		const struct space *space = spaces->pdata[i];
+		struct space_sums *sums = get_sums(aggregator, space->id);
+
+		if (sums->is_stale && !aggregator->source->is_blocks)
+			recount(aggregator, sums, space);
+		sums->is_stale = false;
+	}
+	if (aggregator->measure & MEASURE_ONCE)
+		divide_shared(aggregator, spaces);
+	for (guint i = 0; i < spaces->len; i++) {
+		const struct space *space = spaces->pdata[i];
+		struct space_sums *sums = get_sums(aggregator, space->id);
+
+		if (space->heap && estimates(aggregator))
+			estimate(aggregator, sums, space);
+		report_differences(aggregator, sums, space);
+		sums->visits = 0;
+		sums->is_listed = false;
+	}
+}
+
 void aggregator_update_space(struct aggregator *aggregator, const struct space *space)
 {
-	struct space_sums *sums = get_sums(aggregator, space->id);
-
-	if (sums->is_stale && !aggregator->source->is_blocks) {
-		clear(aggregator, sums);
-		sums->is_listed = true;
-		sums->guessed = blame_space(&aggregator->blamer, space);
-		sums->had_deficit = space_has_deficit(space);
-		sums->allowance = sums->visits;
-		aggregator->guessed += sums->guessed;
-		aggregator->visits += sums->visits;
-	}
-	if (space->heap && estimates(aggregator))
-		estimate(aggregator, sums, space);
-	report_differences(aggregator, sums, space);
-	sums->visits = 0;
-	sums->is_stale = sums->is_listed = false;
+	update_spaces(aggregator, &(GPtrArray){(void **)&space, 1});
 }
 
 static void forget_space(struct aggregator *aggregator, uint32_t space)
@@ -229,19 +344,20 @@ uint64_t aggregator_count_space(struct aggregator *aggregator, const struct spac
 uint64_t aggregator_update(struct aggregator *aggregator)
 {
 	struct ledger *ledger = replay_ledger(aggregator->replay);
-	g_autoptr(GPtrArray) all = aggregator->is_running ? NULL : ledger_spaces(ledger);
+	bool takes_all = !aggregator->is_running ||
+			 (aggregator->measure & MEASURE_ONCE && aggregator->changed->len);
+	g_autoptr(GPtrArray) spaces = takes_all ? ledger_spaces(ledger) : g_ptr_array_new();
 
 	aggregator->is_running = true;
 	aggregator->visits = 0;
-	for (guint i = 0; all && i < all->len; i++)
-		aggregator_update_space(aggregator, all->pdata[i]);
-	for (guint i = 0; i < aggregator->changed->len; i++) {
+	for (guint i = 0; !takes_all && i < aggregator->changed->len; i++) {
 		const struct space *space =
 			ledger_space(ledger, g_array_index(aggregator->changed, uint32_t, i));
 
 		if (space && space->identity)
-			aggregator_update_space(aggregator, space);
+			g_ptr_array_add(spaces, (void *)space);
 	}
+	update_spaces(aggregator, spaces);
 	g_array_set_size(aggregator->changed, 0);
 	return aggregator->visits;
 }
@@ -261,8 +377,10 @@ static bool keeps_up(struct aggregator *aggregator, const struct space *space, b
 	if (!sums || sums->is_stale)
 		return false;
 	/* Who loses the pages that left from unknown addresses depends on all the owners. */
-	sums->is_stale = sums->visits > sums->allowance || sums->had_deficit ||
-			 (is_unplaced && space_has_deficit(space));
+	sums->is_stale =
+		sums->visits > sums->allowance || sums->had_deficit ||
+		(is_unplaced && space_has_deficit(space, aggregator->measure)) ||
+		(aggregator->measure & MEASURE_SWAP && sums->swap_changes != space->swap_changes);
 	if (sums->is_stale)
 		list_as_changed(aggregator, sums);
 	return !sums->is_stale;
@@ -312,16 +430,22 @@ static void before_change(void *context, const struct change *change)
 static void after_change(void *context, const struct change *change)
 {
 	struct aggregator *aggregator = context;
-	const struct space *entered = NULL;
+	bool alters_heap = change->type >= CHANGE_SAMPLING || alters_regions(change);
 
 	add_altered(aggregator, change->space, +1);
-	if ((change->type >= CHANGE_SAMPLING || alters_regions(change)) && estimates(aggregator) &&
+	if (aggregator->measure & MEASURE_SWAP)
+		keeps_up(aggregator, replay_space(aggregator->replay, change->space), false);
+	if (((alters_heap && estimates(aggregator)) || change->type == CHANGE_SAME_PAGES) &&
 	    find_sums(aggregator, change->space))
 		list_as_changed(aggregator, aggregator->current);
-	if (change->type >= CHANGE_PROCESS_START && change->type <= CHANGE_PROCESS_RENAME)
-		entered = replay_process_space(aggregator->replay, change->process);
-	if (entered && aggregator->is_running)
-		g_array_append_val(aggregator->changed, entered->id);
+}
+
+static void on_entering(void *context, const struct space *space)
+{
+	struct aggregator *aggregator = context;
+
+	if (aggregator->is_running)
+		g_array_append_val(aggregator->changed, space->id);
 }
 
 static void on_leaving(void *context, const struct space *space)
@@ -335,7 +459,7 @@ static void on_leaving(void *context, const struct space *space)
 		clear(aggregator, sums);
 	report_differences(aggregator, sums, space);
 	forget_space(aggregator, space->id);
-	g_array_append_val(aggregator->changed, space->id); /* another process may take it over */
+	g_array_append_val(aggregator->changed, space->id); /* its sharers get its part */
 }
 
 struct aggregator *aggregator_create(struct replay *replay, enum metric metric, unsigned fields,
@@ -355,6 +479,9 @@ struct aggregator *aggregator_create(struct replay *replay, enum metric metric, 
 		.spaces = replay_id_table(replay, space_sums_destroy),
 		.changed = replay_array(replay, sizeof(uint32_t)),
 	};
+	aggregator->measure = blamer_measure(&aggregator->blamer);
+	if (aggregator->measure & MEASURE_ONCE)
+		ledger_track_sharing(replay_ledger(replay));
 	if (fields & BLAME_THREAD)
 		ledger_track_threads(replay_ledger(replay));
 	replay_observe(replay,
@@ -363,6 +490,7 @@ struct aggregator *aggregator_create(struct replay *replay, enum metric metric, 
 			       .before = source->is_flow ? NULL : before_change,
 			       .after = source->is_flow ? NULL : after_change,
 			       .delta = source->is_mapped || source->is_blocks ? NULL : on_delta,
+			       .enters = source->is_flow ? NULL : on_entering,
 			       .leaves = on_leaving,
 		       });
 	return aggregator;

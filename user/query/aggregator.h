@@ -1,6 +1,7 @@
 /*
  * The one place where bytes are added up by blame. It follows a replay, and tells a visitor how
- * each space's sums differ from those at the previous update.
+ * each space's sums differ from those at the previous update. Pages in swap are added, shared pages
+ * are divided among their spaces, and then a sampled heap's among its blocks, as `fields` ask.
  */
 #pragma once
 
@@ -10,8 +11,9 @@
 struct aggregator;
 
 /*
- * `fields` are of enum blame_field. The replay owns the aggregator, and with BLAME_THREAD must be
- * at its start. The visitor hears of a space that leaves at once, ahead of the next update.
+ * `fields` are of enum blame_field. The replay owns the aggregator, and with BLAME_THREAD or
+ * MEASURE_ONCE must be at its start. The visitor hears of a space that leaves at once, ahead of the
+ * next update.
  */
 struct aggregator *aggregator_create(struct replay *replay, enum metric metric, unsigned fields,
 				     blame_visitor *visit, void *context);
@@ -21,7 +23,7 @@ struct aggregator *aggregator_create(struct replay *replay, enum metric metric, 
  * what it cost, in runs of pages and regions.
  */
 uint64_t aggregator_update(struct aggregator *aggregator);
-/* The same for one space, after that first update. */
+/* The same for one space, after that first update. Shares add up to whole pages only in that. */
 void aggregator_update_space(struct aggregator *aggregator, const struct space *space);
 /* Gives all of one space, and keeps nothing. For an aggregator that gets no updates. */
 uint64_t aggregator_count_space(struct aggregator *aggregator, const struct space *space);

@@ -76,25 +76,34 @@ static void blame_regions(const struct blamer *blamer, const struct space *space
 	}
 }
 
+struct signed_blamer {
+	const struct blamer *blamer;
+	int sign;
+};
+
+static void blame_signed(void *context, const struct space *space, const struct holding *holding)
+{
+	const struct signed_blamer *with = context;
+	struct holding pages = *holding;
+
+	pages.bytes *= with->sign;
+	blame_holding((void *)with->blamer, space, &pages);
+}
+
 void blame_range(const struct blamer *blamer, const struct space *space, uint64_t start,
 		 uint64_t end, int sign)
 {
-	struct holding pages = {.end = start};
-
-	if (metrics[blamer->source].is_mapped) {
+	if (metrics[blamer->source].is_mapped)
 		blame_regions(blamer, space, start, end, sign);
-		return;
-	}
-	while (space_next_pages(space, pages.end, end, &pages)) {
-		pages.bytes *= sign;
-		blame_holding((void *)blamer, space, &pages);
-	}
+	else
+		space_holdings_in(space, start, end, blamer_measure(blamer), blame_signed,
+				  &(struct signed_blamer){blamer, sign});
 }
 
 uint64_t blame_space(const struct blamer *blamer, const struct space *space)
 {
 	if (!metrics[blamer->source].is_mapped)
-		return space_holdings(space, blame_holding, (void *)blamer);
+		return space_holdings(space, blamer_measure(blamer), blame_holding, (void *)blamer);
 	blame_regions(blamer, space, 0, UINT64_MAX, +1);
 	return 0;
 }

@@ -28,7 +28,14 @@ enum blame_field {
 	/* For the aggregator: a sampled heap's pages go to its blocks and to PART_FREE. */
 	BLAME_DIVIDED = 1 << 6,
 	BLAME_HOLDER = BLAME_PART | BLAME_DIVIDED,
+	BLAME_MEASURE_UNIT = 1 << 7,
 };
+
+/* The fields that make a source of pages count by a measure. Other sources ignore them. */
+static inline unsigned blame_measure(enum measure measure)
+{
+	return measure * BLAME_MEASURE_UNIT;
+}
 
 typedef void blame_visitor(void *context, const struct space *space, const struct blame *blame,
 			   int64_t bytes);
@@ -43,11 +50,17 @@ struct blamer {
 	struct part_finder *parts; /* for BLAME_PART */
 };
 
+static inline enum measure blamer_measure(const struct blamer *blamer)
+{
+	return blamer->source == METRIC_RESIDENT ? blamer->fields / BLAME_MEASURE_UNIT
+						 : MEASURE_RSS;
+}
+
 /* `region` is NULL for bytes that lie in none. */
 struct blame blame_of(const struct blamer *blamer, const struct owner *owner,
 		      const struct region *region, enum part part);
 
-/* What a space holds or maps now. Returns the bytes whose owners are a guess. */
+/* What a space holds or maps now, shared or not. Returns the bytes whose owners are a guess. */
 uint64_t blame_space(const struct blamer *blamer, const struct space *space);
 /* The same within a range, so without unplaced pages, times `sign`. */
 void blame_range(const struct blamer *blamer, const struct space *space, uint64_t start,

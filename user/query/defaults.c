@@ -4,6 +4,16 @@
 #define NEAR_PEAK 10
 #define LEAST_SAMPLES 8
 
+bool query_prefer_measure(struct query *query, struct instants *instants, GError **error)
+{
+	if (query->metric == METRIC_RESIDENT)
+		instants_set_measure(instants, query->measure);
+	else if (!instants_choose_measure(instants, error))
+		return false;
+	query->measure = instants->measure;
+	return true;
+}
+
 void query_prefer_holder(struct query *query, const struct trace *trace)
 {
 	if (metrics[query_metric(trace, query)].source == METRIC_RESIDENT)
@@ -15,7 +25,7 @@ static bool end_tells_more(const struct instants *instants, const struct heap_tr
 	int64_t peak = instants->peaks.all.resident.bytes;
 
 	return trace_summary(instants->trace)->samples &&
-	       (trend->kind <= TREND_FRAGMENTED || trend->rss >= peak - peak / NEAR_PEAK);
+	       (trend->kind <= TREND_FRAGMENTED || trend->size >= peak - peak / NEAR_PEAK);
 }
 
 void query_prefer_instant(struct query *query, const struct instants *instants,
@@ -70,5 +80,6 @@ bool query_find_trend(const struct query *query, struct instants *instants,
 		return false;
 	if (!query->from.kind)
 		from = trend_start(instants, from, to);
-	return heap_trend_find(instants->trace, instants->selection, from, to, trend, error);
+	return heap_trend_find(instants->trace, instants->selection, from, to, query->measure,
+			       trend, error);
 }

@@ -4,6 +4,9 @@
 #include "query/heap/trend.h"
 #include "query/query.h"
 
+/* The measure that the selection needs, unless --metric names one. It comes before all else. */
+bool query_prefer_measure(struct query *query, struct instants *instants, GError **error);
+
 /* The holder, where the metric has one and is not by holder in itself. */
 void query_prefer_holder(struct query *query, const struct trace *trace);
 

@@ -17,6 +17,7 @@ struct findings_pass {
 	struct aggregator *aggregator;
 	struct interner *stacks; /* from a stack to struct stack_facts */
 	bool is_in_window;
+	int64_t copied_before;
 	struct findings findings;
 };
 
@@ -33,18 +34,23 @@ static void add_difference(void *context, const struct space *space G_GNUC_UNUSE
 	facts->lazy_free += blame->flags & PAGES_LAZY_FREE ? bytes : 0;
 }
 
+static void add_bytes(void *sum, const struct space *space G_GNUC_UNUSED,
+		      const struct holding *pages)
+{
+	*(int64_t *)sum += pages->bytes;
+}
+
 static void add_reservations(struct findings_pass *pass, const struct space *space)
 {
 	for (const struct region *region = region_map_next(space->regions, 0); region;
 	     region = region_map_next(space->regions, region->end)) {
 		int64_t size = (int64_t)(region->end - region->start), resident = 0;
-		struct holding pages = {.end = region->start};
 
 		if (size < LEAST_RESERVED_REGION || region->flags & REGION_UNCOUNTED ||
 		    !query_has_kind(pass->report->query, region_kind(region)))
 			continue;
-		while (space_next_pages(space, pages.end, region->end, &pages))
-			resident += pages.bytes;
+		space_holdings_in(space, region->start, region->end, MEASURE_SWAP, add_bytes,
+				  &resident);
 		if (resident < size / BARELY_TOUCHED) {
 			struct stack_facts *facts =
 				interner_get(pass->stacks, &region->stack, NULL);
@@ -93,18 +99,34 @@ static void conclude(const struct findings_pass *pass, struct findings *findings
 static void note_peak(void *context, const struct change *change G_GNUC_UNUSED)
 {
 	struct findings_pass *pass = context;
-	int64_t rss = totals_rss(replay_totals(pass->replay));
+	int64_t size = totals_size(replay_totals(pass->replay), pass->report->result->measure);
 
-	if (pass->is_in_window && rss > pass->findings.peak) {
-		pass->findings.peak = rss;
+	if (pass->is_in_window && size > pass->findings.peak) {
+		pass->findings.peak = size;
 		pass->findings.peak_at = replay_instant(pass->replay);
 	}
 }
 
 static void at_start(void *context)
 {
-	((struct findings_pass *)context)->is_in_window = true;
+	struct findings_pass *pass = context;
+
+	pass->is_in_window = true;
+	pass->copied_before =
+		pass->report->result->is_window ? copies_find(pass->replay, NULL).bytes : 0;
 	note_peak(context, NULL);
+}
+
+static struct copies costly_copies(const struct findings_pass *pass)
+{
+	const struct result *result = pass->report->result;
+	struct copies copies = copies_find(pass->replay, NULL);
+	int64_t bytes = totals_size(replay_totals(pass->replay), result->measure);
+
+	if (result->is_window)
+		bytes -= totals_size(&result->totals_from, result->measure);
+	return copies_explain(copies.bytes - pass->copied_before, bytes) ? copies
+									 : (struct copies){0};
 }
 
 static void at_end(void *context)
@@ -118,6 +140,7 @@ static void at_end(void *context)
 	for (guint i = 0; i < spaces->len; i++)
 		add_reservations(pass, spaces->pdata[i]);
 	conclude(pass, &pass->findings);
+	pass->findings.copies = costly_copies(pass);
 }
 
 const struct findings *findings_observe(const struct report *report, struct replay *replay)
@@ -130,7 +153,8 @@ const struct findings *findings_observe(const struct report *report, struct repl
 	*pass = (struct findings_pass){
 		.report = report,
 		.replay = replay,
-		.aggregator = aggregator_create(replay, METRIC_RESIDENT, BLAME_FLAGS,
+		.aggregator = aggregator_create(replay, METRIC_RESIDENT,
+						BLAME_FLAGS | blame_measure(result->measure),
 						add_difference, pass),
 		.stacks = replay_interner(replay, sizeof(uint32_t), sizeof(struct stack_facts)),
 	};

@@ -1,6 +1,7 @@
 /* What the ledger can prove beyond the sums, for the text report to point out. */
 #pragma once
 
+#include "query/copies.h"
 #include "query/report.h"
 
 struct finding {
@@ -14,7 +15,8 @@ struct findings {
 	struct finding huge, lazy_free;
 	struct finding reserved; /* the one stack that mapped the most and barely touched it */
 	int64_t reserved_resident;
-	int64_t peak; /* of the RSS in the window; for an instant, from the start to it */
+	struct copies copies; /* no bytes unless they are the cause; whatever the filter */
+	int64_t peak;	      /* of the size in the window; for an instant, from the start to it */
 	struct instant peak_at;
 };
 

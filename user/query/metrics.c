@@ -35,4 +35,11 @@ const struct metric_definition metrics[METRIC_COUNT] = {
 			     .is_only_new = true, .is_blocks = true},
 };
 
+const struct measure_definition measures[MEASURE_COUNT] = {
+	[MEASURE_RSS] = {"resident", "RSS"},
+	[MEASURE_SWAP] = {"footprint", "footprint"},
+	[MEASURE_ONCE] = {"proportional", "real memory"},
+	[MEASURE_REAL] = {"real", "real memory"},
+};
+
 const char *const kind_names[KIND_COUNT] = {"anon", "file", "shmem"};

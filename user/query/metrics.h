@@ -40,4 +40,17 @@ static inline bool metric_has_holders(enum metric metric)
 	return metrics[metric].source == METRIC_RESIDENT || metrics[metric].is_blocks;
 }
 
+struct measure_definition {
+	const char *metric; /* what `resident` is called with it */
+	const char *noun;   /* for people: "Peak RSS" */
+};
+
+extern const struct measure_definition measures[MEASURE_COUNT];
+
+/* As on the command line. */
+static inline const char *metric_name(enum metric metric, enum measure measure)
+{
+	return metric == METRIC_RESIDENT ? measures[measure].metric : metrics[metric].name;
+}
+
 extern const char *const kind_names[KIND_COUNT];

@@ -29,7 +29,8 @@ bool query_check(const struct query *query, GError **error)
 		return usage_fail(
 			error, "`%s` has no holder: only resident pages do. Leave out --by holder.",
 			metric->name);
-	if (query->metric && !metric->is_window && !metric->is_blocks && has_window)
+	if (query->metric && !metric->is_window && !metric->is_blocks && has_window &&
+	    !(query->metric == METRIC_RESIDENT && query->measure))
 		return usage_fail(
 			error,
 			"`%s` is measured at an instant. Give --at in place of --from and --to.",
@@ -43,11 +44,11 @@ enum metric query_metric(const struct trace *trace, const struct query *query)
 
 	if (query->metric == METRIC_LIVE && (query->from.kind || query->to.kind))
 		return METRIC_LIVE_NEW;
-	if (query->metric)
+	if (query->metric > METRIC_RESIDENT)
 		return query->metric;
 	if (query->from.kind || query->to.kind)
 		return METRIC_GROWTH;
-	return query->at.kind || is_launched ? METRIC_RESIDENT : METRIC_GROWTH;
+	return query->metric || query->at.kind || is_launched ? METRIC_RESIDENT : METRIC_GROWTH;
 }
 
 static bool check_samples(const struct result *result, GError **error)
@@ -68,6 +69,7 @@ static bool resolve_instants(struct instants *instants, const struct query *quer
 {
 	enum time_kind last = metrics[result->metric].last;
 
+	instants_set_measure(instants, query->measure);
 	if (result->is_window)
 		return time_resolve_window(instants, &query->from, &query->to, last, &result->from,
 					   &result->to, error);
@@ -133,8 +135,10 @@ const struct result *query_observe(struct replay *replay, struct instants *insta
 	if (!query_check(query, error) || !check_samples(result, error) ||
 	    !resolve_instants(instants, query, result, error))
 		return NULL;
+	if (result->measure & MEASURE_ONCE)
+		ledger_track_sharing(replay_ledger(replay));
 	if (metrics[result->metric].is_blocks)
-		result->division = division_observe(replay, result->to);
+		result->division = division_observe_by(replay, result->to, result->measure);
 	pass->replay = replay;
 	pass->result = result;
 	pass->aggregator = aggregator_create(replay, result->metric, result_fields(result),

@@ -12,7 +12,7 @@ enum metric query_metric(const struct trace *trace, const struct query *query);
 
 /*
  * Joins a replay that is at its start. The result has its metric and its instants at once, and the
- * rest after replay_run(). The replay owns it.
+ * rest after replay_run(). The replay owns it. `instants` are left with the query's measure.
  */
 const struct result *query_observe(struct replay *replay, struct instants *instants,
 				   const struct query *query, GError **error);

@@ -22,6 +22,7 @@ struct result *result_create(struct trace *trace, const struct query *query, enu
 {
 	struct result result = {
 		.metric = metric,
+		.measure = query->measure,
 		.is_window = metrics[metric].is_window,
 		.is_estimate = metrics[metric].is_blocks ||
 			       (query->by == BY_HOLDER && trace_summary(trace)->sample_mean),
@@ -47,7 +48,7 @@ void result_destroy(struct result *result)
 
 unsigned result_fields(const struct result *result)
 {
-	return groupings[result->query.by].fields |
+	return groupings[result->query.by].fields | blame_measure(result->measure) |
 	       (metrics[result->metric].is_only_new ? BLAME_EPOCH : 0);
 }
 

@@ -11,6 +11,8 @@
 struct query {
 	enum metric metric;
 	enum grouping by;
+	/* Whose peak is `peak`, and how pages are counted. `footprint` is `resident` with one. */
+	enum measure measure;
 	struct time_spec at, from, to;
 	unsigned kinds;		     /* a bit for each enum page_kind; 0 for all */
 	struct stack_filter *filter; /* NULL keeps every stack */
@@ -38,7 +40,8 @@ struct row {
 
 typedef struct result {
 	enum metric metric; /* never METRIC_DEFAULT */
-	bool is_window;	    /* otherwise `from` equals `to` */
+	enum measure measure;
+	bool is_window; /* otherwise `from` equals `to` */
 	struct instant from, to;
 	GArray *rows; /* struct row, largest first */
 	int64_t total, total_by_kind[KIND_COUNT];
@@ -53,7 +56,7 @@ typedef struct result {
 	const struct division *division; /* in `live`, for what gave no samples; or NULL */
 	/* The ledger, whatever the metric, kinds and filter. */
 	struct totals totals_from, totals_to;
-	uint32_t space_count; /* that count at `to`; with several, shared pages count in each */
+	uint32_t space_count; /* that count at `to` */
 
 	/* While it is being made: */
 	uint32_t first_epoch; /* of the window */

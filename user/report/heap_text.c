@@ -2,6 +2,7 @@
 
 #include "query/call_sites.h"
 #include "report/formats/call_site_text.h"
+#include "report/measure_text.h"
 #include "report/services/words.h"
 #include "text/escape.h"
 #include "text/process_text.h"
@@ -27,10 +28,7 @@ static void add_remark(GArray *remarks, GString *sentence, char *command)
 
 static void append_site(GString *out, const struct report *report, uint32_t stack)
 {
-	g_autoptr(CallSites) sites = call_sites_create(report->trace);
-
-	call_sites_add_pages(sites, &(struct holding){.bytes = 1, .owner.stack = stack});
-	call_site_append(out, call_sites_largest(sites, 1)->pdata[0], SITE_COLUMNS);
+	stack_site_append(out, report->trace, stack, SITE_COLUMNS);
 }
 
 static void append_growing(GString *out, const struct report *report)
@@ -91,7 +89,7 @@ static void append_short(GString *out, const struct report *report)
 	const struct heap_trend *trend = report->trend;
 
 	g_string_append(out, "No verdict: it is too soon to tell a leak from a start-up.");
-	if (!trend->stack || trend->held < trend->rss / NOTABLE_SHARE)
+	if (!trend->stack || trend->held < trend->size / NOTABLE_SHARE)
 		return;
 	append_site(g_string_append(out, " At its end, "), report, trend->stack);
 	g_string_append_printf(out, " holds the most, %s.", size_text(trend->held).text);
@@ -249,7 +247,7 @@ static char *command_of(const struct trace_summary *summary, const struct unknow
 	return g_strconcat("sudo rssblame ", options, "-- ", command, NULL);
 }
 
-/* Of the RSS, or of what the table shows. */
+/* Of the whole, or of what the table shows. */
 static bool is_notable(const struct report *report, const struct unknown_heap *heap)
 {
 	const struct result *result = report->result;
@@ -262,7 +260,7 @@ static bool is_notable(const struct report *report, const struct unknown_heap *h
 	}
 	shown = MIN(shown, heap->bytes);
 	return (heap->bytes >= LEAST_NOTABLE &&
-		heap->bytes >= totals_rss(&result->totals_to) / NOTABLE_SHARE) ||
+		heap->bytes >= totals_size(&result->totals_to, result->measure) / NOTABLE_SHARE) ||
 	       (shown && shown >= result->gained_bytes / NOTABLE_SHARE);
 }
 
@@ -349,13 +347,14 @@ static void append_division(GString *out, const struct division *division)
 void heap_append_text(GString *out, const struct report *report, unsigned columns)
 {
 	g_autoptr(GArray) remarks = heap_remarks(report);
+	const struct result *result = report->result;
 
-	if (report->result->is_estimate) {
-		if (report->result->metric != METRIC_RESIDENT ||
-		    report->result->total != totals_rss(&report->result->totals_to))
-			g_string_append_printf(
-				out, "The RSS at %s:\n",
-				time_text(report->trace, report->result->to.time).text);
+	if (result->is_estimate) {
+		if (result->metric != METRIC_RESIDENT ||
+		    result->total != totals_size(&result->totals_to, result->measure))
+			g_string_append_printf(out, "The %s at %s:\n",
+					       measure_name(result->measure),
+					       time_text(report->trace, result->to.time).text);
 		append_division(out, report->division);
 		g_string_append_c(out, '\n');
 	}

@@ -114,12 +114,14 @@ static void divide(void *context)
 	g_array_sort(pass->division.unknown, larger_first);
 }
 
-const struct division *division_observe(struct replay *replay, struct instant at)
+const struct division *division_observe_by(struct replay *replay, struct instant at,
+					   enum measure measure)
 {
 	struct division_pass *pass = replay_new(replay, struct division_pass);
 
 	pass->trace = replay_trace(replay);
-	pass->aggregator = aggregator_create(replay, METRIC_RESIDENT, BLAME_HOLDER, add, pass);
+	pass->aggregator = aggregator_create(replay, METRIC_RESIDENT,
+					     BLAME_HOLDER | blame_measure(measure), add, pass);
 	pass->division.unknown = replay_array(replay, sizeof(struct unknown_heap));
 	replay_schedule(replay, at, divide, pass);
 	return &pass->division;

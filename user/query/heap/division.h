@@ -1,4 +1,4 @@
-/* The RSS at an instant, divided by what it is for, so that it adds up. */
+/* The memory at an instant, divided by what it is for, so that it adds up. */
 #pragma once
 
 #include "query/blame.h"
@@ -42,4 +42,6 @@ struct division {
 enum share share_of(const struct trace *trace, const struct blame *blame);
 
 /* The replay owns it, and fills it in. */
-const struct division *division_observe(struct replay *replay, struct instant at);
+const struct division *division_observe_by(struct replay *replay, struct instant at,
+					   enum measure measure);
+#define division_observe(replay, at) division_observe_by(replay, at, MEASURE_RSS)

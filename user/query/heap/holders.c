@@ -105,7 +105,8 @@ static GArray *list_holders(const struct blamer *blamer, const struct space *spa
 		if (!(known & 1U << part_of_address(blamer, space, block.address)))
 			continue;
 		held = estimate_of(blamer, space, &block,
-				   space_block_resident(space, &block, epoch), epoch);
+				   space_block_bytes(space, &block, epoch, blamer_measure(blamer)),
+				   epoch);
 		g_array_append_val(holders, held);
 	}
 	for (guint i = 0; i < space->heap->open->len; i++) {

@@ -40,6 +40,7 @@ struct trend_pass {
 	bool has_samples, is_blind;
 	double allocated; /* after warm-up */
 	uint32_t mean;
+	enum measure measure;
 	uint64_t slice_time;
 	struct heap_trend *trend;
 };
@@ -365,7 +366,7 @@ static void conclude(struct trend_pass *pass)
 	pass->last = pass->last_busy >= CURVE_SLICES * 2 / 3 ? pass->last_busy : CURVE_SLICES;
 	if (pass->last <= CURVE_SLICES - CURVE_SLICES / 5)
 		trend->idle_since = trend->from.time + pass->last * pass->slice_time;
-	trend->rss = totals_rss(replay_totals(pass->replay));
+	trend->size = totals_size(replay_totals(pass->replay), pass->measure);
 	trend->live = pass->sums[LIVE].at[CURVE_SLICES];
 	trend->free = pass->sums[FREE].at[CURVE_SLICES];
 	if (pass->slice_time >= LEAST_TIME / CURVE_SLICES)
@@ -379,7 +380,8 @@ static void conclude(struct trend_pass *pass)
 }
 
 bool heap_trend_find(struct trace *trace, const struct selection *selection, struct instant from,
-		     struct instant to, struct heap_trend *trend, GError **error)
+		     struct instant to, enum measure measure, struct heap_trend *trend,
+		     GError **error)
 {
 	g_autoptr(Replay) replay = replay_create(trace, selection);
 	g_autoptr(CallSites) sites = call_sites_create(trace);
@@ -389,6 +391,7 @@ bool heap_trend_find(struct trace *trace, const struct selection *selection, str
 		.stacks = replay_interner(replay, sizeof(uint32_t), sizeof(struct stack_bytes)),
 		.curves = replay_interner(replay, sizeof(uint32_t), sizeof(struct curve)),
 		.mean = trace_summary(trace)->sample_mean,
+		.measure = measure,
 		.slice_time = (to.time - from.time) / CURVE_SLICES,
 		.trend = trend,
 	};
@@ -397,7 +400,8 @@ bool heap_trend_find(struct trace *trace, const struct selection *selection, str
 	if (!trace_summary(trace)->samples)
 		return true;
 	pass.aggregator =
-		aggregator_create(replay, METRIC_RESIDENT, BLAME_HOLDER, add_difference, &pass);
+		aggregator_create(replay, METRIC_RESIDENT, BLAME_HOLDER | blame_measure(measure),
+				  add_difference, &pass);
 	replay_observe(replay, (struct observer){&pass, .after = after_change});
 	replay_schedule(replay, from, take_point, &pass);
 	for (unsigned slice = 1; slice < CURVE_SLICES; slice++)

@@ -17,8 +17,8 @@ enum trend_kind {
 struct heap_trend {
 	enum trend_kind kind;
 	struct instant from, to;
-	uint64_t idle_since;	 /* a time, if the heap lay still for long at the end; or 0 */
-	int64_t rss, live, free; /* at `to` */
+	uint64_t idle_since;	  /* a time, if the heap lay still for long at the end; or 0 */
+	int64_t size, live, free; /* at `to` */
 	/* A stack of the call site that gains the most, or in TREND_SHORT holds the most; or 0. */
 	uint32_t stack;
 	int64_t held;	  /* by that site */
@@ -36,4 +36,5 @@ const char *trend_verdict(const struct heap_trend *trend);
 
 /* Takes a replay, if the trace has samples. */
 bool heap_trend_find(struct trace *trace, const struct selection *selection, struct instant from,
-		     struct instant to, struct heap_trend *trend, GError **error);
+		     struct instant to, enum measure measure, struct heap_trend *trend,
+		     GError **error);

@@ -168,7 +168,7 @@ static bool resolve_offset(struct trace *trace, uint64_t offset, const char *tex
 
 void instants_clear(struct instants *instants)
 {
-	g_clear_pointer(&instants->peaks.by_process, g_hash_table_unref);
+	peaks_clear(&instants->found);
 	g_clear_pointer(&instants->ends.programs, g_array_unref);
 }
 
@@ -179,13 +179,37 @@ bool instants_find(struct instants *instants, GError **error)
 	if (instants->ends.programs)
 		return true;
 	replay = replay_create(instants->trace, instants->selection);
-	peaks_observe(replay, instants->selection, &instants->peaks);
+	if (instants->tracks_sharing)
+		ledger_track_sharing(replay_ledger(replay));
+	peaks_observe(replay, instants->selection, &instants->found);
 	teardown_observe(replay, instants->selection, &instants->ends);
-	if (replay_run(replay, error) &&
-	    replay_run_to(replay, trace_summary(instants->trace)->last, error))
-		return true;
-	instants_clear(instants);
-	return false;
+	if (!replay_run(replay, error) ||
+	    !replay_run_to(replay, trace_summary(instants->trace)->last, error)) {
+		instants_clear(instants);
+		return false;
+	}
+	instants->peaks = instants->found.by_measure[instants->measure];
+	return true;
+}
+
+void instants_set_measure(struct instants *instants, enum measure measure)
+{
+	if (measure & MEASURE_ONCE && !instants->tracks_sharing) {
+		instants_clear(instants);
+		instants->tracks_sharing = true;
+	}
+	instants->measure = measure;
+	instants->peaks = instants->found.by_measure[measure];
+}
+
+bool instants_choose_measure(struct instants *instants, GError **error)
+{
+	if (trace_processes(instants->trace)->len > 1)
+		instants_set_measure(instants, MEASURE_ONCE);
+	if (!instants_find(instants, error))
+		return false;
+	instants_set_measure(instants, instants->found.wanted);
+	return true;
 }
 
 static bool resolve_word(struct instants *instants, enum time_kind kind, struct instant *instant,

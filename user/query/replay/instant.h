@@ -39,13 +39,20 @@ bool time_parse(const char *text, struct time_spec *spec, GError **error);
 typedef struct instants {
 	struct trace *trace;
 	const struct selection *selection;
+	enum measure measure; /* of `peak` */
+	bool tracks_sharing;
 	/* After instants_find(). */
-	struct peaks peaks;
+	struct peaks peaks; /* by that measure */
 	struct ends ends;
+	struct peak_search found;
 } Instants;
 
 /* Finds the peaks and the ends. It takes a replay the first time. */
 bool instants_find(struct instants *instants, GError **error);
+/* The first MEASURE_ONCE makes instants_find() take its replay again, so set that one first. */
+void instants_set_measure(struct instants *instants, enum measure measure);
+/* Sets the measure that the selection needs for a true figure. */
+bool instants_choose_measure(struct instants *instants, GError **error);
 void instants_clear(struct instants *instants);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Instants, instants_clear)
 

@@ -137,10 +137,13 @@ static void recount(struct replay *replay, uint32_t id, GQueue *selected)
 {
 	const struct process_state *first = g_queue_peek_head(selected);
 	const struct space *space = replay_space(replay, id);
+	bool enters = first && first->identity != space->identity;
 
 	if (space->identity && (!first || first->identity->process != space->identity->process))
 		NOTIFY(replay, leaves, space);
 	ledger_count_for(replay->ledger, id, first ? first->identity : NULL);
+	if (enters)
+		NOTIFY(replay, enters, space);
 }
 
 static void deselect(struct replay *replay, struct process_state *process)

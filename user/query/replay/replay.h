@@ -22,6 +22,8 @@ struct observer {
 	void (*before)(void *context, const struct change *change);
 	void (*after)(void *context, const struct change *change);
 	delta_observer *delta;
+	/* A space has begun to count for an identity, and perhaps counted for another before. */
+	void (*enters)(void *context, const struct space *space);
 	/* A space is about to stop counting for its process, as at an exit or an exec. */
 	void (*leaves)(void *context, const struct space *space);
 };

@@ -138,7 +138,7 @@ static void history_follow(const struct end_search *search, struct size_history 
 			   const struct change *change, struct instant before,
 			   const struct totals *totals)
 {
-	int64_t bytes = MAX(totals_rss(totals) + totals->swap, 0);
+	int64_t bytes = MAX(totals_size(totals, MEASURE_SWAP), 0);
 
 	history_wait(history, change->time);
 	if (bytes < history->bytes)

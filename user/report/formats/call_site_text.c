@@ -64,3 +64,11 @@ void call_site_append(GString *out, const struct call_site *site, unsigned colum
 		append_fitted(line, context->str, columns_left(line, columns), FALSE);
 	g_string_append(out, line->str);
 }
+
+void stack_site_append(GString *out, const struct trace *trace, uint32_t stack, unsigned columns)
+{
+	g_autoptr(CallSites) sites = call_sites_create(trace);
+
+	call_sites_add_pages(sites, &(struct holding){.bytes = 1, .owner.stack = stack});
+	call_site_append(out, call_sites_largest(sites, 1)->pdata[0], columns);
+}

@@ -5,3 +5,5 @@
 
 /* Appends "name (file.c:12) via memset from main", or as much of it as fits. */
 void call_site_append(GString *out, const struct call_site *site, unsigned columns);
+/* The same for the call site of one stack. */
+void stack_site_append(GString *out, const struct trace *trace, uint32_t stack, unsigned columns);

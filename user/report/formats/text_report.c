@@ -12,6 +12,7 @@
 #include "report/formats/next_step.h"
 #include "report/formats/site_table.h"
 #include "report/heap_text.h"
+#include "report/measure_text.h"
 #include "report/services/text.h"
 #include "report/services/words.h"
 #include "text/escape.h"
@@ -22,7 +23,7 @@
 #define LEAST_COLUMNS 60
 #define UNCUT (1 << 20)
 #define MAX_LISTED 3 /* of OOM kills, names and the like */
-/* Gains below this share of the RSS, in percent, are not what the reader came for. */
+/* Gains below this share of the whole, in percent, are not what the reader came for. */
 #define NEGLIGIBLE_GROWTH 1
 
 /* What it needs beside the result. */
@@ -107,7 +108,7 @@ static void append_answer(struct text_report *text)
 
 	if (result->metric == METRIC_RESIDENT && (!query->at.kind || query->at.kind == TIME_PEAK) &&
 	    !query->kinds && !query->filter) {
-		g_string_append_printf(text->out, "Peak RSS, at %s",
+		g_string_append_printf(text->out, "Peak %s, at %s", measure_name(result->measure),
 				       time_text(text->report->trace, result->to.time).text);
 	} else {
 		title[0] = g_ascii_toupper(title[0]);
@@ -128,34 +129,34 @@ static void append_context(struct text_report *text, const struct findings *find
 	const struct result *result = text->report->result;
 	g_autofree char *target =
 		target_describe(summary->header.target, summary->header.target_text);
-	int64_t rss = totals_rss(&result->totals_to);
+	g_autofree char *counted =
+		measure_line(result->measure, &result->totals_to, result->space_count);
+	const char *name = measure_name(result->measure);
+	int64_t size = totals_size(&result->totals_to, result->measure);
+	int64_t before = totals_size(&result->totals_from, result->measure);
 	GString *out = text->out;
 
 	g_string_append_printf(out, "Traced for %s: ", duration_text(summary->last.time).text);
 	append_fitted(out, target, text->size.width - strlen("Traced for 123.4 ms: "), FALSE);
 	g_string_append_c(out, '\n');
 	if (result->is_window)
-		g_string_append_printf(out, "RSS went from %s to %s",
-				       size_text(totals_rss(&result->totals_from)).text,
-				       size_text(rss).text);
-	else if (rss != result->total)
-		g_string_append_printf(out, "The whole RSS was %s", size_text(rss).text);
-	if (result->is_window && findings->peak > MAX(rss, totals_rss(&result->totals_from)))
+		g_string_append_printf(out, "%c%s went from %s to %s", g_ascii_toupper(*name),
+				       name + 1, size_text(before).text, size_text(size).text);
+	else if (size != result->total)
+		g_string_append_printf(out, "The whole %s was %s", name, size_text(size).text);
+	if (result->is_window && findings->peak > MAX(size, before))
 		g_string_append_printf(out, ", with a peak of %s at %s",
 				       size_text(findings->peak).text,
 				       time_text(text->report->trace, findings->peak_at.time).text);
-	if (result->is_window || rss != result->total)
+	if (result->is_window || size != result->total)
 		g_string_append(out, ".\n");
 	if (!result->is_window && text->report->query->at.kind == TIME_END &&
-	    findings->peak > rss + rss / 100)
+	    findings->peak > size + size / 100)
 		g_string_append_printf(out, "The peak was %s, at %s.\n",
 				       size_text(findings->peak).text,
 				       time_text(text->report->trace, findings->peak_at.time).text);
-	if (result->space_count > 1)
-		g_string_append_printf(
-			out,
-			"This is a sum over %u processes: a shared page counts once in each.\n",
-			result->space_count);
+	if (counted)
+		append_wrapped(out, counted, text->size.columns - 1);
 }
 
 static void append_warnings(struct text_report *text)
@@ -262,6 +263,7 @@ static void append_findings(struct text_report *text, const struct findings *fin
 	const struct result *result = text->report->result;
 	g_autofree char *barely = g_strdup_printf("of address space had only %s resident",
 						  size_text(findings->reserved_resident).text);
+	int64_t swapped = totals_swapped(&result->totals_to, result->measure);
 
 	append_finding(text, "Huge pages", &findings->huge, "came as huge pages");
 	append_finding(text, "Lazily freed", &findings->lazy_free,
@@ -271,9 +273,20 @@ static void append_findings(struct text_report *text, const struct findings *fin
 			       findings->reserved_resident
 				       ? barely
 				       : "of address space had no resident page at that instant");
-	if (result->totals_to.swap > 0)
+	if (swapped > 0 && !(result->measure & MEASURE_SWAP))
 		g_string_append_printf(text->out, "Swap: %s more was in swap.\n",
-				       size_text(result->totals_to.swap).text);
+				       size_text(swapped).text);
+}
+
+static void append_copies(struct text_report *text, const struct copies *copies)
+{
+	g_autofree char *sentence = NULL;
+
+	if (!copies->bytes)
+		return;
+	sentence = copies_sentence(text->report->trace, copies);
+	append_wrapped(text->out, sentence, text->size.columns - 1);
+	g_string_append_c(text->out, '\n');
 }
 
 static void append_trend(struct text_report *text)
@@ -316,6 +329,7 @@ static void append_one_program(struct text_report *text, const struct text_extra
 	append_answer(text);
 	append_context(text, observed->findings);
 	append_alerts(text, observed);
+	append_copies(text, &observed->findings->copies);
 	append_trend(text);
 	if (report->query->by == BY_HOLDER || report->result->is_estimate)
 		heap_append_text(text->out, report, text->size.columns);
@@ -335,6 +349,7 @@ static void append_services(struct text_report *text, const struct text_extras *
 	append_answer(text);
 	append_context(text, observed->findings);
 	g_string_append_c(text->out, '\n');
+	append_copies(text, &observed->findings->copies);
 	if (report->query->by == BY_HOLDER && report->trend)
 		heap_append_text(text->out, report, text->size.columns);
 	if (!has_sites)
@@ -346,11 +361,11 @@ static bool append_resident_at_end(const struct text_report *growth,
 				   const struct text_extras *observed)
 {
 	struct report report = *growth->report;
-	int64_t rss = totals_rss(&report.result->totals_to);
+	int64_t size = totals_size(&report.result->totals_to, report.result->measure);
 	struct text_report text = {&report, growth->out, growth->size};
 	g_autoptr(CallSites) sites = NULL;
 
-	if (rss <= 0 || percent(gains_of(report.result), rss) >= NEGLIGIBLE_GROWTH ||
+	if (size <= 0 || percent(gains_of(report.result), size) >= NEGLIGIBLE_GROWTH ||
 	    !observed->resident->rows->len || fastest_rising(report.services))
 		return false;
 	report.query = &observed->resident_query;

@@ -1,0 +1,51 @@
+#include "report/measure_text.h"
+
+#include "query/call_sites.h"
+#include "report/formats/call_site_text.h"
+#include "text/units.h"
+
+#define SITE_COLUMNS 160
+
+char *measure_line(enum measure measure, const struct totals *totals, unsigned processes)
+{
+	GString *line;
+
+	if (!measure && processes < 2)
+		return NULL;
+	line = g_string_new("This counts ");
+	if (measure & MEASURE_SWAP)
+		g_string_append_printf(line, "%s in RAM and %s in swap",
+				       size_text(totals_size(totals, measure & MEASURE_ONCE)).text,
+				       size_text(totals_swapped(totals, measure)).text);
+	else
+		g_string_append(line, "what is in RAM");
+	if (measure & MEASURE_ONCE && processes > 1)
+		g_string_append_printf(
+			line, ", and a shared page once; the RSS of %u processes sums to %s",
+			processes, size_text(totals_rss(totals)).text);
+	else if (measure & MEASURE_ONCE)
+		g_string_append(line, ", and a shared page once");
+	else if (processes > 1)
+		g_string_append_printf(line,
+				       ", summed over %u processes: a shared page counts in each",
+				       processes);
+	return g_string_free(g_string_append_c(line, '.'), FALSE);
+}
+
+char *copies_sentence(const struct trace *trace, const struct copies *copies)
+{
+	GString *sentence = g_string_new(NULL);
+
+	g_string_printf(
+		sentence,
+		"Copy-on-write: %s is private copies of pages that a fork had shared, which "
+		"RSS does not show. ",
+		size_text(copies->bytes).text);
+	stack_site_append(sentence, trace, copies->stack, SITE_COLUMNS);
+	if (copies->site_bytes < copies->bytes)
+		g_string_append_printf(sentence, " wrote to %s of them.",
+				       size_text(copies->site_bytes).text);
+	else
+		g_string_append(sentence, " wrote to them.");
+	return g_string_free(sentence, FALSE);
+}
