@@ -67,7 +67,9 @@ static const struct argp_option options[] = {
 	{"to", OPTION_TO, "TIME", 0,
 	 "The window's end (default end; exit for faulted, released and copied)", 0},
 	{"metric", OPTION_METRIC, "M", 0,
-	 "resident, growth, retained, faulted, released, copied, virtual or live", 0},
+	 "resident, footprint, proportional, real, growth, retained, faulted, released, copied, "
+	 "virtual or live",
+	 0},
 	{"by", OPTION_BY, "B", 0,
 	 "holder (default for people), touch (for scripts), map, region, thread, process or "
 	 "service",
@@ -100,6 +102,21 @@ static unsigned parse_kinds(const char *text)
 	return kinds;
 }
 
+/* `resident` has a name for each measure. */
+static void parse_metric(const char *text, struct query *query)
+{
+	const char *names[MEASURE_COUNT + METRIC_LIVE - METRIC_RESIDENT];
+	unsigned chosen;
+
+	for (unsigned i = 0; i < G_N_ELEMENTS(names); i++)
+		names[i] = i < MEASURE_COUNT ? measures[i].metric
+					     : metrics[METRIC_GROWTH + i - MEASURE_COUNT].name;
+	chosen = cli_choice("--metric", text, names, G_N_ELEMENTS(names));
+	query->measure = chosen < MEASURE_COUNT ? chosen : MEASURE_RSS;
+	query->metric =
+		chosen < MEASURE_COUNT ? METRIC_RESIDENT : METRIC_GROWTH + chosen - MEASURE_COUNT;
+}
+
 static bool parse_query_option(int key, char *value, struct query *query)
 {
 	if (key == OPTION_AT)
@@ -109,7 +126,7 @@ static bool parse_query_option(int key, char *value, struct query *query)
 	else if (key == OPTION_TO)
 		query->to = cli_time("--to", value);
 	else if (key == OPTION_METRIC)
-		query->metric = cli_choice("--metric", value, metrics, METRIC_LIVE + 1);
+		parse_metric(value, query);
 	else if (key == OPTION_BY)
 		query->by = cli_choice("--by", value, groupings, BY_COUNT);
 	else if (key == OPTION_KIND)
@@ -230,6 +247,9 @@ static bool observe(struct request *request, struct answer *answer, const struct
 	bool has_services = false;
 
 	answer->query = request->query;
+	instants_set_measure(&input->instants, answer->query.measure);
+	if (format->is_for_people && !query_prefer_measure(&answer->query, &input->instants, error))
+		return false;
 	if (format->is_for_people && !has_several_services(&input->instants, &has_services, error))
 		return false;
 	if (has_trend && !earlier &&
@@ -245,6 +265,7 @@ static bool observe(struct request *request, struct answer *answer, const struct
 	answer->query.per_service = has_services && grouping_shows_stacks(answer->query.by);
 	if (earlier && earlier->query.at.kind == answer->query.at.kind &&
 	    earlier->query.by == answer->query.by &&
+	    earlier->query.measure == answer->query.measure &&
 	    earlier->query.per_process == format->per_process)
 		result = earlier->report.result;
 	else
@@ -269,7 +290,8 @@ static bool observe(struct request *request, struct answer *answer, const struct
 		answer->report.services_to = earlier->report.services_to;
 	} else if (format->describes_heap) {
 		answer->report.division =
-			result->division ?: division_observe(input->replay, result->to);
+			result->division
+				?: division_observe_by(input->replay, result->to, result->measure);
 		if (!report_observe_services(&answer->report, input->replay, error))
 			return false;
 	}

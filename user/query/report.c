@@ -35,7 +35,7 @@ char *report_title(const struct report *report)
 {
 	const struct query *query = report->query;
 	const struct result *result = report->result;
-	GString *title = g_string_new(metrics[result->metric].name);
+	GString *title = g_string_new(metric_name(result->metric, result->measure));
 
 	if (result->is_window) {
 		append_instant(g_string_append(title, " from "), report->trace, &query->from,

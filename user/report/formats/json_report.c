@@ -129,7 +129,7 @@ bool json_report_write(const struct report *report, void *observed, FILE *out,
 	write_warnings(&json, report);
 	write_oom_kills(&json, report->selection);
 	crashes_write_json(&json, report->trace, observed);
-	json_string(&json, "metric", metrics[result->metric].name);
+	json_string(&json, "metric", metric_name(result->metric, result->measure));
 	json_string(&json, "by", groupings[report->query->by].name);
 	if (result->is_window)
 		write_instant(&json, "from", result->from, &result->totals_from);
