@@ -147,14 +147,20 @@ int64_t space_block_bytes(const struct space *space, const struct block *block,
 {
 	struct block_walk walk = {block->address, block->address + block->usable, first_epoch,
 				  .weight = 1};
-	struct page_run run = {.end = walk.start - walk.start % PAGE_BYTES};
+	uint64_t start = walk.start - walk.start % PAGE_BYTES;
 	uint64_t end = walk.end + -walk.end % PAGE_BYTES;
 
-	space_holdings_in(space, run.end, end, measure, add_overlap, &walk);
-	while (measure & MEASURE_ONCE && space_next_shared(space, run.end, end, measure, &run)) {
+	space_holdings_in(space, start, end, measure, add_overlap, &walk);
+	if (!(measure & MEASURE_ONCE))
+		return llround(walk.bytes);
+	for (struct page_run run = {.end = start};
+	     space_next_shared(space, run.end, end, measure, &run);) {
 		walk.weight = 1.0 / run.tag - 1;
 		space_holdings_in(space, run.start, run.end, measure, add_overlap, &walk);
 	}
+	walk.weight = -1;
+	for (struct page_run run = {.end = start}; space_next_copies(space, run.end, end, &run);)
+		space_holdings_in(space, run.start, run.end, measure, add_overlap, &walk);
 	return llround(walk.bytes);
 }
 

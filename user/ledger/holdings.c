@@ -31,12 +31,6 @@ static int64_t take(int64_t *deficit, int64_t available)
 	return taken;
 }
 
-/* The anonymous bytes in swap that have no address; below 0, those that have left it unseen. */
-static int64_t unplaced_swap(const struct space_state *space, enum measure measure)
-{
-	return measure & MEASURE_SWAP ? space->space.totals.swap - space->in_swap[KIND_ANON] : 0;
-}
-
 /* One walk over a space. */
 struct walk {
 	holding_visitor *visit;
@@ -127,7 +121,7 @@ uint64_t space_holdings(const struct space *space, enum measure measure, holding
 	const struct space_state *state = (const struct space_state *)space;
 	struct walk walk = {visit, .context = context};
 
-	visit_unplaced(&walk, state, unplaced_swap(state, measure));
+	visit_unplaced(&walk, state, measure & MEASURE_SWAP ? space_unplaced_swap(space) : 0);
 	if (!walk.deficits[KIND_ANON] && !walk.deficits[KIND_FILE] && !walk.deficits[KIND_SHMEM]) {
 		space_holdings_in(space, 0, UINT64_MAX, measure, visit, context);
 		return 0;
@@ -141,7 +135,6 @@ uint64_t space_holdings(const struct space *space, enum measure measure, holding
 
 bool space_has_deficit(const struct space *space, enum measure measure)
 {
-	const struct space_state *state = (const struct space_state *)space;
-
-	return state->deficits || unplaced_swap(state, measure) < 0;
+	return ((const struct space_state *)space)->deficits ||
+	       (measure & MEASURE_SWAP && space_unplaced_swap(space) < 0);
 }

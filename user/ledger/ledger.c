@@ -166,10 +166,8 @@ static void change_regions(struct ledger *ledger, struct space_state *space)
 
 static void join_pages(struct ledger *ledger, struct space_state *space)
 {
-	struct space_state *other = state_of(ledger, ledger->change->same.space);
-
-	if (ledger->sharing && other)
-		sharing_join(ledger, space, other);
+	if (ledger->sharing && !ledger->change->flags)
+		sharing_join(ledger, space, state_of(ledger, ledger->change->same.space));
 }
 
 static bool alters_sharing(const struct change *change)

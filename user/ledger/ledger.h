@@ -11,7 +11,7 @@ struct owner {
 	uint32_t stack;
 	uint32_t tid; /* 0 without ledger_track_threads() */
 	enum page_kind kind;
-	uint32_t flags;	   /* PAGES_HUGE, _WRITTEN, _LAZY_FREE, _COPIED and _BASELINE */
+	uint32_t flags;	   /* PAGES_HUGE, _WRITTEN, _LAZY_FREE, _COPIED, _BASELINE, _SWAPPED */
 	uint32_t epoch;	   /* see ledger_next_epoch() */
 	bool is_inherited; /* from before the space's fork; known only where `epoch` is not 0 */
 };
@@ -91,9 +91,11 @@ bool space_next_pages(const struct space *space, uint64_t start, uint64_t end,
 /* The same, whoever owns them: of the owner it gives only the kind and PAGES_WRITTEN. */
 bool space_next_resident(const struct space *space, uint64_t start, uint64_t end,
 			 struct holding *holding);
-/* The same as space_next_pages(), for the pages in swap. */
+/* The same as space_next_pages(), for the pages in swap. Their owners have PAGES_SWAPPED. */
 bool space_next_swapped(const struct space *space, uint64_t start, uint64_t end,
 			struct holding *holding);
+/* The anonymous bytes in swap that have no address; below 0, those that have left it unseen. */
+int64_t space_unplaced_swap(const struct space *space);
 
 /*
  * The first run in [start, end) that the spaces that count hold several times, which its tag says.
@@ -102,9 +104,13 @@ bool space_next_swapped(const struct space *space, uint64_t start, uint64_t end,
 bool space_next_shared(const struct space *space, uint64_t start, uint64_t end,
 		       enum measure measure, struct page_run *run);
 /* The same for what it copied on write since its latest fork, where the original is still held. */
-bool space_next_copies(const struct space *space, uint64_t start, struct page_run *run);
+bool space_next_copies(const struct space *space, uint64_t start, uint64_t end,
+		       struct page_run *run);
 
-/* How many of a block's bytes lie in anonymous pages of this epoch or a later one. */
+/*
+ * How many of a block's bytes lie in anonymous pages of this epoch or a later one. With
+ * MEASURE_ONCE that is its share of them, and none of the copies.
+ */
 int64_t space_block_bytes(const struct space *space, const struct block *block,
 			  uint32_t first_epoch, enum measure measure);
 /* Where a CHANGE_BLOCK or a CHANGE_ARENA is about to change what the heap's `ranges` say. */

@@ -298,14 +298,25 @@ void sharing_apply(struct ledger *ledger, struct space_state *space, space_chang
 	ledger->totals.repeats = *sharers_repeats(ledger->sharing->sharers);
 }
 
+static void forget_anonymous(struct space_state *space, uint64_t start, uint64_t end)
+{
+	for (struct traced_run run = {.end = start}; next_traced(space, run.end, end, &run);)
+		if (run.origin->kind == KIND_ANON)
+			forget_origins(space, run.start, run.end);
+}
+
 void sharing_join(struct ledger *ledger, struct space_state *space, struct space_state *other)
 {
 	const struct change *change = ledger->change;
 	uint64_t start = change->same.address, end = start + (change->end - change->start);
 
-	adopt_anonymous(other, start, end);
+	if (other)
+		adopt_anonymous(other, start, end);
 	count_range(space, change->start, change->end, -1);
-	copy_origins(space, change->start, other, start, end);
+	if (other)
+		copy_origins(space, change->start, other, start, end);
+	else
+		forget_anonymous(space, change->start, change->end);
 	count_range(space, change->start, change->end, +1);
 	ledger->totals.repeats = *sharers_repeats(ledger->sharing->sharers);
 }
@@ -335,8 +346,8 @@ bool space_next_shared(const struct space *space, uint64_t start, uint64_t end,
 	return next_held((const struct space_state *)space, start, end, measure, false, run);
 }
 
-bool space_next_copies(const struct space *space, uint64_t start, struct page_run *run)
+bool space_next_copies(const struct space *space, uint64_t start, uint64_t end,
+		       struct page_run *run)
 {
-	return next_held((const struct space_state *)space, start, UINT64_MAX, MEASURE_SWAP, true,
-			 run);
+	return next_held((const struct space_state *)space, start, end, MEASURE_SWAP, true, run);
 }

@@ -63,7 +63,7 @@ void sharing_count_space(struct ledger *ledger, const struct space_state *space,
 void sharing_set_group(struct space_state *space, struct sharers *group);
 /* For a change to a range of pages, or a CHANGE_MAP. */
 void sharing_apply(struct ledger *ledger, struct space_state *space, space_change *apply);
-/* For a CHANGE_SAME_PAGES. */
+/* For a CHANGE_SAME_PAGES. With `other` NULL the pages become the space's own. */
 void sharing_join(struct ledger *ledger, struct space_state *space, struct space_state *other);
 
 /* In blocks.c. `parent` may be NULL. */

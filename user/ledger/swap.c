@@ -11,7 +11,13 @@ bool space_next_swapped(const struct space *space, uint64_t start, uint64_t end,
 		return false;
 	*holding = (struct holding){run.start, run.end, (int64_t)(run.end - run.start),
 				    tag_owner(state->owners, run.tag)};
+	holding->owner.flags |= PAGES_SWAPPED;
 	return true;
+}
+
+int64_t space_unplaced_swap(const struct space *space)
+{
+	return space->totals.swap - ((const struct space_state *)space)->in_swap[KIND_ANON];
 }
 
 void swap_count(struct ledger *ledger, struct space_state *space)

@@ -11,7 +11,8 @@
 
 struct sum {
 	int64_t bytes, reported;
-	int64_t lent;	  /* the part of `bytes` that counts for other sharers */
+	int64_t copied;	  /* what PART_COPIES takes from `bytes`, or has */
+	int64_t lent;	  /* the part that counts for other sharers */
 	double unrounded; /* the same */
 	int64_t estimate; /* what a heap's samples add to `bytes`, or take from it */
 	double variance;
@@ -43,6 +44,12 @@ struct aggregator {
 	uint64_t altered_start, altered_end; /* by the change in hand */
 	uint64_t visits;		     /* of the update in hand */
 };
+
+/* The exact part of a sum. */
+static int64_t pages_of(const struct sum *sum)
+{
+	return sum->bytes + sum->copied - sum->lent;
+}
 
 static void space_sums_destroy(void *pointer)
 {
@@ -130,7 +137,7 @@ static void report_differences(struct aggregator *aggregator, struct space_sums 
 	for (guint i = 0; i < sums->pending->len; i++) {
 		uint32_t id = g_array_index(sums->pending, uint32_t, i);
 		struct sum *sum = interner_value(sums->sums, id);
-		int64_t difference = sum->bytes - sum->lent + sum->estimate - sum->reported;
+		int64_t difference = pages_of(sum) + sum->estimate - sum->reported;
 
 		if (difference)
 			aggregator->visit(aggregator->context, space, interner_key(sums->sums, id),
@@ -171,8 +178,8 @@ static void divide_heaps(struct aggregator *aggregator, struct space_sums *sums,
 
 		if (!(known & 1U << blame->part))
 			continue;
-		pending_at(sums, id)->estimate = sum->lent - sum->bytes;
-		divided += blame->epoch >= aggregator->first_epoch ? sum->bytes - sum->lent : 0;
+		pending_at(sums, id)->estimate = -pages_of(sum);
+		divided += blame->epoch >= aggregator->first_epoch ? pages_of(sum) : 0;
 	}
 	if (known)
 		estimate_holders(&aggregator->blamer, space, known, divided,
@@ -223,7 +230,22 @@ static void lend(void *context, const struct space *space G_GNUC_UNUSED, const s
 	struct sum *sum = pending_sum(lending->sums, blame);
 
 	/* A deficit may have taken the pages off. */
-	sum->unrounded = MIN(sum->unrounded + lending->share * (double)bytes, (double)sum->bytes);
+	sum->unrounded =
+		MIN(sum->unrounded + lending->share * (double)bytes, (double)pages_of(sum));
+	lending->visits++;
+}
+
+static void set_copy_apart(void *context, const struct space *space G_GNUC_UNUSED,
+			   const struct blame *blame, int64_t bytes)
+{
+	struct lending *lending = context;
+	struct sum *sum = pending_sum(lending->sums, blame);
+	struct blame copy = *blame;
+
+	bytes = MIN(bytes, pages_of(sum));
+	sum->copied -= bytes;
+	copy.part = PART_COPIES;
+	pending_sum(lending->sums, &copy)->copied += bytes;
 	lending->visits++;
 }
 
@@ -238,12 +260,17 @@ static void find_shares(struct aggregator *aggregator, struct space_sums *sums,
 	for (uint32_t id = 0; sums->shares && id < interner_count(sums->sums); id++) {
 		struct sum *sum = interner_value(sums->sums, id);
 
-		if (sum->lent || sum->unrounded)
-			pending_at(sums, id)->lent = 0;
+		if (sum->lent || sum->copied)
+			pending_at(sums, id);
+		sum->lent = sum->copied = 0;
 		sum->unrounded = 0;
 	}
-	blamer.visit = lend;
 	blamer.context = &lending;
+	blamer.visit = set_copy_apart;
+	while (blamer.fields & BLAME_DIVIDED && space_next_copies(space, run.end, UINT64_MAX, &run))
+		blame_range(&blamer, space, run.start, run.end, +1);
+	blamer.visit = lend;
+	run.end = 0;
 	while (space_next_shared(space, run.end, UINT64_MAX, aggregator->measure, &run)) {
 		lending.share = 1 - 1.0 / run.tag;
 		blame_range(&blamer, space, run.start, run.end, +1);
@@ -273,10 +300,10 @@ static void round_shares(struct rounding *rounding, const struct space_sums *sum
 			continue;
 		carry = interner_get(rounding->by_stack,
 				     &(uint32_t){blame->toucher * KIND_COUNT + blame->kind}, NULL);
-		sum->lent = MIN(llround(sum->unrounded + *carry), sum->bytes);
+		sum->lent = MIN(llround(sum->unrounded + *carry), pages_of(sum));
 		*carry += sum->unrounded - (double)sum->lent;
 		rounding->by_kind[blame->kind] += sum->unrounded - (double)sum->lent;
-		if (!*largest || sum->bytes - sum->lent > (*largest)->bytes - (*largest)->lent)
+		if (!*largest || pages_of(sum) > pages_of(*largest))
 			*largest = sum;
 	}
 }

@@ -25,7 +25,11 @@ enum blame_field {
 	BLAME_EPOCH = 1 << 3, /* and `is_inherited` */
 	BLAME_FLAGS = 1 << 4,
 	BLAME_PART = 1 << 5,
-	/* For the aggregator: a sampled heap's pages go to its blocks and to PART_FREE. */
+	/*
+	 * For the aggregator: a sampled heap's pages go to its blocks and to PART_FREE. With
+	 * MEASURE_ONCE a fork's copies go to PART_COPIES first: their blocks' holder did not ask
+	 * twice.
+	 */
 	BLAME_DIVIDED = 1 << 6,
 	BLAME_HOLDER = BLAME_PART | BLAME_DIVIDED,
 	BLAME_MEASURE_UNIT = 1 << 7,

@@ -31,7 +31,7 @@ struct copies copies_find(const struct replay *replay, const struct trace_servic
 		struct page_run run = {0};
 
 		while ((!service || space->identity->service == service) &&
-		       space_next_copies(space, run.end, &run))
+		       space_next_copies(space, run.end, UINT64_MAX, &run))
 			space_holdings_in(space, run.start, run.end, MEASURE_SWAP, add_pages,
 					  &walk);
 	}

@@ -6,7 +6,7 @@
 
 bool query_prefer_measure(struct query *query, struct instants *instants, GError **error)
 {
-	if (query->metric == METRIC_RESIDENT)
+	if (query->metric == METRIC_RESIDENT || query->has_measure)
 		instants_set_measure(instants, query->measure);
 	else if (!instants_choose_measure(instants, error))
 		return false;

@@ -4,7 +4,7 @@
 #include "query/heap/trend.h"
 #include "query/query.h"
 
-/* The measure that the selection needs, unless --metric names one. It comes before all else. */
+/* The measure that the selection needs, unless the query has one. It comes before all else. */
 bool query_prefer_measure(struct query *query, struct instants *instants, GError **error);
 
 /* The holder, where the metric has one and is not by holder in itself. */

@@ -40,6 +40,7 @@ static void add_bytes(void *sum, const struct space *space G_GNUC_UNUSED,
 	*(int64_t *)sum += pages->bytes;
 }
 
+/* Of a shared region, each process may touch another part. */
 static void add_reservations(struct findings_pass *pass, const struct space *space)
 {
 	for (const struct region *region = region_map_next(space->regions, 0); region;
@@ -47,6 +48,7 @@ static void add_reservations(struct findings_pass *pass, const struct space *spa
 		int64_t size = (int64_t)(region->end - region->start), resident = 0;
 
 		if (size < LEAST_RESERVED_REGION || region->flags & REGION_UNCOUNTED ||
+		    (region->flags & REGION_SHARED && pass->report->result->space_count > 1) ||
 		    !query_has_kind(pass->report->query, region_kind(region)))
 			continue;
 		space_holdings_in(space, region->start, region->end, MEASURE_SWAP, add_bytes,

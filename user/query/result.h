@@ -13,6 +13,7 @@ struct query {
 	enum grouping by;
 	/* Whose peak is `peak`, and how pages are counted. `footprint` is `resident` with one. */
 	enum measure measure;
+	bool has_measure; /* the user chose it */
 	struct time_spec at, from, to;
 	unsigned kinds;		     /* a bit for each enum page_kind; 0 for all */
 	struct stack_filter *filter; /* NULL keeps every stack */

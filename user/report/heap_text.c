@@ -135,6 +135,13 @@ static void append_verdict(GString *out, const struct report *report)
 			"heap. Its pages go under the code that first touched them.",
 			rate_text(trend->rate).text);
 		break;
+	case TREND_COPIES:
+		g_string_printf(
+			out,
+			"No verdict on the heap: what grows, by %s, is copies of pages that it "
+			"had before a fork. That ends once each process has its own.",
+			rate_text(trend->rate).text);
+		break;
 	case TREND_SHORT:
 		append_short(out, report);
 	}

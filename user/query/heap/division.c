@@ -9,6 +9,7 @@ const struct share_definition shares[SHARE_COUNT] = {
 	[SHARE_UNKNOWN_HEAP] = {"unknown_bytes", "Heap, holder not known"},
 	[SHARE_STACKS] = {"stack_bytes", "Stacks"},
 	[SHARE_OTHER] = {"other_bytes", "Other anonymous memory"},
+	[SHARE_COPIES] = {"copied_bytes", "Copied on write"},
 	[SHARE_FILES] = {"file_bytes", "Files"},
 	[SHARE_SHMEM] = {"shmem_bytes", "Shared memory"},
 	[SHARE_SAMPLER] = {"sampler_bytes", "rssblame's sampler"},
@@ -27,6 +28,8 @@ enum share share_of(const struct trace *trace, const struct blame *blame)
 {
 	if (blame->part == PART_LIVE || blame->part == PART_FREE)
 		return blame->part == PART_LIVE ? SHARE_LIVE : SHARE_FREE;
+	if (blame->part == PART_COPIES)
+		return SHARE_COPIES;
 	if (stack_is_sampler(trace, blame->toucher))
 		return SHARE_SAMPLER;
 	if (blame->kind != KIND_ANON)

@@ -8,6 +8,7 @@
 
 const struct part_definition parts[PART_COUNT] = {
 	[PART_STACK] = {.functions = NAMES("pthread_create", "__pthread_create", "allocate_stack")},
+	[PART_COPIES] = {.label = "[copy-on-write]" FIRST_TOUCHED_BY},
 	[PART_FREE] = {.label = "[free in heap]"},
 	[PART_MALLOC] = {HEAP("malloc heap"),
 			 NAMES("__libc_malloc", "__libc_calloc", "__libc_realloc", "__GI___libc_",

@@ -7,6 +7,7 @@
 enum part {
 	PART_OTHER,
 	PART_STACK,
+	PART_COPIES, /* see space_next_copies() */
 	/* What a sampled heap's pages are divided into. */
 	PART_LIVE,
 	PART_FREE,

@@ -20,7 +20,7 @@
 #define SUPPLIER_TURNOVER 2
 #define LEAST_KEEPER_SHARE 8
 
-enum { LIVE, FREE, HEAP, UNKNOWN, OUTSIDE, SUMS };
+enum { LIVE, FREE, HEAP, UNKNOWN, OUTSIDE, COPIES, SUMS };
 
 /* The live blocks of one stack. */
 struct stack_bytes {
@@ -79,8 +79,8 @@ static void add_difference(void *context, const struct space *space G_GNUC_UNUSE
 		pass->sums[stack ? LIVE : FREE].now += bytes;
 	if (share <= SHARE_OTHER)
 		pass->sums[share <= SHARE_FREE ? HEAP : OUTSIDE].now += bytes;
-	if (share == SHARE_UNKNOWN_HEAP)
-		pass->sums[UNKNOWN].now += bytes;
+	if (share == SHARE_UNKNOWN_HEAP || share == SHARE_COPIES)
+		pass->sums[share == SHARE_COPIES ? COPIES : UNKNOWN].now += bytes;
 }
 
 static void after_change(void *context, const struct change *change)
@@ -326,6 +326,10 @@ static enum trend_kind judge(const struct trend_pass *pass)
 	int64_t inside = MAX(leak.lasting, rise_of(pass, HEAP).lasting);
 	int64_t freed = free->at[pass->last] - free->at[MIN(leak.start + 1, pass->last)];
 
+	if (rise_of(pass, COPIES).lasting / OUTSIDE_FACTOR > MAX(inside, outside.lasting)) {
+		pass->trend->rate = rate_of(pass, &pass->sums[COPIES], rise_of(pass, COPIES));
+		return TREND_COPIES;
+	}
 	if (outside.lasting / OUTSIDE_FACTOR > inside || rise_of(pass, UNKNOWN).lasting > inside) {
 		pass->trend->rate = rate_of(pass, &pass->sums[OUTSIDE], outside);
 		return TREND_OUTSIDE;

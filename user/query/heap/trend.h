@@ -11,6 +11,7 @@ enum trend_kind {
 	/* The ways not to know. */
 	TREND_UNSEEN,  /* most of the heap, or all of it, gave no samples */
 	TREND_OUTSIDE, /* what grows is no sampled heap */
+	TREND_COPIES,  /* what grows is a fork's copies */
 	TREND_SHORT,
 };
 
