@@ -1,8 +1,6 @@
 /* Whether executable memory is a copy of a module's code, at the address where that would be. */
-#include <fcntl.h>
-
 #include "symbols/files/bytes.h"
-#include "symbols/files/descriptors.h"
+#include "symbols/files/proc.h"
 #include "symbols/module_state.h"
 
 #define PAGE_WORDS (SAMPLE_BYTES / sizeof(__u64))
@@ -117,8 +115,7 @@ enum copy_verdict module_judge_copy(struct module *module, const struct code_map
 enum copy_verdict module_judge_page(struct module *module, const struct code_view *view,
 				    uint64_t address, uint64_t offset)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/mem", view->owner.pid);
-	int memory = shortage_check(open(path, O_RDONLY | O_CLOEXEC));
+	int memory = proc_open_memory(view->owner.pid);
 	__u64 page[PAGE_WORDS];
 	bool was_read = memory >= 0 && read_at(memory, page, sizeof(page), page_start(address));
 

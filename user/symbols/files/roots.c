@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "symbols/files/descriptors.h"
+#include "symbols/files/proc.h"
 
 #define MAX_ROOTS 128
 
@@ -35,9 +36,9 @@ void root_set_init(struct root_set *set, unsigned descriptors)
 
 static int open_root_of(pid_t pid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/root", pid);
+	g_autofree char *path = proc_path(pid, "root");
 
-	return shortage_check(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	return path ? shortage_check(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)) : -1;
 }
 
 /* Keeps `fd` only in a root that is new. */

@@ -6,6 +6,7 @@
 #include "ledger/region_map.h"
 #include "symbols/files/bytes.h"
 #include "symbols/files/descriptors.h"
+#include "symbols/files/proc.h"
 #include "symbols/jit/perf_map.h"
 #include "symbols/shared_location.h"
 
@@ -53,13 +54,13 @@ struct jit_code {
 /* The process may have changed its user since its code map was made. */
 static bool is_owners_file(const struct stat *file, const struct code_owner *owner)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d", owner->pid);
+	g_autofree char *path = proc_path(owner->pid, "");
 	struct stat process;
 
 	if (file->st_nlink > 1)
 		return false;
 	return file->st_uid == 0 || file->st_uid == owner->uid ||
-	       (stat(path, &process) == 0 && file->st_uid == process.st_uid);
+	       (path && stat(path, &process) == 0 && file->st_uid == process.st_uid);
 }
 
 static void forget_ranges(struct jit_code *jit)

@@ -1,0 +1,30 @@
+#include "symbols/files/proc.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "symbols/files/descriptors.h"
+
+bool proc_is_ours(void)
+{
+	static pid_t self; /* as /proc numbers us. After a fork it is read again. */
+
+	if (self != getpid()) {
+		g_autofree char *link = g_file_read_link("/proc/self", NULL);
+
+		self = link ? (pid_t)g_ascii_strtoll(link, NULL, 10) : 0;
+	}
+	return self == getpid();
+}
+
+char *proc_path(pid_t pid, const char *name)
+{
+	return proc_is_ours() ? g_strdup_printf("/proc/%d/%s", pid, name) : NULL;
+}
+
+int proc_open_memory(pid_t pid)
+{
+	g_autofree char *path = proc_path(pid, "mem");
+
+	return path ? shortage_check(open(path, O_RDONLY | O_CLOEXEC)) : -1;
+}

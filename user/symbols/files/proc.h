@@ -1,0 +1,14 @@
+/* Other processes' files in /proc, which may be that of another PID namespace. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* If not, a PID there means another process than it does to us. */
+bool proc_is_ours(void);
+
+/* A new string, or null if /proc is not ours. */
+char *proc_path(pid_t pid, const char *name);
+
+/* A descriptor for reading the process's memory, or -1. */
+int proc_open_memory(pid_t pid);
