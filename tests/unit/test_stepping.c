@@ -303,6 +303,13 @@ static void finds_rules_in_debug_frame(void **state)
 		" -Wl,--build-id=0x1234; objcopy -S --add-gnu-debuglink=program.debug program");
 	assert_int_equal(score.wrong, 0);
 	assert_true(score.cut > 0);
+	/* Nor is one that the program's owner may not read. Only root can make such a pair. */
+	if (!geteuid()) {
+		score = step_through_build(*state, source,
+					   "gcc " OPAQUE SPLIT
+					   "; chown nobody program; chmod 600 program.debug");
+		assert_true(score.cut > 0);
+	}
 }
 
 int main(int argc, char **argv)

@@ -3,6 +3,7 @@
 #include <libelf.h>
 #include <unistd.h>
 
+#include "symbols/files/debug_places.h"
 #include "symbols/names/download.h"
 #include "symbols/names/namer.h"
 
@@ -114,8 +115,7 @@ static void name_from(struct late_namer *late, struct naming *naming, const char
 /* Adds the places where this machine keeps such a file. Returns whether its path has a program. */
 static bool index_usual_places(struct file_index *index, struct trace_module module)
 {
-	g_autofree char *by_id = g_strdup_printf(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
-						 module.build_id, module.build_id + 2);
+	g_autofree char *by_id = debug_path_by_id(module.build_id);
 	g_autofree char *beside = g_strconcat(module.path, ".debug", NULL);
 
 	file_index_add_file(index, by_id);

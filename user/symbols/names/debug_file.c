@@ -5,32 +5,8 @@
 #include <glib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
-/* What makes a file the right one: its build ID or, for want of one, its checksum. */
-struct wanted {
-	const char *build_id;
-	uint32_t crc;
-};
-
-static bool has_build_id(int fd, const char *build_id)
-{
-	struct elf_layout layout;
-
-	elf_layout_read(&layout, fd);
-	return g_str_equal(layout.build_id, build_id);
-}
-
-static uint32_t checksum(int fd)
-{
-	uint8_t block[65536];
-	uint32_t crc = 0;
-	off_t offset = 0;
-
-	for (ssize_t size; (size = pread(fd, block, sizeof(block), offset)) > 0; offset += size)
-		crc = crc32(crc, block, size);
-	return crc;
-}
+#include "symbols/files/debug_places.h"
 
 static int ask_for_file(const struct debug_search *search, enum message_kind kind, const char *path)
 {
@@ -43,30 +19,11 @@ static int ask_for_file(const struct debug_search *search, enum message_kind kin
 	return fd;
 }
 
-static int try_path(const struct debug_search *search, const char *path,
-		    const struct wanted *wanted)
+static int ask_for_path(const void *search, bool in_own_root, const char *path)
 {
-	for (int kind = MESSAGE_OPEN_IN_PROCESS_ROOT; kind <= MESSAGE_OPEN_IN_OWN_ROOT; kind++) {
-		int fd = ask_for_file(search, kind, path);
-
-		if (fd < 0)
-			continue;
-		if (wanted->build_id ? has_build_id(fd, wanted->build_id)
-				     : checksum(fd) == wanted->crc)
-			return fd;
-		close(fd);
-	}
-	return -1;
-}
-
-static int find_by_build_id(const struct debug_search *search, const char *id)
-{
-	if (!*id)
-		return -1;
-
-	g_autofree char *path = debug_path_by_id(id);
-
-	return try_path(search, path, &(struct wanted){.build_id = id});
+	return ask_for_file(search,
+			    in_own_root ? MESSAGE_OPEN_IN_OWN_ROOT : MESSAGE_OPEN_IN_PROCESS_ROOT,
+			    path);
 }
 
 /* From the user's folders or a server, neither of which is taken at its word. */
@@ -74,27 +31,10 @@ static int fetch(const struct debug_search *search, const char *id)
 {
 	int fd = *id ? ask_for_file(search, MESSAGE_FETCH, id) : -1;
 
-	if (fd < 0 || has_build_id(fd, id))
+	if (fd < 0 || debug_identity_matches(&(struct debug_identity){.build_id = id}, fd))
 		return fd;
 	close(fd);
 	return -1;
-}
-
-static int find_by_link(const struct debug_search *search, const char *link, uint32_t crc)
-{
-	const struct name_request *request = search->request;
-	const struct wanted wanted = {request->layout.build_id[0] ? request->layout.build_id : NULL,
-				      crc};
-	int fd = -1;
-
-	for (unsigned place = 0; fd < 0 && place < DEBUG_LINK_PLACES; place++) {
-		g_autofree char *path = debug_path_by_link(request->path, link, place);
-
-		/* The link may be the file's own name, and the file has its own build ID. */
-		if (!g_str_equal(path, request->path))
-			fd = try_path(search, path, &wanted);
-	}
-	return fd;
 }
 
 /* dwz moves what several files have in common into one more. */
@@ -111,10 +51,12 @@ static int find_shared_file(const struct debug_search *search, Dwarf *dwarf)
 	g_autofree char *directory = g_path_get_dirname(search->request->path);
 	g_autofree char *path =
 		g_build_filename(g_path_is_absolute(link) ? "/" : directory, link, NULL);
-	int fd = find_by_build_id(search, id);
+	const struct debug_places places = {ask_for_path, search};
+	const struct debug_identity wanted = {.build_id = id};
+	int fd = debug_places_search(&places, &wanted, path, NULL);
 
 	if (fd < 0)
-		fd = try_path(search, path, &(struct wanted){.build_id = id});
+		fd = debug_places_try(&places, &wanted, path);
 	return fd >= 0 ? fd : fetch(search, id);
 }
 
@@ -122,17 +64,16 @@ static int find_shared_file(const struct debug_search *search, Dwarf *dwarf)
 static int open_debug_file(struct debug_search *search)
 {
 	const struct name_request *request = search->request;
-	GElf_Word crc;
+	struct debug_identity wanted = {.build_id = request->layout.build_id};
 
 	if (request->sources == SOURCES_OWN_SYMBOL_TABLE)
 		return -1;
 	if (!search->sought_file) {
-		const char *link = dwelf_elf_gnu_debuglink(search->elf, &crc);
+		const char *link = dwelf_elf_gnu_debuglink(search->elf, &wanted.crc);
 
 		search->sought_file = true;
-		search->fd = find_by_build_id(search, request->layout.build_id);
-		if (search->fd < 0 && link)
-			search->fd = find_by_link(search, link, crc);
+		search->fd = debug_places_search(&(struct debug_places){ask_for_path, search},
+						 &wanted, request->path, link);
 		if (search->fd < 0 && request->sources == SOURCES_ALL)
 			search->fd = fetch(search, request->layout.build_id);
 	}

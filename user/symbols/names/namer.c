@@ -1,13 +1,13 @@
 #include "symbols/names/namer.h"
 
-#include <elf.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <unistd.h>
 
-#include "symbols/files/bytes.h"
+#include "symbols/files/debug_places.h"
 #include "symbols/files/descriptors.h"
 #include "symbols/names/download.h"
 #include "symbols/names/sandbox.h"
@@ -64,23 +64,6 @@ static void push_result(struct namer *namer, struct name_result result)
 	g_async_queue_push(namer->results, g_memdup2(&result, sizeof(result)));
 }
 
-/* The worker chooses the path, so it gets only ELF files that the module's owner could read. */
-static int open_debug_file(const struct name_job *job, const struct root *root, const char *path)
-{
-	struct stat module, status;
-	char magic[SELFMAG];
-	int fd = root_open(root, path, 0, &status);
-
-	if (fd < 0)
-		return -1;
-	if (fstat(job->fd, &module) == 0 &&
-	    (status.st_uid == module.st_uid || (status.st_mode & S_IROTH)) &&
-	    read_at(fd, magic, SELFMAG, 0) && memcmp(magic, ELFMAG, SELFMAG) == 0)
-		return fd;
-	close(fd);
-	return -1;
-}
-
 static bool can_download(void)
 {
 	const char *obstacle = download_obstacle();
@@ -111,9 +94,9 @@ static bool serve_file(struct namer *namer, const struct name_job *job, enum mes
 	int fd = -1;
 
 	if (kind == MESSAGE_OPEN_IN_PROCESS_ROOT && job->root)
-		fd = open_debug_file(job, job->root, namer->message);
+		fd = debug_places_open(job->fd, job->root, namer->message);
 	else if (kind == MESSAGE_OPEN_IN_OWN_ROOT)
-		fd = open_debug_file(job, NULL, namer->message);
+		fd = debug_places_open(job->fd, NULL, namer->message);
 	else if (kind == MESSAGE_FETCH)
 		fd = fetch(namer, job, namer->message);
 

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <sys/types.h>
 
-#include "symbols/files/debug_paths.h"
 #include "symbols/files/elf_layout.h"
 
 #define REQUEST_MAX_ADDRESSES 256

@@ -4,7 +4,7 @@
 
 #include "symbols/files/bytes.h"
 #include "symbols/files/compressed.h"
-#include "symbols/files/debug_paths.h"
+#include "symbols/files/debug_places.h"
 
 #define MAX_SECTION_SIZE (16U << 20)
 
@@ -24,20 +24,18 @@ static GBytes *read_section(int fd, const struct elf_layout *layout)
 		       : NULL;
 }
 
-static GBytes *read_debug_file(const struct root *root, const char *path, const char *build_id)
+struct program {
+	int fd;
+	const struct root *root;
+};
+
+static int open_path(const void *context, bool in_own_root, const char *path)
 {
-	struct elf_layout layout;
-	struct stat status;
-	int fd = root_open(root, path, 0, &status);
+	const struct program *program = context;
 
-	if (fd < 0)
-		return NULL;
-	elf_layout_read(&layout, fd);
-
-	GBytes *section = g_str_equal(layout.build_id, build_id) ? read_section(fd, &layout) : NULL;
-
-	close(fd);
-	return section;
+	if (!in_own_root && !program->root)
+		return -1;
+	return debug_places_open(program->fd, in_own_root ? NULL : program->root, path);
 }
 
 GBytes *debug_frame_read(int fd, const struct elf_layout *layout, const struct root *root,
@@ -51,15 +49,15 @@ GBytes *debug_frame_read(int fd, const struct elf_layout *layout, const struct r
 		return section;
 	read_at(fd, link, MIN(layout->debug_link.size, NAME_MAX), layout->debug_link.offset);
 
-	unsigned places = *link && !strchr(link, '/') ? DEBUG_LINK_PLACES : 0;
+	struct debug_places places = {open_path, &(struct program){fd, root}};
+	struct debug_identity wanted = {.build_id = layout->build_id};
+	int debug_file = debug_places_search(&places, &wanted, path, *link ? link : NULL);
+	struct elf_layout separate;
 
-	for (unsigned place = 0; !section && place <= places; place++) {
-		g_autofree char *name = place ? debug_path_by_link(path, link, place - 1)
-					      : debug_path_by_id(layout->build_id);
-
-		section = read_debug_file(root, name, layout->build_id);
-		if (!section && root)
-			section = read_debug_file(NULL, name, layout->build_id);
-	}
+	if (debug_file < 0)
+		return NULL;
+	elf_layout_read(&separate, debug_file);
+	section = read_section(debug_file, &separate);
+	close(debug_file);
 	return section;
 }
