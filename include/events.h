@@ -69,6 +69,7 @@ enum fault_cause {
 	FAULT_RUN,     /* `pages` faults of one anonymous page each, from the address upwards */
 	FAULT_COPY,    /* a write to a present page allocated another */
 	FAULT_DIRTY,   /* a write to a present page */
+	FAULT_SWAP_IN, /* anonymous pages came back from swap; if several, as for FAULT_SCANNED */
 };
 
 /* In the ring, a FAULT_RUN has no `pages` yet: its `flags` name a struct run_length. */
@@ -89,6 +90,8 @@ enum count_cause {
 	COUNT_SKEW,	/* threads raced on the counter; the opposite amount comes too */
 	COUNT_BASELINE, /* a thread's cached count, from before tracing */
 };
+
+#define COUNT_RECLAIMED 1 /* the pages were taken to make room */
 
 /* A counter moved, outside a fault. */
 struct count_event {
