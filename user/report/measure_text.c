@@ -10,25 +10,25 @@ char *measure_line(enum measure measure, const struct totals *totals, unsigned p
 {
 	GString *line;
 
-	if (!measure && processes < 2)
-		return NULL;
-	line = g_string_new("This counts ");
+	if (!measure)
+		return processes < 2 ? NULL
+				     : g_strdup_printf("This is a sum over %u processes: a shared "
+						       "page counts once in each.",
+						       processes);
+	line = g_string_new(measure & MEASURE_ONCE ? "Real memory is " : "The footprint is ");
 	if (measure & MEASURE_SWAP)
 		g_string_append_printf(line, "%s in RAM and %s in swap",
 				       size_text(totals_size(totals, measure & MEASURE_ONCE)).text,
 				       size_text(totals_swapped(totals, measure)).text);
 	else
 		g_string_append(line, "what is in RAM");
-	if (measure & MEASURE_ONCE && processes > 1)
-		g_string_append_printf(
-			line, ", and a shared page once; the RSS of %u processes sums to %s",
-			processes, size_text(totals_rss(totals)).text);
-	else if (measure & MEASURE_ONCE)
-		g_string_append(line, ", and a shared page once");
+	if (measure & MEASURE_ONCE)
+		g_string_append(line, ", with a shared page once");
+	if (processes > 1 && measure & MEASURE_ONCE)
+		g_string_append_printf(line, "; the RSS of %u processes sums to %s", processes,
+				       size_text(totals_rss(totals)).text);
 	else if (processes > 1)
-		g_string_append_printf(line,
-				       ", summed over %u processes: a shared page counts in each",
-				       processes);
+		g_string_append_printf(line, ", summed over %u processes", processes);
 	return g_string_free(g_string_append_c(line, '.'), FALSE);
 }
 
@@ -43,7 +43,8 @@ char *copies_sentence(const struct trace *trace, const struct copies *copies)
 		size_text(copies->bytes).text);
 	stack_site_append(sentence, trace, copies->stack, SITE_COLUMNS);
 	if (copies->site_bytes < copies->bytes)
-		g_string_append_printf(sentence, " wrote to %s of them.",
+		g_string_append_printf(sentence,
+				       " wrote to %s of them; `--metric copied` lists the others.",
 				       size_text(copies->site_bytes).text);
 	else
 		g_string_append(sentence, " wrote to them.");

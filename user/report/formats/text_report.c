@@ -129,8 +129,9 @@ static void append_context(struct text_report *text, const struct findings *find
 	const struct result *result = text->report->result;
 	g_autofree char *target =
 		target_describe(summary->header.target, summary->header.target_text);
-	g_autofree char *counted =
-		measure_line(result->measure, &result->totals_to, result->space_count);
+	g_autofree char *counted = measure_line(
+		metrics[result->metric].source == METRIC_RESIDENT ? result->measure : MEASURE_RSS,
+		&result->totals_to, result->space_count);
 	const char *name = measure_name(result->measure);
 	int64_t size = totals_size(&result->totals_to, result->measure);
 	int64_t before = totals_size(&result->totals_from, result->measure);
