@@ -8,6 +8,7 @@
 
 #include "containers/id_table.h"
 #include "query/heap/holders.h"
+#include "query/stacks/frames.h"
 
 struct sum {
 	int64_t bytes, reported;
@@ -218,6 +219,7 @@ static void recount(struct aggregator *aggregator, struct space_sums *sums,
 }
 
 struct lending {
+	const struct trace *trace;
 	struct space_sums *sums;
 	double share;
 	uint64_t visits;
@@ -242,7 +244,7 @@ static void set_copy_apart(void *context, const struct space *space G_GNUC_UNUSE
 	struct sum *sum = pending_sum(lending->sums, blame);
 	struct blame copy = *blame;
 
-	bytes = MIN(bytes, pages_of(sum));
+	bytes = stack_is_sampler(lending->trace, blame->toucher) ? 0 : MIN(bytes, pages_of(sum));
 	sum->copied -= bytes;
 	copy.part = PART_COPIES;
 	pending_sum(lending->sums, &copy)->copied += bytes;
@@ -253,7 +255,7 @@ static void set_copy_apart(void *context, const struct space *space G_GNUC_UNUSE
 static void find_shares(struct aggregator *aggregator, struct space_sums *sums,
 			const struct space *space)
 {
-	struct lending lending = {.sums = sums};
+	struct lending lending = {aggregator->blamer.trace, .sums = sums};
 	struct blamer blamer = aggregator->blamer;
 	struct page_run run = {0};
 

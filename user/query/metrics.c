@@ -5,14 +5,14 @@
 	.cause = (delta_cause)
 
 const struct metric_definition metrics[METRIC_COUNT] = {
-	[METRIC_RESIDENT] = {"resident", "resident", "Resident at the instant",
+	[METRIC_RESIDENT] = {"resident", "resident", "Held at the instant",
 			     .source = METRIC_RESIDENT, .last = TIME_PEAK},
-	[METRIC_GROWTH] = {"growth", "growth", "Resident at the window's end, less at its start",
+	[METRIC_GROWTH] = {"growth", "growth", "Held at the window's end, less at its start",
 			   .source = METRIC_RESIDENT, .last = TIME_END, .is_window = true,
 			   .subtracts_start = true},
 	[METRIC_RETAINED] =
 		{"retained", "retained",
-		 "Made resident in the window and still so at its end: the leak suspects",
+		 "Made resident in the window and still held at its end: the leak suspects",
 		 .source = METRIC_RESIDENT, .last = TIME_END, .is_window = true,
 		 .is_only_new = true},
 	[METRIC_FAULTED] = {"faulted", "faulted in",

@@ -16,7 +16,9 @@ char *measure_line(enum measure measure, const struct totals *totals, unsigned p
 						       "page counts once in each.",
 						       processes);
 	line = g_string_new(measure & MEASURE_ONCE ? "Real memory is " : "The footprint is ");
-	if (measure & MEASURE_SWAP)
+	if (measure & MEASURE_SWAP && !totals)
+		g_string_append(line, "what is in RAM or in swap");
+	else if (measure & MEASURE_SWAP)
 		g_string_append_printf(line, "%s in RAM and %s in swap",
 				       size_text(totals_size(totals, measure & MEASURE_ONCE)).text,
 				       size_text(totals_swapped(totals, measure)).text);
@@ -24,10 +26,10 @@ char *measure_line(enum measure measure, const struct totals *totals, unsigned p
 		g_string_append(line, "what is in RAM");
 	if (measure & MEASURE_ONCE)
 		g_string_append(line, ", with a shared page once");
-	if (processes > 1 && measure & MEASURE_ONCE)
+	if (processes > 1 && measure & MEASURE_ONCE && totals)
 		g_string_append_printf(line, "; the RSS of %u processes sums to %s", processes,
 				       size_text(totals_rss(totals)).text);
-	else if (processes > 1)
+	else if (processes > 1 && !(measure & MEASURE_ONCE))
 		g_string_append_printf(line, ", summed over %u processes", processes);
 	return g_string_free(g_string_append_c(line, '.'), FALSE);
 }
