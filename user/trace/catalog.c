@@ -22,13 +22,6 @@ static const char *const built_in_labels[STACK_FIRST_FREE] = {
 	[STACK_UNATTRIBUTED] = "[unattributed]",
 };
 
-struct stack_entry {
-	struct trace_stack stack;
-	uint16_t depth;
-	bool allocates;
-	uint8_t cut;
-};
-
 #define ENTRY(array, type, id) g_array_index(array, type, (id) < (array)->len ? (id) : 0)
 
 static GArray *table_create(size_t entry_size, const void *empty_entry)

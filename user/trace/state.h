@@ -40,6 +40,13 @@ struct trace {
 	Interner *services, *service_names;
 };
 
+struct stack_entry {
+	struct trace_stack stack;
+	uint16_t depth;
+	bool allocates;
+	uint8_t cut;
+};
+
 /* A process from its start or an exec up to the next exec. */
 struct program_entry {
 	struct trace_identity *first;
