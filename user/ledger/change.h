@@ -106,7 +106,9 @@ enum change_type {
 	CHANGE_IN_SWAP,
 	/*
 	 * space, range, same: these anonymous pages, resident or in swap, are the very pages that
-	 * lie at that address in that space, through a fork that the trace does not have.
+	 * lie at that address in that space, through a fork that the trace does not have. With
+	 * space 0 they keep their owners, but are shared no longer; the range may have holes. With
+	 * space 0 and SAME_AS_UNTRACED nothing changes: a process outside the trace has them too.
 	 */
 	CHANGE_SAME_PAGES,
 	CHANGE_TYPE_LIMIT,
@@ -132,6 +134,8 @@ enum pages_flag {
 	 */
 	PAGES_SWAPPED = 1 << 7,
 };
+
+#define SAME_AS_UNTRACED 1 /* in the flags of CHANGE_SAME_PAGES */
 
 /* An exit status for a process that left the trace alive, or whose end was lost. */
 #define EXIT_UNKNOWN (-1)
@@ -165,7 +169,7 @@ struct change {
 		} thread;
 		struct {
 			uint64_t offset;
-			uint32_t flags, file, label;
+			uint32_t flags, file, label, contents;
 		} region;
 		struct {
 			uint64_t to;

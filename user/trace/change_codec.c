@@ -44,7 +44,7 @@ static const struct detail details[CHANGE_TYPE_LIMIT][MAX_DETAILS + 1] = {
 	[CHANGE_PROCESS_EXIT] = {DETAIL(exit.status)},
 	[CHANGE_THREAD] = {DETAIL(thread.name), DETAIL(thread.stack_address)},
 	[CHANGE_MAP] = {DETAIL(region.flags), DETAIL(region.label), DETAIL(region.file),
-			DETAIL(region.offset)},
+			DETAIL(region.offset), DETAIL(region.contents)},
 	[CHANGE_ALTER] = {DETAIL(region.flags), DETAIL(region.label)},
 	[CHANGE_MOVE] = {DETAIL(move.to)},
 	[CHANGE_UNPLACED] = {DETAIL(amount.pages)},
