@@ -72,7 +72,7 @@ __noinline int python_begin(struct scratch *scratch, struct tracee *thread)
 				    read_user_word(self + GLIBC_MORE_KEYS_POINTER)) &&
 		    !find_state_key(scratch, thread, read_user_word(self + MUSL_KEYS_POINTER)))
 			return 0;
-		state = open_user(&walk->user, read_user_word(thread->script_state), size);
+		state = copy_user(&walk->user, read_user_word(thread->script_state), size);
 	}
 	walk->native_frame = layout->thread_cframe ? user_word(state, layout->thread_cframe) : 0;
 	walk->frame = layout->thread_frame
@@ -158,7 +158,7 @@ static __always_inline bool send_string(struct scratch *scratch, __u32 part, __u
 	scratch->piece.event.head.flags = character_size(state);
 	size = read_user_word(string + PYTHON_OBJECT_SIZE) * character_size(state);
 	return send_script_part(scratch, part, string + string_data(&scratch->script, state),
-				MIN(size, SCRIPT_MAX_TEXT_BYTES));
+				MIN(size, SCRIPT_MAX_TEXT_BYTES), SCRIPT_MAX_TEXT_BYTES);
 }
 
 /* Without its whole table, a function has no lines. */
@@ -180,7 +180,8 @@ __noinline int send_function(struct scratch *scratch)
 	lines = scratch->script.lines;
 	size = read_user_word(lines + PYTHON_OBJECT_SIZE);
 	if (has_type(lines, PYTHON_TYPE_IS_BYTES) && size <= SCRIPT_MAX_LINES_BYTES &&
-	    send_script_part(scratch, SCRIPT_LINES, lines + PYTHON_BYTES_DATA, size))
+	    send_script_part(scratch, SCRIPT_LINES, lines + PYTHON_BYTES_DATA, size,
+			     SCRIPT_MAX_LINES_BYTES))
 		event->first_line = read_user_word(code + layout->code_first_line);
 	if (!scratch->script.found_no_room &&
 	    send_string(scratch, SCRIPT_FILE, read_user_word(code + layout->code_file)) &&

@@ -19,34 +19,42 @@ static __always_inline bool is_function_wanted(const struct script_walk *walk, _
 	return walk->is_sending && !walk->found_no_room && *sent_key(key) != key;
 }
 
-/*
- * Sends a part of the function that `scratch->piece.event` describes, from the process's memory.
- * False if that is absent, or if the ring is too full.
- */
-__noinline int send_script_part(struct scratch *scratch, __u32 part, __u64 address, __u32 size)
+/* Sends the next piece of `size` bytes. A global function, so that it is verified only once. */
+__noinline int send_script_piece(struct scratch *scratch, __u64 address, __u32 size)
 {
 	struct script_event *event;
+	__u64 piece;
 
 	if (!scratch)
 		return false;
 	event = &scratch->piece.event;
-	event->head.cause = part;
-	event->offset = 0;
-	for (int i = 0; i < SCRIPT_MAX_LINES_BYTES / SCRIPT_PIECE_BYTES; i++) {
-		__u64 piece = MIN(size - event->offset, SCRIPT_PIECE_BYTES);
+	piece = MIN(size - event->offset, SCRIPT_PIECE_BYTES);
+	barrier_var(piece);
+	if (piece > SCRIPT_PIECE_BYTES ||
+	    bpf_probe_read_user(scratch->piece.bytes, piece, (void *)address + event->offset))
+		return false;
+	event->size = piece;
+	if (!output(&event->head, sizeof(*event) + piece, PRIORITY_SNAPSHOT, false)) {
+		scratch->script.found_no_room = true;
+		return false;
+	}
+	event->offset += piece;
+	return true;
+}
 
-		barrier_var(piece);
-		if (piece > SCRIPT_PIECE_BYTES ||
-		    bpf_probe_read_user(scratch->piece.bytes, piece,
-					(void *)address + event->offset))
+/*
+ * Sends a part of the function that `scratch->piece.event` describes, from the process's memory.
+ * False if that is absent, or if the ring is too full. `most` is a constant bound of `size`.
+ */
+static __always_inline bool send_script_part(struct scratch *scratch, __u32 part, __u64 address,
+					     __u32 size, __u32 most)
+{
+	scratch->piece.event.head.cause = part;
+	scratch->piece.event.offset = 0;
+	for (__u32 sent = 0; sent < most; sent += SCRIPT_PIECE_BYTES) {
+		if (!send_script_piece(scratch, address, size))
 			return false;
-		event->size = piece;
-		if (!output(&event->head, sizeof(*event) + piece, PRIORITY_SNAPSHOT, false)) {
-			scratch->script.found_no_room = true;
-			return false;
-		}
-		event->offset += piece;
-		if (event->offset == size)
+		if (scratch->piece.event.offset == size)
 			return true;
 	}
 	return false;
