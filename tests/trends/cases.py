@@ -7,10 +7,10 @@ TRACES = Path(__file__).resolve().parent / "traces"
 # The trends that fit each planted shape.
 LEVEL = {"steady", "sawtooth"}
 LEAKS = {"leak": {"rising"}, "collected leak": {"rising"}, "threads": {"threads"},
-         "processes": {"processes"}}
+         "processes": {"processes"}, "copies": {"rising"}}
 # How far a rate may be from the planted one, as factors. A collector's heap grows with what is
 # kept in it, to as much as twice that.
-RATES = {"leak": (0.85, 1.15), "collected leak": (0.75, 2)}
+RATES = {"leak": (0.85, 1.15), "collected leak": (0.75, 2), "copies": (0.85, 1.15)}
 HEALTHY = {
     "cache": {"filled"},
     "asymptote": {"filled", "slowing"},
@@ -81,6 +81,12 @@ CASES = [
     case("shell-processes", "all", 15, f"{SHELL} processes", "processes", 0, "", "tail -f"),
     case("two-services", "all", 15, f"{RUST} leak", "leak", 0.98, "keep_event",
          beside=[Plant(f"{PERL} leak", "leak", 0.39), Plant(f"{C} cache", "cache")]),
+    case("c-copying-workers", "launched", 10, f"{C} copying_workers", "copies", 4.69,
+         "count_reference"),
+    case("python-prefork", "launched", 12, f"{PYTHON} prefork", "copies", 0, "prefork"),
+    case("c-leak-beside-sharers", "launched", 14, f"{C} leak_beside_sharers", "leak", 2, KEEP),
+    case("c-leak-beside-forks", "launched", 14, f"{C} leak_beside_forks", "leak", 2, KEEP),
+    case("c-leak-beside-saves", "launched", 18, f"{C} leak_beside_saves", "leak", 2, KEEP),
     held_out("rust-under-teeth", "launched", 18, f"{RUST} under_teeth", "leak", 0.98, "keep_event"),
     held_out("node-leak", "attached", 20, f"{NODE} leak", "collected leak", 3.8),
     held_out("php-leak", "launched", 10, f"{PHP} leak", "collected leak", 2),
@@ -99,6 +105,8 @@ CASES = [
     case("c-random-bursts", "attached", 20, f"{C} random_bursts", "level"),
     case("c-recycled", "all", 15, f"{C} recycled", "level"),
     case("c-thread-pool", "launched", 12, f"{C} thread_pool", "cache"),
+    case("c-sharing-workers", "launched", 14, f"{C} sharing_workers", "idle"),
+    case("c-saves", "launched", 18, f"{C} saves", "level"),
     case("rust-start-up", "launched", 12, f"{RUST} start_up", "asymptote"),
     case("go-churn", "launched", 12, f"{GO} churn", "garbage"),
     case("python-churn", "attached", 10, f"{PYTHON} churn", "garbage"),

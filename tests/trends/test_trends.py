@@ -30,6 +30,7 @@ def check_leak(plant: Plant, finding: dict) -> Iterator[Check]:
         rate = finding["bytes_per_second"] / MIB
         yield Check("rates right", low <= rate / plant.mib_per_second <= high,
                     f"{plant.command}: {rate:.3g} MiB/s for {plant.mib_per_second:.3g}")
+    yield Check("causes right", finding["copy_on_write"] == (plant.shape == "copies"), str(finding))
     if plant.function:
         yield Check("sites right", plant.function in finding["site"],
                     f"{plant.command}: {finding['site']} for {plant.function}")

@@ -150,7 +150,7 @@ static void a_child_inherits_no_growth_and_is_forgotten(void **state)
 	struct fixture *it = *state;
 
 	build_fork(it->builder, 2, 200, "child");
-	assert_has(refreshed(it), "         0 B         0 B     4.1 MiB      200  child");
+	assert_has(refreshed(it), "         0 B         0 B     2.1 MiB      200  child");
 	top_view_press(it->view, TAB);
 	top_view_press(it->view, 'j');
 	assert_lacks(after(it, ENTER), "100  leak");

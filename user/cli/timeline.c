@@ -43,40 +43,61 @@ static bool observe_services(struct input *input, const GArray **trends, GError 
 	return true;
 }
 
+static bool show_text(const struct view *view, uint64_t every, GError **error)
+{
+	struct input *input = view->input;
+	struct timeline *rows, *chart;
+	const struct timeline_peak *peak;
+	const GArray *trends = NULL;
+
+	if (!instants_choose_measure(&input->instants, error))
+		return false;
+	rows = timeline_observe(input->replay, input->selection, every, TEXT_STEPS, error);
+	if (!rows || !observe_services(input, &trends, error))
+		return false;
+	chart = timeline_observe(input->replay, input->selection, 0, TIMELINE_CHART_STEPS, NULL);
+	rows->measure = chart->measure = input->instants.measure;
+	if (input->instants.measure & MEASURE_ONCE)
+		ledger_track_sharing(replay_ledger(input->replay));
+	peak = input->instants.measure ? timeline_peak_observe(input->replay, &input->instants)
+				       : NULL;
+	if (!replay_run(input->replay, error))
+		return false;
+	input_warn(input, NULL);
+	if (peak)
+		timeline_write_peak(chart, peak, view->out);
+	if (trends)
+		timeline_write_services(input->trace, trends, view->out);
+	timeline_write_chart(chart, view->out);
+	fputc('\n', view->out);
+	timeline_write_table(rows, view->out);
+	return true;
+}
+
 static bool show_timeline(const struct view *view, GError **error)
 {
 	struct input *input = view->input;
 	const uint64_t *every = view->arguments;
-	bool is_text = view->format == VIEW_TEXT;
-	const struct timeline *rows = timeline_observe(input->replay, input->selection, *every,
-						       is_text ? TEXT_STEPS : DATA_STEPS, error);
-	const struct timeline *chart = is_text ? timeline_observe(input->replay, input->selection,
-								  0, TIMELINE_CHART_STEPS, NULL)
-					       : NULL;
-	const GArray *trends = NULL;
+	const struct timeline *rows;
 
-	if (!rows || (is_text && !observe_services(input, &trends, error)) ||
-	    !replay_run(input->replay, error))
+	if (view->format == VIEW_TEXT)
+		return show_text(view, *every, error);
+	/* Its peaks are of RSS, but each sample has the other measures too. */
+	if (view->format == VIEW_JSON)
+		ledger_track_sharing(replay_ledger(input->replay));
+	rows = timeline_observe(input->replay, input->selection, *every, DATA_STEPS, error);
+	if (!rows || !replay_run(input->replay, error))
 		return false;
 	input_warn(input, NULL);
-	if (is_text) {
-		if (trends)
-			timeline_write_services(input->trace, trends, view->out);
-		timeline_write_chart(chart, view->out);
-		fputc('\n', view->out);
-		timeline_write_table(rows, view->out);
-	} else {
-		(view->format == VIEW_CSV ? timeline_write_csv : timeline_write_json)(rows,
-										      view->out);
-	}
+	(view->format == VIEW_CSV ? timeline_write_csv : timeline_write_json)(rows, view->out);
 	return true;
 }
 
 static const struct view_command command = {
 	.options = options,
 	.parser = parse_option,
-	.doc = "Shows RSS by kind, swap, and top's VIRT, DATA, CODE and SHR over time, and a line "
-	       "for each service.\v"
+	.doc = "Shows real memory, RSS by kind, swap, and top's VIRT, DATA, CODE and SHR over "
+	       "time, and a line for each service.\v"
 	       "Examples:\n"
 	       "  rssblame timeline\n"
 	       "  rssblame timeline --pid 1234 --every 1s --format csv > rss.csv",

@@ -123,10 +123,11 @@ static void after_change(void *context, const struct change *change)
 {
 	struct sampler *sampler = context;
 	const struct totals *totals = replay_totals(sampler->replay);
+	enum measure measure = sampler->timeline.measure;
 
 	sampler->is_summed = false;
 	count_range(sampler, change, +1);
-	if (totals_rss(totals) > totals_rss(&sampler->current.peak))
+	if (totals_size(totals, measure) > totals_size(&sampler->current.peak, measure))
 		sampler->current.peak = *totals;
 }
 
@@ -174,8 +175,8 @@ static bool check_row_count(uint64_t span, uint64_t every, GError **error)
 			   duration_text(MAX(2 * (span / TIMELINE_MAX_ROWS), 1000)).text);
 }
 
-const struct timeline *timeline_observe(struct replay *replay, const struct selection *selection,
-					uint64_t every, unsigned steps, GError **error)
+struct timeline *timeline_observe(struct replay *replay, const struct selection *selection,
+				  uint64_t every, unsigned steps, GError **error)
 {
 	const struct trace *trace = replay_trace(replay);
 	struct sampler *sampler = replay_new(replay, struct sampler);
@@ -186,7 +187,8 @@ const struct timeline *timeline_observe(struct replay *replay, const struct sele
 	if (!check_row_count(end.time - first, every, error))
 		return NULL;
 	*sampler = (struct sampler){
-		.timeline = {trace, every, replay_array(replay, sizeof(struct timeline_sample))},
+		.timeline = {trace, MEASURE_RSS, every,
+			     replay_array(replay, sizeof(struct timeline_sample))},
 		.replay = replay,
 		.sizes = space_notes_observe(replay, create_sizes, g_free),
 		.marks = time_marks(trace, selection),
@@ -197,4 +199,34 @@ const struct timeline *timeline_observe(struct replay *replay, const struct sele
 	replay_observe(replay, (struct observer){sampler, before_change, .after = after_change});
 	schedule_events(sampler, selection, end);
 	return &sampler->timeline;
+}
+
+struct peak_pass {
+	struct timeline_peak peak;
+	struct replay *replay;
+	enum measure measure;
+};
+
+static void at_peak(void *context)
+{
+	struct peak_pass *pass = context;
+	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(pass->replay));
+	struct copies copies = copies_find(pass->replay, NULL);
+
+	pass->peak.totals = *replay_totals(pass->replay);
+	pass->peak.spaces = spaces->len;
+	if (pass->measure & MEASURE_ONCE &&
+	    copies_explain(copies.bytes, totals_size(&pass->peak.totals, pass->measure)))
+		pass->peak.copies = copies;
+}
+
+const struct timeline_peak *timeline_peak_observe(struct replay *replay,
+						  const struct instants *instants)
+{
+	struct peak_pass *pass = replay_new(replay, struct peak_pass);
+	struct instant at = instants->peaks.all.resident.at;
+
+	*pass = (struct peak_pass){{.time = at.time}, replay, instants->measure};
+	replay_schedule(replay, at, at_peak, pass);
+	return &pass->peak;
 }

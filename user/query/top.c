@@ -3,6 +3,7 @@
 #include "containers/id_table.h"
 #include "query/aggregator.h"
 #include "query/call_tree.h"
+#include "query/replay/peaks.h"
 #include "query/replay/space_notes.h"
 #include "query/services/window.h"
 #include "query/stacks/scripts.h"
@@ -12,12 +13,19 @@
 enum { BUCKETS = TOP_RATE_SECONDS + 1 };
 
 #define FIRST_SLICE_TIME (NS_PER_SECOND / 4)
+/* What a second may cost in finding shares, in runs of pages, and for how long that saves up. */
+#define RUNS_PER_SECOND 10000
+#define SAVED_TIME (20 * NS_PER_SECOND)
 
 /* What one stack holds in one address space. */
 struct stack_figures {
-	int64_t resident, growth;
-	int64_t gains[BUCKETS]; /* by second, in a ring that ends at `second` */
+	int64_t size, growth; /* with swap, shared or not */
+	int64_t added; /* what it has added to its service: its growth, with each page once */
+	int64_t share; /* its size with each page once: as last found, plus what it added since */
+	int64_t repeated;	/* of its size, what its service had before it was mapped here */
+	int64_t gains[BUCKETS]; /* of `added`, by second, in a ring that ends at `second` */
 	uint64_t second;
+	bool copies;
 };
 
 /* A row while its stacks are summed. */
@@ -28,12 +36,16 @@ struct row_sum {
 
 struct top_model {
 	struct replay *replay;
-	struct aggregator *aggregator;
+	struct aggregator *sharing; /* only counts, and only with MEASURE_ONCE */
 	struct call_sites *sites;
 	struct space_notes *stacks; /* an interner from struct group to struct stack_figures */
 	struct service_tracker *services;
 	GHashTable *alike;	 /* from a stack to the first that people cannot tell from it */
 	struct call_tree *shown; /* those of scripts; a node's `self` is that first stack */
+	enum measure measure;
+	struct copies copies; /* as of the last shares */
+	uint64_t paid_until;  /* the time that the shares found so far have used up */
+	bool has_changed;     /* since then */
 	bool is_ready;
 	bool is_baseline; /* the changes since the last update are no growth */
 };
@@ -72,23 +84,78 @@ static uint32_t first_alike(struct top_model *model, uint32_t stack)
 	return first;
 }
 
+static struct stack_figures *figures_of(struct top_model *model, uint32_t space, struct group group)
+{
+	group.stack = first_alike(model, group.stack);
+	return interner_get(space_notes_get(model->stacks, space), &group, NULL);
+}
+
+static struct stack_figures *copies_of(struct top_model *model, uint32_t space, uint32_t stack)
+{
+	return figures_of(model, space,
+			  group_of(BY_HOLDER, NULL, NULL,
+				   &(struct blame){.toucher = stack, .part = PART_COPIES}, true));
+}
+
+static void add_gain(const struct top_model *model, struct stack_figures *figures,
+		     enum page_kind kind, int64_t bytes)
+{
+	turn_ring(figures, replay_instant(model->replay).time);
+	/* Reclaim takes file pages, which would hide a leak just when memory is short. */
+	figures->gains[figures->second % BUCKETS] += kind == KIND_FILE ? 0 : bytes;
+	figures->added += bytes;
+	figures->share += bytes;
+}
+
 static void add_difference(void *context, const struct space *space, const struct blame *blame,
 			   int64_t bytes)
 {
 	struct top_model *model = context;
-	struct group group = group_of(BY_HOLDER, NULL, NULL, blame, true);
-	uint64_t time = replay_instant(model->replay).time;
-	struct stack_figures *figures;
+	struct stack_figures *figures =
+		figures_of(model, space->id, group_of(BY_HOLDER, NULL, NULL, blame, true));
 
-	group.stack = first_alike(model, group.stack);
-	figures = interner_get(space_notes_get(model->stacks, space->id), &group, NULL);
-	figures->resident += bytes;
+	figures->size += bytes;
+	model->has_changed = true;
 	if (model->is_baseline)
 		return;
-	turn_ring(figures, time);
-	/* Reclaim takes file pages, which would hide a leak just when memory is short. */
-	figures->gains[figures->second % BUCKETS] += blame->kind == KIND_FILE ? 0 : bytes;
 	figures->growth += bytes;
+	if (bytes < 0 && blame->kind != KIND_ANON) {
+		int64_t repeated = MIN(figures->repeated, -bytes);
+
+		figures->repeated -= repeated;
+		bytes += repeated;
+	}
+	/* The writer has had its copies as they came. The process has this to offset the originals.
+	 */
+	if (blame->flags & PAGES_COPIED && copies_of(model, space->id, blame->toucher)->copies)
+		figures = figures_of(model, space->id, (struct group){0});
+	add_gain(model, figures, blame->kind, bytes);
+}
+
+static void add_sharing(void *context, uint32_t space, uint32_t stack, enum page_kind kind,
+			int64_t bytes)
+{
+	struct top_model *model = context;
+	struct stack_figures *figures;
+
+	if (kind == KIND_ANON) {
+		figures = copies_of(model, space, stack);
+		figures->copies = model->has_changed = true;
+	} else if (model->is_baseline) {
+		return;
+	} else {
+		figures = figures_of(model, space,
+				     (struct group){.stack = stack ?: STACK_UNATTRIBUTED});
+		figures->repeated -= bytes;
+	}
+	add_gain(model, figures, kind, bytes);
+}
+
+static void add_share(void *context, const struct space *space, const struct blame *blame,
+		      int64_t bytes)
+{
+	figures_of(context, space->id, group_of(BY_HOLDER, NULL, NULL, blame, true))->share +=
+		bytes;
 }
 
 /* An update ends each second, and each run of the baseline's changes, which may come late. */
@@ -101,7 +168,7 @@ static void before_change(void *context, const struct change *change)
 
 	if (is_baseline != model->is_baseline ||
 	    change->time / NS_PER_SECOND > time / NS_PER_SECOND)
-		aggregator_update(model->aggregator);
+		aggregator_update(model->services->aggregator);
 	model->is_baseline = is_baseline;
 	if (change->type == CHANGE_READY && !model->is_ready)
 		service_tracker_start(model->services, change->time, FIRST_SLICE_TIME);
@@ -119,7 +186,7 @@ static void after_change(void *context, const struct change *change)
 	if (!space || !space->identity || space->identity->process->id != change->process)
 		return;
 	model->is_baseline = true;
-	aggregator_update_space(model->aggregator, space);
+	aggregator_update_space(model->services->aggregator, space);
 	model->is_baseline = false;
 }
 
@@ -129,16 +196,19 @@ struct top_model *top_model_create(struct trace *trace, const struct selection *
 	struct top_model *model = g_new0(struct top_model, 1);
 
 	model->replay = replay_create(trace, selection);
+	/* An update must come before the aggregator has begun with a change. */
+	replay_observe(model->replay, (struct observer){model, .before = before_change});
 	model->services = service_tracker_create(model->replay, &everything);
-	model->aggregator = aggregator_create(model->replay, METRIC_RESIDENT, BLAME_HOLDER,
-					      add_difference, model);
+	model->services->listener = (struct tracker_listener){model, add_difference, add_sharing};
+	model->sharing =
+		aggregator_create(model->replay, METRIC_RESIDENT,
+				  BLAME_HOLDER | blame_measure(MEASURE_REAL), add_share, model);
 	model->sites = call_sites_create(trace);
 	model->alike = id_table_create(NULL);
 	model->shown = call_tree_create(trace, MERGE_LINES);
 	model->stacks =
 		space_notes_observe(model->replay, create_stacks, (GDestroyNotify)interner_destroy);
-	replay_observe(model->replay,
-		       (struct observer){model, .before = before_change, .after = after_change});
+	replay_observe(model->replay, (struct observer){model, .after = after_change});
 	return model;
 }
 
@@ -158,11 +228,14 @@ bool top_model_catch_up(struct top_model *model, GError **error)
 	return replay_run_to(model->replay, instant_at_time(UINT64_MAX), error);
 }
 
-static struct row_sum sum_of(struct stack_figures *figures, uint64_t now, uint64_t third)
+static struct row_sum sum_of(struct stack_figures *figures, const struct top_snapshot *snapshot,
+			     uint64_t third)
 {
-	struct row_sum sum = {.row.figures = {0, figures->growth, figures->resident}};
+	bool is_once = snapshot->measure & MEASURE_ONCE;
+	struct row_sum sum = {.row.figures = {0, is_once ? figures->added : figures->growth,
+					      is_once ? figures->share : figures->size}};
 
-	turn_ring(figures, now);
+	turn_ring(figures, snapshot->time);
 	for (uint64_t age = 0; age < 3 * third; age++)
 		sum.thirds[age / third] += figures->gains[(figures->second - 1 - age) % BUCKETS];
 	return sum;
@@ -183,6 +256,7 @@ static void add_row(GArray *rows, struct row_sum sum, uint64_t third)
 	int64_t most = MAX(sum.thirds[0], MAX(sum.thirds[1], sum.thirds[2]));
 	int64_t middle = sum.thirds[0] + sum.thirds[1] + sum.thirds[2] - least - most;
 
+	sum.row.figures[TOP_RESIDENT] = MAX(sum.row.figures[TOP_RESIDENT], 0);
 	if (least > 0 || most < 0)
 		sum.row.figures[TOP_RATE] =
 			CLAMP(middle, 2 * MIN(most, 0), 2 * MAX(least, 0)) / (int64_t)third;
@@ -200,10 +274,12 @@ static void add_space(struct top_model *model, struct top_snapshot *snapshot,
 	for (uint32_t id = 0; id < interner_count(stacks); id++) {
 		const struct group *group = interner_key(stacks, id);
 		struct stack_figures *figures = interner_value(stacks, id);
-		struct row_sum stack = sum_of(figures, snapshot->time, third), *site;
+		struct row_sum stack = sum_of(figures, snapshot, third), *site;
 
-		if (!figures->growth && !figures->resident && !stack.thirds[0] &&
-		    !stack.thirds[1] && !stack.thirds[2])
+		add_sum(&process, &stack);
+		if ((!group->stack && !group->region) ||
+		    (!stack.row.figures[TOP_GROWTH] && !stack.row.figures[TOP_RESIDENT] &&
+		     !stack.thirds[0] && !stack.thirds[1] && !stack.thirds[2]))
 			continue;
 		stack.row.space = space->id;
 		stack.row.identity = space->identity;
@@ -213,7 +289,6 @@ static void add_space(struct top_model *model, struct top_snapshot *snapshot,
 			add_sum(site, &stack);
 		else
 			*site = stack;
-		add_sum(&process, &stack);
 		stack.row.stack = group->stack;
 		add_row(snapshot->stacks, stack, third);
 	}
@@ -225,18 +300,54 @@ static void add_space(struct top_model *model, struct top_snapshot *snapshot,
 static void add_services(const struct top_model *model, struct top_snapshot *snapshot)
 {
 	GArray *trends = snapshot->services;
+	g_autofree int64_t *sizes = g_new0(int64_t, model->services->services->len);
 	unsigned programs = 0;
 
+	for (guint i = 0; i < snapshot->processes->len; i++) {
+		const struct top_row *row = &g_array_index(snapshot->processes, struct top_row, i);
+		const struct space_history *space =
+			id_table_get(model->services->spaces, row->space);
+
+		sizes[space->service->service->id] += row->figures[TOP_RESIDENT];
+	}
 	service_trends_judge(model->services, trends);
 	for (guint i = trends->len; i--;) {
 		const struct service_trend *trend = service_trend_at(trends, i);
 
 		programs += trend->running &&
-			    trend->rss >= least_program_bytes(replay_trace(model->replay));
+			    trend->size >= least_program_bytes(replay_trace(model->replay));
 		if (!trend->running)
 			g_array_remove_index(trends, i);
 	}
 	snapshot->has_several_services = programs > 1;
+	for (guint i = 0; i < trends->len; i++) {
+		struct service_trend *trend = &g_array_index(trends, struct service_trend, i);
+
+		trend->size = sizes[trend->service->id];
+	}
+}
+
+/* A page's share changes with what any process does, so all are found anew, when that is paid for.
+ */
+static void find_shares(struct top_model *model, const GPtrArray *spaces)
+{
+	uint64_t now = replay_instant(model->replay).time + SAVED_TIME, runs;
+
+	if (!model->has_changed || model->paid_until > now)
+		return;
+	for (guint i = 0; i < spaces->len; i++) {
+		const struct space *space = spaces->pdata[i];
+		const struct interner *stacks = space_notes_get(model->stacks, space->id);
+
+		for (uint32_t id = 0; id < interner_count(stacks); id++)
+			((struct stack_figures *)interner_value(stacks, id))->share = 0;
+	}
+	runs = aggregator_update(model->sharing);
+	aggregator_stop(model->sharing);
+	model->copies = copies_find(model->replay, NULL);
+	model->paid_until =
+		MAX(model->paid_until, now - SAVED_TIME) + runs * (NS_PER_SECOND / RUNS_PER_SECOND);
+	model->has_changed = false;
 }
 
 struct top_snapshot *top_snapshot_create(struct top_model *model)
@@ -252,10 +363,17 @@ struct top_snapshot *top_snapshot_create(struct top_model *model)
 		.stacks = g_array_new(FALSE, FALSE, sizeof(struct top_row)),
 		.services = service_trends_create(),
 	};
-	add_services(model, snapshot);
-	aggregator_update(model->aggregator);
+	/* It never goes back, since a measure that is not needed gives much the same figures. */
+	model->measure |= measure_wanted(&snapshot->totals);
+	snapshot->measure = model->measure;
+	aggregator_update(model->services->aggregator);
+	if (model->measure & MEASURE_ONCE)
+		find_shares(model, spaces);
+	if (copies_explain(model->copies.bytes, totals_size(&snapshot->totals, model->measure)))
+		snapshot->copies = model->copies;
 	for (guint i = 0; i < spaces->len; i++)
 		add_space(model, snapshot, spaces->pdata[i]);
+	add_services(model, snapshot);
 	return snapshot;
 }
 

@@ -1,6 +1,7 @@
 /* Who holds memory in a running trace, and how fast that changes. It forgets what has exited. */
 #pragma once
 
+#include "query/copies.h"
 #include "query/services/trends.h"
 
 #define TOP_RATE_SECONDS 15
@@ -9,7 +10,7 @@
 enum top_figure {
 	TOP_RATE,     /* bytes a second, if kept up in each third of the last TOP_RATE_SECONDS */
 	TOP_GROWTH,   /* bytes since the recording or the program began, whichever was later */
-	TOP_RESIDENT, /* bytes */
+	TOP_RESIDENT, /* bytes, by the snapshot's measure */
 	TOP_FIGURE_COUNT,
 };
 
@@ -25,6 +26,8 @@ struct top_row {
 typedef struct top_snapshot {
 	uint64_t time;
 	struct totals totals;
+	enum measure measure;
+	struct copies copies;		    /* no bytes unless they are a good part of the total */
 	GArray *processes, *sites, *stacks; /* struct top_row, in no order */
 	GArray *services;		    /* struct service_trend: those that run, in order */
 	bool has_several_services;

@@ -193,6 +193,95 @@ static void recycled(long tick)
 		fork_worker(worker, 3 * HZ);
 }
 
+#define PAGE (4 * KIB)
+#define TABLE (96 * MIB)
+static char *table;
+
+/* Each writes to the table's next pages, and starts over at its end. */
+#define WRITER(name)                                                                               \
+	static void name(long bytes)                                                               \
+	{                                                                                          \
+		static long done;                                                                  \
+		for (long end = done + bytes; done < end; done += PAGE)                            \
+			table[done % TABLE]++;                                                     \
+	}
+WRITER(load_table)
+WRITER(count_reference)
+WRITER(scan_table)
+
+static void map_table(int flags)
+{
+	table = mmap(NULL, TABLE, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+	load_table(TABLE);
+}
+
+static void copier(long tick)
+{
+	count_reference(20 * PAGE);
+}
+
+static void scanner(long tick)
+{
+	scan_table(MIB);
+}
+
+static void sleeper(long tick)
+{
+}
+
+/* Three workers write to what they have inherited from the heap. No RSS changes. */
+static void copying_workers(long tick)
+{
+	if (tick)
+		return;
+	table = malloc(TABLE);
+	load_table(TABLE);
+	for (int i = 0; i < 3; i++)
+		fork_worker(copier, ticks);
+}
+
+/* As a database's backends: every three seconds one more reads the same buffers in. */
+static void sharing_workers(long tick)
+{
+	if (tick == 0)
+		map_table(MAP_SHARED);
+	if (tick % (3 * HZ) == 0)
+		fork_worker(scanner, ticks - tick);
+}
+
+static void leak_beside_sharers(long tick)
+{
+	sharing_workers(tick);
+	if (tick == 0)
+		fork_worker(worker, ticks);
+}
+
+static void leak_beside_forks(long tick)
+{
+	if (tick == 0) {
+		map_table(MAP_PRIVATE);
+		fork_worker(worker, ticks);
+	}
+	if (tick % (3 * HZ) == 0)
+		fork_worker(sleeper, ticks - tick);
+}
+
+/* As a store that saves itself: what it copies is free again when the fork ends. */
+static void saves(long tick)
+{
+	if (tick == 0)
+		map_table(MAP_PRIVATE);
+	if (tick % (3 * HZ) == 0)
+		fork_worker(sleeper, 2 * HZ);
+	count_reference(MIB / 2);
+}
+
+static void leak_beside_saves(long tick)
+{
+	saves(tick);
+	worker(tick);
+}
+
 static void *serve_client(void *seconds)
 {
 	char buffer[96 * KIB];
@@ -236,11 +325,32 @@ static const struct {
 	const char *name;
 	void (*tick)(long);
 } modes[] = {
-	MODE(idle),	    MODE(fast),	      MODE(slow),	 MODE(slow_in_large),
-	MODE(freed_buffer), MODE(cache),      MODE(after_cache), MODE(random_cache),
-	MODE(short_teeth),  MODE(long_teeth), MODE(under_teeth), MODE(late),
-	MODE(bursts),	    MODE(two_leaks),  MODE(step),	 MODE(random_bursts),
-	MODE(one_worker),   MODE(recycled),   MODE(threads),	 MODE(thread_pool),
+	MODE(idle),
+	MODE(fast),
+	MODE(slow),
+	MODE(slow_in_large),
+	MODE(freed_buffer),
+	MODE(cache),
+	MODE(after_cache),
+	MODE(random_cache),
+	MODE(short_teeth),
+	MODE(long_teeth),
+	MODE(under_teeth),
+	MODE(late),
+	MODE(bursts),
+	MODE(two_leaks),
+	MODE(step),
+	MODE(random_bursts),
+	MODE(one_worker),
+	MODE(recycled),
+	MODE(threads),
+	MODE(thread_pool),
+	MODE(copying_workers),
+	MODE(sharing_workers),
+	MODE(leak_beside_sharers),
+	MODE(leak_beside_forks),
+	MODE(saves),
+	MODE(leak_beside_saves),
 };
 
 int main(int argc, char **argv)

@@ -49,6 +49,19 @@ def processes(tick):
         time.sleep(1000)
 
 
+def look_up(rows):
+    return sum(len(row) for row in rows)
+
+
+def prefork(tick):
+    """Reading an object writes its reference count, so each worker copies what it reads."""
+    if tick == 0:
+        kept.extend(str(i).ljust(350) for i in range(200_000))
+        if os.fork():
+            os.fork()
+    look_up(kept[tick * 500:(tick + 1) * 500])
+
+
 start = time.monotonic()
 for tick in range(20 * int(sys.argv[2])):
     globals()[sys.argv[1]](tick)

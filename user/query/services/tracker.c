@@ -5,6 +5,7 @@
 #include "query/services/tracker.h"
 
 #include "containers/id_table.h"
+#include "query/services/gains.h"
 
 #define LEAST_SITE (32 << 10)
 /* A trace that is silent for longer skips the ticks between. */
@@ -15,6 +16,7 @@ static void space_history_destroy(void *pointer)
 	struct space_history *space = pointer;
 
 	g_clear_pointer(&space->thread_stacks, g_hash_table_unref);
+	interner_destroy(space->stakes);
 	g_free(space->levels);
 	g_free(space);
 }
@@ -28,6 +30,7 @@ static void history_destroy(void *pointer)
 	for (uint32_t id = 0; id < interner_count(history->sites); id++)
 		g_free(((struct site_history *)interner_value(history->sites, id))->levels);
 	interner_destroy(history->sites);
+	sharers_destroy(history->sharers);
 	g_hash_table_unref(history->spaces);
 	g_ptr_array_unref(history->departed);
 	g_free(history);
@@ -50,7 +53,8 @@ static struct service_history *history_of(struct service_tracker *tracker,
 	history->points = tracker->ticks > 0;
 	history->spaces = g_hash_table_new(NULL, NULL);
 	history->departed = g_ptr_array_new_with_free_func(space_history_destroy);
-	history->sites = interner_create(sizeof(uint32_t), sizeof(struct site_history));
+	history->sites = interner_create(2 * sizeof(uint32_t), sizeof(struct site_history));
+	history->sharers = sharers_create();
 	return history;
 }
 
@@ -62,6 +66,7 @@ static struct space_history *space_of(struct service_tracker *tracker, const str
 	if (entry)
 		return entry;
 	entry = g_new0(struct space_history, 1);
+	entry->id = space->id;
 	entry->identity = space->identity;
 	entry->first_tick = tracker->ticks;
 	entry->service = history_of(tracker, space->identity->service);
@@ -69,62 +74,52 @@ static struct space_history *space_of(struct service_tracker *tracker, const str
 	levels_add(&entry->service->levels[LEVEL_SPACES], 1);
 	g_hash_table_add(entry->service->spaces, entry);
 	g_hash_table_insert(tracker->spaces, id_key(space->id), entry);
+	ledger_count_in(replay_ledger(tracker->replay), space->id, entry->service->sharers);
+	gains_enter(tracker, entry);
 	return entry;
 }
 
-static void add_totals(struct space_history *space, int64_t rss, int64_t anon)
+/* In one step, so that a fork makes no crest, and an exit no dip. */
+static void follow_totals(const struct service_tracker *tracker, struct space_history *space,
+			  const struct totals *totals)
 {
-	space->rss += rss;
-	space->anon += anon;
-	levels_add(&space->service->levels[LEVEL_RSS], rss);
-	levels_add(&space->service->levels[LEVEL_ANON], anon);
+	struct service_history *history = space->service;
+	const int64_t *repeats = sharers_repeats(history->sharers)->with_swap;
+	int64_t gains[KIND_COUNT] = {0};
+
+	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++) {
+		if (query_has_kind(tracker->query, kind) && !tracker->query->filter) {
+			int64_t bytes = totals_of_kind(totals, kind, MEASURE_SWAP);
+
+			gains[kind] = bytes - space->bytes[kind] -
+				      (repeats[kind] - history->repeats[kind]);
+			space->bytes[kind] = bytes;
+		}
+		history->repeats[kind] = repeats[kind];
+	}
+	levels_add(&history->levels[LEVEL_SIZE],
+		   gains[KIND_ANON] + gains[KIND_FILE] + gains[KIND_SHMEM]);
+	levels_add(&history->levels[LEVEL_ANON], gains[KIND_ANON]);
 }
 
-static void follow_totals(struct service_tracker *tracker, const struct space *space)
+bool tracker_heeds(const struct query *query, const struct trace *trace, const struct blame *blame)
 {
-	struct space_history *entry = space_of(tracker, space);
-	const struct totals *totals = &space->totals;
-	int64_t rss = 0, anon = totals->resident[KIND_ANON] + totals->swap;
+	struct group group;
 
-	entry->identity = space->identity;
-	if (tracker->query->filter)
-		return;
-	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
-		rss += query_has_kind(tracker->query, kind) ? totals->resident[kind] : 0;
-	add_totals(entry, rss - entry->rss,
-		   query_has_kind(tracker->query, KIND_ANON) ? anon - entry->anon : 0);
+	if (!query->filter || !query_has_kind(query, blame->kind))
+		return query_has_kind(query, blame->kind);
+	group = group_of(BY_HOLDER, NULL, NULL, blame, true);
+	return !stack_filter_judge(query->filter, trace, group.stack, group.region);
 }
 
 static void add_difference(void *context, const struct space *space, const struct blame *blame,
 			   int64_t bytes)
 {
 	struct service_tracker *tracker = context;
-	const struct query *query = tracker->query;
-	struct group group = group_of(BY_HOLDER, NULL, NULL, blame, true);
-	struct space_history *entry = space_of(tracker, space);
-	const struct call_site *site;
-	struct site_history *history;
 
-	if (!query_has_kind(query, blame->kind) ||
-	    stack_filter_judge(query->filter, replay_trace(tracker->replay), group.stack,
-			       group.region))
-		return;
-	if (query->filter)
-		add_totals(entry, bytes, blame->kind == KIND_ANON ? bytes : 0);
-	if (blame->part == PART_LIVE)
-		levels_add(&entry->service->levels[LEVEL_LIVE], bytes);
-	/* One site may touch both a heap's old regions and its new ones, which have other labels.
-	 */
-	site = call_sites_find(tracker->sites, NULL, group.stack,
-			       is_first_touch_label(group.region) ? NULL : group.region);
-	history = interner_get(entry->service->sites, &site->id, NULL);
-	history->site = site;
-	history->bytes += bytes;
-	history->lead += history->part == blame->part ? MAX(bytes, 0) : -MAX(bytes, 0);
-	if (history->lead < 0) {
-		history->part = blame->part;
-		history->lead = -history->lead;
-	}
+	gains_add(tracker, space_of(tracker, space), blame, bytes);
+	if (tracker->listener.difference)
+		tracker->listener.difference(tracker->listener.context, space, blame, bytes);
 }
 
 /* No change says that a thread has ended. Its stack is then unmapped, or used again. */
@@ -180,7 +175,7 @@ static void take_point(const struct service_tracker *tracker, struct service_his
 	struct space_history *space;
 
 	if (!point)
-		history->first_rss = history->levels[LEVEL_RSS].now;
+		history->first_size = history->levels[LEVEL_SIZE].now;
 	for (int level = 0; level < LEVEL_COUNT; level++) {
 		if (!point || level == LEVEL_LIVE || level == LEVEL_THREADS ||
 		    tracker->query->filter)
@@ -195,7 +190,7 @@ static void take_point(const struct service_tracker *tracker, struct service_his
 	}
 	g_hash_table_iter_init(&spaces, history->spaces);
 	while (g_hash_table_iter_next(&spaces, (void **)&space, NULL)) {
-		close_at(&space->levels, space->rss, point);
+		close_at(&space->levels, space->bytes[KIND_ANON] + space->gained, point);
 		history->longest_life =
 			MAX(history->longest_life, tracker->ticks - space->first_tick);
 	}
@@ -250,12 +245,20 @@ static void after_change(void *context, const struct change *change)
 		change->type >= CHANGE_PROCESS_START && change->type <= CHANGE_PROCESS_RENAME
 			? replay_process_space(tracker->replay, change->process)
 			: replay_space(tracker->replay, change->space);
+	struct space_history *entry;
 
 	if (!space || !space->identity || tracker->is_stopped)
 		return;
-	follow_totals(tracker, space);
+	entry = space_of(tracker, space);
+	entry->identity = space->identity;
+	if (change->type == CHANGE_FILL)
+		gains_add_repeats(
+			tracker, entry, change,
+			sharers_repeats(entry->service->sharers)->with_swap[change->kind] -
+				entry->service->repeats[change->kind]);
+	follow_totals(tracker, entry, &space->totals);
 	if (change->type == CHANGE_THREAD)
-		note_thread(space_of(tracker, space), change);
+		note_thread(entry, change);
 }
 
 static void on_leaving(void *context, const struct space *space)
@@ -265,7 +268,9 @@ static void on_leaving(void *context, const struct space *space)
 
 	if (!entry)
 		return;
-	add_totals(entry, -entry->rss, -entry->anon);
+	ledger_count_in(replay_ledger(tracker->replay), space->id, NULL);
+	follow_totals(tracker, entry, &(struct totals){0});
+	gains_leave(tracker, entry);
 	levels_add(&entry->service->levels[LEVEL_SPACES], -1);
 	/* A fork that goes on to exec was only a way to start another program. */
 	if (tracker->is_running && !space->identity->next)
@@ -292,10 +297,12 @@ struct service_tracker *service_tracker_create(struct replay *replay, const stru
 				     (GDestroyNotify)call_sites_destroy),
 		.spaces = replay_id_table(replay, space_history_destroy),
 	};
+	ledger_track_sharing(replay_ledger(replay));
 	/* A tick must come before the aggregator has begun with a change, a space's end after. */
 	replay_observe(replay, (struct observer){tracker, before_change, .after = after_change});
-	tracker->aggregator =
-		aggregator_create(replay, METRIC_RESIDENT, BLAME_HOLDER, add_difference, tracker);
+	tracker->aggregator = aggregator_create(
+		replay, METRIC_RESIDENT, BLAME_HOLDER | BLAME_FLAGS | blame_measure(MEASURE_SWAP),
+		add_difference, tracker);
 	replay_observe(replay, (struct observer){tracker, .leaves = on_leaving});
 	return tracker;
 }

@@ -4,18 +4,23 @@
 #include "query/call_sites.h"
 #include "query/services/levels.h"
 
+/* A service's sizes have what is in swap, and each page once, however many of its spaces do. */
 enum service_level {
-	LEVEL_RSS,
-	LEVEL_ANON,    /* with what is in swap */
+	LEVEL_SIZE,
+	LEVEL_ANON,
 	LEVEL_LIVE,    /* in the sampled heaps' blocks: an estimate */
+	LEVEL_COPIES,  /* what copy-on-write adds to LEVEL_ANON */
 	LEVEL_SPACES,  /* a count */
 	LEVEL_THREADS, /* a count of the threads' stacks that are still mapped */
 	LEVEL_COUNT,
 };
 
-/* A call site of one service. */
+enum site_source { SOURCE_ANON, SOURCE_COPIES, SOURCE_MAPPED };
+
+/* What one call site has added to one service, from one source. */
 struct site_history {
 	const struct call_site *site;
+	enum site_source source;
 	struct levels *levels; /* NULL while it has been small */
 	int64_t bytes;
 	enum part part; /* that most of its gains were in, if there is such a one */
@@ -25,10 +30,17 @@ struct site_history {
 struct space_history {
 	const struct trace_identity *identity;
 	struct service_history *service;
-	struct levels *levels; /* of its RSS; NULL until it has seen a point */
-	int64_t rss, anon;
+	uint32_t id;
+	struct levels *levels;	   /* of what it adds; NULL until it has seen a point */
+	int64_t bytes[KIND_COUNT]; /* with swap, shared or not */
 	uint64_t first_tick;
 	GHashTable *thread_stacks; /* their addresses; may be NULL */
+	/* See gains.h. */
+	Interner *stakes;
+	int64_t gained;	      /* all but its first touches of anonymous pages, unless filtered */
+	uint32_t forked_from; /* a space of the same service, or 0 */
+	unsigned forks;	      /* that run */
+	bool has_copies;
 };
 
 /* Each service has its own points, from the tick before it first ran. */
@@ -37,15 +49,26 @@ struct service_history {
 	const struct trace_service *service;
 	struct levels levels[LEVEL_COUNT];
 	uint64_t first_tick, ticks_per_slice;
-	int64_t first_rss;	 /* at point 0 */
-	unsigned points;	 /* that are closed */
-	GHashTable *spaces;	 /* the set of its struct space_history */
-	GPtrArray *departed;	 /* those that have left, after living for most of its time */
-	Interner *sites;	 /* from a call site's id to struct site_history */
-	unsigned ended;		 /* processes */
-	uint32_t thread_creator; /* the stack that made its latest thread */
+	int64_t first_size; /* at point 0 */
+	struct sharers *sharers;
+	int64_t repeats[KIND_COUNT]; /* that are taken off the levels so far */
+	unsigned points;	     /* that are closed */
+	GHashTable *spaces;	     /* the set of its struct space_history */
+	GPtrArray *departed;	     /* those that have left, after living for most of its time */
+	Interner *sites;	     /* from a call site's id and a source to struct site_history */
+	unsigned ended;		     /* processes */
+	uint32_t thread_creator;     /* the stack that made its latest thread */
 	const struct trace_identity *latest; /* of the process that entered it last */
 	uint64_t longest_life;		     /* of a process, in ticks */
+};
+
+/* For a user that shows more than the levels. */
+struct tracker_listener {
+	void *context;
+	blame_visitor *difference; /* by holder, with flags and with swap */
+	/* What those differences miss: copies that come or go, and less for pages mapped again. */
+	void (*sharing)(void *context, uint32_t space, uint32_t stack, enum page_kind kind,
+			int64_t bytes);
 };
 
 struct service_tracker {
@@ -53,6 +76,7 @@ struct service_tracker {
 	uint64_t start, tick_time, ticks;
 	GPtrArray *services; /* struct service_history by a service's id; NULL for one not met */
 	struct call_sites *sites;
+	struct tracker_listener listener; /* may stay zeros */
 
 	const struct query *query;
 	struct aggregator *aggregator;
@@ -66,6 +90,9 @@ struct service_tracker *service_tracker_create(struct replay *replay, const stru
 void service_tracker_start(struct service_tracker *tracker, uint64_t time, uint64_t tick_time);
 /* Takes the points up to a time, and then no more. */
 void service_tracker_stop(struct service_tracker *tracker, uint64_t time);
+
+/* Whether the query's kinds and filter keep these bytes. */
+bool tracker_heeds(const struct query *query, const struct trace *trace, const struct blame *blame);
 
 static inline uint64_t history_time(const struct service_history *history, unsigned point)
 {

@@ -19,7 +19,10 @@
 /* Code and shared memory are read in bit by bit for a long time. */
 #define LEAST_MAPPED_RISE (8 << 20)
 #define LEAST_PILE 5
-#define SITE_SHARE 8 /* of a rise, for a site after the first to be named */
+/* A service's share of the libraries changes by less as other programs come and go. */
+#define LEAST_GROWTH (64 << 10)
+#define CAUSE_SHARE 4 /* of a rise, for copy-on-write to be named */
+#define SITE_SHARE 8  /* of a rise, for a site after the first to be named */
 
 /* A service while it is judged. */
 struct judgement {
@@ -27,6 +30,7 @@ struct judgement {
 	const struct levels *levels;
 	unsigned last; /* the point that is its end */
 	struct service_trend *trend;
+	bool is_mapped; /* its rise is mostly of file and shared pages */
 };
 
 static int64_t least_of(const struct judgement *judgement, enum service_level level)
@@ -91,7 +95,7 @@ static struct steady_rise hidden_rise(const struct judgement *judgement)
 		struct steady_rise rise;
 		int64_t least;
 
-		if (!site->levels || site->part == PART_FREE)
+		if (!site->levels || site->part == PART_FREE || site->source == SOURCE_MAPPED)
 			continue;
 		least = is_estimate ? least_estimate(judgement, site->levels) : LEAST_SITE_RISE;
 		rise = shape_find_rise(site->levels, judgement->last,
@@ -112,12 +116,13 @@ static struct steady_rise anon_rise(const struct judgement *judgement, int64_t l
 		(struct least_rise){LEAST_STRAIGHT_RISE, least_uneven, is_long(judgement)});
 }
 
-static struct steady_rise find_rise(const struct judgement *judgement)
+static struct steady_rise find_rise(struct judgement *judgement)
 {
 	struct steady_rise rise = anon_rise(judgement, least_of(judgement, LEVEL_ANON));
-	struct steady_rise whole = rise_of(judgement, LEVEL_RSS, LEAST_MAPPED_RISE);
+	struct steady_rise whole = rise_of(judgement, LEVEL_SIZE, LEAST_MAPPED_RISE);
 
-	if (whole.slope > 2 * rise.slope)
+	judgement->is_mapped = whole.slope > 2 * rise.slope;
+	if (judgement->is_mapped)
 		return whole;
 	if (!rise.slope)
 		rise = hidden_rise(judgement);
@@ -137,8 +142,11 @@ static void name_sites(const struct judgement *judgement, struct steady_rise ris
 	for (uint32_t id = 0; id < interner_count(all); id++) {
 		const struct site_history *site = interner_value(all, id);
 		double slope =
-			site->levels ? shape_slope(site->levels, rise.from, judgement->last) : 0;
-		struct rising_site found = {site->site, site->part, rate_of(judgement, slope)};
+			site->levels && (site->source != SOURCE_MAPPED || judgement->is_mapped)
+				? shape_slope(site->levels, rise.from, judgement->last)
+				: 0;
+		struct rising_site found = {site->site, site->part, site->source == SOURCE_COPIES,
+					    rate_of(judgement, slope)};
 
 		for (int i = 0; i < RISING_SITES; i++) {
 			struct rising_site other = sites[i];
@@ -235,19 +243,22 @@ static void describe_rise(const struct judgement *judgement, struct steady_rise 
 		trend->shape = SHAPE_THREADS;
 	else
 		trend->shape = SHAPE_RISING;
+	trend->is_copying = trend->shape == SHAPE_RISING &&
+			    shape_slope(&judgement->levels[LEVEL_COPIES], rise.from,
+					judgement->last) >= rise.slope / CAUSE_SHARE;
 	if (trend->shape != SHAPE_THREADS || creator < STACK_FIRST_FREE)
 		return;
 	memset(trend->sites, 0, sizeof(trend->sites));
 	trend->sites[0] = (struct rising_site){
 		call_sites_find(judgement->history->tracker->sites, NULL, creator, NULL),
-		PART_STACK, trend->rate};
+		PART_STACK, .rate = trend->rate};
 }
 
 /* The last point before its processes freed their memory and exited; 0 if that was early. */
 static unsigned last_point(const struct service_history *history)
 {
 	const struct levels *spaces = &history->levels[LEVEL_SPACES],
-			    *rss = &history->levels[LEVEL_RSS];
+			    *size = &history->levels[LEVEL_SIZE];
 	unsigned last = history->points - 1, earliest = last - last / EARLY_EXIT_SHARE;
 	int64_t usual = MAX(levels_floor(spaces, earliest * 3 / 4, earliest), 1);
 
@@ -255,7 +266,7 @@ static unsigned last_point(const struct service_history *history)
 		return last;
 	while (last > earliest && spaces->low[last] < usual)
 		last--;
-	while (last > earliest && rss->low[last] < rss->low[last - 1])
+	while (last > earliest && size->low[last] < size->low[last - 1])
 		last--;
 	return spaces->low[last] ? last : 0;
 }
@@ -277,8 +288,8 @@ static void describe_rest(const struct judgement *judgement)
 	struct service_trend *trend = judgement->trend;
 	unsigned point = 0;
 
-	trend->shape = shape_of(&judgement->levels[LEVEL_RSS], judgement->last,
-				least_of(judgement, LEVEL_RSS), &point);
+	trend->shape = shape_of(&judgement->levels[LEVEL_SIZE], judgement->last,
+				least_of(judgement, LEVEL_SIZE), &point);
 	trend->time = history_time(history, point);
 	if (trend->shape == SHAPE_SAWTOOTH &&
 	    levels_find_troughs(&judgement->levels[LEVEL_SPACES], 0, judgement->last, 1, NULL) > 1)
@@ -309,14 +320,14 @@ static struct service_trend judge(const struct service_history *history)
 	struct service_trend trend = {
 		history->service,
 		SHAPE_UNKNOWN,
-		.grown = levels[LEVEL_RSS].now - history->first_rss,
-		.rss = levels[LEVEL_RSS].now,
+		.grown = levels[LEVEL_SIZE].now - history->first_size,
+		.size = levels[LEVEL_SIZE].now,
 		.running = (unsigned)levels[LEVEL_SPACES].now,
 		.ended = history->ended,
 		.processes = g_ptr_array_new(),
 		.history = history,
 	};
-	struct judgement judgement = {history, levels, last_point(history), &trend};
+	struct judgement judgement = {history, levels, last_point(history), .trend = &trend};
 	bool is_judged = has_run_long_enough(&judgement);
 	struct steady_rise rise = is_judged && !history->service->is_ours ? find_rise(&judgement)
 									  : (struct steady_rise){0};
@@ -347,10 +358,10 @@ int service_trends_compare(const void *left, const void *right)
 		return a->rate > b->rate ? -1 : 1;
 	if (!a->running != !b->running)
 		return a->running ? -1 : 1;
-	if (a->grown != b->grown)
+	if (a->grown != b->grown && MAX(a->grown, b->grown) >= LEAST_GROWTH)
 		return a->grown > b->grown ? -1 : 1;
-	if (a->rss != b->rss)
-		return a->rss > b->rss ? -1 : 1;
+	if (a->size != b->size)
+		return a->size > b->size ? -1 : 1;
 	return a->service->id < b->service->id ? -1 : 1;
 }
 

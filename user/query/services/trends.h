@@ -12,15 +12,18 @@
 struct rising_site {
 	const struct call_site *site;
 	enum part part; /* where it is a heap, the site only touched the pages first */
+	bool is_copier; /* it writes to pages that a fork shared, and need not hold them */
 	int64_t rate;
 };
 
 struct service_trend {
 	const struct trace_service *service;
 	enum shape shape;
-	int64_t grown, rss; /* at the report's instant, or now */
-	unsigned running;   /* processes, at the same instant */
-	unsigned ended;	    /* processes, in the window */
+	/* At the report's instant, by its measure. They add up to its total. */
+	int64_t grown, size;
+	int64_t rss_grown, rss; /* the same as sums of RSS; only in a report */
+	unsigned running;	/* processes, at the same instant */
+	unsigned ended;		/* processes, in the window */
 	GPtrArray
 		*processes; /* struct trace_process: those at the end, the fastest to grow first */
 	/* When it was filled or took its step; for a rise, from when that was measured. */
@@ -29,7 +32,8 @@ struct service_trend {
 
 	/* Only for a shape that rises. Rates are in bytes a second. */
 	int64_t rate;
-	bool is_estimate; /* it is a rise of live blocks, which the RSS does not show */
+	bool is_estimate; /* it is a rise of live blocks, which its size does not show */
+	bool is_copying;  /* copy-on-write is a cause of SHAPE_RISING */
 	struct rising_site sites[RISING_SITES]; /* the fastest first; `site` is NULL beyond them */
 	const struct trace_process *leader;	/* the one that gains the most of it; or NULL */
 	int64_t count_from, count_to;		/* of the processes or threads that pile up */
@@ -37,10 +41,12 @@ struct service_trend {
 
 /* An empty array of struct service_trend. The caller frees it. */
 GArray *service_trends_create(void);
-/* Fills it as of now, in order. Each `history` holds until the replay goes on. */
+/*
+ * Fills it as of now, in order, with each service's own LEVEL_SIZE for its sizes. Each `history`
+ * holds until the replay goes on.
+ */
 void service_trends_judge(const struct service_tracker *tracker, GArray *trends);
-/* Those that rise by their rates, then those that run by their growth, then the rest, and ours
- * last. */
+/* Those that rise by their rates, the running by their growth or size, the rest, and ours last. */
 int service_trends_compare(const void *left, const void *right);
 
 static inline const struct service_trend *service_trend_at(const GArray *trends, guint index)

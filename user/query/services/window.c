@@ -4,16 +4,73 @@
 #define LEAST_PROGRAM (4 << 20)
 #define MOST_TICKS (UINT64_C(8) * LEVEL_SLICES)
 
+struct sizes {
+	int64_t now, first;
+};
+
+/* The services' sizes by one measure. */
+struct size_count {
+	const struct query *query;
+	const struct trace *trace;
+	struct aggregator *aggregator;
+	GArray *sizes; /* by a service's id */
+	bool is_at_start;
+};
+
 struct trends_pass {
 	struct service_tracker *tracker;
 	struct instant from, to;
-	GArray *shown; /* struct sizes, by a service's id */
+	struct size_count *measured, *rss; /* may be one */
+	GArray *running;		   /* unsigned, by a service's id */
 	GArray *trends;
 };
 
-struct sizes {
-	int64_t rss, spaces;
-};
+static struct sizes *sizes_of(const struct size_count *count, const struct trace_service *service)
+{
+	g_array_set_size(count->sizes, MAX(count->sizes->len, service->id + 1));
+	return &g_array_index(count->sizes, struct sizes, service->id);
+}
+
+static void add_size(void *context, const struct space *space, const struct blame *blame,
+		     int64_t bytes)
+{
+	const struct size_count *count = context;
+	struct sizes *sizes = sizes_of(count, space->identity->service);
+
+	if (!tracker_heeds(count->query, count->trace, blame))
+		return;
+	sizes->now += bytes;
+	sizes->first += count->is_at_start ? bytes : 0;
+}
+
+static struct size_count *size_count_create(struct replay *replay, const struct query *query,
+					    enum measure measure)
+{
+	struct size_count *count = replay_new(replay, struct size_count);
+	unsigned fields = blame_measure(measure) | (query->filter ? BLAME_HOLDER : 0);
+
+	*count = (struct size_count){
+		query, replay_trace(replay),
+		aggregator_create(replay, METRIC_RESIDENT, fields, add_size, count),
+		.sizes = replay_array(replay, sizeof(struct sizes))};
+	return count;
+}
+
+static void count_sizes(struct size_count *count, bool is_at_start)
+{
+	count->is_at_start = is_at_start;
+	aggregator_update(count->aggregator);
+	count->is_at_start = false;
+	if (!is_at_start)
+		aggregator_stop(count->aggregator);
+}
+
+static void count_all_sizes(const struct trends_pass *pass, bool is_at_start)
+{
+	count_sizes(pass->measured, is_at_start);
+	if (pass->rss != pass->measured)
+		count_sizes(pass->rss, is_at_start);
+}
 
 static void at_start(void *context)
 {
@@ -24,6 +81,7 @@ static void at_start(void *context)
 	while (ticks < MOST_TICKS && time / ticks * LEAST_SLICES > AMPLE_TIME)
 		ticks *= 2;
 	service_tracker_start(pass->tracker, pass->from.time, time / ticks);
+	count_all_sizes(pass, true);
 }
 
 static void at_shown(void *context)
@@ -31,14 +89,14 @@ static void at_shown(void *context)
 	struct trends_pass *pass = context;
 	const GPtrArray *services = pass->tracker->services;
 
-	aggregator_update(pass->tracker->aggregator);
-	g_array_set_size(pass->shown, services->len);
+	count_all_sizes(pass, false);
+	g_array_set_size(pass->running, services->len);
 	for (guint i = 0; i < services->len; i++) {
 		const struct service_history *history = services->pdata[i];
 
 		if (history)
-			g_array_index(pass->shown, struct sizes, i) = (struct sizes){
-				history->levels[LEVEL_RSS].now, history->levels[LEVEL_SPACES].now};
+			g_array_index(pass->running, unsigned, i) =
+				(unsigned)history->levels[LEVEL_SPACES].now;
 	}
 }
 
@@ -49,14 +107,17 @@ static void at_end(void *context)
 
 	service_tracker_stop(pass->tracker, pass->to.time);
 	service_trends_judge(pass->tracker, all);
-	g_array_set_size(pass->shown, pass->tracker->services->len);
+	g_array_set_size(pass->running, pass->tracker->services->len);
 	for (guint i = 0; i < all->len; i++) {
 		struct service_trend *trend = &g_array_index(all, struct service_trend, i);
-		struct sizes shown = g_array_index(pass->shown, struct sizes, trend->service->id);
+		struct sizes measured = *sizes_of(pass->measured, trend->service);
+		struct sizes rss = *sizes_of(pass->rss, trend->service);
 
-		trend->grown += shown.rss - trend->rss;
-		trend->rss = shown.rss;
-		trend->running = (unsigned)shown.spaces;
+		trend->grown = measured.now - measured.first;
+		trend->size = measured.now;
+		trend->rss_grown = rss.now - rss.first;
+		trend->rss = rss.now;
+		trend->running = g_array_index(pass->running, unsigned, trend->service->id);
 	}
 	g_array_sort(all, service_trends_compare);
 }
@@ -66,10 +127,13 @@ const GArray *service_trends_observe(struct replay *replay, const struct query *
 {
 	struct trends_pass *pass = replay_new(replay, struct trends_pass);
 
-	*pass = (struct trends_pass){
-		service_tracker_create(replay, query), from, to,
-		replay_array(replay, sizeof(struct sizes)),
-		replay_keep(replay, service_trends_create(), (GDestroyNotify)g_array_unref)};
+	*pass = (struct trends_pass){service_tracker_create(replay, query), from, to,
+				     .running = replay_array(replay, sizeof(unsigned)),
+				     .trends = replay_keep(replay, service_trends_create(),
+							   (GDestroyNotify)g_array_unref)};
+	pass->rss = size_count_create(replay, query, MEASURE_RSS);
+	pass->measured =
+		query->measure ? size_count_create(replay, query, query->measure) : pass->rss;
 	replay_schedule(replay, from, at_start, pass);
 	replay_schedule(replay, shown, at_shown, pass);
 	replay_schedule(replay, to, at_end, pass);

@@ -4,8 +4,9 @@
 #include "query/services/trends.h"
 
 /*
- * Judges the window from `from` to `to`, and gives sizes at `shown`, which lies in it. It joins a
- * replay that is at its start, and which owns the array of struct service_trend and fills it in.
+ * Judges the window from `from` to `to`, and gives sizes by the query's measure at `shown`, which
+ * lies in it. It joins a replay that is at its start, and which owns the array of struct
+ * service_trend and fills it in.
  */
 const GArray *service_trends_observe(struct replay *replay, const struct query *query,
 				     struct instant from, struct instant shown, struct instant to);

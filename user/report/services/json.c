@@ -15,13 +15,15 @@ static void write_service(struct json *json, const struct service_trend *trend)
 			 ((const struct trace_process *)trend->processes->pdata[i])->pid);
 	json_end_array(json);
 	json_string(json, "trend", shape_names[trend->shape]);
-	json_int(json, "grown_bytes", trend->grown);
+	json_int(json, "grown_bytes", trend->rss_grown);
 	json_int(json, "rss", trend->rss);
 	if (shape_rises(trend->shape)) {
 		json_int(json, "bytes_per_second", trend->rate);
 		json_bool(json, "estimated", trend->is_estimate);
 		json_string(json, "site", first->site ? first->site->frame.name : NULL);
-		json_bool(json, "holder_known", first->site && !part_is_heap(first->part));
+		json_bool(json, "holder_known",
+			  first->site && !first->is_copier && !part_is_heap(first->part));
+		json_bool(json, "copy_on_write", trend->is_copying);
 	}
 	json_end_object(json);
 }

@@ -8,7 +8,7 @@
 /* Where the names would have less, the last two columns of figures make way. */
 #define LEAST_NAME_COLUMNS 30
 
-enum { GREW, RATE, TREND, RSS, PROCESSES, CELLS };
+enum { GREW, RATE, TREND, SIZE, PROCESSES, CELLS };
 
 struct table_row {
 	struct short_text cells[CELLS];
@@ -20,11 +20,17 @@ static void clear_row(void *row)
 	g_free(((struct table_row *)row)->service);
 }
 
+/* Shares of pages leave odd bytes. */
+static struct short_text grown_text(int64_t bytes)
+{
+	return signed_size_text(ABS(bytes) < 1024 ? 0 : bytes);
+}
+
 static void add_row(GArray *rows, const struct trace *trace, const struct service_trend *trend)
 {
-	struct table_row row = {{signed_size_text(trend->grown),
+	struct table_row row = {{grown_text(trend->grown),
 				 trend->rate ? rate_text(trend->rate) : (struct short_text){""},
-				 trend_text(trace, trend), size_text(trend->rss),
+				 trend_text(trace, trend), size_text(trend->size),
 				 process_count_text(trend)},
 				service_summary(trend)};
 
@@ -35,7 +41,7 @@ static void add_rest(GArray *rows, const GArray *trends, guint first, guint end)
 {
 	struct service_sum sum = service_sum_of(trends, first, end);
 	struct table_row row = {
-		{signed_size_text(sum.grown), {""}, sum.trend, size_text(sum.rss), sum.processes},
+		{grown_text(sum.grown), {""}, sum.trend, size_text(sum.size), sum.processes},
 		g_strdup(sum.name.text)};
 
 	g_array_append_val(rows, row);
@@ -52,7 +58,7 @@ static GPtrArray *lines_of(const GArray *rows, unsigned width)
 			widths[cell] = MAX(widths[cell], (int)strlen(all[i].cells[cell].text));
 	for (unsigned used = LEAST_NAME_COLUMNS; cells < CELLS; cells++) {
 		used += widths[cells] + 2;
-		if (cells >= RSS && used > width)
+		if (cells >= SIZE && used > width)
 			break;
 	}
 	for (guint i = 0; i < rows->len; i++) {
@@ -69,11 +75,15 @@ static GPtrArray *lines_of(const GArray *rows, unsigned width)
 	return lines;
 }
 
-GPtrArray *service_table_lines(const struct trace *trace, const GArray *trends, unsigned most,
-			       unsigned width)
+GPtrArray *service_table_lines(const struct trace *trace, const GArray *trends,
+			       enum measure measure, unsigned most, unsigned width)
 {
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct table_row));
-	struct table_row heading = {{{"GREW"}, {"RATE"}, {"TREND"}, {"RSS"}, {"PROCESSES"}},
+	struct table_row heading = {{{"GREW"},
+				     {"RATE"},
+				     {"TREND"},
+				     short_printf("%s", measure_heading(measure)),
+				     {"PROCESSES"}},
 				    g_strdup("SERVICE")};
 	bool has_ours = most > 2 && has_our_service(trends);
 	guint others = trends->len - has_ours;

@@ -18,7 +18,7 @@ void services_append_table(GString *out, const struct report *report, struct tex
 	unsigned wanted = (report->top ?: count_rising(report->services)) + 1 +
 			  has_our_service(report->services);
 	g_autoptr(GPtrArray) lines =
-		service_table_lines(report->trace, report->services,
+		service_table_lines(report->trace, report->services, report->result->measure,
 				    report->top ? wanted : MAX(wanted, TABLE_ROWS), size.width - 1);
 
 	for (guint i = 0; i < lines->len; i++)
@@ -28,7 +28,7 @@ void services_append_table(GString *out, const struct report *report, struct tex
 
 static int64_t bytes_of(const struct report *report, const struct service_trend *trend)
 {
-	return metrics[report->result->metric].subtracts_start ? trend->grown : trend->rss;
+	return metrics[report->result->metric].subtracts_start ? trend->grown : trend->size;
 }
 
 static int larger_first(const void *left, const void *right, void *report)

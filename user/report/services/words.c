@@ -15,6 +15,11 @@
 /* A site with less of a rise is only the largest of many. */
 #define LEADING_SHARE 4
 
+const char *measure_heading(enum measure measure)
+{
+	return measure & MEASURE_ONCE ? "REAL" : measure ? "FOOTPRINT" : "RSS";
+}
+
 struct short_text rate_text(int64_t rate)
 {
 	struct short_text size = size_text(ABS(rate) < FAST ? rate * HOUR : rate);
@@ -67,6 +72,7 @@ struct service_sum service_sum_of(const GArray *trends, guint first, guint end)
 		const struct service_trend *trend = service_trend_at(trends, i);
 
 		sum.grown += trend->grown;
+		sum.size += trend->size;
 		sum.rss += trend->rss;
 		running += trend->running;
 		rising += shape_rises(trend->shape);
@@ -153,8 +159,11 @@ char *service_summary(const struct service_trend *trend)
 	if (trend->shape == SHAPE_PROCESSES || !is_leading(trend, first) ||
 	    !is_worth_naming(first)) {
 		append_title(out, trend);
+		if (trend->is_copying)
+			g_string_append(out, ", copy-on-write");
 	} else {
 		g_string_append(out, trend->shape == SHAPE_THREADS ? ", started by "
+				     : first->is_copier		   ? ", copy-on-write in "
 				     : is_only_toucher(first)	   ? ", touched by "
 								   : ", in ");
 		append_function(out, first->site);
@@ -183,7 +192,9 @@ static void append_sites(GString *out, const struct rising_site sites[RISING_SIT
 		g_string_append(out, i ? ", and" : is_alone ? "," : ":");
 		if (!is_alone)
 			g_string_append_printf(out, " %s", rate_text(sites[i].rate).text);
-		if (is_only_toucher(&sites[i]) && (!i || sites[i].part != sites[i - 1].part))
+		if (sites[i].is_copier)
+			g_string_append(out, " by copy-on-write in ");
+		else if (is_only_toucher(&sites[i]) && (!i || sites[i].part != sites[i - 1].part))
 			g_string_append_printf(out, " in pages of the %s first touched by ",
 					       parts[sites[i].part].name);
 		else
@@ -202,10 +213,13 @@ static void append_place(GString *out, const struct service_trend *trend)
 	if (is_collected && !(is_leading(trend, first) && is_worth_naming(first)))
 		g_string_append_printf(out, ", in its %s", parts[first->part].name);
 	else if (!is_leading(trend, first))
-		g_string_append(out, ", over many call sites");
+		g_string_append(out, trend->is_copying ? ", by copy-on-write over many call sites"
+						       : ", over many call sites");
 	else
 		append_sites(out, trend->sites);
 	g_string_append_c(out, '.');
+	if (trend->is_copying)
+		g_string_append(out, " RSS does not show those copies.");
 	if (is_collected)
 		g_string_append(out, " Some of that may be garbage that is yet to be collected.");
 	else if (is_leading(trend, first) && is_only_toucher(first))

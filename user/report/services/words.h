@@ -5,6 +5,8 @@
 #include "query/services/trends.h"
 #include "text/units.h"
 
+/* Of a column of sizes: "RSS", "FOOTPRINT" or "REAL". */
+const char *measure_heading(enum measure measure);
 /* Of bytes a second: "450 MiB/h", "12.5 MiB/s". */
 struct short_text rate_text(int64_t rate);
 /* "rising", "flat since 82 s". */
@@ -14,7 +16,7 @@ struct short_text process_count_text(const struct service_trend *trend);
 
 /* The row that stands for the services from `first` up to `end`. */
 struct service_sum {
-	int64_t grown, rss;
+	int64_t grown, size, rss;
 	struct short_text trend, processes, name;
 };
 

@@ -1,18 +1,18 @@
-/* RSS over time as stacked bars of ASCII. A bar is the peak of its step, so no spike is lost. */
+/* Memory over time as stacked bars of ASCII. A bar is its step's peak, so no spike is lost. */
 #include "report/timeline/writers.h"
 
 #include <math.h>
 
+#include "report/measure_text.h"
 #include "text/escape.h"
 #include "text/units.h"
 
-enum { HEIGHT = 8, LABEL_COLUMNS = 10, MARK_COLUMNS = 20 };
+enum { HEIGHT = 8, LABEL_COLUMNS = 10, MARK_COLUMNS = 20, TEXT_COLUMNS = 99 };
 
-/* From the bottom up. */
-static const struct {
-	enum page_kind kind;
-	char ink;
-} layers[KIND_COUNT] = {{KIND_FILE, '.'}, {KIND_SHMEM, '+'}, {KIND_ANON, '#'}};
+/* From the bottom up: what is in RAM of each kind, and then what is in swap. */
+enum { LAYERS = KIND_COUNT + 1 };
+static const enum page_kind layer_kinds[KIND_COUNT] = {KIND_FILE, KIND_SHMEM, KIND_ANON};
+static const char inks[LAYERS] = {'.', '+', '#', '~'};
 
 struct chart {
 	const struct timeline *timeline;
@@ -21,6 +21,20 @@ struct chart {
 	const struct timeline_sample *bars[TIMELINE_CHART_STEPS];
 	int64_t top; /* the peak of all */
 };
+
+static int64_t height_of(const struct chart *chart, const struct timeline_sample *bar)
+{
+	return totals_size(&bar->peak, chart->timeline->measure);
+}
+
+static int64_t layer_of(const struct chart *chart, const struct timeline_sample *bar, int layer)
+{
+	enum measure measure = chart->timeline->measure;
+
+	if (layer < KIND_COUNT)
+		return totals_of_kind(&bar->peak, layer_kinds[layer], measure & MEASURE_ONCE);
+	return measure & MEASURE_SWAP ? totals_swapped(&bar->peak, measure) : 0;
+}
 
 /* A sample's peak lies before it, so one at a step's very end belongs to that step. */
 static unsigned step_of(const struct chart *chart, uint64_t time)
@@ -48,9 +62,9 @@ static struct chart lay_out(const struct timeline *timeline)
 	for (guint i = first; i < count; i++) {
 		const struct timeline_sample **bar = &chart.bars[step_of(&chart, samples[i].time)];
 
-		if (!*bar || totals_rss(&samples[i].peak) > totals_rss(&(*bar)->peak))
+		if (!*bar || height_of(&chart, &samples[i]) > height_of(&chart, *bar))
 			*bar = &samples[i];
-		chart.top = MAX(chart.top, totals_rss(&samples[i].peak));
+		chart.top = MAX(chart.top, height_of(&chart, &samples[i]));
 	}
 	return chart;
 }
@@ -61,15 +75,15 @@ static char ink_at(const struct chart *chart, const struct timeline_sample *bar,
 	double cell = (double)chart->top / HEIGHT, bottom = row * cell, level = 0, most = 0;
 	char ink = ' ';
 
-	if (!bar || (row && (double)totals_rss(&bar->peak) < bottom + cell / 2))
+	if (!bar || (row && (double)height_of(chart, bar) < bottom + cell / 2))
 		return ink;
-	for (int i = 0; i < KIND_COUNT; i++) {
-		double next = level + (double)bar->peak.resident[layers[i].kind];
+	for (int i = 0; i < LAYERS; i++) {
+		double next = level + (double)layer_of(chart, bar, i);
 		double share = fmin(next, bottom + cell) - fmax(level, bottom);
 
 		if (share > most) {
 			most = share;
-			ink = layers[i].ink;
+			ink = inks[i];
 		}
 		level = next;
 	}
@@ -127,9 +141,29 @@ static void write_axis(const struct chart *chart, FILE *out)
 void timeline_write_chart(const struct timeline *timeline, FILE *out)
 {
 	struct chart chart = lay_out(timeline);
+	const char *name = measure_name(timeline->measure);
 
-	fprintf(out, "RSS, at its peak in each %s:  # anon  + shmem  . file\n",
-		duration_text(timeline->every).text);
+	fprintf(out, "%c%s, at its peak in each %s:  %s# anon  + shmem  . file\n",
+		g_ascii_toupper(*name), name + 1, duration_text(timeline->every).text,
+		timeline->measure & MEASURE_SWAP ? "~ swap  " : "");
 	write_bars(&chart, out);
 	write_axis(&chart, out);
+}
+
+void timeline_write_peak(const struct timeline *timeline, const struct timeline_peak *peak,
+			 FILE *out)
+{
+	g_autofree char *counted = measure_line(timeline->measure, &peak->totals, peak->spaces);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	g_string_printf(text, "Peak %s, at %s: %s\n", measure_name(timeline->measure),
+			time_text(timeline->trace, peak->time).text,
+			size_text(totals_size(&peak->totals, timeline->measure)).text);
+	append_wrapped(text, counted, TEXT_COLUMNS);
+	if (peak->copies.bytes) {
+		g_autofree char *cause = copies_sentence(timeline->trace, &peak->copies);
+
+		append_wrapped(text, cause, TEXT_COLUMNS);
+	}
+	fprintf(out, "%s\n", text->str);
 }

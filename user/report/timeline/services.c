@@ -28,7 +28,7 @@ static int64_t height_at(const struct service_history *history, unsigned column)
 
 		if (end >= first && end - history->ticks_per_slice < last &&
 		    history->levels[LEVEL_SPACES].high[point])
-			height = MAX(height, history->levels[LEVEL_RSS].high[point]);
+			height = MAX(height, history->levels[LEVEL_SIZE].high[point]);
 	}
 	return height;
 }
@@ -79,7 +79,8 @@ static void write_line(const struct trace *trace, const struct service_trend *tr
 
 void timeline_write_services(const struct trace *trace, const GArray *trends, FILE *out)
 {
-	fputs("RSS of each service from start to end, each between its own low and high:\n", out);
+	fputs("Memory of each service from start to end, each between its own low and high:\n",
+	      out);
 	for (guint i = 0; i < MIN(trends->len, MOST_LINES); i++)
 		write_line(trace, service_trend_at(trends, i), out);
 	if (trends->len > MOST_LINES)

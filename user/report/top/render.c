@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "report/measure_text.h"
 #include "report/services/table.h"
 #include "report/services/words.h"
 #include "text/escape.h"
@@ -12,6 +13,7 @@
 #define FINDINGS_SHARE 3
 #define SERVICES_PERCENT 50
 #define LEAST_SERVICE_ROWS 4
+#define SUMMARY_LINES 2
 
 struct canvas {
 	const struct top_view *view;
@@ -48,21 +50,40 @@ static void add_blank_line(struct canvas *canvas)
 	add_line(canvas, TOP_PLAIN, "%s", "");
 }
 
+static void add_sentences(struct canvas *canvas, enum top_style style, const char *text,
+			  unsigned most)
+{
+	g_autoptr(GString) wrapped = g_string_new(NULL);
+	g_auto(GStrv) lines = NULL;
+
+	append_wrapped(wrapped, text, canvas->width);
+	lines = g_strsplit(g_strchomp(wrapped->str), "\n", -1);
+	for (guint i = 0; i < most && lines[i]; i++)
+		add_line(canvas, style, "%s", lines[i]);
+}
+
 static void add_summary(struct canvas *canvas)
 {
 	const struct top_view *view = canvas->view;
 	const struct trace_summary *summary = trace_summary(view->trace);
 	const struct totals *totals = &view->snapshot->totals;
 	guint processes = view->snapshot->processes->len;
+	enum measure measure = view->snapshot->measure;
+	g_autofree char *counted = measure_line(measure, totals, processes);
 
 	add_line(canvas, TOP_HEADING, "rssblame top  %s%s  %u process%s  %s",
 		 duration_text(view->snapshot->time).text, view->paused ? " (paused)" : "",
 		 processes, processes == 1 ? "" : "es", summary->header.target_text);
-	add_line(canvas, TOP_PLAIN, "%s %s  anon %s  file %s  shmem %s  swap %s",
-		 processes > 1 ? "Sum of RSS" : "RSS", size_text(totals_rss(totals)).text,
-		 size_text(totals->resident[KIND_ANON]).text,
-		 size_text(totals->resident[KIND_FILE]).text,
-		 size_text(totals->resident[KIND_SHMEM]).text, size_text(totals->swap).text);
+	add_line(canvas, TOP_PLAIN, "%s %s  anon %s  file %s  shmem %s",
+		 measure & MEASURE_ONCE ? "Real memory"
+		 : measure		? "Footprint"
+					: "RSS",
+		 size_text(totals_size(totals, measure)).text,
+		 size_text(totals_of_kind(totals, KIND_ANON, measure)).text,
+		 size_text(totals_of_kind(totals, KIND_FILE, measure)).text,
+		 size_text(totals_of_kind(totals, KIND_SHMEM, measure)).text);
+	if (counted)
+		add_sentences(canvas, TOP_PLAIN, counted, SUMMARY_LINES);
 	if (summary->lost_events || summary->lost_stacks)
 		add_line(canvas, TOP_WARNING,
 			 "Lost %" PRIu64 " events and %" PRIu64 " stacks. Try a larger --buffer.",
@@ -73,10 +94,12 @@ static void add_summary(struct canvas *canvas)
 static void add_headings(struct canvas *canvas, const char *last)
 {
 	enum top_figure sort = canvas->view->sort;
+	enum measure measure = canvas->view->snapshot->measure;
+	struct short_text size = short_printf("%s%s", sort == TOP_RESIDENT ? "*" : "",
+					      measure ? measure_heading(measure) : "RESIDENT");
 
 	add_line(canvas, TOP_HEADING, ROW_FORMAT, ' ', sort == TOP_RATE ? "*RATE/s" : "RATE/s",
-		 sort == TOP_GROWTH ? "*GROWTH" : "GROWTH",
-		 sort == TOP_RESIDENT ? "*RESIDENT" : "RESIDENT", "PID", last);
+		 sort == TOP_GROWTH ? "*GROWTH" : "GROWTH", size.text, "PID", last);
 }
 
 static void add_row(struct canvas *canvas, const struct top_row *row, bool has_cursor)
@@ -110,21 +133,23 @@ static void add_rows(struct canvas *canvas, enum top_list list, unsigned count)
 
 static void add_findings(struct canvas *canvas, unsigned most)
 {
-	const GArray *trends = canvas->view->snapshot->services;
-	g_autoptr(GString) text = g_string_new(NULL);
-	g_auto(GStrv) lines = NULL;
-	guint rising = count_rising(trends);
+	const struct top_snapshot *snapshot = canvas->view->snapshot;
+	guint first = canvas->lines->len;
+	bool has_named_copies = false;
 
-	for (guint i = 0; i < MIN(rising, most); i++) {
-		g_autofree char *finding =
-			service_finding(canvas->view->trace, service_trend_at(trends, i));
+	for (guint i = 0; i < MIN(count_rising(snapshot->services), most); i++) {
+		const struct service_trend *trend = service_trend_at(snapshot->services, i);
+		g_autofree char *finding = service_finding(canvas->view->trace, trend);
 
-		append_wrapped(text, finding, canvas->width);
+		add_sentences(canvas, TOP_HEADING, finding, first + most - canvas->lines->len);
+		has_named_copies |= trend->is_copying;
 	}
-	lines = g_strsplit(g_strchomp(text->str), "\n", -1);
-	for (guint i = 0; i < most && lines[i]; i++)
-		add_line(canvas, TOP_HEADING, "%s", lines[i]);
-	if (*lines && most)
+	if (snapshot->copies.bytes && !has_named_copies) {
+		g_autofree char *finding = copies_sentence(canvas->view->trace, &snapshot->copies);
+
+		add_sentences(canvas, TOP_HEADING, finding, first + most - canvas->lines->len);
+	}
+	if (canvas->lines->len > first)
 		add_blank_line(canvas);
 }
 
@@ -137,7 +162,7 @@ static void add_services(struct canvas *canvas)
 	add_findings(canvas, canvas->height / FINDINGS_SHARE);
 	if (!snapshot->has_several_services || end <= canvas->lines->len + LEAST_SERVICE_ROWS)
 		return;
-	lines = service_table_lines(canvas->view->trace, snapshot->services,
+	lines = service_table_lines(canvas->view->trace, snapshot->services, snapshot->measure,
 				    end - canvas->lines->len - 1, canvas->width);
 	for (guint i = 0; i < lines->len; i++)
 		add_line(canvas, i ? TOP_PLAIN : TOP_HEADING, "%s", (const char *)lines->pdata[i]);
