@@ -221,6 +221,13 @@ static void compare(const struct sums *sums, const struct check *check, enum mea
 	}
 }
 
+/* Where nobody asks for single pages, forks are counted in another way. */
+static void compare_totals(struct replay *quiet, const struct replay *asked)
+{
+	assert_true(replay_run_to(quiet, replay_instant(asked), NULL));
+	assert_memory_equal(replay_totals(quiet), replay_totals(asked), sizeof(struct totals));
+}
+
 static void check_model(uint32_t seed, unsigned fields)
 {
 	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
@@ -232,6 +239,7 @@ static void check_model(uint32_t seed, unsigned fields)
 	g_autoptr(Trace) trace = (play(&model), builder_open(builder));
 	g_autoptr(Selection) selection = selection_create(trace, NULL, NULL);
 	g_autoptr(Replay) replay = replay_create(trace, selection);
+	g_autoptr(Replay) quiet = replay_create(trace, selection);
 	g_autoptr(GPtrArray) marks = selection_events(selection, CHANGE_MARK);
 	struct aggregator *aggregators[MEASURE_COUNT];
 	struct sums sums[MEASURE_COUNT] = {0};
@@ -240,6 +248,7 @@ static void check_model(uint32_t seed, unsigned fields)
 		aggregators[measure] =
 			aggregator_create(replay, METRIC_RESIDENT, fields | blame_measure(measure),
 					  add, &sums[measure]);
+	ledger_track_sharing(replay_ledger(quiet));
 	assert_int_equal(marks->len, checks->len);
 	for (guint i = 0; i < marks->len; i++) {
 		assert_true(
@@ -249,6 +258,7 @@ static void check_model(uint32_t seed, unsigned fields)
 			compare(&sums[measure], &g_array_index(checks, struct check, i), measure,
 				replay_totals(replay));
 		}
+		compare_totals(quiet, replay);
 	}
 	assert_true(replay_totals(replay)->repeats.with_swap[KIND_ANON] > 0);
 }

@@ -11,7 +11,7 @@ static void space_destroy(void *state)
 	heap_destroy(space->space.heap);
 	page_map_destroy(space->pages);
 	page_map_destroy(space->swapped);
-	page_map_destroy(space->origins);
+	space_sharing_destroy(space->sharing);
 	owner_table_release(space->owners);
 	g_clear_pointer(&space->unplaced, g_tree_destroy);
 	g_clear_pointer(&space->settling, g_array_unref);
@@ -38,6 +38,14 @@ void ledger_destroy(struct ledger *ledger)
 void ledger_track_threads(struct ledger *ledger)
 {
 	ledger->tracks_threads = true;
+}
+
+void ledger_track_sharing(struct ledger *ledger)
+{
+	if (ledger->sharing)
+		return;
+	g_assert(!g_hash_table_size(ledger->spaces));
+	ledger->sharing = sharing_create();
 }
 
 void ledger_observe(struct ledger *ledger, delta_observer *observer, void *context)
@@ -76,13 +84,13 @@ void ledger_count_for(struct ledger *ledger, uint32_t id, const struct trace_ide
 	ledger->totals.swapped_shmem += sign * space->totals.swapped_shmem;
 	ledger->totals.mapped += sign * space->totals.mapped;
 	space->identity = identity;
-	if (sign && ledger->sharing)
-		sharing_count_space(ledger, state, sign);
+	if (ledger->sharing)
+		sharing_count_space(ledger, state->sharing);
 }
 
 void ledger_count_in(struct ledger *ledger, uint32_t id, struct sharers *group)
 {
-	sharing_set_group(state_of(ledger, id), group);
+	sharing_set_group(state_of(ledger, id)->sharing, group);
 }
 
 static void apply_space_start(struct ledger *ledger)
@@ -111,7 +119,8 @@ static void apply_space_start(struct ledger *ledger)
 	space->swapped = parent && parent->swapped ? page_map_clone(parent->swapped) : NULL;
 	space->space.totals.swapped_shmem = space->in_swap[KIND_SHMEM];
 	if (ledger->sharing)
-		sharing_start_space(ledger, space, parent);
+		space->sharing = space_sharing_create(ledger->sharing, &space->space,
+						      parent ? parent->sharing : NULL);
 	ledger->all_mapped += space->space.totals.mapped;
 	g_hash_table_insert(ledger->spaces, id_key(change->space), space);
 }
@@ -120,7 +129,7 @@ static void apply_space_end(struct ledger *ledger, struct space_state *space)
 {
 	ledger_count_for(ledger, space->space.id, NULL);
 	if (ledger->sharing)
-		sharing_end_space(space);
+		sharing_end_space(space->sharing);
 	ledger->all_mapped -= space->space.totals.mapped;
 	ledger->block_bound -= space->space.heap ? space->space.heap->bound : 0;
 	ledger->recent_space = NULL;
@@ -166,8 +175,10 @@ static void change_regions(struct ledger *ledger, struct space_state *space)
 
 static void join_pages(struct ledger *ledger, struct space_state *space)
 {
+	const struct space_state *other = state_of(ledger, ledger->change->same.space);
+
 	if (ledger->sharing && !ledger->change->flags)
-		sharing_join(ledger, space, state_of(ledger, ledger->change->same.space));
+		sharing_join(ledger, space->sharing, other ? other->sharing : NULL);
 }
 
 static bool alters_sharing(const struct change *change)

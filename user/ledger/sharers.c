@@ -77,6 +77,11 @@ void sharers_add(struct sharers *sharers, const struct object_range *pages, bool
 		g_hash_table_remove(sharers->objects, id_key(pages->object));
 }
 
+void sharers_add_repeats(struct sharers *sharers, const struct repeats *bytes, int sign)
+{
+	repeats_add(&sharers->repeats, bytes, sign);
+}
+
 const struct repeats *sharers_repeats(const struct sharers *sharers)
 {
 	return &sharers->repeats;

@@ -16,6 +16,8 @@ void sharers_destroy(struct sharers *sharers);
 /* With `sign` -1, the pages must have been added. */
 void sharers_add(struct sharers *sharers, const struct object_range *pages, bool is_swapped,
 		 int sign);
+/* For pages that the set is known to hold already. They count in the repeats alone. */
+void sharers_add_repeats(struct sharers *sharers, const struct repeats *bytes, int sign);
 const struct repeats *sharers_repeats(const struct sharers *sharers);
 
 /* Finds the first run of `pages` that anyone holds. Its tag is the number of holders. */

@@ -14,10 +14,7 @@ struct space_state {
 	GTree *unplaced; /* of struct holding, by stack, kind and epoch; NULL until there is one */
 	unsigned deficits; /* how many of those are negative */
 	GArray *settling; /* unplaced holdings about to get an address, the oldest first; or NULL */
-	/* All NULL unless sharing is tracked. */
-	struct sharing *sharing;
-	struct page_map *origins;
-	struct sharers *group;
+	struct space_sharing *sharing; /* NULL unless that is tracked */
 };
 
 struct ledger {
@@ -54,17 +51,22 @@ void swap_put(struct ledger *ledger, struct space_state *space, uint64_t start, 
 void swap_remove(struct ledger *ledger, struct space_state *space, uint64_t start, uint64_t end);
 void swap_move(struct ledger *ledger, struct space_state *space);
 
-/* In sharing.c. `parent` may be NULL. */
+/* In origins.c and sharing.c. */
+struct sharing *sharing_create(void);
 void sharing_destroy(struct sharing *sharing);
-void sharing_start_space(struct ledger *ledger, struct space_state *space,
-			 struct space_state *parent);
-void sharing_end_space(struct space_state *space);
-void sharing_count_space(struct ledger *ledger, const struct space_state *space, int sign);
-void sharing_set_group(struct space_state *space, struct sharers *group);
+/* `parent` may be NULL. */
+struct space_sharing *space_sharing_create(struct sharing *sharing, const struct space *space,
+					   struct space_sharing *parent);
+/* After sharing_end_space(), or along with all the others. */
+void space_sharing_destroy(struct space_sharing *space);
+void sharing_end_space(struct space_sharing *space);
+/* After the space has begun or ceased to count. */
+void sharing_count_space(struct ledger *ledger, struct space_sharing *space);
+void sharing_set_group(struct space_sharing *space, struct sharers *group);
 /* For a change to a range of pages, or a CHANGE_MAP. */
-void sharing_apply(struct ledger *ledger, struct space_state *space, space_change *apply);
+void sharing_apply(struct ledger *ledger, struct space_state *state, space_change *apply);
 /* For a CHANGE_SAME_PAGES. With `other` NULL the pages become the space's own. */
-void sharing_join(struct ledger *ledger, struct space_state *space, struct space_state *other);
+void sharing_join(struct ledger *ledger, struct space_sharing *space, struct space_sharing *other);
 
 /* In blocks.c. `parent` may be NULL. */
 struct sampled_heap *heap_clone(const struct sampled_heap *parent);

@@ -17,6 +17,14 @@ struct repeats {
 	int64_t resident[KIND_COUNT], with_swap[KIND_COUNT];
 };
 
+static inline void repeats_add(struct repeats *sum, const struct repeats *more, int sign)
+{
+	for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
+		sum->resident[kind] += sign * more->resident[kind];
+		sum->with_swap[kind] += sign * more->with_swap[kind];
+	}
+}
+
 struct totals {
 	int64_t resident[KIND_COUNT]; /* bytes, unplaced pages included */
 	int64_t swap;		      /* of anonymous pages: the kernel's count */

@@ -3,7 +3,7 @@
 #include "query/call_sites.h"
 
 #define LEAST_COPIED (1 << 20)
-#define CAUSE_SHARE 4
+#define CAUSE_SHARE 10
 
 struct copies_walk {
 	struct call_sites *sites;

@@ -1,0 +1,158 @@
+/*
+ * Keeps the sets of sharers in step with their spaces' pages.
+ *
+ * Most forks end soon, and to count all their pages in and out would cost a server's size for each
+ * request. So a child borrows: while its parent has the same page and is in the same sets, the page
+ * is a repeat for sure, and only the sum of those is kept. A range is repaid, which counts it page
+ * by page, before either side changes it.
+ */
+#include "ledger/origins.h"
+
+#define MAX_BORROWERS 256 /* of one space, each of which its faults must look at */
+
+/* Adds a range to some tallies, and returns what it holds. */
+static struct repeats count_pages(const struct space_sharing *space, uint64_t start, uint64_t end,
+				  struct sharers *const tallies[TALLIES], int sign)
+{
+	struct repeats held = {0};
+
+	for (struct origin_run run = {.end = start}; next_origin(space, run.end, end, &run);)
+		for (int is_swapped = 0; is_swapped < 2 && !run.origin->is_copy; is_swapped++)
+			for (struct holding pages = {.end = run.start};
+			     (is_swapped ? space_next_swapped : space_next_resident)(
+				     space->space, pages.end, run.end, &pages);) {
+				struct object_range range =
+					in_object(run.origin, pages.start, pages.end);
+
+				if (pages.owner.kind != range.kind)
+					continue;
+				held.resident[range.kind] += is_swapped ? 0 : pages.bytes;
+				held.with_swap[range.kind] += pages.bytes;
+				for (unsigned i = 0; i < TALLIES; i++)
+					if (tallies[i])
+						sharers_add(tallies[i], &range, is_swapped, sign);
+			}
+	return held;
+}
+
+static void repay(struct space_sharing *space, uint64_t start, uint64_t end)
+{
+	while (space->lender && start < end) {
+		struct page_run repaid = {end, .end = end};
+		struct repeats held;
+
+		page_map_next(space->repaid, start, end, &repaid);
+		held = count_pages(space, start, repaid.start, space->tallies, +1);
+		origins_count_references(space, start, repaid.start, +1);
+		repeats_add(&space->borrowed, &held, -1);
+		for (unsigned i = 0; i < TALLIES; i++)
+			if (space->tallies[i])
+				sharers_add_repeats(space->tallies[i], &held, -1);
+		start = repaid.end;
+	}
+}
+
+static void end_loan(struct space_sharing *space)
+{
+	g_queue_unlink(&space->lender->borrowers, &space->at_lender);
+	g_queue_unlink(&space->sharing->borrowers, &space->in_sharing);
+	g_clear_pointer(&space->repaid, page_map_destroy);
+	space->lender = NULL;
+}
+
+static void repay_all(struct space_sharing *space)
+{
+	repay(space, 0, UINT64_MAX);
+	end_loan(space);
+}
+
+static void repay_range(struct space_sharing *space, uint64_t start, uint64_t end)
+{
+	repay(space, start, end);
+	if (space->lender)
+		page_map_set(space->repaid, start, end, 1);
+}
+
+void tallies_take_out(struct space_sharing *space, uint64_t start, uint64_t end)
+{
+	struct repeats held;
+
+	repay_range(space, start, end);
+	for (GList *link = space->borrowers.head; link; link = link->next)
+		repay_range(link->data, start, end);
+	held = count_pages(space, start, end, space->tallies, -1);
+	repeats_add(&space->held, &held, -1);
+}
+
+void tallies_put_back(struct space_sharing *space, uint64_t start, uint64_t end)
+{
+	struct repeats held = count_pages(space, start, end, space->tallies, +1);
+
+	repeats_add(&space->held, &held, +1);
+}
+
+static void count_space(const struct space_sharing *space, struct sharers *sharers, int sign)
+{
+	struct sharers *const only[TALLIES] = {sharers};
+	struct page_run run = {0};
+
+	if (!space->lender)
+		count_pages(space, 0, UINT64_MAX, only, sign);
+	while (space->lender && page_map_next(space->repaid, run.end, UINT64_MAX, &run))
+		count_pages(space, run.start, run.end, only, sign);
+	sharers_add_repeats(sharers, &space->borrowed, sign);
+}
+
+static void recall_loans(GQueue *borrowers, guint most)
+{
+	while (borrowers->length > most)
+		repay_all(borrowers->head->data);
+}
+
+void tallies_set(struct space_sharing *space, unsigned tally, struct sharers *sharers)
+{
+	if (space->tallies[tally] == sharers)
+		return;
+	if (space->tallies[tally]) {
+		recall_loans(&space->borrowers, 0);
+		count_space(space, g_steal_pointer(&space->tallies[tally]), -1);
+	}
+	if (!sharers)
+		return;
+	if (space->lender && space->lender->tallies[tally] != sharers)
+		repay_all(space);
+	space->tallies[tally] = sharers;
+	count_space(space, sharers, +1);
+}
+
+void tallies_fork(struct space_sharing *child, struct space_sharing *parent)
+{
+	recall_loans(&parent->borrowers, MAX_BORROWERS - 1);
+	child->lender = parent;
+	child->repaid = page_map_create();
+	child->held = child->borrowed = parent->held;
+	child->at_lender.data = child->in_sharing.data = child;
+	g_queue_push_tail_link(&parent->borrowers, &child->at_lender);
+	g_queue_push_tail_link(&child->sharing->borrowers, &child->in_sharing);
+}
+
+void tallies_end(struct space_sharing *space)
+{
+	struct page_run run = {0};
+
+	recall_loans(&space->borrowers, 0);
+	for (unsigned tally = 0; tally < TALLIES; tally++)
+		tallies_set(space, tally, NULL);
+	if (!space->lender) {
+		origins_count_references(space, 0, UINT64_MAX, -1);
+		return;
+	}
+	while (page_map_next(space->repaid, run.end, UINT64_MAX, &run))
+		origins_count_references(space, run.start, run.end, -1);
+	end_loan(space);
+}
+
+void tallies_settle(struct sharing *sharing)
+{
+	recall_loans(&sharing->borrowers, 0);
+}
