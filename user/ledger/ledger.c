@@ -145,6 +145,7 @@ static struct region mapped_region(const struct change *change)
 		.time = change->time,
 		.flags = change->region.flags,
 		.file = change->region.file,
+		.contents = change->region.contents,
 		.label = change->region.label,
 		.stack = change->stack,
 		.tid = change->tid,

@@ -83,6 +83,7 @@ bool region_continues(const struct region *lower, const struct region *upper)
 {
 	return lower->end == upper->start && lower->flags == upper->flags &&
 	       lower->label == upper->label && lower->file == upper->file &&
+	       lower->contents == upper->contents &&
 	       (!lower->file || lower->offset + (lower->end - lower->start) == upper->offset);
 }
 

@@ -20,6 +20,7 @@ enum region_flag {
 	REGION_HUGE_PAGES = 1 << 11,  /* MADV_HUGEPAGE */
 	REGION_SMALL_PAGES = 1 << 12, /* MADV_NOHUGEPAGE, or a thread's stack */
 	REGION_DELETED = 1 << 13,     /* its file is, whatever the file's entry says */
+	REGION_MERGEABLE = 1 << 14,   /* KSM may share its pages, unseen */
 };
 
 /*
@@ -28,12 +29,13 @@ enum region_flag {
  */
 struct region {
 	uint64_t start, end;
-	uint64_t offset; /* in the file, of `start`; 0 without a file */
-	uint64_t time;	 /* when it was mapped; of joined neighbours, the earliest */
-	uint32_t flags;	 /* enum region_flag */
-	uint32_t file;	 /* 0 for none */
-	uint32_t label;	 /* a string id: "[vdso]", "[anon:NAME]" from prctl, or 0 */
-	uint32_t stack;	 /* who mapped it */
+	uint64_t offset;   /* in the file, of `start`; 0 without a file */
+	uint64_t time;	   /* when it was mapped; of joined neighbours, the earliest */
+	uint32_t flags;	   /* enum region_flag */
+	uint32_t file;	   /* 0 for none */
+	uint32_t contents; /* the same for all regions that map one file's pages; or 0 if unknown */
+	uint32_t label;	   /* a string id: "[vdso]", "[anon:NAME]" from prctl, or 0 */
+	uint32_t stack;	   /* who mapped it */
 	uint32_t tid;
 };
 

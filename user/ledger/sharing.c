@@ -54,7 +54,7 @@ static void adopt_files(struct space_sharing *space, uint64_t start, uint64_t en
 		if (region->file && region->offset % PAGE_BYTES == 0 &&
 		    region->offset <= UINT64_MAX - (region->end - region->start))
 			adopt(space, MAX(start, region->start), MIN(end, region->end),
-			      (struct origin){object_of(region->file, kind),
+			      (struct origin){object_of(region->contents ?: region->file, kind),
 					      region->offset - region->start, .kind = kind});
 	}
 }
