@@ -32,7 +32,7 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 SOURCES := $(filter-out user/packaging/% user/heap/sampler/%,$(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-SKELETON := $(BUILD)/generated/tracer.skel.h
+SKELETON := $(BUILD)/generated/tracer.skel.h $(BUILD)/generated/newer_tracer.skel.h
 
 # A build prints a line as each step begins, however many files that has. V=1 adds the commands.
 ifneq ($(V),1)
@@ -56,15 +56,16 @@ $(filter $(BUILD)/user/capture/%,$(OBJECTS)): | $(SKELETON)
 $(addsuffix /user/report/html/assets.o,$(BUILD) $(BUILD)/sanitized $(BUILD)/fuzz): \
 	$(wildcard user/report/html/assets/*)
 
-$(BUILD)/tracer.bpf.o: bpf/tracer.bpf.c | $(BUILD)/packages-checked
+# The same tracer twice: for any kernel, and for those from 6.2 on. See user/capture/compat.h.
+$(BUILD)/tracer.bpf.o $(BUILD)/newer_tracer.bpf.o: bpf/tracer.bpf.c | $(BUILD)/packages-checked
 	$(call step,Compiling the tracer)
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -MMD -MP -c $< -o $@
+	$(CLANG) $(BPF_FLAGS) -DFOR_NEWER_KERNELS=$(if $(filter newer%,$(@F)),1,0) -MMD -MP -c $< -o $@
 
-$(SKELETON): $(BUILD)/tracer.bpf.o
+$(SKELETON): $(BUILD)/generated/%.skel.h: $(BUILD)/%.bpf.o
 	@mkdir -p $(@D)
-	$(BPFTOOL) gen object $(BUILD)/tracer.linked.o $<
-	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $(BUILD)/tracer.linked.o name tracer_bpf && \
+	$(BPFTOOL) gen object $(BUILD)/$*.linked.o $<
+	{ echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $(BUILD)/$*.linked.o name $*_bpf && \
 		echo '// NOLINTEND'; } > $@
 
 # Unoptimised, or the compiler would drop the allocations that the example is about.

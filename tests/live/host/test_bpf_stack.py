@@ -1,10 +1,14 @@
 """The BPF programs leave room on their stack, for the next feature and the next compiler."""
+import itertools
 import os
 import struct
 import unittest
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[3] / os.environ.get("BUILD", "build")
+OTHER_CLANG = Path(os.environ.get("OTHER_CLANG", "")).name
+FOLDERS = [BUILD, *([BUILD / f"with-{OTHER_CLANG}"] if OTHER_CLANG else [])]
+TRACERS = "tracer", "newer_tracer"
 # The verifier allows 512 bytes for a whole chain of calls. Linux 6.1 counts frames in units of 32.
 ALLOWED_BYTES = 384
 FRAME_UNIT = 32
@@ -62,13 +66,21 @@ class Program:
 
 class Stack(unittest.TestCase):
     def test_the_deepest_calls_leave_room(self):
-        other = Path(os.environ.get("OTHER_CLANG", "")).name
-        for folder in [BUILD, *([BUILD / f"with-{other}"] if other else [])]:
-            program = Program(folder / "tracer.bpf.o")
+        for folder, name in itertools.product(FOLDERS, TRACERS):
+            program = Program(folder / f"{name}.bpf.o")
             used, chain = max(map(program.deepest_chain, program.functions))
-            print(f"{folder.name}: {used} bytes in {' > '.join(chain)}")
+            print(f"{folder.name}/{name}: {used} bytes in {' > '.join(chain)}")
             self.assertGreater(used, FRAME_UNIT * len(chain), "no frame was understood")
             self.assertLessEqual(used, ALLOWED_BYTES)
+
+    def test_both_builds_fit_one_skeleton(self):
+        def declarations(header):
+            text = header.read_text().replace("newer_", "")
+            return text[text.index("struct tracer_bpf {"):text.index("#ifdef __cplusplus")]
+
+        for folder in FOLDERS:
+            self.assertEqual(*(declarations(folder / f"generated/{name}.skel.h")
+                               for name in TRACERS))
 
 
 if __name__ == "__main__":
