@@ -26,7 +26,8 @@ _rssblame_formats() {
 _rssblame_value() {
 	local command=$1 option=$2 word=$3 words=
 	case $option in
-	--metric) words='resident growth retained faulted released copied virtual live' ;;
+	--metric) words='resident footprint proportional real growth retained faulted released copied virtual live' ;;
+	--measure) words='resident footprint proportional real' ;;
 	--by) words='holder touch map region thread process service' ;;
 	--sort) words='address size rss dirty' ;;
 	--kind) words='anon file shmem' ;;
@@ -35,7 +36,7 @@ _rssblame_value() {
 	-p | --pid) words=$(ps -eo pid=) ;;
 	--comm) words=$(ps -eo comm= | tr -cd '[:alnum:]_.\n-') ;;
 	--run-as) _rssblame_offer -u -- "$word" ;;
-	-o | --output | --suppress | --debug-dir | --cgroup) compopt -o default 2>/dev/null ;;
+	-o | --output | --base | --suppress | --debug-dir | --cgroup) compopt -o default 2>/dev/null ;;
 	--duration | --buffer | --stack-size | --every | --top | --focus | --ignore | --own | --fail-over | --addr) ;;
 	--service | --min-size | --call) ;;
 	--heap) [[ ${COMP_WORDS[COMP_CWORD - 1]} == = || ${COMP_WORDS[COMP_CWORD]} == = ]] || return 1 ;;
