@@ -111,6 +111,11 @@ enum change_type {
 	 * space 0 and SAME_AS_UNTRACED nothing changes: a process outside the trace has them too.
 	 */
 	CHANGE_SAME_PAGES,
+	/* figure: one of a cgroup's has a new value. All start at 0. See trace/figures.h. */
+	CHANGE_FIGURE,
+	/* flags (an enum reading_cause), figure.cgroup: ends the figures that were read together.
+	 */
+	CHANGE_READING,
 	CHANGE_TYPE_LIMIT,
 };
 
@@ -210,6 +215,11 @@ struct change {
 			uint64_t address, size;
 			uint64_t slack; /* what is usable beyond its size */
 		} block;
+		struct {
+			uint32_t cgroup; /* its path, as a string id; 0 for the machine */
+			uint32_t name;	 /* enum figure */
+			int64_t value;
+		} figure;
 	};
 };
 

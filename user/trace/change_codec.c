@@ -1,5 +1,7 @@
 #include "trace/change_codec.h"
 
+#include "trace/figures.h"
+
 /* The bits of a record's mask, which says which of the common fields follow. */
 enum {
 	HAS_START = 1 << 0,
@@ -63,6 +65,8 @@ static const struct detail details[CHANGE_TYPE_LIMIT][MAX_DETAILS + 1] = {
 	[CHANGE_BLOCK_BEGIN] = {DETAIL(block.address), DETAIL(block.size)},
 	[CHANGE_TITLE] = {DETAIL(title.text)},
 	[CHANGE_SAME_PAGES] = {DETAIL(same.space), DETAIL(same.address)},
+	[CHANGE_FIGURE] = {DETAIL(figure.cgroup), DETAIL(figure.name), DETAIL(figure.value)},
+	[CHANGE_READING] = {DETAIL(figure.cgroup)},
 };
 
 static uint64_t zigzag(uint64_t value)
@@ -206,6 +210,8 @@ static bool is_possible(const struct change *change)
 		return is_amount(change->amount.pages);
 	case CHANGE_CALL:
 		return is_amount(change->call.pages);
+	case CHANGE_FIGURE:
+		return change->figure.value >= NO_LIMIT && change->figure.value <= MAX_FIGURE;
 	case CHANGE_SAMPLING:
 		return change->sampler.mean <= SAMPLER_MAX_MEAN;
 	case CHANGE_BLOCK ... CHANGE_BLOCK_BEGIN:
@@ -215,9 +221,11 @@ static bool is_possible(const struct change *change)
 	}
 }
 
-/* A later recorder may follow more calls than this reader knows. */
+/* A later recorder may follow more calls and figures than this reader knows. */
 static bool is_known(const struct change *change)
 {
+	if (change->type == CHANGE_FIGURE)
+		return change->figure.name < FIGURE_COUNT;
 	return change->type != CHANGE_CALL || (unsigned)change->call.name < CALL_COUNT;
 }
 

@@ -62,6 +62,7 @@ struct trace_summary {
 	uint64_t dropped_marks; /* a part of `lost_events` */
 	uint64_t audit_corrected_bytes;
 	bool has_sampler; /* a heap was sampled, or was meant to be */
+	bool has_figures; /* of a cgroup, or of the machine */
 	uint64_t samples;
 	uint32_t sample_mean; /* the largest */
 };

@@ -270,6 +270,9 @@ void tables_add(struct trace *trace, const struct change *change)
 		summary->has_sampler = true;
 		summary->sample_mean = MAX(summary->sample_mean, change->sampler.mean);
 		break;
+	case CHANGE_FIGURE:
+		summary->has_figures = true;
+		break;
 	case CHANGE_BLOCK:
 		add_sample(trace, change);
 		break;
