@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compat/thread_caches.h"
+#include "oom.h"
 #include "targets.h"
 
 #define CLONE_THREAD 0x10000
@@ -247,6 +248,8 @@ static __always_inline void report_process(__u32 slot, struct task_struct *task,
 	begin_process(slot, as_number(task), cause);
 	if (scratch)
 		scratch->process.status = status;
+	if (cause == PROCESS_OOM)
+		describe_oom(as_number(task));
 	send_process(slot, 0);
 }
 

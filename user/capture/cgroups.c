@@ -12,7 +12,7 @@
 /* The kernel's FILEID_KERNFS: a handle that is the id itself. */
 #define KERNFS_HANDLE 0xfe
 
-static char *find_mount(void)
+char *cgroup_mount(void)
 {
 	FILE *mounts = setmntent("/proc/mounts", "re");
 	const struct mntent *mount;
@@ -40,7 +40,7 @@ static bool id_of_folder(const char *path, __u64 *id)
 
 bool cgroup_find(const char *path, __u64 *id, GError **error)
 {
-	g_autofree char *mount = find_mount();
+	g_autofree char *mount = cgroup_mount();
 	g_autofree char *below = mount ? g_build_filename(mount, path, NULL) : NULL;
 
 	if (!mount)
@@ -70,7 +70,7 @@ static int open_by_id(const char *mount, uint64_t id)
 
 char *cgroup_path_of_id(uint64_t id)
 {
-	g_autofree char *mount = find_mount();
+	g_autofree char *mount = cgroup_mount();
 	int fd = mount ? open_by_id(mount, id) : -1;
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
 	g_autofree char *folder = g_file_read_link(link, NULL);
@@ -81,4 +81,15 @@ char *cgroup_path_of_id(uint64_t id)
 	if (!folder || !g_str_has_prefix(folder, mount))
 		return NULL;
 	return g_build_filename("/", folder + strlen(mount), NULL);
+}
+
+char *cgroup_own_path(void)
+{
+	g_autofree char *text = NULL;
+
+	g_file_get_contents("/proc/self/cgroup", &text, NULL, NULL);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+		if (g_str_has_prefix(line, "0::/"))
+			return strstr(line, "/..") ? NULL : g_strdup(line + strlen("0::"));
+	return NULL;
 }

@@ -1,0 +1,45 @@
+/* Whose limit an OOM kill was for. The tracepoint does not say, so the counters must. */
+#pragma once
+
+#include "compat/memcg.h"
+#include "loops.h"
+#include "targets.h"
+
+struct limit_search {
+	__u64 next, suspect;
+	__s64 room; /* of the suspect */
+};
+
+LOOP_BODY(weigh_ancestor, index, struct limit_search *, search)
+{
+	struct mem_cgroup *memcg = (void *)search->next;
+	__s64 room;
+
+	if (!has_memcg() || !memcg)
+		return 1;
+	room = BPF_CORE_READ(memcg, memory.max) - BPF_CORE_READ(memcg, memory.usage.counter);
+	if (memcg_ooms(memcg) && (!search->suspect || room < search->room)) {
+		search->suspect = (__u64)memcg;
+		search->room = room;
+	}
+	search->next = (__u64)BPF_CORE_READ(memcg, css.parent);
+	return 0;
+}
+
+/* Adds to the process in the OOM hook's scratch. */
+__noinline int describe_oom(__u64 task)
+{
+	struct scratch *scratch = scratch_of(SLOT_OOM);
+	struct limit_search search = {};
+	struct oom_counters *counters;
+
+	if (!scratch || !has_memcg())
+		return 0;
+	counters = (void *)scratch->process.command;
+	search.next = (__u64)memcg_of((void *)task);
+	read_memcg(&counters->own, search.next);
+	repeat(MAX_CGROUP_DEPTH, weigh_ancestor, &search);
+	read_memcg(&counters->suspect, search.suspect);
+	counters->is_searched = !search.next;
+	return 0;
+}

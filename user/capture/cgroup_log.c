@@ -1,0 +1,211 @@
+#include "capture/cgroup_log.h"
+
+#include "capture/cgroup_watch.h"
+#include "capture/cgroups.h"
+#include "containers/interner.h"
+
+/* A reading that nobody asked for is left out, unless a size has moved by this much. */
+#define LEAST_MOVE (256 << 10)
+#define MOVE_SHARE 1024
+/* At a kill, the cgroup at fault may have lost some pages since its charge failed. */
+#define FULL_SHARE 16
+#define FULL_PAGES 128
+/* In microseconds. */
+#define READ_TIMEOUT 500000
+#define READ_POLL 200
+
+struct cgroup_log {
+	struct trace_writer *writer;
+	struct resolver *resolver;
+	struct cgroup_watch *watch;
+	Interner *paths;     /* cgroup ids to string ids */
+	GHashTable *written; /* paths to struct written */
+	int64_t deadline;    /* for what was asked for */
+};
+
+struct written {
+	struct figures figures;
+	int64_t earlier_ooms; /* as of the whole round before the last */
+};
+
+struct cgroup_log *cgroup_log_create(struct trace_writer *writer, struct resolver *resolver,
+				     const struct trace_header *header, uint64_t now)
+{
+	struct cgroup_log *log = g_new0(struct cgroup_log, 1);
+	/* A command will start there, and may be gone before its first event is read. */
+	g_autofree char *own = header->target == TARGET_COMMAND ? cgroup_own_path() : NULL;
+	__u64 id;
+
+	log->writer = writer;
+	log->resolver = resolver;
+	log->watch = cgroup_watch_create(now, header->target == TARGET_ALL);
+	log->paths = interner_create(sizeof(uint64_t), sizeof(uint32_t));
+	log->written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	if (own)
+		cgroup_watch_add(log->watch, own);
+	if (header->target == TARGET_CGROUP && cgroup_find(header->target_text, &id, NULL))
+		cgroup_log_follow(log, id);
+	return log;
+}
+
+void cgroup_log_destroy(struct cgroup_log *log)
+{
+	if (!log)
+		return;
+	cgroup_watch_destroy(log->watch);
+	interner_destroy(log->paths);
+	g_hash_table_unref(log->written);
+	g_free(log);
+}
+
+uint32_t cgroup_log_follow(struct cgroup_log *log, uint64_t id)
+{
+	bool is_new;
+	uint32_t *string = interner_get(log->paths, &id, &is_new);
+	g_autofree char *path = is_new ? cgroup_path_of_id(id) : NULL;
+
+	if (path) {
+		*string = trace_write_string(log->writer, path);
+		cgroup_watch_add(log->watch, path);
+	}
+	return *string;
+}
+
+static struct written *written_of(struct cgroup_log *log, const char *path)
+{
+	struct written *written = g_hash_table_lookup(log->written, path);
+
+	if (!written) {
+		written = g_new0(struct written, 1);
+		g_hash_table_insert(log->written, g_strdup(path), written);
+	}
+	return written;
+}
+
+static bool differ_much(const struct figures *old, const struct figures *new)
+{
+	int64_t least = MAX(LEAST_MOVE, old->of[FIGURE_CURRENT] / MOVE_SHARE);
+
+	for (enum figure name = 0; name < FIGURE_COUNT; name++)
+		if (ABS(new->of[name] - old->of[name]) >= (name < FIGURE_THROTTLES ? least : 1))
+			return true;
+	return false;
+}
+
+static void write_figures(struct cgroup_log *log, const char *path, const struct figures *figures,
+			  uint64_t time)
+{
+	struct change change = {CHANGE_FIGURE,
+				.figure.cgroup = trace_write_string(log->writer, path)};
+	struct figures *written = &written_of(log, path)->figures;
+
+	for (enum figure name = 0; name < FIGURE_COUNT; name++) {
+		change.figure.name = name;
+		change.figure.value = CLAMP(figures->of[name], NO_LIMIT, MAX_FIGURE);
+		if (figures->of[name] != written->of[name])
+			resolver_note(log->resolver, &change, time);
+	}
+	*written = *figures;
+	if (!figures->of[FIGURE_EXISTS])
+		g_hash_table_remove(log->written, path);
+}
+
+static void end_reading(struct cgroup_log *log, enum reading_cause cause, const char *path,
+			uint64_t time)
+{
+	resolver_note(log->resolver,
+		      &(struct change){CHANGE_READING, .flags = cause,
+				       .figure.cgroup = trace_write_string(log->writer, path)},
+		      time);
+}
+
+static void write_round(struct cgroup_log *log, const struct round *round)
+{
+	for (guint i = 0; i < round->figures->len; i++) {
+		const struct watched_figures *read =
+			&g_array_index(round->figures, struct watched_figures, i);
+		struct written *written = written_of(log, read->path);
+
+		if (round->is_whole)
+			written->earlier_ooms = written->figures.of[FIGURE_OOMS];
+		if (round->was_asked_for || differ_much(&written->figures, &read->figures))
+			write_figures(log, read->path, &read->figures, round->time);
+	}
+	end_reading(log, round->is_whole ? READING_WHOLE : READING_SOME, NULL, round->time);
+}
+
+void cgroup_log_flush(struct cgroup_log *log, uint64_t time)
+{
+	for (struct round *round; (round = cgroup_watch_take(log->watch, time));
+	     round_destroy(round))
+		write_round(log, round);
+}
+
+static void write_counters(struct cgroup_log *log, const char *path,
+			   const struct memcg_counters *counters, uint64_t time)
+{
+	struct figures figures = written_of(log, path)->figures;
+
+	figures_take_counters(&figures, counters);
+	write_figures(log, path, &figures, time);
+}
+
+/* `known` is what the trace has of the suspect, or NULL. */
+static enum reading_cause cause_of_kill(const struct oom_counters *counters,
+					const struct written *known)
+{
+	const struct memcg_counters *suspect = &counters->suspect;
+
+	if (suspect->ooms &&
+	    suspect->limit - suspect->usage <= MAX(suspect->limit / FULL_SHARE, FULL_PAGES))
+		return READING_CGROUP_KILL;
+	/* One that is not full may have run out long ago, or have been relieved just now. */
+	if (counters->is_searched &&
+	    (!suspect->ooms || (known && suspect->ooms == (uint64_t)known->earlier_ooms)))
+		return READING_MACHINE_KILL;
+	return READING_UNEXPLAINED_KILL;
+}
+
+static void write_kill(struct cgroup_log *log, const struct process_event *event)
+{
+	struct oom_counters counters;
+	g_autofree char *own = NULL, *suspect = NULL;
+	const char *blamed = NULL;
+	uint64_t time = event->head.time;
+	enum reading_cause cause;
+
+	memcpy(&counters, event->command, sizeof(counters));
+	own = counters.own.cgroup ? cgroup_path_of_id(counters.own.cgroup) : NULL;
+	suspect = counters.suspect.cgroup ? cgroup_path_of_id(counters.suspect.cgroup) : NULL;
+	cause = cause_of_kill(&counters,
+			      suspect ? g_hash_table_lookup(log->written, suspect) : NULL);
+	if (own && g_hash_table_contains(log->written, own))
+		write_counters(log, own, &counters.own, time);
+	if (cause == READING_CGROUP_KILL) {
+		blamed = suspect ?: UNSEEN_CGROUP;
+		write_counters(log, blamed, &counters.suspect, time);
+	}
+	end_reading(log, cause, blamed, time);
+	cgroup_watch_ask(log->watch);
+}
+
+void cgroup_log_observe(struct cgroup_log *log, const struct event *event)
+{
+	cgroup_log_flush(log, event->time);
+	if (event->type == EVENT_MARK)
+		cgroup_watch_ask(log->watch);
+	else if (event->type == EVENT_PROCESS && event->cause == PROCESS_OOM)
+		write_kill(log, (const void *)event);
+}
+
+void cgroup_log_ask(struct cgroup_log *log)
+{
+	log->deadline = g_get_monotonic_time() + READ_TIMEOUT;
+	cgroup_watch_ask(log->watch);
+}
+
+bool cgroup_log_await(struct cgroup_log *log)
+{
+	g_usleep(READ_POLL);
+	return !cgroup_watch_has_answered(log->watch) && g_get_monotonic_time() < log->deadline;
+}
