@@ -104,7 +104,7 @@ static void name_from(struct late_namer *late, struct naming *naming, const char
 	elf_layout_read(&layout, job.fd);
 	if (g_str_equal(layout.build_id, naming->outcome->module.build_id)) {
 		naming->outcome->was_found = true;
-		naming->outcome->had_symbols |= layout.has_symbol_table;
+		naming->outcome->had_symbols |= layout.symbols.table.size > 0;
 		namer_submit(late->namer, &job);
 		while (!namer_collect(late->namer, take_lines))
 			namer_wait(late->namer, g_get_monotonic_time() + G_TIME_SPAN_SECOND);

@@ -76,12 +76,20 @@ static void read_notes(struct elf_layout *layout, int fd, const struct elf_part 
 	}
 }
 
-/* Null if it cannot be read. It ends in a zero byte. */
+void *elf_part_read(int fd, const struct elf_part *part, uint64_t limit)
+{
+	if (!part->size || part->size > limit)
+		return NULL;
+
+	g_autofree void *bytes = g_malloc0(part->size + 1);
+
+	return read_at(fd, bytes, part->size, part->offset) ? g_steal_pointer(&bytes) : NULL;
+}
+
 static void *read_table(const struct elf_layout *layout, int fd, uint64_t offset, size_t size)
 {
-	g_autofree void *table = g_malloc0(size + 1);
-
-	return read_at(fd, table, size, layout->base + offset) ? g_steal_pointer(&table) : NULL;
+	return elf_part_read(fd, &(struct elf_part){0, layout->base + offset, size},
+			     MAX_TABLE_SIZE);
 }
 
 static void read_segments(struct elf_layout *layout, int fd, uint64_t offset, size_t count)
@@ -119,7 +127,23 @@ static Elf64_Shdr section_at(const struct elf_layout *layout, const uint8_t *tab
 			    .sh_addr = FIELD(row, sh_addr),
 			    .sh_offset = FIELD(row, sh_offset),
 			    .sh_size = FIELD(row, sh_size),
+			    .sh_link = FIELD(row, sh_link),
 			    .sh_addralign = FIELD(row, sh_addralign)};
+}
+
+static struct elf_part part_of(const struct elf_layout *layout, Elf64_Shdr header)
+{
+	return (struct elf_part){header.sh_addr, layout->base + header.sh_offset, header.sh_size};
+}
+
+static struct elf_symbols symbols_of(const struct elf_layout *layout, const uint8_t *table,
+				     size_t count, Elf64_Shdr header)
+{
+	struct elf_symbols symbols = {.table = part_of(layout, header)};
+
+	if (header.sh_link < count)
+		symbols.names = part_of(layout, section_at(layout, table, header.sh_link));
+	return symbols;
 }
 
 static void read_sections(struct elf_layout *layout, int fd, uint64_t offset, size_t count,
@@ -131,19 +155,15 @@ static void read_sections(struct elf_layout *layout, int fd, uint64_t offset, si
 
 	if (!table)
 		return;
+	layout->section_names = part_of(layout, section_at(layout, table, names_index));
 
-	Elf64_Shdr strings = section_at(layout, table, names_index);
-	g_autofree char *names =
-		strings.sh_size <= MAX_TABLE_SIZE
-			? read_table(layout, fd, strings.sh_offset, strings.sh_size)
-			: NULL;
+	g_autofree char *names = elf_part_read(fd, &layout->section_names, MAX_TABLE_SIZE);
 
 	layout->size = MAX(layout->size, offset + size);
 	for (size_t i = 1; names && i < count; i++) {
 		Elf64_Shdr header = section_at(layout, table, i);
-		const char *name = names + MIN(header.sh_name, strings.sh_size);
-		struct elf_part part = {header.sh_addr, layout->base + header.sh_offset,
-					header.sh_size};
+		const char *name = names + MIN(header.sh_name, layout->section_names.size);
+		struct elf_part part = part_of(layout, header);
 
 		if (header.sh_type != SHT_NOBITS)
 			layout->size = MAX(layout->size, header.sh_offset + header.sh_size);
@@ -168,7 +188,9 @@ static void read_sections(struct elf_layout *layout, int fd, uint64_t offset, si
 			 g_str_has_suffix(name, "debug_str"))
 			layout->has_dwarf = true;
 		else if (header.sh_type == SHT_SYMTAB)
-			layout->has_symbol_table = true;
+			layout->symbols = symbols_of(layout, table, count, header);
+		else if (header.sh_type == SHT_DYNSYM)
+			layout->dynamic_symbols = symbols_of(layout, table, count, header);
 		else if (header.sh_type == SHT_NOTE && !layout->build_id[0])
 			read_notes(layout, fd, &part, header.sh_addralign);
 	}

@@ -13,10 +13,14 @@ struct elf_part {
 	uint64_t address, offset, size;
 };
 
+struct elf_symbols {
+	struct elf_part table, names;
+};
+
 struct elf_layout {
 	bool is_elf; /* it has the magic number, whatever follows */
 	bool is_32_bit;
-	bool has_symbol_table, has_dwarf;
+	bool has_dwarf;
 	/* A library in an archive starts at `base`. The parts' offsets are the archive's. */
 	uint64_t base, size;
 	uint64_t entry;
@@ -24,7 +28,8 @@ struct elf_layout {
 	bool is_code[ELF_MAX_SEGMENTS];
 	size_t segment_count;
 	struct elf_part eh_frame_hdr, eh_frame, text, go_table;
-	struct elf_part debug_frame, debug_link;
+	struct elf_part debug_frame, debug_link, section_names;
+	struct elf_symbols symbols, dynamic_symbols;
 	bool is_debug_frame_compressed;
 	struct elf_part go_data, relocations; /* for go_table_locate() */
 	uint64_t go_text;		      /* where Go's code starts; 0 if unknown */
@@ -44,6 +49,9 @@ static inline void elf_layout_read(struct elf_layout *layout, int fd)
 {
 	elf_layout_read_at(layout, fd, 0);
 }
+
+/* A part's bytes and then a zero byte, for g_free(). Null if it is absent or above `limit`. */
+void *elf_part_read(int fd, const struct elf_part *part, uint64_t limit);
 
 /* Whether a loader maps the page at `offset` for that segment, or for any. */
 bool elf_segment_maps(const struct elf_part *segment, uint64_t offset);

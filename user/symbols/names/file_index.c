@@ -60,7 +60,7 @@ bool file_index_add_file(struct file_index *index, const char *path)
 	close(fd);
 	if (*layout.build_id)
 		insert(index, layout.build_id, path,
-		       2 * layout.has_dwarf + layout.has_symbol_table);
+		       2 * layout.has_dwarf + (layout.symbols.table.size > 0));
 	return *layout.build_id;
 }
 

@@ -2,15 +2,14 @@
 
 #include "symbols/scripts/language.h"
 
-/* libelf reads a table whole. An interpreter's has well under 1 MiB. */
+/* A table is read whole. An interpreter's has well under 1 MiB. */
 #define MAX_TABLE_BYTES (16U << 20)
-#define MAX_SECTION_NAMES_BYTES 65536
-#define MAX_SECTIONS 1024
 
 struct symbol_source {
 	int fd;
 	const struct elf_layout *layout;
-	Elf_Data *symbols, *names;
+	const struct elf_symbols *parts;
+	void *table, *names; /* or null */
 };
 
 const struct language *language_of(unsigned number)
@@ -22,15 +21,29 @@ const struct language *language_of(unsigned number)
 	return number < LANGUAGE_COUNT ? languages[number] : NULL;
 }
 
-bool symbol_source_find(const struct symbol_source *source, const char *name, GElf_Sym *symbol)
+static Elf64_Sym symbol_at(const struct symbol_source *source, size_t index)
 {
-	size_t size = strlen(name) + 1;
+	if (!source->layout->is_32_bit)
+		return ((const Elf64_Sym *)source->table)[index];
 
-	for (int i = 0; source->names && gelf_getsym(source->symbols, i, symbol); i++)
-		if (symbol->st_shndx != SHN_UNDEF &&
-		    symbol->st_name + size <= source->names->d_size &&
-		    !memcmp((const char *)source->names->d_buf + symbol->st_name, name, size))
+	Elf32_Sym narrow = ((const Elf32_Sym *)source->table)[index];
+
+	return (Elf64_Sym){.st_name = narrow.st_name,
+			   .st_shndx = narrow.st_shndx,
+			   .st_value = narrow.st_value,
+			   .st_size = narrow.st_size};
+}
+
+bool symbol_source_find(const struct symbol_source *source, const char *name, Elf64_Sym *symbol)
+{
+	size_t row = source->layout->is_32_bit ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym);
+
+	for (size_t i = 0; source->table && i < source->parts->table.size / row; i++) {
+		*symbol = symbol_at(source, i);
+		if (symbol->st_shndx != SHN_UNDEF && symbol->st_name < source->parts->names.size &&
+		    g_str_equal((const char *)source->names + symbol->st_name, name))
 			return true;
+	}
 	return false;
 }
 
@@ -38,7 +51,7 @@ bool symbol_source_read(const struct symbol_source *source, const char *name, vo
 			size_t size)
 {
 	struct elf_part part;
-	GElf_Sym symbol;
+	Elf64_Sym symbol;
 
 	if (!symbol_source_find(source, name, &symbol))
 		return false;
@@ -46,62 +59,58 @@ bool symbol_source_read(const struct symbol_source *source, const char *name, vo
 	return part.size >= size && read_at(source->fd, value, size, part.offset);
 }
 
-static Elf_Data *read_table(Elf_Scn *section, uint64_t limit)
+/* The part's bytes if they have that text, or null. */
+static void *read_with_text(int fd, const struct elf_part *part, const char *text)
 {
-	GElf_Shdr header;
+	g_autofree void *bytes = elf_part_read(fd, part, MAX_TABLE_BYTES);
 
-	if (!gelf_getshdr(section, &header) || header.sh_size > limit ||
-	    header.sh_type == SHT_NOBITS)
-		return NULL;
-	return elf_getdata(section, NULL);
+	return bytes && memmem(bytes, part->size, text, strlen(text) + 1) ? g_steal_pointer(&bytes)
+									  : NULL;
 }
 
-static bool has_text(const Elf_Data *names, const char *text)
+static void close_table(struct symbol_source *source)
 {
-	return names && names->d_buf && memmem(names->d_buf, names->d_size, text, strlen(text) + 1);
+	g_clear_pointer(&source->table, g_free);
+	g_clear_pointer(&source->names, g_free);
 }
 
 /* Most files do not even mention the symbol, and then their symbols are not read. */
-static bool open_table(struct symbol_source *source, Elf *elf, uint32_t type, const char *name)
+static bool open_table(struct symbol_source *source, const struct elf_symbols *parts,
+		       const char *name)
 {
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-	GElf_Sym symbol;
+	Elf64_Sym symbol;
 
-	do
-		section = elf_nextscn(elf, section);
-	while (gelf_getshdr(section, &header) && header.sh_type != type);
-	source->names =
-		section ? read_table(elf_getscn(elf, header.sh_link), MAX_TABLE_BYTES) : NULL;
-	source->symbols =
-		has_text(source->names, name) ? read_table(section, MAX_TABLE_BYTES) : NULL;
+	close_table(source);
+	source->parts = parts;
+	source->names = read_with_text(source->fd, &parts->names, name);
+	if (source->names)
+		source->table = elf_part_read(source->fd, &parts->table, MAX_TABLE_BYTES);
 	return symbol_source_find(source, name, &symbol);
 }
 
 struct interpreter interpreter_identify(int fd, const struct elf_layout *layout)
 {
-	Elf *elf = layout->segment_count ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
 	struct symbol_source source = {.fd = fd, .layout = layout};
 	struct interpreter interpreter = {0};
-	GElf_Ehdr header;
 
-	if (!gelf_getehdr(elf, &header) || header.e_shnum > MAX_SECTIONS)
-		g_clear_pointer(&elf, elf_end);
-	for (unsigned i = LANGUAGE_NONE + 1; elf && i < LANGUAGE_COUNT && !*interpreter.name; i++) {
+	if (!layout->segment_count)
+		return interpreter;
+	for (unsigned i = LANGUAGE_NONE + 1; i < LANGUAGE_COUNT && !*interpreter.name; i++) {
 		const struct language *language = language_of(i);
 
-		if (!open_table(&source, elf, SHT_DYNSYM, language->symbol)) {
-			if (!has_text(read_table(elf_getscn(elf, header.e_shstrndx),
-						 MAX_SECTION_NAMES_BYTES),
-				      language->section))
+		if (!open_table(&source, &layout->dynamic_symbols, language->symbol)) {
+			g_autofree void *sections =
+				read_with_text(fd, &layout->section_names, language->section);
+
+			if (!sections)
 				continue;
-			open_table(&source, elf, SHT_SYMTAB, language->symbol);
+			open_table(&source, &layout->symbols, language->symbol);
 		}
 		language->identify(&interpreter, &source);
 		if (!interpreter.unread && layout->is_32_bit)
 			interpreter.unread = "it is a 32-bit build";
 		interpreter.language = interpreter.unread ? LANGUAGE_NONE : i;
 	}
-	elf_end(elf);
+	close_table(&source);
 	return interpreter;
 }

@@ -1,7 +1,7 @@
 /* What the recorder must know of an interpreted language. Each is a file here and one in bpf/. */
 #pragma once
 
-#include <gelf.h>
+#include <elf.h>
 
 #include "symbols/files/bytes.h"
 #include "symbols/scripts/interpreter.h"
@@ -9,7 +9,7 @@
 /* The symbols of one file. */
 struct symbol_source;
 
-bool symbol_source_find(const struct symbol_source *source, const char *name, GElf_Sym *symbol);
+bool symbol_source_find(const struct symbol_source *source, const char *name, Elf64_Sym *symbol);
 /* The value that a variable has in the file. */
 bool symbol_source_read(const struct symbol_source *source, const char *name, void *value,
 			size_t size);

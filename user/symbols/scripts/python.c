@@ -11,7 +11,7 @@
 
 static bool defines(const struct symbol_source *source, const char *name)
 {
-	GElf_Sym symbol;
+	Elf64_Sym symbol;
 
 	return symbol_source_find(source, name, &symbol);
 }
@@ -50,7 +50,7 @@ static const char *why_unread(const struct symbol_source *source, uint32_t versi
 static void identify(struct interpreter *interpreter, const struct symbol_source *source)
 {
 	uint32_t version = read_version(source);
-	GElf_Sym loop;
+	Elf64_Sym loop;
 
 	interpreter->version = version >> 16 & 0xff;
 	interpreter->unread = why_unread(source, version);

@@ -17,11 +17,9 @@ static GBytes *read_section(int fd, const struct elf_layout *layout)
 	if (layout->is_debug_frame_compressed)
 		return compressed_section_read(fd, part, layout->is_32_bit, MAX_SECTION_SIZE);
 
-	g_autofree void *bytes = g_malloc(part->size);
+	void *bytes = elf_part_read(fd, part, MAX_SECTION_SIZE);
 
-	return read_at(fd, bytes, part->size, part->offset)
-		       ? g_bytes_new_take(g_steal_pointer(&bytes), part->size)
-		       : NULL;
+	return bytes ? g_bytes_new_take(bytes, part->size) : NULL;
 }
 
 struct program {
