@@ -3,7 +3,6 @@
 
 #include "symbols/module_state.h"
 #include "symbols/unwind/debug_frame.h"
-#include "symbols/unwind/go_rule.h"
 #include "symbols/unwind/infer.h"
 
 #define MAX_INDEX_BYTES (24U << 20)
@@ -78,16 +77,16 @@ static enum rule_search find_rule(struct module *module, struct rule *rule, uint
 static void read_site(struct module *module, struct code_site *site, uint64_t offset)
 {
 	struct rule rule;
-	bool is_first;
+	enum rule_search found;
 
 	g_queue_unlink(&module->set->open, &module->open_link);
 	g_queue_push_tail_link(&module->set->open, &module->open_link);
-	is_first = find_rule(module, &rule, elf_layout_address(&module->layout, offset)) ==
-		   FOUND_AT_START;
+	found = find_rule(module, &rule, elf_layout_address(&module->layout, offset));
 	/* A location from before the file could be read has no name. */
 	*site = (struct code_site){
 		.rule = intern_rule(module, &rule),
-		.starts_function = is_first,
+		.starts_function = found == FOUND_AT_START,
+		.is_go = found == FOUND_IN_GO,
 		.hints = processor_inspect_code(module->fd, offset, module->layout.is_32_bit)};
 }
 
@@ -158,9 +157,7 @@ static const struct rule *infer(struct module *module, uint64_t address, bool ma
 	struct code *code = code_create(module->fd, &module->layout);
 	struct rule rule = {RULE_NONE};
 
-	/* Where Go's table gives no rule, the code switches stacks. */
-	if (!go_rule_find(&(struct rule){RULE_NONE}, module->fd, &module->layout, address))
-		infer_rule(&rule, code, address + made_call, made_call);
+	infer_rule(&rule, code, address + made_call, made_call);
 	code_destroy(code);
 	return rule.kind == RULE_NONE || !module_is_intact(module) ? NULL
 								   : intern_rule(module, &rule);
@@ -172,7 +169,8 @@ const struct rule *module_inferred_rule(const struct raw_frame *frame, bool made
 	struct answer *answer;
 	bool is_new;
 
-	if (!module || !frame->site || !frame->site->rule)
+	/* Where Go's table gives no rule, the code switches stacks. */
+	if (!module || !frame->site || !frame->site->rule || frame->site->is_go)
 		return NULL;
 	answer = find_answer(module, made_call ? RULE_AFTER_CALL : RULE_IF_INTERRUPTED,
 			     frame->offset, &is_new);

@@ -235,7 +235,7 @@ enum rule_search rule_find(struct rule *rule, const struct eh_frame *frames, uin
 			if (!is_go)
 				notice_signal_return(rule, frames, address);
 			rule->is_entry = is_in_entry_stub(frames, address);
-			return is_go ? FOUND_INSIDE : FOUND_NOTHING;
+			return is_go ? FOUND_IN_GO : FOUND_NOTHING;
 		}
 	}
 

@@ -41,10 +41,11 @@ struct code_site {
 	const struct rule *rule; /* null while the file cannot be read */
 	uint32_t location;	 /* 0 until a stack holds it */
 	bool starts_function;
+	bool is_go; /* its rule is from Go's table */
 	struct code_hints hints;
 };
 
 /* Where the address is in a function that the file describes. */
-enum rule_search { FOUND_NOTHING, FOUND_INSIDE, FOUND_AT_START };
+enum rule_search { FOUND_NOTHING, FOUND_INSIDE, FOUND_AT_START, FOUND_IN_GO };
 
 enum rule_search rule_find(struct rule *rule, const struct eh_frame *frames, uint64_t address);
