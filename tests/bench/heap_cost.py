@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 from typing import Iterator
 
-from measure import cpu_times, measure, record, scratch_directory
+from measure import cpu_ratio, measure, record, scratch_directory
 from processes import Failure, Session, output_of
 from rounds import SLOW_TOOL_ROUNDS, SLOW_TOOLS, run_rounds
 from tables import Rounds, Verdict, print_table, size, slowdowns, spread
@@ -72,11 +72,6 @@ def wall(scale: float, round_count: int) -> Iterator[Verdict]:
                 ["Workload", "--no-heap, default", *map(" over ".join, BASES.items()),
                  "Trace: --no-heap, default", "Sampler's RSS"], rows)
     yield Verdict("Lost events and stacks, with the heap sampler", "none", f"{lost:,}", lost == 0)
-
-
-def cpu_ratio(workload: Workload, count: int, tool: Tool, base: Tool) -> float:
-    times = cpu_times([(workload, tool), (workload, base)], count)
-    return times[0] / times[1]
 
 
 def cpu(scale: float, round_count: int) -> Iterator[Verdict]:

@@ -101,13 +101,13 @@ def measure(workload: Workload, count: int, tool: Tool, analyse: bool = True) ->
         return record(workload, count, tool, analyse)
 
 
-def cpu_times(runs: list[tuple[Workload, Tool]], count: int) -> list[float]:
-    """All run at once and take turns on one CPU, so a change in its speed meets them alike."""
+def cpu_ratio(workload: Workload, count: int, tool: Tool, base: Tool) -> float:
+    """Both run at once and take turns on one CPU, so a change in its speed meets them alike."""
     with ExitStack() as directories:
         sessions = []
-        for workload, tool in runs:
+        for each in tool, base:
             directories.enter_context(scratch_directory())
-            sessions.append(Session(tool.wrap(workload.command(count))))
+            sessions.append(Session(each.wrap(workload.command(count))))
         with ExitStack() as gates:
             for session in sessions:
                 gates.enter_context(session.held_at("start"))
@@ -120,4 +120,4 @@ def cpu_times(runs: list[tuple[Workload, Tool]], count: int) -> list[float]:
             after = [cpu_seconds(session.workload_pid) for session in sessions]
         for session in sessions:
             session.finish()
-    return [end - start for start, end in zip(before, after)]
+    return (after[0] - before[0]) / (after[1] - before[1])
