@@ -132,10 +132,11 @@ test:
 test-long:
 	@$(MAKE) --no-print-directory test LONG=1
 
-# The longest first, so that no core is idle at the end.
+# The guests start first, beside the live tests, which often wait. The linters come last, since they
+# use every core to their end.
 test-all: $(UNIT_TESTS) $(FUZZERS) $(FORMAT_PROGRAMS) live-programs
-	@$(RUN_SUITES) $(PYTHON_VM_SUITES) $(VM_SUITES) $(if $(CI_CHECKS),$(LINT_SUITES)) $(FORMAT_SUITES) \
-		$(FUZZ_SUITES) $(LIVE_SUITES) $(UNIT_SUITES)
+	@$(RUN_SUITES) $(PYTHON_VM_SUITES) $(VM_SUITES) $(LIVE_SUITES) $(UNIT_SUITES) $(FORMAT_SUITES) \
+		$(FUZZ_SUITES) $(if $(CI_CHECKS),$(LINT_SUITES))
 
 test-unit: $(UNIT_TESTS)
 	@$(RUN_SUITES) $(UNIT_SUITES)
