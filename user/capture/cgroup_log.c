@@ -20,7 +20,7 @@ struct cgroup_log {
 	struct cgroup_watch *watch;
 	Interner *paths;     /* cgroup ids to string ids */
 	GHashTable *written; /* paths to struct written */
-	int64_t deadline;    /* for what was asked for */
+	int64_t deadline;    /* of cgroup_log_await(); 0 between its runs */
 };
 
 struct written {
@@ -186,26 +186,26 @@ static void write_kill(struct cgroup_log *log, const struct process_event *event
 		write_counters(log, blamed, &counters.suspect, time);
 	}
 	end_reading(log, cause, blamed, time);
-	cgroup_watch_ask(log->watch);
+	cgroup_watch_ask(log->watch, false);
 }
 
 void cgroup_log_observe(struct cgroup_log *log, const struct event *event)
 {
 	cgroup_log_flush(log, event->time);
 	if (event->type == EVENT_MARK)
-		cgroup_watch_ask(log->watch);
+		cgroup_watch_ask(log->watch, false);
 	else if (event->type == EVENT_PROCESS && event->cause == PROCESS_OOM)
 		write_kill(log, (const void *)event);
 }
 
-void cgroup_log_ask(struct cgroup_log *log)
-{
-	log->deadline = g_get_monotonic_time() + READ_TIMEOUT;
-	cgroup_watch_ask(log->watch);
-}
-
 bool cgroup_log_await(struct cgroup_log *log)
 {
+	if (!log->deadline) {
+		log->deadline = g_get_monotonic_time() + READ_TIMEOUT;
+		cgroup_watch_ask(log->watch, true);
+	}
 	g_usleep(READ_POLL);
-	return !cgroup_watch_has_answered(log->watch) && g_get_monotonic_time() < log->deadline;
+	if (cgroup_watch_has_answered(log->watch) || g_get_monotonic_time() >= log->deadline)
+		log->deadline = 0;
+	return log->deadline;
 }

@@ -17,7 +17,5 @@ uint32_t cgroup_log_follow(struct cgroup_log *log, uint64_t id);
 void cgroup_log_observe(struct cgroup_log *log, const struct event *event);
 /* Passes on what was read up to a time, before which no event is to come. */
 void cgroup_log_flush(struct cgroup_log *log, uint64_t time);
-/* Has everything read soon. */
-void cgroup_log_ask(struct cgroup_log *log);
-/* Waits a moment for that. False if it is done, or is taking too long. */
+/* Has everything read, and waits a moment for that. Call it until it is false. */
 bool cgroup_log_await(struct cgroup_log *log);

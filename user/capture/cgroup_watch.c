@@ -39,7 +39,7 @@ struct cgroup_watch {
 	GQueue rounds;
 	uint64_t first_time; /* of the oldest round; also read without the lock */
 	unsigned asked, answered;
-	bool stops;
+	bool is_urgent, stops;
 
 	/* The thread's own. */
 	char *mount, *own_path;
@@ -183,6 +183,7 @@ static void make_round(struct cgroup_watch *watch, bool is_due)
 	g_autoptr(Round) round = g_new0(struct round, 1);
 	unsigned asked = watch->asked;
 
+	watch->is_urgent = false;
 	round->was_asked_for = asked != watch->answered;
 	round->is_whole = is_due || round->was_asked_for;
 	watch->new_paths = g_ptr_array_new_with_free_func(g_free);
@@ -219,7 +220,7 @@ static void *run(void *context)
 
 		if (watch->rounds.length >= MAX_WAITING_ROUNDS)
 			due = now + GLANCE_EVERY;
-		if (now < due) {
+		if (now < due && !watch->is_urgent) {
 			g_cond_wait_until(&watch->changed, &watch->lock, due);
 			continue;
 		}
@@ -284,10 +285,11 @@ void cgroup_watch_add(struct cgroup_watch *watch, const char *path)
 	g_mutex_unlock(&watch->lock);
 }
 
-void cgroup_watch_ask(struct cgroup_watch *watch)
+void cgroup_watch_ask(struct cgroup_watch *watch, bool is_urgent)
 {
 	g_mutex_lock(&watch->lock);
 	watch->asked++;
+	watch->is_urgent |= is_urgent;
 	g_cond_signal(&watch->changed);
 	g_mutex_unlock(&watch->lock);
 }

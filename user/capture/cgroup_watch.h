@@ -32,8 +32,9 @@ void cgroup_watch_destroy(struct cgroup_watch *watch);
 
 /* Follows the nearest cgroup at or above the path that has the controller, and limits above it. */
 void cgroup_watch_add(struct cgroup_watch *watch, const char *path);
-/* Asks for a whole round soon. */
-void cgroup_watch_ask(struct cgroup_watch *watch);
+/* Asks for a whole round soon. Unless it is urgent, the thread first takes any rest that it owes.
+ */
+void cgroup_watch_ask(struct cgroup_watch *watch, bool is_urgent);
 bool cgroup_watch_has_answered(struct cgroup_watch *watch);
 
 /* The oldest round, if it is from this time or before; or NULL. It is cheap, and never waits. */
