@@ -29,7 +29,7 @@ lint-tidy: $(if $(filter user/capture/%,$(FILES)),$(SKELETON))
 	$(call tidy,$(filter-out bpf/%,$(filter %.c,$(FILES))),$(CPPFLAGS) -Itests/live -Itests/unit -std=gnu11)
 
 lint-tidy-bpf:
-	$(call tidy,$(filter bpf/%.bpf.c,$(FILES)),$(filter-out -Werror,$(BPF_FLAGS)))
+	$(call tidy,$(filter bpf/%.bpf.c,$(FILES)),$(filter-out -Werror,$(BPF_FLAGS)) -DFOR_NEWER_KERNELS=0)
 
 lint-portability:
 	$(call on_any,.ci/portability,$(filter bpf/% include/% user/%,$(C_FILES)))

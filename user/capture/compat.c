@@ -1,11 +1,29 @@
 #include "capture/compat.h"
 
+#include <bpf/btf.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "capture/requirements.h"
 #include "control.h"
+#include "newer_tracer.skel.h"
 #include "tracer.skel.h"
+
+/* Both builds declare the same in the same order, but a compiler may drop what one never uses. */
+#define SAME_SIZE(part) (sizeof(struct tracer_bpf##part) == sizeof(struct newer_tracer_bpf##part))
+_Static_assert(SAME_SIZE() && SAME_SIZE(__bss) && SAME_SIZE(__rodata), "one skeleton fits both");
+
+struct tracer_bpf *compat_open_tracer(void)
+{
+	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
+	bool is_newer = kernel &&
+			btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0 &&
+			btf__find_by_name_kind(kernel, "task_rss_stat", BTF_KIND_STRUCT) < 0;
+
+	btf__free(kernel);
+	return is_newer ? (struct tracer_bpf *)newer_tracer_bpf__open() : tracer_bpf__open();
+}
 
 static bool attach_to_event(GPtrArray *links, const struct bpf_program *program, int cpu,
 			    uint64_t kind)

@@ -8,6 +8,12 @@
 struct tracer_bpf;
 struct bpf_program;
 
+/*
+ * Opens the build of the tracer that suits this kernel, or returns null. The one for Linux 6.2 on
+ * has plain reads and no threads' caches. The other runs on any kernel.
+ */
+struct tracer_bpf *compat_open_tracer(void);
+
 /* The perf events that tell when a fault ends. Only Linux 6.1 needs them. */
 struct fault_end_hooks {
 	GPtrArray *links;

@@ -183,7 +183,7 @@ static bool calibrate(struct tracer *tracer, GError **error)
 static bool load_programs(struct tracer *tracer, const struct tracer_settings *settings,
 			  GError **error)
 {
-	tracer->bpf = tracer_bpf__open();
+	tracer->bpf = compat_open_tracer();
 	if (!tracer->bpf)
 		return explain_load_failure(error);
 	configure(tracer->bpf, settings);
