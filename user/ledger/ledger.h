@@ -103,7 +103,8 @@ int64_t space_unplaced_swap(const struct space *space);
  */
 bool space_next_shared(const struct space *space, uint64_t start, uint64_t end,
 		       enum measure measure, struct page_run *run);
-/* The same for what it copied on write since its latest fork, where the original is still held. */
+/* The same for what it copied on write since its latest fork, if they hold the original or another
+ * copy. */
 bool space_next_copies(const struct space *space, uint64_t start, uint64_t end,
 		       struct page_run *run);
 

@@ -22,6 +22,7 @@ struct sharing *sharing_create(void)
 		.by_tag = g_ptr_array_new(),
 		.free_tags = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.sharers = sharers_create(),
+		.copies = sharers_create(),
 	};
 
 	g_ptr_array_add(sharing.by_tag, NULL);
@@ -36,6 +37,7 @@ void sharing_destroy(struct sharing *sharing)
 	g_ptr_array_unref(sharing->by_tag);
 	g_array_unref(sharing->free_tags);
 	sharers_destroy(sharing->sharers);
+	sharers_destroy(sharing->copies);
 	g_free(sharing);
 }
 

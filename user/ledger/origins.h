@@ -18,6 +18,7 @@ struct sharing {
 	GPtrArray *by_tag;
 	GArray *free_tags;
 	struct sharers *sharers; /* of the spaces that count */
+	struct sharers *copies;	 /* the same for their copies, by the original */
 	GQueue borrowers;
 	uint64_t forks;
 };
@@ -55,6 +56,17 @@ static inline bool next_origin(const struct space_sharing *space, uint64_t start
 		return false;
 	*found = (struct origin_run){run.start, run.end, space->sharing->by_tag->pdata[run.tag]};
 	return true;
+}
+
+/* Steps through the resident pages of a range, and then its swapped ones. Start with `end` at its
+ * start. */
+static inline bool next_pages_anywhere(const struct space_sharing *space, uint64_t start,
+				       uint64_t end, struct holding *pages)
+{
+	if (pages->owner.flags & PAGES_SWAPPED)
+		return space_next_swapped(space->space, pages->end, end, pages);
+	return space_next_resident(space->space, pages->end, end, pages) ||
+	       space_next_swapped(space->space, start, end, pages);
 }
 
 static inline struct object_range in_object(const struct origin *origin, uint64_t start,

@@ -30,12 +30,9 @@ static void adopt_run(struct space_sharing *space, const struct holding *pages,
 /* Gives an origin to those pages of its kind that have none, or are copies. */
 static void adopt(struct space_sharing *space, uint64_t start, uint64_t end, struct origin origin)
 {
-	for (int is_swapped = 0; is_swapped < 2; is_swapped++)
-		for (struct holding pages = {.end = start};
-		     (is_swapped ? space_next_swapped
-				 : space_next_resident)(space->space, pages.end, end, &pages);)
-			if (pages.owner.kind == origin.kind)
-				adopt_run(space, &pages, &origin);
+	for (struct holding pages = {.end = start}; next_pages_anywhere(space, start, end, &pages);)
+		if (pages.owner.kind == origin.kind)
+			adopt_run(space, &pages, &origin);
 }
 
 static struct origin new_fork(struct sharing *sharing)
@@ -222,7 +219,29 @@ void sharing_join(struct ledger *ledger, struct space_sharing *space, struct spa
 	note_repeats(ledger);
 }
 
-/* The first run of the space's copies, or else of its other pages, with so many holders. */
+static bool next_repeated(const struct sharers *sharers, struct object_range range,
+			  enum measure measure, struct page_run *found)
+{
+	for (struct page_run run; sharers_next(sharers, &range, measure, &run);
+	     range.start = run.end)
+		if (run.tag > 1) {
+			*found = run;
+			return true;
+		}
+	return false;
+}
+
+/* The first run that is there in another version too: as the original, or as a second copy. */
+static bool next_doubled(const struct sharing *sharing, struct object_range range,
+			 struct page_run *found)
+{
+	bool has_original = sharers_next(sharing->sharers, &range, MEASURE_SWAP, found);
+
+	if (has_original)
+		range.end = found->start;
+	return next_repeated(sharing->copies, range, MEASURE_RSS, found) || has_original;
+}
+
 static bool next_held(const struct space *of, uint64_t start, uint64_t end, enum measure measure,
 		      bool is_copy, struct page_run *held)
 {
@@ -232,16 +251,15 @@ static bool next_held(const struct space *of, uint64_t start, uint64_t end, enum
 		return false;
 	tallies_settle(space->sharing);
 	for (struct origin_run run = {.end = start}; next_origin(space, run.end, end, &run);) {
-		struct object_range rest = in_object(run.origin, run.start, run.end);
+		struct object_range range = in_object(run.origin, run.start, run.end);
 
-		for (; run.origin->is_copy == is_copy &&
-		       sharers_next(space->sharing->sharers, &rest, measure, held);
-		     rest.start = held->end)
-			if (is_copy || held->tag > 1) {
-				held->start -= run.origin->shift;
-				held->end -= run.origin->shift;
-				return true;
-			}
+		if (run.origin->is_copy == is_copy &&
+		    (is_copy ? next_doubled(space->sharing, range, held)
+			     : next_repeated(space->sharing->sharers, range, measure, held))) {
+			held->start -= run.origin->shift;
+			held->end -= run.origin->shift;
+			return true;
+		}
 	}
 	return false;
 }

@@ -10,29 +10,43 @@
 
 #define MAX_BORROWERS 256 /* of one space, each of which its faults must look at */
 
+struct count {
+	struct sharers *tallies[TALLIES];
+	int sign;
+	struct repeats held;
+};
+
+static void count_run(struct count *count, const struct sharing *sharing,
+		      const struct origin *origin, const struct holding *pages)
+{
+	struct object_range range = in_object(origin, pages->start, pages->end);
+	bool is_swapped = pages->owner.flags & PAGES_SWAPPED;
+
+	if (pages->owner.kind != origin->kind)
+		return;
+	if (origin->is_copy) {
+		if (count->tallies[TALLY_ALL])
+			sharers_add(sharing->copies, &range, false, count->sign);
+		return;
+	}
+	count->held.resident[range.kind] += is_swapped ? 0 : pages->bytes;
+	count->held.with_swap[range.kind] += pages->bytes;
+	for (unsigned i = 0; i < TALLIES; i++)
+		if (count->tallies[i])
+			sharers_add(count->tallies[i], &range, is_swapped, count->sign);
+}
+
 /* Adds a range to some tallies, and returns what it holds. */
 static struct repeats count_pages(const struct space_sharing *space, uint64_t start, uint64_t end,
 				  struct sharers *const tallies[TALLIES], int sign)
 {
-	struct repeats held = {0};
+	struct count count = {{tallies[TALLY_ALL], tallies[TALLY_GROUP]}, .sign = sign};
 
 	for (struct origin_run run = {.end = start}; next_origin(space, run.end, end, &run);)
-		for (int is_swapped = 0; is_swapped < 2 && !run.origin->is_copy; is_swapped++)
-			for (struct holding pages = {.end = run.start};
-			     (is_swapped ? space_next_swapped : space_next_resident)(
-				     space->space, pages.end, run.end, &pages);) {
-				struct object_range range =
-					in_object(run.origin, pages.start, pages.end);
-
-				if (pages.owner.kind != range.kind)
-					continue;
-				held.resident[range.kind] += is_swapped ? 0 : pages.bytes;
-				held.with_swap[range.kind] += pages.bytes;
-				for (unsigned i = 0; i < TALLIES; i++)
-					if (tallies[i])
-						sharers_add(tallies[i], &range, is_swapped, sign);
-			}
-	return held;
+		for (struct holding pages = {.end = run.start};
+		     next_pages_anywhere(space, run.start, run.end, &pages);)
+			count_run(&count, space->sharing, run.origin, &pages);
+	return count.held;
 }
 
 static void repay(struct space_sharing *space, uint64_t start, uint64_t end)
@@ -91,16 +105,17 @@ void tallies_put_back(struct space_sharing *space, uint64_t start, uint64_t end)
 	repeats_add(&space->held, &held, +1);
 }
 
-static void count_space(const struct space_sharing *space, struct sharers *sharers, int sign)
+static void count_space(const struct space_sharing *space, unsigned tally, int sign)
 {
-	struct sharers *const only[TALLIES] = {sharers};
+	struct sharers *only[TALLIES] = {0};
 	struct page_run run = {0};
 
+	only[tally] = space->tallies[tally];
 	if (!space->lender)
 		count_pages(space, 0, UINT64_MAX, only, sign);
 	while (space->lender && page_map_next(space->repaid, run.end, UINT64_MAX, &run))
 		count_pages(space, run.start, run.end, only, sign);
-	sharers_add_repeats(sharers, &space->borrowed, sign);
+	sharers_add_repeats(only[tally], &space->borrowed, sign);
 }
 
 static void recall_loans(GQueue *borrowers, guint most)
@@ -115,14 +130,15 @@ void tallies_set(struct space_sharing *space, unsigned tally, struct sharers *sh
 		return;
 	if (space->tallies[tally]) {
 		recall_loans(&space->borrowers, 0);
-		count_space(space, g_steal_pointer(&space->tallies[tally]), -1);
+		count_space(space, tally, -1);
+		space->tallies[tally] = NULL;
 	}
 	if (!sharers)
 		return;
 	if (space->lender && space->lender->tallies[tally] != sharers)
 		repay_all(space);
 	space->tallies[tally] = sharers;
-	count_space(space, sharers, +1);
+	count_space(space, tally, +1);
 }
 
 void tallies_fork(struct space_sharing *child, struct space_sharing *parent)

@@ -4,30 +4,9 @@
  */
 #include "query/aggregator.h"
 
-#include <math.h>
-
 #include "containers/id_table.h"
 #include "query/heap/holders.h"
-#include "query/stacks/frames.h"
-
-struct sum {
-	int64_t bytes, reported;
-	int64_t copied;	  /* what PART_COPIES takes from `bytes`, or has */
-	int64_t lent;	  /* the part that counts for other sharers */
-	double unrounded; /* the same */
-	int64_t estimate; /* what a heap's samples add to `bytes`, or take from it */
-	double variance;
-	bool is_pending;
-};
-
-struct space_sums {
-	uint32_t space;
-	struct interner *sums; /* from struct blame to struct sum */
-	GArray *pending;       /* the ids of those that may differ from what was reported */
-	uint64_t visits, allowance;
-	uint64_t guessed, swap_changes;
-	bool is_stale, is_listed, had_deficit, shares;
-};
+#include "query/sums.h"
 
 struct aggregator {
 	struct replay *replay;
@@ -45,12 +24,6 @@ struct aggregator {
 	uint64_t altered_start, altered_end; /* by the change in hand */
 	uint64_t visits;		     /* of the update in hand */
 };
-
-/* The exact part of a sum. */
-static int64_t pages_of(const struct sum *sum)
-{
-	return sum->bytes + sum->copied - sum->lent;
-}
 
 static void space_sums_destroy(void *pointer)
 {
@@ -88,21 +61,6 @@ static void list_as_changed(struct aggregator *aggregator, struct space_sums *su
 	if (!sums->is_listed)
 		g_array_append_val(aggregator->changed, sums->space);
 	sums->is_listed = true;
-}
-
-static struct sum *pending_at(struct space_sums *sums, uint32_t id)
-{
-	struct sum *sum = interner_value(sums->sums, id);
-
-	if (!sum->is_pending)
-		g_array_append_val(sums->pending, id);
-	sum->is_pending = true;
-	return sum;
-}
-
-static struct sum *pending_sum(struct space_sums *sums, const struct blame *blame)
-{
-	return pending_at(sums, interner_add(sums->sums, blame, NULL));
 }
 
 static void add(void *context, const struct space *space, const struct blame *blame, int64_t bytes)
@@ -218,117 +176,10 @@ static void recount(struct aggregator *aggregator, struct space_sums *sums,
 	aggregator->visits += sums->visits;
 }
 
-struct lending {
-	const struct trace *trace;
-	struct space_sums *sums;
-	double share;
-	uint64_t visits;
-};
-
-static void lend(void *context, const struct space *space G_GNUC_UNUSED, const struct blame *blame,
-		 int64_t bytes)
-{
-	struct lending *lending = context;
-	struct sum *sum = pending_sum(lending->sums, blame);
-
-	/* A deficit may have taken the pages off. */
-	sum->unrounded =
-		MIN(sum->unrounded + lending->share * (double)bytes, (double)pages_of(sum));
-	lending->visits++;
-}
-
-static void set_copy_apart(void *context, const struct space *space G_GNUC_UNUSED,
-			   const struct blame *blame, int64_t bytes)
-{
-	struct lending *lending = context;
-	struct sum *sum = pending_sum(lending->sums, blame);
-	struct blame copy = *blame;
-
-	bytes = stack_is_sampler(lending->trace, blame->toucher) ? 0 : MIN(bytes, pages_of(sum));
-	sum->copied -= bytes;
-	copy.part = PART_COPIES;
-	pending_sum(lending->sums, &copy)->copied += bytes;
-	lending->visits++;
-}
-
-/* A page's share changes with what any other space does, so shares are always found anew. */
-static void find_shares(struct aggregator *aggregator, struct space_sums *sums,
-			const struct space *space)
-{
-	struct lending lending = {aggregator->blamer.trace, .sums = sums};
-	struct blamer blamer = aggregator->blamer;
-	struct page_run run = {0};
-
-	for (uint32_t id = 0; sums->shares && id < interner_count(sums->sums); id++) {
-		struct sum *sum = interner_value(sums->sums, id);
-
-		if (sum->lent || sum->copied)
-			pending_at(sums, id);
-		sum->lent = sum->copied = 0;
-		sum->unrounded = 0;
-	}
-	blamer.context = &lending;
-	blamer.visit = set_copy_apart;
-	while (blamer.fields & BLAME_DIVIDED && space_next_copies(space, run.end, UINT64_MAX, &run))
-		blame_range(&blamer, space, run.start, run.end, +1);
-	blamer.visit = lend;
-	run.end = 0;
-	while (space_next_shared(space, run.end, UINT64_MAX, aggregator->measure, &run)) {
-		lending.share = 1 - 1.0 / run.tag;
-		blame_range(&blamer, space, run.start, run.end, +1);
-	}
-	sums->shares = lending.visits;
-	aggregator->visits += lending.visits;
-}
-
-/* What rounding has left over. */
-struct rounding {
-	Interner *by_stack; /* to a double */
-	double by_kind[KIND_COUNT];
-	struct sum *largest[KIND_COUNT];
-};
-
-/* Each stack's error is carried to its next sum, so that its pages stay whole. */
-static void round_shares(struct rounding *rounding, const struct space_sums *sums)
-{
-	for (guint i = 0; sums->shares && i < sums->pending->len; i++) {
-		uint32_t id = g_array_index(sums->pending, uint32_t, i);
-		const struct blame *blame = interner_key(sums->sums, id);
-		struct sum *sum = interner_value(sums->sums, id);
-		struct sum **largest = &rounding->largest[blame->kind];
-		double *carry;
-
-		if (sum->unrounded <= 0)
-			continue;
-		carry = interner_get(rounding->by_stack,
-				     &(uint32_t){blame->toucher * KIND_COUNT + blame->kind}, NULL);
-		sum->lent = MIN(llround(sum->unrounded + *carry), pages_of(sum));
-		*carry += sum->unrounded - (double)sum->lent;
-		rounding->by_kind[blame->kind] += sum->unrounded - (double)sum->lent;
-		if (!*largest || pages_of(sum) > pages_of(*largest))
-			*largest = sum;
-	}
-}
-
-static void divide_shared(struct aggregator *aggregator, const GPtrArray *spaces)
-{
-	struct rounding rounding = {.by_stack = interner_create(sizeof(uint32_t), sizeof(double))};
-
-	for (guint i = 0; i < spaces->len; i++) {
-		const struct space *space = spaces->pdata[i];
-		struct space_sums *sums = get_sums(aggregator, space->id);
-
-		find_shares(aggregator, sums, space);
-		round_shares(&rounding, sums);
-	}
-	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
-		if (rounding.largest[kind])
-			rounding.largest[kind]->lent += llround(rounding.by_kind[kind]);
-	interner_destroy(rounding.by_stack);
-}
-
 static void update_spaces(struct aggregator *aggregator, const GPtrArray *spaces)
 {
+	g_autoptr(GPtrArray) all = g_ptr_array_sized_new(spaces->len);
+
 	for (guint i = 0; i < spaces->len; i++) {
 		const struct space *space = spaces->pdata[i];
 		struct space_sums *sums = get_sums(aggregator, space->id);
@@ -336,12 +187,13 @@ static void update_spaces(struct aggregator *aggregator, const GPtrArray *spaces
 		if (sums->is_stale && !aggregator->source->is_blocks)
 			recount(aggregator, sums, space);
 		sums->is_stale = false;
+		g_ptr_array_add(all, sums);
 	}
 	if (aggregator->measure & MEASURE_ONCE)
-		divide_shared(aggregator, spaces);
+		aggregator->visits += divide_shared(&aggregator->blamer, spaces, all);
 	for (guint i = 0; i < spaces->len; i++) {
 		const struct space *space = spaces->pdata[i];
-		struct space_sums *sums = get_sums(aggregator, space->id);
+		struct space_sums *sums = all->pdata[i];
 
 		if (space->heap && estimates(aggregator))
 			estimate(aggregator, sums, space);

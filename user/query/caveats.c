@@ -48,8 +48,10 @@ GPtrArray *caveats_of(const struct trace *trace, const struct result *result)
 	if (result && result->guessed_bytes)
 		ADD(caveats,
 		    "%s left from unknown addresses, and was taken off "
-		    "the largest owners to keep the total exact.",
-		    size_text((int64_t)result->guessed_bytes).text);
+		    "the largest owners%s.",
+		    size_text((int64_t)result->guessed_bytes).text,
+		    result->measure & MEASURE_ONCE ? ". If it was shared, the total is too low"
+						   : " to keep the total exact");
 	if (result && result_unsampled_bytes(result))
 		ADD(caveats,
 		    "%s of resident heap gave no samples, so what is live there is left out.",

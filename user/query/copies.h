@@ -1,4 +1,4 @@
-/* What copy-on-write costs: the copies whose originals some selected process still holds. */
+/* What copy-on-write costs: the copies of pages that are still there in another version too. */
 #pragma once
 
 #include "query/replay/replay.h"
