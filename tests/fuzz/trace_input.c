@@ -8,7 +8,7 @@
 #include "trace_builder.h"
 
 /* An input's record of this type or above belongs to the catalog, as the type minus this. */
-#define CATALOG_TYPES 32
+#define CATALOG_TYPES 48
 #define MOST_BYTES 4096
 
 /* As a zlib stream of one stored block: to set up the compressor would take most of the time. */

@@ -5,6 +5,7 @@
 #include "query/caveats.h"
 #include "query/findings.h"
 #include "query/stacks/stack_texts.h"
+#include "report/cgroups/text.h"
 #include "report/crash.h"
 #include "report/formats/call_site_text.h"
 #include "report/formats/cut_stacks.h"
@@ -22,7 +23,6 @@
 #define DEFAULT_COLUMNS 100
 #define LEAST_COLUMNS 60
 #define UNCUT (1 << 20)
-#define MAX_LISTED 3 /* of OOM kills, names and the like */
 /* Gains below this share of the whole, in percent, are not what the reader came for. */
 #define NEGLIGIBLE_GROWTH 1
 
@@ -30,6 +30,7 @@
 struct text_extras {
 	const struct findings *findings;
 	const struct crashes *crashes;
+	const struct cgroups *cgroups;
 	/* In case the default growth of an attach turns out to be next to none; or NULL. */
 	const struct result *resident;
 	struct query resident_query;
@@ -39,6 +40,7 @@ struct text_report {
 	const struct report *report;
 	GString *out;
 	struct text_size size;
+	const GArray *accounts; /* of the cgroups */
 };
 
 static struct text_size size_of(FILE *out)
@@ -164,21 +166,9 @@ static void append_warnings(struct text_report *text)
 {
 	const struct report *report = text->report;
 	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, report->result);
-	g_autoptr(GPtrArray) kills = selection_events(report->selection, CHANGE_OOM);
 
 	for (guint i = 0; i < caveats->len; i++)
 		g_string_append_printf(text->out, "Warning: %s\n", (const char *)caveats->pdata[i]);
-	for (guint i = 0; i < MIN(kills->len, MAX_LISTED); i++) {
-		const struct trace_event *kill = kills->pdata[i];
-
-		append_plain(g_string_append(text->out, "Out of memory: the OOM killer killed "),
-			     kill->identity->comm);
-		g_string_append_printf(text->out, " (PID %s) at %s.\n",
-				       kill->identity->process->pid_text,
-				       time_text(text->report->trace, kill->at.time).text);
-	}
-	if (kills->len > MAX_LISTED)
-		g_string_append_printf(text->out, "It killed %u more.\n", kills->len - MAX_LISTED);
 }
 
 static void append_nothing(struct text_report *text)
@@ -317,8 +307,11 @@ static void append_table(struct text_report *text, const GPtrArray *sites)
 static void append_alerts(struct text_report *text, const struct text_extras *observed)
 {
 	append_warnings(text);
+	kills_append_text(text->out, observed->cgroups, text->size.columns);
 	crashes_append_text(text->out, text->report->trace, observed->crashes);
-	if (text->out->len)
+	cgroups_append_text(text->out, text->report->trace, text->accounts, PLACE_ALERTS,
+			    text->size.columns);
+	if (text->out->len && !g_str_has_suffix(text->out->str, "\n\n"))
 		g_string_append_c(text->out, '\n');
 }
 
@@ -363,7 +356,7 @@ static bool append_resident_at_end(const struct text_report *growth,
 {
 	struct report report = *growth->report;
 	int64_t size = totals_size(&report.result->totals_to, report.result->measure);
-	struct text_report text = {&report, growth->out, growth->size};
+	struct text_report text = {&report, growth->out, growth->size, growth->accounts};
 	g_autoptr(CallSites) sites = NULL;
 
 	if (size <= 0 || percent(gains_of(report.result), size) >= NEGLIGIBLE_GROWTH ||
@@ -392,6 +385,8 @@ void *text_report_observe(const struct report *report, struct replay *replay, GE
 
 	observed->findings = findings_observe(report, replay);
 	observed->crashes = crashes_observe(replay, report->selection);
+	observed->cgroups =
+		cgroups_observe(replay, report->selection, report->selection_spec->cgroup);
 	if (report->result->metric != METRIC_GROWTH || query->metric || query->from.kind ||
 	    query->to.kind)
 		return observed;
@@ -410,12 +405,15 @@ bool text_report_write(const struct report *report, void *context, FILE *out,
 	g_autoptr(CallSites) all =
 		call_sites_of(report->trace, report->result, report->query->by, NULL);
 	const GPtrArray *sites = call_sites_largest(all, G_MAXUINT);
-	struct text_report text = {report, lines, size_of(out)};
+	g_autoptr(GArray) accounts = accounts_of_report(observed->cgroups, report);
+	struct text_report text = {report, lines, size_of(out), accounts};
 	bool shows_resident;
 
+	cgroups_append_text(lines, report->trace, accounts, PLACE_FIRST, text.size.columns);
 	(is_by_services(report) ? append_services : append_one_program)(&text, observed, sites);
 	append_gaps(&text, sites);
 	append_findings(&text, observed->findings);
+	cgroups_append_text(lines, report->trace, accounts, PLACE_LAST, text.size.columns);
 	end_paragraph(lines);
 	shows_resident = observed->resident && append_resident_at_end(&text, observed);
 	if (trace_processes(report->trace)->len)
