@@ -6,8 +6,7 @@
 #include "heap/exec/handover.h"
 #include "heap/sampler/editor.h"
 #include "heap/sampler/python_data.h"
-
-#define NEWEST_VERSION 0x030e
+#include "python.h"
 
 /* The start of glibc's struct dl_find_object, which older headers lack. */
 struct found_object {
@@ -87,7 +86,8 @@ static bool has_known_version(const struct module *module)
 {
 	const unsigned long *version = (const unsigned long *)address_of(module, "Py_Version");
 
-	return version ? *version >> 16 <= NEWEST_VERSION : address_of(module, "PyCMethod_New");
+	return version ? *version >> 16 <= (3 << 8 | PYTHON_LAST_MINOR)
+		       : address_of(module, "PyCMethod_New");
 }
 
 static bool find_module(uintptr_t address, struct module *module)
