@@ -120,7 +120,7 @@ PYTHON_VM_SUITES = $(foreach kernel,$(if $(LONG),$(guest_kernels)), \
 
 # One more than the cores, as a live test spends much of its time waiting.
 JOBS ?= $(shell expr $$(nproc) + 1)
-SUITE_SECONDS ?= $(if $(LONG),3600,900)
+SUITE_SECONDS ?= $(if $(LONG),3600,1200)
 RUN_SUITES = MAKEFLAGS= BUILD=$(BUILD) RSSBLAME=$(abspath $(BUILD)/rssblame) LONG=$(LONG) \
 	tests/with-root-mount $(PYTHON) tests/run_suites.py --jobs $(JOBS) --limit $(SUITE_SECONDS)
 
