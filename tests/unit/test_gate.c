@@ -183,24 +183,107 @@ TEST(what_focus_cannot_judge_counts_in_the_worst_case)
 	}
 }
 
-TEST(memory_that_went_to_swap_counts)
+/* `leak` makes 32 MiB, of which at most 8 are ever resident. */
+static struct builder *swapping_program(uint32_t flags)
 {
-	g_autoptr(Builder) builder = warm_program();
+	struct builder *builder = warm_program();
 
-	for (unsigned i = 0; i < 4; i++) {
-		build_fill(builder, "main;leak", 4 * MIB, 8 * MIB);
-		build_drop(builder, "reclaim", 4 * MIB, 8 * MIB);
+	for (uint64_t i = 0; i < 4; i++) {
+		build_fill(builder, "main;leak", (4 + 8 * i) * MIB, 8 * MIB);
+		BUILD(builder, CHANGE_DROP, PAGE_RANGE((4 + 8 * i) * MIB, 8 * MIB),
+		      .stack = STACK_UNATTRIBUTED, .flags = flags);
 		BUILD(builder, CHANGE_SWAP, .amount.pages = 8 * MIB);
 	}
 	build_mark(builder, "swapped");
 	exit_and_finish(builder);
-	assert_gate(builder, "--fail-over 16M", 3, "36.0 MiB with what is in swap");
-	assert_gate(builder, "--fail-over 16M --from @warm", 3, "32.0 MiB with what is in swap");
+	return builder;
+}
+
+TEST(pages_in_swap_count_under_their_owners_in_every_format)
+{
+	g_autoptr(Builder) builder = swapping_program(PAGES_SWAPPED);
+	const char *const formats[] = {"text", "folded", "json", "svg"};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+		g_autofree char *options =
+			g_strconcat("--fail-over 35M --format ", formats[i], NULL);
+
+		assert_gate(builder, options, 3, "footprint is 36.0 MiB");
+	}
+	assert_gate(builder, "--fail-over 36M", 0, "footprint is 36.0 MiB, within");
+	assert_gate(builder, "--fail-over 31M --focus leak --format folded", 3, "is 32.0 MiB");
+	assert_passes(builder, "--fail-over 32M --focus leak");
+	assert_passes(builder, "--fail-over 4M --ignore leak --format json");
+	assert_gate(builder, "--fail-over 31M --from @warm", 3, "growth in footprint is 32.0 MiB");
+	assert_gate(builder, "--fail-over 31M --from @warm --metric retained", 3, "is 32.0 MiB");
+	assert_passes(builder, "--fail-over 32M --from @warm --metric retained");
+	assert_gate(builder, "--fail-over 35M --metric real", 3, "real memory is 36.0 MiB");
+	assert_gate(builder, "--fail-over 4M --metric resident --at @swapped", 0,
+		    "leaves out 32.0 MiB in swap");
+}
+
+TEST(swap_without_owners_counts_in_the_worst_case)
+{
+	g_autoptr(Builder) builder = swapping_program(0);
+
+	assert_gate(builder, "--fail-over 16M", 3, "footprint is 36.0 MiB");
+	assert_gate(builder, "--fail-over 16M --from @warm", 3, "is 32.0 MiB");
 	assert_gate(builder, "--fail-over 16M --metric retained", 1, "because of swap");
-	assert_gate(builder, "--fail-over 16M --focus leak", 1, "because of swap");
+	assert_gate(builder, "--fail-over 16M --focus leak", 1, "up to 24.0 MiB more");
 	assert_passes(builder, "--fail-over 36M");
 	assert_passes(builder, "--fail-over 0 --metric retained --from @swapped");
 	assert_passes(builder, "--fail-over 0 --kind file");
+}
+
+TEST(old_pages_that_go_to_swap_are_no_growth)
+{
+	for (uint32_t flags = 0; flags <= PAGES_SWAPPED; flags += PAGES_SWAPPED) {
+		g_autoptr(Builder) builder = warm_program();
+
+		BUILD(builder, CHANGE_DROP, PAGE_RANGE(0, 4 * MIB), .stack = STACK_UNATTRIBUTED,
+		      .flags = flags);
+		BUILD(builder, CHANGE_SWAP, .amount.pages = 4 * MIB);
+		build_mark(builder, "done");
+		exit_and_finish(builder);
+		assert_gate(builder, "--fail-over 1M --from @warm --to @done", flags ? 0 : 1,
+			    flags ? "is 0 B, within" : "because of swap");
+	}
+}
+
+static void fill_segment(struct builder *builder, const char *frames)
+{
+	BUILD(builder, CHANGE_FILL, KIND_SHMEM, PAGE_RANGE(64 * MIB, 16 * MIB),
+	      .stack = build_stack(builder, frames));
+}
+
+TEST(a_page_that_workers_share_counts_once)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	struct trace_file segment = {"/dev/zero (deleted)", .inode = 9};
+
+	build_fill(builder, "main;load", 0, 32 * MIB);
+	BUILD(builder, CHANGE_MAP, PAGE_RANGE(64 * MIB, 16 * MIB),
+	      .region = {.file = trace_write_file(builder->writer, &segment),
+			 .flags = REGION_SHARED | REGION_SHMEM});
+	fill_segment(builder, "main;clear");
+	build_mark(builder, "warm");
+	for (uint32_t id = 2; id < 5; id++) {
+		build_switch(builder, 1);
+		build_fork(builder, id, 100 + id, "worker");
+		fill_segment(builder, "main;scan");
+		build_fill(builder, "main;serve", 32 * MIB, MIB);
+	}
+	build_mark(builder, "busy");
+	for (uint32_t id = 4; id; id--) {
+		build_switch(builder, id);
+		build_exit(builder);
+	}
+	finish(builder);
+	assert_passes(builder, "--fail-over 51M --format folded");
+	assert_gate(builder, "--fail-over 50M --format json", 3, "real memory is 51.0 MiB");
+	assert_gate(builder, "--fail-over 51M --metric resident", 3, "resident is 195.0 MiB");
+	assert_passes(builder, "--fail-over 3M --from @warm");
+	assert_gate(builder, "--fail-over 2M --from @warm --to @busy", 3, "is 3.0 MiB");
 }
 
 /* 32 MiB of shmem come and leave, as by a reclaim or by madvise with `advice`. */
@@ -273,7 +356,10 @@ int main(void)
 		cmocka_unit_test(a_part_of_a_run_can_fail_but_not_pass),
 		cmocka_unit_test(a_gate_that_measured_nothing_does_not_pass),
 		cmocka_unit_test(what_focus_cannot_judge_counts_in_the_worst_case),
-		cmocka_unit_test(memory_that_went_to_swap_counts),
+		cmocka_unit_test(pages_in_swap_count_under_their_owners_in_every_format),
+		cmocka_unit_test(swap_without_owners_counts_in_the_worst_case),
+		cmocka_unit_test(old_pages_that_go_to_swap_are_no_growth),
+		cmocka_unit_test(a_page_that_workers_share_counts_once),
 		cmocka_unit_test(shared_memory_that_may_be_in_swap_counts_in_the_worst_case),
 		cmocka_unit_test(guessed_owners_count_in_the_worst_case),
 		cmocka_unit_test(lost_events_matter_unless_they_were_long_before_the_window),

@@ -82,20 +82,15 @@ struct time_spec cli_time(const char *option, const char *text)
 	return spec;
 }
 
-static const char *file_of(const struct input *input)
+const char *input_file(const struct input *input)
 {
 	if (!input->path)
 		return DEFAULT_TRACE_PATH;
 	return strcmp(input->path, "-") ? input->path : "/dev/stdin";
 }
 
-bool input_open(struct input *input, GError **error)
+static bool select_processes(struct input *input, GError **error)
 {
-	if (!input->no_limits)
-		work_limit_start(file_of(input));
-	input->trace = trace_open(file_of(input), error);
-	if (!input->trace)
-		return false;
 	input->selection = selection_create(input->trace, &input->spec, error);
 	input->instants = (struct instants){.trace = input->trace, .selection = input->selection};
 	if (input->selection)
@@ -105,8 +100,56 @@ bool input_open(struct input *input, GError **error)
 	return input->selection;
 }
 
+bool input_open(struct input *input, GError **error)
+{
+	if (!input->no_limits)
+		work_limit_start(input_file(input));
+	input->trace = trace_open(input_file(input), error);
+	return input->trace && select_processes(input, error);
+}
+
+static bool has_pid(const struct trace *trace, const char *pid)
+{
+	g_autoptr(Selection) selection =
+		selection_create(trace, &(struct selection_spec){.pids = pid}, NULL);
+
+	return selection;
+}
+
+/* Leaves out the PIDs that only the other trace has, unless that would be all. */
+static void keep_own_pids(struct input *input, const struct trace *other)
+{
+	g_auto(GStrv) pids = g_strsplit_set(input->spec.pids, ", \t\r\n", -1);
+	GString *kept = g_string_new(NULL);
+
+	for (char **pid = pids; *pid; pid++)
+		if (**pid && (has_pid(input->trace, *pid) || !has_pid(other, *pid)))
+			g_string_append_printf(kept, "%s%s", kept->len ? "," : "", *pid);
+	input->own_pids = g_string_free(kept, !kept->len);
+	input->spec.pids = input->own_pids ?: input->spec.pids;
+}
+
+bool input_open_pair(struct input *input, struct input *base, GError **error)
+{
+	g_autofree char *either = g_strconcat(input_file(input), " or ", input_file(base), NULL);
+
+	if (!input->no_limits)
+		work_limit_start(either);
+	input->trace = trace_open(input_file(input), error);
+	base->trace = input->trace ? trace_open(input_file(base), error) : NULL;
+	if (!base->trace)
+		return false;
+	base->spec = input->spec;
+	if (input->spec.pids) {
+		keep_own_pids(input, base->trace);
+		keep_own_pids(base, input->trace);
+	}
+	return select_processes(input, error) && select_processes(base, error);
+}
+
 void input_close(struct input *input)
 {
+	g_clear_pointer(&input->own_pids, g_free);
 	g_clear_pointer(&input->replay, replay_destroy);
 	instants_clear(&input->instants);
 	g_clear_pointer(&input->selection, selection_destroy);
@@ -118,17 +161,22 @@ struct output *input_open_output(const struct input *input, const char *path,
 {
 	g_autoptr(GPtrArray) files = g_ptr_array_new();
 
-	g_ptr_array_add(files, (void *)file_of(input));
+	g_ptr_array_add(files, (void *)input_file(input));
 	while (others && *others)
 		g_ptr_array_add(files, (void *)*others++);
 	g_ptr_array_add(files, NULL);
 	return output_open_report(path, (const char *const *)files->pdata, error);
 }
 
+void cli_warn(const GPtrArray *caveats)
+{
+	for (guint i = 0; i < caveats->len; i++)
+		cli_message("warning: %s", (const char *)caveats->pdata[i]);
+}
+
 void input_warn(const struct input *input, const struct result *result)
 {
 	g_autoptr(GPtrArray) caveats = caveats_of(input->trace, result);
 
-	for (guint i = 0; i < caveats->len; i++)
-		cli_message("warning: %s", (const char *)caveats->pdata[i]);
+	cli_warn(caveats);
 }

@@ -12,6 +12,7 @@ typedef struct input {
 	bool no_limits;
 	struct selection_spec spec;
 	/* After input_open(). */
+	char *own_pids; /* those of a pair's that `spec` has */
 	struct trace *trace;
 	struct selection *selection;
 	struct instants instants;
@@ -31,12 +32,17 @@ void cli_own_code(const char *pattern);
 struct time_spec cli_time(const char *option, const char *text);
 
 bool input_open(struct input *input, GError **error);
+/* Two traces under one limit, with the first one's SELECT. Each takes the PIDs that it has. */
+bool input_open_pair(struct input *input, struct input *base, GError **error);
 void input_close(struct input *input);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_close)
 
+/* Where FILE is: "-" has a name, and so has none. */
+const char *input_file(const struct input *input);
 /* Opens a report of the trace, which replaces neither it nor `others`: NULL, or ending in NULL. */
 struct output *input_open_output(const struct input *input, const char *path,
 				 const char *const *others, GError **error);
 
+void cli_warn(const GPtrArray *caveats);
 /* States on stderr the trace's losses or damage, and what `result`, if given, had to guess. */
 void input_warn(const struct input *input, const struct result *result);

@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "query/compare/comparison.h"
 #include "query/defaults.h"
 #include "query/gate/gate.h"
 #include "query/services/window.h"
@@ -19,10 +20,11 @@ typedef struct request {
 	struct filter_spec filters;
 	GPtrArray *suppressions; /* paths; NULL for none */
 	const struct report_format *format;
-	const char *output_path;
+	const char *output_path, *base_path;
 	unsigned top;
 	bool diff, has_budget, has_grouping;
 	uint64_t budget;
+	enum measure budget_measure;
 	struct heap_trend trend;
 } Request;
 
@@ -48,7 +50,9 @@ enum {
 	OPTION_FROM,
 	OPTION_TO,
 	OPTION_METRIC,
+	OPTION_MEASURE,
 	OPTION_BY,
+	OPTION_BASE,
 	OPTION_KIND,
 	OPTION_FOCUS,
 	OPTION_IGNORE,
@@ -61,8 +65,7 @@ enum {
 
 static const struct argp_option options[] = {
 	{NULL, 0, NULL, 0, "What to measure:", 1},
-	{"at", OPTION_AT, "TIME", 0, "The instant, for resident, virtual and live (default peak)",
-	 0},
+	{"at", OPTION_AT, "TIME", 0, "The instant (default peak)", 0},
 	{"from", OPTION_FROM, "TIME", 0, "The window's start (default start)", 0},
 	{"to", OPTION_TO, "TIME", 0,
 	 "The window's end (default end; exit for faulted, released and copied)", 0},
@@ -70,10 +73,16 @@ static const struct argp_option options[] = {
 	 "resident, footprint, proportional, real, growth, retained, faulted, released, copied, "
 	 "virtual or live",
 	 0},
+	{"measure", OPTION_MEASURE, "M", 0,
+	 "Count growth, retained and peak as resident (default for scripts), footprint, "
+	 "proportional or real; for people, the default is what the trace needs",
+	 0},
 	{"by", OPTION_BY, "B", 0,
 	 "holder (default for people), touch (for scripts), map, region, thread, process or "
 	 "service",
 	 0},
+	{"base", OPTION_BASE, "OLD", 0,
+	 "Give FILE's figures minus those of the trace OLD, as text, folded, svg or json", 0},
 	{NULL, 0, NULL, 0, "What to leave out:", 2},
 	{"kind", OPTION_KIND, "K,...", 0, "Only these kinds: anon, file, shmem", 0},
 	{"focus", OPTION_FOCUS, "RE", 0, "Only stacks with a frame whose name matches", 0},
@@ -85,8 +94,8 @@ static const struct argp_option options[] = {
 	 "text, folded, svg, html, pprof, json or perfetto (default: by OUT's ending, or text)", 0},
 	{"output", 'o', "OUT", 0, "Write to this file", 0},
 	{"top", OPTION_TOP, "N", 0, "List the N largest entries (default 10 in text, else all)", 0},
-	{"diff", OPTION_DIFF, NULL, 0, "Give growth as bytes before and after; folded by default",
-	 0},
+	{"diff", OPTION_DIFF, NULL, 0,
+	 "Give growth, or a comparison, as bytes before and after; folded by default", 0},
 	{"fail-over", OPTION_FAIL_OVER, "SIZE", 0,
 	 "Exit with 3 if the total is above SIZE, and with 1 if that cannot be known", 0},
 	{0},
@@ -102,6 +111,15 @@ static unsigned parse_kinds(const char *text)
 	return kinds;
 }
 
+static void set_measure(struct query *query, enum measure measure)
+{
+	if (query->has_measure && query->measure != measure)
+		cli_usage_error("`%s` and `%s` are two ways to count. Give one of them.",
+				measures[query->measure].metric, measures[measure].metric);
+	query->measure = measure;
+	query->has_measure = true;
+}
+
 /* `resident` has a name for each measure. */
 static void parse_metric(const char *text, struct query *query)
 {
@@ -112,7 +130,8 @@ static void parse_metric(const char *text, struct query *query)
 		names[i] = i < MEASURE_COUNT ? measures[i].metric
 					     : metrics[METRIC_GROWTH + i - MEASURE_COUNT].name;
 	chosen = cli_choice("--metric", text, names, G_N_ELEMENTS(names));
-	query->measure = chosen < MEASURE_COUNT ? chosen : MEASURE_RSS;
+	if (chosen < MEASURE_COUNT)
+		set_measure(query, chosen);
 	query->metric =
 		chosen < MEASURE_COUNT ? METRIC_RESIDENT : METRIC_GROWTH + chosen - MEASURE_COUNT;
 }
@@ -127,6 +146,8 @@ static bool parse_query_option(int key, char *value, struct query *query)
 		query->to = cli_time("--to", value);
 	else if (key == OPTION_METRIC)
 		parse_metric(value, query);
+	else if (key == OPTION_MEASURE)
+		set_measure(query, cli_choice("--measure", value, measures, MEASURE_COUNT));
 	else if (key == OPTION_BY)
 		query->by = cli_choice("--by", value, groupings, BY_COUNT);
 	else if (key == OPTION_KIND)
@@ -144,6 +165,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &request->input;
+		break;
+	case OPTION_BASE:
+		cli_set_once("--base", &request->base_path, value);
 		break;
 	case OPTION_FOCUS:
 		cli_set_once("--focus", &request->filters.focus, value);
@@ -189,6 +213,12 @@ static const struct argp report_argp = {
 	       "oom. `end` is before the closing teardown, and `exit` the last instant of the last "
 	       "process.\n"
 	       "\n"
+	       "`footprint` is `resident` with what is in swap. `proportional` counts a shared "
+	       "page "
+	       "once, and `real` does both. With --from or --to they give its growth. Text, HTML, "
+	       "SVG "
+	       "and --fail-over choose among the four by themselves.\n"
+	       "\n"
 	       "Examples:\n"
 	       "  rssblame report --at end --kind anon\n"
 	       "  rssblame report --metric retained --from @warm --to @done\n"
@@ -203,15 +233,24 @@ static void complete_request(struct request *request)
 {
 	const char *path = request->output_path;
 	struct query *query = &request->query;
+	bool diffs_window = request->diff && !request->base_path;
+	/* With a window, `footprint` and its like are growth. */
+	bool is_growth = !query->metric || query->metric == METRIC_GROWTH ||
+			 (query->metric == METRIC_RESIDENT && query->measure);
 
-	if (request->diff && (query->at.kind || (query->metric && query->metric != METRIC_GROWTH)))
+	if (diffs_window && (query->at.kind || !is_growth))
 		cli_usage_error("--diff compares --from with --to, so it goes with `growth` only.");
-	if (request->diff)
+	if (diffs_window)
 		query->metric = METRIC_GROWTH;
 	if (!request->format && path)
 		request->format = report_format_for_path(path);
 	if (!request->format)
 		request->format = report_format_named(request->diff ? "folded" : "text");
+	if (request->base_path && !request->format->write_comparison)
+		cli_usage_error("--base gives text, folded, svg or json, and no %s.",
+				request->format->name);
+	if (!g_strcmp0(request->base_path, "-") && !g_strcmp0(request->input.path, "-"))
+		cli_usage_error("--base and FILE cannot both be read from stdin.");
 	if (request->format->binary && !path && isatty(STDOUT_FILENO))
 		cli_usage_error("%s is not for a terminal. Add -o FILE.", request->format->name);
 }
@@ -299,6 +338,17 @@ static bool observe(struct request *request, struct answer *answer, const struct
 	       (answer->observed = format->observe(&answer->report, input->replay, error));
 }
 
+/* What a report for people would count, which a budget does in any format. */
+static bool find_measure(struct request *request, enum measure *measure, GError **error)
+{
+	struct query query = request->query;
+
+	if (!query_prefer_measure(&query, &request->input.instants, error))
+		return false;
+	*measure |= query.measure;
+	return true;
+}
+
 /* A budget goes by holder, whatever the output shows, so that its filters meet the leaker. */
 static bool observe_judged(struct request *request, const struct answer *shown,
 			   struct answer *judged, GError **error)
@@ -306,14 +356,26 @@ static bool observe_judged(struct request *request, const struct answer *shown,
 	struct input *input = &request->input;
 
 	*judged = *shown;
-	if (request->has_budget && !request->has_grouping && trace_summary(input->trace)->samples)
+	if (!request->has_budget)
+		return true;
+	if (!request->has_grouping && trace_summary(input->trace)->samples)
 		query_prefer_holder(&judged->query, input->trace);
-	if (judged->query.by == shown->query.by)
+	judged->query.measure = request->budget_measure;
+	if (judged->query.by == shown->query.by && judged->query.measure == shown->query.measure)
 		return true;
 	judged->report.query = &judged->query;
 	judged->report.result =
 		query_observe(input->replay, &input->instants, &judged->query, error);
+	instants_set_measure(&input->instants, shown->query.measure);
 	return judged->report.result;
+}
+
+static bool run_queries(struct request *request, struct answer *shown, struct answer *judged,
+			GError **error)
+{
+	return observe(request, shown, NULL, error) &&
+	       observe_judged(request, shown, judged, error) &&
+	       replay_run(request->input.replay, error);
 }
 
 static bool write_answer(const struct answer *answer, FILE *out, GError **error)
@@ -322,24 +384,32 @@ static bool write_answer(const struct answer *answer, FILE *out, GError **error)
 }
 
 /* Says on stderr what nobody would see in the output. */
-static void remark(const struct request *request, const struct result *result)
+static void remark(const struct request *request, const struct report *report)
 {
 	bool is_on_screen = !request->output_path && isatty(STDOUT_FILENO);
-	g_autofree char *suppressed = report_suppressions(result);
+	g_autoptr(GPtrArray) caveats = report_caveats(report);
+	const struct report *own =
+		report->comparison ? report->comparison->sides[SIDE_NEW] : report;
+	g_autofree char *suppressed = report_suppressions(own->result);
 
 	if (!request->format->states_caveats || !is_on_screen)
-		input_warn(&request->input, result);
+		cli_warn(caveats);
 	if (!request->format->states_caveats && request->suppressions)
 		cli_message("suppressions %s", suppressed);
 }
 
-static int check_budget(const struct request *request, const struct report *report)
+/* `base` may be NULL. */
+static int check_budget(const struct request *request, const struct report *base,
+			const struct report *report)
 {
+	int64_t budget = (int64_t)request->budget;
 	g_autoptr(GError) why = NULL;
-	enum gate_verdict verdict = request->has_budget
-					    ? gate_judge(report, (int64_t)request->budget, &why)
-					    : GATE_PASSED;
+	enum gate_verdict verdict;
 
+	if (!request->has_budget)
+		return EXIT_SUCCESS;
+	verdict = base ? gate_judge_difference(base, report, budget, &why)
+		       : gate_judge(report, budget, &why);
 	if (why)
 		cli_message("%s", why->message);
 	if (verdict == GATE_PASSED)
@@ -347,27 +417,104 @@ static int check_budget(const struct request *request, const struct report *repo
 	return verdict == GATE_OVER ? EXIT_OVER_BUDGET : EXIT_FAILURE;
 }
 
+static int report_one(struct request *request, struct output *output)
+{
+	struct answer answer = {.format = request->format}, judged;
+	g_autoptr(GError) error = NULL;
+
+	if (!input_open(&request->input, &error) ||
+	    (request->has_budget && !find_measure(request, &request->budget_measure, &error)) ||
+	    !run_queries(request, &answer, &judged, &error) ||
+	    !write_answer(&answer, output_stream(output), &error) || !output_commit(output, &error))
+		return cli_fail(error);
+	remark(request, &answer.report);
+	return check_budget(request, NULL, &judged.report);
+}
+
+/* Settles for both traces what each would choose for itself, so that like meets like. */
+static bool agree(struct request *request, struct request *base, GError **error)
+{
+	struct query *query = &request->query;
+	struct stack_filter *base_filter = base->query.filter;
+	bool is_for_people = request->format->is_for_people;
+
+	if (query_metric(request->input.trace, query) != query_metric(base->input.trace, query))
+		query->at = (struct time_spec){.kind = TIME_PEAK, .text = "peak"};
+	if (!trace_summary(request->input.trace)->sample_mean !=
+	    !trace_summary(base->input.trace)->sample_mean) {
+		query->by = query->by == BY_HOLDER ? BY_TOUCH : query->by;
+		request->has_grouping = true;
+	}
+	base->query = *query;
+	base->query.filter = base_filter;
+	if ((is_for_people || request->has_budget) &&
+	    !(find_measure(request, &request->budget_measure, error) &&
+	      find_measure(base, &request->budget_measure, error)))
+		return false;
+	if (is_for_people)
+		query->measure = request->budget_measure;
+	if (is_for_people && !request->has_grouping)
+		query_prefer_holder(query, request->input.trace);
+	base->query.measure = query->measure;
+	base->query.by = query->by;
+	base->has_grouping = request->has_grouping;
+	base->has_budget = request->has_budget;
+	base->budget_measure = request->budget_measure;
+	return true;
+}
+
+static int report_against_base(struct request *request, struct output *output)
+{
+	/* This format observes only the result, and has no preferences. */
+	const struct report_format *plain = report_format_named("folded"),
+				   *format = request->format;
+	g_auto(Request) base = {.input.path = request->base_path, .filters = request->filters};
+	struct answer old = {.format = plain}, old_judged;
+	struct answer new = {.format = format->is_for_people ? plain : format}, new_judged;
+	g_autoptr(Comparison) comparison = NULL;
+	g_autoptr(GError) error = NULL;
+
+	if (!create_filter(&base, &error) ||
+	    !input_open_pair(&request->input, &base.input, &error) ||
+	    !agree(request, &base, &error) || !run_queries(&base, &old, &old_judged, &error) ||
+	    !run_queries(request, &new, &new_judged, &error))
+		return cli_fail(error);
+	comparison = comparison_create(&old.report, &new.report, format->is_for_people);
+	if (!format->write_comparison(&comparison->difference, new.observed, output_stream(output),
+				      &error) ||
+	    !output_commit(output, &error))
+		return cli_fail(error);
+	remark(request, &comparison->difference);
+	return check_budget(request, &old_judged.report, &new_judged.report);
+}
+
+static struct output *open_output(const struct request *request, GError **error)
+{
+	g_autoptr(GPtrArray) others = g_ptr_array_new();
+
+	if (request->base_path)
+		g_ptr_array_add(others,
+				(void *)input_file(&(struct input){.path = request->base_path}));
+	if (request->suppressions)
+		g_ptr_array_extend(others, request->suppressions, NULL, NULL);
+	g_ptr_array_add(others, NULL);
+	return input_open_output(&request->input, request->output_path,
+				 (const char *const *)others->pdata, error);
+}
+
 int command_report(int argc, char **argv)
 {
 	g_auto(Request) request = {0};
 	g_autoptr(GError) error = NULL;
 	g_autoptr(Output) output = NULL;
-	struct answer answer, judged;
 
 	argp_parse(&report_argp, argc, argv, 0, NULL, &request);
 	complete_request(&request);
-	answer = (struct answer){.format = request.format};
 	if (query_check(&request.query, &error) && create_filter(&request, &error))
-		output = input_open_output(&request.input, request.output_path,
-					   request.filters.suppressions, &error);
-	if (!output || !input_open(&request.input, &error) ||
-	    !observe(&request, &answer, NULL, &error) ||
-	    !observe_judged(&request, &answer, &judged, &error) ||
-	    !replay_run(request.input.replay, &error) ||
-	    !write_answer(&answer, output_stream(output), &error) || !output_commit(output, &error))
+		output = open_output(&request, &error);
+	if (!output)
 		return cli_fail(error);
-	remark(&request, answer.report.result);
-	return check_budget(&request, &judged.report);
+	return (request.base_path ? report_against_base : report_one)(&request, output);
 }
 
 bool report_defaults(const char *trace_path, const char *path, GError **error)

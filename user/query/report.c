@@ -1,5 +1,7 @@
 #include "query/report.h"
 
+#include "query/caveats.h"
+#include "query/compare/comparison.h"
 #include "query/defaults.h"
 #include "query/services/window.h"
 #include "text/units.h"
@@ -21,29 +23,39 @@ bool report_observe_services(struct report *report, struct replay *replay, GErro
 	return true;
 }
 
-static void append_instant(GString *out, const struct trace *trace, const struct time_spec *spec,
+/* A comparison has each instant twice, so it gives only what was asked for. */
+static void append_instant(GString *out, const struct report *report, const struct time_spec *spec,
 			   const char *fallback, struct instant instant)
 {
-	if (spec->kind == TIME_OFFSET)
-		g_string_append(out, time_text(trace, instant.time).text);
+	const char *word = spec->text ? spec->text : fallback;
+
+	if (report->comparison)
+		g_string_append(out, word);
+	else if (spec->kind == TIME_OFFSET)
+		g_string_append(out, time_text(report->trace, instant.time).text);
 	else
-		g_string_append_printf(out, "%s (%s)", spec->text ? spec->text : fallback,
-				       time_text(trace, instant.time).text);
+		g_string_append_printf(out, "%s (%s)", word,
+				       time_text(report->trace, instant.time).text);
+}
+
+const char *metric_noun(enum metric metric, enum measure measure)
+{
+	return metric == METRIC_RESIDENT && measure ? measures[measure].noun : metrics[metric].name;
 }
 
 char *report_title(const struct report *report)
 {
 	const struct query *query = report->query;
 	const struct result *result = report->result;
-	GString *title = g_string_new(metric_name(result->metric, result->measure));
+	GString *title = g_string_new(metric_noun(result->metric, result->measure));
 
 	if (result->is_window) {
-		append_instant(g_string_append(title, " from "), report->trace, &query->from,
-			       "start", result->from);
-		append_instant(g_string_append(title, " to "), report->trace, &query->to,
+		append_instant(g_string_append(title, " from "), report, &query->from, "start",
+			       result->from);
+		append_instant(g_string_append(title, " to "), report, &query->to,
 			       time_words[metrics[result->metric].last], result->to);
 	} else {
-		append_instant(g_string_append(title, " at "), report->trace, &query->at, "peak",
+		append_instant(g_string_append(title, " at "), report, &query->at, "peak",
 			       result->to);
 	}
 	if (query->by != BY_TOUCH && (query->by != BY_HOLDER || result->is_estimate))
@@ -52,6 +64,12 @@ char *report_title(const struct report *report)
 		if (query->kinds & 1U << kind)
 			g_string_append_printf(title, ", %s", kind_names[kind]);
 	return g_string_free(title, FALSE);
+}
+
+GPtrArray *report_caveats(const struct report *report)
+{
+	return report->comparison ? comparison_caveats(report->comparison)
+				  : caveats_of(report->trace, report->result);
 }
 
 char *report_suppressions(const struct result *result)

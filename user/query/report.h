@@ -22,13 +22,30 @@ struct report {
 	const GArray *services;			   /* struct service_trend */
 	struct instant services_from, services_to; /* where they were judged */
 	bool leads_with_services;		   /* for people, if it has several */
+	const struct comparison *comparison;	   /* if this is its difference */
 	bool has_page;				   /* the same command writes one */
 };
+
+/* Whether swap and sharing can change its figures, and not just its instants. */
+static inline bool report_has_measure(const struct report *report)
+{
+	return metrics[report->result->metric].source == METRIC_RESIDENT;
+}
+
+/* Whether its rows are changes, each with what was there before. */
+static inline bool report_is_signed(const struct report *report)
+{
+	return report->comparison || metrics[report->result->metric].subtracts_start;
+}
 
 /* Joins the replay of its result, and sets `services` and their window. */
 bool report_observe_services(struct report *report, struct replay *replay, GError **error);
 
+/* For people: "growth", "footprint", "real memory". */
+const char *metric_noun(enum metric metric, enum measure measure);
 /* One line on what the figures are, such as "resident at peak (1.2 s)". Untrusted; free it. */
 char *report_title(const struct report *report);
+/* As caveats_of(), or for a comparison those of both traces. Untrusted; the caller frees it. */
+GPtrArray *report_caveats(const struct report *report);
 /* What the suppressions did: "hid 2.0 MiB. Of 9 blocks, ...". The caller frees it. */
 char *report_suppressions(const struct result *result);

@@ -91,7 +91,10 @@ static bool check_processes(const struct report *report, GError **error)
 static bool keeps_a_label(const struct report *report)
 {
 	enum grouping by = report->query->by == BY_HOLDER ? BY_TOUCH : report->query->by;
-	struct query probe = {METRIC_FAULTED, by, .filter = report->query->filter};
+	struct query probe = {.metric = METRIC_FAULTED,
+			      .measure = report->query->measure,
+			      .by = by,
+			      .filter = report->query->filter};
 	g_autoptr(Replay) replay = replay_create(report->trace, report->selection);
 	const struct result *faulted = query_observe(replay, report->instants, &probe, NULL),
 			    *resident;
@@ -102,7 +105,7 @@ static bool keeps_a_label(const struct report *report)
 	       (faulted->rows->len || resident->rows->len);
 }
 
-static bool check_filter(const struct report *report, GError **error)
+bool check_filter(const struct report *report, GError **error)
 {
 	struct stack_filter *filter = report->query->filter;
 
@@ -125,6 +128,5 @@ static bool check_filter(const struct report *report, GError **error)
 bool check_coverage(const struct report *report, GError **error)
 {
 	return check_file(trace_summary(report->trace), error) && check_processes(report, error) &&
-	       check_losses(report, error) && check_exits(report, error) &&
-	       check_filter(report, error);
+	       check_losses(report, error) && check_exits(report, error);
 }

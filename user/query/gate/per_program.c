@@ -5,12 +5,17 @@
 struct program_pass {
 	const struct report *report;
 	struct per_program *options;
+	struct query query; /* of one program, which shares with nobody */
 	struct replay *replay;
 	struct aggregator *aggregator;
 	struct result *result; /* that the aggregator adds to */
 	bool is_before;
-	uint32_t first_epoch;  /* of the window */
-	struct totals totals;  /* after the previous change */
+	uint32_t first_epoch;	     /* of the window */
+	struct totals first, totals; /* at its start, and after the previous change */
+	bool has_swap;
+	int64_t swapped_out; /* in the window, whether it came back or not */
+	/* Shmem that left with no word of where to. A truncation looks the same as a reclaim. */
+	int64_t shmem_paged_out, shmem_taken;
 	int64_t shmem_of_call; /* dropped by the call that is still to come */
 };
 
@@ -42,8 +47,7 @@ static void begin(struct program_check *check, const struct space *space, enum m
 {
 	result_destroy(check->result);
 	check->space = space->id;
-	check->result =
-		result_create(check->pass->report->trace, check->pass->report->query, metric);
+	check->result = result_create(check->pass->report->trace, &check->pass->query, metric);
 	check->result->to = check->at;
 }
 
@@ -69,13 +73,64 @@ static void blame(struct program_check *check, const struct space *space, bool i
 	result->guessed_bytes += aggregator_count_space(pass->aggregator, space);
 }
 
+/* Reclaim that swaps shmem out takes anonymous pages too. */
+static int64_t doubtful_shmem(const struct program_pass *pass)
+{
+	return pass->shmem_paged_out + (pass->has_swap ? pass->shmem_taken : 0);
+}
+
+static void add_ownerless(void *bytes, const struct space *space G_GNUC_UNUSED,
+			  const struct holding *pages)
+{
+	if (pages->owner.stack == STACK_UNATTRIBUTED && pages->owner.kind == KIND_ANON)
+		*(int64_t *)bytes += pages->bytes;
+}
+
+static int64_t ownerless_swap(const struct program_pass *pass, const struct space *space)
+{
+	int64_t most = MIN(space->totals.swap, pass->swapped_out), bytes = 0;
+
+	if (most <= 0 || !pass->report->result->is_window)
+		return 0;
+	space_holdings(space, MEASURE_SWAP, add_ownerless, &bytes);
+	return MIN(bytes, most);
+}
+
+static void note_doubts(void *context)
+{
+	struct program_pass *pass = context;
+	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(pass->replay));
+	int64_t bytes = 0;
+
+	for (guint i = 0; i < spaces->len; i++)
+		bytes += ownerless_swap(pass, spaces->pdata[i]);
+	pass->options->swap.ownerless = MIN(bytes, pass->swapped_out);
+}
+
+/* Of each kind that others may map too, what the program gained beyond all of them together. */
+static int64_t shared_gains(const struct program_pass *pass, const struct result *result)
+{
+	enum measure measure = pass->report->result->measure;
+	int64_t bytes = 0;
+
+	if (!(measure & MEASURE_ONCE) || !result->is_window)
+		return 0;
+	for (enum page_kind kind = KIND_FILE; kind < KIND_COUNT; kind++) {
+		int64_t all = totals_of_kind(replay_totals(pass->replay), kind, measure) -
+			      totals_of_kind(&pass->first, kind, measure);
+
+		bytes += MAX(result->total_by_kind[kind] - MAX(all, 0), 0);
+	}
+	return bytes;
+}
+
 static int64_t largest_figure(const struct program_pass *pass, const struct totals *totals)
 {
 	if (metrics[pass->report->result->metric].is_blocks)
 		return INT64_MAX;
 	if (metrics[pass->report->result->metric].is_mapped)
 		return totals->mapped;
-	return totals_rss(totals) + totals->swap + most_shmem_in_swap(&pass->options->swap);
+	return totals_size(totals, MEASURE_SWAP) + doubtful_shmem(pass);
 }
 
 static void measure(void *context)
@@ -92,7 +147,12 @@ static void measure(void *context)
 			      metrics[metric].subtracts_start ? METRIC_RETAINED : metric);
 		blame(check, space, false);
 		result_finish(check->result);
-		pass->options->visit(pass->options->context, check->identity, check->result);
+		pass->options->visit(pass->options->context,
+				     &(struct program_figures){
+					     check->identity,
+					     check->result,
+					     {ownerless_swap(pass, space), doubtful_shmem(pass)},
+					     shared_gains(pass, check->result)});
 	}
 	g_clear_pointer(&check->result, result_destroy);
 }
@@ -128,34 +188,17 @@ static void add_program(struct program_pass *pass, const struct program_end *end
 		add_check(pass, identity, identity->last);
 }
 
-static void note_swap(struct program_pass *pass)
-{
-	const struct totals *totals = replay_totals(pass->replay);
-	struct swap_facts *swap = &pass->options->swap;
-	int64_t bytes = totals->swap;
-
-	pass->totals = *totals;
-	if (totals->swap <= 0)
-		return;
-	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
-		bytes += query_has_kind(pass->report->query, kind) ? totals->resident[kind] : 0;
-	swap->most = MAX(swap->most, totals->swap);
-	swap->most_with_rss = MAX(swap->most_with_rss, bytes);
-}
-
 static void note_shmem(struct program_pass *pass, const struct change *change, int64_t dropped)
 {
-	struct swap_facts *swap = &pass->options->swap;
-
-	if (change->flags & PAGES_SETTLED)
+	if (change->flags & (PAGES_SETTLED | PAGES_SWAPPED))
 		return;
 	if (change->type == CHANGE_UNPLACED || change->flags & PAGES_AUDITED) {
-		swap->shmem_taken += dropped;
+		pass->shmem_taken += dropped;
 	} else if (change->type == CHANGE_DROP) {
 		pass->shmem_of_call += dropped;
 	} else if (change->type == CHANGE_CALL) {
 		if (change->call.name == CALL_MADVISE && change->call.args[2] == MADV_PAGEOUT)
-			swap->shmem_paged_out += pass->shmem_of_call;
+			pass->shmem_paged_out += pass->shmem_of_call;
 		pass->shmem_of_call = 0;
 	}
 }
@@ -165,8 +208,9 @@ static void after_change(void *context, const struct change *change)
 	struct program_pass *pass = context;
 	struct totals before = pass->totals;
 
-	note_swap(pass);
-	pass->options->swap.swapped_out += MAX(pass->totals.swap - before.swap, 0);
+	pass->totals = *replay_totals(pass->replay);
+	pass->has_swap |= pass->totals.swap > 0;
+	pass->swapped_out += MAX(pass->totals.swap - before.swap, 0);
 	note_shmem(pass, change,
 		   MAX(before.resident[KIND_SHMEM] - pass->totals.resident[KIND_SHMEM], 0));
 }
@@ -177,19 +221,28 @@ bool per_program_visit(const struct report *report, struct per_program *options,
 	struct instant from =
 		result->is_window ? result->from : trace_summary(report->trace)->start;
 	g_autoptr(Replay) replay = replay_create(report->trace, report->selection);
-	struct program_pass pass = {report, options, .replay = replay};
+	struct program_pass pass = {report, options, *report->query, .replay = replay};
+	unsigned fields = result_fields(result) & ~blame_measure(MEASURE_ONCE);
 	const GArray *programs;
 
-	pass.aggregator = aggregator_create(
-		replay, result->metric, result_fields(result) | BLAME_EPOCH, add_to_result, &pass);
-	if ((options->each_program && !instants_find(report->instants, error)) ||
+	pass.query.measure &= ~MEASURE_ONCE;
+	if (result->measure & MEASURE_ONCE && result->is_window)
+		ledger_track_sharing(replay_ledger(replay));
+	pass.aggregator = aggregator_create(replay, result->metric, fields | BLAME_EPOCH,
+					    add_to_result, &pass);
+	if ((options->visit && !instants_find(report->instants, error)) ||
 	    !replay_run_to(replay, from, error))
 		return false;
 	pass.first_epoch = ledger_next_epoch(replay_ledger(replay));
 	programs = report->instants->ends.programs;
-	for (guint i = 0; options->each_program && i < programs->len; i++)
+	for (guint i = 0; options->visit && i < programs->len; i++)
 		add_program(&pass, &g_array_index(programs, struct program_end, i), from);
-	note_swap(&pass);
+	pass.first = pass.totals = *replay_totals(replay);
+	pass.has_swap = pass.totals.swap > 0;
 	replay_observe(replay, (struct observer){&pass, .after = after_change});
-	return replay_run(replay, error) && replay_run_to(replay, result->to, error);
+	replay_schedule(replay, result->to, note_doubts, &pass);
+	if (!replay_run(replay, error))
+		return false;
+	options->swap.shmem = doubtful_shmem(&pass);
+	return true;
 }

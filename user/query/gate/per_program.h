@@ -3,32 +3,27 @@
 
 #include "query/report.h"
 
-/* What a pass learns about swap, whose pages have no owner. */
-struct swap_facts {
-	int64_t swapped_out; /* since the window's start, whether it came back or not */
-	int64_t most;
-	int64_t most_with_rss; /* with the resident pages of the report's kinds, while any swap */
-	/* The kernel counts no shmem in swap for a process, so these bound it. In the window: */
-	int64_t shmem_paged_out; /* by MADV_PAGEOUT */
-	int64_t shmem_taken;	 /* by reclaim, or by a truncation, which looks the same */
+/* What may be in swap without its owner. Pages that the trace follows there are in the result. */
+struct swap_doubts {
+	int64_t ownerless; /* anonymous, and no more than went there during the window */
+	int64_t shmem;	   /* that left in the window, perhaps for swap */
 };
 
-/* Reclaim that swaps shmem out takes anonymous pages too. */
-static inline int64_t most_shmem_in_swap(const struct swap_facts *swap)
-{
-	return swap->shmem_paged_out + (swap->most ? swap->shmem_taken : 0);
-}
+struct program_figures {
+	const struct trace_identity *identity;
+	const struct result *result; /* of this program alone, with the totals of its space */
+	struct swap_doubts swap;
+	/* In a window: file and shmem pages in the result that the other processes had already. */
+	int64_t shared;
+};
 
-/* `result` has no rows of other programs. Its totals are those of the program's space. */
-typedef void program_visitor(void *context, const struct trace_identity *identity,
-			     const struct result *result);
+typedef void program_visitor(void *context, const struct program_figures *figures);
 
 struct per_program {
-	int64_t budget;	   /* a program that is no larger is not visited */
-	bool each_program; /* otherwise it only learns of swap */
-	program_visitor *visit;
+	int64_t budget;		/* a program that is no larger is not visited */
+	program_visitor *visit; /* NULL to learn only of swap */
 	void *context;
-	struct swap_facts swap; /* so far */
+	struct swap_doubts swap; /* afterwards: of the report itself */
 };
 
 /* The report's metric is no flow. */

@@ -6,12 +6,14 @@
 #include "report/formats/format.h"
 #include "text/escape.h"
 
-static void collect_lines(const struct call_node *node, bool diff, GPtrArray *lines)
+static void collect_lines(const struct call_node *node, const struct report *report,
+			  GPtrArray *lines)
 {
-	if (node->self > 0 || (diff && node->self_before))
+	if (node->self > 0 || (report->comparison && node->self) ||
+	    (report->diff && node->self_before))
 		g_ptr_array_add(lines, (void *)node);
 	for (const struct call_node *child = node->first_child; child; child = child->next_sibling)
-		collect_lines(child, diff, lines);
+		collect_lines(child, report, lines);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -59,7 +61,7 @@ bool folded_write(const struct report *report, void *observed G_GNUC_UNUSED, FIL
 	g_autoptr(GPtrArray) lines = g_ptr_array_new();
 	g_autoptr(GString) line = g_string_new(NULL);
 
-	collect_lines(call_tree_node(tree, 0), report->diff, lines);
+	collect_lines(call_tree_node(tree, 0), report, lines);
 	g_ptr_array_sort(lines, compare_lines);
 	for (guint i = 0; i < lines->len && (!report->top || i < report->top); i++) {
 		const struct call_node *node = lines->pdata[i];

@@ -18,9 +18,10 @@ struct report_format {
 	const char *endings[4];	  /* of -o, that choose it */
 	report_observer *observe; /* may be NULL */
 	report_writer *write;
-	bool per_process;   /* its rows need their `process` */
-	bool binary;	    /* not for a terminal */
-	bool is_for_people; /* otherwise scripts rely on its default metric */
+	report_writer *write_comparison; /* of a comparison's difference; NULL if it cannot */
+	bool per_process;		 /* its rows need their `process` */
+	bool binary;			 /* not for a terminal */
+	bool is_for_people;		 /* otherwise scripts rely on its default metric */
 	bool describes_heap;
 	bool states_caveats; /* otherwise the command prints them on stderr */
 };
@@ -34,4 +35,4 @@ const struct report_format *report_format_for_path(const char *path);
 
 report_observer text_report_observe, json_report_observe, html_observe, pprof_observe;
 report_writer text_report_write, folded_write, json_report_write, svg_write, html_write,
-	pprof_write, perfetto_write;
+	pprof_write, perfetto_write, comparison_text_write;

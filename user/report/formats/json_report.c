@@ -1,5 +1,5 @@
 /* `report --format json`, as docs/report.md lists its fields. */
-#include "query/caveats.h"
+#include "query/compare/comparison.h"
 #include "report/crash.h"
 #include "report/encode/json.h"
 #include "report/formats/cut_stacks.h"
@@ -13,15 +13,26 @@ static void write_kinds(struct json *json, const int64_t bytes[KIND_COUNT])
 }
 
 static void write_instant(struct json *json, const char *key, struct instant instant,
-			  const struct totals *totals)
+			  const struct totals *totals, enum measure measure)
 {
 	json_begin_object(json, key);
 	json_seconds(json, "time", instant.time);
 	json_int(json, "rss", totals_rss(totals));
 	write_kinds(json, totals->resident);
 	json_int(json, "swap", totals->swap);
+	json_int(json, "swapped_shmem", totals->swapped_shmem);
 	json_int(json, "virtual", totals->mapped);
+	json_int(json, "size", totals_size(totals, measure));
 	json_end_object(json);
+}
+
+static void write_instants(struct json *json, const struct result *result)
+{
+	if (result->is_window)
+		write_instant(json, "from", result->from, &result->totals_from, result->measure);
+	write_instant(json, result->is_window ? "to" : "at", result->to, &result->totals_to,
+		      result->measure);
+	json_int(json, "address_spaces", result->space_count);
 }
 
 static void write_interval(struct json *json, struct interval interval)
@@ -47,9 +58,13 @@ static void write_row(struct json *json, const struct report *report, const stru
 
 	json_begin_object(json, NULL);
 	json_int(json, "bytes", row->bytes);
-	if (report->result->is_estimate)
+	if (report->result->is_estimate && report->comparison) {
+		write_interval(json, amount_interval((struct amount){row->bytes, row->variance}));
+		json_bool(json, "noise", is_noise((struct amount){row->bytes, row->variance}));
+	} else if (report->result->is_estimate) {
 		write_interval(json, row_interval(report->result, row));
-	if (metrics[report->result->metric].subtracts_start) {
+	}
+	if (report_is_signed(report)) {
 		json_int(json, "before", row->before);
 		json_int(json, "after", row->before + row->bytes);
 	}
@@ -88,7 +103,7 @@ static void write_rows(struct json *json, const struct report *report)
 
 static void write_warnings(struct json *json, const struct report *report)
 {
-	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, report->result);
+	g_autoptr(GPtrArray) caveats = report_caveats(report);
 
 	json_begin_array(json, "warnings");
 	for (guint i = 0; i < caveats->len; i++)
@@ -113,6 +128,48 @@ static void write_oom_kills(struct json *json, const struct selection *selection
 	json_end_array(json);
 }
 
+static void write_base(struct json *json, const struct comparison *comparison)
+{
+	const struct report *old = comparison->sides[SIDE_OLD];
+	const struct trace_summary *summary = trace_summary(old->trace);
+	g_autoptr(GArray) renames = renamed_programs(comparison->renames);
+
+	json_int(json, "before", old->result->total);
+	json_int(json, "after", comparison->sides[SIDE_NEW]->result->total);
+	json_begin_object(json, "base");
+	json_string(json, "file", summary->name);
+	json_bool(json, "complete", summary->complete);
+	json_string(json, "damage", summary->damage);
+	json_int(json, "lost_events", (int64_t)summary->lost_events);
+	json_int(json, "lost_stacks", (int64_t)summary->lost_stacks);
+	write_instants(json, old->result);
+	json_end_object(json);
+	json_begin_array(json, "renamed");
+	for (guint i = 0; i < renames->len; i++) {
+		json_begin_object(json, NULL);
+		json_string(json, "before",
+			    g_array_index(renames, struct rename, i).names[SIDE_OLD]);
+		json_string(json, "after",
+			    g_array_index(renames, struct rename, i).names[SIDE_NEW]);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void write_total(struct json *json, const struct report *report)
+{
+	const struct comparison *comparison = report->comparison;
+
+	json_int(json, "total_bytes", report->result->total);
+	if (report->result->is_estimate) {
+		json_bool(json, "estimated", true);
+		write_interval(json, comparison ? comparison_interval(comparison)
+						: result_interval(report->result));
+	}
+	if (comparison)
+		write_base(json, comparison);
+}
+
 void *json_report_observe(const struct report *report, struct replay *replay,
 			  GError **error G_GNUC_UNUSED)
 {
@@ -122,36 +179,32 @@ void *json_report_observe(const struct report *report, struct replay *replay,
 bool json_report_write(const struct report *report, void *observed, FILE *out,
 		       GError **error G_GNUC_UNUSED)
 {
+	const struct report *own =
+		report->comparison ? report->comparison->sides[SIDE_NEW] : report;
 	const struct result *result = report->result;
 	struct json json = {.out = out};
 
-	json_begin_document(&json, report->trace);
+	json_begin_document(&json, own->trace);
 	write_warnings(&json, report);
 	write_oom_kills(&json, report->selection);
-	crashes_write_json(&json, report->trace, observed);
+	crashes_write_json(&json, own->trace, observed);
 	json_string(&json, "metric", metric_name(result->metric, result->measure));
+	json_string(&json, "measure", measures[result->measure].metric);
 	json_string(&json, "by", groupings[report->query->by].name);
-	if (result->is_window)
-		write_instant(&json, "from", result->from, &result->totals_from);
-	write_instant(&json, result->is_window ? "to" : "at", result->to, &result->totals_to);
-	json_int(&json, "address_spaces", result->space_count);
-	json_int(&json, "total_bytes", result->total);
-	if (result->is_estimate) {
-		json_bool(&json, "estimated", true);
-		write_interval(&json, result_interval(result));
-	}
+	write_instants(&json, own->result);
+	write_total(&json, report);
 	if (report->trend)
-		write_heap(&json, report);
+		write_heap(&json, own);
 	services_write_json(&json, report->services);
 	json_begin_object(&json, "kinds");
 	write_kinds(&json, result->total_by_kind);
 	json_end_object(&json);
 	json_int(&json, "filtered_bytes", result->filtered_bytes);
 	json_int(&json, "suppressed_bytes", result->suppressed_bytes);
-	json_int(&json, "skipped_blocks", result->blocks.skipped);
-	json_int(&json, "unmatched_blocks", result->blocks.unmatched);
-	json_int(&json, "guessed_bytes", (int64_t)result->guessed_bytes);
-	cut_stacks_write_json(&json, result);
+	json_int(&json, "skipped_blocks", own->result->blocks.skipped);
+	json_int(&json, "unmatched_blocks", own->result->blocks.unmatched);
+	json_int(&json, "guessed_bytes", (int64_t)own->result->guessed_bytes);
+	cut_stacks_write_json(&json, own->result);
 	write_rows(&json, report);
 	json_end_object(&json);
 	return true;

@@ -1,13 +1,28 @@
 #include "report/formats/site_table.h"
 
+#include <sys/ioctl.h>
+
 #include "report/formats/call_site_text.h"
 #include "report/name_text.h"
 #include "text/escape.h"
 #include "text/units.h"
 
+#define DEFAULT_COLUMNS 100
+#define LEAST_COLUMNS 60
+#define UNCUT (1 << 20)
 #define LEADING_SHARE 10 /* one in so many bytes */
 /* An interpreter spreads its bytes over many small rows. */
 #define INTERPRETER_SHARE 50
+
+struct text_size text_size_of(FILE *out)
+{
+	struct winsize size;
+
+	if (ioctl(fileno(out), TIOCGWINSZ, &size))
+		return (struct text_size){DEFAULT_COLUMNS, UNCUT};
+	size.ws_col = size.ws_col ? MAX(size.ws_col, LEAST_COLUMNS) : DEFAULT_COLUMNS;
+	return (struct text_size){size.ws_col, size.ws_col};
+}
 
 /* `whole` is what the shares are of: for growth, the gains without the losses. */
 static void append_figures(GString *out, const struct report *report, const struct call_site *site,
@@ -35,13 +50,19 @@ static int64_t gains_of(const GPtrArray *sites)
 	return gains;
 }
 
-void site_table_append(GString *out, const struct report *report, const GPtrArray *sites,
-		       unsigned most, unsigned width)
+char *site_table_heading(const struct report *report)
 {
 	enum grouping by = report->query->by == BY_HOLDER && !report->result->is_estimate
 				   ? BY_TOUCH
 				   : report->query->by;
-	g_autofree char *heading = g_ascii_strup(groupings[by].heading, -1);
+
+	return g_ascii_strup(groupings[by].heading, -1);
+}
+
+void site_table_append(GString *out, const struct report *report, const GPtrArray *sites,
+		       unsigned most, unsigned width)
+{
+	g_autofree char *heading = site_table_heading(report);
 	guint shown = MIN(sites->len, most);
 	struct call_site rest = {0};
 	int64_t whole = gains_of(sites);

@@ -1,11 +1,19 @@
 /* The text report's table of call sites, or of whatever else it is grouped by. */
 #pragma once
 
+#include <stdio.h>
+
 #include "query/call_sites.h"
 #include "query/report.h"
+#include "report/services/text.h"
 
 #define DEFAULT_TOP 10
 
+/* A terminal's; elsewhere rows are not cut. */
+struct text_size text_size_of(FILE *out);
+
+/* Of the last column. The caller frees it. */
+char *site_table_heading(const struct report *report);
 /* The first `most` of `sites`, and a row for the rest. Rows are cut to `width`. */
 void site_table_append(GString *out, const struct report *report, const GPtrArray *sites,
 		       unsigned most, unsigned width);

@@ -1,10 +1,11 @@
 /* A flame graph in one SVG file: a picture that needs no script, and the stacks for the script. */
-#include "query/caveats.h"
+#include "report/formats/comparison_text.h"
 #include "report/formats/format.h"
 #include "report/heap_text.h"
 #include "report/html/assets.h"
 #include "report/html/packed_table.h"
 #include "report/html/stack_tables.h"
+#include "report/measure_text.h"
 #include "report/services/text.h"
 #include "report/services/words.h"
 #include "text/escape.h"
@@ -253,23 +254,46 @@ static void add_findings(struct caption *caption, const struct report *report)
 			 short_printf("And %u more.", rising - MOST_FINDINGS).text);
 }
 
+static void add_caveats(struct caption *caption, const struct report *report)
+{
+	g_autoptr(GPtrArray) caveats = report_caveats(report);
+
+	for (guint i = 0; i < caveats->len; i++)
+		add_wrapped(caption, "class=\"caveat\"", caveats->pdata[i]);
+}
+
+static void describe_comparison(struct caption *caption, const struct report *report)
+{
+	g_autofree char *heading = comparison_heading(report->comparison);
+	g_autoptr(GPtrArray) remarks = comparison_remarks(report->comparison);
+
+	add_line(caption, "class=\"heading\"", heading);
+	for (guint i = 0; i < remarks->len; i++)
+		add_wrapped(caption, "class=\"remark\"", remarks->pdata[i]);
+	add_caveats(caption, report);
+	add_line(caption, "class=\"remark\"",
+		 "Red grew or is new, and blue shrank or is gone. A frame's width adds both, and "
+		 "its "
+		 "figure is the net.");
+}
+
 static void describe(struct caption *caption, const struct picture *picture,
 		     const struct report *report)
 {
-	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, report->result);
+	const struct result *result = report->result;
 	g_autofree char *title = report_title(report);
 	const struct trace_header *header = &trace_summary(report->trace)->header;
 	g_autofree char *target = target_describe(header->target, header->target_text);
 	g_autofree char *heading =
-		g_strdup_printf("%s %s", amount_text(picture, report->result->total).text, title);
-	g_autofree char *thinned =
-		g_strdup_printf("%u frames under %g%% are not drawn, but count in their parents.",
-				picture->too_thin, THINNEST);
+		g_strdup_printf("%s %s", amount_text(picture, result->total).text, title);
+	g_autofree char *counted =
+		measure_line(result->measure, &result->totals_to, result->space_count);
 
 	add_line(caption, "class=\"heading\"", heading);
 	add_line(caption, "class=\"remark\"", target);
-	for (guint i = 0; i < caveats->len; i++)
-		add_line(caption, "class=\"caveat\"", caveats->pdata[i]);
+	if (counted && report_has_measure(report))
+		add_line(caption, "class=\"remark\"", counted);
+	add_caveats(caption, report);
 	add_findings(caption, report);
 	/* As in the text, a host's many heaps that nobody meant to sample get no remark. */
 	if (report->result->is_estimate ||
@@ -279,17 +303,23 @@ static void describe(struct caption *caption, const struct picture *picture,
 		add_line(caption, "class=\"remark\"",
 			 "Each service is as wide as its net change, and its stacks are scaled to "
 			 "fit.");
-	add_line(caption, "id=\"thinned\" class=\"remark\"", picture->too_thin ? thinned : "");
-	add_line(caption, "id=\"details\"", "");
 }
 
 static void write_picture(const struct picture *picture, const struct report *report, FILE *out)
 {
 	g_autoptr(GString) lines = g_string_new(NULL);
 	struct caption caption = {.lines = lines};
+	g_autofree char *thinned =
+		g_strdup_printf("%u frames under %g%% are not drawn, but count in their parents.",
+				picture->too_thin, THINNEST);
 	unsigned top;
 
-	describe(&caption, picture, report);
+	if (report->comparison)
+		describe_comparison(&caption, report);
+	else
+		describe(&caption, picture, report);
+	add_line(&caption, "id=\"thinned\" class=\"remark\"", picture->too_thin ? thinned : "");
+	add_line(&caption, "id=\"details\"", "");
 	top = (caption.rows + 1) * ROW_HEIGHT - 6;
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -310,7 +340,7 @@ bool svg_write(const struct report *report, void *observed G_GNUC_UNUSED, FILE *
 	g_autoptr(CallTree) tree = call_tree_of(report->trace, result, MERGE_FUNCTIONS);
 	g_autoptr(GString) frames = g_string_new(NULL);
 	g_autofree char *script = modules_to_script(svg_modules);
-	bool is_signed = metrics[result->metric].subtracts_start;
+	bool is_signed = report_is_signed(report);
 	struct picture picture = {is_signed, is_signed && report->leads_with_services,
 				  g_new0(int64_t, call_tree_size(tree)), .frames = frames};
 

@@ -1,0 +1,15 @@
+/* The one stack that is shown for a match: the new trace's, with only the details that hold. */
+#pragma once
+
+#include "query/compare/matches.h"
+
+typedef struct portrait {
+	const struct trace *trace; /* whose stacks and locations its frames name */
+	GArray *frames;		   /* struct frame, without the leaf; NULL if there is only that */
+	struct row row;		   /* without figures */
+} Portrait;
+
+struct portrait portrait_of(const struct match *match, const struct report *const sides[SIDE_COUNT],
+			    struct functions *functions);
+void portrait_clear(struct portrait *portrait);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Portrait, portrait_clear)
