@@ -388,9 +388,7 @@ static void remark(const struct request *request, const struct report *report)
 {
 	bool is_on_screen = !request->output_path && isatty(STDOUT_FILENO);
 	g_autoptr(GPtrArray) caveats = report_caveats(report);
-	const struct report *own =
-		report->comparison ? report->comparison->sides[SIDE_NEW] : report;
-	g_autofree char *suppressed = report_suppressions(own->result);
+	g_autofree char *suppressed = report_suppressions(report_of_trace(report)->result);
 
 	if (!request->format->states_caveats || !is_on_screen)
 		cli_warn(caveats);

@@ -66,6 +66,11 @@ char *report_title(const struct report *report)
 	return g_string_free(title, FALSE);
 }
 
+const struct report *report_of_trace(const struct report *report)
+{
+	return report->comparison ? report->comparison->sides[SIDE_NEW] : report;
+}
+
 GPtrArray *report_caveats(const struct report *report)
 {
 	return report->comparison ? comparison_caveats(report->comparison)

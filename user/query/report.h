@@ -45,6 +45,8 @@ bool report_observe_services(struct report *report, struct replay *replay, GErro
 const char *metric_noun(enum metric metric, enum measure measure);
 /* One line on what the figures are, such as "resident at peak (1.2 s)". Untrusted; free it. */
 char *report_title(const struct report *report);
+/* The report itself, or for a comparison that of the new trace. */
+const struct report *report_of_trace(const struct report *report);
 /* As caveats_of(), or for a comparison those of both traces. Untrusted; the caller frees it. */
 GPtrArray *report_caveats(const struct report *report);
 /* What the suppressions did: "hid 2.0 MiB. Of 9 blocks, ...". The caller frees it. */

@@ -1,10 +1,17 @@
 /* `report --format json`, as docs/report.md lists its fields. */
 #include "query/compare/comparison.h"
+#include "report/cgroups/json.h"
 #include "report/crash.h"
 #include "report/encode/json.h"
 #include "report/formats/cut_stacks.h"
 #include "report/formats/format.h"
 #include "report/services/json.h"
+
+/* What it needs beside the result. */
+struct json_extras {
+	const struct crashes *crashes;
+	const struct cgroups *cgroups;
+};
 
 static void write_kinds(struct json *json, const int64_t bytes[KIND_COUNT])
 {
@@ -111,23 +118,6 @@ static void write_warnings(struct json *json, const struct report *report)
 	json_end_array(json);
 }
 
-static void write_oom_kills(struct json *json, const struct selection *selection)
-{
-	g_autoptr(GPtrArray) kills = selection_events(selection, CHANGE_OOM);
-
-	json_begin_array(json, "oom_kills");
-	for (guint i = 0; i < kills->len; i++) {
-		const struct trace_event *kill = kills->pdata[i];
-
-		json_begin_object(json, NULL);
-		json_seconds(json, "time", kill->at.time);
-		json_process(json, kill->identity->process);
-		json_string(json, "comm", kill->identity->comm);
-		json_end_object(json);
-	}
-	json_end_array(json);
-}
-
 static void write_base(struct json *json, const struct comparison *comparison)
 {
 	const struct report *old = comparison->sides[SIDE_OLD];
@@ -173,21 +163,26 @@ static void write_total(struct json *json, const struct report *report)
 void *json_report_observe(const struct report *report, struct replay *replay,
 			  GError **error G_GNUC_UNUSED)
 {
-	return crashes_observe(replay, report->selection);
+	struct json_extras *extras = replay_new(replay, struct json_extras);
+
+	extras->crashes = crashes_observe(replay, report->selection);
+	extras->cgroups =
+		cgroups_observe(replay, report->selection, report->selection_spec->cgroup);
+	return extras;
 }
 
 bool json_report_write(const struct report *report, void *observed, FILE *out,
 		       GError **error G_GNUC_UNUSED)
 {
-	const struct report *own =
-		report->comparison ? report->comparison->sides[SIDE_NEW] : report;
+	const struct report *own = report_of_trace(report);
 	const struct result *result = report->result;
+	const struct json_extras *extras = observed;
 	struct json json = {.out = out};
 
 	json_begin_document(&json, own->trace);
 	write_warnings(&json, report);
-	write_oom_kills(&json, report->selection);
-	crashes_write_json(&json, own->trace, observed);
+	cgroups_write_json(&json, extras->cgroups, own);
+	crashes_write_json(&json, own->trace, extras->crashes);
 	json_string(&json, "metric", metric_name(result->metric, result->measure));
 	json_string(&json, "measure", measures[result->measure].metric);
 	json_string(&json, "by", groupings[report->query->by].name);
