@@ -285,6 +285,8 @@ static void write_named(const char *name)
 		{"crowded_host", crowded_host},
 		{"hostile_host", hostile_host},
 		{"python", python},
+		{"swapping", swapping},
+		{"prefork", prefork},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(traces); i++) {
@@ -303,9 +305,8 @@ int main(int argc, char **argv)
 		!g_str_has_prefix(name, "hostile") ? "./app --serve" : "</title><b>&\"\033[1m\xff";
 	bool has_samples = g_str_has_prefix(name, "heaps-");
 	bool is_host = g_str_has_suffix(name, "host");
-	uint32_t seed = has_samples || g_str_has_prefix(name, "tangle-")
-				? strtoul(strchr(name, '-') + 1, NULL, 10)
-				: 0;
+	bool is_family = g_str_has_prefix(name, "family-");
+	uint32_t seed = strchr(name, '-') ? strtoul(strchr(name, '-') + 1, NULL, 10) : 0;
 	g_autoptr(GError) error = NULL;
 
 	writer = trace_writer_create(
@@ -314,9 +315,11 @@ int main(int argc, char **argv)
 				       "0.1.0", .wall_time = 1700000000000 * MILLISECOND});
 	module = trace_write_module(writer,
 				    &(struct trace_module){"/opt/app", .build_id = "c0ffee01"});
-	if (!seed && !is_host)
+	if (is_family || (!seed && !is_host))
 		trace_write_change(writer, &(struct change){.type = CHANGE_READY});
-	if (seed)
+	if (is_family)
+		family(seed);
+	else if (seed)
 		tangle(seed, has_samples);
 	else if (strcmp(name, "empty") != 0)
 		write_named(name);

@@ -1,5 +1,6 @@
 """Text, the HTML page and `top` give the figures that JSON gives, for random questions."""
 import functools
+import itertools
 import json
 import random
 import re
@@ -7,16 +8,20 @@ import shlex
 import unittest
 from collections import Counter
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 from browser import BrowserTest
 from harness import BUILD, STORED, TOOL, report, report_file, run, summed, trace
 
-WITH_HOLDERS = ["resident", "growth", "live", "new live"]
+MEASURES = ["resident", "footprint", "proportional", "real"]
+WITH_HOLDERS = [*MEASURES, "growth", "live", "new live"]
 GROUPINGS = ["touch", "map", "region", "thread", "process", "holder", "service"]
 SEEDS = range(1, 6)
+FAMILIES = [f"family-{seed}" for seed in SEEDS[:2]]
 RECORDINGS = ["threads", "fork", "attach", "crash", "loss"]
 TOP_INSTANTS = 8
+# Shares of pages are rounded to bytes, in sums that the page divides more finely than a command.
+ROUNDING = 64
 
 TEXT_TOTAL = re.compile(r": ([-+]?[\d.]+ \w+)(?:\s+\(anon |, estimated )")
 TEXT_ROW = re.compile(r"^ *([-+]?[\d.]+ \w+) +([\d.]+%)?  (\S.*?)(?: via .*| from .*)?$", re.M)
@@ -33,15 +38,30 @@ const rows = (id) => {
     size: cells[0].textContent,
   }));
 };
+const { measure, processes, services } = JSON.parse(document.querySelector("#report").textContent);
+const chosen = (id, list) => list[document.querySelector(id).value] || {};
 return arguments[0].map((view) => {
   history.replaceState(null, "", `#${new URLSearchParams(view)}`);
   dispatchEvent(new Event("hashchange"));
   const total = document.querySelector("#answer data");
   return [document.querySelector("#command").textContent, Number(total.value), total.textContent,
           rows("sites"), rows("processes"),
-          Array.from(document.querySelectorAll("#division-keys span data"), (e) => +e.value)];
+          Array.from(document.querySelectorAll("#division-keys span data"), (e) => +e.value),
+          measure.once, chosen("#process", processes).pid, chosen("#service", services).name];
 });
 """
+
+
+class Reading(NamedTuple):
+    command: str
+    total: int
+    size: str
+    sites: list[dict]
+    processes: list[dict]
+    shares: list[int]
+    divides: bool
+    process: str | None
+    service: str | None
 
 
 class Answer:
@@ -121,6 +141,7 @@ def page_size(text: str) -> str:
 def traces() -> Iterator[tuple[str, Path]]:
     yield from ((f"tangle-{seed}", trace(f"tangle-{seed}")) for seed in SEEDS)
     yield from ((f"heaps-{seed}", trace(f"heaps-{seed}")) for seed in SEEDS)
+    yield from ((name, trace(name)) for name in FAMILIES)
     yield from ((name, STORED / f"{name}.rssb") for name in RECORDINGS)
 
 
@@ -182,12 +203,59 @@ class Reports(BrowserTest):
             [(pid, size, answer.size(size), page_share(answer.share(gains[pid])))
              for pid, size in sizes.items() if size or gains[pid]], "the page's processes")
 
+    def assert_near(self, shown: Counter[str], sizes: dict[str, int], message: str) -> None:
+        self.assertEqual({name: (shown[name], sizes.get(name, 0)) for name in {*shown, *sizes}
+                          if abs(shown[name] - sizes.get(name, 0)) > ROUNDING}, {}, message)
+
+    def assert_shares_agree(self, reading: Reading, path: Path, *options: str) -> None:
+        """A chosen process or service has its part of what all share: its row in their report."""
+        answer = Answer(path, *options)
+        self.assertEqual(sum(row["bytes"] for row in reading.sites), reading.total)
+        self.assertEqual(TEXT_TOTAL.findall(report(path, "text", *options).decode())[0],
+                         answer.size(answer.total), "text")
+        if reading.process:
+            self.assertEqual([reading.total], [row["bytes"] for row in reading.processes
+                                               if row["PID"] == reading.process])
+            return
+        if reading.service:
+            at = options.index("--service", options.index("--metric") - 2)
+            answer = Answer(path, *options[:at], *options[at + 2:], "--by", "service")
+            self.assertAlmostEqual(reading.total, answer.sites.get(reading.service, 0),
+                                   delta=ROUNDING)
+            return
+        self.assertAlmostEqual(reading.total, answer.total, msg="the page's total",
+                               delta=ROUNDING * (answer.json["metric"] == "retained"))
+        self.assert_near(summed((row_name(row), row["bytes"]) for row in reading.sites),
+                         answer.sites, "the page's call sites")
+        self.assert_near(summed((row["PID"], row["bytes"]) for row in reading.processes),
+                         summed(Answer(path, *options, "--by", "process").by_pid()),
+                         "the page's processes")
+
+    def assert_reading_agrees(self, view: dict, reading: Reading, path: Path,
+                              *options: str) -> None:
+        answer = Answer(path, *options)
+        by_touch = view["by"] == "holder" and view["metric"] not in WITH_HOLDERS
+        self.assertEqual((answer.json["metric"], answer.json["by"]),
+                         (view["metric"].removeprefix("new "), "touch" if by_touch else view["by"]))
+        if "heap" in answer.json and not reading.divides:
+            self.assertEqual(sorted(filter(None, reading.shares)), answer.shares(), "the division")
+        self.assert_text_agrees(answer, reading.sites, path, *options)
+        self.assertEqual((reading.total, page_size(reading.size)),
+                         (answer.total, answer.size(answer.total)), "the page's total")
+        self.assert_sites_agree(answer, reading.sites)
+        # With one process chosen, this table still has all, which no one command gives.
+        if not reading.process:
+            answer = Answer(path, *options, "--by", "process")
+            self.assert_text_agrees(answer, [], path, *options, "--by", "process")
+            self.assert_processes_agree(answer, reading.processes)
+
     def random_views(self, dice: random.Random, count: int,
                      unchosen: set[str]) -> Iterator[dict[str, object]]:
         """Half of the instants have names. The page moves one that it cannot show to an earlier."""
         embedded = json.loads(self.text("#report"))
         processes = [index for index, process in enumerate(embedded["processes"])
                      if process["pid"] not in unchosen]
+        with_holders = [metric for metric in WITH_HOLDERS if metric in embedded["metrics"]]
         for _ in range(count):
             process = dice.choice([-1, dice.choice(processes or [-1])])
             own = [moment["snapshot"] for moment in embedded["moments"]
@@ -196,7 +264,9 @@ class Reports(BrowserTest):
                                  for _ in range(2))
             metric, by = dice.choice(list(embedded["metrics"])), dice.choice(GROUPINGS)
             if embedded["sampled"] and dice.random() < 0.5:
-                metric, by = dice.choice(WITH_HOLDERS), dice.choice(["holder", by])
+                metric, by = dice.choice(with_holders), dice.choice(["holder", by])
+            elif dice.random() < 0.3:
+                metric = dice.choice([embedded["measure"]["metric"], "growth", "retained"])
             yield {"metric": metric, "by": by,
                    "kinds": dice.choice([7, 7, dice.randint(1, 6)]), "process": process,
                    "service": dice.choice([-1, dice.randrange(len(embedded["services"]) or 1)]),
@@ -206,59 +276,70 @@ class Reports(BrowserTest):
         """Returns the totals that came up."""
         self.open(report_file(path, "html", *selection))
         views = list(self.random_views(dice, count, vfork_children(path)))
-        readings = self.browser.execute_script(READ_VIEWS, views)
-        for view, (command, total, size, sites, processes, shares) in zip(views, readings,
-                                                                          strict=True):
-            options = shlex.split(command)[3:]
+        readings = [Reading(*fields) for fields in self.browser.execute_script(READ_VIEWS, views)]
+        for view, reading in zip(views, readings, strict=True):
+            options = shlex.split(reading.command)[3:]
             with self.subTest(options=shlex.join(options)):
-                answer = Answer(path, *options)
-                by_touch = view["by"] == "holder" and view["metric"] not in WITH_HOLDERS
-                self.assertEqual((answer.json["metric"], answer.json["by"]),
-                                 (str(view["metric"]).removeprefix("new "),
-                                  "touch" if by_touch else view["by"]))
-                if "heap" in answer.json:
-                    self.assertEqual(sorted(filter(None, shares)), answer.shares(), "the division")
-                self.assert_text_agrees(answer, sites, path, *options)
-                self.assertEqual((total, page_size(size)),
-                                 (answer.total, answer.size(answer.total)), "the page's total")
-                self.assert_sites_agree(answer, sites)
-                # With one process chosen, this table still has all, which no one command gives.
-                if view["process"] == -1:
-                    answer = Answer(path, *options, "--by", "process")
-                    self.assert_text_agrees(answer, [], path, *options, "--by", "process")
-                    self.assert_processes_agree(answer, processes)
-        return {total for _, total, *_ in readings}
+                if reading.divides and view["metric"] in [*MEASURES, "growth", "retained"]:
+                    self.assert_shares_agree(reading, path, *options)
+                else:
+                    self.assert_reading_agrees(view, reading, path, *options)
+        return {reading.total for reading in readings}
 
     def test_text_and_page_equal_json(self) -> None:
-        for name, path in traces():
+        for (name, path), measure in zip(traces(), itertools.cycle(MEASURES)):
             dice = random.Random(name)
             process = dice.choice(read_json("info", path)["processes"])
             with self.subTest(trace=name):
-                self.assertGreater(len(self.ask(dice, 24, path)), 5)
+                self.assertGreater(len(self.ask(dice, 20, path, "--measure", measure)), 5)
+                self.ask(dice, 4, path)
                 self.ask(dice, 3, path, "--pid", process["process"])
                 self.ask(dice, 3, path, "--comm", process["comm"])
+
+    def test_each_measure_counts_the_pages_that_a_family_has(self) -> None:
+        for name, (column, measure) in itertools.product(FAMILIES, enumerate(MEASURES, 1)):
+            self.open(report_file(trace(name), "html", "--metric", measure))
+            marks = [moment for moment in json.loads(self.text("#report"))["moments"]
+                     if moment["name"].startswith("@truth")]
+            readings = self.browser.execute_script(
+                READ_VIEWS, [{"at": mark["snapshot"]} for mark in marks])
+            self.assertEqual(len(marks), 5)
+            for mark, fields in zip(marks, readings):
+                with self.subTest(f"{name} --metric {measure} --at {mark['name']}"):
+                    truth = int(mark["name"].split(":")[column]) * 4096
+                    answer = Answer(trace(name), "--metric", measure, "--at", mark["name"])
+                    self.assertEqual((Reading(*fields).total, answer.total), (truth, truth))
 
 
 class Top(unittest.TestCase):
     maxDiff = None
 
-    def growth(self, path: Path, pid: str, time: int) -> Answer:
+    def growth(self, path: Path, metric: str, pid: str, time: int) -> Answer:
         """Since `start` or the fork, or since the exec, which began with nothing."""
         begun = [event for event in events_of(path) if event["type"] in ("start", "exec")
                  and event["process"] == pid and 0 < nanoseconds(event["time"]) <= time]
+        options = ("--by", "holder", "--pid", pid)
         if begun and begun[-1]["type"] == "exec":
-            return Answer(path, "--by", "holder", "--pid", pid, "--at", f"{time}ns")
+            return Answer(path, *options, "--metric", metric, "--at", f"{time}ns")
         first = f"{nanoseconds(begun[-1]['time'])}ns" if begun else "start"
-        return Answer(path, "--by", "holder", "--pid", pid, "--from", first, "--to", f"{time}ns")
+        return Answer(path, *options, "--metric", "growth" if metric == "resident" else metric,
+                      "--from", first, "--to", f"{time}ns")
 
     def assert_agrees(self, path: Path, time: int, rows: list[list[str]]) -> None:
-        at = ("--at", f"{time}ns")
+        metric, rows = rows[0][0] if rows else "resident", [row[1:] for row in rows]
+        at = ("--metric", metric, "--at", f"{time}ns")
         processes = {pid: (int(held), int(grown)) for pid, held, grown, name, _ in rows if not name}
-        self.assertEqual({pid: held for pid, (held, _) in processes.items() if held},
-                         dict(Answer(path, *at, "--by", "process").by_pid()))
+        sizes = dict(Answer(path, *at, "--by", "process").by_pid())
+        # A process that is selected alone shares with none, so no command has its call sites.
+        if metric in ("proportional", "real"):
+            self.assertEqual(sum(held for held, _ in processes.values()), sum(sizes.values()))
+            for pid, (held, _) in processes.items():
+                self.assertAlmostEqual(held, sizes.get(pid, 0), delta=1024)
+            return
+        self.assertEqual({pid: held for pid, (held, _) in processes.items() if held}, sizes)
         for pid, figures in processes.items():
             answers = [Answer(path, *at, "--by", "holder", "--pid", pid),
-                       self.growth(path, pid, time)]
+                       self.growth(path, metric, pid, time)]
             for column, answer in enumerate(answers):
                 message = f"PID {pid}, {['resident', 'growth'][column]}"
                 self.assertEqual(figures[column], answer.total, message)
@@ -274,7 +355,7 @@ class Top(unittest.TestCase):
             times = sorted({nanoseconds(event["time"]) for event in events})
             output = run(BUILD / "tests/formats/top_snapshots", path, *times).decode()
             rows = [line.split("\t") for line in output.splitlines()]
-            self.assertGreater(len({grown for _, _, _, grown, *_ in rows}), 10, name)
+            self.assertGreater(len({grown for _, _, _, _, grown, *_ in rows}), 10, name)
             for time in times:
                 with self.subTest(f"{name} at {time}ns"):
                     self.assert_agrees(path, time, [row[1:] for row in rows if int(row[0]) == time])

@@ -51,8 +51,11 @@ def stacks_of(command: str) -> Counter[tuple[str, ...]]:
 
 
 class PageTest(BrowserTest):
+    # Folded stacks, which these tests hold the page to, count so. See test_page_measures.py.
+    MEASURE: tuple[str, ...] = ("--measure", "resident")
+
     def open_report(self, path: Path, *options: str, fragment: str = "") -> None:
-        self.open(report_file(path, "html", *options), fragment)
+        self.open(report_file(path, "html", *options, *self.MEASURE), fragment)
 
     def embedded(self) -> dict:
         return json.loads(self.text("#report"))

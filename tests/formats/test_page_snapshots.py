@@ -3,7 +3,7 @@ import unittest
 
 from selenium.webdriver.support.select import Select
 
-from harness import MIB, report_file, trace
+from harness import MIB, trace
 from test_page import PageTest
 
 PAGE = 4096
@@ -51,8 +51,7 @@ class Processes(PageTest):
 
     def test_100000_processes_are_grouped_by_program(self) -> None:
         self.open_report(trace("swarm"), "--metric", "faulted")
-        self.assertLess(report_file(trace("swarm"), "html", "--metric", "faulted").stat().st_size,
-                        10_000_000)
+        self.assertLess(len(self.text("#report")), 8_000_000)
         self.assertIn("99500 short-lived ones are grouped by program", self.text("#notes"))
         self.assertEqual(self.bytes_in("#answer"), 100_000 * PAGE)
         Select(self.find("#process")).select_by_visible_text("odd ×49,750 (4 KiB)")

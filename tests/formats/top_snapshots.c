@@ -1,7 +1,7 @@
 /*
  * Prints what `top` holds at some instants of a trace: `top_snapshots FILE NANOSECONDS...`, in
- * rising order. A row is the time, the PID, the resident bytes, the growth, and a call site's name
- * and source, which are empty for the whole process.
+ * rising order. A row is the time, the metric, the PID, the size, the growth, and a call site's
+ * name and source, which are empty for the whole process.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -24,15 +24,15 @@ bool run_to_cut(struct replay *replay, struct instant instant, GError **error)
 	return run_to(replay, instant_at_time(MIN(instant.time, cut)), error);
 }
 
-static void print_rows(const GArray *rows)
+static void print_rows(const GArray *rows, enum measure measure)
 {
 	for (guint i = 0; i < rows->len; i++) {
 		const struct top_row *row = &g_array_index(rows, struct top_row, i);
 
-		printf("%" PRIu64 "\t%s\t%" PRId64 "\t%" PRId64 "\t%s\t%s\n", cut,
-		       row->identity->process->pid_text, row->figures[TOP_RESIDENT],
-		       row->figures[TOP_GROWTH], row->site ? row->site->name : "",
-		       row->site ? row->site->source : "");
+		printf("%" PRIu64 "\t%s\t%s\t%" PRId64 "\t%" PRId64 "\t%s\t%s\n", cut,
+		       measures[measure].metric, row->identity->process->pid_text,
+		       row->figures[TOP_RESIDENT], row->figures[TOP_GROWTH],
+		       row->site ? row->site->name : "", row->site ? row->site->source : "");
 	}
 }
 
@@ -54,8 +54,8 @@ int main(int argc, char **argv)
 		if (!top_model_catch_up(model, &error))
 			g_error("%s", error->message);
 		snapshot = top_snapshot_create(model);
-		print_rows(snapshot->processes);
-		print_rows(snapshot->sites);
+		print_rows(snapshot->processes, snapshot->measure);
+		print_rows(snapshot->sites, snapshot->measure);
 	}
 	return 0;
 }

@@ -173,7 +173,42 @@ static void change_heap(GRand *dice, const struct process *process, uint32_t sta
 	}
 }
 
-/* As disorder, but attached, with more of what befalls a process, and with ties in time. */
+/* The count and the pages need not agree, as while an audit is due or after a loss. */
+static void change_sharing(GRand *dice, struct process *process, const struct process *other,
+			   uint32_t stack)
+{
+	unsigned slot = g_rand_int_range(dice, 0, SLOTS), choice = g_rand_int_range(dice, 0, 12);
+	uint64_t base = (uint64_t)slot * 2 * SLOT_PAGES, pages = g_rand_int_range(dice, 1, 80);
+	uint64_t page = base + g_rand_int_range(dice, 0, SLOT_PAGES - 80);
+	struct change change = {CHANGE_DROP, slot % KIND_COUNT, .flags = PAGES_SWAPPED};
+
+	if (choice == 0 && change.kind != KIND_ANON) {
+		drop(process, stack, base, SLOT_PAGES);
+		map(process, stack, base, SLOT_PAGES,
+		    trace_write_file(writer, &(struct trace_file){"/data/index", 8, 1, 9}));
+		process->mapped[slot] = true;
+	}
+	if (choice == 0 || !process->mapped[slot] || change.kind == KIND_FILE)
+		return;
+	if (choice == 1)
+		change = (struct change){CHANGE_SAME_PAGES,
+					 .same = {other->space, address_of(page)}};
+	else if (choice == 2)
+		change = (struct change){.type = CHANGE_IN_SWAP, .kind = change.kind};
+	else if (choice < 6)
+		change.type = CHANGE_FILL;
+	emit_range(process, change, stack, page, pages);
+	if (choice > 1 && change.kind == KIND_ANON)
+		emit(process,
+		     (struct change){CHANGE_SWAP,
+				     .amount = {change.type == CHANGE_FILL ? -(int64_t)pages / 8
+									   : (int64_t)pages / 2}});
+}
+
+/*
+ * As disorder, but attached, with more of what befalls a process, and with ties in time. From the
+ * second seed on, it has swap.
+ */
 void tangle(uint32_t seed, bool has_samples)
 {
 	static const char *const names[] = {"alpha", "beta", "gamma", "delta"};
@@ -214,6 +249,8 @@ void tangle(uint32_t seed, bool has_samples)
 						.region = {0, REGION_READ, 0,
 							   choice % 2 ? text("[anon:named]") : 0}},
 				stack, 100, 600);
+		} else if (choice >= 27 && choice < 80 && seed > 1) {
+			change_sharing(dice, process, &processes[choice % alive], stack);
 		} else if (has_samples && choice % 2) {
 			change_heap(dice, process, stack);
 		} else {

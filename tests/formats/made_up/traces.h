@@ -9,6 +9,11 @@
 void disorder(void);
 void tangle(uint32_t seed, bool has_samples);
 
+/* families.c */
+void family(uint32_t seed);
+void swapping(void);
+void prefork(void);
+
 /* heaps.c */
 void leak_amid_churn(void);
 void fragments(void);

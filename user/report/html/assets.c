@@ -17,8 +17,8 @@ EMBED(html_style, "theme.css, body.css, flame.css");
 /* A module follows those that it imports. */
 EMBED(html_modules,
       "format.js, dom.js, report.js, clock.js, search.js, view.js, figures.js, history.js, "
-      "sortable_table.js, time_axis.js, heap.js, service_lines.js, timeline.js, call_tree.js, "
-      "flame_graph.js, flame_panel.js, "
+      "sortable_table.js, time_axis.js, heap.js, sides.js, service_lines.js, timeline.js, "
+      "call_tree.js, flame_graph.js, flame_panel.js, "
       "tables.js, address_scale.js, region_details.js, address_space.js, "
       "controls.js, service_table.js, summary.js, main.js");
 EMBED(svg_controls, "controls.svg");

@@ -2,12 +2,14 @@
 #include <string.h>
 
 #include "query/caveats.h"
+#include "query/findings.h"
 #include "report/formats/format.h"
 #include "report/formats/site_table.h"
 #include "report/heap_text.h"
 #include "report/html/assets.h"
 #include "report/html/html_data.h"
 #include "report/html/service_rows.h"
+#include "report/measure_text.h"
 #include "report/name_text.h"
 #include "report/services/text.h"
 #include "text/escape.h"
@@ -21,6 +23,12 @@
 #define FEWEST_KEPT 100
 #define LEADING_SHARE 10 /* one in so many bytes */
 #define LEADING_SERVICES 4
+
+/* What the first replay gave. Only `data` is ever made again. */
+struct page {
+	const struct html_data *data;
+	const struct findings *findings;
+};
 
 /* How much of the data is written. */
 struct extent {
@@ -125,7 +133,8 @@ static void write_remark(struct json *json, const char *sentence, const char *co
 	json_end_object(json);
 }
 
-static void write_remarks(const struct report *report, struct json *json)
+static void write_remarks(const struct report *report, const struct copies *copies,
+			  struct json *json)
 {
 	const struct trace *trace = report->trace;
 	const struct heap_trend *trend = report->trend;
@@ -133,8 +142,14 @@ static void write_remarks(const struct report *report, struct json *json)
 	g_autofree char *finding =
 		report->leads_with_services ? NULL : services_sole_finding(report);
 	g_autofree char *window = finding ? service_window_text(report) : NULL;
+	g_autofree char *copied = copies->bytes ? copies_sentence(trace, copies) : NULL;
+	g_autofree char *instant =
+		g_strdup_printf("at %s", time_text(trace, report->result->to.time).text);
 
+	json_bool(json, "blamesCopies", copied);
 	json_begin_array(json, "remarks");
+	if (copied)
+		write_remark(json, copied, NULL, instant);
 	if (finding)
 		write_remark(json, finding, NULL, window);
 	for (guint i = 0; i < remarks->len; i++) {
@@ -144,8 +159,7 @@ static void write_remarks(const struct report *report, struct json *json)
 				? g_strdup_printf("from %s to %s",
 						  time_text(trace, trend->from.time).text,
 						  time_text(trace, trend->to.time).text)
-				: g_strdup_printf("at %s",
-						  time_text(trace, report->result->to.time).text);
+				: g_strdup(instant);
 
 		write_remark(json, remark->sentence, remark->command, scope);
 	}
@@ -189,13 +203,32 @@ static void write_name_remarks(const struct report *report, struct json *json)
 }
 
 /* On the command line, the window tells the two that are called "live" apart. */
-static const char *metric_key(enum metric metric)
+static const char *metric_key(enum metric metric, enum measure measure)
 {
-	return metric == METRIC_LIVE_NEW ? "new live" : metrics[metric].name;
+	return metric == METRIC_LIVE_NEW ? "new live" : metric_name(metric, measure);
+}
+
+static void write_measure(const struct report *report, uint32_t processes, struct json *json)
+{
+	enum measure measure = report->result->measure;
+	g_autofree char *line = measure_line(measure, NULL, processes);
+	g_autofree char *own_line = measure_line(measure & MEASURE_SWAP, NULL, 1);
+
+	json_begin_object(json, "measure");
+	json_string(json, "metric", measures[measure].metric);
+	json_string(json, "name", measure_name(measure));
+	json_string(json, "line", line ?: "");
+	json_string(json, "ownName", measure_name(measure & MEASURE_SWAP));
+	json_string(json, "ownLine", own_line ?: "");
+	json_bool(json, "once", measure & MEASURE_ONCE);
+	json_bool(json, "isOnlyChoice",
+		  !measure && !report->instants->found.wanted && processes < 2);
+	json_end_object(json);
 }
 
 /* The script knows no metric, grouping or share but by these. */
-static void write_definitions(const struct trace_summary *summary, struct json *json)
+static void write_definitions(const struct trace_summary *summary, enum measure measure,
+			      struct json *json)
 {
 	json_begin_object(json, "metrics");
 	for (enum metric id = METRIC_RESIDENT; id < METRIC_COUNT; id++) {
@@ -203,9 +236,12 @@ static void write_definitions(const struct trace_summary *summary, struct json *
 
 		if (!series_has_metric(summary, id))
 			continue;
-		json_begin_object(json, metric_key(id));
-		json_string(json, "name", metric->name);
-		json_string(json, "phrase", metric->phrase);
+		json_begin_object(json, metric_key(id, measure));
+		json_string(json, "name", metric_name(id, measure));
+		if (id == METRIC_RESIDENT && measure)
+			json_printf(json, "phrase", "of %s", measure_name(measure));
+		else
+			json_string(json, "phrase", metric->phrase);
 		json_string(json, "meaning", metric->meaning);
 		json_int(json, "source", metric->source);
 		json_string(json, "last", time_words[metric->last]);
@@ -247,7 +283,7 @@ static void write_first_view(const struct report *report, const struct snapshots
 		report->query->by == BY_TOUCH && metrics[result->metric].source != METRIC_RESIDENT;
 
 	json_begin_object(json, "firstView");
-	json_string(json, "metric", metric_key(result->metric));
+	json_string(json, "metric", metric_key(result->metric, result->measure));
 	json_string(json, "by", groupings[is_as_by_holder ? BY_HOLDER : report->query->by].name);
 	json_int(json, "kinds",
 		 report->query->kinds ? report->query->kinds : (1 << KIND_COUNT) - 1);
@@ -291,9 +327,8 @@ static void write_notes(const struct report *report, const struct html_data *dat
 			    size_text(summary->sample_mean).text);
 	if (processes->selected_count > 1)
 		json_string(json, NULL,
-			    "A page that several processes share counts once in each. A child of "
-			    "vfork has no pages here until its exec, where --pid gives it its "
-			    "parent's.");
+			    "A child of vfork has no pages here until its exec, where --pid gives "
+			    "it its parent's.");
 	if (report->query->filter)
 		write_filter_note(report, json);
 	if (data->snapshots->marks < marks->len)
@@ -317,9 +352,10 @@ static void write_notes(const struct report *report, const struct html_data *dat
 	json_end_array(json);
 }
 
-static void write_data(const struct report *report, const struct html_data *data,
-		       struct extent extent, FILE *out)
+static void write_data(const struct report *report, const struct page *page, struct extent extent,
+		       FILE *out)
 {
+	const struct html_data *data = page->data;
 	struct stack_tables *stacks = stack_tables_create(data->stacks, extent.nodes);
 	struct json json = {.out = out};
 
@@ -329,16 +365,17 @@ static void write_data(const struct report *report, const struct html_data *data
 	if (time_is_by_clock(report->trace))
 		write_clock(report->trace, data->snapshots, &json);
 	service_rows_write(report, data->processes, &json);
-	write_remarks(report, &json);
+	write_remarks(report, &page->findings->copies, &json);
 	write_name_remarks(report, &json);
-	write_definitions(trace_summary(report->trace), &json);
+	write_measure(report, data->processes->selected_count, &json);
+	write_definitions(trace_summary(report->trace), report->result->measure, &json);
 	write_first_view(report, data->snapshots, &json);
 	write_notes(report, data, extent, &json);
 	snapshots_write_moments(data->snapshots, &json);
 	process_list_write(data->processes, report->selection, &json);
 	json_begin_object(&json, "tables");
 	snapshots_write_table(data->snapshots, &json);
-	rss_ranges_write(data->ranges, &json);
+	sizes_write(data->sizes, &json);
 	series_write(data->series, stacks, &json);
 	region_history_write(data->regions, extent.regions, stacks, &json);
 	stack_tables_finish(stacks, &json);
@@ -354,8 +391,9 @@ static void shrink(struct extent *extent, size_t size)
 }
 
 /* NULL if the data is not whole, or if pruning does not make it fit and less detail might. */
-static char *fitted_data(const struct report *report, const struct html_data *data)
+static char *fitted_data(const struct report *report, const struct page *page)
 {
+	const struct html_data *data = page->data;
 	struct extent extent = {call_tree_size(data->stacks->tree),
 				MIN(region_history_regions(data->regions), MOST_REGIONS)};
 
@@ -366,7 +404,7 @@ static char *fitted_data(const struct report *report, const struct html_data *da
 		size_t size;
 		FILE *out = open_memstream(&text, &size);
 
-		write_data(report, data, extent, out);
+		write_data(report, page, extent, out);
 		fclose(out);
 		if (size <= MOST_DATA_BYTES || MAX(extent.nodes, extent.regions) <= FEWEST_KEPT)
 			return text;
@@ -378,17 +416,17 @@ static char *fitted_data(const struct report *report, const struct html_data *da
 }
 
 /* Goes over the trace again with less detail, for as long as that is needed. */
-static char *bounded_data(const struct report *report, const struct html_data *data, GError **error)
+static char *bounded_data(const struct report *report, struct page page, GError **error)
 {
 	g_autoptr(Replay) replay = NULL;
 	char *text;
 
-	while (!(text = fitted_data(report, data))) {
-		double detail = html_data_less_detail(data);
+	while (!(text = fitted_data(report, &page))) {
+		double detail = html_data_less_detail(page.data);
 
 		replay_destroy(replay);
 		replay = replay_create(report->trace, report->selection);
-		data = html_data_observe(report, replay, detail);
+		page.data = html_data_observe(report, replay, detail);
 		if (!replay_run(replay, error))
 			return NULL;
 	}
@@ -409,12 +447,18 @@ static char *script_hash(const char *script)
 
 void *html_observe(const struct report *report, struct replay *replay, GError **error)
 {
-	return instants_find(report->instants, error) ? html_data_observe(report, replay, 1) : NULL;
+	struct page *page = replay_new(replay, struct page);
+
+	if (!instants_find(report->instants, error))
+		return NULL;
+	page->data = html_data_observe(report, replay, 1);
+	page->findings = findings_observe(report, replay);
+	return page;
 }
 
 bool html_write(const struct report *report, void *observed, FILE *out, GError **error)
 {
-	g_autofree char *text = bounded_data(report, observed, error);
+	g_autofree char *text = bounded_data(report, *(struct page *)observed, error);
 	g_autofree char *script = modules_to_script(html_modules);
 	g_autofree char *hash = script_hash(script);
 

@@ -31,7 +31,7 @@ static void take_snapshot(void *context)
 	}
 	snapshot->guessed = series_take(data->series);
 	region_history_take(data->regions, snapshot->process);
-	rss_ranges_take(data->ranges, data->snapshots->taken++);
+	sizes_take(data->sizes, data->snapshots->taken++);
 }
 
 /* Each snapshot estimates every live block anew, so a large heap starts with fewer. */
@@ -64,7 +64,7 @@ struct html_data *html_data_observe(const struct report *report, struct replay *
 		series_observe(report, replay, data->processes, data->snapshots, data->stacks);
 	data->regions =
 		region_history_observe(replay, data->processes, data->snapshots, data->stacks);
-	data->ranges = rss_ranges_observe(replay, data->processes);
+	data->sizes = sizes_observe(replay, data->processes, report->result->measure);
 	for (guint i = 0; i < data->snapshots->all->len; i++)
 		replay_schedule(replay, snapshot_at(data->snapshots, i)->at, take_snapshot, data);
 	return data;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "report/html/region_history.h"
-#include "report/html/rss_ranges.h"
 #include "report/html/series.h"
+#include "report/html/sizes.h"
 
 struct html_data {
 	struct process_list *processes;
@@ -11,7 +11,7 @@ struct html_data {
 	struct stack_set *stacks;
 	struct series *series;
 	struct region_history *regions;
-	struct rss_ranges *ranges;
+	struct sizes *sizes;
 	/* The share that it has of the most snapshots and listed processes that there can be. */
 	double detail;
 	uint64_t most_visits;

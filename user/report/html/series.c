@@ -18,7 +18,6 @@ struct block_key {
 	uint16_t born;		       /* the first one after the pages were made resident */
 	uint16_t named_from, named_to; /* the ends of the windows in which their name holds */
 	uint16_t process, source, kind, is_inherited;
-	uint32_t unit;	  /* of its packed entries, in bytes */
 	uint32_t service; /* see process_list_service() */
 };
 
@@ -61,7 +60,7 @@ struct source {
 	struct series *series;
 	enum metric metric;
 	unsigned groupings; /* a bit for each that it serves */
-	bool is_estimate;   /* so not in whole pages */
+	bool is_estimate;
 	struct aggregator *aggregator;
 };
 
@@ -132,8 +131,9 @@ static void add_entries(const struct source *source, struct block_key key,
 {
 	struct series *series = source->series;
 	const GArray *epochs = series->snapshot_of_epoch;
-	int64_t weight = ABS(bytes) / (int64_t)PAGE_BYTES *
-			 (metrics[source->metric].is_mapped ? 1 : MAPPED_PER_RESIDENT);
+	int64_t weight =
+		ABS(bytes) / ((int64_t)PAGE_BYTES /
+			      (metrics[source->metric].is_mapped ? 1 : MAPPED_PER_RESIDENT));
 	struct entry_block *block;
 
 	key.snapshot = series->snapshots->taken;
@@ -143,7 +143,6 @@ static void add_entries(const struct source *source, struct block_key key,
 	key.kind = blame->kind;
 	key.is_inherited = blame->is_inherited;
 	key.source = source->metric;
-	key.unit = source->is_estimate ? 1 : PAGE_BYTES;
 	block = interner_get(series->blocks, &key, NULL);
 	for (enum grouping by = 0; by < BY_COUNT; by++) {
 		/* Groupings that show stacks share their nodes. */
@@ -248,15 +247,19 @@ static void series_destroy(void *series)
 static void add_source(struct series *series, enum metric metric, unsigned served, unsigned fields)
 {
 	struct source *source = &series->sources[series->source_count++];
+	bool has_sampler = trace_summary(series->report->trace)->has_sampler;
 
 	*source = (struct source){
-		series, metric, served, metrics[metric].is_blocks || fields & BLAME_DIVIDED,
-		aggregator_create(series->replay, metric, fields, add_difference, source)};
+		series, metric, served,
+		metrics[metric].is_blocks || (has_sampler && fields & BLAME_DIVIDED),
+		aggregator_create(series->replay, metric,
+				  fields | blame_measure(series->report->result->measure),
+				  add_difference, source)};
 }
 
 /*
  * Dividing a heap takes its pages from their touchers, so holders need an aggregator of their own
- * where there was a sampler. Without one, they are the touchers below their heaps' labels.
+ * where there was a sampler. Without one, they are the touchers below their parts' labels.
  */
 static void add_sources(struct series *series)
 {
@@ -269,7 +272,7 @@ static void add_sources(struct series *series)
 		add_source(series, METRIC_RESIDENT, all & ~holder, fields);
 		add_source(series, METRIC_RESIDENT, holder, BLAME_HOLDER);
 	} else {
-		add_source(series, METRIC_RESIDENT, all, fields | BLAME_PART);
+		add_source(series, METRIC_RESIDENT, all, fields | BLAME_HOLDER);
 	}
 	for (enum metric metric = METRIC_RESIDENT + 1; metric < METRIC_COUNT; metric++)
 		if (metrics[metric].source == metric && series_has_metric(summary, metric))
@@ -395,6 +398,17 @@ void series_stop(struct series *series)
 		aggregator_stop(series->sources[i].aggregator);
 }
 
+/* Estimates and shares are not in whole pages. */
+static int64_t unit_of(const struct entry_block *block)
+{
+	for (enum grouping by = 0; by < BY_COUNT; by++)
+		for (guint i = 0; block->entries[by] && i < block->entries[by]->len; i++)
+			if (g_array_index(block->entries[by], struct node_bytes, i).bytes %
+			    PAGE_BYTES)
+				return 1;
+	return PAGE_BYTES;
+}
+
 /* Pruning joins nodes, so entries are merged once more. Returns how many it has packed. */
 static guint pack_entries(const struct series *series, GArray *original, int64_t unit,
 			  struct stack_tables *tables, struct packed_table *packed)
@@ -432,16 +446,17 @@ void series_write(const struct series *series, struct stack_tables *tables, stru
 	for (uint32_t id = 0; id < series->merged_blocks; id++) {
 		const struct block_key *key = interner_key(series->blocks, id);
 		const struct entry_block *block = interner_value(series->blocks, id);
+		int64_t unit = unit_of(block);
 
 		TABLE_ADD(&blocks, key->snapshot, key->born, key->named_from, key->named_to,
 			  key->process, key->service, key->source, key->kind, key->is_inherited,
-			  key->unit);
+			  unit);
 		for (enum grouping by = 0; by < BY_COUNT; by++) {
 			GArray *own = block->entries[by];
 			int64_t count = own ? AS_BY_TOUCH : 0;
 
 			if (own && (by == BY_TOUCH || own != block->entries[BY_TOUCH]))
-				count = pack_entries(series, own, key->unit, tables, &entries);
+				count = pack_entries(series, own, unit, tables, &entries);
 			TABLE_ADD(&counts, count);
 		}
 	}

@@ -24,7 +24,7 @@ static void write_row(const struct report *report, const struct service_trend *t
 	json_int(json, "grown", trend->grown);
 	json_string(json, "rate", trend->rate ? rate_text(trend->rate).text : "");
 	json_string(json, "trend", trend_text(report->trace, trend).text);
-	json_int(json, "rss", trend->rss);
+	json_int(json, "size", trend->size);
 	json_string(json, "processes", process_count_text(trend).text);
 	json_string(json, "summary", summary);
 	json_string(json, "finding", finding ?: "");
@@ -38,7 +38,7 @@ static void write_rest(const GArray *trends, guint first, guint end, struct json
 	json_begin_object(json, NULL);
 	json_int(json, "grown", sum.grown);
 	json_string(json, "trend", sum.trend.text);
-	json_int(json, "rss", sum.rss);
+	json_int(json, "size", sum.size);
 	json_string(json, "processes", sum.processes.text);
 	json_string(json, "summary", sum.name.text);
 	json_end_object(json);

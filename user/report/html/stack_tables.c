@@ -24,7 +24,7 @@ struct stack_tables {
 
 bool frame_is_blameless(const struct frame *frame)
 {
-	return frame->kind == FRAME_LABEL &&
+	return frame->kind == FRAME_LABEL && !g_str_equal(frame->name, parts[PART_COPIES].label) &&
 	       (is_first_touch_label(frame->name) || g_str_equal(frame->name, SAMPLER_LABEL) ||
 		g_str_equal(frame->name, parts[PART_FREE].label));
 }

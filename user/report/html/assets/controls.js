@@ -11,6 +11,7 @@ import {
   KINDS,
   LAYERS,
   METRICS,
+  momentLabel,
   momentsOf,
 } from "./view.js";
 
@@ -36,9 +37,9 @@ function press(id, states) {
  * @param {import("./view.js").View} view
  */
 function listSnapshots(id, chosen, view) {
-  const choices = momentsOf(view).map(({ name, snapshot }) => ({
-    label: `${name} (${snapshotTime(snapshot)})`,
-    snapshot,
+  const choices = momentsOf(view).map((moment) => ({
+    label: `${momentLabel(moment)} (${snapshotTime(moment.snapshot)})`,
+    snapshot: moment.snapshot,
   }));
   if (!choices.some(({ snapshot }) => snapshot === chosen)) {
     choices.push({ label: snapshotTime(chosen), snapshot: chosen });

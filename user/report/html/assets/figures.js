@@ -41,7 +41,7 @@ export function visitEntries(view, visit) {
   const { source, instant, onlyNew } = METRICS[view.metric];
   const [by, last] = [GROUPINGS.indexOf(groupingOf(view)), lastSnapshot(view)];
   // What a process inherited was not made resident by it, so it counts only beside its parent.
-  const alone = view.process >= 0;
+  const alone = view.process >= 0 && !report.measure.once;
   for (let block = 0; block < blocks.length && blocks.snapshot[block] <= last; block++) {
     const part = block * GROUPINGS.length + by;
     if (

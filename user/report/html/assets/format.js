@@ -51,6 +51,11 @@ export function formatDuration(nanoseconds) {
   return `${Number((nanoseconds / 1e9).toFixed(3))} s`;
 }
 
+/** @param {string} text */
+export function capitalised(text) {
+  return text[0].toUpperCase() + text.slice(1);
+}
+
 /** @param {string} path */
 export function baseName(path) {
   return path.slice(path.lastIndexOf("/") + 1);

@@ -1,8 +1,8 @@
-/* The heap: what is said of it, how the RSS divides, and live and free bytes over time. */
+/* The heap: what is said of it, how the size divides, and live and free bytes over time. */
 import { snapshotTime } from "./clock.js";
 import { byId, element, labelledFigure, swatch, themed } from "./dom.js";
 import { remembered } from "./figures.js";
-import { formatSize } from "./format.js";
+import { capitalised, formatSize } from "./format.js";
 import { accumulate } from "./history.js";
 import { PAGE_BYTES, processLabel, report } from "./report.js";
 import { sizeText } from "./sortable_table.js";
@@ -11,7 +11,7 @@ import { choiceLabel, isChosen, lastSnapshot } from "./view.js";
 /** The shares that are estimates, with their names beside the timeline. */
 const HEAP_SHARES = { live_bytes: "heap: live", free_bytes: "heap: free" };
 
-/** The history of each share of the RSS. A share's key also names its colour. */
+/** The history of each share of the size. A share's key also names its colour. */
 export const divisionOf = remembered(["process", "service"], (view) => {
   const { snapshot, share, bytes, length } = report.division;
   const keys = Object.keys(report.shares);
@@ -26,7 +26,8 @@ export const divisionOf = remembered(["process", "service"], (view) => {
 export function renderRemarks() {
   byId("heap").hidden = !report.remarks.length && !report.sampled;
   // On a host, few heaps are sampled. To say so must not come between a service and its stacks.
-  if (report.severalServices && !report.sampled) byId("call-sites").after(byId("heap"));
+  if (report.severalServices && !report.sampled && !report.blamesCopies)
+    byId("call-sites").after(byId("heap"));
   for (const { sentence, command, scope } of report.remarks) {
     const whose = report.processes.length === 1 ? processLabel(0) : "all processes";
     const lead = sentence.slice(0, sentence.indexOf(":") + 1);
@@ -50,6 +51,7 @@ export function renderDivision(view) {
   const parts = listedShares.map((key) => ({ key, bytes: divisionOf(view)[key][snapshot] }));
   const total = parts.reduce((sum, { bytes }) => sum + bytes, 0);
   const whose = choiceLabel(view) && ` of ${choiceLabel(view)}`;
+  const name = capitalised(report.measure.name);
   byId("division").hidden = false;
   byId("division-bar").replaceChildren(
     ...parts.map(({ key, bytes }) => {
@@ -60,7 +62,7 @@ export function renderDivision(view) {
     }),
   );
   byId("division-keys").replaceChildren(
-    labelledFigure("", [`RSS${whose} at ${snapshotTime(snapshot)}`], sizeText(total)),
+    labelledFigure("", [`${name}${whose} at ${snapshotTime(snapshot)}`], sizeText(total)),
     ...parts.map(({ key, bytes }) => {
       const figure = element("span", "", key in HEAP_SHARES ? "≈ " : "", sizeText(bytes));
       return labelledFigure("", [swatch(`var(--${key})`), report.shares[key]], figure);

@@ -90,7 +90,9 @@ function ownerLayers(view) {
   const owners = topOwners(view);
   const sites = owners.filter((owner) => owner < report.sites.length);
   const labels = owners.filter((owner) => owner >= report.sites.length);
-  const names = sites.map((site) => report.names[report.sites.label[site]]);
+  const names = sites.map((site) =>
+    report.names[report.sites.label[site]].replace("] first touched by ", "] "),
+  );
   const histories = historiesOf(
     view,
     owners.length + 1,
@@ -160,7 +162,7 @@ function serviceLayers(view) {
 /** @type {Record<string, (view: import("./view.js").View) => Layer[]>} */
 const LAYER_MAKERS = { owner: ownerLayers, kind: kindLayers, service: serviceLayers };
 
-const residentLayers = remembered(["layers", "by", "kinds", "process", "service"], (view) =>
+const sizeLayers = remembered(["layers", "by", "kinds", "process", "service"], (view) =>
   LAYER_MAKERS[view.layers](view).filter((layer) => layer.bytes.some(Boolean)),
 );
 
@@ -169,5 +171,5 @@ const residentLayers = remembered(["layers", "by", "kinds", "process", "service"
  * @param {import("./view.js").View} view
  */
 export function layersOf(view) {
-  return residentLayers(wholeTrace(view, "resident"));
+  return sizeLayers(wholeTrace(view, report.measure.metric));
 }

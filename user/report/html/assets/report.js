@@ -30,6 +30,15 @@ const FRAME_SCRIPT = 16;
  * @property {boolean} ofBlocks It counts sampled blocks, and not pages.
  * @property {boolean} hasHolders On the page.
  *
+ * @typedef {object} Measure How pages are counted. See user/ledger/totals.h.
+ * @property {string} metric The size at an instant, by it.
+ * @property {string} name
+ * @property {string} line What the figures count; may be empty.
+ * @property {string} ownName The same two for a process by itself.
+ * @property {string} ownLine
+ * @property {boolean} once A shared page is divided among its processes.
+ * @property {boolean} isOnlyChoice No command would count in another way.
+ *
  * @typedef {object} Process One, or the short-lived ones of a program.
  * @property {string} pid Empty for a program.
  * @property {number} count
@@ -39,7 +48,7 @@ const FRAME_SCRIPT = 16;
  * @property {string} fate How it ended.
  * @property {number} start
  * @property {number} end
- * @property {number} peak In bytes.
+ * @property {number} peak In bytes, with its shared pages in full.
  *
  * @typedef {object} Service A row of the table. One that sums up the rest has no optional part.
  * @property {number} [number] What `blocks` have for it; 0 if its figures are not kept apart.
@@ -48,7 +57,7 @@ const FRAME_SCRIPT = 16;
  * @property {number} grown
  * @property {string} [rate]
  * @property {string} trend
- * @property {number} rss
+ * @property {number} size
  * @property {string} processes
  * @property {string} summary
  * @property {string} [finding] Empty unless it rises.
@@ -64,13 +73,15 @@ const FRAME_SCRIPT = 16;
  * @property {string[]} caveats
  * @property {number} corrected The bytes that the audit had to correct.
  * @property {{sentence: string, command: string, scope: string}[]} remarks
+ * @property {boolean} blamesCopies Whether the first remark does.
+ * @property {Measure} measure
  * @property {string[]} nameRemarks Commands in them stand between backquotes.
  * @property {Clock} [clock] Only for a long trace.
  * @property {boolean} severalServices
  * @property {Service[]} services Those that rise come first.
  * @property {{text: string, sizesAt: string}} serviceWindow
  * @property {boolean} sampled Whether the trace has samples of a heap.
- * @property {Record<string, string>} shares The titles of what the RSS divides into.
+ * @property {Record<string, string>} shares The titles of what the size divides into.
  * @property {string[]} notes
  * @property {string} command The report's command line, without what the page has switches for.
  * @property {string} pids Its --pid option, which choosing a process replaces.
@@ -126,6 +137,8 @@ export const report = {
   snapshots: unpack("snapshots", ["time", "regular", "guessed"]),
   /** The least and the most pages since the snapshot before, where they are not at either. */
   ranges: unpack("ranges", ["snapshot", "process", "low", "high"]),
+  /** The pages that RSS and swap gained since the snapshot before. Process -1 has those of all. */
+  sides: unpack("sides", ["snapshot", "process", "service", "rss", "swap"]),
   /**
    * A function at one line. The columns but `line` and `flags` are indexes into `names`. A `label`
    * is a name without its long template arguments. A script's function has its file in both.

@@ -47,7 +47,7 @@ export class ServiceTable {
    * @param {import("./report.js").Service} service
    * @param {number} id
    */
-  row({ grown, rate = "", trend, rss, processes, summary, finding }, id) {
+  row({ grown, rate = "", trend, size, processes, summary, finding }, id) {
     const name = element("code", "", summary);
     name.title = summary;
     const row = element(
@@ -56,7 +56,7 @@ export class ServiceTable {
       element("td", "number", sizeText(grown, true)),
       element("td", "number", rate),
       element("td", "trend", trend),
-      element("td", "number", sizeText(rss)),
+      element("td", "number", sizeText(size)),
       element("td", "", processes),
       element("td", "wide", swatch(`var(--${serviceColour(id)})`), name),
     );

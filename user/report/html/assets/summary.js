@@ -1,7 +1,7 @@
 /* The page's sentences: what was traced, how complete it is, the answer, and its command line. */
 import { snapshotTime } from "./clock.js";
 import { byId, element } from "./dom.js";
-import { formatShare, formatSize } from "./format.js";
+import { capitalised, formatShare, formatSize } from "./format.js";
 import { divisionOf } from "./heap.js";
 import { report } from "./report.js";
 import { sizeText } from "./sortable_table.js";
@@ -9,17 +9,21 @@ import {
   ALL_KINDS,
   choiceLabel,
   groupingOf,
+  isMeasured,
   isTime,
   KINDS,
   lastSnapshot,
   METRICS,
+  momentLabel,
   momentsOf,
+  showsShare,
   snapshotNamed,
 } from "./view.js";
 
 /** As in user/query/result.c. */
 const LEAST_UNSAMPLED = 1 << 20;
 const NETTED = "Each service is as wide as its net change, and its stacks are scaled to fit.";
+const SHARE = "Of a page that it shares with other selected processes, it has only its part.";
 
 export function renderHeader() {
   const whole = !report.caveats.length;
@@ -32,6 +36,8 @@ export function renderHeader() {
     whole ? "✓ Complete: no event or stack was lost." : `⚠ ${report.caveats.join(" ")}`,
     report.corrected ? ` The audit corrected ${formatSize(report.corrected)}.` : "",
   ].join("");
+  byId("timeline-heading").textContent = `${capitalised(report.measure.name)} over time`;
+  byId("service-size").textContent = capitalised(report.measure.name);
   byId("notes").append(...report.notes.map((note) => element("li", "", note)));
   for (const remark of report.nameRemarks) {
     const parts = remark.split("`").map((part, i) => (i % 2 ? element("code", "", part) : part));
@@ -46,7 +52,7 @@ export function renderHeader() {
 function snapshotPhrase(view, snapshot) {
   const moment = momentsOf(view).find((candidate) => candidate.snapshot === snapshot);
   const time = snapshotTime(snapshot);
-  return moment ? `${moment.name} (${time})` : time;
+  return moment ? `${momentLabel(moment)} (${time})` : time;
 }
 
 /**
@@ -74,6 +80,7 @@ function kindNames(view) {
 function commandOf(view) {
   const kinds = kindNames(view);
   const { name, instant, last } = METRICS[view.metric];
+  const { measure } = report;
   const isUnnamedDefault =
     view.service < 0 && !isTime(last) && view.at === snapshotNamed(view.process, last);
   if (view.process >= 0 && !report.processes[view.process].pid) return "none, for a group.";
@@ -88,9 +95,21 @@ function commandOf(view) {
       : `--from ${snapshotArgument(view, view.from)} --to ${snapshotArgument(view, view.to)}`,
     `--by ${groupingOf(view)}`,
     kinds.length ? `--kind ${kinds.join(",")}` : "",
+    name === measure.metric || measure.isOnlyChoice ? "" : `--measure ${measure.metric}`,
   ]
     .filter(Boolean)
     .join(" ");
+}
+
+/**
+ * What the figure counts, where that needs saying.
+ * @param {import("./view.js").View} view
+ */
+function countedIn(view) {
+  const { line, ownLine } = report.measure;
+  if (!isMeasured(view.metric)) return "";
+  if (showsShare(view)) return `${ownLine} ${SHARE}`.trim();
+  return view.process < 0 ? line : ownLine;
 }
 
 /**
@@ -138,8 +157,12 @@ export function renderSummary(view, { bytes, grossBytes, signed, netted, search 
   );
   const share = search && !netted ? ` (${formatShare(search.grossBytes, grossBytes)})` : "";
   const found = search ? [sizeText(search.bytes, signed), ` matched${share}`] : [];
-  const cautions = [netted && NETTED, report.sampled && cautionOf(view)];
+  const cautions = [countedIn(view), netted && NETTED, report.sampled && cautionOf(view)];
   byId("found").replaceChildren(...found);
   byId("caution").textContent = cautions.filter(Boolean).join(" ");
+  byId("command-lead").textContent =
+    showsShare(view) && isMeasured(view.metric)
+      ? "From a shell, as if no other process shared its pages:"
+      : "The same figures from a shell:";
   byId("command").textContent = commandOf(view);
 }

@@ -2,7 +2,7 @@
 import { formatTime } from "./clock.js";
 import { byId, element, svgElement } from "./dom.js";
 import { processesOf, processFigures } from "./figures.js";
-import { baseName, formatCount, formatShare, shortened } from "./format.js";
+import { baseName, capitalised, formatCount, formatShare, shortened } from "./format.js";
 import { historiesOf, layersOf, wholeTrace } from "./history.js";
 import { excusedBy, sourceOf, report, topOf } from "./report.js";
 import { sizeText, SortableTable } from "./sortable_table.js";
@@ -59,14 +59,14 @@ function figureColumns(view, rows, colourOf, processOf) {
   };
   return [
     {
-      title: view.metric[0].toUpperCase() + view.metric.slice(1),
+      title: capitalised(view.metric),
       className: "number",
       key: (row) => row.bytes,
       cell: (row) => [element("b", row.blameless ? "blameless" : "", sizeText(row.bytes, signed))],
     },
     { title: "Share", className: "number", key: (row) => row.gains, cell: share },
     {
-      title: `${ofBlocks ? "Live" : "Resident"} over time`,
+      title: `${ofBlocks ? "Live" : capitalised(report.measure.name)} over time`,
       className: "history",
       cell: (row) => {
         const { snapshots } = new TimeAxis({ ...view, process: processOf(row) }, 0, 1);
@@ -120,7 +120,7 @@ function historyFiller(view, idOf) {
   return (shown) => {
     const positions = new Map(shown.map((row, i) => [row.id, i + 1]));
     historiesOf(
-      wholeTrace(view, METRICS[view.metric].ofBlocks ? "live" : "resident"),
+      wholeTrace(view, METRICS[view.metric].ofBlocks ? "live" : report.measure.metric),
       shown.length,
       (block, node) => (positions.get(idOf(block, node)) || 0) - 1,
     ).forEach((history, i) => (shown[i].history = history));
@@ -294,7 +294,7 @@ export class ProcessTable {
       textColumn("Name", "", (id) => processes[id].comm),
       textColumn("Command", "wide faint", (id) => processes[id].command),
       numberColumn("Parent", (id) => processes[id].parent, String),
-      numberColumn("Peak", (id) => processes[id].peak, sizeText),
+      numberColumn(`Peak ${report.measure.ownName}`, (id) => processes[id].peak, sizeText),
       numberColumn("From", (id) => processes[id].start, formatTime),
       numberColumn("To", (id) => processes[id].end, formatTime),
       textColumn("Ending", "", (id) => processes[id].fate),

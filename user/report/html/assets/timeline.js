@@ -1,4 +1,4 @@
-/* RSS over time, by owner, kind or service. It is where an instant or a window is chosen. */
+/* The size over time, by owner, kind or service. It is where an instant or a window is chosen. */
 import { formatTime, roundStep, snapshotTime } from "./clock.js";
 import {
   attachGestures,
@@ -13,17 +13,27 @@ import {
   themed,
 } from "./dom.js";
 import { processesOf } from "./figures.js";
-import { formatSize, shortened } from "./format.js";
+import { capitalised, formatSize, shortened } from "./format.js";
 import { drawHeap, heapLines } from "./heap.js";
 import { layersOf } from "./history.js";
 import { PAGE_BYTES, processLabel, report } from "./report.js";
 import { drawServiceLines, LANE } from "./service_lines.js";
+import { drawSides, heightWithSides, sideLines } from "./sides.js";
 import { sizeText } from "./sortable_table.js";
 import { TimeAxis } from "./time_axis.js";
-import { ALL_KINDS, lastSnapshot, METRICS, momentsOf, showInstant, showWindow } from "./view.js";
+import {
+  ALL_KINDS,
+  lastSnapshot,
+  METRICS,
+  momentLabel,
+  momentsOf,
+  showInstant,
+  showsShare,
+  showWindow,
+} from "./view.js";
 
 const CHART = { left: 62, right: 8, top: 26, bottom: 40 };
-/** The room for the heap's chart below the RSS, of which a part separates the two. */
+/** The room for the heap's chart below the size, of which a part separates the two. */
 const HEAP_STRIP = { height: 90, gap: 20 };
 const LEGEND_LETTERS = 28;
 /** How far a moment's button may stand from its line, to make way for another. */
@@ -129,7 +139,8 @@ export class Timeline {
    * @param {number} floor
    */
   drawStack(pen, totals, floor) {
-    const highest = Math.max(16 * PAGE_BYTES, ...this.ranges.map(({ high }) => high)) * 1.04;
+    const size = Math.max(16 * PAGE_BYTES, ...this.ranges.map(({ high }) => high));
+    const highest = heightWithSides(this.axis, size) * 1.04;
     const yOf = (/** @type {number} */ bytes) => floor - (bytes / highest) * (floor - CHART.top);
     this.drawGrid(pen, highest, yOf);
     this.drawRanges(pen, yOf, "high", themed("spike"));
@@ -138,6 +149,7 @@ export class Timeline {
       layer.bytes.forEach((bytes, snapshot) => (totals[snapshot] -= bytes));
     }
     this.drawRanges(pen, yOf, "low", themed("veil"));
+    drawSides(pen, this.axis, yOf, CHART.top);
   }
 
   /** @param {number} snapshot */
@@ -147,12 +159,13 @@ export class Timeline {
 
   /** Whether no switch or filter leaves any of the selected processes' pages out. */
   isWhole() {
-    return !report.filtered && this.view.kinds === ALL_KINDS && this.view.service < 0;
+    const { kinds, service } = this.view;
+    return !report.filtered && kinds === ALL_KINDS && service < 0 && !showsShare(this.view);
   }
 
   /**
-   * The least and the most that was resident in each interval of the axis. Between snapshots, that
-   * is known only for the whole RSS.
+   * The least and the most that was held in each interval of the axis. Between snapshots, that
+   * is known only for the whole size.
    * @param {number[]} totals
    */
   rangesOf(totals) {
@@ -275,7 +288,8 @@ export class Timeline {
       MOMENT_RANKS.findIndex((prefix) => name.startsWith(prefix));
     const moments = momentsOf(this.view).filter(({ snapshot }) => this.axis.holds(snapshot));
     strip.replaceChildren();
-    for (const { name, snapshot } of moments.sort((a, b) => rank(a.name) - rank(b.name))) {
+    for (const moment of moments.sort((a, b) => rank(a.name) - rank(b.name))) {
+      const [name, snapshot] = [momentLabel(moment), moment.snapshot];
       const width = Math.min(160, 14 + 6.7 * name.length);
       const x = this.axis.xOf(snapshot);
       const beside = taken
@@ -312,12 +326,14 @@ export class Timeline {
     const { instant } = METRICS[metric];
     const shown = (/** @type {(snapshot: number) => number} */ bytesAt) =>
       instant ? sizeText(bytesAt(at)) : sizeText(bytesAt(to) - bytesAt(from), true);
-    const sum = this.isWhole() && this.view.process < 0 ? "RSS" : "selected RSS";
+    const { name } = report.measure;
+    const sum = this.isWhole() && this.view.process < 0 ? name : `selected ${name}`;
     const total = shown((snapshot) => this.totalAt(snapshot));
     byId("own-scales").hidden = this.view.layers !== "service";
     byId("legend").replaceChildren(
-      labelledFigure("sum", [instant ? sum : `Change in ${sum}`], total),
+      labelledFigure("sum", [instant ? capitalised(sum) : `Change in ${sum}`], total),
       ...this.layerLines((layer) => shown((snapshot) => layer.bytes[snapshot])),
+      sideLines(this.view, (bytes) => shown((snapshot) => bytes[snapshot])),
       heapLines(this.view, (bytes) => shown((snapshot) => bytes[snapshot])),
     );
   }
@@ -328,10 +344,11 @@ export class Timeline {
     byId("crosshair").style.left = `${this.axis.xOf(snapshot)}px`;
     const names = momentsOf(this.view).filter((moment) => moment.snapshot === snapshot);
     const near = this.events().filter(({ time }) => Math.abs(this.axis.xOfTime(time) - x) < 5);
-    const when = [snapshotTime(snapshot), ...names.map(({ name }) => name)];
+    const when = [snapshotTime(snapshot), ...names.map(momentLabel)];
     return [
       labelledFigure("sum", [when.join(" · ")], sizeText(this.totalAt(snapshot))),
       ...this.layerLines((layer) => sizeText(layer.bytes[snapshot])),
+      sideLines(this.view, (bytes) => sizeText(bytes[snapshot])),
       heapLines(this.view, (bytes) => sizeText(bytes[snapshot])),
       ...this.ranges
         .filter(({ to, low, high }) => to === snapshot && low < high && this.isWhole())

@@ -2,6 +2,8 @@
 import { processLabel, report } from "./report.js";
 
 /**
+ * @typedef {import("./report.js").Moment} Moment
+ *
  * @typedef {object} View
  * @property {string} metric
  * @property {string} by What was chosen. See groupingOf().
@@ -90,7 +92,7 @@ export function canChoose(service) {
 }
 
 /**
- * Whether the view counts a row of `report.blocks` or `report.division`.
+ * Whether the view counts a row of one of the report's tables.
  * @param {View} view
  * @param {{process: Float64Array, service: Float64Array}} table
  * @param {number} row
@@ -107,6 +109,22 @@ export function isChosen({ process, service }, table, row) {
 export function choiceLabel({ process, service }) {
   if (process >= 0) return processLabel(process);
   return service < 0 ? "" : String(report.services[service].name);
+}
+
+/**
+ * Whether a process or a service is on show with only its part of the pages that it shares.
+ * @param {View} view
+ */
+export function showsShare({ process, service }) {
+  return report.measure.once && (process >= 0 || service >= 0);
+}
+
+/**
+ * Whether a metric goes by the measure, as flows, address space and blocks do not.
+ * @param {string} metric
+ */
+export function isMeasured(metric) {
+  return METRICS[metric].source === METRICS[report.measure.metric].source;
 }
 
 /**
@@ -137,6 +155,16 @@ export function momentsOf({ process, service, metric }) {
 /** @param {string} name A moment's. */
 function sharedName(name) {
   return /^(virtual )?peak$/.test(name) ? `${name} of all` : name;
+}
+
+/**
+ * What to call a moment. A process peaks by its own size, which its share need not follow.
+ * @param {Moment} moment
+ */
+export function momentLabel({ name, process }) {
+  return name === "peak" && process >= 0 && report.measure.once
+    ? `${report.measure.ownName} peak`
+    : name;
 }
 
 /** @param {string} name A moment's. */
@@ -264,12 +292,12 @@ export function lastSnapshot(view) {
 }
 
 /**
- * The change that shows an instant. As on the command line, its default metric is `resident`.
+ * The change that shows an instant. As on the command line, its default metric is the size.
  * @param {View} view
  * @param {number} at
  */
 export function showInstant(view, at) {
-  return { at, metric: metricFor(view, true) || "resident" };
+  return { at, metric: metricFor(view, true) || report.measure.metric };
 }
 
 /**
