@@ -96,11 +96,11 @@ class Sharing(MeasureTest):
         self.assertIn("as if no other process shared", self.text("#command-lead"))
         self.assertEqual(self.texts(".side-lines .pair"), ["RSS12.0 MiB"])
 
-    def test_the_sum_of_rss_blames_no_copy(self) -> None:
+    def test_resident_is_the_sum_of_rss(self) -> None:
         self.open_report(trace("prefork"), "--metric", "resident", "--at", "@done")
         self.assertEqual(self.bytes_in("#answer"), 36 * MIB)
         self.assertIn("a sum over 3 processes", self.text("#caution"))
-        self.assertNotIn("Copy-on-write", self.text("main"))
+        self.assertEqual(self.texts(".side-lines"), [])
 
 
 if __name__ == "__main__":

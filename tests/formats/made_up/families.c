@@ -158,6 +158,7 @@ void family(uint32_t seed)
 		if (choice < 4 && alive < MOST_MEMBERS) {
 			members[alive] = *member;
 			members[alive].process = start(&member->process, pid++, "server");
+			now++; /* so that a TIME can name the child's first instant */
 			add_swap(&members[alive++], swapped_in(member, 0, PAGES));
 		} else if (choice == 4 && member > members) {
 			exec(&member->process, "helper");
