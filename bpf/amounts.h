@@ -27,6 +27,19 @@ static __always_inline bool is_write_to_present(const struct fault *fault)
 	return (fault->code & FAULT_CODE_PRESENT) && (fault->code & FAULT_CODE_WRITE);
 }
 
+/* A page that returns from swap for a write is copied too, if a fork shares it. */
+static __always_inline bool may_copy(const struct fault *fault)
+{
+	return (fault->code & FAULT_CODE_WRITE) &&
+	       ((fault->code & FAULT_CODE_PRESENT) || fault->swaps_in);
+}
+
+/* Whether the current task is freeing memory, for an allocation or as kswapd. */
+static __always_inline bool is_reclaiming(void)
+{
+	return bpf_get_current_task_btf()->reclaim_state;
+}
+
 static __always_inline __u32 fault_stack(__u32 slot, struct tracee *thread, struct traced_mm *space)
 {
 	if (thread->fault.stack == EVENT_STACK_NONE)
@@ -47,6 +60,7 @@ static __always_inline void send_count(struct traced_mm *space, struct count_eve
 {
 	event->head.type = EVENT_COUNT;
 	event->head.space = space->id;
+	event->head.flags = is_reclaiming() ? COUNT_RECLAIMED : 0;
 	if (!flush_unsent(space, PRIORITY_RESUME) ||
 	    !try_send(&event->head, sizeof(*event), PRIORITY_NORMAL, false))
 		add_unsent(space, event->counter, event->pages, LOSS_RING_FULL);
@@ -129,19 +143,23 @@ static __always_inline void find_faulted_pages(__u32 slot, struct tracee *thread
 static __always_inline void report_fault(__u32 slot, struct tracee *thread, struct traced_mm *space,
 					 __u32 counter, __s32 pages)
 {
-	bool placed = counter == COUNTER_ANON && !(pages & (pages - 1));
+	bool swaps_in = counter == COUNTER_ANON && thread->fault.swaps_in;
+	/* A large folio that waited in the swap cache may have moved off its alignment. */
+	bool placed = counter == COUNTER_ANON && !(pages & (pages - 1)) && !(swaps_in && pages > 1);
 	__u32 stack = fault_stack(slot, thread, space);
 	struct fault_event *event = &thread->event;
 	bool sent;
 
 	*event = fault_event_of(thread, placed ? FAULT_PLACED : FAULT_SCANNED);
+	if (swaps_in)
+		event->head.cause = FAULT_SWAP_IN;
 	event->head.stack = stack;
 	event->pages = pages;
 	event->counter = counter;
 	thread->fault.replaced = COUNTER_COUNT;
 	if (!flush_unsent(space, PRIORITY_RESUME))
 		sent = false;
-	else if (placed && pages == 1 && event->replaced == COUNTER_COUNT)
+	else if (placed && pages == 1 && !swaps_in && event->replaced == COUNTER_COUNT)
 		sent = try_send_page(&thread->run, event);
 	else
 		sent = try_send(&event->head, sizeof(*event), PRIORITY_NORMAL, false);
@@ -154,6 +172,36 @@ static __always_inline void report_fault(__u32 slot, struct tracee *thread, stru
 	}
 }
 
+/*
+ * The kernel counts a page that returns from swap under its table's lock, with the swap entry still
+ * there. The swap counter's fall comes next, but we send it first, or the two would add up to a
+ * false peak. A thread's cache is read later, and there that fall is the sign: see report_swap().
+ */
+__noinline int detect_swap_in(struct tracee *thread, struct traced_mm *space, __s32 pages)
+{
+	__u64 entry;
+
+	if (!thread || !space || threads_cache_counts())
+		return 0;
+	entry = walk_tables(thread->mm, thread->fault.address).entry;
+	if (entry_is_none(entry) || entry_has_frame(entry) || entry_is_migrating(entry))
+		return 0;
+	thread->fault.swaps_in = 1;
+	take_change_early(space, COUNTER_SWAP, -pages);
+	return report_plain(space, COUNTER_SWAP, -pages, COUNT_OWN);
+}
+
+static __always_inline void report_swap(struct tracee *thread, struct traced_mm *space, __s32 pages,
+					bool in_fault)
+{
+	if (threads_cache_counts() && in_fault && pages < 0)
+		thread->fault.swaps_in = 1;
+	if (thread->call.reported && pages < 0)
+		send_own(thread, space, COUNTER_SWAP, pages, EVENT_STACK_NONE);
+	else
+		report_plain(space, COUNTER_SWAP, pages, COUNT_OWN);
+}
+
 static __always_inline void report_in_fault(__u32 slot, struct tracee *thread,
 					    struct traced_mm *space, __u32 counter,
 					    struct amount amount)
@@ -164,6 +212,8 @@ static __always_inline void report_in_fault(__u32 slot, struct tracee *thread,
 		report_plain(space, counter, amount.pages - (1 << fault->order), COUNT_SKEW);
 		amount.pages = 1 << fault->order;
 	}
+	if (counter == COUNTER_ANON && amount.pages > 0 && space->has_swapped)
+		detect_swap_in(thread, space, amount.pages);
 	if (counter != COUNTER_ANON && amount.pages == -1 && is_write_to_present(fault) &&
 	    fault->allocated && fault->replaced == COUNTER_COUNT)
 		fault->replaced = counter; /* the copy's own amount follows */
@@ -181,14 +231,14 @@ static __always_inline void report_amount(__u32 slot, struct tracee *thread,
 	struct syscall *call = &thread->call;
 
 	if (counter == COUNTER_SWAP) {
-		report_plain(space, counter, amount.pages, COUNT_OWN);
+		report_swap(thread, space, amount.pages, in_fault);
 	} else if (in_fault) {
 		report_in_fault(slot, thread, space, counter, amount);
 	} else if (!amount.pages) {
 		return;
-	} else if (call->name == CALL_EXECVE && counter == COUNTER_ANON) {
+	} else if (call->name == CALL_EXECVE && counter == COUNTER_ANON && !amount.reclaimed) {
 		call->exec_pages += amount.pages;
-	} else if (call->reported) {
+	} else if (call->reported && !amount.reclaimed) {
 		call->gained |= amount.pages > 0;
 		call->gained_large |= amount.pages > 1 && counter == COUNTER_ANON;
 		call->lost |= amount.pages < 0;

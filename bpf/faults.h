@@ -75,9 +75,10 @@ int on_allocation(__u64 *args)
 		thread->call.allocations += !order && !(flags & GFP_ZERO);
 		return 0;
 	}
+	report_cached_swap_in(SLOT_ALLOCATION, thread);
 	thread->fault.order = order;
 	thread->fault.allocated = 1;
-	if (!is_write_to_present(&thread->fault) || order || (flags & GFP_ZERO))
+	if (!may_copy(&thread->fault) || order || (flags & GFP_ZERO))
 		return 0;
 	space = space_with_id(thread->space);
 	if (!space)

@@ -12,8 +12,7 @@ int on_count(__u64 *args)
 	__u64 mm = as_number(counted);
 	struct tracee *thread = thread_of(task);
 	struct traced_mm *space = thread && thread->mm == mm ? space_with_id(thread->space) : NULL;
-	/* What a fault reclaims to make room is none of the fault's own doing, and never cached. */
-	bool reclaims = task->reclaim_state;
+	bool reclaims = is_reclaiming(); /* which no thread caches */
 	struct amount amount;
 
 	if (!space) {
@@ -27,6 +26,9 @@ int on_count(__u64 *args)
 		return 0;
 	}
 	amount = take_amount(space, thread, mm, counter, reclaims);
+	amount.reclaimed = reclaims;
+	if (counter == COUNTER_SWAP && !space->has_swapped)
+		space->has_swapped = 1;
 	if (thread)
 		report_amount(SLOT_COUNT, thread, space, counter, amount,
 			      !reclaims && is_in_fault(thread, task));

@@ -4,6 +4,7 @@
 #include "code_copies.h"
 #include "page_tables.h"
 #include "spaces.h"
+#include "swapped_shmem.h"
 
 /* A scan in a hook holds up its thread. What takes more than some 10 ms is left to the audit. */
 #define HOOK_SCAN_STEPS 2048
@@ -89,6 +90,7 @@ __noinline int region_step(__u32 slot)
 		return STEP_ON;
 	}
 	scan->region_end = end;
+	note_swapped_file(scratch);
 	if ((scan->options & SCAN_REGIONS) && !send_found_region(slot, scratch))
 		return STEP_STOP;
 	scan_advance(scan,
@@ -114,6 +116,7 @@ __noinline int pages_step(__u32 slot)
 		bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
 		return STEP_STOP;
 	}
+	add_swapped_shmem(scratch, event);
 	/* A fault's own region holds still, whatever happens to the others. */
 	if (scan->head.cause != SCAN_FAULT && (unsure || is_write_locked(scan->mm)))
 		event->head.flags |= SCAN_UNSURE;

@@ -56,7 +56,7 @@ __noinline __u32 reserve_space(__u64 mm, __u64 inherited_code)
 	}
 	/* The id must stay, or another space could take the entry. */
 	__builtin_memset(&space->code, 0, sizeof(*space) - offsetof(struct traced_mm, code));
-	space->has_losses = space->has_unsent = space->needs_audit = 0;
+	space->has_losses = space->has_unsent = space->needs_audit = space->has_swapped = 0;
 	space->code = inherited_code;
 	if (!inherited_code)
 		renew_code(space);
@@ -98,6 +98,8 @@ __noinline int recount_mm(struct traced_mm *space, __u64 mm)
 	for (__u32 counter = 0; counter < COUNTER_COUNT; counter++)
 		event->unseen[counter] = take_shared_change(space, mm, counter);
 	recount_cpus(space, event);
+	if (event->unseen[COUNTER_SWAP])
+		space->has_swapped = 1;
 	if (is_torn_down(mm)) {
 		bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
 		return AUDIT_GONE;

@@ -50,6 +50,7 @@ struct traced_mm {
 	__u8 has_losses; /* records were lost since the last recount */
 	__u8 has_unsent;
 	__u8 needs_audit;   /* pages came or went at no known address since the last audit */
+	__u8 has_swapped;   /* its swap counter has moved */
 	__u64 code;	    /* changes whenever an address may mean other code */
 	__u64 lost_samples; /* since the last EVENT_UNSENT */
 	__u64 listing_due;  /* the earliest time at which a mark lists its regions again */
@@ -66,7 +67,7 @@ struct fault {
 	__u8 code;
 	__u8 order; /* of its latest allocation */
 	__u8 replaced;
-	__u8 allocated : 1, amounts : 1, ended : 1;
+	__u8 allocated : 1, amounts : 1, ended : 1, swaps_in : 1;
 };
 
 /* A thread's latest fault of one anonymous page, and the run that it belongs to. */
@@ -123,7 +124,9 @@ struct scanner {
 	struct event head;
 	__u64 mm;
 	__u64 address, end;
-	__u64 region_end; /* of the region being scanned */
+	__u64 region_end;   /* of the region being scanned */
+	__u64 swapped_file; /* its page cache, if that has pages in swap */
+	__u64 file_start;   /* the address that the file's first page would have */
 	__u32 options;
 	__u32 file_counter;
 	__u32 tries;

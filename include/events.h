@@ -159,9 +159,10 @@ enum scan_cause {
 enum scan_record_flag {
 	SCAN_UNSURE = 1 << 0, /* the mmap lock was write-locked, so absence proves nothing */
 	SCAN_HUGE = 1 << 1,
-	SCAN_LAST = 1 << 2,	   /* the fault's pages are all in */
-	SCAN_CUT = 1 << 3,	   /* the scan stopped early */
-	SCAN_RENEWS_CODE = 1 << 4, /* the space's code has a new generation after it */
+	SCAN_LAST = 1 << 2,	     /* the fault's pages are all in */
+	SCAN_CUT = 1 << 3,	     /* the scan stopped early */
+	SCAN_RENEWS_CODE = 1 << 4,   /* the space's code has a new generation after it */
+	SCAN_SWAPPED_SHMEM = 1 << 5, /* it passed shared memory whose file has pages in swap */
 };
 
 enum mapping_flag {

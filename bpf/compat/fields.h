@@ -71,6 +71,17 @@ static __always_inline __u64 tree_slot(struct xa_node *node, __u64 index)
 			 index * sizeof(void *));
 }
 
+/* For an inode on tmpfs, which without CONFIG_SHMEM is a ramfs. */
+static __always_inline __u64 swapped_shmem_pages(struct inode *inode)
+{
+	struct shmem_inode_info *info;
+
+	if (!bpf_core_type_exists(struct shmem_inode_info))
+		return 0;
+	info = (void *)inode - bpf_core_field_offset(struct shmem_inode_info, vfs_inode);
+	return BPF_CORE_READ(info, swapped);
+}
+
 /* The name that prctl gave a region without a file, or NULL. */
 static __always_inline const char *anon_region_name(struct vm_area_struct *vma)
 {

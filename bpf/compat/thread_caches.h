@@ -101,6 +101,14 @@ static __always_inline void report_cache(__u32 slot, struct tracee *thread, bool
 	report_cached(slot, thread, COUNTER_ANON, in_fault);
 }
 
+/* For the middle of a fault, which may go on to copy the page that it has brought back. */
+static __always_inline void report_cached_swap_in(__u32 slot, struct tracee *thread)
+{
+	if (threads_cache_counts() &&
+	    cached_count(bpf_get_current_task_btf(), COUNTER_SWAP) < thread->cached[COUNTER_SWAP])
+		report_cache(slot, thread, true);
+}
+
 /*
  * A CPU that has been offline has lost on_fault_done(). Its faults'
  * stacks are gone by now, so they count as lost until the collector has attached that again.

@@ -86,6 +86,11 @@ struct inode {
 	struct timespec64 i_mtime, i_ctime;
 };
 
+struct shmem_inode_info {
+	unsigned long swapped;
+	struct inode vfs_inode;
+};
+
 struct address_space {
 	struct inode *host;
 	struct xarray i_pages;

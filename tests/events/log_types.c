@@ -18,7 +18,8 @@ UNCHANGED(sizeof(struct event) == 24 && sizeof(struct fault_event) == 40 &&
 /* Flags are kept as numbers. */
 UNCHANGED(RECOUNT_AFTER_LOSS == 1 && RETURN_SCAN_FOLLOWS == 1 && RETURN_MOVED_PART == 2);
 UNCHANGED(PROCESS_32_BIT == 1 && MARK_FROM_ROOT_SHELL == 1 && UNSENT_SAMPLES == 1);
-UNCHANGED(SCAN_UNSURE == 1 && SCAN_HUGE == 2 && SCAN_LAST == 4 && SCAN_CUT == 8);
+UNCHANGED(COUNT_RECLAIMED == 1 && SCAN_UNSURE == 1 && SCAN_HUGE == 2 && SCAN_LAST == 4 &&
+	  SCAN_CUT == 8);
 UNCHANGED(MAPPING_HEAP == 1 && MAPPING_STACK == 2 && MAPPING_FILE == 4 && MAPPING_SHMEM == 8 &&
 	  MAPPING_DELETED == 16 && MAPPING_PATHLESS == 32 && MAPPING_ANON_INODE == 64 &&
 	  MAPPING_USER_LABEL == 128);
@@ -40,7 +41,7 @@ UNCHANGED(MAPPING_HEAP == 1 && MAPPING_STACK == 2 && MAPPING_FILE == 4 && MAPPIN
 
 static const char *const faults[CALL_COUNT] = {
 	[FAULT_PLACED] = "placed", [FAULT_SCANNED] = "scanned", [FAULT_RUN] = "run",
-	[FAULT_COPY] = "copy",	   [FAULT_DIRTY] = "dirty",
+	[FAULT_COPY] = "copy",	   [FAULT_DIRTY] = "dirty",	[FAULT_SWAP_IN] = "swap_in",
 };
 
 static const char *const counts[CALL_COUNT] = {

@@ -73,6 +73,17 @@ static void expect_scan(struct tracked_thread *thread, const struct fault_event 
 	thread->fault = aligned_block(event->address, PAGE_BYTES);
 }
 
+static void bring_back(struct tracked_thread *thread, const struct fault_event *event,
+		       struct va_range page)
+{
+	reconcile_in_swap(thread->space, (struct found_pages){.range = page, .kind = KIND_ANON});
+	thread->fault = page;
+	if (event->pages > 1)
+		expect_scan(thread, event);
+	else
+		fill_anonymous(thread, page, PAGES_SWAPPED);
+}
+
 static void note_copy(struct tracked_thread *thread, struct va_range page)
 {
 	thread->fault = page; /* the kernel unmaps the original before it maps the copy */
@@ -109,16 +120,12 @@ void handle_fault(struct tracked_thread *thread, const struct fault_event *event
 		fill_faulted(thread, event, page);
 	else if (event->head.cause == FAULT_SCANNED)
 		expect_scan(thread, event);
+	else if (event->head.cause == FAULT_SWAP_IN)
+		bring_back(thread, event, page);
 	else
 		note_copy(thread, page);
 	if (thread->call.name != CALL_NONE)
 		thread->stack = call_stack;
-}
-
-static void emit_swap(struct tracked_space *space, int64_t pages)
-{
-	if (pages)
-		space_emit(space, &(struct change){.type = CHANGE_SWAP, .amount.pages = pages});
 }
 
 static struct va_range hint_of(const struct count_event *event)
@@ -137,10 +144,10 @@ void handle_count(struct tracked_space *space, struct tracked_thread *thread,
 	/* While the baseline is open, any of its pages would match an unaudited amount. */
 	bool may_attribute = space->unknown_owner != STACK_BEFORE_TRACING;
 
-	if (event->counter == COUNTER_SWAP) {
+	if (cause == COUNT_CALL && thread && thread->call.name != CALL_NONE) {
+		handle_call_amount(thread, event->counter, event->pages);
+	} else if (event->counter == COUNTER_SWAP) {
 		emit_swap(space, event->pages);
-	} else if (cause == COUNT_CALL && thread && thread->call.name != CALL_NONE) {
-		handle_call_amount(thread, kind, event->pages);
 	} else if (may_attribute && cause == COUNT_OWN) {
 		add_unaudited(space, kind, event->pages, (struct actor){stack, event->head.tid},
 			      hint_of(event));
@@ -151,6 +158,10 @@ void handle_count(struct tracked_space *space, struct tracked_thread *thread,
 	} else {
 		add_unexplained(space, kind, event->pages);
 	}
+	if (event->counter == COUNTER_SWAP && event->pages > 0)
+		note_swap_out(space, KIND_ANON);
+	else if (event->counter == COUNTER_SHMEM && (event->head.flags & COUNT_RECLAIMED))
+		note_swap_out(space, KIND_SHMEM);
 }
 
 static void note_loss(struct tracked_space *space)
@@ -160,26 +171,32 @@ static void note_loss(struct tracked_space *space)
 		set_unknown_owner(space, STACK_LOST);
 }
 
-/* Takes the total up to where it was highest during the loss, and then down to where it ended. */
+/* What falls goes first. */
+static void emit_unsent(struct tracked_space *space, const int64_t pages[COUNTER_COUNT])
+{
+	emit_swap(space, MIN(pages[COUNTER_SWAP], 0));
+	emit_unexplained(space, (int64_t[KIND_COUNT]){[KIND_ANON] = pages[COUNTER_ANON],
+						      [KIND_FILE] = pages[COUNTER_FILE],
+						      [KIND_SHMEM] = pages[COUNTER_SHMEM]});
+	emit_swap(space, MAX(pages[COUNTER_SWAP], 0));
+}
+
+/* Takes the counts to where the RSS was highest during the loss, and then to where they ended. */
 void handle_unsent(struct tracked_space *space, const struct unsent_event *event)
 {
 	const struct unsent_amounts *amounts = &event->amounts;
-	int64_t up[KIND_COUNT], down[KIND_COUNT];
+	int64_t up[COUNTER_COUNT], down[COUNTER_COUNT];
 
 	for (uint32_t counter = 0; counter < COUNTER_COUNT; counter++) {
-		if (counter == COUNTER_SWAP)
-			continue;
-		up[counter_kind(counter)] =
-			(int64_t)amounts->pages[counter] + amounts->fall[counter];
-		down[counter_kind(counter)] = -(int64_t)amounts->fall[counter];
+		up[counter] = (int64_t)amounts->pages[counter] + amounts->fall[counter];
+		down[counter] = -(int64_t)amounts->fall[counter];
 	}
 	note_loss(space);
 	if (event->head.flags & UNSENT_SAMPLES)
 		note_lost_samples(space);
 	emit_deferred(space);
-	emit_unexplained(space, up);
-	emit_unexplained(space, down);
-	emit_swap(space, amounts->pages[COUNTER_SWAP]);
+	emit_unsent(space, up);
+	emit_unsent(space, down);
 }
 
 void handle_recount(struct tracked_space *space, const struct recount_event *event)

@@ -128,6 +128,7 @@ void handle_audit_end(struct tracked_space *space, const struct range_event *eve
 	audit->covered = 0;
 	audit->wants_whole = false;
 	audit->regions_differ = false;
+	plan_shmem_audit(space);
 	cancel_unaudited(space,
 			 in_hook && space->threads->len == 1 ? space->sequence : audit->sequence);
 	set_unknown_owner(space, STACK_UNATTRIBUTED);

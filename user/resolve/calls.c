@@ -51,8 +51,8 @@ static void find_released_ranges(struct open_call *call)
 	} else if (unmaps_range(call) || is_fixed(call) || is_releasing_advice(call)) {
 		call->released[0] = call->range;
 	}
-	for (int kind = 0; kind < KIND_COUNT; kind++)
-		call->rest[kind] = call->released[0];
+	for (int counter = 0; counter < COUNTER_COUNT; counter++)
+		call->rest[counter] = call->released[0];
 }
 
 /* From Linux 6.17 on, such a move takes several regions, and keeps what is under the gaps. */
@@ -89,6 +89,9 @@ static void exclude_pages_under_gaps(struct tracked_thread *thread)
 		run.end = gap.start + shift;
 		while (space_next_resident(thread->space->state, run.end, gap.end + shift, &run))
 			exclude_from_release(call, range_of(&run));
+		run.end = gap.start + shift;
+		while (space_next_swapped(thread->space->state, run.end, gap.end + shift, &run))
+			exclude_from_release(call, range_of(&run));
 	}
 }
 
@@ -107,13 +110,17 @@ void handle_call(struct tracked_thread *thread, const struct call_event *event, 
 	update_busy(thread);
 }
 
+/* space_next_resident() or space_next_swapped(). */
+typedef bool run_finder(const struct space *space, uint64_t start, uint64_t end,
+			struct holding *run);
+
 /* The next pages of a range that were there before the call, and so are sure to go. */
 static bool next_to_release(const struct tracked_thread *thread, struct va_range range,
-			    struct holding *run)
+			    run_finder *next_run, struct holding *run)
 {
 	struct page_run excluded;
 
-	while (space_next_resident(thread->space->state, range.start, range.end, run)) {
+	while (next_run(thread->space->state, range.start, range.end, run)) {
 		if (!thread->call.excluded ||
 		    !page_map_next(thread->call.excluded, run->start, run->end, &excluded))
 			return true;
@@ -127,18 +134,21 @@ static bool next_to_release(const struct tracked_thread *thread, struct va_range
 }
 
 /* Returns how many of the pages it could not find. */
-static int64_t release_next(struct tracked_thread *thread, enum page_kind kind, int64_t pages)
+static int64_t release_next(struct tracked_thread *thread, enum rss_counter counter, int64_t pages)
 {
+	bool in_swap = counter == COUNTER_SWAP;
+	enum page_kind kind = in_swap ? KIND_ANON : counter_kind(counter);
 	struct open_call *call = &thread->call;
-	struct va_range *rest = &call->rest[kind];
+	struct va_range *rest = &call->rest[counter];
 	struct holding run;
 
 	while (pages) {
-		if (!next_to_release(thread, *rest, &run)) {
+		if (!next_to_release(thread, *rest,
+				     in_swap ? space_next_swapped : space_next_resident, &run)) {
 			rest->start = rest->end;
-			if (call->next[kind] + 1 == G_N_ELEMENTS(call->released))
+			if (call->next[counter] + 1 == G_N_ELEMENTS(call->released))
 				break;
-			*rest = call->released[++call->next[kind]];
+			*rest = call->released[++call->next[counter]];
 			continue;
 		}
 		if (run.owner.kind == kind) {
@@ -152,26 +162,34 @@ static int64_t release_next(struct tracked_thread *thread, enum page_kind kind, 
 	return pages;
 }
 
-void handle_call_amount(struct tracked_thread *thread, enum page_kind kind, int64_t pages)
+void handle_call_amount(struct tracked_thread *thread, enum rss_counter counter, int64_t pages)
 {
 	struct open_call *call = &thread->call;
+	int64_t rest =
+		pages < 0 && !call->unmapped ? -release_next(thread, counter, -pages) : pages;
 
+	if (counter == COUNTER_SWAP) {
+		call->left_swap -= pages;
+		emit_swap(thread->space, pages);
+		return;
+	}
 	call->pages += pages;
 	call->gained |= pages > 0;
 	call->lost |= pages < 0;
-	if (pages < 0 && !call->unmapped)
-		pages = -release_next(thread, kind, -pages);
-	if (pages)
-		add_unscanned(thread, kind, pages);
+	if (rest)
+		add_unscanned(thread, counter_kind(counter), rest);
 }
 
 /* Takes the pages from before the call. Those that raced with it are left to its scan. */
 static void release_rest(struct tracked_thread *thread, struct va_range range)
 {
+	run_finder *const finders[] = {space_next_resident, space_next_swapped};
 	struct holding run;
 
-	for (; next_to_release(thread, range, &run); range.start = run.end)
-		reconcile_emptied(thread->space, range_of(&run), thread, 0);
+	for (size_t i = 0; i < G_N_ELEMENTS(finders); i++)
+		for (struct va_range rest = range; next_to_release(thread, rest, finders[i], &run);
+		     rest.start = run.end)
+			reconcile_emptied(thread->space, range_of(&run), thread, 0);
 }
 
 /* Whether another thread may have mapped the range again already, at a fixed address. */
@@ -314,11 +332,19 @@ static void apply_advice(struct tracked_thread *thread)
 {
 	struct open_call *call = &thread->call;
 
-	if (is_releasing_advice(call))
+	if (is_releasing_advice(call)) {
 		release_rest(thread, call->range);
-	else if (call->args[2] == MADV_FREE && call->range.start < call->range.end)
+	} else if (call->args[2] == MADV_REMOVE) {
+		/* What is in swap goes too, with no amount. The audit may not have seen it leave.
+		 */
+		if (has_unaudited(thread->space, KIND_SHMEM, LOSSES))
+			release_rest(thread, call->range);
+		emit_freed_in_swap(thread->space, call->range, KIND_SHMEM, 0, thread_actor(thread));
+	} else if (call->args[2] == MADV_FREE && call->range.start < call->range.end) {
+		emit_freed_in_swap(thread->space, call->range, KIND_ANON, 0, thread_actor(thread));
 		emit_range(thread->space, CHANGE_FLAG, call->range, PAGES_LAZY_FREE,
 			   (struct actor){0});
+	}
 }
 
 static bool has_grown_heap(const struct open_call *call, const struct return_event *event)
@@ -435,7 +461,7 @@ void finish_call(struct tracked_thread *thread, bool seen)
 	memcpy(change.call.args, call->args, sizeof(call->args));
 	if (populates_for_writing(call))
 		fill_copies(thread, anywhere ? (struct va_range){0, USER_ADDRESS_END} : range,
-			    (int64_t)result.allocations);
+			    (int64_t)result.allocations - call->left_swap);
 	clear_call(thread, seen && !reached_further,
 		   reached_further ? (struct va_range){0} : range);
 	space_emit(thread->space, &change);
@@ -454,6 +480,17 @@ static bool is_moving(const struct open_call *call)
 	return is_move(call) && !call->returned;
 }
 
+/* Shared memory in swap returns through a fault like any other, so it does not count. */
+static bool has_page_at(const struct tracked_space *space, uint64_t address)
+{
+	uint64_t page = page_down(address);
+	struct holding run;
+
+	return kind_at(space, page) != KIND_COUNT ||
+	       (space_next_swapped(space->state, page, page + PAGE_BYTES, &run) &&
+		run.owner.kind == KIND_ANON);
+}
+
 /* Whether the event makes sense only if the pages of `source` have been moved away. */
 static bool shows_moved(const struct tracked_thread *thread, const struct event *event,
 			struct va_range source)
@@ -466,7 +503,7 @@ static bool shows_moved(const struct tracked_thread *thread, const struct event 
 		uint64_t address = ((const struct fault_event *)event)->address;
 
 		return event->cause <= FAULT_SCANNED && source.start <= address &&
-		       address < source.end && kind_at(thread->space, address) != KIND_COUNT;
+		       address < source.end && has_page_at(thread->space, address);
 	}
 	if (creates_mapping(call, result) && !is_fixed(call))
 		return ranges_overlap(source, (struct va_range){result->start, result->end});
@@ -474,7 +511,7 @@ static bool shows_moved(const struct tracked_thread *thread, const struct event 
 	       next_to_release(thread,
 			       (struct va_range){MAX(source.start, call->released[0].start),
 						 MIN(source.end, call->released[0].end)},
-			       &left);
+			       space_next_resident, &left);
 }
 
 /* UFFDIO_MOVE wakes those that wait for its pages, who can release them before it returns. */

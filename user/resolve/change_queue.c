@@ -134,14 +134,82 @@ bool change_queue_join(struct change_queue *queue, const struct change *change,
 	     depth++, link = link->prev) {
 		if (earlier->type != change->type)
 			continue;
-		if (held ? link->data == held : earlier->space == change->space) {
+		if (link->data == held) {
 			earlier->amount.pages += change->amount.pages;
 			return true;
 		}
-		if (held && (earlier->amount.pages < 0) != (change->amount.pages < 0))
+		if ((earlier->amount.pages < 0) != (change->amount.pages < 0))
 			break;
 	}
 	return false;
+}
+
+static bool is_swap_in(const struct change *change)
+{
+	return change->type == CHANGE_FILL && (change->flags & PAGES_SWAPPED);
+}
+
+/*
+ * RSS and swap must add up to no false peak. So a rise of swap stays behind the loss that it
+ * follows. A fall may pass the pages that came back before, which lets those grow into a run.
+ */
+static bool join_swap(struct change_queue *queue, GList *link, const struct change *change)
+{
+	bool falls = change->amount.pages < 0;
+	struct change *earlier;
+
+	for (int depth = 0; (earlier = joinable(queue, link, depth)); depth++, link = link->prev) {
+		bool is_own = earlier->space == change->space;
+
+		if (is_own && earlier->type == CHANGE_SWAP &&
+		    (earlier->amount.pages < 0) == falls) {
+			earlier->amount.pages += change->amount.pages;
+			return true;
+		}
+		if (!(falls && is_swap_in(earlier)) && (is_own || !carries_amount(earlier)))
+			break;
+	}
+	return false;
+}
+
+/* Outside a fault, the kernel may count pages as resident before it takes them off swap. */
+static struct queued_change *find_early_gain(const struct change_queue *queue,
+					     const struct change *fall)
+{
+	GList *link = queue->entries.tail;
+
+	for (int depth = 0; link && depth < JOIN_DEPTH; depth++, link = link->prev) {
+		struct queued_change *entry = link->data;
+		const struct change *earlier = &entry->change;
+
+		if (earlier->space && earlier->space != fall->space)
+			continue;
+		if (earlier->type == CHANGE_UNPLACED && earlier->kind == KIND_ANON &&
+		    earlier->amount.pages > 0 && !earlier->flags)
+			return entry;
+		break;
+	}
+	return NULL;
+}
+
+static void insert_before(struct change_queue *queue, struct queued_change *next,
+			  const struct change *change)
+{
+	g_queue_insert_before_link(&queue->entries, &next->link,
+				   &create_entry(queue, change, next->time)->link);
+}
+
+static void add_swap(struct change_queue *queue, const struct change *change)
+{
+	struct queued_change *gain =
+		change->amount.pages < 0 ? find_early_gain(queue, change) : NULL;
+
+	if (join_swap(queue, gain ? gain->link.prev : queue->entries.tail, change))
+		return;
+	if (gain)
+		insert_before(queue, gain, change);
+	else
+		enqueue(queue, change);
 }
 
 void change_queue_add(struct change_queue *queue, const struct change *change)
@@ -149,8 +217,9 @@ void change_queue_add(struct change_queue *queue, const struct change *change)
 	bool is_about_pages = change->type == CHANGE_FILL || change->type == CHANGE_DROP ||
 			      change->type == CHANGE_FLAG;
 
-	if (is_about_pages ? !join_recent_pages(queue, change)
-			   : change->type != CHANGE_SWAP || !change_queue_join(queue, change, NULL))
+	if (change->type == CHANGE_SWAP)
+		add_swap(queue, change);
+	else if (!is_about_pages || !join_recent_pages(queue, change))
 		enqueue(queue, change);
 }
 
@@ -167,8 +236,6 @@ void change_queue_replace(struct change_queue *queue, struct queued_change *held
 	struct queued_change *before = held->link.prev ? held->link.prev->data : NULL;
 
 	held->change.amount.pages -= pages;
-	if (before && before->time == held->time && join_pages(&before->change, change))
-		return;
-	g_queue_insert_before_link(&queue->entries, &held->link,
-				   &create_entry(queue, change, held->time)->link);
+	if (!before || before->time != held->time || !join_pages(&before->change, change))
+		insert_before(queue, held, change);
 }

@@ -30,7 +30,7 @@ void change_queue_add(struct change_queue *queue, const struct change *change);
 /* Adds a CHANGE_UNPLACED and holds it. `*handle` names it until it is passed on or released. */
 void change_queue_hold(struct change_queue *queue, const struct change *change,
 		       struct queued_change **handle);
-/* Adds an amount to `held`, or a CHANGE_SWAP to a recent one, if no observer could tell. */
+/* Adds an amount to `held`, if no observer could tell. */
 bool change_queue_join(struct change_queue *queue, const struct change *change,
 		       struct queued_change *held);
 /* Puts `change` in the place of `pages` of a held amount. */

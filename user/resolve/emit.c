@@ -32,7 +32,7 @@ static void update_ages(struct tracked_space *space, const struct change *change
 	else if (change->type == CHANGE_UNMAP)
 		page_map_set(space->ages, change->start, change->end, 0);
 	else if (has_changed && (change->type == CHANGE_FILL || change->type == CHANGE_DROP ||
-				 change->type == CHANGE_MAP))
+				 change->type == CHANGE_MAP || change->type == CHANGE_IN_SWAP))
 		page_map_set(space->ages, change->start, change->end, space->sequence);
 }
 
@@ -46,6 +46,8 @@ void space_apply(struct tracked_space *space, struct change *change)
 	ledger_apply(space->resolver->ledger, change);
 	if (space->ages)
 		update_ages(space, change);
+	if (space->swap.vanished && (change->type == CHANGE_FILL || change->type == CHANGE_DROP))
+		page_map_set(space->swap.vanished, change->start, change->end, 0);
 }
 
 void space_emit(struct tracked_space *space, struct change *change)
@@ -92,6 +94,25 @@ void emit_amount(struct tracked_space *space, enum page_kind kind, int64_t pages
 
 	if (pages)
 		space_emit(space, &change);
+}
+
+void emit_swap(struct tracked_space *space, int64_t pages)
+{
+	if (!pages)
+		return;
+	space_emit(space, &(struct change){.type = CHANGE_SWAP, .amount.pages = pages});
+	check_later(space);
+}
+
+void emit_freed_in_swap(struct tracked_space *space, struct va_range range, enum page_kind kind,
+			uint32_t flags, struct actor actor)
+{
+	struct holding run;
+
+	for (; space_next_swapped(space->state, range.start, range.end, &run);
+	     range.start = run.end)
+		if (kind == KIND_COUNT || run.owner.kind == kind)
+			emit_range(space, CHANGE_DROP, range_of(&run), flags, actor);
 }
 
 void emit_settled(struct tracked_space *space, const struct found_pages *part, struct actor owner,

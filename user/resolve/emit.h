@@ -24,6 +24,10 @@ void emit_range(struct tracked_space *space, enum change_type type, struct va_ra
 		uint32_t flags, struct actor actor);
 void emit_amount(struct tracked_space *space, enum page_kind kind, int64_t pages,
 		 struct actor actor, uint32_t flags);
+void emit_swap(struct tracked_space *space, int64_t pages);
+/* Ends the pages of a kind, or with KIND_COUNT of any, that a range has in swap. */
+void emit_freed_in_swap(struct tracked_space *space, struct va_range range, enum page_kind kind,
+			uint32_t flags, struct actor actor);
 /* Emits pages whose amount the trace has already. What lowers the total goes first. */
 void emit_settled(struct tracked_space *space, const struct found_pages *part, struct actor owner,
 		  struct actor emitted_as);

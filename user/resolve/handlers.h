@@ -14,7 +14,7 @@ void close_fault(struct tracked_thread *thread);
 
 /* calls.c */
 void handle_call(struct tracked_thread *thread, const struct call_event *event, uint32_t stack);
-void handle_call_amount(struct tracked_thread *thread, enum page_kind kind, int64_t pages);
+void handle_call_amount(struct tracked_thread *thread, enum rss_counter counter, int64_t pages);
 void handle_return(struct tracked_thread *thread, const struct return_event *event);
 /* `seen`: a scan, if it needed one, has covered its range. */
 void finish_call(struct tracked_thread *thread, bool seen);
@@ -39,6 +39,15 @@ void grow_stack(struct tracked_thread *thread, uint64_t address);
 /* scans.c */
 void handle_pages(struct tracked_space *space, struct tracked_thread *thread,
 		  const struct pages_event *event);
+
+/* swap.c */
+/* Takes note that the pages are in swap, whatever the ledger has there. */
+void reconcile_in_swap(struct tracked_space *space, struct found_pages found);
+/* Cuts a range that an audit found empty to its first part, and says if an earlier one did too. */
+bool has_vanished_before(struct tracked_space *space, struct va_range *range);
+void note_scan_end(struct tracked_space *space, const struct range_event *event);
+/* After a whole audit. */
+void plan_shmem_audit(struct tracked_space *space);
 
 /* audit.c */
 void handle_audit_end(struct tracked_space *space, const struct range_event *event);

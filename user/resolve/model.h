@@ -6,6 +6,9 @@
  *   - unscanned amounts: a thread's, whose addresses the scan of its fault or call will show;
  *   - unaudited amounts: with a known cause but no address, which wait for the audit;
  *   - the unexplained amount: whatever else the events and the pages differ by.
+ *
+ * Swap has a count too, which goes to the trace as it comes. A page on its way there is a loss like
+ * any other, and one on its way back a gain. See swap.c.
  */
 #pragma once
 
@@ -60,11 +63,11 @@ struct open_call {
 	enum call_name name;
 	uint64_t args[6];
 	struct va_range range;
-	struct va_range released[2];	  /* in the order in which the kernel empties them */
-	struct va_range rest[KIND_COUNT]; /* of released[next[kind]], still to be emptied */
-	unsigned next[KIND_COUNT];
+	struct va_range released[2];	     /* in the order in which the kernel empties them */
+	struct va_range rest[COUNTER_COUNT]; /* of released[next[counter]], still to be emptied */
+	unsigned next[COUNTER_COUNT];
 	struct page_map *excluded; /* pages there that came meanwhile, or that it skips */
-	int64_t pages;
+	int64_t pages, left_swap;
 	bool gained, lost;
 	bool returned;
 	bool unmapped; /* another thread has shown that its range is gone already */
@@ -108,6 +111,15 @@ struct audit_state {
 	bool tried_hints;
 };
 
+struct swap_state {
+	uint64_t last_out;	   /* when a page last went there, or 0 */
+	struct page_map *vanished; /* pages that one audit has missed; or NULL */
+	/* Others move shared memory in and out, so it is audited as long as it has any there. */
+	uint64_t shmem_due; /* or 0 */
+	uint64_t tables;    /* that audits have read since the last whole one */
+	bool has_shmem;	    /* as a scan said since the last whole audit */
+};
+
 struct tracked_space {
 	struct resolver *resolver;
 	uint32_t number; /* in events */
@@ -126,6 +138,7 @@ struct tracked_space {
 	struct deferred_count unexplained[KIND_COUNT];
 	uint32_t unknown_owner; /* of the unexplained amount, and of the pages that match it */
 	struct audit_state audit;
+	struct swap_state swap;
 
 	struct {
 		struct va_range file; /* where the heap sampler is mapped; may be empty */
@@ -201,4 +214,9 @@ struct actor {
 static inline struct actor thread_actor(const struct tracked_thread *thread)
 {
 	return (struct actor){thread->stack, thread->tid};
+}
+
+static inline struct actor unknown_actor(const struct tracked_space *space)
+{
+	return (struct actor){.stack = space->unknown_owner};
 }

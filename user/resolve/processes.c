@@ -126,6 +126,7 @@ void free_space(struct tracked_space *space)
 		page_map_destroy(
 			((struct tracked_thread *)space->threads->pdata[i])->call.excluded);
 	page_map_destroy(space->ages);
+	page_map_destroy(space->swap.vanished);
 	g_ptr_array_unref(space->processes);
 	g_ptr_array_unref(space->threads);
 	g_free(space);

@@ -21,13 +21,20 @@ static void match_deferred(struct tracked_space *space, struct found_pages *part
 	count->pages -= sign * range_pages(part->range);
 }
 
+static bool is_unscanned(const struct found_pages *part)
+{
+	return part->thread &&
+	       part->thread->unscanned[part->kind].pages * sign_of(part->direction) > 0;
+}
+
 static void match(struct tracked_space *space, struct found_pages *part)
 {
-	struct actor unknown = {.stack = space->unknown_owner}, owner = unknown;
+	struct actor unknown = unknown_actor(space), owner = unknown;
 	struct tracked_thread *thread = part->thread;
-	struct deferred_count *unscanned = thread ? &thread->unscanned[part->kind] : NULL;
 
-	if (unscanned && unscanned->pages * sign_of(part->direction) > 0) {
+	if (is_unscanned(part)) {
+		struct deferred_count *unscanned = &thread->unscanned[part->kind];
+
 		cut_found(part, unscanned->pages * sign_of(part->direction));
 		match_deferred(space, part, unscanned, thread_actor(thread), thread_actor(thread));
 	} else if (has_unaudited(space, part->kind, part->direction)) {
@@ -62,6 +69,18 @@ void fill_anonymous(struct tracked_thread *thread, struct va_range range, uint32
 	note_race(thread->space, range);
 }
 
+/* Cuts gained pages to their first that either all return from swap, or are all new. */
+static void note_returns(const struct tracked_space *space, struct found_pages *part)
+{
+	struct holding run;
+
+	if (!space_next_swapped(space->state, part->range.start, part->range.end, &run))
+		return;
+	part->range.end = run.start > part->range.start ? run.start : run.end;
+	if (run.start == part->range.start && run.owner.kind == part->kind)
+		part->flags |= PAGES_SWAPPED;
+}
+
 void reconcile(struct tracked_space *space, const struct found_pages *found)
 {
 	struct found_pages part = {.range.end = found->range.start};
@@ -71,8 +90,11 @@ void reconcile(struct tracked_space *space, const struct found_pages *found)
 
 		part = *found;
 		part.range.start = start;
-		if (part.if_expected && !has_unaudited(space, part.kind, found->direction))
+		if (part.if_expected && !is_unscanned(&part) &&
+		    !has_unaudited(space, part.kind, found->direction))
 			return;
+		if (found->direction == GAINS)
+			note_returns(space, &part);
 		match(space, &part);
 		if (found->direction == GAINS)
 			note_race(space, part.range);
@@ -82,14 +104,16 @@ void reconcile(struct tracked_space *space, const struct found_pages *found)
 void reconcile_absent(struct tracked_space *space, struct found_pages found)
 {
 	struct holding run = {.end = found.range.start};
-	uint64_t end = found.range.end;
+	struct va_range range = found.range;
 
 	found.direction = LOSSES;
-	while (space_next_resident(space->state, run.end, end, &run)) {
+	while (space_next_resident(space->state, run.end, range.end, &run)) {
 		found.range = range_of(&run);
 		found.kind = run.owner.kind;
 		reconcile(space, &found);
 	}
+	emit_freed_in_swap(space, range, KIND_ANON, found.flags,
+			   found.thread ? thread_actor(found.thread) : unknown_actor(space));
 }
 
 void reconcile_emptied(struct tracked_space *space, struct va_range range,
@@ -130,7 +154,7 @@ void add_unexplained(struct tracked_space *space, enum page_kind kind, int64_t p
 
 void emit_unexplained(struct tracked_space *space, const int64_t pages[KIND_COUNT])
 {
-	struct actor unknown = {.stack = space->unknown_owner};
+	struct actor unknown = unknown_actor(space);
 
 	/* Losses first, so that no false peak shows. */
 	for (int direction = LOSSES; direction >= GAINS; direction--)
@@ -180,7 +204,7 @@ void set_unknown_owner(struct tracked_space *space, uint32_t stack)
 {
 	for (enum page_kind kind = 0; stack != space->unknown_owner && kind < KIND_COUNT; kind++)
 		emit_deferred_count(space, kind, &space->unexplained[kind], 0,
-				    (struct actor){.stack = space->unknown_owner});
+				    unknown_actor(space));
 	space->unknown_owner = stack;
 }
 
@@ -188,8 +212,7 @@ void emit_deferred(struct tracked_space *space)
 {
 	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++) {
 		emit_deferred_count(space, kind, &space->unexplained[kind],
-				    space->unexplained[kind].pages,
-				    (struct actor){.stack = space->unknown_owner});
+				    space->unexplained[kind].pages, unknown_actor(space));
 		for (struct tracked_thread *each = space->busy; each; each = each->next_busy)
 			emit_deferred_count(space, kind, &each->unscanned[kind],
 					    each->unscanned[kind].pages, thread_actor(each));
@@ -207,5 +230,8 @@ bool has_unexplained(const struct tracked_space *space)
 bool has_mismatch(const struct tracked_space *space, enum page_kind kind)
 {
 	return space->unexplained[kind].pages || has_unaudited(space, kind, GAINS) ||
-	       has_unaudited(space, kind, LOSSES);
+	       has_unaudited(space, kind, LOSSES) ||
+	       (kind == KIND_ANON && space_unplaced_swap(space->state)) ||
+	       (kind == KIND_SHMEM && space->swap.shmem_due &&
+		space->swap.shmem_due <= space_now(space));
 }

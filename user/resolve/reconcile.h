@@ -5,7 +5,7 @@
 
 /* Adds absent pages, or removes present ones, and finds the amount that explains it. */
 void reconcile(struct tracked_space *space, const struct found_pages *found);
-/* Removes whatever pages the range has, of any kind. */
+/* Removes whatever pages the range has. Only shared memory stays in swap without an entry. */
 void reconcile_absent(struct tracked_space *space, struct found_pages found);
 /* The same, for a range that is certain to be empty. */
 void reconcile_emptied(struct tracked_space *space, struct va_range range,

@@ -113,6 +113,7 @@ void emit_unmap(struct tracked_space *space, struct va_range range, struct actor
 {
 	if (range.start <= space->sampler.file.start && range.end >= space->sampler.file.end)
 		space->sampler.file = (struct va_range){0};
+	emit_freed_in_swap(space, range, KIND_COUNT, 0, actor);
 	if (overlaps_region(space, range))
 		emit_range(space, CHANGE_UNMAP, range, 0, actor);
 }

@@ -61,6 +61,7 @@ static void handle_scan_end(struct tracked_space *space, struct tracked_thread *
 {
 	bool whole = !(event->head.flags & SCAN_CUT);
 
+	note_scan_end(space, event);
 	if (event->head.cause == SCAN_AUDIT) {
 		handle_audit_end(space, event);
 		return;
@@ -190,7 +191,8 @@ static gboolean check_space(void *key, void *value G_GNUC_UNUSED, void *unused G
 			close_fault(thread);
 	}
 	emit_deferred(space);
-	space->audit.queued = needs_audit(space) || space->busy || space->awaited;
+	space->audit.queued =
+		needs_audit(space) || space->busy || space->awaited || space->swap.shmem_due;
 	return !space->audit.queued;
 }
 

@@ -3,10 +3,12 @@
 
 /* A fault is counted just before its page is mapped, so for this long its page may look absent. */
 #define FAULT_TIME (5 * NS_PER_MS)
+/* For this long after a page went to swap, others may be on their way. */
+#define SWAP_OUT_TIME (1000 * NS_PER_MS)
 
 /* What the scan says of one page. */
 struct page_state {
-	bool resident, dirty, migrating;
+	bool resident, dirty, migrating, swapped;
 	enum page_kind kind;
 };
 
@@ -34,13 +36,15 @@ static struct page_state next_page_state(const struct pages_event *event, struct
 	struct page_state seen = {.resident = bits->resident & bit,
 				  .dirty = dirty_bits(bits) & bit,
 				  .migrating = bits->moving & bit,
+				  .swapped = bits->swapped & bit,
 				  .kind = anon ? KIND_ANON : counter_kind(event->file_counter)};
 
 	for (; !differ && word < G_N_ELEMENTS(event->bits); word++, bits++, bit = 1)
 		differ = -bit & ((bits->resident ^ -(uint64_t)seen.resident) |
 				 (bits->anon ^ -(uint64_t)anon) |
 				 (dirty_bits(bits) ^ -(uint64_t)seen.dirty) |
-				 (bits->moving ^ -(uint64_t)seen.migrating));
+				 (bits->moving ^ -(uint64_t)seen.migrating) |
+				 (bits->swapped ^ -(uint64_t)seen.swapped));
 	index = differ ? (word - 1) * BITS_PER_WORD + __builtin_ctzll(differ) : 0;
 	*run = (struct va_range){
 		run->end, differ ? MIN(event->start + index * PAGE_BYTES, event->end) : event->end};
@@ -69,27 +73,6 @@ static void note_skipped(const struct comparison *comparison)
 	comparison->space->audit.skipped |= comparison->event->head.cause == SCAN_AUDIT;
 }
 
-static void reconcile_missing(const struct comparison *comparison, struct va_range range)
-{
-	if (!comparison->may_lose ||
-	    is_contested(comparison->space, comparison->scanner, range, comparison->author)) {
-		note_skipped(comparison);
-		return;
-	}
-	while (range.start < range.end) {
-		struct va_range open = next_open_fault(comparison, range);
-
-		reconcile_absent(comparison->space,
-				 (struct found_pages){.range = {range.start, open.start},
-						      .flags = comparison->flags,
-						      .thread = comparison->author,
-						      .if_expected = comparison->if_expected});
-		if (open.start < open.end)
-			note_skipped(comparison);
-		range.start = open.end;
-	}
-}
-
 /* Whether another thread is about to show pages of this kind as its own. */
 static bool others_have_unscanned(const struct comparison *comparison, enum page_kind kind)
 {
@@ -100,10 +83,83 @@ static bool others_have_unscanned(const struct comparison *comparison, enum page
 	return false;
 }
 
-static bool is_new_mapping(const struct comparison *comparison, uint64_t address)
+/* Whether pages that are new here may be another thread's, which will say so. */
+static bool may_be_anothers(const struct comparison *comparison, uint64_t address,
+			    enum page_kind kind)
 {
-	return !comparison->author && comparison->space->busy &&
-	       !region_map_find(comparison->space->state->regions, address);
+	return others_have_unscanned(comparison, kind) ||
+	       (!comparison->author && comparison->space->busy &&
+		!region_map_find(comparison->space->state->regions, address));
+}
+
+static void reconcile_gone(struct tracked_space *space, struct found_pages found)
+{
+	reconcile_absent(space, found);
+	emit_freed_in_swap(space, found.range, KIND_SHMEM, found.flags, unknown_actor(space));
+}
+
+/* For pages that the scan saw in swap, or not at all. */
+static void reconcile_missing(const struct comparison *comparison, struct va_range range,
+			      struct page_state seen)
+{
+	struct found_pages found = {.kind = seen.kind,
+				    .flags = comparison->flags,
+				    .thread = comparison->author,
+				    .if_expected = comparison->if_expected};
+	bool is_sure = seen.swapped ? !(comparison->event->head.flags & SCAN_UNSURE) &&
+					      !may_be_anothers(comparison, range.start, seen.kind)
+				    : comparison->may_lose;
+
+	if (!is_sure ||
+	    is_contested(comparison->space, comparison->scanner, range, comparison->author)) {
+		note_skipped(comparison);
+		return;
+	}
+	while (range.start < range.end) {
+		struct va_range open = next_open_fault(comparison, range);
+
+		found.range = (struct va_range){range.start, open.start};
+		if (seen.swapped)
+			reconcile_in_swap(comparison->space, found);
+		else
+			reconcile_gone(comparison->space, found);
+		if (open.start < open.end)
+			note_skipped(comparison);
+		range.start = open.end;
+	}
+}
+
+/*
+ * A page on its way to swap or back is nowhere for a moment. If it may be `travelling`, it takes
+ * two audits to end it, since its owner would be lost for good.
+ */
+static void reconcile_vanished(const struct comparison *comparison, struct va_range range,
+			       bool travelling)
+{
+	bool doubts = travelling && comparison->event->head.cause == SCAN_AUDIT;
+
+	for (struct va_range part = range; part.start < range.end;
+	     part = (struct va_range){part.end, range.end}) {
+		if (!doubts || has_vanished_before(comparison->space, &part))
+			reconcile_missing(comparison, part, (struct page_state){0});
+		else
+			note_skipped(comparison);
+	}
+}
+
+static void compare_empty_run(const struct comparison *comparison, struct va_range range)
+{
+	const struct tracked_space *space = comparison->space;
+	bool swaps = space->swap.last_out &&
+		     space->swap.last_out + SWAP_OUT_TIME > comparison->event->head.time;
+	struct holding known = {.end = range.start};
+
+	while (space_next_swapped(space->state, known.end, range.end, &known))
+		reconcile_vanished(comparison, range_of(&known), !comparison->scanner);
+	known.end = range.start;
+	while (space_next_resident(space->state, known.end, range.end, &known))
+		reconcile_vanished(comparison, range_of(&known),
+				   swaps && known.owner.kind != KIND_FILE);
 }
 
 /* `known` is the kind of the pages that are there now, or KIND_COUNT. */
@@ -122,8 +178,7 @@ static void reconcile_present(const struct comparison *comparison, struct va_ran
 		return;
 	/* A fault takes all that is new around it, since no other scan need pass there again. */
 	if (comparison->event->head.cause != SCAN_FAULT &&
-	    (others_have_unscanned(comparison, seen.kind) ||
-	     is_new_mapping(comparison, range.start))) {
+	    may_be_anothers(comparison, range.start, seen.kind)) {
 		int64_t own = found.thread ? MAX(found.thread->unscanned[seen.kind].pages, 0) : 0;
 
 		found.range.end = MIN(range.end, range.start + own * PAGE_BYTES);
@@ -149,8 +204,8 @@ static void reconcile_present(const struct comparison *comparison, struct va_ran
 }
 
 /* The scan says the same of all the pages in `range`. */
-static void compare_run(const struct comparison *comparison, struct va_range range,
-			struct page_state seen)
+static void compare_resident_run(const struct comparison *comparison, struct va_range range,
+				 struct page_state seen)
 {
 	struct holding known;
 
@@ -158,10 +213,6 @@ static void compare_run(const struct comparison *comparison, struct va_range ran
 	     range.start = known.end) {
 		struct va_range both = {known.start, known.end};
 
-		if (!seen.resident) {
-			reconcile_missing(comparison, both);
-			continue;
-		}
 		reconcile_present(comparison, (struct va_range){range.start, known.start}, seen,
 				  KIND_COUNT);
 		if (known.owner.kind != seen.kind &&
@@ -172,8 +223,7 @@ static void compare_run(const struct comparison *comparison, struct va_range ran
 			emit_range(comparison->space, CHANGE_FLAG, both, PAGES_WRITTEN,
 				   (struct actor){0});
 	}
-	if (seen.resident)
-		reconcile_present(comparison, range, seen, KIND_COUNT);
+	reconcile_present(comparison, range, seen, KIND_COUNT);
 }
 
 void handle_pages(struct tracked_space *space, struct tracked_thread *thread,
@@ -195,11 +245,18 @@ void handle_pages(struct tracked_space *space, struct tracked_thread *thread,
 			       !space->audit.wants_whole && !has_unexplained(space),
 		.flags = cause == SCAN_AUDIT ? PAGES_AUDITED : 0};
 
+	space->swap.tables += cause == SCAN_AUDIT;
 	for (struct va_range run = {.end = event->start}; run.end < event->end;) {
 		struct page_state seen = next_page_state(event, &run);
 
-		if (!seen.migrating && (seen.resident || cause != SCAN_FAULT))
-			compare_run(&comparison, run, seen);
+		if (seen.resident)
+			compare_resident_run(&comparison, run, seen);
+		else if (seen.migrating || cause == SCAN_FAULT)
+			continue;
+		else if (seen.swapped)
+			reconcile_missing(&comparison, run, seen);
+		else
+			compare_empty_run(&comparison, run);
 	}
 	if (thread && (event->head.flags & SCAN_LAST) && thread->call.name == CALL_NONE)
 		close_unscanned(thread, true, (struct va_range){event->start, event->end});

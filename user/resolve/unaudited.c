@@ -10,6 +10,7 @@ struct unaudited_amount {
 	struct actor actor;
 	struct va_range hint;
 	uint32_t sequence;
+	bool to_swap;
 	struct queued_change *held; /* while a correction can still be dated back to it */
 };
 
@@ -58,6 +59,9 @@ void match_unaudited(struct tracked_space *space, struct found_pages *part)
 	if (ranges_overlap(amount->hint, first))
 		part->range.end = MIN(part->range.end, amount->hint.end);
 	part->flags |= PAGES_AUDITED;
+	/* Pages that a call or a fault finds gone may have been in swap until then. */
+	if (amount->to_swap && !part->replaced && (part->thread || part->kind == KIND_SHMEM))
+		part->flags |= PAGES_SWAPPED;
 	if (amount->held && amount->sequence > sequence) {
 		int64_t pages = sign_of(part->direction) * range_pages(part->range);
 		struct change change = pages_change(part, amount->actor);
@@ -130,6 +134,15 @@ void add_unaudited(struct tracked_space *space, enum page_kind kind, int64_t pag
 	g_queue_push_tail(unaudited, amount);
 	if (unaudited->length > MAX_AMOUNTS)
 		discard_amount(space, kind, direction, unaudited->head, INT64_MAX);
+}
+
+void note_swap_out(struct tracked_space *space, enum page_kind kind)
+{
+	struct unaudited_amount *latest = g_queue_peek_tail(&space->unaudited[kind][LOSSES]);
+
+	if (latest)
+		latest->to_swap = true;
+	space->swap.last_out = space_now(space);
 }
 
 void inherit_gains(struct tracked_space *space, const struct tracked_space *parent)

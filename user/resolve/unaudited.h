@@ -5,6 +5,8 @@
 
 void add_unaudited(struct tracked_space *space, enum page_kind kind, int64_t pages,
 		   struct actor actor, struct va_range hint);
+/* The latest loss of this kind went to swap. */
+void note_swap_out(struct tracked_space *space, enum page_kind kind);
 /* Matches the first pages of `part` with the amount that fits best, and cuts `part` to those. */
 void match_unaudited(struct tracked_space *space, struct found_pages *part);
 /* Moves gains to the unexplained amount, those near `hint` first. */

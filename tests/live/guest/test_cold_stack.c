@@ -1,20 +1,7 @@
 /* Stacks whose outer frames are in swap. */
 #include "harness/live.h"
 
-#include <sys/swap.h>
-
 #define REPORT "--metric faulted --kind anon"
-
-static void swap_off(void *path)
-{
-	swapoff(path);
-}
-
-static void swap_on(void)
-{
-	output_of("sh -ec 'fallocate -l 64M swap; chmod 600 swap; mkswap swap; swapon swap'");
-	keep("swap", swap_off);
-}
 
 static const char *touched_in(struct recording *recording)
 {

@@ -3,20 +3,8 @@
 
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/swap.h>
 
 #define THP "/sys/kernel/mm/transparent_hugepage/"
-
-static void swap_off(void *path)
-{
-	swapoff(path);
-}
-
-static void swap_on(void)
-{
-	output_of("sh -ec 'fallocate -l 128M swap; chmod 600 swap; mkswap swap; swapon swap'");
-	keep("swap", swap_off);
-}
 
 static struct recording *record_in(const struct cgroup *cgroup, const char *scenario)
 {
@@ -27,16 +15,6 @@ static struct recording *record_in(const struct cgroup *cgroup, const char *scen
 static const struct moment *first_moment(const struct recording *recording)
 {
 	return recording->moments->pdata[0];
-}
-
-TEST(swap_out_and_in)
-{
-	struct recording *recording;
-
-	swap_on();
-	recording = record("-- %s swap_out_and_in", workload_path("machine"));
-	assert_audited(recording);
-	assert_true(first_moment(recording)->kernel.swap >= (int64_t)(2 * MIB));
 }
 
 TEST(reclaim)

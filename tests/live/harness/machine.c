@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/swap.h>
 
 void become_nobody(void *unused)
 {
@@ -106,4 +107,16 @@ void change_setting(const char *path, const char *value)
 	assert_true(in_guest());
 	write_file(path, value);
 	keep(g_memdup2(&setting, sizeof(setting)), restore_setting);
+}
+
+static void swap_off(void *path)
+{
+	swapoff(path);
+}
+
+void swap_on(void)
+{
+	assert_true(in_guest());
+	output_of("sh -ec 'fallocate -l 128M swap; chmod 600 swap; mkswap swap; swapon swap'");
+	keep("swap", swap_off);
 }

@@ -27,3 +27,5 @@ void cgroup_enter(void *cgroup);
 
 /* Writes to a file in /proc/sys or /sys. Only for a guest. */
 void change_setting(const char *path, const char *value);
+/* Gives a guest a file called "swap" to swap to, until the test ends. */
+void swap_on(void);

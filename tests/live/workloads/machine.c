@@ -33,23 +33,6 @@ static void set(const char *path, const char *value)
 	MUST(write(fd, value, strlen(value)) > 0 && close(fd) == 0);
 }
 
-SCENARIO(swap_out_and_in)
-{
-	char *memory = area(LENGTH);
-
-	stay_on_this_cpu();
-	written_halves(memory);
-	page_out(memory + HALF - MIB, 3 * MIB);
-	hold_writers("changed", memory);
-
-	late_writer(memory + HALF, MIB);
-	MUST(munmap(memory + HALF - MIB, MIB) == 0);
-	claim("first_writer", memory, HALF);
-	claim("late_writer", memory + HALF, MIB);
-	claim("second_writer", memory + HALF + MIB, HALF - MIB);
-	hold("swapped_in");
-}
-
 /* The argument is the memory.reclaim file of its cgroup. */
 SCENARIO(reclaim)
 {

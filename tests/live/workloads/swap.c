@@ -1,0 +1,226 @@
+/*
+ * Pages that go to swap, come back, and are freed there. The working directory has a link to the
+ * cgroup. Every page of a claim is either resident or in swap.
+ */
+#include "support/workload.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+WRITER(first_writer)
+WRITER(second_writer)
+WRITER(late_writer)
+READER(reader)
+
+/* Scenarios cut their memory into slices, and do something else to each. */
+#define SLICE (48 * PAGE)
+#define SLICES 12
+#define LENGTH (SLICES * SLICE)
+#define AT(slice) (memory + (slice)*SLICE)
+
+static bool set(const char *path, const char *value)
+{
+	int fd = open(path, O_WRONLY);
+	bool done = write(fd, value, strlen(value)) > 0;
+
+	MUST(close(fd) == 0);
+	return done;
+}
+
+/* From here on, only what the scenario maps can leave. */
+static void prepare(void)
+{
+	stay_on_this_cpu();
+	MUST(set("cgroup/cgroup.procs", "0") && mlockall(MCL_CURRENT) == 0);
+}
+
+/* No event says which pages this takes. It fails once it has taken all. */
+static void reclaim_all(void)
+{
+	MUST(!set("cgroup/memory.reclaim", "1G"));
+}
+
+static void advise(char *start, size_t length, int advice)
+{
+	MUST(madvise(start, length, advice) == 0);
+}
+
+/* A letter for each slice: the initial of its writer, or a dot if it has no pages. */
+static void hold_owners(const char *mark, const char *memory, const char *owners)
+{
+	claim_nothing("late_writer");
+	claim_nothing("reader");
+	for (size_t slice = 0; owners[slice]; slice++) {
+		const char *name = owners[slice] == 'f'	  ? "first_writer"
+				   : owners[slice] == 's' ? "second_writer"
+							  : "late_writer";
+
+		if (owners[slice] != '.')
+			claim(name, AT(slice), SLICE);
+	}
+	hold(mark);
+}
+
+static char *written_by_turns(char *memory)
+{
+	for (size_t slice = 0; slice < SLICES; slice++)
+		(slice % 2 ? second_writer : first_writer)(AT(slice), SLICE);
+	return memory;
+}
+
+static void bring_back_and_free(char *memory)
+{
+	reader(AT(0), SLICE);
+	late_writer(AT(1), SLICE);
+	advise(AT(2), SLICE, MADV_POPULATE_READ);
+	MUST(mlock(AT(3), SLICE) == 0);
+	MUST(munmap(AT(4), SLICE) == 0);
+	advise(AT(5), SLICE, MADV_DONTNEED);
+	late_writer(AT(5), SLICE);
+	advise(AT(6), SLICE, MADV_FREE);
+	MUST(mmap(AT(7), SLICE, READ_WRITE, PRIVATE_ANONYMOUS | MAP_FIXED, -1, 0) == AT(7));
+	MUST(mremap(AT(8), 2 * SLICE, SLICE, MREMAP_MAYMOVE | MREMAP_FIXED, AT(11)) == AT(11));
+	reader(AT(11), SLICE / 2);
+	hold_owners("returned", memory, "fsfs.l....ff");
+}
+
+SCENARIO(paged_out)
+{
+	char *memory;
+
+	prepare();
+	memory = written_by_turns(area(LENGTH));
+	page_out(memory, LENGTH);
+	hold_owners("out", memory, "fsfsfsfsfsfs");
+	bring_back_and_free(memory);
+}
+
+SCENARIO(reclaimed)
+{
+	char *memory, *heap;
+
+	prepare();
+	memory = written_by_turns(area(LENGTH));
+	heap = sbrk(2 * SLICE);
+	first_writer(heap + PAGE, SLICE);
+	reclaim_all();
+	MUST(brk(heap) == 0);
+	bring_back_and_free(memory);
+}
+
+SCENARIO(lazily_freed)
+{
+	char *memory;
+
+	prepare();
+	memory = written_by_turns(area(LENGTH));
+	advise(AT(0), 2 * SLICE, MADV_FREE);
+	second_writer(AT(1), SLICE); /* which takes that back */
+	reclaim_all();
+	late_writer(AT(0), 3 * SLICE);
+	hold_owners("returned", memory, "lsfsfsfsfsfs");
+}
+
+SCENARIO(forked)
+{
+	char *memory;
+
+	prepare();
+	memory = written_by_turns(area(LENGTH));
+	advise(AT(11), SLICE, MADV_WIPEONFORK);
+	advise(AT(10), SLICE, MADV_DONTFORK);
+	reclaim_all();
+	IN_CHILD(reader(AT(0), 2 * SLICE); late_writer(AT(1), 2 * SLICE);
+		 hold_owners("copied", memory, "fllsfsfsfs.."));
+	late_writer(AT(4), SLICE);
+	hold_owners("reused", memory, "fsfsfsfsfsfs");
+}
+
+SCENARIO(huge)
+{
+	char *memory;
+
+	prepare();
+	memory = huge_area(2 * HUGE_PAGE);
+	first_writer(memory, HUGE_PAGE);
+	second_writer(memory + HUGE_PAGE, HUGE_PAGE);
+	reclaim_all();
+	late_writer(memory + HUGE_PAGE - SLICE, 2 * SLICE);
+	claim("first_writer", memory, HUGE_PAGE);
+	claim("second_writer", memory + HUGE_PAGE, HUGE_PAGE);
+	hold("returned");
+}
+
+SCENARIO(shared_memory)
+{
+	int fd = memory_file(LENGTH);
+	char *memory;
+
+	prepare();
+	memory = written_by_turns(map_file(fd, LENGTH, READ_WRITE, MAP_SHARED));
+	page_out(AT(0), 2 * SLICE);
+	reclaim_all();
+	late_writer(AT(1), 2 * SLICE);
+	advise(AT(3), SLICE, MADV_DONTNEED);
+	advise(AT(4), SLICE, MADV_REMOVE);
+	late_writer(AT(4), SLICE);
+	MUST(munmap(AT(5), SLICE) == 0);
+	hold_owners("returned", memory, "fsfsl.fsfsfs");
+	MUST(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 6 * SLICE, SLICE) == 0);
+	/* The child has what is in swap. What it brings back is no longer the parent's. */
+	IN_CHILD(reader(AT(7), SLICE); hold_owners("inherited", memory, "f..s...sfsfs"));
+	hold_owners("taken", memory, "fsfsl...fsfs");
+}
+
+SITE char *populate(size_t length)
+{
+	char *memory = area(length);
+
+	advise(memory, length, MADV_POPULATE_WRITE);
+	return memory;
+}
+
+/* A leak beside a busy cache, in less memory than the cache needs. Its end is its peak. */
+SCENARIO(thrashing)
+{
+	char *cache, *leak, *table;
+
+	prepare();
+	MUST(set("cgroup/memory.high", "3M"));
+	cache = area(4 * MIB);
+	leak = area(LENGTH);
+	first_writer(cache, 4 * MIB);
+	table = populate(4 * MIB);
+	for (size_t half = 0; half < 2; half++) {
+		second_writer(leak + half * LENGTH / 2, LENGTH / 2);
+		late_writer(cache, 4 * MIB);
+	}
+	claim("first_writer", cache, 4 * MIB);
+	claim("second_writer", leak, LENGTH);
+	claim("populate", table, 4 * MIB);
+	claim_nothing("late_writer");
+	MUST(set("cgroup/memory.high", "max"));
+	hold("peak");
+	_exit(0);
+}
+
+/* The test attaches at the first hold, and turns swap off at the second. */
+SCENARIO(attached)
+{
+	int fd = memory_file(SLICE);
+	char *memory, *shared;
+
+	prepare();
+	memory = written_by_turns(area(LENGTH));
+	shared = map_file(fd, SLICE, READ_WRITE, MAP_SHARED);
+	first_writer(shared, SLICE);
+	reclaim_all();
+	hold("untraced");
+	reader(AT(0), SLICE);
+	late_writer(AT(1), SLICE);
+	advise(AT(2), 2 * SLICE, MADV_DONTNEED);
+	late_writer(AT(2), SLICE);
+	page_out(AT(2), SLICE);
+	hold_owners("attached", memory, "..l");
+	hold_owners("swapped_off", memory, "..l");
+}
