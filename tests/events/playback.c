@@ -7,7 +7,7 @@
 
 #include <sys/sysinfo.h>
 
-#include "capture/cgroups.h"
+#include "capture/cgroup_log.h"
 #include "capture/collector.h"
 #include "capture/running.h"
 #include "capture/stacks.h"
@@ -228,9 +228,36 @@ int get_nprocs(void)
 	return player.online_cpus;
 }
 
-char *cgroup_path_of_id(uint64_t id G_GNUC_UNUSED)
+/* A log holds no cgroups. */
+struct cgroup_log *cgroup_log_create(struct trace_writer *writer G_GNUC_UNUSED,
+				     struct resolver *resolver G_GNUC_UNUSED,
+				     const struct trace_header *header G_GNUC_UNUSED,
+				     uint64_t now G_GNUC_UNUSED)
 {
 	return NULL;
+}
+
+void cgroup_log_destroy(struct cgroup_log *log G_GNUC_UNUSED)
+{
+}
+
+uint32_t cgroup_log_follow(struct cgroup_log *log G_GNUC_UNUSED, uint64_t id G_GNUC_UNUSED)
+{
+	return 0;
+}
+
+void cgroup_log_observe(struct cgroup_log *log G_GNUC_UNUSED,
+			const struct event *event G_GNUC_UNUSED)
+{
+}
+
+void cgroup_log_flush(struct cgroup_log *log G_GNUC_UNUSED, uint64_t time G_GNUC_UNUSED)
+{
+}
+
+bool cgroup_log_await(struct cgroup_log *log G_GNUC_UNUSED)
+{
+	return false;
 }
 
 /* The log's PIDs mean other processes here. */

@@ -88,6 +88,7 @@ static bool handle_event(void *context, const struct event *event, size_t size)
 		leave.head.space = 0;
 		event = &leave.head;
 	}
+	cgroup_log_observe(collector->sink.cgroups, event);
 	stack = stacks_observe(collector->stacks, event);
 	if (event->type == EVENT_SNAPSHOT || event->type == EVENT_SCRIPT)
 		return true;
@@ -126,7 +127,7 @@ void collector_destroy(struct collector *collector)
 	samplers_destroy(collector->samplers);
 	tracer_destroy(collector->tracer);
 	resolver_destroy(collector->resolver);
-	interner_destroy(collector->sink.cgroups);
+	cgroup_log_destroy(collector->sink.cgroups);
 	stacks_destroy(collector->stacks);
 	g_hash_table_unref(collector->rejected);
 	trace_writer_destroy(collector->writer);
@@ -212,6 +213,13 @@ static void drain(struct collector *collector)
 	collector->drain_until = now_of(collector);
 	while (!tracer_drain(collector->tracer) && !collector->caught_up)
 		do_periodic_work(collector, 0);
+	cgroup_log_flush(collector->sink.cgroups, collector->drain_until);
+}
+
+static void read_cgroups(struct collector *collector)
+{
+	while (cgroup_log_await(collector->sink.cgroups))
+		drain(collector);
 }
 
 static bool request_recount(struct collector *collector, struct audit_request request)
@@ -358,9 +366,10 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 		     bool adopt, GError **error)
 {
 	collector->writer = trace_writer_create(fd, header);
-	collector->sink = (struct trace_sink){collector->writer, collector->stacks,
-					      interner_create(sizeof(uint64_t), sizeof(uint32_t))};
+	collector->sink = (struct trace_sink){collector->writer, collector->stacks, NULL};
 	collector->resolver = trace_sink_create_resolver(&collector->sink);
+	collector->sink.cgroups = cgroup_log_create(collector->writer, collector->resolver, header,
+						    now_of(collector));
 	if (!tracer_attach(collector->tracer, error) ||
 	    !stacks_begin(collector->stacks, collector->writer, collector->tracer, error))
 		return false;
@@ -368,6 +377,7 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 		sync_processes(collector);
 	audit_while(collector, resolver_awaits_baseline, BASELINE_LIMIT, true);
 	list_blocks(collector);
+	read_cgroups(collector);
 	collector->started = now_of(collector);
 	drain(collector);
 	resolver_note(collector->resolver, &(struct change){.type = CHANGE_READY},
@@ -404,6 +414,7 @@ int collector_sleep_ms(struct collector *collector)
 
 bool collector_finish(struct collector *collector, GError **error)
 {
+	read_cgroups(collector);
 	drain(collector);
 	note_losses(collector, 0, false);
 	recover(collector);

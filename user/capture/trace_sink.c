@@ -1,7 +1,6 @@
 #include "capture/trace_sink.h"
 
 #include "arch/processor.h"
-#include "capture/cgroups.h"
 #include "capture/running.h"
 #include "trace/secrets.h"
 
@@ -37,13 +36,7 @@ static uint32_t intern_sampler(void *context)
 
 static uint32_t intern_cgroup(void *context, uint64_t id)
 {
-	bool is_new;
-	uint32_t *string = interner_get(((struct trace_sink *)context)->cgroups, &id, &is_new);
-	g_autofree char *path = is_new ? cgroup_path_of_id(id) : NULL;
-
-	if (path)
-		*string = intern_string(context, path);
-	return *string;
+	return cgroup_log_follow(((struct trace_sink *)context)->cgroups, id);
 }
 
 static char *read_command(uint32_t pid)

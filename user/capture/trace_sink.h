@@ -1,14 +1,14 @@
 /* The resolver's way into the trace, and to what only /proc and the cgroup tree can tell it. */
 #pragma once
 
+#include "capture/cgroup_log.h"
 #include "capture/stacks.h"
-#include "containers/interner.h"
 #include "resolve/resolver.h"
 
 struct trace_sink {
 	struct trace_writer *writer;
 	struct stacks *stacks;
-	Interner *cgroups; /* ids to string ids */
+	struct cgroup_log *cgroups;
 };
 
 /* A resolver that writes to the trace. It keeps `sink`. */
