@@ -1,33 +1,19 @@
 #include "capture/running.h"
 
-#include <fcntl.h>
-#include <stdbool.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "symbols/files/descriptors.h"
+#include "symbols/files/proc.h"
 
 #define PARENT_FIELD "\nPPid:"
 #define DELETED " (deleted)"
 
-static bool proc_is_ours(void)
-{
-	static pid_t self; /* as /proc numbers us. After a fork it is read again. */
-
-	if (self != getpid()) {
-		g_autofree char *link = g_file_read_link("/proc/self", NULL);
-
-		self = link ? (pid_t)g_ascii_strtoll(link, NULL, 10) : 0;
-	}
-	return self == getpid();
-}
-
 static char *read_proc_file(pid_t pid, const char *name, size_t *size)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	g_autofree char *path = proc_path(pid, name);
 	g_autofree char *text = NULL;
 
-	if (!proc_is_ours() || !g_file_get_contents(path, &text, size, NULL))
+	if (!path || !g_file_get_contents(path, &text, size, NULL))
 		return NULL;
 	return g_steal_pointer(&text);
 }
@@ -68,21 +54,14 @@ char *running_name(pid_t pid)
 
 char *running_program(pid_t pid)
 {
-	g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
-	g_autofree char *path = g_file_read_link(link, NULL);
+	g_autofree char *link = proc_path(pid, "exe");
+	g_autofree char *path = link ? g_file_read_link(link, NULL) : NULL;
 
 	if (!path)
 		return NULL;
 	if (g_str_has_suffix(path, DELETED))
 		path[strlen(path) - strlen(DELETED)] = '\0';
 	return g_path_get_basename(path);
-}
-
-int running_open_memory(pid_t pid)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
-
-	return proc_is_ours() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
 }
 
 char *running_arguments(pid_t pid, size_t *size)

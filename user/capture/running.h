@@ -15,5 +15,3 @@ pid_t running_parent(pid_t pid);
 char *running_name(pid_t pid);
 char *running_program(pid_t pid);		  /* its file's name, without the folder */
 char *running_arguments(pid_t pid, size_t *size); /* each ends in NUL */
-/* A descriptor for reading its memory, or -1. */
-int running_open_memory(pid_t pid);

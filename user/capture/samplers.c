@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "capture/running.h"
 #include "containers/interner.h"
 #include "symbols/files/elf_layout.h"
+#include "symbols/files/proc.h"
 
 /* Any process can bring a file that claims to be a sampler, and a table of any size. */
 #define MAX_FILES 64
@@ -95,7 +95,7 @@ static GArray *read_table(int memory, uint64_t address, struct sampler_state *st
 
 GArray *sampler_read_table(pid_t pid, uint64_t address, struct sampler_state *state)
 {
-	int memory = running_open_memory(pid);
+	int memory = proc_open_memory(pid);
 	GArray *live = memory < 0 ? NULL : read_table(memory, address, state);
 
 	if (memory >= 0)
