@@ -78,6 +78,7 @@ static bool show_timeline(const struct view *view, GError **error)
 {
 	struct input *input = view->input;
 	const uint64_t *every = view->arguments;
+	const struct cgroups *cgroups;
 	const struct timeline *rows;
 
 	if (view->format == VIEW_TEXT)
@@ -85,11 +86,13 @@ static bool show_timeline(const struct view *view, GError **error)
 	/* Its peaks are of RSS, but each sample has the other measures too. */
 	if (view->format == VIEW_JSON)
 		ledger_track_sharing(replay_ledger(input->replay));
+	cgroups = cgroups_observe(input->replay, input->selection, input->spec.cgroup);
 	rows = timeline_observe(input->replay, input->selection, *every, DATA_STEPS, error);
 	if (!rows || !replay_run(input->replay, error))
 		return false;
 	input_warn(input, NULL);
-	(view->format == VIEW_CSV ? timeline_write_csv : timeline_write_json)(rows, view->out);
+	(view->format == VIEW_CSV ? timeline_write_csv : timeline_write_json)(rows, cgroups,
+									      view->out);
 	return true;
 }
 

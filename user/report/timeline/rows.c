@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "report/encode/json.h"
+#include "report/cgroups/json.h"
 #include "text/escape.h"
 #include "text/units.h"
 
@@ -16,6 +16,15 @@ static const struct {
 	{"SHMEM", "shmem_bytes"},   {"SWAP", "swap_bytes"}, {"VIRT", "virt_bytes"},
 	{"DATA", "data_bytes"},	    {"CODE", "code_bytes"}, {"SHR", "shr_bytes"},
 	{"PEAK", "peak_rss_bytes"},
+};
+
+static const struct {
+	const char *field;
+	enum figure figure;
+} cgroup_columns[] = {
+	{"cgroup_current", FIGURE_CURRENT}, {"cgroup_anon", FIGURE_ANON},
+	{"cgroup_file", FIGURE_FILE},	    {"cgroup_shmem", FIGURE_SHMEM},
+	{"cgroup_kernel", FIGURE_KERNEL},   {"cgroup_limit", FIGURE_LIMIT},
 };
 
 static const char *const cause_names[] = {
@@ -95,14 +104,34 @@ void timeline_write_table(const struct timeline *timeline, FILE *out)
 			most_spaces);
 }
 
-void timeline_write_csv(const struct timeline *timeline, FILE *out)
+static size_t cgroup_column_count(const struct cgroups *cgroups)
+{
+	return cgroups->main ? G_N_ELEMENTS(cgroup_columns) : 0;
+}
+
+/* Negative where there is no reading yet, or no limit. */
+static int64_t cgroup_figure(const struct cgroups *cgroups, const struct timeline_sample *sample,
+			     size_t column)
+{
+	const struct cgroup_reading *reading = reading_near(cgroups->main, sample->time);
+	enum figure figure = cgroup_columns[column].figure;
+
+	if (!reading)
+		return -1;
+	return figure == FIGURE_LIMIT ? reading->limit : reading->figures[figure];
+}
+
+void timeline_write_csv(const struct timeline *timeline, const struct cgroups *cgroups, FILE *out)
 {
 	g_autoptr(GString) name = g_string_new(NULL);
 
 	fputs("time", out);
 	for (int column = 0; column < SIZE_COUNT; column++)
 		fprintf(out, ",%s", size_columns[column].field);
-	fputs(",processes,event,mark\n", out);
+	fputs(",processes,event,mark", out);
+	for (size_t column = 0; column < cgroup_column_count(cgroups); column++)
+		fprintf(out, ",%s", cgroup_columns[column].field);
+	fputc('\n', out);
 	for (guint i = 0; i < timeline->samples->len; i++) {
 		const struct timeline_sample *sample = sample_at(timeline, i);
 		struct sizes sizes = sizes_of(sample);
@@ -112,16 +141,26 @@ void timeline_write_csv(const struct timeline *timeline, FILE *out)
 			fprintf(out, ",%" PRId64, sizes.bytes[column]);
 		append_csv_field(g_string_truncate(name, 0),
 				 sample->mark ? sample->mark->name : "");
-		fprintf(out, ",%u,%s,%s\n", sample->spaces, cause_names[sample->cause], name->str);
+		fprintf(out, ",%u,%s,%s", sample->spaces, cause_names[sample->cause], name->str);
+		for (size_t column = 0; column < cgroup_column_count(cgroups); column++) {
+			int64_t bytes = cgroup_figure(cgroups, sample, column);
+
+			fputc(',', out);
+			if (bytes >= 0)
+				fprintf(out, "%" PRId64, bytes);
+		}
+		fputc('\n', out);
 	}
 }
 
-void timeline_write_json(const struct timeline *timeline, FILE *out)
+void timeline_write_json(const struct timeline *timeline, const struct cgroups *cgroups, FILE *out)
 {
 	struct json json = {.out = out};
 
 	json_begin_document(&json, timeline->trace);
 	json_seconds(&json, "every", timeline->every);
+	if (cgroups->main)
+		json_string(&json, "cgroup", cgroups->main->path);
 	json_begin_array(&json, "samples");
 	for (guint i = 0; i < timeline->samples->len; i++) {
 		const struct timeline_sample *sample = sample_at(timeline, i);
@@ -134,6 +173,9 @@ void timeline_write_json(const struct timeline *timeline, FILE *out)
 		json_int(&json, "processes", sample->spaces);
 		json_string(&json, "event", cause_names[sample->cause]);
 		json_string(&json, "mark", sample->mark ? sample->mark->name : NULL);
+		for (size_t column = 0; column < cgroup_column_count(cgroups); column++)
+			json_size_or_null(&json, cgroup_columns[column].field,
+					  cgroup_figure(cgroups, sample, column));
 		json_end_object(&json);
 	}
 	json_end_array(&json);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "query/cgroups/readings.h"
 #include "query/timeline.h"
 
 /* The chart takes a timeline of its own, of at most this many steps. */
@@ -15,5 +16,5 @@ void timeline_write_chart(const struct timeline *timeline, FILE *out);
 /* A line for each of the first services, each on a scale of its own. */
 void timeline_write_services(const struct trace *trace, const GArray *trends, FILE *out);
 void timeline_write_table(const struct timeline *timeline, FILE *out);
-void timeline_write_csv(const struct timeline *timeline, FILE *out);
-void timeline_write_json(const struct timeline *timeline, FILE *out);
+void timeline_write_csv(const struct timeline *timeline, const struct cgroups *cgroups, FILE *out);
+void timeline_write_json(const struct timeline *timeline, const struct cgroups *cgroups, FILE *out);
