@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "report/cgroups/json.h"
+#include "report/services/words.h"
 #include "text/escape.h"
 #include "text/units.h"
 
@@ -51,12 +52,22 @@ static const struct timeline_sample *sample_at(const struct timeline *timeline, 
 	return &g_array_index(timeline->samples, struct timeline_sample, index);
 }
 
+/* The table starts with a column more for a measure other than RSS, and PEAK is then by that. */
+static struct sizes table_sizes(const struct timeline *timeline, guint index)
+{
+	const struct timeline_sample *sample = sample_at(timeline, index);
+	struct sizes sizes = sizes_of(sample);
+
+	sizes.bytes[SIZE_COUNT - 1] = totals_size(&sample->peak, timeline->measure);
+	return sizes;
+}
+
 static void measure_columns(const struct timeline *timeline, int widths[SIZE_COUNT])
 {
 	for (int column = 0; column < SIZE_COUNT; column++)
 		widths[column] = (int)strlen(size_columns[column].heading);
 	for (guint i = 0; i < timeline->samples->len; i++) {
-		struct sizes sizes = sizes_of(sample_at(timeline, i));
+		struct sizes sizes = table_sizes(timeline, i);
 
 		for (int column = 0; column < SIZE_COUNT; column++) {
 			int width = snprintf(NULL, 0, "%" PRId64, sizes.bytes[column] / 1024);
@@ -66,12 +77,15 @@ static void measure_columns(const struct timeline *timeline, int widths[SIZE_COU
 	}
 }
 
-static void write_table_row(const struct timeline_sample *sample, const int widths[SIZE_COUNT],
-			    FILE *out)
+static void write_table_row(const struct timeline *timeline, guint index,
+			    const int widths[SIZE_COUNT], FILE *out)
 {
-	struct sizes sizes = sizes_of(sample);
+	const struct timeline_sample *sample = sample_at(timeline, index);
+	struct sizes sizes = table_sizes(timeline, index);
 
 	fprintf(out, "%11.6f", (double)sample->time / NS_PER_SECOND);
+	if (timeline->measure)
+		fprintf(out, "  %9" PRId64, totals_size(&sample->totals, timeline->measure) / 1024);
 	for (int column = 0; column < SIZE_COUNT; column++)
 		fprintf(out, "  %*" PRId64, widths[column], sizes.bytes[column] / 1024);
 	if (sample->cause != SAMPLE_STEP) {
@@ -85,23 +99,25 @@ static void write_table_row(const struct timeline_sample *sample, const int widt
 
 void timeline_write_table(const struct timeline *timeline, FILE *out)
 {
+	const char *heading = measure_heading(timeline->measure);
 	int widths[SIZE_COUNT];
 	uint32_t most_spaces = 0;
 
 	measure_columns(timeline, widths);
 	fprintf(out, "%11s", "SECONDS");
+	if (timeline->measure)
+		fprintf(out, "  %9s", heading);
 	for (int column = 0; column < SIZE_COUNT; column++)
 		fprintf(out, "  %*s", widths[column], size_columns[column].heading);
 	fputc('\n', out);
 	for (guint i = 0; i < timeline->samples->len; i++) {
-		write_table_row(sample_at(timeline, i), widths, out);
+		write_table_row(timeline, i, widths, out);
 		most_spaces = MAX(most_spaces, sample_at(timeline, i)->spaces);
 	}
-	fputs("Sizes are in KiB. PEAK is the highest RSS since the row before.\n", out);
+	fprintf(out, "Sizes are in KiB. PEAK is the highest %s since the row before.\n", heading);
 	if (most_spaces > 1)
-		fprintf(out,
-			"These are sums over up to %u processes: a shared page counts in each.\n",
-			most_spaces);
+		fprintf(out, "%s are sums over up to %u processes: a shared page counts in each.\n",
+			timeline->measure & MEASURE_ONCE ? "The others" : "These", most_spaces);
 }
 
 static size_t cgroup_column_count(const struct cgroups *cgroups)
@@ -176,6 +192,9 @@ void timeline_write_json(const struct timeline *timeline, const struct cgroups *
 		for (size_t column = 0; column < cgroup_column_count(cgroups); column++)
 			json_size_or_null(&json, cgroup_columns[column].field,
 					  cgroup_figure(cgroups, sample, column));
+		json_int(&json, "footprint_bytes", totals_size(&sample->totals, MEASURE_SWAP));
+		json_int(&json, "proportional_bytes", totals_size(&sample->totals, MEASURE_ONCE));
+		json_int(&json, "real_bytes", totals_size(&sample->totals, MEASURE_REAL));
 		json_end_object(&json);
 	}
 	json_end_array(&json);
