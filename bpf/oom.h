@@ -18,7 +18,8 @@ LOOP_BODY(weigh_ancestor, index, struct limit_search *, search)
 	if (!has_memcg() || !memcg)
 		return 1;
 	room = BPF_CORE_READ(memcg, memory.max) - BPF_CORE_READ(memcg, memory.usage.counter);
-	if (memcg_ooms(memcg) && (!search->suspect || room < search->room)) {
+	if (MEMCG_EVENTS(memcg, memory_events_local, MEMCG_OOM) &&
+	    (!search->suspect || room < search->room)) {
 		search->suspect = (__u64)memcg;
 		search->room = room;
 	}
@@ -26,20 +27,20 @@ LOOP_BODY(weigh_ancestor, index, struct limit_search *, search)
 	return 0;
 }
 
-/* Adds to the process in the OOM hook's scratch. */
-__noinline int describe_oom(__u64 task)
+/* Adds to the process that is in the scratch. */
+static __always_inline void add_memcg(struct scratch *scratch, struct task_struct *task,
+				      bool is_victim)
 {
-	struct scratch *scratch = scratch_of(SLOT_OOM);
+	struct memcg_report *counters = (void *)scratch->process.command;
 	struct limit_search search = {};
-	struct oom_counters *counters;
 
-	if (!scratch || !has_memcg())
-		return 0;
-	counters = (void *)scratch->process.command;
-	search.next = (__u64)memcg_of((void *)task);
+	if (!has_memcg())
+		return;
+	search.next = (__u64)memcg_of(task);
 	read_memcg(&counters->own, search.next);
+	if (!is_victim)
+		return;
 	repeat(MAX_CGROUP_DEPTH, weigh_ancestor, &search);
 	read_memcg(&counters->suspect, search.suspect);
 	counters->is_searched = !search.next;
-	return 0;
 }

@@ -7,6 +7,9 @@
 
 #define CLONE_THREAD 0x10000
 
+/* For the thread that reads cgroups: the collector may be too busy to tell it in time. */
+__u64 entered_cgroups[ENTERED_CGROUPS], entered_count;
+
 static __always_inline void describe_process(struct process_event *event, struct task_struct *task)
 {
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
@@ -248,8 +251,8 @@ static __always_inline void report_process(__u32 slot, struct task_struct *task,
 	begin_process(slot, as_number(task), cause);
 	if (scratch)
 		scratch->process.status = status;
-	if (cause == PROCESS_OOM)
-		describe_oom(as_number(task));
+	if (scratch && (cause == PROCESS_OOM || cause == PROCESS_MOVE))
+		add_memcg(scratch, (void *)as_number(task), cause == PROCESS_OOM);
 	send_process(slot, 0);
 }
 
@@ -356,8 +359,11 @@ int on_cgroup_move(__u64 *args)
 {
 	struct task_struct *task = (void *)args[2];
 
-	if (thread_of(task))
-		report_process(SLOT_CGROUP, task, PROCESS_MOVE, 0);
+	if (!thread_of(task))
+		return 0;
+	entered_cgroups[entered_count++ % ENTERED_CGROUPS] =
+		BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+	report_process(SLOT_CGROUP, task, PROCESS_MOVE, 0);
 	return 0;
 }
 

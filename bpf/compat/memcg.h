@@ -2,12 +2,12 @@
 #pragma once
 
 #include "compat/reads.h"
-#include "oom_counters.h"
+#include "memcg_counters.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 enum cgroup_subsys_id { memory_cgrp_id };
-enum memcg_memory_event { MEMCG_OOM };
+enum memcg_memory_event { MEMCG_HIGH, MEMCG_MAX, MEMCG_OOM, MEMCG_OOM_KILL };
 enum memcg_stat_item { MEMCG_SWAP, MEMCG_SOCK, MEMCG_KMEM };
 enum node_stat_item {
 	NR_INACTIVE_FILE,
@@ -49,7 +49,7 @@ struct mem_cgroup {
 	struct cgroup_subsys_state css;
 	struct page_counter memory, swap;
 	struct memcg_vmstats *vmstats;
-	atomic64_t memory_events_local[1];
+	atomic64_t memory_events[1], memory_events_local[1];
 };
 
 #pragma clang attribute pop
@@ -77,11 +77,9 @@ static __always_inline struct mem_cgroup *memcg_of(struct task_struct *task)
 			       bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
 }
 
-static __always_inline __u64 memcg_ooms(struct mem_cgroup *memcg)
-{
-	return word_at((__u64)memcg + bpf_core_field_offset(struct mem_cgroup, memory_events_local),
-		       bpf_core_enum_value(enum memcg_memory_event, MEMCG_OOM));
-}
+#define MEMCG_EVENTS(memcg, array, name)                                                           \
+	word_at((__u64)(memcg) + bpf_core_field_offset(struct mem_cgroup, array),                  \
+		bpf_core_enum_value(enum memcg_memory_event, name))
 
 /* As the last flush left them. Reclaim, which comes before a kill, makes one. */
 static __always_inline void read_memcg_stats(struct memcg_counters *out, struct mem_cgroup *memcg)
@@ -111,12 +109,15 @@ __noinline int read_memcg(struct memcg_counters *out, __u64 address)
 	struct mem_cgroup *memcg = (void *)address;
 	struct cgroup *cgroup;
 
-	if (!has_memcg() || !out || !memcg)
+	if (!has_memcg() || !out || !BPF_CORE_READ(memcg, css.parent))
 		return 0;
 	cgroup = BPF_CORE_READ(memcg, css.cgroup);
 	out->usage = BPF_CORE_READ(memcg, memory.usage.counter);
 	out->limit = BPF_CORE_READ(memcg, memory.max);
-	out->ooms = memcg_ooms(memcg);
+	out->throttles = MEMCG_EVENTS(memcg, memory_events, MEMCG_HIGH);
+	out->hits = MEMCG_EVENTS(memcg, memory_events, MEMCG_MAX);
+	out->ooms = MEMCG_EVENTS(memcg, memory_events_local, MEMCG_OOM);
+	out->kills = MEMCG_EVENTS(memcg, memory_events, MEMCG_OOM_KILL);
 	read_memcg_stats(out, memcg);
 	/* In version 1, the counter for swap is that of memory and swap together. */
 	if (BPF_CORE_READ((struct cgroup___rooted *)cgroup, root, hierarchy_id))

@@ -10,6 +10,11 @@
 /* At a kill, the cgroup at fault may have lost some pages since its charge failed. */
 #define FULL_SHARE 16
 #define FULL_PAGES 128
+/* Outside a kill the parts may be 2 s old, which shows in their sum. */
+#define FRESH_SHARE 32
+/* Figures from the tracer last this long, unless the thread reads that cgroup too. */
+#define UNREAD_TIME (100 * NS_PER_MS)
+#define GLANCE_GAP (10 * NS_PER_MS)
 /* In microseconds. */
 #define READ_TIMEOUT 500000
 #define READ_POLL 200
@@ -21,15 +26,18 @@ struct cgroup_log {
 	Interner *paths;     /* cgroup ids to string ids */
 	GHashTable *written; /* paths to struct written */
 	int64_t deadline;    /* of cgroup_log_await(); 0 between its runs */
+	uint64_t glance_time;
 };
 
 struct written {
 	struct figures figures;
 	int64_t earlier_ooms; /* as of the whole round before the last */
+	uint64_t time;	      /* when they were last read */
 };
 
 struct cgroup_log *cgroup_log_create(struct trace_writer *writer, struct resolver *resolver,
-				     const struct trace_header *header, uint64_t now)
+				     const struct trace_header *header, const __u64 *entered,
+				     uint64_t now)
 {
 	struct cgroup_log *log = g_new0(struct cgroup_log, 1);
 	/* A command will start there, and may be gone before its first event is read. */
@@ -38,7 +46,7 @@ struct cgroup_log *cgroup_log_create(struct trace_writer *writer, struct resolve
 
 	log->writer = writer;
 	log->resolver = resolver;
-	log->watch = cgroup_watch_create(now, header->target == TARGET_ALL);
+	log->watch = cgroup_watch_create(entered, now, header->target == TARGET_ALL);
 	log->paths = interner_create(sizeof(uint64_t), sizeof(uint32_t));
 	log->written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	if (own)
@@ -62,7 +70,7 @@ uint32_t cgroup_log_follow(struct cgroup_log *log, uint64_t id)
 {
 	bool is_new;
 	uint32_t *string = interner_get(log->paths, &id, &is_new);
-	g_autofree char *path = is_new ? cgroup_path_of_id(id) : NULL;
+	g_autofree char *path = is_new ? cgroup_watch_path(log->watch, id) : NULL;
 
 	if (path) {
 		*string = trace_write_string(log->writer, path);
@@ -119,18 +127,32 @@ static void end_reading(struct cgroup_log *log, enum reading_cause cause, const 
 		      time);
 }
 
+static void end_unread(struct cgroup_log *log, uint64_t time)
+{
+	g_autoptr(GList) paths = g_hash_table_get_keys(log->written);
+
+	for (GList *path = paths; path; path = path->next)
+		if (written_of(log, path->data)->time + UNREAD_TIME < time)
+			write_figures(log, path->data, &(struct figures){0}, time);
+}
+
 static void write_round(struct cgroup_log *log, const struct round *round)
 {
+	if (!round->figures->len && !g_hash_table_size(log->written))
+		return;
 	for (guint i = 0; i < round->figures->len; i++) {
 		const struct watched_figures *read =
 			&g_array_index(round->figures, struct watched_figures, i);
 		struct written *written = written_of(log, read->path);
 
+		written->time = round->time;
 		if (round->is_whole)
 			written->earlier_ooms = written->figures.of[FIGURE_OOMS];
 		if (round->was_asked_for || differ_much(&written->figures, &read->figures))
 			write_figures(log, read->path, &read->figures, round->time);
 	}
+	if (round->is_whole)
+		end_unread(log, round->time);
 	end_reading(log, round->is_whole ? READING_WHOLE : READING_SOME, NULL, round->time);
 }
 
@@ -146,12 +168,13 @@ static void write_counters(struct cgroup_log *log, const char *path,
 {
 	struct figures figures = written_of(log, path)->figures;
 
+	written_of(log, path)->time = time;
 	figures_take_counters(&figures, counters);
 	write_figures(log, path, &figures, time);
 }
 
 /* `known` is what the trace has of the suspect, or NULL. */
-static enum reading_cause cause_of_kill(const struct oom_counters *counters,
+static enum reading_cause cause_of_kill(const struct memcg_report *counters,
 					const struct written *known)
 {
 	const struct memcg_counters *suspect = &counters->suspect;
@@ -161,22 +184,22 @@ static enum reading_cause cause_of_kill(const struct oom_counters *counters,
 		return READING_CGROUP_KILL;
 	/* One that is not full may have run out long ago, or have been relieved just now. */
 	if (counters->is_searched &&
-	    (!suspect->ooms || (known && suspect->ooms == (uint64_t)known->earlier_ooms)))
+	    (!suspect->ooms || (known && suspect->ooms == known->earlier_ooms)))
 		return READING_MACHINE_KILL;
 	return READING_UNEXPLAINED_KILL;
 }
 
 static void write_kill(struct cgroup_log *log, const struct process_event *event)
 {
-	struct oom_counters counters;
+	struct memcg_report counters;
 	g_autofree char *own = NULL, *suspect = NULL;
 	const char *blamed = NULL;
 	uint64_t time = event->head.time;
 	enum reading_cause cause;
 
 	memcpy(&counters, event->command, sizeof(counters));
-	own = counters.own.cgroup ? cgroup_path_of_id(counters.own.cgroup) : NULL;
-	suspect = counters.suspect.cgroup ? cgroup_path_of_id(counters.suspect.cgroup) : NULL;
+	own = cgroup_watch_path(log->watch, counters.own.cgroup);
+	suspect = cgroup_watch_path(log->watch, counters.suspect.cgroup);
 	cause = cause_of_kill(&counters,
 			      suspect ? g_hash_table_lookup(log->written, suspect) : NULL);
 	if (own && g_hash_table_contains(log->written, own))
@@ -186,23 +209,53 @@ static void write_kill(struct cgroup_log *log, const struct process_event *event
 		write_counters(log, blamed, &counters.suspect, time);
 	}
 	end_reading(log, cause, blamed, time);
-	cgroup_watch_ask(log->watch, false);
+	cgroup_watch_ask(log->watch, ASK_WHOLE);
+}
+
+/* By the time that the thread reads a cgroup, a newcomer may have filled it. */
+static void write_entry(struct cgroup_log *log, const struct process_event *event)
+{
+	struct memcg_counters own;
+	g_autofree char *path = NULL;
+
+	memcpy(&own, event->command + offsetof(struct memcg_report, own), sizeof(own));
+	if (counters_add_up(&own, FRESH_SHARE))
+		path = cgroup_watch_path(log->watch, own.cgroup);
+	if (!path || g_hash_table_contains(log->written, path))
+		return;
+	write_counters(log, path, &own, event->head.time);
+	end_reading(log, READING_SOME, NULL, event->head.time);
+}
+
+/* What a process leaves behind must be read before someone removes its cgroup. */
+static void glance_after_exit(struct cgroup_log *log, uint64_t time)
+{
+	if (time < log->glance_time + GLANCE_GAP || !g_hash_table_size(log->written))
+		return;
+	log->glance_time = time;
+	cgroup_watch_ask(log->watch, ASK_GLANCE);
 }
 
 void cgroup_log_observe(struct cgroup_log *log, const struct event *event)
 {
 	cgroup_log_flush(log, event->time);
 	if (event->type == EVENT_MARK)
-		cgroup_watch_ask(log->watch, false);
-	else if (event->type == EVENT_PROCESS && event->cause == PROCESS_OOM)
+		cgroup_watch_ask(log->watch, ASK_WHOLE);
+	if (event->type != EVENT_PROCESS)
+		return;
+	if (event->cause == PROCESS_OOM)
 		write_kill(log, (const void *)event);
+	else if (event->cause == PROCESS_MOVE)
+		write_entry(log, (const void *)event);
+	else if (event->cause == PROCESS_EXIT)
+		glance_after_exit(log, event->time);
 }
 
 bool cgroup_log_await(struct cgroup_log *log)
 {
 	if (!log->deadline) {
 		log->deadline = g_get_monotonic_time() + READ_TIMEOUT;
-		cgroup_watch_ask(log->watch, true);
+		cgroup_watch_ask(log->watch, ASK_AT_ONCE);
 	}
 	g_usleep(READ_POLL);
 	if (cgroup_watch_has_answered(log->watch) || g_get_monotonic_time() >= log->deadline)

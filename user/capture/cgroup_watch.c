@@ -10,11 +10,12 @@
 #define WHOLE_EVERY G_USEC_PER_SEC
 /* In between, one number tells whether a cgroup has moved enough to be read. */
 #define GLANCE_EVERY 50000
+#define GLANCE_PER_CGROUP 4000
 #define LEAST_MOVE (1 << 20)
 #define MOVE_SHARE 64
 /* The thread rests so many times longer than it works, but may work this far ahead. */
-#define REST_FACTOR 100
-#define WORK_AHEAD (REST_FACTOR * 50000)
+#define REST_FACTOR 25
+#define WORK_AHEAD (REST_FACTOR * 200000)
 #define MAX_CGROUPS 256
 /* While the trace cannot be written, no more is read. */
 #define MAX_WAITING_ROUNDS 64
@@ -28,17 +29,25 @@ struct watched {
 	int64_t current;     /* then */
 };
 
+struct entry {
+	uint64_t id;
+	char *path;
+};
+
 struct cgroup_watch {
 	pthread_t thread;
 	bool has_thread;
+	const __u64 *entered;
 	int64_t clock_offset; /* nanoseconds */
 
 	GMutex lock;
 	GCond changed;
 	GPtrArray *new_paths;
+	struct entry entries[ENTERED_CGROUPS]; /* `entered`, as last seen */
 	GQueue rounds;
 	uint64_t first_time; /* of the oldest round; also read without the lock */
 	unsigned asked, answered;
+	int64_t glance_due;
 	bool is_urgent, stops;
 
 	/* The thread's own. */
@@ -152,6 +161,23 @@ static gboolean read_into(struct cgroup_watch *watch, struct watched *watched, s
 	return watched->folder && !watched->was_given && figures_read_current(watched->folder) < 0;
 }
 
+static void take_entered(struct cgroup_watch *watch, GPtrArray *new_paths)
+{
+	for (int i = 0; i < ENTERED_CGROUPS; i++) {
+		struct entry entry = {.id = __atomic_load_n(&watch->entered[i], __ATOMIC_RELAXED)};
+
+		if (entry.id == watch->entries[i].id)
+			continue;
+		entry.path = cgroup_path_of_id(entry.id);
+		if (entry.path)
+			g_ptr_array_add(new_paths, g_strdup(entry.path));
+		g_mutex_lock(&watch->lock);
+		g_free(watch->entries[i].path);
+		watch->entries[i] = entry;
+		g_mutex_unlock(&watch->lock);
+	}
+}
+
 static void read_round(struct cgroup_watch *watch, struct round *round, GPtrArray *new_paths)
 {
 	struct watched *watched;
@@ -160,6 +186,7 @@ static void read_round(struct cgroup_watch *watch, struct round *round, GPtrArra
 
 	round->figures = g_array_new(FALSE, FALSE, sizeof(struct watched_figures));
 	g_array_set_clear_func(round->figures, clear_figures);
+	take_entered(watch, new_paths);
 	for (guint i = 0; watch->mount && i < new_paths->len; i++)
 		add_with_ancestors(watch, new_paths->pdata[i]);
 	g_hash_table_iter_init(&each, watch->watched);
@@ -190,7 +217,7 @@ static void make_round(struct cgroup_watch *watch, bool is_due)
 	g_mutex_unlock(&watch->lock);
 	read_round(watch, round, new_paths);
 	g_mutex_lock(&watch->lock);
-	if (round->figures->len)
+	if (round->figures->len || round->is_whole)
 		g_queue_push_tail(&watch->rounds, g_steal_pointer(&round));
 	note_first_time(watch);
 	watch->answered = asked;
@@ -207,7 +234,7 @@ static int64_t time_worked(void)
 static void *run(void *context)
 {
 	struct cgroup_watch *watch = context;
-	int64_t whole_due = 0, glance_due = 0, rested = 0, worked = 0;
+	int64_t whole_due = 0, rested = 0, worked = 0;
 
 	g_mutex_lock(&watch->lock);
 	while (!watch->stops) {
@@ -216,7 +243,7 @@ static void *run(void *context)
 		/* Glances leave the allowance to what is asked for. */
 		int64_t due = is_called ? rested - WORK_AHEAD
 					: MIN(MAX(whole_due, rested - WORK_AHEAD / 2),
-					      MAX(glance_due, rested - WORK_AHEAD / 4));
+					      MAX(watch->glance_due, rested - WORK_AHEAD / 4));
 
 		if (watch->rounds.length >= MAX_WAITING_ROUNDS)
 			due = now + GLANCE_EVERY;
@@ -224,10 +251,11 @@ static void *run(void *context)
 			g_cond_wait_until(&watch->changed, &watch->lock, due);
 			continue;
 		}
+		watch->glance_due = now + MAX(GLANCE_EVERY, g_hash_table_size(watch->watched) *
+								    GLANCE_PER_CGROUP);
 		make_round(watch, now >= whole_due);
 		if (now >= whole_due)
 			whole_due = now + WHOLE_EVERY;
-		glance_due = now + GLANCE_EVERY;
 		worked = time_worked();
 		rested = MAX(rested, now) + (worked - before) * REST_FACTOR;
 	}
@@ -235,13 +263,14 @@ static void *run(void *context)
 	return NULL;
 }
 
-struct cgroup_watch *cgroup_watch_create(uint64_t now, bool wants_machine)
+struct cgroup_watch *cgroup_watch_create(const __u64 *entered, uint64_t now, bool wants_machine)
 {
 	struct cgroup_watch *watch = g_new0(struct cgroup_watch, 1);
 	pthread_attr_t attributes;
 	sigset_t all;
 
 	watch->clock_offset = (int64_t)now - g_get_monotonic_time() * 1000;
+	watch->entered = entered;
 	watch->first_time = UINT64_MAX;
 	watch->new_paths = g_ptr_array_new_with_free_func(g_free);
 	watch->mount = cgroup_mount();
@@ -269,11 +298,25 @@ void cgroup_watch_destroy(struct cgroup_watch *watch)
 	g_queue_clear_full(&watch->rounds, (GDestroyNotify)round_destroy);
 	g_hash_table_unref(watch->watched);
 	g_ptr_array_unref(watch->new_paths);
+	for (int i = 0; i < ENTERED_CGROUPS; i++)
+		g_free(watch->entries[i].path);
 	g_cond_clear(&watch->changed);
 	g_mutex_clear(&watch->lock);
 	g_free(watch->own_path);
 	g_free(watch->mount);
 	g_free(watch);
+}
+
+char *cgroup_watch_path(struct cgroup_watch *watch, uint64_t id)
+{
+	char *path = id ? cgroup_path_of_id(id) : NULL;
+
+	g_mutex_lock(&watch->lock);
+	for (int i = 0; !path && i < ENTERED_CGROUPS; i++)
+		if (watch->entries[i].id == id)
+			path = g_strdup(watch->entries[i].path);
+	g_mutex_unlock(&watch->lock);
+	return path;
 }
 
 void cgroup_watch_add(struct cgroup_watch *watch, const char *path)
@@ -285,11 +328,12 @@ void cgroup_watch_add(struct cgroup_watch *watch, const char *path)
 	g_mutex_unlock(&watch->lock);
 }
 
-void cgroup_watch_ask(struct cgroup_watch *watch, bool is_urgent)
+void cgroup_watch_ask(struct cgroup_watch *watch, enum ask ask)
 {
 	g_mutex_lock(&watch->lock);
-	watch->asked++;
-	watch->is_urgent |= is_urgent;
+	watch->asked += ask != ASK_GLANCE;
+	watch->is_urgent |= ask == ASK_AT_ONCE;
+	watch->glance_due = 0;
 	g_cond_signal(&watch->changed);
 	g_mutex_unlock(&watch->lock);
 }

@@ -24,17 +24,20 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Round, round_destroy)
 struct cgroup_watch;
 
 /*
- * `now` sets the clock of its rounds. Without `wants_machine`, the machine is read only once its
- * memory runs short.
+ * It adds the cgroups of `entered` by itself. `now` sets the clock of its rounds. Without
+ * `wants_machine`, the machine is read only once its memory runs short.
  */
-struct cgroup_watch *cgroup_watch_create(uint64_t now, bool wants_machine);
+struct cgroup_watch *cgroup_watch_create(const __u64 *entered, uint64_t now, bool wants_machine);
 void cgroup_watch_destroy(struct cgroup_watch *watch);
 
+/* As cgroup_path_of_id(), but it remembers those of `entered` that are gone since. */
+char *cgroup_watch_path(struct cgroup_watch *watch, uint64_t id);
 /* Follows the nearest cgroup at or above the path that has the controller, and limits above it. */
 void cgroup_watch_add(struct cgroup_watch *watch, const char *path);
-/* Asks for a whole round soon. Unless it is urgent, the thread first takes any rest that it owes.
- */
-void cgroup_watch_ask(struct cgroup_watch *watch, bool is_urgent);
+/* Before the first two, the thread takes any rest that it owes. */
+enum ask { ASK_GLANCE, ASK_WHOLE, ASK_AT_ONCE };
+
+void cgroup_watch_ask(struct cgroup_watch *watch, enum ask ask);
 bool cgroup_watch_has_answered(struct cgroup_watch *watch);
 
 /* The oldest round, if it is from this time or before; or NULL. It is cheap, and never waits. */

@@ -13,7 +13,9 @@
 #define HELPER_NAME "rssblame-names\n"
 #define HELPER_DEPTH 2
 /* Statistics lag behind the counter by some pages for each CPU. */
-#define STATISTICS_LAG (4 << 20)
+#define STATISTICS_LAG (2 << 20)
+/* At a kill, this part of a cgroup may be in what the counters lack, such as the swap cache. */
+#define UNCOUNTED_SHARE 4
 
 /* A line of a file of names and numbers. A figure is the sum of its lines. */
 struct line {
@@ -191,13 +193,13 @@ static int64_t limit_of(int64_t pages)
 	return bytes_of(pages) < MAX_FIGURE ? bytes_of(pages) : NO_LIMIT;
 }
 
-static bool statistics_add_up(const struct memcg_counters *counters)
+bool counters_add_up(const struct memcg_counters *counters, int share)
 {
 	int64_t usage = bytes_of(counters->usage), file = bytes_of(counters->file);
 	int64_t sum = bytes_of(counters->anon) + file + bytes_of(counters->kernel) +
 		      bytes_of(counters->sockets);
 
-	return ABS(sum - usage) <= usage / 4 + STATISTICS_LAG &&
+	return ABS(sum - usage) <= usage / share + STATISTICS_LAG &&
 	       bytes_of(counters->shmem) <= file + STATISTICS_LAG;
 }
 
@@ -212,8 +214,11 @@ void figures_take_counters(struct figures *figures, const struct memcg_counters 
 	of[FIGURE_LIMIT] = limit_of(counters->limit);
 	of[FIGURE_SWAP] = bytes_of(counters->swap);
 	of[FIGURE_SWAP_LIMIT] = within_machine_swap(limit_of(counters->swap_limit));
-	of[FIGURE_OOMS] = (int64_t)MIN(counters->ooms, MAX_FIGURE);
-	if (!statistics_add_up(counters))
+	of[FIGURE_THROTTLES] = counters->throttles;
+	of[FIGURE_HITS] = counters->hits;
+	of[FIGURE_OOMS] = counters->ooms;
+	of[FIGURE_KILLS] = counters->kills;
+	if (!counters_add_up(counters, UNCOUNTED_SHARE))
 		return;
 	of[FIGURE_ANON] = bytes_of(counters->anon);
 	of[FIGURE_FILE] = bytes_of(counters->file);

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "oom_counters.h"
+#include "memcg_counters.h"
 #include "trace/figures.h"
 
 struct figures {
@@ -20,5 +20,7 @@ struct figures figures_of_machine(void);
 /* The anonymous memory of the recorder and of its helpers. */
 int64_t figures_recorder_bytes(void);
 
-/* Brings figures up to the moment of an OOM kill. */
+/* Whether the parts make the whole, but for that share of it. */
+bool counters_add_up(const struct memcg_counters *counters, int share);
+/* Brings figures up to the moment of the counters. Parts that do not add up stay as they were. */
 void figures_take_counters(struct figures *figures, const struct memcg_counters *counters);
