@@ -197,7 +197,13 @@ static void add_event(struct trace *trace, const struct change *change)
 	} else if (!entry && (change->process || change->type != CHANGE_MARK)) {
 		return; /* only a mark can come from outside the trace */
 	} else if (change->type == CHANGE_OOM) {
+		/* The kernel marks threads, so it can choose one process twice. */
+		if (entry->process.oom_killed)
+			return;
 		entry->process.oom_killed = true;
+		/* It may also choose one that has begun to exit. */
+		if (!entry->space)
+			event.at = entry->identity->last;
 	}
 	if (event.change.stack >= trace->stacks->len)
 		event.change.stack = STACK_LOST;

@@ -1,5 +1,7 @@
 #include "query/cgroups/account.h"
 
+#include "text/units.h"
+
 /* Less than this outside the RSS is what any program has: page tables, files that it read. */
 #define NOTABLE (8 << 20)
 /* Parts of what a cgroup holds. */
@@ -155,10 +157,11 @@ static void add_account(GArray *accounts, const struct cgroup_history *cgroup,
 	account =
 		account_between(report->trace, cgroup, from->at.time > to->at.time ? to : from, to);
 	account.kill = kill;
+	account.is_late = account.from->at.time > start + NS_PER_SECOND;
 	/* By default it may have been fullest long before the end. */
 	if (!result->is_window && !report->query->at.kind)
-		account.forecast =
-			forecast_of(cgroup, from->at.time, report->instants->ends.all.time);
+		account.forecast = forecast_of(cgroup, from->at.time,
+					       MAX(to->at.time, report->instants->ends.all.time));
 	if (kill)
 		account.forecast = (struct forecast){0};
 	/* A short peak of the RSS can fall between two readings. */

@@ -20,6 +20,7 @@ struct account {
 	int64_t traced_grown; /* the traced processes' RSS and swap */
 	enum charge grew;     /* the one that grew most */
 	bool is_shared;	      /* it has no limit, and much else lives in it */
+	bool is_late;	      /* `from` lies well after the start that was asked for */
 	enum relevance relevance;
 	struct forecast forecast;
 	const struct oom_kill *kill; /* if `to` is its reading */

@@ -36,9 +36,14 @@ struct tracker {
 	GHashTable *by_path, *members; /* those by their space's id */
 	GPtrArray *nodes, *existing;
 	uint64_t round, spacing;
-	guint reading_count, reading_limit, next_kill;
+	guint reading_count, reading_limit;
 	struct change last_reading;
 	bool has_sharers;
+};
+
+struct kill_search {
+	struct tracker *tracker;
+	struct oom_kill *kill;
 };
 
 static void free_node(void *data)
@@ -277,9 +282,8 @@ static void after_change(void *context, const struct change *change)
 
 static void explain_kill(void *context)
 {
-	struct tracker *tracker = context;
-	GArray *kills = tracker->cgroups.kills;
-	struct oom_kill *kill = &g_array_index(kills, struct oom_kill, tracker->next_kill++);
+	struct tracker *tracker = ((struct kill_search *)context)->tracker;
+	struct oom_kill *kill = ((struct kill_search *)context)->kill;
 	const struct change *last = &tracker->last_reading;
 	const struct space *victim =
 		replay_process_space(tracker->replay, kill->event->change.process);
@@ -393,11 +397,14 @@ const struct cgroups *cgroups_observe(struct replay *replay, const struct select
 	};
 	if (tracker->has_sharers)
 		ledger_track_sharing(replay_ledger(replay));
+	g_array_set_size(tracker->cgroups.kills, kills->len);
 	for (guint i = 0; i < kills->len; i++) {
-		struct oom_kill kill = {kills->pdata[i], .cause = READING_UNEXPLAINED_KILL};
+		struct oom_kill *kill = &g_array_index(tracker->cgroups.kills, struct oom_kill, i);
+		struct kill_search *search = replay_new(replay, struct kill_search);
 
-		g_array_append_val(tracker->cgroups.kills, kill);
-		replay_schedule(replay, kill.event->at, explain_kill, tracker);
+		*kill = (struct oom_kill){kills->pdata[i], .cause = READING_UNEXPLAINED_KILL};
+		*search = (struct kill_search){tracker, kill};
+		replay_schedule(replay, kill->event->at, explain_kill, search);
 	}
 	if (summary->has_figures) {
 		replay_observe(replay, (struct observer){tracker, .after = after_change});

@@ -48,12 +48,24 @@ static void append_holding(GString *out, const struct trace *trace, const struct
 				       size_text(to->limit).text);
 	/* A reading of the machine comes a moment before the kill, which has only one time. */
 	if (account->kill)
-		g_string_append(out, " at the kill");
+		g_string_append(out,
+				account->cgroup->parent ? " at the kill" : " just before the kill");
 	else
 		g_string_append_printf(out, " at %s", time_text(trace, to->at.time).text);
 	if (to->limiter && to->limiter != account->cgroup)
 		g_string_append_printf(out, ", under the limit of %s that %s has",
 				       size_text(to->limit).text, to->limiter->path);
+}
+
+static void append_contrast(GString *out, const struct account *account)
+{
+	g_string_append_printf(out, " grew by %s, but the RSS in it ",
+			       size_text(account->grown).text);
+	if (account->traced_grown >= NOTABLE)
+		g_string_append_printf(out, "by only %s. It",
+				       size_text(account->traced_grown).text);
+	else
+		g_string_append(out, "did not. It");
 }
 
 char *account_headline(const struct trace *trace, const struct account *account)
@@ -73,17 +85,16 @@ char *account_headline(const struct trace *trace, const struct account *account)
 			charge_names[CHARGE_TMPFS].label);
 		return g_string_free(out, FALSE);
 	}
-	if (account->relevance == RELEVANCE_LEAD)
-		g_string_append_printf(out, " grew by %s, but the RSS in it by only %s. It ",
-				       size_text(account->grown).text,
-				       size_text(MAX(account->traced_grown, 0)).text);
-	else
-		g_string_append_c(out, ' ');
+	if (account->relevance == RELEVANCE_LEAD && !account->kill)
+		append_contrast(out, account);
+	g_string_append_c(out, ' ');
 	append_holding(out, trace, account);
 	g_string_append_c(out, '.');
 	if (account->relevance >= RELEVANCE_TABLE && account->grown >= NOTABLE)
 		g_string_append_printf(
-			out, " What grew most is %s (%s).", charge_label(account->cgroup, grew),
+			out, " What grew most%s%s is %s (%s).", account->is_late ? " since " : "",
+			account->is_late ? time_text(trace, account->from->at.time).text : "",
+			charge_label(account->cgroup, grew),
 			grew == CHARGE_TRACED && account->to->traced_swap ? "with their swap"
 									  : gain.text);
 	return g_string_free(out, FALSE);
@@ -214,7 +225,8 @@ char *account_outlook(const struct account *account)
 	return g_string_free(out, !out->len);
 }
 
-static void append_traced(GString *out, const struct oom_kill *kill, int64_t bytes)
+/* Returns whether it names the victim. */
+static bool append_traced(GString *out, const struct oom_kill *kill, int64_t bytes)
 {
 	const struct cgroup_reading *reading = &kill->reading;
 	const struct trace_identity *largest = reading->largest;
@@ -223,7 +235,7 @@ static void append_traced(GString *out, const struct oom_kill *kill, int64_t byt
 	if (!largest || reading->largest_bytes < bytes / 2) {
 		g_string_append_printf(out, "%u traced processes (%s)", reading->processes,
 				       size_text(bytes).text);
-		return;
+		return false;
 	}
 	if (is_victim)
 		g_string_append(out, "the victim (");
@@ -234,12 +246,14 @@ static void append_traced(GString *out, const struct oom_kill *kill, int64_t byt
 	if (bytes - reading->largest_bytes >= reading->figures[FIGURE_CURRENT] / FILLER_SHARE)
 		g_string_append_printf(out, " with other traced processes (%s)",
 				       size_text(bytes - reading->largest_bytes).text);
+	return is_victim;
 }
 
 static void append_fillers(GString *out, const struct oom_kill *kill)
 {
 	struct charges charges = charges_of(&kill->reading);
 	int64_t *bytes = charges.bytes, current = kill->reading.figures[FIGURE_CURRENT];
+	bool names_victim = false;
 
 	bytes[CHARGE_TRACED] += bytes[CHARGE_TRACED_SHMEM];
 	bytes[CHARGE_TRACED_SHMEM] = 0;
@@ -250,9 +264,11 @@ static void append_fillers(GString *out, const struct oom_kill *kill)
 			most = bytes[charge] > bytes[most] ? charge : most;
 		if (named && bytes[most] <= current / FILLER_SHARE)
 			break;
-		g_string_append(out, named ? ", then " : " What filled it: ");
+		g_string_append(out, named		    ? " and "
+				     : kill->cgroup->parent ? " What filled it: "
+							    : " What filled it, just before: ");
 		if (most == CHARGE_TRACED)
-			append_traced(out, kill, bytes[most]);
+			names_victim = append_traced(out, kill, bytes[most]);
 		else
 			g_string_append_printf(out, "%s (%s)",
 					       most == CHARGE_REMAINDER
@@ -262,7 +278,7 @@ static void append_fillers(GString *out, const struct oom_kill *kill)
 		bytes[most] = 0;
 	}
 	g_string_append_c(out, '.');
-	if (kill->victim_bytes < current / 2)
+	if (!names_victim && kill->victim_bytes < current / 2)
 		g_string_append_printf(out, " The victim held only %s.",
 				       size_text(kill->victim_bytes).text);
 }
