@@ -63,7 +63,7 @@ static void append_account(GString *out, const struct trace *trace, const struct
 		append_sentences(out, outlook, NULL, columns);
 }
 
-static enum text_place place_of(const struct account *account)
+enum text_place account_place(const struct account *account)
 {
 	if (account->relevance == RELEVANCE_LEAD && !account->kill)
 		return PLACE_FIRST;
@@ -83,23 +83,31 @@ static bool is_worth_adding(const struct account *account, const struct account 
 		(account->forecast.outlook >= OUTLOOK_TIGHT || !account->cgroup->parent));
 }
 
-void cgroups_append_text(GString *out, const struct trace *trace, const GArray *accounts,
-			 enum text_place place, unsigned columns)
+void accounts_append_text(GString *out, const struct trace *trace, const GArray *accounts,
+			  bool has_table, unsigned columns)
 {
 	const struct account *first = (const struct account *)accounts->data;
 	unsigned others = 0;
 
-	if (!accounts->len || !first->relevance || place != place_of(first))
-		return;
-	if (out->len && first->relevance >= RELEVANCE_TABLE && !g_str_has_suffix(out->str, "\n\n"))
-		g_string_append_c(out, '\n');
-	append_account(out, trace, first, first->relevance >= RELEVANCE_TABLE, columns);
+	append_account(out, trace, first, has_table, columns);
 	for (guint i = 1; i < accounts->len; i++)
 		if (is_worth_adding(first + i, first) && ++others <= MAX_OTHER_CGROUPS)
 			append_account(out, trace, first + i, false, columns);
 	if (others > MAX_OTHER_CGROUPS)
 		g_string_append_printf(out, "--format json has %u more that grew or are full.\n",
 				       others - MAX_OTHER_CGROUPS);
+}
+
+void cgroups_append_text(GString *out, const struct trace *trace, const GArray *accounts,
+			 enum text_place place, unsigned columns)
+{
+	const struct account *first = (const struct account *)accounts->data;
+
+	if (!accounts->len || !first->relevance || place != account_place(first))
+		return;
+	if (out->len && first->relevance >= RELEVANCE_TABLE && !g_str_has_suffix(out->str, "\n\n"))
+		g_string_append_c(out, '\n');
+	accounts_append_text(out, trace, accounts, first->relevance >= RELEVANCE_TABLE, columns);
 	g_string_append_c(out, '\n');
 }
 
