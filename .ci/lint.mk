@@ -4,9 +4,10 @@
 # Root may be checking a user's tree.
 FILES ?= $(wildcard $(shell git -c safe.directory='*' ls-files --cached --others --exclude-standard \
 	-- $(PATHS) 2>/dev/null))
-# In parts, so that each stays far from a suite's time limit.
-LINT_SUITES := $(foreach part,tests user/query user/report,"make -k lint PATHS=$(part)") \
-	"make -k lint PATHS=':!tests :!user/query :!user/report'"
+# In parts, so that each stays far from a suite's time limit. The last is all clang-tidy, which
+# keeps every core busy.
+LINT_SUITES := "make -k lint PATHS=':!tests :!user/query :!user/report'" \
+	$(foreach part,tests user/report user/query,"make -k lint PATHS=$(part)")
 C_FILES = $(filter %.c %.h %.cc,$(FILES))
 SHELL_FILES = $(shell grep -lE '^.!/(usr/bin/env |bin/)(ba)?sh$$|^. shellcheck shell=' $(FILES) /dev/null)
 PYTHON_FILES = $(filter %.py,$(FILES))
