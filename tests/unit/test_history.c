@@ -275,6 +275,26 @@ TEST(an_address_that_the_filters_hide_is_not_called_unused)
 	assert_lacks(outcome.out, "No selected process");
 }
 
+TEST(pages_go_to_swap_come_back_and_are_freed_there)
+{
+	g_autoptr(Builder) builder = build_buffer();
+
+	build_fill(builder, "main;load", 16, 8);
+	BUILD(builder, CHANGE_DROP, PAGE_RANGE(16, 8), .flags = PAGES_SWAPPED);
+	BUILD(builder, CHANGE_FILL, PAGE_RANGE(16, 2), .flags = PAGES_SWAPPED,
+	      .stack = build_stack(builder, "main;serve"));
+	BUILD(builder, CHANGE_DROP, PAGE_RANGE(18, 1));
+	build_munmap(builder, "main;finish", 20, 4);
+	assert_prints(builder, command_history, "--call swap_out",
+		      "-32K  swap_out 0x10000-0x18000 8 pages went to swap in [anon]\n");
+	assert_prints(builder, command_history, "--call swap_in",
+		      "+8K  swap_in 0x10000-0x12000 2 anon pages came back in [anon]  <- serve");
+	assert_prints(builder, command_history, "", "0  release 0x12000-0x13000 1 page from swap");
+	assert_prints(builder, command_history, "--addr 0x11000", "swapped_out        swap_out");
+	assert_prints(builder, command_history, "--addr 0x11000", "swapped_in         swap_in");
+	assert_prints(builder, command_history, "--addr 0x15000", "0  released,unmapped  munmap");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -291,6 +311,7 @@ int main(void)
 		cmocka_unit_test(a_count_of_received_events_alone_is_no_loss),
 		cmocka_unit_test(filters_judge_whole_runs_and_say_what_they_left_out),
 		cmocka_unit_test(an_address_that_the_filters_hide_is_not_called_unused),
+		cmocka_unit_test(pages_go_to_swap_come_back_and_are_freed_there),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

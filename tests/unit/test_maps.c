@@ -153,6 +153,23 @@ TEST(rows_sort_largest_first_and_then_by_address)
 	assert_complains(builder, command_maps, "--sort name", 2, "address, size, rss, dirty");
 }
 
+TEST(pages_in_swap_have_fillers_of_their_own)
+{
+	g_autoptr(Builder) builder = build_layout();
+
+	BUILD(builder, CHANGE_DROP, PAGE_RANGE(32, 1), .flags = PAGES_SWAPPED);
+	BUILD(builder, CHANGE_DROP, PAGE_RANGE(36, 2), .flags = PAGES_SWAPPED);
+	BUILD(builder, CHANGE_SWAP, .amount.pages = 3);
+	assert_prints(builder, command_maps, "-x", "20000      32      12      12 rw---");
+	assert_prints(builder, command_maps, "--owners",
+		      "100% large (app.c:7); 4 KiB in swap: 100% small (app.c:7)\n");
+	assert_prints(builder, command_maps, "--owners", "  8 KiB in swap: 100% large (app.c:7)\n");
+	assert_prints(builder, command_maps, "--format json",
+		      "\"rss_bytes\": 12288, \"dirty_bytes\": 12288, \"swap_bytes\": 12288");
+	assert_prints(builder, command_maps, "--format json --owners",
+		      "\"swap_filled_by\": {\"bytes\": 8192");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -163,6 +180,7 @@ int main(void)
 		cmocka_unit_test(an_arena_needs_both_its_shape_and_its_mapper),
 		cmocka_unit_test(what_the_rows_cannot_show_is_said),
 		cmocka_unit_test(rows_sort_largest_first_and_then_by_address),
+		cmocka_unit_test(pages_in_swap_have_fillers_of_their_own),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -28,7 +28,7 @@ struct coalescer {
 static bool is_foldable(const struct change *change)
 {
 	return change->type == CHANGE_FILL || change->type == CHANGE_DROP ||
-	       change->type == CHANGE_UNPLACED ||
+	       change->type == CHANGE_UNPLACED || change->type == CHANGE_IN_SWAP ||
 	       (change->type == CHANGE_MAP && change->region.flags & REGION_GROWS_DOWN);
 }
 
@@ -63,6 +63,7 @@ static gboolean are_one_run(const void *first, const void *second)
 	       one->entry.impact.effects == other->entry.impact.effects && a->type == b->type &&
 	       a->tid == b->tid && a->kind == b->kind &&
 	       (a->flags | PAGES_WRITTEN) == (b->flags | PAGES_WRITTEN) &&
+	       !one->entry.impact.rss_change == !other->entry.impact.rss_change &&
 	       (one->entry.bytes < 0) == (other->entry.bytes < 0);
 }
 

@@ -13,6 +13,7 @@ const char *const effect_names[EFFECT_COUNT] = {
 	[EFFECT_MOVED] = "moved",	[EFFECT_PROTECTED] = "protected",
 	[EFFECT_NAMED] = "named",	[EFFECT_TOUCHED] = "touched",
 	[EFFECT_COPIED] = "copied",	[EFFECT_LAZILY_FREED] = "lazily_freed",
+	[EFFECT_SWAPPED_OUT] = "swapped_out", [EFFECT_SWAPPED_IN] = "swapped_in",
 };
 
 struct history_pass {
@@ -47,12 +48,15 @@ static const char *const plain_types[] = {
 	[CHANGE_OOM] = "oom",
 	[CHANGE_CRASH] = "crash",
 	[CHANGE_LOSS] = "loss",
+	[CHANGE_IN_SWAP] = "in_swap",
 };
 
 const char *history_entry_type(const struct change *change)
 {
 	if (change->type == CHANGE_UNPLACED)
 		return change->amount.pages < 0 ? "release" : "fill";
+	if (moves_through_swap(change))
+		return change->type == CHANGE_FILL ? "swap_in" : "swap_out";
 	if (change->type != CHANGE_FILL)
 		return change->type < G_N_ELEMENTS(plain_types) ? plain_types[change->type] : NULL;
 	if (!change->tid || change->stack == STACK_EXEC ||
@@ -63,13 +67,13 @@ const char *history_entry_type(const struct change *change)
 
 GPtrArray *history_names(void)
 {
-	static const char *const fill_types[] = {"fault", "copy", "fill"};
+	static const char *const page_types[] = {"fault", "copy", "fill", "swap_out", "swap_in"};
 	GPtrArray *names = g_ptr_array_new();
 
 	for (enum call_name call = CALL_MMAP; call < CALL_COUNT; call++)
 		g_ptr_array_add(names, (void *)call_text_name(call));
-	for (size_t i = 0; i < G_N_ELEMENTS(fill_types); i++)
-		g_ptr_array_add(names, (void *)fill_types[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(page_types); i++)
+		g_ptr_array_add(names, (void *)page_types[i]);
 	for (size_t i = 0; i < G_N_ELEMENTS(plain_types); i++)
 		if (plain_types[i])
 			g_ptr_array_add(names, (void *)plain_types[i]);

@@ -15,6 +15,8 @@ enum effect {
 	EFFECT_TOUCHED,
 	EFFECT_COPIED,
 	EFFECT_LAZILY_FREED,
+	EFFECT_SWAPPED_OUT,
+	EFFECT_SWAPPED_IN,
 	EFFECT_COUNT,
 };
 
@@ -66,6 +68,12 @@ typedef void history_visitor(void *context, const struct history_entry *entry);
 bool history_visit(struct trace *trace, const struct selection *selection,
 		   const struct history_query *query, history_visitor *visit, void *context,
 		   struct left_out *left_out, GError **error);
+
+static inline bool moves_through_swap(const struct change *change)
+{
+	return (change->type == CHANGE_FILL || change->type == CHANGE_DROP) &&
+	       (change->flags & PAGES_SWAPPED);
+}
 
 /* "call", "fault", "exit" and so on; NULL for a change that makes no entry. */
 const char *history_entry_type(const struct change *change);

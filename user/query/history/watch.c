@@ -73,12 +73,13 @@ static unsigned effects_on_page(struct watch *watch, const struct change *change
 	const struct region *region;
 	struct holding holding;
 	uint64_t page;
-	bool resident;
+	bool resident, swapped;
 
 	if (!space || !find_page(watch, space->id, change->start, change->end, &page))
 		return 0;
 	region = region_map_find(space->regions, page);
 	resident = space_next_pages(space, page, page + PAGE_BYTES, &holding);
+	swapped = space_next_swapped(space, page, page + PAGE_BYTES, &holding);
 	switch (change->type) {
 	case CHANGE_MAP:
 		return 1U << EFFECT_MAPPED;
@@ -91,9 +92,15 @@ static unsigned effects_on_page(struct watch *watch, const struct change *change
 			return 1U << EFFECT_PROTECTED;
 		return region && region->label != change->region.label ? 1U << EFFECT_NAMED : 0;
 	case CHANGE_FILL:
+		if (change->flags & PAGES_SWAPPED)
+			return 1U << EFFECT_SWAPPED_IN;
 		return 1U << (change->flags & PAGES_COPIED ? EFFECT_COPIED : EFFECT_TOUCHED);
 	case CHANGE_DROP:
-		return resident ? 1U << EFFECT_RELEASED : 0;
+		if (change->flags & PAGES_SWAPPED)
+			return resident << EFFECT_SWAPPED_OUT;
+		return (resident || swapped) << EFFECT_RELEASED;
+	case CHANGE_IN_SWAP:
+		return (!resident && !swapped) << EFFECT_SWAPPED_OUT;
 	case CHANGE_FLAG:
 		return resident && change->flags & PAGES_LAZY_FREE ? 1U << EFFECT_LAZILY_FREED : 0;
 	default:

@@ -17,12 +17,22 @@ static bool is_dirty(const struct owner *owner)
 	return owner->kind == KIND_ANON || owner->flags & PAGES_WRITTEN;
 }
 
+/* Among the pages that were added since the last call. */
+static struct filler take_filler(struct call_sites *sites)
+{
+	const GPtrArray *largest = call_sites_largest(sites, 1);
+	const struct call_site *site = largest->len ? largest->pdata[0] : NULL;
+	struct filler filler = {site ? site->stack : STACK_NONE, site ? site->bytes : 0};
+
+	call_sites_reset(sites);
+	return filler;
+}
+
 static struct mapping measure(const struct maps_builder *builder, const struct space *space,
 			      const struct region *region)
 {
 	struct mapping mapping = {.region = *region};
 	struct holding holding = {.end = region->start};
-	const GPtrArray *fillers;
 
 	while (space_next_pages(space, holding.end, region->end, &holding)) {
 		mapping.resident += holding.bytes;
@@ -30,17 +40,18 @@ static struct mapping measure(const struct maps_builder *builder, const struct s
 		if (builder->origins)
 			call_sites_add_pages(builder->sites, &holding);
 	}
-	if (!builder->origins)
-		return mapping;
-	origins_describe(builder->origins, space, &mapping);
-	fillers = call_sites_largest(builder->sites, 1);
-	if (fillers->len) {
-		const struct call_site *largest = fillers->pdata[0];
-
-		mapping.filler = largest->stack;
-		mapping.filled = largest->bytes;
+	if (builder->origins)
+		mapping.of_resident = take_filler(builder->sites);
+	holding.end = region->start;
+	while (space_next_swapped(space, holding.end, region->end, &holding)) {
+		mapping.swapped += holding.bytes;
+		if (builder->origins)
+			call_sites_add_pages(builder->sites, &holding);
 	}
-	call_sites_reset(builder->sites);
+	if (builder->origins) {
+		mapping.of_swapped = take_filler(builder->sites);
+		origins_describe(builder->origins, space, &mapping);
+	}
 	return mapping;
 }
 
@@ -60,6 +71,7 @@ static void add_row(GArray *mappings, const struct mapping *mapping, bool may_jo
 		last->region.end = mapping->region.end;
 		last->resident += mapping->resident;
 		last->dirty += mapping->dirty;
+		last->swapped += mapping->swapped;
 	} else {
 		g_array_append_vals(mappings, mapping, 1);
 	}
@@ -94,6 +106,7 @@ static void add_process(const struct maps_builder *builder, const struct trace_i
 		add_to_totals(&process.totals, &mapping);
 	}
 	process.totals.unplaced = totals_rss(&space->totals) - process.totals.resident;
+	process.totals.swapped = totals_swapped(&space->totals, MEASURE_RSS);
 	g_array_append_val(builder->maps->processes, process);
 }
 

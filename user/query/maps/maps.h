@@ -5,20 +5,26 @@
 
 enum mapping_role { ROLE_NONE, ROLE_THREAD_STACK, ROLE_STACK_GUARD, ROLE_MALLOC_ARENA };
 
+/* The call site that holds the most of some pages. */
+struct filler {
+	uint32_t stack; /* its largest */
+	int64_t bytes;
+};
+
 struct mapping {
 	struct region region;
-	int64_t resident, dirty; /* bytes */
+	int64_t resident, dirty, swapped; /* bytes */
 	/* The rest only with owners. */
 	enum mapping_role role;
 	uint32_t role_tid; /* of a stack or its guard: the last thread that started on it */
-	uint32_t filler;   /* the largest stack of the call site that holds the most */
-	int64_t filled;	   /* how much that call site holds */
+	struct filler of_resident, of_swapped;
 };
 
 /* In bytes. The first three are pmap's. */
 struct mapping_totals {
 	int64_t mapped, writable_private, shared;
 	int64_t resident, dirty;
+	int64_t swapped; /* the process's, at a known address or not */
 	int64_t unplaced; /* what the process's RSS has beyond `resident` */
 };
 

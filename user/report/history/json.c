@@ -64,6 +64,7 @@ static void write_details(struct json *json, const struct trace *trace,
 	case CHANGE_FILL:
 	case CHANGE_DROP:
 	case CHANGE_UNPLACED:
+	case CHANGE_IN_SWAP:
 		write_pages(json, entry);
 		break;
 	case CHANGE_MAP:

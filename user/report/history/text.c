@@ -39,6 +39,10 @@ static void append_pages(GString *line, const struct history_entry *entry)
 	if (change->type != CHANGE_DROP)
 		g_string_append_printf(line, "%s ", kind_names[change->kind]);
 	g_string_append(line, pages == 1 ? "page" : "pages");
+	if (moves_through_swap(change))
+		g_string_append(line, change->type == CHANGE_FILL ? " came back" : " went to swap");
+	else if (change->type == CHANGE_DROP && !entry->impact.rss_change)
+		g_string_append(line, " from swap");
 	if (change->flags & PAGES_HUGE)
 		g_string_append(line, " (huge)");
 	if (change->flags & (PAGES_AUDITED | PAGES_SETTLED))

@@ -22,6 +22,17 @@ static void write_file(struct json *json, const struct trace *trace, const struc
 	json_end_object(json);
 }
 
+static void write_filler(struct json *json, struct stack_texts *stacks, const char *name,
+			 struct filler filler)
+{
+	if (!filler.bytes)
+		return;
+	json_begin_object(json, name);
+	json_int(json, "bytes", filler.bytes);
+	json_ready(json, "frames", stack_text(stacks, filler.stack));
+	json_end_object(json);
+}
+
 static void write_owners(struct json *json, struct stack_texts *stacks,
 			 const struct mapping *mapping)
 {
@@ -33,12 +44,8 @@ static void write_owners(struct json *json, struct stack_texts *stacks,
 	json_int(json, "tid", mapping->region.tid);
 	json_ready(json, "frames", stack_text(stacks, mapping->region.stack));
 	json_end_object(json);
-	if (!mapping->resident)
-		return;
-	json_begin_object(json, "filled_by");
-	json_int(json, "bytes", mapping->filled);
-	json_ready(json, "frames", stack_text(stacks, mapping->filler));
-	json_end_object(json);
+	write_filler(json, stacks, "filled_by", mapping->of_resident);
+	write_filler(json, stacks, "swap_filled_by", mapping->of_swapped);
 }
 
 static void write_mapping(struct json *json, struct stack_texts *stacks, const struct maps *maps,
@@ -54,6 +61,7 @@ static void write_mapping(struct json *json, struct stack_texts *stacks, const s
 	json_int(json, "size_bytes", (int64_t)(region->end - region->start));
 	json_int(json, "rss_bytes", mapping->resident);
 	json_int(json, "dirty_bytes", mapping->dirty);
+	json_int(json, "swap_bytes", mapping->swapped);
 	if (region->file)
 		write_file(json, maps->trace, region);
 	if (maps->has_owners)
@@ -74,6 +82,7 @@ static void write_process(struct json *json, struct stack_texts *stacks, const s
 	json_int(json, "rss_bytes", process->totals.resident + process->totals.unplaced);
 	json_int(json, "unplaced_bytes", process->totals.unplaced);
 	json_int(json, "dirty_bytes", process->totals.dirty);
+	json_int(json, "swap_bytes", process->totals.swapped);
 	json_begin_array(json, "regions");
 	for (guint i = 0; i < process->mappings->len; i++)
 		write_mapping(json, stacks, maps,

@@ -94,6 +94,13 @@ static char *labelled_name(const struct trace *trace, const struct trace_process
 	}
 }
 
+static void append_filler(GString *line, struct stack_texts *sites, struct filler filler,
+			  int64_t bytes)
+{
+	g_string_append_printf(line, " %3" PRId64 "%% %s", 100 * filler.bytes / bytes,
+			       stack_text(sites, filler.stack));
+}
+
 static void append_owners(GString *line, const struct trace *trace, struct stack_texts *sites,
 			  const struct mapping *mapping)
 {
@@ -101,11 +108,14 @@ static void append_owners(GString *line, const struct trace *trace, struct stack
 	if (time_is_by_clock(trace))
 		g_string_append_printf(line, "%s  ", clock_text(trace, mapping->region.time).text);
 	append_fitted(line, stack_text(sites, mapping->region.stack), MAPPER_COLUMNS,
-		      mapping->resident > 0);
+		      mapping->resident || mapping->swapped);
 	if (mapping->resident)
-		g_string_append_printf(line, " %3" PRId64 "%% %s",
-				       100 * mapping->filled / mapping->resident,
-				       stack_text(sites, mapping->filler));
+		append_filler(line, sites, mapping->of_resident, mapping->resident);
+	if (mapping->swapped) {
+		g_string_append_printf(line, "%s %s in swap:", mapping->resident ? ";" : "",
+				       size_text(mapping->swapped).text);
+		append_filler(line, sites, mapping->of_swapped, mapping->swapped);
+	}
 }
 
 static void write_rows(const struct maps *maps, struct stack_texts *sites,
