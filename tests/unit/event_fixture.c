@@ -151,7 +151,9 @@ void feed_scan(struct fixture *fixture, uint32_t tid, enum scan_cause cause, con
 	for (unsigned page = 0; picture[page]; page++) {
 		struct page_bits *bits = &event.bits[page / 64];
 
-		bits->anon = bits->resident |= (uint64_t)(picture[page] == '#') << (page % 64);
+		bits->resident |= (uint64_t)(picture[page] == '#') << (page % 64);
+		bits->swapped |= (uint64_t)(picture[page] == 's') << (page % 64);
+		bits->anon = bits->resident | bits->swapped;
 	}
 	feed(fixture, &event.head, sizeof(event), tid, 0);
 	feed_scan_end(fixture, tid, cause);
