@@ -34,8 +34,17 @@ static const char *assert_footprint(const struct recording *recording, const str
 	return all;
 }
 
-static void assert_scenarios(const struct recording *recording)
+static void assert_all_scenarios(const char *first)
 {
+	struct recording *recording;
+	const struct moment *peak;
+
+	prepare_machine();
+	recording =
+		record("-- sh -ec '%s; for name in paged_out reclaimed lazily_freed forked huge "
+		       "shared_memory thrashing; do $0 $name; done; kill -CONT $PPID' %s",
+		       first, workload_path("swap"));
+	recording_finish(recording);
 	assert_whole(recording);
 	for (guint i = 0; i < recording->moments->len; i++) {
 		const struct moment *moment = recording->moments->pdata[i];
@@ -43,25 +52,6 @@ static void assert_scenarios(const struct recording *recording)
 		assert_true(moment->kernel.swap > 0);
 		assert_footprint(recording, moment);
 	}
-}
-
-static struct recording *record_scenarios(const char *first, const char *names)
-{
-	return record("-- sh -ec '%s; for name in %s; do $0 $name; done; kill -CONT $PPID' %s",
-		      first, names, workload_path("swap"));
-}
-
-#define ALL "paged_out reclaimed lazily_freed forked huge shared_memory thrashing"
-
-static void assert_all_scenarios(const char *first)
-{
-	struct recording *recording;
-	const struct moment *peak;
-
-	prepare_machine();
-	recording = record_scenarios(first, ALL);
-	recording_finish(recording);
-	assert_scenarios(recording);
 	peak = recording_moment(recording, "peak");
 	assert_bytes("the peak",
 		     folded_total(folded(recording, "--pid %d --metric footprint", peak->pid)),
@@ -103,6 +93,45 @@ TEST(attaching_finds_swap_and_swapoff_keeps_owners)
 		     footprint_of(before));
 	assert_footprint(recording, attached);
 	assert_bytes("[kernel]", folded_through(assert_footprint(recording, after), "[kernel]"), 0);
+}
+
+TEST(threads_race_with_reclaim)
+{
+	struct recording *recording;
+	const struct moment *moment;
+
+	prepare_machine();
+	recording = record("-- %s churning_threads %u 1500", workload_path("swap"), live_seed());
+	moment = recording_settle(recording, await_hold(recording->recorder, "churned"));
+	release_hold();
+	assert_status(recording->recorder, 0);
+	assert_whole(recording);
+	assert_contains(rssblame("history %s --call swap_in", recording->trace), "came back");
+	assert_footprint(recording, moment);
+}
+
+TEST(a_loss_of_events_leaves_the_footprint_exact)
+{
+	const struct moment *flooded, *recovered;
+	struct recording *recording;
+
+	prepare_machine();
+	recording = record("--buffer 64K -- %s flooding", workload_path("swap"));
+	await_hold(recording->recorder, "before");
+	recording_catch_up(recording);
+	freeze(child_pid(recording->recorder));
+	release_hold();
+	flooded = await_hold(recording->recorder, "flooded");
+	thaw(child_pid(recording->recorder));
+	flooded = recording_settle(recording, flooded);
+	release_hold();
+	recovered = await_hold(recording->recorder, "recovered");
+	release_hold();
+	assert_status(recording->recorder, 0);
+	assert_true(info_figure(recording, "lost_events") > 0);
+	assert_footprint(recording, flooded);
+	assert_true(folded_through(assert_footprint(recording, recovered), "[stack lost]") >=
+		    (int64_t)(2 * MIB));
 }
 
 LIVE_MAIN()

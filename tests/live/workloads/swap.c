@@ -5,6 +5,8 @@
 #include "support/workload.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 WRITER(first_writer)
@@ -46,18 +48,21 @@ static void advise(char *start, size_t length, int advice)
 }
 
 /* A letter for each slice: the initial of its writer, or a dot if it has no pages. */
-static void hold_owners(const char *mark, const char *memory, const char *owners)
+static void claim_owners(const char *memory, const char *owners)
 {
+	static const char *const names[] = {
+		['f'] = "first_writer", ['s'] = "second_writer", ['l'] = "late_writer"};
+
 	claim_nothing("late_writer");
 	claim_nothing("reader");
-	for (size_t slice = 0; owners[slice]; slice++) {
-		const char *name = owners[slice] == 'f'	  ? "first_writer"
-				   : owners[slice] == 's' ? "second_writer"
-							  : "late_writer";
-
+	for (size_t slice = 0; owners[slice]; slice++)
 		if (owners[slice] != '.')
-			claim(name, AT(slice), SLICE);
-	}
+			claim(names[(int)owners[slice]], AT(slice), SLICE);
+}
+
+static void hold_owners(const char *mark, const char *memory, const char *owners)
+{
+	claim_owners(memory, owners);
 	hold(mark);
 }
 
@@ -202,6 +207,84 @@ SCENARIO(thrashing)
 	MUST(set("cgroup/memory.high", "max"));
 	hold("peak");
 	_exit(0);
+}
+
+#define CHURNERS 2
+
+static struct {
+	char *memory;
+	char owners[SLICES + 1];
+} churned[CHURNERS];
+static atomic_int churning = CHURNERS;
+
+static void churn_slice(char *memory, char *owners, unsigned *seed)
+{
+	size_t slice = rand_r(seed) % SLICES, other = rand_r(seed) % SLICES;
+	unsigned choice = rand_r(seed) % 10;
+
+	if (choice < 6) {
+		(choice % 2 ? second_writer : first_writer)(AT(slice), SLICE);
+		if (owners[slice] == '.')
+			owners[slice] = choice % 2 ? 's' : 'f';
+	} else if (choice == 6) {
+		advise(AT(slice), SLICE, MADV_DONTNEED);
+		owners[slice] = '.';
+	} else if (choice == 7 && slice != other) {
+		MUST(mremap(AT(slice), SLICE, SLICE,
+			    MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP,
+			    AT(other)) == AT(other));
+		owners[other] = owners[slice];
+		owners[slice] = '.';
+	} else if (owners[slice] != '.') {
+		advise(AT(slice), SLICE, choice == 8 ? MADV_POPULATE_READ : MADV_PAGEOUT);
+	}
+}
+
+static void churn(size_t index)
+{
+	unsigned seed = number_argument(0) + index;
+
+	if (index == CHURNERS) {
+		while (churning)
+			set("cgroup/memory.reclaim", "1M");
+		return;
+	}
+	for (unsigned long step = 0; step < number_argument(1); step++)
+		churn_slice(churned[index].memory, churned[index].owners, &seed);
+	churning--;
+}
+
+/* Threads work on their pages while another reclaims them. The arguments are a seed and a count. */
+SCENARIO(churning_threads)
+{
+	MUST(set("cgroup/cgroup.procs", "0") && mlockall(MCL_CURRENT) == 0);
+	for (size_t i = 0; i < CHURNERS; i++) {
+		churned[i].memory = area(LENGTH);
+		memset(churned[i].owners, '.', SLICES);
+	}
+	run_threads(CHURNERS + 1, churn);
+	for (size_t i = 0; i < CHURNERS; i++)
+		claim_owners(churned[i].memory, churned[i].owners);
+	hold("churned");
+}
+
+/* The test stops the recorder between the holds. */
+SCENARIO(flooding)
+{
+	char *known, *unknown;
+
+	prepare();
+	known = written_by_turns(area(LENGTH));
+	hold("before");
+	for (int round = 0; round < 4; round++) {
+		reclaim_all();
+		reader(known, LENGTH / 2);
+	}
+	unknown = written_by_turns(area(LENGTH));
+	reclaim_all();
+	hold("flooded");
+	late_writer(unknown, SLICE);
+	hold_owners("recovered", known, "fsfsfsfsfsfs");
 }
 
 /* The test attaches at the first hold, and turns swap off at the second. */
