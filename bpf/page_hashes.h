@@ -2,6 +2,7 @@
 #pragma once
 
 #include "page_tables.h"
+#include "word_hashes.h"
 
 #define TREE_SLOTS 64
 #define TREE_MAX_DEPTH 6
@@ -60,13 +61,13 @@ __noinline __u64 mapped_page(__u64 mm, __u64 address)
 	return kernel_address(mm, address);
 }
 
-/* `page` is one of those addresses. It uses the room for a region's path. */
-__noinline __u64 hash_page(__u32 slot, __u64 page, __u64 size)
+/* The sample_hash() of one of those addresses. It uses the room for a region's path. */
+static __always_inline __u64 hash_page(__u32 slot, __u64 page, __u64 size)
 {
 	struct scratch *scratch = scratch_of(slot);
 
 	if (!scratch || !page ||
 	    bpf_probe_read_kernel(scratch->path_bytes, SAMPLE_BYTES, (void *)page))
 		return 0;
-	return sample_hash((const __u64 *)scratch->path_bytes, size);
+	return mix_page(1, scratch->path_bytes, size) | 1;
 }

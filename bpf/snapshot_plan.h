@@ -17,8 +17,11 @@ struct stack_credit stack_credits[STACK_CREDITS];
  * to learn. That stops while the ring is short of room, and once the collector has found it
  * useless.
  */
-static __always_inline __u64 budget_for(struct snapshot_event *snapshot, __u64 depth)
+__noinline __u64 budget_for(struct snapshot_event *snapshot, __u64 depth)
 {
+	if (!snapshot)
+		return 0;
+
 	struct stack_credit credit = stack_credits[snapshot->head.tid % STACK_CREDITS];
 	__u64 room = MAX_SNAPSHOT_SIZE - snapshot_size(snapshot);
 	__u64 usual = MIN(settings.stack_size, room), limit = MIN(settings.stack_limit, room);
@@ -44,7 +47,8 @@ __noinline int plan_piece(struct snapshot_event *snapshot, __u32 use, __u64 star
 
 	if (!snapshot || start >= top)
 		return 0;
-	size = MIN(depth, budget_for(snapshot, depth));
+	size = budget_for(snapshot, depth);
+	size = MIN(size, depth);
 	if (size < depth && has_top && use == PIECE_CURRENT) {
 		snapshot->pieces[PIECE_TAIL] =
 			(struct piece_extent){top - size / TAIL_SHARE, size / TAIL_SHARE};
@@ -61,15 +65,16 @@ __noinline int plan_stack(__u32 slot, __u32 use, __u64 sp, __u64 top)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct scratch *scratch = scratch_of(slot);
 	__u64 start = sp - RED_ZONE, end = start + settings.stack_size, region = 0;
+	struct mm_struct *mm = task->mm;
 
 	if (!scratch)
 		return 0;
-	if (find_region(slot, as_number(task->mm), sp) && scratch->found.vma) {
+	if (find_region(slot, as_number(mm), sp) && scratch->found.vma) {
 		region = scratch->found.vma;
 		end = scratch->found.end;
 	}
 	if (!top) {
-		top = task->mm->start_stack + STACK_TOP_MARGIN;
+		top = mm->start_stack + STACK_TOP_MARGIN;
 		if (task->pid != task->tgid ||
 		    (top > end && thread_pointer(task) > sp && thread_pointer(task) <= end))
 			top = thread_pointer(task);
@@ -78,9 +83,9 @@ __noinline int plan_stack(__u32 slot, __u32 use, __u64 sp, __u64 top)
 		/* The interrupted frames are on the thread's own stack. */
 		end = task->sas_ss_sp + task->sas_ss_size;
 		plan_piece(&scratch->snapshot, use, start, end, false);
-		if (find_region(slot, as_number(task->mm), top - 1) && scratch->found.vma) {
-			start = scratch->found.start;
-			start = MAX(start, top - budget_for(&scratch->snapshot, top - start));
+		if (find_region(slot, as_number(mm), top - 1) && scratch->found.vma) {
+			start = top - budget_for(&scratch->snapshot, top - scratch->found.start);
+			start = MAX(start, scratch->found.start);
 			scratch->snapshot.pieces[PIECE_TAIL] =
 				(struct piece_extent){start, top - start};
 		}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "snapshot_plan.h"
+#include "word_hashes.h"
 
 #define SNAPSHOT_MAX_STEPS (MAX_SNAPSHOT_SIZE / PAGE_SIZE + 2 * STACK_PIECES)
 /* With more of the ring in use, the collector is behind. */
@@ -39,14 +40,8 @@ struct page_loop {
 
 __noinline int hash_stack_page(struct scratch *scratch, __u32 size)
 {
-	__u64 hash;
-
-	if (!scratch)
-		return 0;
-	hash = scratch->hash;
-	for (__u64 i = 0; i < PAGE_SIZE / sizeof(__u64) && i * sizeof(__u64) < size; i++)
-		hash = memo_mix(hash, ((const __u64 *)scratch->bytes)[i]);
-	scratch->hash = hash;
+	if (scratch)
+		scratch->hash = mix_page(scratch->hash, scratch->bytes, size + sizeof(__u64) - 1);
 	return 0;
 }
 
