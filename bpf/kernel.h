@@ -11,6 +11,10 @@
 
 #include "compat/types.h"
 
+/* Weak, or callers would leave out an argument that one build ignores, and fail the verifier. */
+#undef __noinline
+#define __noinline __attribute__((noinline, weak))
+
 #define PAGE_SIZE (1ULL << PAGE_SHIFT)
 #define PAGE_DOWN(address) ((address) & ~(PAGE_SIZE - 1))
 #define PAGE_UP(address) PAGE_DOWN((address) + PAGE_SIZE - 1)

@@ -30,7 +30,7 @@ struct amount {
 
 static __always_inline bool threads_cache_counts(void)
 {
-	return bpf_core_field_exists(((struct task_struct *)0)->rss_stat);
+	return !FOR_NEWER_KERNELS && bpf_core_field_exists(((struct task_struct *)0)->rss_stat);
 }
 
 static __always_inline struct percpu_counter *percpu_counter_of(__u64 mm, __u32 counter)

@@ -3,17 +3,16 @@
 
 #include "kernel.h"
 
-enum special_kfunc_type { KF_bpf_rdonly_cast };
-
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 
 /*
  * From 6.2 on, a cast lets a program read any kernel address with a plain load, which gives 0 if it
  * faults. The helper takes three calls, and with return mitigations each costs more than the load.
+ * The verifier is slow to drop dead branches, so such kernels get a build of their own.
  */
 static __always_inline bool has_plain_reads(void)
 {
-	return bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast);
+	return FOR_NEWER_KERNELS;
 }
 
 static __always_inline void read_kernel(void *to, __u32 size, const void *from)
