@@ -17,7 +17,7 @@ __noinline int follow_node(struct scratch *scratch, const struct memo_node *node
 	hash = scratch->hash;
 	for (__u64 i = 0; i < MEMO_NODE_INPUTS && i < node->count; i++) {
 		__u64 offset = node->inputs[i].offset % MEMO_PAGE_BYTES;
-		__u64 value = read_memo_input(bytes, offset);
+		__u64 value = opened_word(bytes, offset);
 
 		hash = memo_mix(hash + (node->address + offset), value);
 		if ((__u16)hash != node->inputs[i].expected)

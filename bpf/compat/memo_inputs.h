@@ -27,8 +27,3 @@ static __always_inline const void *open_inputs(struct scratch *scratch,
 	}
 	return has_plain_reads() ? (void *)as_number(scratch->bytes) : scratch->bytes;
 }
-
-static __always_inline __u64 read_memo_input(const void *inputs, __u64 offset)
-{
-	return has_plain_reads() ? read_word((__u64)inputs + offset) : *(__u64 *)(inputs + offset);
-}

@@ -43,11 +43,11 @@ static __always_inline __u64 read_word(__u64 address)
 	return word;
 }
 
-/* The same in less code, for where has_plain_reads() is known. */
-static __always_inline __u64 read_plain_word(__u64 address)
+/* In bytes that the verifier sees as any address with plain reads, and else as a map's value. */
+static __always_inline __u64 opened_word(const void *bytes, __u64 offset)
 {
-	return *(const __u64 *)bpf_rdonly_cast((void *)address,
-					       bpf_core_type_id_kernel(struct timespec64));
+	return has_plain_reads() ? read_word((__u64)bytes + offset)
+				 : *(const __u64 *)(bytes + offset);
 }
 
 /* `offset` is that of the registers in the task's kernel stack. */

@@ -31,12 +31,12 @@ static __always_inline __u64 find_user_byte(struct user_reader *reader, __u64 ad
 	__u64 entry, within = TABLE_BYTES - 1;
 
 	if (known->tag != reader->seed + address / TABLE_BYTES ||
-	    read_plain_word(known->place) != known->entry)
+	    read_word(known->place) != known->entry)
 		learn_table(reader, address);
 	entry = known->entry;
 	if (entry_is_table(entry)) {
-		entry = read_plain_word(machine.direct_map + entry_table(entry) +
-					address / PAGE_SIZE % TABLE_PAGES * sizeof(__u64));
+		entry = read_word(machine.direct_map + entry_table(entry) +
+				  address / PAGE_SIZE % TABLE_PAGES * sizeof(__u64));
 		within = PAGE_SIZE - 1;
 	}
 	return mapped_byte(entry, within, address);
@@ -75,10 +75,11 @@ static __always_inline const void *open_more(struct user_reader *reader, const v
 /* The word at that offset, which is a multiple of 8. */
 static __always_inline __u64 user_word(const void *object, __u64 offset)
 {
-	if (has_plain_reads())
-		return read_plain_word((__u64)object + offset);
-	barrier_var(offset);
-	return *(const __u64 *)(object + (offset & USER_OBJECT_MASK & ~7));
+	if (!has_plain_reads()) {
+		barrier_var(offset);
+		offset &= USER_OBJECT_MASK & ~7;
+	}
+	return opened_word(object, offset);
 }
 
 /* A smaller field is in the low bits. */
@@ -100,16 +101,10 @@ static __always_inline __u64 mix_user_words(__u64 hash, const void *object, __u6
 	barrier_var(count);
 	if (!count)
 		return hash;
-	if (has_plain_reads())
 #pragma nounroll
-		do
-			hash = memo_mix(hash, read_plain_word((__u64)object + i * sizeof(__u64)));
-		while (++i < count);
-	else
-#pragma nounroll
-		do
-			hash = memo_mix(hash, ((const __u64 *)object)[i]);
-		while (++i < count);
+	do
+		hash = memo_mix(hash, opened_word(object, i * sizeof(__u64)));
+	while (++i < count);
 	return hash;
 }
 
