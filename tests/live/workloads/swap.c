@@ -276,10 +276,10 @@ SCENARIO(flooding)
 	prepare();
 	known = written_by_turns(area(LENGTH));
 	hold("before");
-	for (int round = 0; round < 4; round++) {
-		reclaim_all();
-		reader(known, LENGTH / 2);
-	}
+	for (int call = 0; call < 10000; call++)
+		advise(known, PAGE, MADV_NORMAL);
+	reclaim_all();
+	reader(known, LENGTH / 2);
 	unknown = written_by_turns(area(LENGTH));
 	reclaim_all();
 	hold("flooded");
