@@ -71,6 +71,15 @@ static bool find_rise(struct forecast *forecast, uint64_t span)
 	return true;
 }
 
+/* It must pass all that came before, or it could be one tooth of a saw. */
+static bool find_late_rise(struct forecast *forecast, uint64_t from, uint64_t span)
+{
+	struct point before = extreme(forecast->cgroup, from, forecast->last->at.time - span, -1);
+
+	return point_of(forecast->last).firm - before.firm >= LEAST_RISE &&
+	       find_rise(forecast, span);
+}
+
 static double seconds_for(const struct forecast *forecast, int64_t room)
 {
 	return MIN((double)MAX(room, 0) / (double)forecast->bytes_per_second, HORIZON);
@@ -86,11 +95,9 @@ static struct forecast forecast_own(const struct cgroup_history *cgroup, uint64_
 	int64_t room = limit - current + charges_of(last).all_reclaimable;
 	int64_t firm = point_of(last).firm;
 	uint64_t span = last->at.time - MIN(last->at.time, MAX(from, first->at.time));
-	/* Otherwise the last part of the time could be one tooth of a saw. */
-	bool is_highest = extreme(cgroup, from, to, -1).firm - firm < LEAST_RISE;
 
-	if (((is_highest && find_rise(&forecast, span / 2)) || find_rise(&forecast, span / 8 * 7) ||
-	     (is_highest && find_rise(&forecast, span / 4))) &&
+	if ((find_late_rise(&forecast, from, span / 2) || find_rise(&forecast, span / 8 * 7) ||
+	     find_late_rise(&forecast, from, span / 4)) &&
 	    seconds_for(&forecast, room) < HORIZON) {
 		forecast.outlook = OUTLOOK_RISING;
 		forecast.to_limit = (uint64_t)(seconds_for(&forecast, room) * NS_PER_SECOND);
