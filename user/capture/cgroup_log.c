@@ -36,9 +36,9 @@ struct written {
 };
 
 struct cgroup_log *cgroup_log_create(struct trace_writer *writer, struct resolver *resolver,
-				     const struct trace_header *header, uint64_t now)
+				     const struct trace_header *header, const __u64 *entered,
+				     uint64_t now)
 {
-	static const __u64 entered[ENTERED_CGROUPS];
 	struct cgroup_log *log = g_new0(struct cgroup_log, 1);
 	/* A command will start there, and may be gone before its first event is read. */
 	g_autofree char *own = header->target == TARGET_COMMAND ? cgroup_own_path() : NULL;

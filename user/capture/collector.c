@@ -124,10 +124,10 @@ void collector_destroy(struct collector *collector)
 {
 	if (!collector)
 		return;
+	cgroup_log_destroy(collector->sink.cgroups);
 	samplers_destroy(collector->samplers);
 	tracer_destroy(collector->tracer);
 	resolver_destroy(collector->resolver);
-	cgroup_log_destroy(collector->sink.cgroups);
 	stacks_destroy(collector->stacks);
 	g_hash_table_unref(collector->rejected);
 	trace_writer_destroy(collector->writer);
@@ -368,8 +368,9 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 	collector->writer = trace_writer_create(fd, header);
 	collector->sink = (struct trace_sink){collector->writer, collector->stacks, NULL};
 	collector->resolver = trace_sink_create_resolver(&collector->sink);
-	collector->sink.cgroups = cgroup_log_create(collector->writer, collector->resolver, header,
-						    now_of(collector));
+	collector->sink.cgroups =
+		cgroup_log_create(collector->writer, collector->resolver, header,
+				  tracer_entered_cgroups(collector->tracer), now_of(collector));
 	if (!tracer_attach(collector->tracer, error) ||
 	    !stacks_begin(collector->stacks, collector->writer, collector->tracer, error))
 		return false;

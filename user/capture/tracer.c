@@ -423,3 +423,8 @@ const void *tracer_vdso_32(const struct tracer *tracer)
 {
 	return tracer->bpf->bss->vdso_32;
 }
+
+const __u64 *tracer_entered_cgroups(const struct tracer *tracer)
+{
+	return tracer->bpf->bss->entered_cgroups;
+}

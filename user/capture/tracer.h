@@ -65,3 +65,5 @@ struct stack_credit *tracer_stack_credits(const struct tracer *tracer);
 
 /* MAX_VDSO_BYTES that hold the 32-bit vDSO, from the first 32-bit process on. */
 const void *tracer_vdso_32(const struct tracer *tracer);
+/* ENTERED_CGROUPS ids, or zeros. Another thread may read them. */
+const __u64 *tracer_entered_cgroups(const struct tracer *tracer);
