@@ -213,6 +213,26 @@ TEST(a_page_that_one_sharer_has_in_swap_is_one_page)
 	assert_report_has(builder, "--at exit", "16.0 MiB in RAM and 1.0 MiB in swap");
 }
 
+TEST(a_share_that_only_changes_hands_is_no_growth)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	uint32_t file = trace_write_file(builder->writer, &(struct trace_file){"/shm", .inode = 1});
+
+	for (uint32_t id = 1; id <= 2; id++) {
+		if (id == 2)
+			build_process(builder, 2, 102, "app");
+		build_mark(builder, "maps");
+		BUILD(builder, CHANGE_MAP, PAGE_RANGE(id * HEAP, 16 * MIB_PAGES),
+		      .region = {.flags = REGION_SHMEM, .file = file});
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(id * HEAP, 16 * MIB_PAGES),
+		      .kind = KIND_SHMEM,
+		      .stack = build_stack(builder, id == 1 ? "main;load" : "main;scan"));
+	}
+	finish(builder);
+	assert_report_has(builder, "--from @maps#2", "): 0 B (anon");
+	assert_report_has(builder, "--from @maps#2", "so go by the total");
+}
+
 TEST(a_little_sharing_leaves_the_sum_of_rss)
 {
 	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
@@ -237,6 +257,7 @@ int main(void)
 		cmocka_unit_test(copies_of_one_page_cost_without_their_original),
 		cmocka_unit_test(shared_pages_that_left_unseen_give_one_total_and_a_warning),
 		cmocka_unit_test(a_page_that_one_sharer_has_in_swap_is_one_page),
+		cmocka_unit_test(a_share_that_only_changes_hands_is_no_growth),
 		cmocka_unit_test(a_little_sharing_leaves_the_sum_of_rss),
 	};
 

@@ -118,7 +118,9 @@ static void append_json_escape(GString *out, gunichar c)
 
 void append_wrapped(GString *out, const char *text, unsigned columns)
 {
-	g_auto(GStrv) words = g_strsplit(text, " ", -1);
+	/* A number stays with its unit. */
+	g_auto(GStrv) words =
+		g_regex_split_simple("(?<!\\d) | (?!([KMGT]iB|B|[mun]?s)\\b)", text, 0, 0);
 	glong used = 0;
 
 	for (char **word = words; *word; word++) {

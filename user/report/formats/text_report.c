@@ -217,6 +217,24 @@ static void append_ownerless(struct text_report *text, const GPtrArray *sites)
 	g_string_append(text->out, ".\n");
 }
 
+/* A process that maps a page takes a share of it from the others, and no memory is gained. */
+static void append_moved_shares(struct text_report *text)
+{
+	const struct result *result = text->report->result;
+	int64_t lost = 0;
+
+	for (guint i = 0; result->measure & MEASURE_ONCE && i < result->rows->len; i++) {
+		const struct row *row = &g_array_index(result->rows, struct row, i);
+
+		lost += row->kind == KIND_ANON ? 0 : MAX(-row->bytes, 0);
+	}
+	if (lost && lost >= gains_of(result) / 2)
+		append_wrapped(text->out,
+			       "Shared: a row also gains when its code maps pages that other "
+			       "processes have. Their rows lose as much, so go by the total.",
+			       text->size.columns - 1);
+}
+
 /* What the table does not give to a call site, or does not show at all. */
 static void append_gaps(struct text_report *text, const GPtrArray *sites)
 {
@@ -225,6 +243,7 @@ static void append_gaps(struct text_report *text, const GPtrArray *sites)
 
 	if (sites->len && grouping_shows_stacks(text->report->query->by))
 		append_ownerless(text, sites);
+	append_moved_shares(text);
 	cut_stacks_append_text(text->out, result, gains_of(result), text->size.columns);
 	if (result->filtered_bytes)
 		g_string_append_printf(text->out, "Filtered: --focus and --ignore left out %s.\n",
