@@ -65,7 +65,7 @@ TEST(every_format_states_losses_and_incompleteness)
 	assert_report_has(builder, "", "lost 2 events (2%)");
 	assert_report_has(builder, "", "The trace is incomplete");
 	assert_report_has(builder, "", "the OOM killer killed app (PID 100)");
-	assert_report_has(builder, "", " --at oom\n");
+	assert_report_has(builder, "", " at oom (");
 	assert_report_has(builder, "--format json", "\"lost_stacks\": 1");
 	assert_report_has(builder, "--format json", "\"complete\": false");
 	assert_report_fails(builder, "--format folded", 0, "warning: The recorder lost 2 events");

@@ -36,10 +36,9 @@ void query_prefer_instant(struct query *query, const struct instants *instants,
 
 	if (query->metric || query->at.kind || query->from.kind || query->to.kind)
 		return;
-	if (kills->len && !is_launched)
+	if (kills->len)
 		query->at = (struct time_spec){.kind = TIME_OOM, .text = "oom"};
-	else if (!kills->len && is_launched && query->by == BY_HOLDER && trend &&
-		 end_tells_more(instants, trend))
+	else if (is_launched && query->by == BY_HOLDER && trend && end_tells_more(instants, trend))
 		query->at = (struct time_spec){.kind = TIME_END, .text = "end"};
 }
 

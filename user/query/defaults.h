@@ -11,8 +11,8 @@ bool query_prefer_measure(struct query *query, struct instants *instants, GError
 void query_prefer_holder(struct query *query, const struct trace *trace);
 
 /*
- * Turns the report of an attach with an OOM kill, which no growth explains, to the kill. Turns that
- * of a sampled heap to its end, where that tells more than its peak. `trend` may be NULL.
+ * Turns a report with an OOM kill to the kill, beside which a peak would be a second time. Turns
+ * that of a sampled heap to its end, where that tells more than its peak. `trend` may be NULL.
  */
 void query_prefer_instant(struct query *query, const struct instants *instants,
 			  const struct heap_trend *trend);

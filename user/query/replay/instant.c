@@ -134,9 +134,7 @@ static bool resolve_oom(const struct trace *trace, const struct selection *selec
 		return report_fail(error,
 				   "%s has no OOM kill of a selected process. Try `peak` or `end`.",
 				   trace_summary(trace)->name);
-	/* The kernel may choose a victim that has begun to exit. */
-	*instant = kill->at.position <= kill->identity->last.position ? kill->at
-								      : kill->identity->last;
+	*instant = kill->at;
 	return true;
 }
 

@@ -153,7 +153,9 @@ static void append_context(struct text_report *text, const struct findings *find
 				       time_text(text->report->trace, findings->peak_at.time).text);
 	if (result->is_window || size != result->total)
 		g_string_append(out, ".\n");
-	if (!result->is_window && text->report->query->at.kind == TIME_END &&
+	if (!result->is_window &&
+	    (text->report->query->at.kind == TIME_END ||
+	     text->report->query->at.kind == TIME_OOM) &&
 	    findings->peak > size + size / 100)
 		g_string_append_printf(out, "The peak was %s, at %s.\n",
 				       size_text(findings->peak).text,
