@@ -1,6 +1,7 @@
 /* report --base, on pairs of made-up traces. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "report_fixture.h"
@@ -12,7 +13,7 @@
 /* One side: a program that is one build of one file. */
 typedef struct run {
 	struct builder *builder;
-	const char *program, *build_id;
+	const char *program, *build_id, *source;
 	uint64_t next_page;
 } Run;
 
@@ -34,7 +35,8 @@ static void map_file(struct run *run, const char *path, uint64_t pages, uint32_t
 
 static struct run run_of(const char *program, const char *build_id, uint32_t pid)
 {
-	struct run run = {builder_create_empty(TARGET_COMMAND), program, .build_id = build_id};
+	struct run run = {builder_create_empty(TARGET_COMMAND), program, build_id,
+			  .source = "app.c"};
 
 	BUILD(run.builder, CHANGE_READY);
 	build_process(run.builder, 1, pid, base_name(program));
@@ -64,7 +66,7 @@ static uint32_t location_of(struct run *run, const char *text)
 		char *colon = strrchr(calls[i], ':'), *at = strchr(calls[i], '@');
 
 		lines[count - 1 - i] =
-			(struct trace_line){calls[i], at ? at + 1 : "app.c",
+			(struct trace_line){calls[i], at ? at + 1 : run->source,
 					    colon ? g_ascii_strtoull(colon + 1, NULL, 10) : 1};
 		if (colon)
 			*colon = '\0';
@@ -191,6 +193,16 @@ TEST(a_line_is_given_only_where_it_brought_the_change)
 	assert_says("", "3.0 MiB     1.0 MiB    -2.0 MiB  moved (app.c) from one\n");
 }
 
+TEST(a_function_keeps_one_row_when_its_file_is_renamed)
+{
+	OLD_AND_NEW;
+
+	old.source = "first.c";
+	fill(&old, "main;one;load:10", 3 * MIB);
+	fill(&new, "main;other;load:20", 40 * MIB);
+	assert_says("", "3.0 MiB    40.0 MiB   +37.0 MiB  load (app.c:20) from other\n");
+}
+
 TEST(addresses_match_within_a_build_and_shapes_between_two)
 {
 	OLD_AND_NEW;
@@ -231,6 +243,8 @@ TEST(inlining_and_numbering_are_no_change)
 	fill(&new, "main;serve+{lambda#2}", 9);
 	fill(&old, "main;__memset_avx2_unaligned_erms", 8);
 	fill(&new, "main;__memset_sse2_unaligned", 8);
+	fill(&old, "main;before::main:1;run<before::Job>:1", 7);
+	fill(&new, "main;after::main:1;run<after::Job>:1", 7);
 	assert_says("", "Nothing changed.");
 	/* One function that replaces another is a change, whatever its size. */
 	fill(&old, "main;idle;cache;copy", 50);
@@ -416,12 +430,30 @@ TEST(the_old_trace_is_never_overwritten)
 	assert_exits("--base twice", 2, "--base");
 }
 
+TEST(a_comparison_is_as_private_as_either_trace)
+{
+	OLD_AND_NEW;
+	g_autofree char *path = NULL, *options = NULL;
+	struct stat status;
+
+	close(g_file_open_tmp(NULL, &path, NULL));
+	options = g_strconcat("-o ", path, NULL);
+	finish(&old);
+	finish(&new);
+	assert_int_equal(fchmod(old.builder->fd, 0640) | fchmod(new.builder->fd, 0644), 0);
+	assert_exits(options, 0, "");
+	assert_int_equal(stat(path, &status), 0);
+	unlink(path);
+	assert_int_equal(status.st_mode & ACCESSPERMS, 0640);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_format_gives_the_new_figure_minus_the_old),
 		cmocka_unit_test(each_trace_finds_its_own_instants),
 		cmocka_unit_test(a_line_is_given_only_where_it_brought_the_change),
+		cmocka_unit_test(a_function_keeps_one_row_when_its_file_is_renamed),
 		cmocka_unit_test(addresses_match_within_a_build_and_shapes_between_two),
 		cmocka_unit_test(a_stripped_build_matches_one_with_names),
 		cmocka_unit_test(inlining_and_numbering_are_no_change),
@@ -433,6 +465,7 @@ int main(void)
 		cmocka_unit_test(an_attach_and_a_launch_are_compared_at_their_peaks),
 		cmocka_unit_test(a_budget_for_the_difference_needs_two_whole_traces),
 		cmocka_unit_test(the_old_trace_is_never_overwritten),
+		cmocka_unit_test(a_comparison_is_as_private_as_either_trace),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

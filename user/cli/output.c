@@ -133,6 +133,19 @@ static char *temporary_name(void)
 	return g_strdup_printf(".rssblame-%08x", g_random_int());
 }
 
+/* A comparison tells of its other trace too. */
+static mode_t mode_allowed_by(const char *input)
+{
+	struct stat status;
+	int fd = !stat(input, &status) && S_ISREG(status.st_mode)
+			 ? open(input, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+			 : -1;
+	bool is_trace = fd >= 0 && file_is_trace(fd);
+
+	close(fd);
+	return is_trace ? status.st_mode : ACCESSPERMS;
+}
+
 /* Only root gives a file away, and some file systems have no owners. The file is good without. */
 static void set_access(const struct output *output, int fd)
 {
@@ -145,6 +158,8 @@ static void set_access(const struct output *output, int fd)
 		model = (struct stat){
 			.st_uid = user.uid, .st_gid = user.gid, .st_mode = PRIVATE_MODE};
 	}
+	for (guint i = 1; output->inputs && output->inputs[i]; i++)
+		model.st_mode &= S_IRWXU | mode_allowed_by(output->inputs[i]);
 	if (fchown(fd, model.st_uid, model.st_gid) && fchown(fd, -1, model.st_gid))
 		model.st_mode &= ~S_IRWXG; /* it is another group */
 	fchmod(fd, model.st_mode & 0666);

@@ -13,7 +13,7 @@ typedef struct output Output;
 
 /*
  * For a report; NULL is stdout too. `inputs` ends in NULL and starts with the trace, whose mode and
- * owner the report gets.
+ * owner the report gets. Another trace among them narrows that mode.
  */
 struct output *output_open_report(const char *path, const char *const *inputs, GError **error);
 /* For a recording. No other recording takes the file until the output is destroyed. */

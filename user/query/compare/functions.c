@@ -14,7 +14,7 @@
 	"(?<=0x)[[:xdigit:]]{6,}|(?<=\\(lambda at )[^)]+|"                                         \
 	"^__[a-z_]+?_\\K(?:s?sse\\d|avx|evex|erms).*"
 
-/* The frames of a module, or of a script's file, on each side. */
+/* The frames of a module, or of a source file, on each side. */
 struct presence {
 	bool is_on[SIDE_COUNT], has_names[SIDE_COUNT];
 };
@@ -30,9 +30,9 @@ struct functions {
 	const struct trace *traces[SIDE_COUNT];
 	const struct renames *renames;
 	bool is_for_people;
-	GRegex *numbering;
-	/* Of struct presence: by the new path, the build ID, and the name of a script's file. */
-	struct interner *modules, *builds, *scripts;
+	GRegex *numbering, *crate;
+	/* Of struct presence: by the new path, the build ID, and the name of a source file. */
+	struct interner *modules, *builds, *sources;
 	GHashTable *nameless; /* the code_key() of each address that a side has no name for */
 	struct interner *by_frame, *by_key;
 	GStringChunk *names;
@@ -62,7 +62,9 @@ static void note_location(struct functions *functions, enum side side, uint32_t 
 
 	presence->is_on[side] = true;
 	presence->has_names[side] |= location.has_symbol;
-	presence_of(functions->scripts, base_name(location.lines->file))->is_on[side] = true;
+	for (size_t i = 0; i < location.line_count; i++)
+		presence_of(functions->sources, base_name(location.lines[i].file))->is_on[side] =
+			true;
 	if (!*module.build_id)
 		return;
 	presence_of(functions->builds, module.build_id)->is_on[side] = true;
@@ -79,9 +81,10 @@ struct functions *functions_create(const struct report *const sides[SIDE_COUNT],
 		.renames = renames,
 		.is_for_people = is_for_people,
 		.numbering = g_regex_new(NUMBERING, G_REGEX_RAW, 0, NULL),
+		.crate = g_regex_new("(?<![\\w:])\\w+(?=::)", G_REGEX_RAW, 0, NULL),
 		.modules = interner_create(0, sizeof(struct presence)),
 		.builds = interner_create(0, sizeof(struct presence)),
-		.scripts = interner_create(0, sizeof(struct presence)),
+		.sources = interner_create(0, sizeof(struct presence)),
 		.nameless = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.by_frame = interner_create(sizeof(struct frame_key), sizeof(struct function *)),
 		.by_key = interner_create(0, sizeof(struct function)),
@@ -100,9 +103,10 @@ void functions_destroy(struct functions *functions)
 	if (!functions)
 		return;
 	g_regex_unref(functions->numbering);
+	g_regex_unref(functions->crate);
 	interner_destroy(functions->modules);
 	interner_destroy(functions->builds);
-	interner_destroy(functions->scripts);
+	interner_destroy(functions->sources);
 	g_hash_table_unref(functions->nameless);
 	interner_destroy(functions->by_frame);
 	interner_destroy(functions->by_key);
@@ -132,10 +136,31 @@ static struct function *function_named(struct functions *functions, const char *
 static struct function *script_function(struct functions *functions, const struct frame *frame,
 					bool is_main)
 {
-	bool is_shared = is_on_both(presence_of(functions->scripts, base_name(frame->file)));
+	bool is_shared = is_on_both(presence_of(functions->sources, base_name(frame->file)));
 	bool needs_file = !is_main && (is_shared || *frame->name == '<');
 
 	return function_named(functions, frame->name, needs_file ? frame_file_name(frame) : "/");
+}
+
+static gboolean append_crate(const GMatchInfo *match, GString *out, void *renames)
+{
+	g_autofree char *crate = g_match_info_fetch(match, 0);
+
+	g_string_append(out, renamed(renames, NAME_CRATE, SIDE_OLD, crate));
+	return FALSE;
+}
+
+/* The caller frees it. */
+static char *lasting_name(const struct functions *functions, enum side side, const char *name)
+{
+	g_autofree char *in_new =
+		side == SIDE_OLD
+			? g_regex_replace_eval(functions->crate, name, -1, 0, 0, append_crate,
+					       (void *)functions->renames, NULL)
+			: NULL;
+
+	return g_regex_replace_literal(functions->numbering, in_new ? in_new : name, -1, 0, "?", 0,
+				       NULL);
 }
 
 /* An address holds within one build. Between two, a frame without a name has only its module. */
@@ -156,13 +181,20 @@ static struct function *code_function(struct functions *functions, enum side sid
 	if (lacks_name && frame->inlined)
 		return NULL;
 	if (!lacks_name)
-		name = g_regex_replace_literal(functions->numbering, frame->name, -1, 0, "?", 0,
-					       NULL);
+		name = lasting_name(functions, side, frame->name);
 	else if (is_same_build)
 		name = g_strdup_printf("%s+0x%" PRIx64, base_name(path), location.address);
 	else
 		name = g_strconcat(base_name(path), *path ? "+" : "", "0x?", NULL);
 	return function_named(functions, name ? name : frame->name, "");
+}
+
+static void note_in_new(struct function *function, const struct frame *frame)
+{
+	if (!function->is_in_new)
+		function->in_new = *frame;
+	function->is_in_new = true;
+	function->has_spellings |= !g_str_equal(function->in_new.name, frame->name);
 }
 
 static struct function *function_of(struct functions *functions, enum side side,
@@ -181,11 +213,14 @@ static struct function *function_of(struct functions *functions, enum side side,
 		*known = script_function(functions, frame, is_main);
 	else
 		*known = code_function(functions, side, frame);
-	if (*known && side == SIDE_NEW && !(*known)->is_in_new) {
-		(*known)->is_in_new = true;
-		(*known)->in_new = *frame;
-	}
+	if (*known && side == SIDE_NEW)
+		note_in_new(*known, frame);
 	return *known;
+}
+
+bool functions_have_source(struct functions *functions, enum side side, const char *file)
+{
+	return presence_of(functions->sources, base_name(file))->is_on[side];
 }
 
 GPtrArray *functions_of(struct functions *functions, enum side side, const GArray *frames)

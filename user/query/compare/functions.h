@@ -9,6 +9,7 @@ struct function {
 		*name; /* with "?" for an address or a number that the two traces need not share */
 	bool is_in_new;
 	struct frame in_new; /* one of its frames there */
+	bool has_spellings;  /* other frames there have other names */
 };
 
 typedef struct functions Functions;
@@ -18,6 +19,9 @@ struct functions *functions_create(const struct report *const sides[SIDE_COUNT],
 				   const struct renames *renames, bool is_for_people);
 void functions_destroy(struct functions *functions);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Functions, functions_destroy)
+
+/* Whether a side has a source file of that name, in any folder. */
+bool functions_have_source(struct functions *functions, enum side side, const char *file);
 
 /*
  * The struct function of each of the frames, or NULL for one that the other trace cannot be held

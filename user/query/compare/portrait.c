@@ -61,12 +61,14 @@ static void blur(struct frame *frame, const struct function *function)
 	frame->line = 0;
 	if (frame->kind == FRAME_LABEL || frame->kind == FRAME_INTERPRETED)
 		return;
+	frame->name = function->name;
 	/* It may stand for a frame that has no name on the other side. */
-	if (g_str_has_suffix(function->name, "+0x?")) {
+	if (g_str_has_suffix(function->name, "0x?")) {
 		frame->has_symbol = false;
 		frame->file = "";
+	} else if (function->is_in_new && !function->has_spellings) {
+		frame->name = function->in_new.name;
 	}
-	frame->name = function->name;
 }
 
 /* Takes from the frames what those of another row of the match do not share. */
@@ -101,8 +103,15 @@ static void draw_common(struct portrait *portrait, const GPtrArray *rows, enum s
 	}
 }
 
+/* A static function of another file may have the same name. */
+static bool is_same_source(struct functions *all, const struct frame *old, const struct frame *new)
+{
+	return old->language || !*old->file || !functions_have_source(all, SIDE_NEW, old->file) ||
+	       g_str_equal(base_name(old->file), base_name(new->file));
+}
+
 /* An old line or address would mislead whoever looks it up in today's program. */
-static void draw_in_new_terms(GArray *frames, const GPtrArray *functions)
+static void draw_in_new_terms(GArray *frames, struct functions *all, const GPtrArray *functions)
 {
 	for (guint i = 0; i < frames->len; i++) {
 		struct frame *frame = &g_array_index(frames, struct frame, i);
@@ -110,9 +119,7 @@ static void draw_in_new_terms(GArray *frames, const GPtrArray *functions)
 
 		if (!function || (!function->is_in_new && frame->has_symbol))
 			continue;
-		if (function->is_in_new &&
-		    (frame->language ||
-		     g_str_equal(base_name(frame->file), base_name(function->in_new.file)))) {
+		if (function->is_in_new && is_same_source(all, frame, &function->in_new)) {
 			frame->file = function->in_new.file;
 			frame->module = function->in_new.module;
 		}
@@ -152,7 +159,7 @@ struct portrait portrait_of(const struct match *match, const struct report *cons
 	functions = functions_of(all, side, portrait.frames);
 	draw_common(&portrait, rows, side, all, functions);
 	if (!suspects)
-		draw_in_new_terms(portrait.frames, functions);
+		draw_in_new_terms(portrait.frames, all, functions);
 	return portrait;
 }
 

@@ -27,9 +27,10 @@ typedef char *likeness(const char *name);
 
 static struct name *note(struct name_set *set, enum side side, const char *text)
 {
-	struct name *name = interner_get(set->by_text, text, NULL);
+	uint32_t id = interner_add(set->by_text, text, NULL);
+	struct name *name = interner_value(set->by_text, id);
 
-	name->text = text;
+	name->text = interner_key(set->by_text, id);
 	name->is_on[side] = true;
 	return name;
 }
@@ -132,6 +133,25 @@ static GPtrArray *identities_of(const struct report *report)
 	return identities;
 }
 
+/* A Rust program's functions start with its name. */
+static void note_crates(struct name_set *crates, enum side side, const struct trace *trace)
+{
+	for (uint32_t id = 1; id < trace_location_limit(trace); id++) {
+		struct trace_location location = trace_location(trace, id);
+
+		for (size_t i = 0; i < location.line_count; i++) {
+			const char *name = location.lines[i].function;
+			size_t length = strcspn(name, ":");
+			g_autofree char *crate = g_str_equal(name + length, "::main")
+							 ? g_strndup(name, length)
+							 : NULL;
+
+			if (crate)
+				note(crates, side, crate);
+		}
+	}
+}
+
 static void note_names(struct renames *renames, enum side side, const struct report *report,
 		       const GPtrArray *identities)
 {
@@ -145,6 +165,7 @@ static void note_names(struct renames *renames, enum side side, const struct rep
 		note(&renames->sets[NAME_SERVICE], side, identity->service->name);
 		note(&renames->sets[NAME_PATH], side, identity->program);
 	}
+	note_crates(&renames->sets[NAME_CRATE], side, trace);
 	for (uint32_t id = 1; *trace_module(trace, id).path; id++)
 		note(&renames->sets[NAME_PATH], side, trace_module(trace, id).path);
 	for (guint i = 0; i < rows->len; i++)
@@ -205,7 +226,7 @@ struct renames *renames_find(const struct report *const sides[SIDE_COUNT])
 		note_names(renames, side, sides[side], identities[side]);
 		has_strangers |= trace_summary(sides[side]->trace)->header.target == TARGET_ALL;
 	}
-	for (enum name_class class = NAME_PROGRAM; class <= NAME_SERVICE; class ++) {
+	for (enum name_class class = NAME_PROGRAM; class < NAME_PATH; class ++) {
 		pair_alike(&renames->sets[class], without_numbers);
 		/* On a whole machine, one job that ended and one that began have nothing in common.
 		 */

@@ -1,10 +1,10 @@
-/* Which program, service or file of the new trace stands for one of the old. */
+/* Which program, service, Rust crate or file of the new trace stands for one of the old. */
 #pragma once
 
 #include "query/report.h"
 
 enum side { SIDE_OLD, SIDE_NEW, SIDE_COUNT };
-enum name_class { NAME_PROGRAM, NAME_SERVICE, NAME_PATH, NAME_CLASSES };
+enum name_class { NAME_PROGRAM, NAME_SERVICE, NAME_CRATE, NAME_PATH, NAME_CLASSES };
 
 typedef struct renames Renames;
 
