@@ -10,6 +10,6 @@ typedef struct portrait {
 } Portrait;
 
 struct portrait portrait_of(const struct match *match, const struct report *const sides[SIDE_COUNT],
-			    struct functions *functions);
+			    struct functions *all);
 void portrait_clear(struct portrait *portrait);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Portrait, portrait_clear)
