@@ -203,9 +203,11 @@ static void update_spaces(struct aggregator *aggregator, const GPtrArray *spaces
 	}
 }
 
-void aggregator_update_space(struct aggregator *aggregator, const struct space *space)
+uint64_t aggregator_update_space(struct aggregator *aggregator, const struct space *space)
 {
+	aggregator->visits = 0;
 	update_spaces(aggregator, &(GPtrArray){(void **)&space, 1});
+	return aggregator->visits;
 }
 
 static void forget_space(struct aggregator *aggregator, uint32_t space)

@@ -24,7 +24,7 @@ struct aggregator *aggregator_create(struct replay *replay, enum metric metric, 
  */
 uint64_t aggregator_update(struct aggregator *aggregator);
 /* The same for one space, after that first update. Shares add up to whole pages only in that. */
-void aggregator_update_space(struct aggregator *aggregator, const struct space *space);
+uint64_t aggregator_update_space(struct aggregator *aggregator, const struct space *space);
 /* Gives all of one space, and keeps nothing. For an aggregator that gets no updates. */
 uint64_t aggregator_count_space(struct aggregator *aggregator, const struct space *space);
 /* Frees the sums. The visitor hears no more. */
