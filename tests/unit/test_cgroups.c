@@ -203,7 +203,7 @@ TEST(only_a_steady_rise_gets_a_date)
 
 		REPORT(text, builder, "");
 
-		assert_has(text, "was not rising steadily at the end");
+		assert_has(text, "no steady rise to forecast from");
 	}
 }
 

@@ -16,7 +16,7 @@
 #define UNREAD_TIME (100 * NS_PER_MS)
 #define GLANCE_GAP (10 * NS_PER_MS)
 /* In microseconds. */
-#define READ_TIMEOUT 500000
+#define READ_TIMEOUT 2000000
 #define READ_POLL 200
 
 struct cgroup_log {
@@ -27,6 +27,7 @@ struct cgroup_log {
 	GHashTable *written; /* paths to struct written */
 	int64_t deadline;    /* of cgroup_log_await(); 0 between its runs */
 	uint64_t glance_time;
+	bool has_begun; /* until the baseline is taken, the traced processes would seem untraced */
 };
 
 struct written {
@@ -40,16 +41,16 @@ struct cgroup_log *cgroup_log_create(struct trace_writer *writer, struct resolve
 				     uint64_t now)
 {
 	struct cgroup_log *log = g_new0(struct cgroup_log, 1);
-	/* A command will start there, and may be gone before its first event is read. */
-	g_autofree char *own = header->target == TARGET_COMMAND ? cgroup_own_path() : NULL;
+	g_autofree char *own = cgroup_own_path();
 	__u64 id;
 
 	log->writer = writer;
 	log->resolver = resolver;
-	log->watch = cgroup_watch_create(entered, now, header->target == TARGET_ALL);
+	log->watch = cgroup_watch_create(own, entered, now, header->target == TARGET_ALL);
 	log->paths = interner_create(sizeof(uint64_t), sizeof(uint32_t));
 	log->written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	if (own)
+	/* A command will start there, and may be gone before its first event is read. */
+	if (own && header->target == TARGET_COMMAND)
 		cgroup_watch_add(log->watch, own);
 	if (header->target == TARGET_CGROUP && cgroup_find(header->target_text, &id, NULL))
 		cgroup_log_follow(log, id);
@@ -160,7 +161,8 @@ void cgroup_log_flush(struct cgroup_log *log, uint64_t time)
 {
 	for (struct round *round; (round = cgroup_watch_take(log->watch, time));
 	     round_destroy(round))
-		write_round(log, round);
+		if (log->has_begun)
+			write_round(log, round);
 }
 
 static void write_counters(struct cgroup_log *log, const char *path,
@@ -178,13 +180,14 @@ static enum reading_cause cause_of_kill(const struct memcg_report *counters,
 					const struct written *known)
 {
 	const struct memcg_counters *suspect = &counters->suspect;
+	bool is_old = !suspect->ooms || (known && suspect->ooms == known->earlier_ooms);
+	/* One that ran out long ago may be full of cache now. */
+	int64_t room = suspect->limit - suspect->usage + (is_old ? suspect->file_lists : 0);
 
-	if (suspect->ooms &&
-	    suspect->limit - suspect->usage <= MAX(suspect->limit / FULL_SHARE, FULL_PAGES))
+	if (suspect->ooms && room <= MAX(suspect->limit / FULL_SHARE, FULL_PAGES))
 		return READING_CGROUP_KILL;
-	/* One that is not full may have run out long ago, or have been relieved just now. */
-	if (counters->is_searched &&
-	    (!suspect->ooms || (known && suspect->ooms == known->earlier_ooms)))
+	/* Otherwise it may have been relieved just now. */
+	if (counters->is_searched && is_old)
 		return READING_MACHINE_KILL;
 	return READING_UNEXPLAINED_KILL;
 }
@@ -221,7 +224,7 @@ static void write_entry(struct cgroup_log *log, const struct process_event *even
 	memcpy(&own, event->command + offsetof(struct memcg_report, own), sizeof(own));
 	if (counters_add_up(&own, FRESH_SHARE))
 		path = cgroup_watch_path(log->watch, own.cgroup);
-	if (!path || g_hash_table_contains(log->written, path))
+	if (!path || !log->has_begun || g_hash_table_contains(log->written, path))
 		return;
 	write_counters(log, path, &own, event->head.time);
 	end_reading(log, READING_SOME, NULL, event->head.time);
@@ -253,6 +256,7 @@ void cgroup_log_observe(struct cgroup_log *log, const struct event *event)
 
 bool cgroup_log_await(struct cgroup_log *log)
 {
+	log->has_begun = true;
 	if (!log->deadline) {
 		log->deadline = g_get_monotonic_time() + READ_TIMEOUT;
 		cgroup_watch_ask(log->watch, ASK_AT_ONCE);

@@ -147,8 +147,7 @@ static gboolean read_into(struct cgroup_watch *watch, struct watched *watched, s
 	if (watched->folder ? !read_cgroup(watched, is_whole, &read.figures)
 			    : !read_machine(watched, is_whole, &read.figures))
 		return false;
-	if (read.figures.of[FIGURE_EXISTS] &&
-	    cgroup_contains(watched->path, watch->own_path ?: "")) {
+	if (read.figures.of[FIGURE_EXISTS] && cgroup_contains(watched->path, watch->own_path)) {
 		*own_bytes = *own_bytes ?: figures_recorder_bytes();
 		read.figures.of[FIGURE_RECORDER] = *own_bytes;
 	}
@@ -263,7 +262,8 @@ static void *run(void *context)
 	return NULL;
 }
 
-struct cgroup_watch *cgroup_watch_create(const __u64 *entered, uint64_t now, bool wants_machine)
+struct cgroup_watch *cgroup_watch_create(const char *own_path, const __u64 *entered, uint64_t now,
+					 bool wants_machine)
 {
 	struct cgroup_watch *watch = g_new0(struct cgroup_watch, 1);
 	pthread_attr_t attributes;
@@ -274,7 +274,7 @@ struct cgroup_watch *cgroup_watch_create(const __u64 *entered, uint64_t now, boo
 	watch->first_time = UINT64_MAX;
 	watch->new_paths = g_ptr_array_new_with_free_func(g_free);
 	watch->mount = cgroup_mount();
-	watch->own_path = cgroup_own_path();
+	watch->own_path = g_strdup(own_path ?: "");
 	watch->watched = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_watched);
 	find_or_add(watch, "", NULL)->is_wanted = wants_machine;
 	g_mutex_init(&watch->lock);

@@ -27,7 +27,8 @@ struct cgroup_watch;
  * It adds the cgroups of `entered` by itself. `now` sets the clock of its rounds. Without
  * `wants_machine`, the machine is read only once its memory runs short.
  */
-struct cgroup_watch *cgroup_watch_create(const __u64 *entered, uint64_t now, bool wants_machine);
+struct cgroup_watch *cgroup_watch_create(const char *own_path, const __u64 *entered, uint64_t now,
+					 bool wants_machine);
 void cgroup_watch_destroy(struct cgroup_watch *watch);
 
 /* As cgroup_path_of_id(), but it remembers those of `entered` that are gone since. */

@@ -1,6 +1,7 @@
 #include "capture/cgroups.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 
 /* The kernel's FILEID_KERNFS: a handle that is the id itself. */
 #define KERNFS_HANDLE 0xfe
+#define MAX_NAMESPACE_DEPTH 6
 
 char *cgroup_mount(void)
 {
@@ -83,13 +85,44 @@ char *cgroup_path_of_id(uint64_t id)
 	return g_build_filename("/", folder + strlen(mount), NULL);
 }
 
-char *cgroup_own_path(void)
+static bool lists_us(const char *members)
 {
 	g_autofree char *text = NULL;
 
-	g_file_get_contents("/proc/self/cgroup", &text, NULL, NULL);
+	g_file_get_contents(members, &text, NULL, NULL);
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-		if (g_str_has_prefix(line, "0::/"))
-			return strstr(line, "/..") ? NULL : g_strdup(line + strlen("0::"));
+		if (g_ascii_strtoll(line, NULL, 10) == getpid())
+			return true;
+	return false;
+}
+
+/* `path` is from the root of our cgroup namespace, which may lie below that of the mount. */
+static char *find_own_below(const char *mount, const char *path)
+{
+	g_autoptr(GString) above = g_string_new(mount);
+	char *own = NULL;
+
+	for (int depth = 0; !own && depth <= MAX_NAMESPACE_DEPTH; depth++) {
+		g_autofree char *pattern = g_build_filename(above->str, path, "cgroup.procs", NULL);
+		glob_t found = {0};
+
+		glob(pattern, GLOB_NOESCAPE | GLOB_NOSORT, NULL, &found);
+		for (size_t i = 0; !own && i < found.gl_pathc; i++)
+			if (lists_us(found.gl_pathv[i]))
+				own = g_path_get_dirname(found.gl_pathv[i] + strlen(mount));
+		globfree(&found);
+		g_string_append(above, "/*");
+	}
+	return own;
+}
+
+char *cgroup_own_path(void)
+{
+	g_autofree char *text = NULL, *mount = cgroup_mount();
+
+	g_file_get_contents("/proc/self/cgroup", &text, NULL, NULL);
+	for (char *rest = text, *line; mount && (line = strsep(&rest, "\n"));)
+		if (g_str_has_prefix(line, "0::/") && !strstr(line, "/.."))
+			return find_own_below(mount, line + strlen("0::"));
 	return NULL;
 }

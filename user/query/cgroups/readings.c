@@ -247,9 +247,7 @@ static void take_readings(struct tracker *tracker, bool is_whole)
 		tracker->reading_count += place == readings->len;
 		g_array_append_val(g_array_set_size(readings, place), node->now);
 		node->has_news = false;
-		/* The next figures of an unseen one may be another's. */
-		node->is_listed = node->now.figures[FIGURE_EXISTS] &&
-				  !g_str_equal(node->history.path, UNSEEN_CGROUP);
+		node->is_listed = node->now.figures[FIGURE_EXISTS];
 		if (!node->is_listed)
 			g_ptr_array_remove_index_fast(tracker->existing, i);
 	}

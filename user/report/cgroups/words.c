@@ -191,9 +191,8 @@ static void append_forecast(GString *out, const struct account *account)
 		g_string_append_printf(out, " is nearly full: only %s is free or can be reclaimed.",
 				       room.text);
 	else if (forecast->outlook == OUTLOOK_STOPPED)
-		g_string_append_printf(out,
-				       " was not rising steadily at the end, and has room for %s.",
-				       room.text);
+		g_string_append_printf(
+			out, " has room for %s, and no steady rise to forecast from.", room.text);
 	else
 		g_string_append_printf(out,
 				       " holds %s that the kernel reclaims as needed, which leads "
@@ -249,6 +248,14 @@ static bool append_traced(GString *out, const struct oom_kill *kill, int64_t byt
 	return is_victim;
 }
 
+static const char *filler_label(const struct oom_kill *kill, enum charge charge)
+{
+	if (charge == CHARGE_KERNEL && kill->reading.figures[FIGURE_RECORDER])
+		return "kernel memory, with rssblame's buffers";
+	return charge == CHARGE_REMAINDER ? "memory that the kernel does not itemise"
+					  : charge_label(kill->cgroup, charge);
+}
+
 static void append_fillers(GString *out, const struct oom_kill *kill)
 {
 	struct charges charges = charges_of(&kill->reading);
@@ -270,10 +277,7 @@ static void append_fillers(GString *out, const struct oom_kill *kill)
 		if (most == CHARGE_TRACED)
 			names_victim = append_traced(out, kill, bytes[most]);
 		else
-			g_string_append_printf(out, "%s (%s)",
-					       most == CHARGE_REMAINDER
-						       ? "memory that the kernel does not itemise"
-						       : charge_label(kill->cgroup, most),
+			g_string_append_printf(out, "%s (%s)", filler_label(kill, most),
 					       size_text(bytes[most]).text);
 		bytes[most] = 0;
 	}
