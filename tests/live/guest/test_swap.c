@@ -116,7 +116,7 @@ TEST(a_loss_of_events_leaves_the_footprint_exact)
 	struct recording *recording;
 
 	prepare_machine();
-	recording = record("--buffer 1M -- %s flooding", workload_path("swap"));
+	recording = record("--buffer 4M -- %s flooding", workload_path("swap"));
 	await_hold(recording->recorder, "before");
 	recording_catch_up(recording);
 	freeze(child_pid(recording->recorder));

@@ -276,7 +276,7 @@ SCENARIO(flooding)
 	prepare();
 	known = written_by_turns(area(LENGTH));
 	hold("before");
-	for (int call = 0; call < 10000; call++)
+	for (int call = 0; call < 16000; call++)
 		advise(known, PAGE, MADV_NORMAL);
 	reclaim_all();
 	reader(known, LENGTH / 2);
