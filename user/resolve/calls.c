@@ -229,6 +229,17 @@ static void overtake_unmappers(struct tracked_thread *thread, struct va_range ra
 	}
 }
 
+/* Shared memory in swap returns through a fault like any other, so it does not count. */
+static bool has_page_at(const struct tracked_space *space, uint64_t address)
+{
+	uint64_t page = page_down(address);
+	struct holding run;
+
+	return kind_at(space, page) != KIND_COUNT ||
+	       (space_next_swapped(space->state, page, page + PAGE_BYTES, &run) &&
+		run.owner.kind == KIND_ANON);
+}
+
 static void move_piece(struct tracked_thread *thread, struct va_range from, uint64_t to)
 {
 	struct change move = range_change(CHANGE_MOVE, from, 0, thread_actor(thread));
@@ -249,7 +260,7 @@ static void move_pages(struct tracked_thread *thread, struct va_range from, uint
 	while (space_next_resident(space->state, from.start + shift, from.end + shift, &kept)) {
 		struct va_range page = {kept.start, kept.start + PAGE_BYTES};
 
-		if (kind_at(space, page.start - shift) != KIND_COUNT) {
+		if (has_page_at(space, page.start - shift)) {
 			reconcile_emptied(space, page, thread, 0);
 			continue;
 		}
@@ -438,6 +449,13 @@ static void clear_call(struct tracked_thread *thread, bool seen, struct va_range
 	close_unscanned(thread, seen, hint);
 }
 
+/* Pages that a call brought back before any scan saw them leave look as if nothing had happened. */
+static void cancel_round_trips(struct tracked_thread *thread)
+{
+	discard_unaudited(thread->space, KIND_ANON, LOSSES, (struct va_range){0},
+			  MIN(thread->call.left_swap, thread->unscanned[KIND_ANON].pages));
+}
+
 void finish_call(struct tracked_thread *thread, bool seen)
 {
 	struct open_call *call = &thread->call;
@@ -462,8 +480,12 @@ void finish_call(struct tracked_thread *thread, bool seen)
 	if (populates_for_writing(call))
 		fill_copies(thread, anywhere ? (struct va_range){0, USER_ADDRESS_END} : range,
 			    (int64_t)result.allocations - call->left_swap);
+	if (seen)
+		cancel_round_trips(thread);
 	clear_call(thread, seen && !reached_further,
 		   reached_further ? (struct va_range){0} : range);
+	if (reached_further && space_unplaced_swap(thread->space->state) > 0)
+		note_swap_out(thread->space, KIND_ANON);
 	space_emit(thread->space, &change);
 	check_mapped_size(thread->space, result.mapped_pages);
 }
@@ -478,17 +500,6 @@ void abandon_call(struct tracked_thread *thread)
 static bool is_moving(const struct open_call *call)
 {
 	return is_move(call) && !call->returned;
-}
-
-/* Shared memory in swap returns through a fault like any other, so it does not count. */
-static bool has_page_at(const struct tracked_space *space, uint64_t address)
-{
-	uint64_t page = page_down(address);
-	struct holding run;
-
-	return kind_at(space, page) != KIND_COUNT ||
-	       (space_next_swapped(space->state, page, page + PAGE_BYTES, &run) &&
-		run.owner.kind == KIND_ANON);
 }
 
 /* Whether the event makes sense only if the pages of `source` have been moved away. */

@@ -46,8 +46,12 @@ void space_apply(struct tracked_space *space, struct change *change)
 	ledger_apply(space->resolver->ledger, change);
 	if (space->ages)
 		update_ages(space, change);
-	if (space->swap.vanished && (change->type == CHANGE_FILL || change->type == CHANGE_DROP))
-		page_map_set(space->swap.vanished, change->start, change->end, 0);
+	if (change->type == CHANGE_FILL)
+		note_not_vanished(space, (struct va_range){change->start, change->end});
+	else if (change->type == CHANGE_MOVE)
+		note_not_vanished(space,
+				  (struct va_range){change->move.to,
+						    change->move.to + change->end - change->start});
 }
 
 void space_emit(struct tracked_space *space, struct change *change)

@@ -206,6 +206,12 @@ static inline void check_later(struct tracked_space *space)
 	g_hash_table_add(space->resolver->to_check, space);
 }
 
+static inline void note_not_vanished(struct tracked_space *space, struct va_range range)
+{
+	if (space->swap.vanished)
+		page_map_set(space->swap.vanished, range.start, range.end, 0);
+}
+
 /* Who did something. */
 struct actor {
 	uint32_t stack, tid;

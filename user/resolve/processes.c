@@ -138,7 +138,8 @@ void emit_child_start(struct tracked_space *space)
 		return;
 	/* Not all of its parent's unaudited pages were copied. */
 	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
-		discard_gains(space, kind, (struct va_range){0}, -space->unexplained[kind].pages);
+		discard_unaudited(space, kind, GAINS, (struct va_range){0},
+				  -space->unexplained[kind].pages);
 	/* A flush may have emitted the unexplained amount before the kernel's counts came. */
 	emit_deferred(space);
 	space_emit(space, &g_steal_pointer(&space->forked_child)->start);

@@ -195,7 +195,8 @@ void close_unscanned(struct tracked_thread *thread, bool seen, struct va_range h
 		}
 		add_unexplained(space, kind, pages);
 		/* It released more than we knew of: pages that the audit had not found yet. */
-		discard_gains(space, kind, hint, -MAX(pages, space->unexplained[kind].pages));
+		discard_unaudited(space, kind, GAINS, hint,
+				  -MAX(pages, space->unexplained[kind].pages));
 	}
 	update_busy(thread);
 }

@@ -249,6 +249,8 @@ void handle_pages(struct tracked_space *space, struct tracked_thread *thread,
 	for (struct va_range run = {.end = event->start}; run.end < event->end;) {
 		struct page_state seen = next_page_state(event, &run);
 
+		if (seen.resident || seen.swapped)
+			note_not_vanished(space, run);
 		if (seen.resident)
 			compare_resident_run(&comparison, run, seen);
 		else if (seen.migrating || cause == SCAN_FAULT)

@@ -90,13 +90,14 @@ static int64_t discard_amount(struct tracked_space *space, enum page_kind kind, 
 	return pages;
 }
 
-void discard_gains(struct tracked_space *space, enum page_kind kind, struct va_range hint,
-		   int64_t pages)
+void discard_unaudited(struct tracked_space *space, enum page_kind kind, enum direction direction,
+		       struct va_range hint, int64_t pages)
 {
-	GQueue *gains = &space->unaudited[kind][GAINS];
+	GQueue *amounts = &space->unaudited[kind][direction];
 
-	while (pages > 0 && gains->head)
-		pages -= discard_amount(space, kind, GAINS, choose_amount(gains, hint, 0), pages);
+	while (pages > 0 && amounts->head)
+		pages -= discard_amount(space, kind, direction, choose_amount(amounts, hint, 0),
+					pages);
 }
 
 static bool same_cause(const struct unaudited_amount *amount, struct actor actor,

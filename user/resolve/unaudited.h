@@ -9,9 +9,9 @@ void add_unaudited(struct tracked_space *space, enum page_kind kind, int64_t pag
 void note_swap_out(struct tracked_space *space, enum page_kind kind);
 /* Matches the first pages of `part` with the amount that fits best, and cuts `part` to those. */
 void match_unaudited(struct tracked_space *space, struct found_pages *part);
-/* Moves gains to the unexplained amount, those near `hint` first. */
-void discard_gains(struct tracked_space *space, enum page_kind kind, struct va_range hint,
-		   int64_t pages);
+/* Moves amounts to the unexplained amount, those near `hint` first. */
+void discard_unaudited(struct tracked_space *space, enum page_kind kind, enum direction direction,
+		       struct va_range hint, int64_t pages);
 /* Stops corrections from being dated back past this moment. */
 void stop_backdating(struct tracked_space *space);
 /* After a whole audit: gains and losses up to `sequence` that it did not find cancel out. */

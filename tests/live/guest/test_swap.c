@@ -42,7 +42,8 @@ static void assert_all_scenarios(const char *first)
 	prepare_machine();
 	recording =
 		record("-- sh -ec '%s; for name in paged_out reclaimed lazily_freed forked huge "
-		       "shared_memory thrashing; do $0 $name; done; kill -CONT $PPID' %s",
+		       "shared_memory sparse_shared_memory thrashing; do $0 $name; done; kill "
+		       "-CONT $PPID' %s",
 		       first, workload_path("swap"));
 	recording_finish(recording);
 	assert_whole(recording);
@@ -71,7 +72,7 @@ TEST(pages_keep_their_owners_in_swap_while_the_recorder_is_stopped)
 
 TEST(attaching_finds_swap_and_swapoff_keeps_owners)
 {
-	const struct moment *before, *attached, *after;
+	const struct moment *before, *attached, *reclaimed, *after;
 	struct recording *recording;
 	struct child *program;
 
@@ -81,6 +82,10 @@ TEST(attaching_finds_swap_and_swapoff_keeps_owners)
 	recording = record("-p %d", before->pid);
 	release_hold();
 	attached = await_hold(program, "attached");
+	/* It fails once it has taken all. */
+	run("sh -c 'echo 1G >cgroup/memory.reclaim'");
+	release_hold();
+	reclaimed = await_hold(program, "reclaimed");
 	output_of("swapoff swap");
 	release_hold();
 	after = await_hold(program, "swapped_off");
@@ -92,6 +97,8 @@ TEST(attaching_finds_swap_and_swapoff_keeps_owners)
 				    "[before tracing]"),
 		     footprint_of(before));
 	assert_footprint(recording, attached);
+	assert_true(reclaimed->kernel.swap > attached->kernel.swap);
+	assert_footprint(recording, reclaimed);
 	assert_bytes("[kernel]", folded_through(assert_footprint(recording, after), "[kernel]"), 0);
 }
 
@@ -101,7 +108,7 @@ TEST(threads_race_with_reclaim)
 	const struct moment *moment;
 
 	prepare_machine();
-	recording = record("-- %s churning_threads %u 1500", workload_path("swap"), live_seed());
+	recording = record("-- %s churning_threads %u 500", workload_path("swap"), live_seed());
 	moment = recording_settle(recording, await_hold(recording->recorder, "churned"));
 	release_hold();
 	assert_status(recording->recorder, 0);

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 
 WRITER(first_writer)
 WRITER(second_writer)
@@ -75,8 +76,11 @@ static char *written_by_turns(char *memory)
 
 static void bring_back_and_free(char *memory)
 {
+	struct iovec from = {AT(10), SLICE / 2}, to = {AT(0), SLICE / 2};
+
 	reader(AT(0), SLICE);
 	late_writer(AT(1), SLICE);
+	MUST(process_vm_readv(getpid(), &to, 1, &from, 1, 0) == SLICE / 2);
 	advise(AT(2), SLICE, MADV_POPULATE_READ);
 	MUST(mlock(AT(3), SLICE) == 0);
 	MUST(munmap(AT(4), SLICE) == 0);
@@ -149,8 +153,12 @@ SCENARIO(huge)
 	memory = huge_area(2 * HUGE_PAGE);
 	first_writer(memory, HUGE_PAGE);
 	second_writer(memory + HUGE_PAGE, HUGE_PAGE);
+	/* While it is being written, a folio can come back whole. */
+	page_out(memory, HUGE_PAGE);
+	reader(memory, HUGE_PAGE);
 	reclaim_all();
 	late_writer(memory + HUGE_PAGE - SLICE, 2 * SLICE);
+	claim_nothing("reader");
 	claim("first_writer", memory, HUGE_PAGE);
 	claim("second_writer", memory + HUGE_PAGE, HUGE_PAGE);
 	hold("returned");
@@ -175,6 +183,27 @@ SCENARIO(shared_memory)
 	/* The child has what is in swap. What it brings back is no longer the parent's. */
 	IN_CHILD(reader(AT(7), SLICE); hold_owners("inherited", memory, "f..s...sfsfs"));
 	hold_owners("taken", memory, "fsfsl...fsfs");
+}
+
+/* Far apart in a file that is nearly all holes, and also mapped privately from another offset. */
+SCENARIO(sparse_shared_memory)
+{
+	const size_t far = 300 * 1024 * MIB, length = 2 * far;
+	int fd = memory_file(length);
+	char *shared, *private;
+
+	prepare();
+	shared = mmap(NULL, length, READ_WRITE, MAP_SHARED | MAP_NORESERVE, fd, 0);
+	private = mmap(NULL, 2 * SLICE, READ_WRITE, MAP_PRIVATE, fd, far);
+	MUST(shared != MAP_FAILED && private != MAP_FAILED);
+	first_writer(shared + 7 * PAGE, SLICE);
+	first_writer(shared + far, SLICE);
+	second_writer(private, SLICE);
+	reclaim_all();
+	claim("first_writer", shared + 7 * PAGE, SLICE);
+	claim("first_writer", shared + far, SLICE);
+	claim("second_writer", private, SLICE);
+	hold("out");
 }
 
 SITE char *populate(size_t length)
@@ -287,7 +316,7 @@ SCENARIO(flooding)
 	hold_owners("recovered", known, "fsfsfsfsfsfs");
 }
 
-/* The test attaches at the first hold, and turns swap off at the second. */
+/* The test attaches at the first hold, reclaims at the second, and turns swap off at the third. */
 SCENARIO(attached)
 {
 	int fd = memory_file(SLICE);
@@ -303,7 +332,7 @@ SCENARIO(attached)
 	late_writer(AT(1), SLICE);
 	advise(AT(2), 2 * SLICE, MADV_DONTNEED);
 	late_writer(AT(2), SLICE);
-	page_out(AT(2), SLICE);
 	hold_owners("attached", memory, "..l");
+	hold_owners("reclaimed", memory, "..l");
 	hold_owners("swapped_off", memory, "..l");
 }
