@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "capture/cgroups.h"
 
@@ -122,6 +123,8 @@ static bool is_short(const struct figures *machine)
 /* Each returns whether `figures` belong in the round. */
 static bool read_machine(struct watched *machine, bool is_whole, struct figures *figures)
 {
+	if (!machine->is_wanted && get_avphys_pages() > get_phys_pages() / SHORT_SHARE)
+		return false;
 	*figures = figures_of_machine();
 	machine->is_wanted |= is_short(figures);
 	return machine->is_wanted && (is_whole || has_moved(machine, figures->of[FIGURE_CURRENT]));
@@ -206,7 +209,7 @@ static void note_first_time(struct cgroup_watch *watch)
 static void make_round(struct cgroup_watch *watch, bool is_due)
 {
 	g_autoptr(GPtrArray) new_paths = watch->new_paths;
-	g_autoptr(Round) round = g_new0(struct round, 1);
+	struct round *round = g_new0(struct round, 1);
 	unsigned asked = watch->asked;
 
 	watch->is_urgent = false;
@@ -217,7 +220,9 @@ static void make_round(struct cgroup_watch *watch, bool is_due)
 	read_round(watch, round, new_paths);
 	g_mutex_lock(&watch->lock);
 	if (round->figures->len || round->is_whole)
-		g_queue_push_tail(&watch->rounds, g_steal_pointer(&round));
+		g_queue_push_tail(&watch->rounds, round);
+	else
+		round_destroy(round);
 	note_first_time(watch);
 	watch->answered = asked;
 }

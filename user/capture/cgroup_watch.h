@@ -11,15 +11,14 @@ struct watched_figures {
 };
 
 /* What was read together. */
-typedef struct round {
+struct round {
 	uint64_t time;
 	bool is_whole;
 	bool was_asked_for;
 	GArray *figures; /* struct watched_figures */
-} Round;
+};
 
 void round_destroy(struct round *round);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Round, round_destroy)
 
 struct cgroup_watch;
 

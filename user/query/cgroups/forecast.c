@@ -94,6 +94,7 @@ static struct forecast forecast_own(const struct cgroup_history *cgroup, uint64_
 	int64_t limit = last->figures[FIGURE_LIMIT], current = last->figures[FIGURE_CURRENT];
 	int64_t room = limit - current + charges_of(last).all_reclaimable;
 	int64_t firm = point_of(last).firm;
+	bool is_full = limit - current < limit / FULL_SHARE;
 	uint64_t span = last->at.time - MIN(last->at.time, MAX(from, first->at.time));
 
 	if ((find_late_rise(&forecast, from, span / 2) || find_rise(&forecast, span / 8 * 7) ||
@@ -105,11 +106,9 @@ static struct forecast forecast_own(const struct cgroup_history *cgroup, uint64_
 					      NS_PER_SECOND);
 	} else if (room < limit / FULL_SHARE) {
 		forecast.outlook = OUTLOOK_TIGHT;
-	} else if (limit - current < limit / FULL_SHARE) {
-		forecast.outlook = OUTLOOK_CACHE;
-	} else if (firm - point_of(first).firm > limit / GAIN_SHARE) {
+	} else if (!is_full && firm - point_of(first).firm > limit / GAIN_SHARE) {
 		forecast.outlook = OUTLOOK_STOPPED;
-	} else if (current - first->figures[FIGURE_CURRENT] > limit / GAIN_SHARE) {
+	} else if (is_full || current - first->figures[FIGURE_CURRENT] > limit / GAIN_SHARE) {
 		forecast.outlook = OUTLOOK_CACHE;
 	}
 	return forecast;

@@ -90,9 +90,14 @@ void accounts_append_text(GString *out, const struct trace *trace, const GArray 
 	unsigned others = 0;
 
 	append_account(out, trace, first, has_table, columns);
-	for (guint i = 1; i < accounts->len; i++)
-		if (is_worth_adding(first + i, first) && ++others <= MAX_OTHER_CGROUPS)
-			append_account(out, trace, first + i, false, columns);
+	for (guint i = 1; i < accounts->len; i++) {
+		struct account other = first[i];
+
+		if (other.forecast.cgroup == first->forecast.cgroup)
+			other.forecast.outlook = OUTLOOK_NONE; /* that has been said */
+		if (is_worth_adding(&other, first) && ++others <= MAX_OTHER_CGROUPS)
+			append_account(out, trace, &other, false, columns);
+	}
 	if (others > MAX_OTHER_CGROUPS)
 		g_string_append_printf(out, "--format json has %u more that grew or are full.\n",
 				       others - MAX_OTHER_CGROUPS);

@@ -124,7 +124,7 @@ char *charge_remark(const struct cgroup_reading *reading, enum charge charge)
 		return reclaimable_remark(reading, charge);
 	if (charge == CHARGE_TRACED && elsewhere >= MAX(NOTABLE, reading->traced[KIND_ANON] / 8))
 		return g_strdup_printf("%s more is charged elsewhere", size_text(elsewhere).text);
-	if (charge == CHARGE_TMPFS)
+	if (charge == CHARGE_TMPFS && !(reading->limiter && is_unseen(reading->limiter)))
 		return g_strdup(reading->figures[FIGURE_SWAP_LIMIT]
 					? "in no traced RSS; it can only be swapped"
 					: "in no traced RSS; it cannot be reclaimed");
