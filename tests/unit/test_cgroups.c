@@ -321,8 +321,9 @@ TEST(a_kill_can_be_the_machines_or_that_of_a_cgroup_out_of_sight)
 	REPORT(of_unseen, unseen, "");
 	REPORT(of_unknown, unknown, "");
 
-	assert_has(of_machine, "the machine ran out of memory. What filled it, just before: "
-			       "anonymous memory of untraced processes (986.0 MiB).");
+	assert_has(of_machine,
+		   "the machine ran out of memory. What filled it, just before the kill: "
+		   "anonymous memory of untraced processes (986.0 MiB).");
 	assert_has(of_unseen, "out of the recorder's sight hit its limit of 48.0 MiB");
 	assert_lacks(of_unseen, "untraced");
 	assert_lacks(of_unknown, "filled");

@@ -8,8 +8,8 @@
 #define MAX_EXISTING 1024
 /* Of all cgroups. Past it, they are thinned out. */
 #define MAX_READINGS 65536
-/* The most that the machine's last reading may lie before a kill. */
-#define KILL_READING_AGE (2 * NS_PER_SECOND)
+/* The most that a reading may lie before a kill. On a full machine the recorder stalls too. */
+#define KILL_READING_AGE (60 * NS_PER_SECOND)
 #define NEAR_TIME (NS_PER_SECOND / 4)
 
 struct node {

@@ -31,7 +31,7 @@ struct oom_kill {
 	/* The cgroup whose limit was hit, or the machine; NULL if the trace has no figures of it.
 	 */
 	const struct cgroup_history *cgroup;
-	struct cgroup_reading reading; /* of that, at the kill or just before */
+	struct cgroup_reading reading; /* of that, at the kill; the machine's is earlier */
 	int64_t victim_bytes;	       /* its anonymous and shared memory */
 };
 

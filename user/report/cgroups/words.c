@@ -37,6 +37,18 @@ const char *charge_label(const struct cgroup_history *cgroup, enum charge charge
 							      : charge_names[charge].label;
 }
 
+/* A reading of the machine comes before the kill, and its time must not pass for that of the kill.
+ */
+static struct short_text when_text(const struct oom_kill *kill)
+{
+	uint64_t age = kill->event->at.time - MIN(kill->reading.at.time, kill->event->at.time);
+
+	if (kill->cgroup->parent)
+		return short_printf("at the kill");
+	return short_printf("%s before the kill",
+			    age < NS_PER_SECOND ? "just" : duration_text(age).text);
+}
+
 static void append_holding(GString *out, const struct trace *trace, const struct account *account)
 {
 	const struct cgroup_reading *to = account->to;
@@ -46,10 +58,8 @@ static void append_holding(GString *out, const struct trace *trace, const struct
 		g_string_append_printf(out, " of its %s%s",
 				       account->cgroup->parent ? "limit of " : "",
 				       size_text(to->limit).text);
-	/* A reading of the machine comes a moment before the kill, which has only one time. */
 	if (account->kill)
-		g_string_append(out,
-				account->cgroup->parent ? " at the kill" : " just before the kill");
+		g_string_append_printf(out, " %s", when_text(account->kill).text);
 	else
 		g_string_append_printf(out, " at %s", time_text(trace, to->at.time).text);
 	if (to->limiter && to->limiter != account->cgroup)
@@ -264,6 +274,9 @@ static void append_fillers(GString *out, const struct oom_kill *kill)
 
 	bytes[CHARGE_TRACED] += bytes[CHARGE_TRACED_SHMEM];
 	bytes[CHARGE_TRACED_SHMEM] = 0;
+	g_string_append(out, " What filled it");
+	if (!kill->cgroup->parent)
+		g_string_append_printf(out, ", %s", when_text(kill).text);
 	for (int named = 0; named < CHARGE_SWAP; named++) {
 		enum charge most = 0;
 
@@ -271,9 +284,7 @@ static void append_fillers(GString *out, const struct oom_kill *kill)
 			most = bytes[charge] > bytes[most] ? charge : most;
 		if (named && bytes[most] <= current / FILLER_SHARE)
 			break;
-		g_string_append(out, named		    ? " and "
-				     : kill->cgroup->parent ? " What filled it: "
-							    : " What filled it, just before: ");
+		g_string_append(out, named ? " and " : ": ");
 		if (most == CHARGE_TRACED)
 			names_victim = append_traced(out, kill, bytes[most]);
 		else
