@@ -34,11 +34,12 @@ static struct time_spec instant_of(unsigned choice)
 	return spec;
 }
 
-/* Unless a kind's count is below 0, which no kernel gives, the rows add up to the RSS. */
+/* Unless a kind's count is below 0, which no kernel gives, the rows add up to the size. */
 static void check_sum(const struct result *result)
 {
 	for (unsigned kind = 0; kind < KIND_COUNT; kind++)
-		g_assert_true(result->total_by_kind[kind] >= result->totals_to.resident[kind]);
+		g_assert_true(result->total_by_kind[kind] >=
+			      totals_of_kind(&result->totals_to, kind, result->measure));
 	for (guint i = 0; i < result->rows->len; i++)
 		g_assert_true(g_array_index(result->rows, struct row, i).bytes > 0);
 }
@@ -50,6 +51,7 @@ static void run_report(const struct run *run, const struct report_format *format
 	g_autoptr(StackFilter) filter = filters.ignore ? stack_filter_create(&filters, NULL) : NULL;
 	struct query query = {.metric = plan->metric % METRIC_COUNT,
 			      .by = plan->by % BY_COUNT,
+			      .measure = plan->metric / METRIC_COUNT % MEASURE_COUNT,
 			      .kinds = is_on(run, 1),
 			      .filter = filter,
 			      .per_process = format->per_process};
@@ -76,7 +78,7 @@ static void run_report(const struct run *run, const struct report_format *format
 	report.result = query_observe(replay, run->instants, &query, NULL);
 	if (!report.result || !report_observe_services(&report, replay, NULL))
 		return;
-	report.division = division_observe(replay, report.result->to);
+	report.division = division_observe_by(replay, report.result->to, query.measure);
 	if (trace_summary(run->trace)->has_sampler &&
 	    query_find_trend(&query, run->instants, &trend, NULL))
 		report.trend = &trend;

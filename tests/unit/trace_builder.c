@@ -192,6 +192,10 @@ void build_everything(struct builder *builder)
 	      .call = {CALL_MUNMAP, {200 * PAGE_BYTES, 10 * PAGE_BYTES}, 0, -10});
 	build_fork(builder, 2, 102, "app");
 	BUILD(builder, CHANGE_FILL, PAGE_RANGE(130, 8), .stack = stack, .flags = PAGES_COPIED);
+	BUILD(builder, CHANGE_DROP, PAGE_RANGE(134, 8), .flags = PAGES_SWAPPED);
+	BUILD(builder, CHANGE_FILL, PAGE_RANGE(134, 8), .stack = stack, .flags = PAGES_SWAPPED);
+	BUILD(builder, CHANGE_IN_SWAP, PAGE_RANGE(380, 4), .stack = STACK_BEFORE_TRACING);
+	BUILD(builder, CHANGE_SAME_PAGES, PAGE_RANGE(130, 2), .same = {1, 140 * PAGE_BYTES});
 	build_rename(builder, "child", "/jobs");
 	BUILD(builder, CHANGE_TITLE, .title.text = string_of(builder, "app: child"));
 	build_exec(builder, 3, "tool");

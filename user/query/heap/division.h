@@ -45,4 +45,3 @@ enum share share_of(const struct trace *trace, const struct blame *blame);
 /* The replay owns it, and fills it in. */
 const struct division *division_observe_by(struct replay *replay, struct instant at,
 					   enum measure measure);
-#define division_observe(replay, at) division_observe_by(replay, at, MEASURE_RSS)
