@@ -1,5 +1,6 @@
 /* The trace reader, the replay, and every command that reads a trace. */
 #include "fuzz.h"
+#include "query/compare/comparison.h"
 #include "query/defaults.h"
 #include "report/formats/format.h"
 #include "report/history/writers.h"
@@ -42,6 +43,24 @@ static void check_sum(const struct result *result)
 			      totals_of_kind(&result->totals_to, kind, result->measure));
 	for (guint i = 0; i < result->rows->len; i++)
 		g_assert_true(g_array_index(result->rows, struct row, i).bytes > 0);
+}
+
+/* The other side is what the whole run faulted in, which has stacks that the report lacks. */
+static void run_comparison(const struct run *run, const struct report_format *format,
+			   const struct report *report, void *observed)
+{
+	g_autoptr(Replay) replay = replay_create(run->trace, run->selection);
+	struct query query = {.metric = METRIC_FAULTED,
+			      .by = report->query->by == BY_HOLDER ? BY_TOUCH : report->query->by};
+	struct report base = *report;
+	g_autoptr(Comparison) comparison = NULL;
+
+	base.query = &query;
+	base.result = query_observe(replay, run->instants, &query, NULL);
+	if (!base.result || !replay_run(replay, NULL))
+		return;
+	comparison = comparison_create(&base, report, format->is_for_people);
+	format->write_comparison(&comparison->difference, observed, run->out, NULL);
 }
 
 static void run_report(const struct run *run, const struct report_format *format)
@@ -89,6 +108,8 @@ static void run_report(const struct run *run, const struct report_format *format
 	if (report.result->metric == METRIC_RESIDENT && !filter && !query.kinds)
 		check_sum(report.result);
 	format->write(&report, observed, run->out, NULL);
+	if (format->write_comparison && !report.leads_with_services)
+		run_comparison(run, format, &report, observed);
 }
 
 static void run_info(const struct run *run)
@@ -124,15 +145,18 @@ static void run_maps(const struct run *run)
 
 static void run_timeline(const struct run *run)
 {
-	static void (*const writers[])(const struct timeline *,
-				       FILE *) = {timeline_write_chart, timeline_write_table,
-						  timeline_write_csv, timeline_write_json};
 	g_autoptr(Replay) replay = replay_create(run->trace, run->selection);
+	const struct cgroups *cgroups = cgroups_observe(replay, run->selection, NULL);
 	const struct timeline *timeline =
 		timeline_observe(replay, run->selection, 0, TIMELINE_CHART_STEPS, NULL);
 
-	if (timeline && replay_run(replay, NULL))
-		writers[run->plan->switches % G_N_ELEMENTS(writers)](timeline, run->out);
+	if (!timeline || !replay_run(replay, NULL))
+		return;
+	if (is_on(run, 1))
+		(is_on(run, 0) ? timeline_write_json : timeline_write_csv)(timeline, cgroups,
+									   run->out);
+	else
+		(is_on(run, 0) ? timeline_write_table : timeline_write_chart)(timeline, run->out);
 }
 
 static void run_command(const struct run *run)

@@ -197,6 +197,9 @@ class Examples(unittest.TestCase):
     def test_the_example_that_opens_the_report_page(self):
         self.follow("report.md", "# report")
 
+    def test_the_gate_in_ci(self):
+        self.follow("budgets.md", "A gate in CI")
+
     def test_examples_without_output(self):
         commands = plain_examples("budgets.md") + plain_examples("formats.md")
         self.run_all(commands, self.record_app())

@@ -1,6 +1,5 @@
 /* The report for people: the answer, the call sites, what else is known, and the next command. */
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "query/caveats.h"
 #include "query/findings.h"
@@ -20,9 +19,6 @@
 #include "text/process_text.h"
 #include "text/units.h"
 
-#define DEFAULT_COLUMNS 100
-#define LEAST_COLUMNS 60
-#define UNCUT (1 << 20)
 /* Gains below this share of the whole, in percent, are not what the reader came for. */
 #define NEGLIGIBLE_GROWTH 1
 
@@ -42,16 +38,6 @@ struct text_report {
 	struct text_size size;
 	const GArray *accounts; /* of the cgroups */
 };
-
-static struct text_size size_of(FILE *out)
-{
-	struct winsize size;
-
-	if (ioctl(fileno(out), TIOCGWINSZ, &size))
-		return (struct text_size){DEFAULT_COLUMNS, UNCUT};
-	size.ws_col = size.ws_col ? MAX(size.ws_col, LEAST_COLUMNS) : DEFAULT_COLUMNS;
-	return (struct text_size){size.ws_col, size.ws_col};
-}
 
 static double percent(int64_t part, int64_t whole)
 {
@@ -427,7 +413,7 @@ bool text_report_write(const struct report *report, void *context, FILE *out,
 		call_sites_of(report->trace, report->result, report->query->by, NULL);
 	const GPtrArray *sites = call_sites_largest(all, G_MAXUINT);
 	g_autoptr(GArray) accounts = accounts_of_report(observed->cgroups, report);
-	struct text_report text = {report, lines, size_of(out), accounts};
+	struct text_report text = {report, lines, text_size_of(out), accounts};
 	bool shows_resident;
 
 	cgroups_append_text(lines, report->trace, accounts, PLACE_FIRST, text.size.columns);
