@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compat/thread_caches.h"
+#include "forced_copies.h"
 #include "swapped_stacks.h"
 
 /* Reports what is left of the thread's previous fault. */
@@ -66,15 +67,21 @@ int on_allocation(__u64 *args)
 	struct tracee *thread;
 	struct traced_mm *space;
 
-	if (!(flags & GFP_MOVABLE) || !args[0])
+	/* A page that is to be pinned for long is not movable. */
+	if (!(flags & (GFP_MOVABLE | GFP_HIGHMEM)) || !args[0])
 		return 0;
+	if (order)
+		note_large_page(task, as_number((void *)args[0]), order);
 	thread = thread_of(task);
 	if (!thread)
 		return 0;
 	if (!is_in_fault(thread, task)) {
-		thread->call.allocations += !order && !(flags & GFP_ZERO);
+		if (!order && !(flags & GFP_ZERO))
+			begin_allocation(thread, task, as_number((void *)args[0]));
 		return 0;
 	}
+	if (!(flags & GFP_MOVABLE))
+		return 0;
 	report_cached_swap_in(SLOT_ALLOCATION, thread);
 	thread->fault.order = order;
 	thread->fault.allocated = 1;

@@ -134,6 +134,7 @@ static __always_inline void describe_file(__u32 slot, struct scratch *scratch, s
 	region->major = device >> MINOR_BITS;
 	region->minor = device;
 	region->inode = BPF_CORE_READ(inode, i_ino);
+	region->contents = (__u64)BPF_CORE_READ(file, f_mapping);
 	scratch->path.dentry = BPF_CORE_READ(path, dentry);
 	scratch->path.mount = (void *)mount_of(BPF_CORE_READ(path, mnt));
 	if (!BPF_CORE_READ(path, dentry, d_hash.pprev))

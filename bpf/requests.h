@@ -2,6 +2,7 @@
 #pragma once
 
 #include "processes.h"
+#include "shared_pages.h"
 
 #define AUDIT_STEPS 256
 
@@ -114,6 +115,8 @@ int audit(void *context)
 		return AUDIT_GONE;
 	if (request->start == request->end)
 		return recount_mm(space, request->mm);
+	if (request->options == SCAN_NAMES)
+		return send_names(request->space, request->mm, request->start);
 	/* Or the pages of a loss would seem to have come with no event. */
 	if (!flush_unsent(space, PRIORITY_SCAN))
 		return AUDIT_NO_ROOM;

@@ -84,12 +84,17 @@ struct syscall {
 	__u64 start, end;
 	__u64 old_break;
 	__u64 result_pointer; /* where a 32-bit shmat puts its address, or UFFDIO_MOVE its count */
-	__u64 allocations;
 	__u32 name;
 	__u8 reported; /* the collector knows of it */
 	__u8 gained, lost;
 	__u8 gained_large; /* anonymous pages, several at once */
 	__s32 exec_pages;  /* the arguments of an execve, which the old space pays for a while */
+};
+
+/* A page that the thread got outside a page fault, and its counts of faults then. */
+struct allocation {
+	__u64 page; /* its struct page, or 0 */
+	__u64 minor_faults, major_faults;
 };
 
 /* A thread that has this is a target. While `space` is 0 it waits to be adopted. */
@@ -103,6 +108,8 @@ struct tracee {
 	struct fault_event event; /* here, it takes no stack from the calls around it */
 	struct fault_run run;
 	struct syscall call;
+	struct allocation allocated;
+	struct copy_event copy;
 	__u64 script_state; /* where its interpreter's state for it was last found */
 	__u64 script_key;   /* of the frames that the collector last heard of */
 };

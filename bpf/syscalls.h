@@ -183,8 +183,11 @@ int on_enter(__u64 *args)
 static __always_inline __u32 plan_advice_scan(const struct syscall *call, __u32 pages,
 					      bool went_alone)
 {
-	if (call->args[2] == MADV_HUGEPAGE || call->args[2] == MADV_NOHUGEPAGE)
+	if (call->args[2] == MADV_HUGEPAGE || call->args[2] == MADV_NOHUGEPAGE ||
+	    call->args[2] == MADV_MERGEABLE)
 		return SCAN_REGIONS;
+	if (call->args[2] == MADV_UNMERGEABLE)
+		return SCAN_REGIONS | pages;
 	/* Alone and successful, a release leaves nothing to look at. */
 	return is_releasing(call) && went_alone ? 0 : pages;
 }
@@ -283,7 +286,6 @@ __noinline int send_return(struct tracee *thread, struct traced_mm *space, __u64
 	event.start = thread->call.start;
 	event.end = thread->call.end;
 	event.mapped_pages = bpf_get_current_task_btf()->mm->total_vm;
-	event.allocations = thread->call.allocations;
 	return send(space, &event.head, sizeof(event), PRIORITY_SCAN);
 }
 
@@ -373,6 +375,7 @@ int on_exit(__u64 *args)
 		return 0;
 	thread->fault.address = 0;
 	report_cache(SLOT_EXIT, thread, false);
+	finish_allocation(SLOT_EXIT, thread);
 	if (thread->call.name == CALL_NONE)
 		return 0;
 	result = call_result(task, result);

@@ -53,6 +53,7 @@ enum scan_option {
 	SCAN_FILE_PAGES = 1 << 3,
 	SCAN_PAGES = SCAN_ANON_PAGES | SCAN_FILE_PAGES,
 	SCAN_EVERYTHING = SCAN_REGIONS | SCAN_GAPS | SCAN_PAGES,
+	SCAN_NAMES = 1 << 4, /* alone, and for one table: an EVENT_NAMES instead of a scan */
 };
 
 /* One slice of an audit. The program moves `start` up to where it stopped. */

@@ -45,6 +45,8 @@ enum event_type {
 	EVENT_LIST_WANTED,
 	EVENT_SAMPLE,
 	EVENT_SCRIPT, /* see scripts.h */
+	EVENT_NAMES,
+	EVENT_COPY,
 };
 
 /* Any other value of `stack` is a stack id that the memo knew. */
@@ -143,7 +145,6 @@ struct return_event {
 	__s64 result;
 	__u64 start, end;
 	__u64 mapped_pages; /* the kernel's total for the space */
-	__u64 allocations;  /* pages that may be copies */
 };
 
 /* The `cause` of EVENT_REGION, EVENT_GAP, EVENT_PAGES and EVENT_SCAN_END. */
@@ -191,12 +192,14 @@ enum mapping_flag {
 #define VM_WIPEONFORK 0x2000000ULL
 #define VM_HUGEPAGE 0x20000000ULL
 #define VM_NOHUGEPAGE 0x40000000ULL
+#define VM_MERGEABLE 0x80000000ULL
 
 struct region_event {
 	struct event head;
 	__u64 start, end, offset;
 	__u64 vm_flags;
 	__u64 inode, size;
+	__u64 contents; /* where the kernel keeps track of the file's pages */
 	__s64 modified;
 	__u32 major : 12, minor : 20;
 	__u16 mapping; /* enum mapping_flag */
@@ -234,6 +237,36 @@ struct pages_event {
 	__u32 file_counter; /* for the pages that are not anonymous */
 	__u32 reserved;
 	struct page_bits bits[TABLE_PAGES / BITS_PER_WORD];
+};
+
+/* A name that tells nothing of a page. Any other is the same in all spaces that have the page. */
+enum { NAME_UNKNOWN, NAME_MOVING, NAME_ALONE };
+
+/* Its low bits are no part of it. */
+#define NAME_COUNT_BITS 16
+#define NAME_COUNT_MASK ((1ULL << NAME_COUNT_BITS) - 1)
+#define NAME_MAPPINGS 0x7fff /* how often the kernel has the page mapped */
+#define NAME_UNMAPPED 0x8000 /* this space has it in swap */
+
+/* The anonymous pages of one table. Names are made of physical addresses, so no file gets them. */
+struct names_event {
+	struct event head;
+	__u64 start;
+	__u64 names[TABLE_PAGES];
+};
+
+enum copy_cause {
+	COPY_FORCED, /* for a pin or a write, by the event's thread or else by `actor` */
+	COPY_HUGE,   /* small pages have become a huge one */
+	COPY_UNTOLD, /* with no fault at all, as when a fork copies pinned pages; there may be more
+		      */
+};
+
+/* New anonymous pages have taken these addresses, outside a page fault. */
+struct copy_event {
+	struct event head;
+	__u64 start, end;
+	char actor[COMM_BYTES];
 };
 
 enum process_cause {
@@ -322,7 +355,7 @@ struct sample_event {
 _Static_assert(sizeof(struct event) == 24, "no padding");
 _Static_assert(sizeof(struct fault_event) == 40, "one for each fault, so keep it small");
 _Static_assert(sizeof(struct count_event) == 48, "no padding");
-_Static_assert(sizeof(struct region_event) == 184, "the path follows directly");
+_Static_assert(sizeof(struct region_event) == 192, "the path follows directly");
 _Static_assert(sizeof(struct pages_event) == 368, "no padding");
 _Static_assert(sizeof(struct process_event) == 352, "no padding");
 _Static_assert(sizeof(struct snapshot_event) == 216 + 8 * REGISTER_COUNT,

@@ -25,6 +25,7 @@
 #define MIN_TABLE_LEVELS 4
 #define MAX_TABLE_LEVELS 5
 #define ENTRY_PRESENT 0x1ULL
+#define ENTRY_WRITABLE 0x2ULL
 #define ENTRY_ACCESSED 0x20ULL
 #define ENTRY_DIRTY 0x40ULL
 #define ENTRY_HUGE 0x80ULL
@@ -40,6 +41,7 @@
 #define entry_is_table(entry) (((entry) & (ENTRY_PRESENT | ENTRY_HUGE)) == ENTRY_PRESENT)
 #define entry_table(entry) (ENTRY_FRAME & (entry))
 #define entry_is_huge(entry) (ENTRY_HUGE & (entry))
+#define entry_is_writable(entry) (ENTRY_WRITABLE & (entry))
 #define entry_is_dirty(entry) ((entry) & (ENTRY_DIRTY | ENTRY_SAVED_DIRTY))
 #define entry_is_special(entry) (ENTRY_SPECIAL & (entry)) /* the zero page, or device memory */
 /* For an entry without a frame. */

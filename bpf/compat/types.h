@@ -5,6 +5,7 @@
 
 #include "events.h"
 
+#define GFP_HIGHMEM 0x2
 #define GFP_MOVABLE 0x8
 #define GFP_ZERO 0x100
 #define PF_EXITING 0x4

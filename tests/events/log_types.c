@@ -10,7 +10,7 @@
 UNCHANGED(sizeof(struct event) == 24 && sizeof(struct fault_event) == 40 &&
 	  sizeof(struct count_event) == 48 && sizeof(struct unsent_event) == 56 &&
 	  sizeof(struct recount_event) == 56 && sizeof(struct call_event) == 88 &&
-	  sizeof(struct return_event) == 64 && sizeof(struct region_event) == 184 &&
+	  sizeof(struct return_event) == 56 && sizeof(struct region_event) == 192 &&
 	  sizeof(struct range_event) == 40 && sizeof(struct pages_event) == 368 &&
 	  sizeof(struct process_event) == 352 && sizeof(struct thread_event) == 56 &&
 	  sizeof(struct mark_event) == 88 && sizeof(struct signal_event) == 48 &&
@@ -73,6 +73,12 @@ static const char *const scans[CALL_COUNT] = {
 	[SCAN_EXEC] = "exec",	[SCAN_LISTING] = "listing", [SCAN_AUDIT] = "audit",
 };
 
+static const char *const copies[CALL_COUNT] = {
+	[COPY_FORCED] = "forced",
+	[COPY_HUGE] = "huge",
+	[COPY_UNTOLD] = "untold",
+};
+
 static const char *const processes[CALL_COUNT] = {
 	[PROCESS_FORK] = "fork",     [PROCESS_JOIN] = "join",	    [PROCESS_EXEC] = "exec",
 	[PROCESS_ATTACH] = "attach", [PROCESS_RECOVER] = "recover", [PROCESS_MOVE] = "move",
@@ -128,8 +134,7 @@ const struct log_type log_types[LOG_TYPES] = {
 		TYPE("call", call_event, calls,
 		     VALUES("args", HEX, call_event, args[0], 6, sizeof(__u64)), RANGE(call_event)),
 	[EVENT_RETURN] = TYPE("return", return_event, NULL, FIELD(SIGNED, return_event, result),
-			      RANGE(return_event), FIELD(UNSIGNED, return_event, mapped_pages),
-			      FIELD(UNSIGNED, return_event, allocations)),
+			      RANGE(return_event), FIELD(UNSIGNED, return_event, mapped_pages)),
 	[EVENT_REGION] =
 		TYPE("region", region_event, scans, RANGE(region_event),
 		     FIELD(HEX, region_event, offset), FIELD(HEX, region_event, vm_flags),
@@ -163,6 +168,9 @@ const struct log_type log_types[LOG_TYPES] = {
 	[EVENT_SAMPLE] = TYPE("sample", sample_event, reports,
 			      VALUES("values", HEX, sample_event, values[0], 3, sizeof(__u64))),
 	[EVENT_SCRIPT] = TYPE("script", event, NULL, {0}),
+	[EVENT_NAMES] = TYPE("names", event, NULL, {0}),
+	[EVENT_COPY] =
+		TYPE("copy", copy_event, copies, RANGE(copy_event), FIELD(TEXT, copy_event, actor)),
 
 	[LOG_BEGIN] = TYPE("begin", log_entry, NULL, ENTRY(adopt)),
 	[LOG_WORK] = TYPE("work", log_entry, NULL, {0}),

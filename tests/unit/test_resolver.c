@@ -293,31 +293,6 @@ TEST(a_flush_within_a_fork_takes_nothing_from_the_child)
 	assert_int_equal(unplaced, 0);
 }
 
-TEST(populating_copies_only_the_pages_from_before_a_fork)
-{
-	g_autoptr(Fixture) fixture = fixture_create(4);
-	struct process_event fork = {.head = {.type = EVENT_PROCESS, .cause = PROCESS_FORK},
-				     .pid = B,
-				     .parent_pid = A,
-				     .parent_space = fixture->space};
-	struct return_event result = {.head.type = EVENT_RETURN,
-				      .start = AT(0),
-				      .end = AT(4),
-				      .allocations = 4,
-				      .mapped_pages = 4};
-
-	feed_faults(fixture, A, 11, 1, 2);
-	fixture->space++;
-	feed(fixture, &fork.head, sizeof(fork), 0, 0);
-	fixture->space--;
-	feed_faults(fixture, A, 11, 0, 1);
-	feed_faults(fixture, A, 11, 3, 1);
-	feed_call(fixture, A, CALL_MLOCK, 0, 4, 0, 0);
-	feed(fixture, &result.head, sizeof(result), A, 0);
-	feed_mark(fixture);
-	assert_string_equal(picture_at(fixture, 1).owners, "1991");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -339,7 +314,6 @@ int main(void)
 		cmocka_unit_test(pages_that_came_and_went_unseen_do_not_pile_up),
 		cmocka_unit_test(lost_records_are_made_up_for),
 		cmocka_unit_test(a_flush_within_a_fork_takes_nothing_from_the_child),
-		cmocka_unit_test(populating_copies_only_the_pages_from_before_a_fork),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -267,6 +267,20 @@ static void audit_while(struct collector *collector, bool (*wanted)(const struct
 	}
 }
 
+/* Learns which pages are shared, where the events have left that open. */
+static void survey(struct collector *collector, uint64_t limit, bool eager)
+{
+	uint64_t now = now_of(collector), deadline = now + limit;
+	struct audit_request request;
+
+	while (now < deadline && resolver_next_names(collector->resolver, now, eager, &request)) {
+		tracer_audit(collector->tracer, &request);
+		drain(collector);
+		do_periodic_work(collector, 0);
+		now = collector->drain_until;
+	}
+}
+
 struct pid_listing {
 	struct collector *collector;
 	GHashTable *seen;
@@ -377,6 +391,7 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 	if (adopt)
 		sync_processes(collector);
 	audit_while(collector, resolver_awaits_baseline, BASELINE_LIMIT, true);
+	survey(collector, BASELINE_LIMIT, true);
 	list_blocks(collector);
 	read_cgroups(collector);
 	collector->started = now_of(collector);
@@ -399,6 +414,7 @@ bool collector_work(struct collector *collector, GError **error)
 	list_blocks(collector);
 	read_titles(collector, false);
 	audit_while(collector, NULL, AUDIT_SLICE_LIMIT, false);
+	survey(collector, AUDIT_SLICE_LIMIT, false);
 	return check_failure(collector, error);
 }
 
@@ -422,6 +438,7 @@ bool collector_finish(struct collector *collector, GError **error)
 	list_blocks(collector);
 	read_titles(collector, true);
 	audit_while(collector, resolver_has_audits, FINAL_AUDIT_LIMIT, true);
+	survey(collector, FINAL_AUDIT_LIMIT, true);
 	/* Nothing after this counts: with some hooks gone, the rest would tell a false story. */
 	drain(collector);
 	note_losses(collector, collector->drain_until, true);

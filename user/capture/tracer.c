@@ -254,6 +254,7 @@ bool tracer_check(struct tracer *tracer, GError **error)
 bool tracer_attach(struct tracer *tracer, GError **error)
 {
 	struct bpf_program *program = NULL;
+	struct bpf_link *collapse;
 
 	if (!compat_attach(&tracer->fault_ends, tracer->bpf, error))
 		return false;
@@ -268,6 +269,10 @@ bool tracer_attach(struct tracer *tracer, GError **error)
 					     g_strerror(errno));
 		g_ptr_array_add(tracer->links, link);
 	}
+	/* A kernel without huge pages lacks it. */
+	collapse = bpf_program__attach(tracer->bpf->progs.on_collapse);
+	if (collapse)
+		g_ptr_array_add(tracer->links, collapse);
 	tracer->bpf->bss->live = 1;
 	return true;
 }

@@ -90,9 +90,7 @@ void resolver_audit_done(struct resolver *resolver, uint32_t space, uint64_t beg
 		pause <<= MIN(audit->failures - MAX_FAILURES, MAX_DOUBLINGS);
 	if (!audit->failures) {
 		audit->tried_hints = false;
-		audited->needs_all_ages = false;
-		if (!audited->fork_sequence)
-			g_clear_pointer(&audited->ages, page_map_destroy);
+		g_clear_pointer(&audited->ages, page_map_destroy);
 	}
 	audit->due = now + pause;
 }
@@ -107,7 +105,8 @@ static gboolean is_worth_auditing(void *key, void *value G_GNUC_UNUSED, void *fo
 
 bool resolver_has_audits(const struct resolver *resolver)
 {
-	return g_hash_table_find(resolver->to_check, is_worth_auditing, GINT_TO_POINTER(false));
+	return resolver->survey ||
+	       g_hash_table_find(resolver->to_check, is_worth_auditing, GINT_TO_POINTER(false));
 }
 
 bool resolver_awaits_baseline(const struct resolver *resolver)

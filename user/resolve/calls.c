@@ -401,35 +401,6 @@ void handle_return(struct tracked_thread *thread, const struct return_event *eve
 		finish_call(thread, true);
 }
 
-/* Populating for writing copies the pages that a fork left shared, with no fault and no amount. */
-static void fill_copies(struct tracked_thread *thread, struct va_range range, int64_t copies)
-{
-	struct tracked_space *space = thread->space;
-	struct holding run;
-
-	while (copies > 0 && space->fork_sequence &&
-	       space_next_resident(space->state, range.start, range.end, &run)) {
-		const struct region *region = region_map_find(space->state->regions, run.start);
-		struct va_range part = {run.start, MIN(run.end, run.start + copies * PAGE_BYTES)};
-
-		if (first_age(space, &part) < space->fork_sequence && run.owner.kind == KIND_ANON &&
-		    region && (region->flags & REGION_WRITE)) {
-			fill_anonymous(thread, part, PAGES_COPIED);
-			copies -= range_pages(part);
-		}
-		range.start = part.end;
-	}
-}
-
-/* mprotect does when it makes locked memory writable. */
-static bool populates_for_writing(const struct open_call *call)
-{
-	return call->name == CALL_MLOCK || call->name == CALL_MLOCK2 ||
-	       call->name == CALL_MLOCKALL || call->name == CALL_MPROTECT ||
-	       call->name == CALL_PKEY_MPROTECT ||
-	       (call->name == CALL_MADVISE && call->args[2] == MADV_POPULATE_WRITE);
-}
-
 /* Other calls map memory too (io_setup, a driver's ioctl). The kernel's total gives them away. */
 static void check_mapped_size(struct tracked_space *space, uint64_t mapped_pages)
 {
@@ -477,9 +448,6 @@ void finish_call(struct tracked_thread *thread, bool seen)
 	if (!call->returned)
 		return;
 	memcpy(change.call.args, call->args, sizeof(call->args));
-	if (populates_for_writing(call))
-		fill_copies(thread, anywhere ? (struct va_range){0, USER_ADDRESS_END} : range,
-			    (int64_t)result.allocations - call->left_swap);
 	if (seen)
 		cancel_round_trips(thread);
 	clear_call(thread, seen && !reached_further,

@@ -1,5 +1,7 @@
 #include "resolve/emit.h"
 
+#include "resolve/sharing.h"
+
 uint32_t next_sequence(struct tracked_space *space)
 {
 	if (!space->ages)
@@ -20,10 +22,6 @@ uint32_t first_age(const struct tracked_space *space, struct va_range *range)
 
 static void update_ages(struct tracked_space *space, const struct change *change)
 {
-	/* Otherwise, only the anonymous pages that came since the fork are asked about. */
-	bool has_changed =
-		space->needs_all_ages || (change->type == CHANGE_FILL && change->kind == KIND_ANON);
-
 	/* A stack grows with the access that fills it, though only a later scan may show that. */
 	if (change->type == CHANGE_MAP && change->region.flags & REGION_GROWS_DOWN)
 		return;
@@ -31,8 +29,8 @@ static void update_ages(struct tracked_space *space, const struct change *change
 		page_map_move(space->ages, change->start, change->end, change->move.to);
 	else if (change->type == CHANGE_UNMAP)
 		page_map_set(space->ages, change->start, change->end, 0);
-	else if (has_changed && (change->type == CHANGE_FILL || change->type == CHANGE_DROP ||
-				 change->type == CHANGE_MAP || change->type == CHANGE_IN_SWAP))
+	else if (change->type == CHANGE_FILL || change->type == CHANGE_DROP ||
+		 change->type == CHANGE_MAP || change->type == CHANGE_IN_SWAP)
 		page_map_set(space->ages, change->start, change->end, space->sequence);
 }
 
@@ -44,6 +42,8 @@ void space_apply(struct tracked_space *space, struct change *change)
 	    change->end <= space->sampler.file.end)
 		change->stack = space->resolver->sampler_stack;
 	ledger_apply(space->resolver->ledger, change);
+	if (space->visit)
+		note_visited_change(space, change);
 	if (space->ages)
 		update_ages(space, change);
 	if (change->type == CHANGE_FILL)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "resolve/reconcile.h"
+#include "resolve/sharing.h"
 
 /* amounts.c */
 void handle_fault(struct tracked_thread *thread, const struct fault_event *event, uint32_t stack);

@@ -129,16 +129,20 @@ struct tracked_space {
 	struct tracked_thread *busy; /* a list of those with a call or an unscanned amount */
 	struct tracked_process *forked_child; /* until its scan has shown what it inherited */
 
-	/* Counts unaudited amounts and forks, so that a page can be older than one. */
-	uint32_t sequence, fork_sequence;
-	/* `sequence` at each page's last change, or 0 if older than all that matters; or NULL. */
+	/* Counts unaudited amounts, so that a page can be older than one. */
+	uint32_t sequence;
+	/*
+	 * `sequence` at each page's last change, or 0 if older than all that matters. It is kept
+	 * from an unaudited amount until an audit leaves no mismatch.
+	 */
 	struct page_map *ages;
-	bool needs_all_ages; /* from an unaudited amount until an audit leaves no mismatch */
 	GQueue unaudited[KIND_COUNT][DIRECTIONS];
 	struct deferred_count unexplained[KIND_COUNT];
 	uint32_t unknown_owner; /* of the unexplained amount, and of the pages that match it */
 	struct audit_state audit;
 	struct swap_state swap;
+	bool has_relatives;  /* the ledger may have it share anonymous pages */
+	struct visit *visit; /* during a survey: see sharing.c */
 
 	struct {
 		struct va_range file; /* where the heap sampler is mapped; may be empty */
@@ -169,6 +173,11 @@ struct resolver {
 	struct tracked_thread *last_thread;
 	GHashTable *to_check; /* spaces that may have something to emit, audit or wait for */
 	GHashTable *to_list;  /* spaces whose samplers may have blocks that we do not know of */
+	GHashTable *doubted;  /* spaces that wait for a survey */
+	struct survey *survey;
+	uint64_t survey_due;
+	GHashTable *contents; /* a region's number for them, by the event's */
+	uint32_t last_contents, contents_limit;
 	enum sampling first_refusal; /* for the first process */
 	uint32_t sampler_stack;
 	uint32_t last_space, last_process;

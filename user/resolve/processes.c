@@ -55,17 +55,13 @@ static void prepare_to_fork(struct tracked_space *parent)
 {
 	stop_waiting(parent, UINT64_MAX);
 	stop_backdating(parent);
-	if (!parent->needs_all_ages)
-		g_clear_pointer(&parent->ages, page_map_destroy);
-	parent->fork_sequence = next_sequence(parent);
 }
 
 /* The kernel's counts come next, and cancel the unexplained amounts that begin here. */
 static void inherit(struct tracked_space *space, const struct tracked_space *parent)
 {
-	space->sequence = space->fork_sequence = parent->sequence;
-	space->ages = page_map_clone(parent->ages);
-	space->needs_all_ages = parent->needs_all_ages;
+	space->sequence = parent->sequence;
+	space->ages = parent->ages ? page_map_clone(parent->ages) : NULL;
 	space->unknown_owner = parent->unknown_owner;
 	space->audit.wants_whole = parent->audit.wants_whole;
 	for (int kind = 0; kind < KIND_COUNT; kind++)
@@ -115,12 +111,14 @@ static struct tracked_space *create_space(struct resolver *resolver,
 		resolver->vsyscall.stack = space->unknown_owner;
 		emit_region(space, CHANGE_MAP, &resolver->vsyscall);
 	}
+	begin_sharing(space, parent);
 	return space;
 }
 
 void free_space(struct tracked_space *space)
 {
 	free_unaudited(space);
+	end_sharing(space);
 	g_queue_clear_full(&space->waiting, g_free);
 	for (guint i = 0; i < space->threads->len; i++)
 		page_map_destroy(

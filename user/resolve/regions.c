@@ -1,8 +1,10 @@
 /* Keeping a space's regions as its scans show them. */
+#include "containers/id_table.h"
 #include "resolve/handlers.h"
 
 /* For a stack without a limit. */
 #define MAX_STACK_STEP (UINT64_C(1) << 32)
+#define MIN_CONTENTS_LIMIT 65536
 
 char *region_event_path(const struct region_event *event)
 {
@@ -50,6 +52,44 @@ static uint32_t region_file_id(struct resolver *resolver, const struct region_ev
 							.inode = event->inode});
 }
 
+static gboolean is_unmapped(void *address G_GNUC_UNUSED, void *number, void *mapped)
+{
+	return !g_hash_table_contains(mapped, number);
+}
+
+static void forget_unmapped_contents(struct resolver *resolver)
+{
+	g_autoptr(GHashTable) mapped = id_table_create(NULL);
+	struct tracked_space *space;
+	GHashTableIter each;
+
+	g_hash_table_iter_init(&each, resolver->spaces);
+	while (g_hash_table_iter_next(&each, NULL, (void **)&space))
+		for (const struct region *region = region_map_next(space->state->regions, 0);
+		     region; region = region_map_next(space->state->regions, region->end))
+			g_hash_table_add(mapped, id_key(region->contents));
+	g_hash_table_foreach_remove(resolver->contents, is_unmapped, mapped);
+	resolver->contents_limit = 2 * g_hash_table_size(resolver->contents);
+}
+
+/*
+ * A device and an inode number would not do: System V segments, subvolumes and overlays each number
+ * their own. The kernel's address stays out of the trace.
+ */
+static uint32_t contents_of(struct resolver *resolver, const struct region_event *event)
+{
+	uint32_t number = GPOINTER_TO_UINT(id_table_get(resolver->contents, event->contents));
+
+	if (number || !event->contents)
+		return number;
+	if (g_hash_table_size(resolver->contents) >
+	    MAX(resolver->contents_limit, MIN_CONTENTS_LIMIT))
+		forget_unmapped_contents(resolver);
+	number = ++resolver->last_contents;
+	g_hash_table_insert(resolver->contents, id_key(event->contents), GUINT_TO_POINTER(number));
+	return number;
+}
+
 static uint32_t label_of(struct resolver *resolver, const struct region_event *event)
 {
 	g_autofree char *label = NULL;
@@ -76,6 +116,7 @@ static uint32_t flags_of(const struct region_event *event)
 		{VM_ACCOUNT, 0, REGION_ACCOUNTED},
 		{VM_HUGEPAGE, 0, REGION_HUGE_PAGES},
 		{VM_NOHUGEPAGE, 0, REGION_SMALL_PAGES},
+		{VM_MERGEABLE, 0, REGION_MERGEABLE},
 		{0, MAPPING_STACK, REGION_STACK},
 		{0, MAPPING_HEAP, REGION_HEAP},
 		{0, MAPPING_SHMEM, REGION_SHMEM},
@@ -99,6 +140,7 @@ void emit_region(struct tracked_space *space, enum change_type type, const struc
 					   .region = {.offset = region->offset,
 						      .flags = region->flags,
 						      .file = region->file,
+						      .contents = region->contents,
 						      .label = region->label}});
 }
 
@@ -157,7 +199,8 @@ static bool is_same_mapping(const struct region *known, const struct region *see
 {
 	if (!known->file || !seen->file)
 		return known->file == seen->file;
-	return known->offset - known->start == seen->offset - seen->start;
+	return known->contents == seen->contents &&
+	       known->offset - known->start == seen->offset - seen->start;
 }
 
 /* Where the neighbours end that differ from a region only in who mapped them, or `limit`. */
@@ -184,6 +227,7 @@ void handle_region(struct tracked_space *space, struct tracked_thread *thread,
 		.end = event->start,
 		.flags = flags_of(event),
 		.file = event->mapping & MAPPING_FILE ? region_file_id(space->resolver, event) : 0,
+		.contents = contents_of(space->resolver, event),
 		.label = label_of(space->resolver, event),
 		.stack = actor.stack,
 		.tid = actor.tid};

@@ -1,3 +1,4 @@
+#include "containers/id_table.h"
 #include "resolve/handlers.h"
 
 /* How long the rest of a fault, or an overtaken mremap's return, is waited for. */
@@ -25,6 +26,8 @@ struct resolver *resolver_create(const struct resolver_sink *sink, const struct 
 	resolver->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	resolver->to_check = g_hash_table_new(NULL, NULL);
 	resolver->to_list = g_hash_table_new(NULL, NULL);
+	resolver->doubted = g_hash_table_new(NULL, NULL);
+	resolver->contents = id_table_create(NULL);
 	if (vsyscall)
 		resolver->vsyscall = *vsyscall;
 	return resolver;
@@ -37,6 +40,9 @@ void resolver_destroy(struct resolver *resolver)
 	g_hash_table_unref(resolver->to_check);
 	g_hash_table_unref(resolver->to_list);
 	g_hash_table_unref(resolver->spaces);
+	survey_destroy(resolver->survey);
+	g_hash_table_unref(resolver->doubted);
+	g_hash_table_unref(resolver->contents);
 	g_hash_table_unref(resolver->threads);
 	g_hash_table_unref(resolver->processes);
 	ledger_destroy(resolver->ledger);
@@ -123,6 +129,14 @@ void dispatch(struct tracked_space *space, const struct event *event, uint32_t s
 		break;
 	case EVENT_RECOUNT:
 		handle_recount(space, (const void *)event);
+		if ((event->flags & RECOUNT_AFTER_LOSS) && space->has_relatives)
+			doubt_sharing(space);
+		break;
+	case EVENT_NAMES:
+		handle_names(space, (const void *)event);
+		break;
+	case EVENT_COPY:
+		handle_copy(space, (const void *)event, stack);
 		break;
 	case EVENT_REGION:
 		handle_region(space, thread, (const void *)event);

@@ -54,6 +54,13 @@ void resolver_audit_done(struct resolver *resolver, uint32_t space, uint64_t beg
 bool resolver_has_audits(const struct resolver *resolver);
 bool resolver_awaits_baseline(const struct resolver *resolver);
 
+/*
+ * Finds the next table whose pages' names are wanted, to learn which are shared. The answer to the
+ * previous request must have been fed. With `eager`, there are no pauses.
+ */
+bool resolver_next_names(struct resolver *resolver, uint64_t now, bool eager,
+			 struct audit_request *request);
+
 /* A request to recount each space, as struct audit_request. */
 GArray *resolver_list_spaces(const struct resolver *resolver);
 /* Ends the processes that were known at `began` but are not among `pids`. */

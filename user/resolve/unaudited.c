@@ -116,7 +116,6 @@ void add_unaudited(struct tracked_space *space, enum page_kind kind, int64_t pag
 	struct unaudited_amount *amount = g_queue_peek_tail(unaudited);
 
 	space->audit.failures = 0;
-	space->needs_all_ages = true;
 	check_later(space);
 	space_apply(space, &change);
 	if (amount && amount->held && same_cause(amount, actor, hint) &&
