@@ -1,6 +1,6 @@
 #include "trace/interpreters.h"
 
-const struct interpreter interpreters[] = {
+const struct script_runner script_runners[] = {
 	{NAMES("python", "pypy"), NAMES("-W", "-X"), NAMES("-c"), .language = "Python",
 	 NAMES("python", "libpython", "platform-python")},
 	{NAMES("ruby"), NAMES("-I", "-r", "-C", "-E"), NAMES("-e"), .language = "Ruby",

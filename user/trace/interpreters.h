@@ -7,7 +7,7 @@
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* The lists end in NULL. */
-struct interpreter {
+struct script_runner {
 	const char *const *commands;
 	const char *const *with_value; /* options that the next word belongs to */
 	const char *const *with_code;  /* those after which the script itself follows; or NULL */
@@ -18,4 +18,4 @@ struct interpreter {
 };
 
 /* Ends in a row without commands. */
-extern const struct interpreter interpreters[];
+extern const struct script_runner script_runners[];

@@ -10,12 +10,12 @@
 #define SHORT_ID_DIGITS 12
 
 /* A version may follow the name, as in python3.11. */
-static const struct interpreter *find_interpreter(const char *path)
+static const struct script_runner *find_interpreter(const char *path)
 {
 	const char *file = base_name(path);
 	g_autofree char *name = g_strndup(file, strcspn(file, "0123456789 "));
 
-	for (const struct interpreter *each = interpreters; each->commands; each++)
+	for (const struct script_runner *each = script_runners; each->commands; each++)
 		if (g_strv_contains(each->commands, name))
 			return each;
 	return NULL;
@@ -26,7 +26,7 @@ static struct program_name plain_name(char *name, bool is_uncertain)
 	return (struct program_name){name, g_strdup(name), .is_uncertain = is_uncertain};
 }
 
-static struct program_name script_name(const struct interpreter *interpreter, char **words)
+static struct program_name script_name(const struct script_runner *interpreter, char **words)
 {
 	const char *program = base_name(words[0]);
 
@@ -78,8 +78,8 @@ static size_t path_length(const char *path)
 struct program_name program_name_of(const struct trace_identity *identity)
 {
 	g_auto(GStrv) words = g_strsplit(identity->command, " ", -1);
-	const struct interpreter *interpreter = words[0] ? find_interpreter(words[0]) : NULL;
-	const struct interpreter *program = find_interpreter(identity->program);
+	const struct script_runner *interpreter = words[0] ? find_interpreter(words[0]) : NULL;
+	const struct script_runner *program = find_interpreter(identity->program);
 	char *name;
 
 	if (interpreter && (program || !*identity->program || interpreter->is_shell))

@@ -277,7 +277,7 @@ bool module_is_any(const char *module, const char *const *stems)
 
 const char *frame_interpreter(const struct frame *frame)
 {
-	for (const struct interpreter *each = interpreters; each->commands; each++)
+	for (const struct script_runner *each = script_runners; each->commands; each++)
 		if (each->modules && module_is_any(frame->module, each->modules))
 			return each->language;
 	return NULL;
