@@ -10,11 +10,11 @@ struct sizes {
 
 /* The services' sizes by one measure. */
 struct size_count {
+	struct replay *replay;
 	const struct query *query;
-	const struct trace *trace;
-	struct aggregator *aggregator;
-	GArray *sizes; /* by a service's id */
-	bool is_at_start;
+	enum measure measure;
+	struct aggregator *aggregator; /* NULL where the spaces' totals will do */
+	GArray *sizes;		       /* by a service's id */
 };
 
 struct trends_pass {
@@ -35,12 +35,9 @@ static void add_size(void *context, const struct space *space, const struct blam
 		     int64_t bytes)
 {
 	const struct size_count *count = context;
-	struct sizes *sizes = sizes_of(count, space->identity->service);
 
-	if (!tracker_heeds(count->query, count->trace, blame))
-		return;
-	sizes->now += bytes;
-	sizes->first += count->is_at_start ? bytes : 0;
+	if (tracker_heeds(count->query, replay_trace(count->replay), blame))
+		sizes_of(count, space->identity->service)->now += bytes;
 }
 
 static struct size_count *size_count_create(struct replay *replay, const struct query *query,
@@ -49,27 +46,58 @@ static struct size_count *size_count_create(struct replay *replay, const struct 
 	struct size_count *count = replay_new(replay, struct size_count);
 	unsigned fields = blame_measure(measure) | (query->filter ? BLAME_HOLDER : 0);
 
-	*count = (struct size_count){
-		query, replay_trace(replay),
-		aggregator_create(replay, METRIC_RESIDENT, fields, add_size, count),
-		.sizes = replay_array(replay, sizeof(struct sizes))};
+	*count = (struct size_count){replay, query, measure,
+				     .sizes = replay_array(replay, sizeof(struct sizes))};
+	if (query->filter || measure & MEASURE_ONCE)
+		count->aggregator =
+			aggregator_create(replay, METRIC_RESIDENT, fields, add_size, count);
 	return count;
 }
 
-static void count_sizes(struct size_count *count, bool is_at_start)
+static void add_totals(struct size_count *count, const struct space *space,
+		       const struct totals *totals)
 {
-	count->is_at_start = is_at_start;
-	aggregator_update(count->aggregator);
-	count->is_at_start = false;
-	if (!is_at_start)
-		aggregator_stop(count->aggregator);
+	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++)
+		add_size(count, space, &(struct blame){.kind = kind},
+			 totals_of_kind(totals, kind, count->measure));
 }
 
-static void count_all_sizes(const struct trends_pass *pass, bool is_at_start)
+static bool are_of_one_service(const GPtrArray *spaces)
 {
-	count_sizes(pass->measured, is_at_start);
+	const struct space **all = (const struct space **)spaces->pdata;
+
+	for (guint i = 1; i < spaces->len; i++)
+		if (all[i]->identity->service != all[0]->identity->service)
+			return false;
+	return spaces->len;
+}
+
+static void count_sizes(struct size_count *count)
+{
+	g_autoptr(GPtrArray) spaces = ledger_spaces(replay_ledger(count->replay));
+
+	for (guint i = 0; i < count->sizes->len; i++) {
+		struct sizes *sizes = &g_array_index(count->sizes, struct sizes, i);
+
+		*sizes = (struct sizes){.first = sizes->now};
+	}
+	if (!count->query->filter && are_of_one_service(spaces)) {
+		add_totals(count, spaces->pdata[0], replay_totals(count->replay));
+	} else if (count->aggregator) {
+		aggregator_update(count->aggregator);
+		aggregator_stop(count->aggregator);
+	} else {
+		for (guint i = 0; i < spaces->len; i++)
+			add_totals(count, spaces->pdata[i],
+				   &((const struct space *)spaces->pdata[i])->totals);
+	}
+}
+
+static void count_all_sizes(const struct trends_pass *pass)
+{
+	count_sizes(pass->measured);
 	if (pass->rss != pass->measured)
-		count_sizes(pass->rss, is_at_start);
+		count_sizes(pass->rss);
 }
 
 static void at_start(void *context)
@@ -81,7 +109,7 @@ static void at_start(void *context)
 	while (ticks < MOST_TICKS && time / ticks * LEAST_SLICES > AMPLE_TIME)
 		ticks *= 2;
 	service_tracker_start(pass->tracker, pass->from.time, time / ticks);
-	count_all_sizes(pass, true);
+	count_all_sizes(pass);
 }
 
 static void at_shown(void *context)
@@ -89,7 +117,7 @@ static void at_shown(void *context)
 	struct trends_pass *pass = context;
 	const GPtrArray *services = pass->tracker->services;
 
-	count_all_sizes(pass, false);
+	count_all_sizes(pass);
 	g_array_set_size(pass->running, services->len);
 	for (guint i = 0; i < services->len; i++) {
 		const struct service_history *history = services->pdata[i];
