@@ -34,7 +34,9 @@ class Plant(NamedTuple):
 
 class Case(NamedTuple):
     name: str
-    how: str  # launched, attached (-p) or all (-a); the last two begin 2 s after the programs
+    # launched; swapping, which is launched in a guest that is short of memory; or attached (-p) or
+    # all (-a), which begin 2 s after the programs
+    how: str
     seconds: int
     plants: list[Plant]
     held_out: bool
@@ -87,6 +89,9 @@ CASES = [
     case("c-leak-beside-sharers", "launched", 14, f"{C} leak_beside_sharers", "leak", 2, KEEP),
     case("c-leak-beside-forks", "launched", 14, f"{C} leak_beside_forks", "leak", 2, KEEP),
     case("c-leak-beside-saves", "launched", 18, f"{C} leak_beside_saves", "leak", 2, KEEP),
+    case("c-leak-into-swap", "swapping", 30, f"{C} leak_beside_busy_cache", "leak", 0, KEEP),
+    case("c-copying-attached", "attached", 10, f"{C} copying_workers", "copies", 4.69,
+         "count_reference"),
     held_out("rust-under-teeth", "launched", 18, f"{RUST} under_teeth", "leak", 0.98, "keep_event"),
     held_out("node-leak", "attached", 20, f"{NODE} leak", "collected leak", 3.8),
     held_out("php-leak", "launched", 10, f"{PHP} leak", "collected leak", 2),
@@ -106,6 +111,7 @@ CASES = [
     case("c-recycled", "all", 15, f"{C} recycled", "level"),
     case("c-thread-pool", "launched", 12, f"{C} thread_pool", "cache"),
     case("c-sharing-workers", "launched", 14, f"{C} sharing_workers", "idle"),
+    case("c-sharing-attached", "attached", 14, f"{C} sharing_workers", "idle"),
     case("c-saves", "launched", 18, f"{C} saves", "level"),
     case("rust-start-up", "launched", 12, f"{RUST} start_up", "asymptote"),
     case("go-churn", "launched", 12, f"{GO} churn", "garbage"),

@@ -1,4 +1,5 @@
 """sudo python3 tests/trends/record.py [NAME...] records those cases, or all that have no trace."""
+import base64
 import os
 import shutil
 import struct
@@ -20,6 +21,13 @@ c++ -g shapes.cc -o shapes-cc
 go build -o shapes-go shapes.go
 rustc -g shapes.rs -o shapes-rs
 javac Shapes.java
+"""
+GUEST = """
+dd if=/dev/zero of=/swap bs=1M count=100 && chmod 600 /swap && mkswap /swap >&2 && swapon /swap
+mkdir /sys/fs/cgroup/small && echo 12M >/sys/fs/cgroup/small/memory.max && cd {folder}
+./rssblame record -q --no-heap -o trace -- \\
+    sh -c 'echo $$ >/sys/fs/cgroup/small/cgroup.procs; exec {command}'
+echo TRACE; base64 trace
 """
 
 
@@ -50,10 +58,21 @@ def catalog(trace: bytes) -> bytes:
     return found
 
 
-def record(case: Case) -> None:
+def record_in_guest(case: Case) -> bytes:
+    script = GUEST.format(folder=FOLDER, command=f"{case.plants[0].command} {case.seconds}")
+    output = subprocess.check_output(["tests/vm/run", "--add", f"{FOLDER}/rssblame",
+                                      "--add", f"{FOLDER}/shapes-c", "sh", "-ec", script])
+    return base64.b64decode(output.partition(b"TRACE")[2])
+
+
+def record_here(case: Case) -> bytes:
     shell(f"ip link set lo up; {script_of(case)}",
           "unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--net")
-    trace = Path(FOLDER, f"{case.name}.rssb").read_bytes()
+    return Path(FOLDER, f"{case.name}.rssb").read_bytes()
+
+
+def record(case: Case) -> None:
+    trace = (record_in_guest if case.how == "swapping" else record_here)(case)
     for private in bytes(ROOT), b"/root/", *map(bytes, Path("/home").iterdir()):
         if private in catalog(trace):
             sys.exit(f"{case.name}: the trace names {private.decode()}, so it was not stored")

@@ -350,6 +350,122 @@ TEST(one_program_is_told_what_shape_it_had)
 	assert_report_has(builder, "--format json", "\"rising\": []");
 }
 
+/* The current process maps and touches so many pages of one shared segment. */
+static void map_buffers(struct builder *builder, const char *frames, uint64_t first, uint64_t count)
+{
+	struct trace_file file = {"/SYSV", 0, 1, 77};
+
+	BUILD(builder, CHANGE_MAP, PAGE_RANGE(100000 + first, count),
+	      .region = {first * PAGE_BYTES, REGION_SHARED | REGION_SHMEM,
+			 trace_write_file(builder->writer, &file)});
+	BUILD(builder, CHANGE_FILL, KIND_SHMEM, PAGE_RANGE(100000 + first, count),
+	      .stack = build_stack(builder, frames));
+}
+
+TEST(the_table_divides_what_services_share_and_json_keeps_their_rss)
+{
+	g_autoptr(Builder) builder = builder_create_empty(TARGET_ALL);
+	g_auto(Outcome) text = {0};
+
+	add_program(builder, 1, (struct program){.comm = "store"});
+	add_program(builder, 2, (struct program){.comm = "reader"});
+	BUILD(builder, CHANGE_READY);
+	map_buffers(builder, "main;read", 0, 4096);
+	build_switch(builder, 1);
+	map_buffers(builder, "main;load", 0, 8192);
+	end_rounds(builder);
+	text = run_report(builder, "");
+	assert_matches(text.out, " REAL .*\\n\\+24.0 MiB .* 24.0 MiB .* store .*\\n \\+8.0 MiB .* "
+				 "8.0 MiB .* reader");
+	assert_matches(text.out, "^Growth .*: \\+32.0 MiB");
+	assert_report_has(builder, "--format json --metric real",
+			  "\"grown_bytes\": 16777216, \"rss\": 16777216");
+}
+
+/* Three workers read what is loaded, which is all there at the start unless it `grows`. The last is
+ * another program. */
+static struct builder *build_readers(bool grows)
+{
+	struct builder *builder = builder_create(TARGET_COMMAND);
+
+	for (uint32_t id = 2; id < 5; id++) {
+		build_switch(builder, 1);
+		(id < 4 ? build_fork : build_process)(builder, id, 100 * id,
+						      id < 4 ? "app" : "reader");
+	}
+	for (uint64_t round = 0; round < ROUNDS; round++) {
+		build_switch(builder, 1);
+		if (grows || !round)
+			map_buffers(builder, "main;load", 128 * round, grows ? 128 : 128 * ROUNDS);
+		begin_round(builder, round);
+		for (uint32_t id = 2; id < 5; id++) {
+			build_switch(builder, id);
+			map_buffers(builder, "main;read", 128 * round, 128);
+		}
+	}
+	end_rounds(builder);
+	return builder;
+}
+
+TEST(shared_memory_rises_by_who_adds_pages_and_not_by_who_maps_them_again)
+{
+	g_autoptr(Builder) full = build_readers(false);
+	g_autoptr(Builder) growing = build_readers(true);
+
+	assert_report_has(full, "--format json", "\"rising\": []");
+	assert_report_has(full, "--format json --focus read", "\"rising\": []");
+	assert_report_has(growing, "--format json", "\"pids\": [400], \"trend\": \"steady\"");
+	assert_report_has(growing, "", " GiB/h, in load (app.c:7).\n");
+}
+
+TEST(copy_on_write_rises_under_its_writer_with_any_filter_that_keeps_that)
+{
+	static const char *const filters[] = {"", "--focus count", "--ignore unrelated",
+					      "--from 20"};
+	g_autoptr(Builder) builder = builder_create_empty(TARGET_PIDS);
+
+	add_program(builder, 1, (struct program){.comm = "store"});
+	BUILD(builder, CHANGE_FILL, PAGE_RANGE(100, 128 * ROUNDS), .stack = STACK_BEFORE_TRACING,
+	      .flags = PAGES_BASELINE);
+	BUILD(builder, CHANGE_READY);
+	build_fork(builder, 2, 200, "store");
+	build_switch(builder, 1);
+	for (unsigned round = 0; round < ROUNDS; round++) {
+		begin_round(builder, round);
+		BUILD(builder, CHANGE_FILL, PAGE_RANGE(100 + 128 * round, 128),
+		      .flags = PAGES_COPIED, .stack = build_stack(builder, "main;count"));
+	}
+	end_rounds(builder);
+	for (size_t i = 0; i < G_N_ELEMENTS(filters); i++) {
+		g_auto(Outcome) text = run_report(builder, filters[i]);
+
+		assert_matches(
+			text.out,
+			"^Rising: store \\[100\\] gains 1.[78] GiB/h, by copy-on-write in count");
+	}
+	assert_report_has(builder, "--format json --ignore count", "\"rising\": []");
+}
+
+/* A fork's swap is counted a moment after its pages. */
+TEST(a_leak_in_swap_rises_through_forks)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	for (unsigned round = 0; round < ROUNDS; round++) {
+		begin_round(builder, round);
+		build_switch(builder, 1);
+		build_fill(builder, "main;leak", 100 + 128 * round, 128);
+		BUILD(builder, CHANGE_SWAP, .amount.pages = 128);
+		BUILD(builder, CHANGE_DROP, PAGE_RANGE(100 + 128 * round, 128),
+		      .flags = PAGES_SWAPPED);
+		build_fork(builder, 2 + round, 1000 + round, "app");
+		BUILD(builder, CHANGE_SWAP, .amount.pages = 128 * (round + INT64_C(1)));
+		build_exit(builder);
+	}
+	end_rounds(builder);
+	assert_report_has(builder, "", " GiB/h, in leak (app.c:7).\n");
+}
+
 TEST(a_pipe_gets_whole_names)
 {
 	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
@@ -378,6 +494,12 @@ int main(void)
 		cmocka_unit_test(a_leak_is_found_behind_a_buffer_that_is_freed_early_or_late),
 		cmocka_unit_test(in_two_hours_a_leak_of_the_last_minutes_is_found),
 		cmocka_unit_test(one_program_is_told_what_shape_it_had),
+		cmocka_unit_test(the_table_divides_what_services_share_and_json_keeps_their_rss),
+		cmocka_unit_test(
+			shared_memory_rises_by_who_adds_pages_and_not_by_who_maps_them_again),
+		cmocka_unit_test(
+			copy_on_write_rises_under_its_writer_with_any_filter_that_keeps_that),
+		cmocka_unit_test(a_leak_in_swap_rises_through_forks),
 		cmocka_unit_test(a_pipe_gets_whole_names),
 	};
 

@@ -1,5 +1,6 @@
 /* `timeline` on built traces. tests/live/test_history.c holds it against /proc/PID/statm. */
 #include "report_fixture.h"
+#include "text/units.h"
 
 /* 100 pages come and go between 10 and 20 ms. */
 static struct builder *build_spike(void)
@@ -61,6 +62,30 @@ TEST(the_chart_keeps_a_spike_that_no_row_hits)
 	assert_prints(builder, command_timeline, "", " @=1,2\n");
 }
 
+/* RSS is highest while an idle fork lives. Real memory is highest later, with half in swap. */
+TEST(the_text_has_the_peak_of_real_memory_and_scripts_that_of_rss)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	build_fill(builder, "main", 100, 4096);
+	build_fork(builder, 2, 200, "app");
+	build_exit(builder);
+	build_switch(builder, 1);
+	BUILD(builder, CHANGE_DROP, PAGE_RANGE(100, 3072), .flags = PAGES_SWAPPED);
+	BUILD(builder, CHANGE_SWAP, .amount.pages = 3072);
+	builder->time = NS_PER_SECOND;
+	build_fill(builder, "main", 10000, 2048);
+	assert_prints(builder, command_timeline, "", "Peak real memory, at 1.00 s: 24.0 MiB\n");
+	assert_prints(builder, command_timeline, "", " 12.0 MiB in RAM and 12.0 MiB in swap");
+	assert_prints(builder, command_timeline, "", "  24.0 MiB |  ");
+	assert_prints(builder, command_timeline, "", "~~~~~~~~\n  12.0 MiB |");
+	assert_prints(builder, command_timeline, "", "      24576  12288  12288");
+	assert_prints(builder, command_timeline, "--format csv", ",33554432,1,step,\n");
+	assert_prints(builder, command_timeline, "--format json",
+		      "\"footprint_bytes\": 25165824, \"proportional_bytes\": 12582912, "
+		      "\"real_bytes\": 25165824");
+}
+
 TEST(a_step_that_is_too_short_is_refused)
 {
 	g_autoptr(Builder) builder = build_spike();
@@ -75,6 +100,7 @@ int main(void)
 		cmocka_unit_test(csv_has_steps_marks_and_the_peaks_between_them),
 		cmocka_unit_test(a_fork_inherits_data_and_adds_to_the_sums),
 		cmocka_unit_test(the_chart_keeps_a_spike_that_no_row_hits),
+		cmocka_unit_test(the_text_has_the_peak_of_real_memory_and_scripts_that_of_rss),
 		cmocka_unit_test(a_step_that_is_too_short_is_refused),
 	};
 

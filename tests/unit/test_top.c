@@ -161,6 +161,99 @@ static void a_child_inherits_no_growth_and_is_forgotten(void **state)
 	assert_has(after(it, ESCAPE), "100  leak");
 }
 
+static void write_to(struct builder *builder, uint64_t first, uint64_t count)
+{
+	BUILD(builder, CHANGE_FILL, PAGE_RANGE(first, count), .flags = PAGES_COPIED,
+	      .stack = build_stack(builder, "main;count"));
+}
+
+/* `big` takes 16 MiB. Then one fork only shares it, and another writes to it. */
+static void sharing_that_begins_late_is_no_growth_but_a_copy_is(void **state)
+{
+	struct fixture *it = *state;
+	const char *screen;
+
+	build_fill(it->builder, "main;big", 10000, 4096);
+	assert_has(refreshed(it), "\nRSS 20.1 MiB  anon");
+	assert_has(it->screen->str, " +16.2 MiB    20.1 MiB      100  app");
+	build_fork(it->builder, 2, 200, "app");
+	build_fork(it->builder, 3, 300, "app");
+	assert_has(refreshed(it), "\nReal memory 20.1 MiB  anon");
+	assert_has(it->screen->str, " +16.2 MiB     6.7 MiB      100  app");
+	assert_has(it->screen->str, "       0 B     6.7 MiB      300  app");
+	for (unsigned second = 0; second < 30; second++) {
+		it->builder->time = (11 + second) * NS_PER_SECOND;
+		write_to(it->builder, 10000 + 128 * second, 128);
+	}
+	screen = refreshed(it);
+	assert_has(screen, "\nReal memory 35.1 MiB  anon");
+	assert_has(screen,
+		   "Rising: app [300] gains 1.8 GiB/h, by copy-on-write in count (app.c:7).");
+	assert_has(screen, "PROCESS\n    +512 KiB   +15.0 MiB    16.7 MiB      300  app");
+	assert_has(screen, ">   +512 KiB   +15.0 MiB    15.0 MiB      300  [copy-on-write] first");
+	build_exit(it->builder);
+	build_switch(it->builder, 2);
+	build_exit(it->builder);
+	assert_has(refreshed(it), "\nReal memory 20.1 MiB  anon");
+	assert_has(it->screen->str, " +16.2 MiB    20.1 MiB      100  app");
+}
+
+static void what_a_parent_copies_is_growth_until_its_fork_ends(void **state)
+{
+	struct fixture *it = *state;
+
+	build_fill(it->builder, "main;big", 10000, 4096);
+	for (uint32_t id = 2; id < 5; id++) {
+		build_fork(it->builder, id, 100 * id, "app");
+		build_switch(it->builder, 1);
+		write_to(it->builder, 10000, 2048);
+		assert_has(refreshed(it), "\nCopy-on-write: 8.0 MiB ");
+		assert_has(it->screen->str, " +24.2 MiB    14.1 MiB      100  app");
+		build_switch(it->builder, id);
+		build_exit(it->builder);
+		build_switch(it->builder, 1);
+		assert_lacks(refreshed(it), "Copy-on-write");
+		assert_has(it->screen->str, " +16.2 MiB    20.1 MiB      100  app");
+	}
+}
+
+static void a_worker_that_maps_the_same_buffers_does_not_grow(void **state)
+{
+	struct fixture *it = *state;
+	uint32_t file =
+		trace_write_file(it->builder->writer, &(struct trace_file){"/SYSV", 0, 1, 7});
+	uint32_t scan = build_stack(it->builder, "main;scan");
+
+	BUILD(it->builder, CHANGE_MAP, PAGE_RANGE(10000, 4096),
+	      .region = {.flags = REGION_SHARED | REGION_SHMEM, .file = file});
+	build_fork(it->builder, 2, 200, "app");
+	build_switch(it->builder, 1);
+	BUILD(it->builder, CHANGE_FILL, KIND_SHMEM, PAGE_RANGE(10000, 4096), .stack = scan);
+	build_switch(it->builder, 2);
+	for (unsigned second = 0; second < 32; second++) {
+		it->builder->time = (11 + second) * NS_PER_SECOND;
+		BUILD(it->builder, CHANGE_FILL, KIND_SHMEM, PAGE_RANGE(10000 + 128 * second, 128),
+		      .stack = scan);
+	}
+	assert_lacks(refreshed(it), "Rising");
+	assert_has(it->screen->str, "         0 B         0 B    10.1 MiB      200  app");
+	build_drop(it->builder, "main", 10000, 4096);
+	assert_has(refreshed(it), "         0 B         0 B     2.1 MiB      200  app");
+}
+
+static void a_leak_keeps_its_row_in_swap(void **state)
+{
+	struct fixture *it = *state;
+
+	refreshed(it);
+	BUILD(it->builder, CHANGE_DROP, PAGE_RANGE(200, 30), .flags = PAGES_SWAPPED);
+	BUILD(it->builder, CHANGE_SWAP, .amount.pages = 30);
+	assert_has(refreshed(it), "\nFootprint 4.1 MiB  anon");
+	assert_has(it->screen->str, "4.0 MiB in RAM and 120 KiB in swap");
+	assert_has(it->screen->str, "FOOTPRINT      PID  CALL SITE\n>        0 B    +200 KiB     "
+				    "200 KiB      100  leak");
+}
+
 static void a_baseline_that_is_placed_late_is_no_loss(void **state)
 {
 	struct fixture *it = *state;
@@ -216,6 +309,10 @@ int main(void)
 		TOP_TEST(a_name_that_comes_late_moves_the_call_site),
 		TOP_TEST(the_cursor_follows_its_row),
 		TOP_TEST(a_child_inherits_no_growth_and_is_forgotten),
+		TOP_TEST(sharing_that_begins_late_is_no_growth_but_a_copy_is),
+		TOP_TEST(what_a_parent_copies_is_growth_until_its_fork_ends),
+		TOP_TEST(a_worker_that_maps_the_same_buffers_does_not_grow),
+		TOP_TEST(a_leak_keeps_its_row_in_swap),
 		TOP_TEST(a_baseline_that_is_placed_late_is_no_loss),
 		TOP_TEST(every_panel_fits_any_screen),
 	};

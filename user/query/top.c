@@ -14,17 +14,17 @@ enum { BUCKETS = TOP_RATE_SECONDS + 1 };
 
 #define FIRST_SLICE_TIME (NS_PER_SECOND / 4)
 /* What a second may cost in finding shares, in runs of pages, and for how long that saves up. */
-#define RUNS_PER_SECOND 10000
+#define RUNS_PER_SECOND 5000
 #define SAVED_TIME (20 * NS_PER_SECOND)
 
 /* What one stack holds in one address space. */
 struct stack_figures {
 	int64_t size, growth; /* with swap, shared or not */
-	int64_t added; /* what it has added to its service: its growth, with each page once */
+	int64_t added;	      /* its growth with each page once; see gains.h */
 	int64_t share; /* its size with each page once: as last found, plus what it added since */
-	int64_t repeated;	/* of its size, what its service had before it was mapped here */
+	int64_t repeated;	/* of its size, what some space had before it was mapped here */
 	int64_t gains[BUCKETS]; /* of `added`, by second, in a ring that ends at `second` */
-	uint64_t second;
+	uint64_t second, moves_until; /* from that second on, the ring has only zeros */
 	bool copies;
 };
 
@@ -46,6 +46,7 @@ struct top_model {
 	struct copies copies; /* as of the last shares */
 	uint64_t paid_until;  /* the time that the shares found so far have used up */
 	bool has_changed;     /* since then */
+	guint rows;	      /* of stacks, in the last snapshot */
 	bool is_ready;
 	bool is_baseline; /* the changes since the last update are no growth */
 };
@@ -100,11 +101,14 @@ static struct stack_figures *copies_of(struct top_model *model, uint32_t space, 
 static void add_gain(const struct top_model *model, struct stack_figures *figures,
 		     enum page_kind kind, int64_t bytes)
 {
-	turn_ring(figures, replay_instant(model->replay).time);
-	/* Reclaim takes file pages, which would hide a leak just when memory is short. */
-	figures->gains[figures->second % BUCKETS] += kind == KIND_FILE ? 0 : bytes;
 	figures->added += bytes;
+	/* Reclaim takes file pages, which would hide a leak just when memory is short. */
+	if (kind == KIND_FILE)
+		return;
+	turn_ring(figures, replay_instant(model->replay).time);
+	figures->gains[figures->second % BUCKETS] += bytes;
 	figures->share += bytes;
+	figures->moves_until = figures->second + BUCKETS;
 }
 
 static void add_difference(void *context, const struct space *space, const struct blame *blame,
@@ -235,6 +239,8 @@ static struct row_sum sum_of(struct stack_figures *figures, const struct top_sna
 	struct row_sum sum = {.row.figures = {0, is_once ? figures->added : figures->growth,
 					      is_once ? figures->share : figures->size}};
 
+	if (snapshot->time / NS_PER_SECOND >= figures->moves_until)
+		return sum;
 	turn_ring(figures, snapshot->time);
 	for (uint64_t age = 0; age < 3 * third; age++)
 		sum.thirds[age / third] += figures->gains[(figures->second - 1 - age) % BUCKETS];
@@ -260,7 +266,9 @@ static void add_row(GArray *rows, struct row_sum sum, uint64_t third)
 	if (least > 0 || most < 0)
 		sum.row.figures[TOP_RATE] =
 			CLAMP(middle, 2 * MIN(most, 0), 2 * MAX(least, 0)) / (int64_t)third;
-	g_array_append_val(rows, sum.row);
+	if (!sum.row.site ||
+	    memcmp(sum.row.figures, (int64_t[TOP_FIGURE_COUNT]){0}, sizeof(sum.row.figures)))
+		g_array_append_val(rows, sum.row);
 }
 
 static void add_space(struct top_model *model, struct top_snapshot *snapshot,
@@ -359,8 +367,8 @@ struct top_snapshot *top_snapshot_create(struct top_model *model)
 		.time = replay_instant(model->replay).time,
 		.totals = *replay_totals(model->replay),
 		.processes = g_array_new(FALSE, FALSE, sizeof(struct top_row)),
-		.sites = g_array_new(FALSE, FALSE, sizeof(struct top_row)),
-		.stacks = g_array_new(FALSE, FALSE, sizeof(struct top_row)),
+		.sites = g_array_sized_new(FALSE, FALSE, sizeof(struct top_row), model->rows),
+		.stacks = g_array_sized_new(FALSE, FALSE, sizeof(struct top_row), model->rows),
 		.services = service_trends_create(),
 	};
 	/* It never goes back, since a measure that is not needed gives much the same figures. */
@@ -373,6 +381,7 @@ struct top_snapshot *top_snapshot_create(struct top_model *model)
 		snapshot->copies = model->copies;
 	for (guint i = 0; i < spaces->len; i++)
 		add_space(model, snapshot, spaces->pdata[i]);
+	model->rows = snapshot->stacks->len;
 	add_services(model, snapshot);
 	return snapshot;
 }

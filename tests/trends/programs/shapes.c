@@ -282,6 +282,25 @@ static void leak_beside_saves(long tick)
 	worker(tick);
 }
 
+static void serve_request(char *cache, long tick)
+{
+	for (long page = 0; page < 128; page++)
+		cache[(tick * 128 + page) * PAGE % (8 * MIB)]++;
+}
+
+/* For a cgroup that the cache nearly fills. It runs a helper now and then. */
+static void leak_beside_busy_cache(long tick)
+{
+	static char *cache;
+
+	if (tick == 0)
+		cache = memset(malloc(8 * MIB), 1, 8 * MIB);
+	if (tick % (3 * HZ) == 0)
+		fork_worker(sleeper, 1);
+	serve_request(cache, tick);
+	keep_request(MIB / HZ);
+}
+
 static void *serve_client(void *seconds)
 {
 	char buffer[96 * KIB];
@@ -351,6 +370,7 @@ static const struct {
 	MODE(leak_beside_forks),
 	MODE(saves),
 	MODE(leak_beside_saves),
+	MODE(leak_beside_busy_cache),
 };
 
 int main(int argc, char **argv)

@@ -14,7 +14,7 @@ struct stake_key {
 /* What one stack holds in one space. */
 struct stake {
 	int64_t bytes, gained;
-	int64_t had;	   /* by the service, before this space got them */
+	int64_t had;	   /* by some space, before this space got them */
 	int64_t for_forks; /* copies that were made while the space had forks of its own */
 	struct site_history *site;
 };
@@ -47,6 +47,8 @@ static void count_gain(const struct service_tracker *tracker, struct space_histo
 		levels_add(&levels[LEVEL_LIVE], bytes);
 	if (key->type == STAKE_COPIES)
 		levels_add(&levels[LEVEL_COPIES], bytes);
+	if (key->type == STAKE_MAPPED)
+		levels_add(&levels[LEVEL_MAPPED], bytes);
 	if (key->type == STAKE_COPIES || key->type == STAKE_MAPPED || tracker->query->filter)
 		space->gained += bytes;
 	if (!tracker->query->filter)
@@ -98,6 +100,14 @@ void gains_add(const struct service_tracker *tracker, struct space_history *spac
 	    (parent = id_table_get(tracker->spaces, space->forked_from)))
 		stake->had += stake_of(parent, &key)->bytes;
 	stake->bytes += bytes;
+	/* What was there before stays with the service when this space takes a copy in its place.
+	 */
+	if (bytes < 0 && key.stack == STACK_BEFORE_TRACING && key.type == STAKE_FRESH) {
+		int64_t replaced = MIN(space->replaced, -bytes);
+
+		space->replaced -= replaced;
+		stake->had -= replaced;
+	}
 	if (bytes < 0)
 		stake->had = MIN(stake->had, stake->bytes);
 	gain = MAX(stake->bytes - stake->had, 0) - stake->gained;
@@ -120,8 +130,10 @@ void gains_add_repeats(const struct service_tracker *tracker, struct space_histo
 	struct stake *copies;
 
 	if ((is_copy ? bytes >= 0 || !(fill->flags & PAGES_COPIED) : bytes <= 0) ||
-	    fill->stack == STACK_BEFORE_TRACING ||
-	    !tracker_heeds(tracker->query, replay_trace(tracker->replay),
+	    fill->stack == STACK_BEFORE_TRACING)
+		return;
+	space->replaced -= is_copy ? bytes : 0;
+	if (!tracker_heeds(tracker->query, replay_trace(tracker->replay),
 			   &(struct blame){.toucher = fill->stack, .kind = fill->kind}))
 		return;
 	/* A copy is counted apart, since by holder the aggregator sees nothing of it. */
@@ -132,24 +144,26 @@ void gains_add_repeats(const struct service_tracker *tracker, struct space_histo
 	key.type = STAKE_COPIES;
 	copies = stake_of(space, &key);
 	copies->for_forks -= space->forks ? bytes : 0;
-	space->has_copies = true;
+	space->has_copied_for_forks |= space->forks > 0;
 	count_gain(tracker, space, &key, copies, -bytes);
 }
 
-static void take_copies_back(const struct service_tracker *tracker, struct space_history *space,
-			     bool takes_all)
+static void take_back(const struct service_tracker *tracker, struct space_history *space,
+		      bool takes_all)
 {
-	for (uint32_t id = 0; space->has_copies && id < interner_count(space->stakes); id++) {
+	for (uint32_t id = 0; id < interner_count(space->stakes); id++) {
 		const struct stake_key *key = interner_key(space->stakes, id);
 		struct stake *stake = interner_value(space->stakes, id);
 		int64_t bytes = takes_all ? stake->gained : stake->for_forks;
 
-		if (key->type != STAKE_COPIES || !bytes)
+		if (!bytes)
 			continue;
 		stake->for_forks = 0;
 		count_gain(tracker, space, key, stake, -bytes);
-		tell(tracker, space, key->stack, KIND_ANON, -bytes);
+		if (key->type == STAKE_COPIES)
+			tell(tracker, space, key->stack, KIND_ANON, -bytes);
 	}
+	space->has_copied_for_forks = false;
 }
 
 void gains_enter(const struct service_tracker *tracker, struct space_history *space)
@@ -171,10 +185,11 @@ void gains_leave(const struct service_tracker *tracker, struct space_history *sp
 {
 	struct space_history *parent = id_table_get(tracker->spaces, space->forked_from);
 
-	take_copies_back(tracker, space, true);
+	take_back(tracker, space, true);
 	g_clear_pointer(&space->stakes, interner_destroy);
 	if (!parent)
 		return;
-	take_copies_back(tracker, parent, false);
+	if (parent->has_copied_for_forks)
+		take_back(tracker, parent, false);
 	parent->forks -= parent->forks > 0;
 }

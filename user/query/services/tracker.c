@@ -232,10 +232,19 @@ static void tick_to(struct service_tracker *tracker, uint64_t time)
 	}
 }
 
+static int64_t repeats_of(const struct service_tracker *tracker, const struct change *fill)
+{
+	return replay_totals(tracker->replay)->repeats.with_swap[fill->kind];
+}
+
 static void before_change(void *context, const struct change *change)
 {
+	struct service_tracker *tracker = context;
+
 	if (change->time)
-		tick_to(context, change->time - 1);
+		tick_to(tracker, change->time - 1);
+	if (change->type == CHANGE_FILL)
+		tracker->repeats = repeats_of(tracker, change);
 }
 
 static void after_change(void *context, const struct change *change)
@@ -246,17 +255,20 @@ static void after_change(void *context, const struct change *change)
 			? replay_process_space(tracker->replay, change->process)
 			: replay_space(tracker->replay, change->space);
 	struct space_history *entry;
+	struct totals totals;
 
 	if (!space || !space->identity || tracker->is_stopped)
 		return;
 	entry = space_of(tracker, space);
 	entry->identity = space->identity;
 	if (change->type == CHANGE_FILL)
-		gains_add_repeats(
-			tracker, entry, change,
-			sharers_repeats(entry->service->sharers)->with_swap[change->kind] -
-				entry->service->repeats[change->kind]);
-	follow_totals(tracker, entry, &space->totals);
+		gains_add_repeats(tracker, entry, change,
+				  repeats_of(tracker, change) - tracker->repeats);
+	totals = space->totals;
+	/* A fork's swap is counted a moment after it has the pages, which would make a dip. */
+	if (entry->forked_from && !totals.swap)
+		totals.swap = -space_unplaced_swap(space);
+	follow_totals(tracker, entry, &totals);
 	if (change->type == CHANGE_THREAD)
 		note_thread(entry, change);
 }

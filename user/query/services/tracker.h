@@ -10,6 +10,7 @@ enum service_level {
 	LEVEL_ANON,
 	LEVEL_LIVE,    /* in the sampled heaps' blocks: an estimate */
 	LEVEL_COPIES,  /* what copy-on-write adds to LEVEL_ANON */
+	LEVEL_MAPPED,  /* the file and shared pages that no other process had before it */
 	LEVEL_SPACES,  /* a count */
 	LEVEL_THREADS, /* a count of the threads' stacks that are still mapped */
 	LEVEL_COUNT,
@@ -38,9 +39,10 @@ struct space_history {
 	/* See gains.h. */
 	Interner *stakes;
 	int64_t gained;	      /* all but its first touches of anonymous pages, unless filtered */
+	int64_t replaced;     /* by copies, and not yet set against what was there before tracing */
 	uint32_t forked_from; /* a space of the same service, or 0 */
 	unsigned forks;	      /* that run */
-	bool has_copies;
+	bool has_copied_for_forks;
 };
 
 /* Each service has its own points, from the tick before it first ran. */
@@ -81,6 +83,7 @@ struct service_tracker {
 	const struct query *query;
 	struct aggregator *aggregator;
 	GHashTable *spaces; /* to struct space_history */
+	int64_t repeats;    /* of the selection, before the CHANGE_FILL in hand and of its kind */
 	bool is_running, is_stopped;
 };
 

@@ -21,7 +21,7 @@
 #define LEAST_PILE 5
 /* A service's share of the libraries changes by less as other programs come and go. */
 #define LEAST_GROWTH (64 << 10)
-#define CAUSE_SHARE 4 /* of a rise, for copy-on-write to be named */
+#define CAUSE_SHARE 4 /* of a rise, for a part of it to be its cause */
 #define SITE_SHARE 8  /* of a rise, for a site after the first to be named */
 
 /* A service while it is judged. */
@@ -30,7 +30,8 @@ struct judgement {
 	const struct levels *levels;
 	unsigned last; /* the point that is its end */
 	struct service_trend *trend;
-	bool is_mapped; /* its rise is mostly of file and shared pages */
+	bool is_mapped;	  /* its rise is mostly of file and shared pages */
+	bool only_shares; /* those rise, but other services had them already */
 };
 
 static int64_t least_of(const struct judgement *judgement, enum service_level level)
@@ -116,12 +117,22 @@ static struct steady_rise anon_rise(const struct judgement *judgement, int64_t l
 		(struct least_rise){LEAST_STRAIGHT_RISE, least_uneven, is_long(judgement)});
 }
 
+static bool is_cause(const struct judgement *judgement, enum service_level level,
+		     struct steady_rise rise)
+{
+	return shape_slope(&judgement->levels[level], rise.from, judgement->last) >=
+	       rise.slope / CAUSE_SHARE;
+}
+
 static struct steady_rise find_rise(struct judgement *judgement)
 {
 	struct steady_rise rise = anon_rise(judgement, least_of(judgement, LEVEL_ANON));
 	struct steady_rise whole = rise_of(judgement, LEVEL_SIZE, LEAST_MAPPED_RISE);
 
-	judgement->is_mapped = whole.slope > 2 * rise.slope;
+	if (whole.slope > 2 * rise.slope) {
+		judgement->only_shares = !is_cause(judgement, LEVEL_MAPPED, whole);
+		judgement->is_mapped = !judgement->only_shares;
+	}
 	if (judgement->is_mapped)
 		return whole;
 	if (!rise.slope)
@@ -243,9 +254,7 @@ static void describe_rise(const struct judgement *judgement, struct steady_rise 
 		trend->shape = SHAPE_THREADS;
 	else
 		trend->shape = SHAPE_RISING;
-	trend->is_copying = trend->shape == SHAPE_RISING &&
-			    shape_slope(&judgement->levels[LEVEL_COPIES], rise.from,
-					judgement->last) >= rise.slope / CAUSE_SHARE;
+	trend->is_copying = trend->shape == SHAPE_RISING && is_cause(judgement, LEVEL_COPIES, rise);
 	if (trend->shape != SHAPE_THREADS || creator < STACK_FIRST_FREE)
 		return;
 	memset(trend->sites, 0, sizeof(trend->sites));
@@ -286,10 +295,11 @@ static void describe_rest(const struct judgement *judgement)
 {
 	const struct service_history *history = judgement->history;
 	struct service_trend *trend = judgement->trend;
+	enum service_level level = judgement->only_shares ? LEVEL_ANON : LEVEL_SIZE;
 	unsigned point = 0;
 
-	trend->shape = shape_of(&judgement->levels[LEVEL_SIZE], judgement->last,
-				least_of(judgement, LEVEL_SIZE), &point);
+	trend->shape = shape_of(&judgement->levels[level], judgement->last,
+				least_of(judgement, level), &point);
 	trend->time = history_time(history, point);
 	if (trend->shape == SHAPE_SAWTOOTH &&
 	    levels_find_troughs(&judgement->levels[LEVEL_SPACES], 0, judgement->last, 1, NULL) > 1)

@@ -73,7 +73,6 @@ struct service_sum service_sum_of(const GArray *trends, guint first, guint end)
 
 		sum.grown += trend->grown;
 		sum.size += trend->size;
-		sum.rss += trend->rss;
 		running += trend->running;
 		rising += shape_rises(trend->shape);
 	}

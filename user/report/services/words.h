@@ -16,7 +16,7 @@ struct short_text process_count_text(const struct service_trend *trend);
 
 /* The row that stands for the services from `first` up to `end`. */
 struct service_sum {
-	int64_t grown, size, rss;
+	int64_t grown, size;
 	struct short_text trend, processes, name;
 };
 
