@@ -90,6 +90,19 @@ static void top_keeps_a_commands_output_off_the_screen(void **state G_GNUC_UNUSE
 	await_screen("with no input\\nstatus 7\\nrestored$");
 }
 
+TEST(top_counts_a_page_once_from_when_it_is_shared)
+{
+	start_top(text("-- %s by_copying", workload_path("grower")));
+	await_screen("^RSS .* anon 64\\.\\d MiB");
+	write_file("fork", "");
+	await_screen("^Real memory .* anon 96\\.\\d MiB");
+	await_screen("^Copy-on-write: 32\\.\\d MiB [^:]*write_again");
+	await_screen("PROCESS\\n.* \\+6[45]\\.\\d MiB +4[89]\\.\\d MiB .*\\n.* \\+32\\.\\d MiB "
+		     "+4[89]\\.\\d MiB ");
+	write_file("stop", "");
+	await_screen("status 7\\nrestored$");
+}
+
 static void top_ends_its_command_when_interrupted(void **state G_GNUC_UNUSED)
 {
 	pid_t command;

@@ -32,3 +32,24 @@ SCENARIO(steadily)
 	}
 	exit(STATUS);
 }
+
+SITE void write_again(volatile char *start, size_t length)
+{
+	for (size_t offset = 0; offset < length; offset += PAGE)
+		start[offset]++;
+}
+
+/* It has 64 MiB. Once the file "fork" appears, a child shares them and copies half. */
+SCENARIO(by_copying)
+{
+	char *start = area(64 * MIB);
+
+	write_again(start, 64 * MIB);
+	for (int round = 0; round < MAX_ROUNDS && access("fork", F_OK) != 0; round++)
+		usleep(PAUSE_MICROSECONDS);
+	if (fork() == 0)
+		write_again(start, 32 * MIB);
+	for (int round = 0; round < MAX_ROUNDS && access("stop", F_OK) != 0; round++)
+		usleep(PAUSE_MICROSECONDS);
+	exit(STATUS);
+}
