@@ -10,7 +10,7 @@ struct origin {
 	uint32_t kind;
 	uint32_t is_copy; /* they were copied from there, and are the space's own */
 	uint32_t tag;
-	int64_t bytes; /* that have the tag, in all spaces, but for those on loan */
+	int64_t bytes; /* that have the tag, in all spaces, but for those deferred */
 };
 
 struct sharing {
@@ -19,7 +19,7 @@ struct sharing {
 	GArray *free_tags;
 	struct sharers *sharers; /* of the spaces that count */
 	struct sharers *copies;	 /* the same for their copies, by the original */
-	GQueue borrowers;
+	GQueue deferring;
 	uint64_t forks;
 };
 
@@ -33,12 +33,12 @@ struct space_sharing {
 		*unforked; /* where it may have anonymous pages of its own; NULL: anywhere */
 	struct sharers *tallies[TALLIES]; /* that it is in, or NULL */
 	struct repeats held;		  /* its bytes that have an origin, and are no copies */
-	/* See tallies.c. */
-	struct space_sharing *lender; /* or NULL */
-	struct page_map *repaid;
-	struct repeats borrowed;
-	GQueue borrowers;
-	GList at_lender, in_sharing;
+	/* While it defers its count: see tallies.c. */
+	struct space_sharing *parent; /* or NULL */
+	struct page_map *counted;
+	struct repeats deferred;
+	GQueue deferring;
+	GList at_parent, in_sharing;
 };
 
 /* Neighbouring pages of one origin. */

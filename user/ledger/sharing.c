@@ -93,7 +93,7 @@ void space_sharing_destroy(struct space_sharing *space)
 		return;
 	page_map_destroy(space->origins);
 	page_map_destroy(space->unforked);
-	page_map_destroy(space->repaid);
+	page_map_destroy(space->counted);
 	g_free(space);
 }
 

@@ -2,13 +2,13 @@
  * Keeps the sets of sharers in step with their spaces' pages.
  *
  * Most forks end soon, and to count all their pages in and out would cost a server's size for each
- * request. So a child borrows: while its parent has the same page and is in the same sets, the page
- * is a repeat for sure, and only the sum of those is kept. A range is repaid, which counts it page
- * by page, before either side changes it.
+ * request. So a child defers that: while its parent has the same page and is in the same sets, the
+ * page is a repeat for sure, and only the sum of those is kept. A range is counted page by page
+ * before either side changes it.
  */
 #include "ledger/origins.h"
 
-#define MAX_BORROWERS 256 /* of one space, each of which its faults must look at */
+#define MAX_DEFERRING 256 /* of one space, each of which its faults must look at */
 
 struct count {
 	struct sharers *tallies[TALLIES];
@@ -49,51 +49,51 @@ static struct repeats count_pages(const struct space_sharing *space, uint64_t st
 	return count.held;
 }
 
-static void repay(struct space_sharing *space, uint64_t start, uint64_t end)
+static void catch_up(struct space_sharing *space, uint64_t start, uint64_t end)
 {
-	while (space->lender && start < end) {
-		struct page_run repaid = {end, .end = end};
+	while (space->parent && start < end) {
+		struct page_run counted = {end, .end = end};
 		struct repeats held;
 
-		page_map_next(space->repaid, start, end, &repaid);
-		held = count_pages(space, start, repaid.start, space->tallies, +1);
-		origins_count_references(space, start, repaid.start, +1);
-		repeats_add(&space->borrowed, &held, -1);
+		page_map_next(space->counted, start, end, &counted);
+		held = count_pages(space, start, counted.start, space->tallies, +1);
+		origins_count_references(space, start, counted.start, +1);
+		repeats_add(&space->deferred, &held, -1);
 		for (unsigned i = 0; i < TALLIES; i++)
 			if (space->tallies[i])
 				sharers_add_repeats(space->tallies[i], &held, -1);
-		start = repaid.end;
+		start = counted.end;
 	}
 }
 
-static void end_loan(struct space_sharing *space)
+static void stop_deferring(struct space_sharing *space)
 {
-	g_queue_unlink(&space->lender->borrowers, &space->at_lender);
-	g_queue_unlink(&space->sharing->borrowers, &space->in_sharing);
-	g_clear_pointer(&space->repaid, page_map_destroy);
-	space->lender = NULL;
+	g_queue_unlink(&space->parent->deferring, &space->at_parent);
+	g_queue_unlink(&space->sharing->deferring, &space->in_sharing);
+	g_clear_pointer(&space->counted, page_map_destroy);
+	space->parent = NULL;
 }
 
-static void repay_all(struct space_sharing *space)
+static void catch_up_all(struct space_sharing *space)
 {
-	repay(space, 0, UINT64_MAX);
-	end_loan(space);
+	catch_up(space, 0, UINT64_MAX);
+	stop_deferring(space);
 }
 
-static void repay_range(struct space_sharing *space, uint64_t start, uint64_t end)
+static void catch_up_range(struct space_sharing *space, uint64_t start, uint64_t end)
 {
-	repay(space, start, end);
-	if (space->lender)
-		page_map_set(space->repaid, start, end, 1);
+	catch_up(space, start, end);
+	if (space->parent)
+		page_map_set(space->counted, start, end, 1);
 }
 
 void tallies_take_out(struct space_sharing *space, uint64_t start, uint64_t end)
 {
 	struct repeats held;
 
-	repay_range(space, start, end);
-	for (GList *link = space->borrowers.head; link; link = link->next)
-		repay_range(link->data, start, end);
+	catch_up_range(space, start, end);
+	for (GList *link = space->deferring.head; link; link = link->next)
+		catch_up_range(link->data, start, end);
 	held = count_pages(space, start, end, space->tallies, -1);
 	repeats_add(&space->held, &held, -1);
 }
@@ -111,17 +111,17 @@ static void count_space(const struct space_sharing *space, unsigned tally, int s
 	struct page_run run = {0};
 
 	only[tally] = space->tallies[tally];
-	if (!space->lender)
+	if (!space->parent)
 		count_pages(space, 0, UINT64_MAX, only, sign);
-	while (space->lender && page_map_next(space->repaid, run.end, UINT64_MAX, &run))
+	while (space->parent && page_map_next(space->counted, run.end, UINT64_MAX, &run))
 		count_pages(space, run.start, run.end, only, sign);
-	sharers_add_repeats(only[tally], &space->borrowed, sign);
+	sharers_add_repeats(only[tally], &space->deferred, sign);
 }
 
-static void recall_loans(GQueue *borrowers, guint most)
+static void limit_deferring(GQueue *deferring, guint most)
 {
-	while (borrowers->length > most)
-		repay_all(borrowers->head->data);
+	while (deferring->length > most)
+		catch_up_all(deferring->head->data);
 }
 
 void tallies_set(struct space_sharing *space, unsigned tally, struct sharers *sharers)
@@ -129,46 +129,46 @@ void tallies_set(struct space_sharing *space, unsigned tally, struct sharers *sh
 	if (space->tallies[tally] == sharers)
 		return;
 	if (space->tallies[tally]) {
-		recall_loans(&space->borrowers, 0);
+		limit_deferring(&space->deferring, 0);
 		count_space(space, tally, -1);
 		space->tallies[tally] = NULL;
 	}
 	if (!sharers)
 		return;
-	if (space->lender && space->lender->tallies[tally] != sharers)
-		repay_all(space);
+	if (space->parent && space->parent->tallies[tally] != sharers)
+		catch_up_all(space);
 	space->tallies[tally] = sharers;
 	count_space(space, tally, +1);
 }
 
 void tallies_fork(struct space_sharing *child, struct space_sharing *parent)
 {
-	recall_loans(&parent->borrowers, MAX_BORROWERS - 1);
-	child->lender = parent;
-	child->repaid = page_map_create();
-	child->held = child->borrowed = parent->held;
-	child->at_lender.data = child->in_sharing.data = child;
-	g_queue_push_tail_link(&parent->borrowers, &child->at_lender);
-	g_queue_push_tail_link(&child->sharing->borrowers, &child->in_sharing);
+	limit_deferring(&parent->deferring, MAX_DEFERRING - 1);
+	child->parent = parent;
+	child->counted = page_map_create();
+	child->held = child->deferred = parent->held;
+	child->at_parent.data = child->in_sharing.data = child;
+	g_queue_push_tail_link(&parent->deferring, &child->at_parent);
+	g_queue_push_tail_link(&child->sharing->deferring, &child->in_sharing);
 }
 
 void tallies_end(struct space_sharing *space)
 {
 	struct page_run run = {0};
 
-	recall_loans(&space->borrowers, 0);
+	limit_deferring(&space->deferring, 0);
 	for (unsigned tally = 0; tally < TALLIES; tally++)
 		tallies_set(space, tally, NULL);
-	if (!space->lender) {
+	if (!space->parent) {
 		origins_count_references(space, 0, UINT64_MAX, -1);
 		return;
 	}
-	while (page_map_next(space->repaid, run.end, UINT64_MAX, &run))
+	while (page_map_next(space->counted, run.end, UINT64_MAX, &run))
 		origins_count_references(space, run.start, run.end, -1);
-	end_loan(space);
+	stop_deferring(space);
 }
 
 void tallies_settle(struct sharing *sharing)
 {
-	recall_loans(&sharing->borrowers, 0);
+	limit_deferring(&sharing->deferring, 0);
 }

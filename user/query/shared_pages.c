@@ -4,64 +4,64 @@
 #include "query/stacks/frames.h"
 #include "query/sums.h"
 
-struct lending {
+struct share_walk {
 	const struct trace *trace;
 	struct space_sums *sums;
 	double share;
 	uint64_t visits;
 };
 
-static void lend(void *context, const struct space *space G_GNUC_UNUSED, const struct blame *blame,
-		 int64_t bytes)
+static void add_others_share(void *context, const struct space *space G_GNUC_UNUSED,
+			     const struct blame *blame, int64_t bytes)
 {
-	struct lending *lending = context;
-	struct sum *sum = pending_sum(lending->sums, blame);
+	struct share_walk *walk = context;
+	struct sum *sum = pending_sum(walk->sums, blame);
 
-	sum->unrounded += lending->share * (double)bytes;
-	lending->visits++;
+	sum->unrounded += walk->share * (double)bytes;
+	walk->visits++;
 }
 
 static void set_copy_apart(void *context, const struct space *space G_GNUC_UNUSED,
 			   const struct blame *blame, int64_t bytes)
 {
-	struct lending *lending = context;
-	struct sum *sum = pending_sum(lending->sums, blame);
+	struct share_walk *walk = context;
+	struct sum *sum = pending_sum(walk->sums, blame);
 	struct blame copy = *blame;
 
-	bytes = stack_is_sampler(lending->trace, blame->toucher) ? 0 : MIN(bytes, pages_of(sum));
+	bytes = stack_is_sampler(walk->trace, blame->toucher) ? 0 : MIN(bytes, pages_of(sum));
 	sum->copied -= bytes;
 	copy.part = PART_COPIES;
-	pending_sum(lending->sums, &copy)->copied += bytes;
-	lending->visits++;
+	pending_sum(walk->sums, &copy)->copied += bytes;
+	walk->visits++;
 }
 
 /* A page's share changes with what any other space does, so shares are always found anew. */
 static uint64_t find_shares(struct blamer blamer, struct space_sums *sums,
 			    const struct space *space)
 {
-	struct lending lending = {blamer.trace, .sums = sums};
+	struct share_walk walk = {blamer.trace, .sums = sums};
 	struct page_run run = {0};
 
 	for (uint32_t id = 0; sums->shares && id < interner_count(sums->sums); id++) {
 		struct sum *sum = interner_value(sums->sums, id);
 
-		if (sum->lent || sum->copied)
+		if (sum->of_others || sum->copied)
 			pending_at(sums, id);
-		sum->lent = sum->copied = 0;
+		sum->of_others = sum->copied = 0;
 		sum->unrounded = 0;
 	}
-	blamer.context = &lending;
+	blamer.context = &walk;
 	blamer.visit = set_copy_apart;
 	while (blamer.fields & BLAME_DIVIDED && space_next_copies(space, run.end, UINT64_MAX, &run))
 		blame_range(&blamer, space, run.start, run.end, +1);
-	blamer.visit = lend;
+	blamer.visit = add_others_share;
 	run.end = 0;
 	while (space_next_shared(space, run.end, UINT64_MAX, blamer_measure(&blamer), &run)) {
-		lending.share = 1 - 1.0 / run.tag;
+		walk.share = 1 - 1.0 / run.tag;
 		blame_range(&blamer, space, run.start, run.end, +1);
 	}
-	sums->shares = lending.visits;
-	return lending.visits;
+	sums->shares = walk.visits;
+	return walk.visits;
 }
 
 /* What rounding has left over. */
@@ -85,31 +85,31 @@ static void round_shares(struct rounding *rounding, const struct space_sums *sum
 			continue;
 		carry = interner_get(rounding->by_stack,
 				     &(uint32_t){blame->toucher * KIND_COUNT + blame->kind}, NULL);
-		sum->lent = llround(sum->unrounded + *carry);
-		*carry += sum->unrounded - (double)sum->lent;
+		sum->of_others = llround(sum->unrounded + *carry);
+		*carry += sum->unrounded - (double)sum->of_others;
 		/* A deficit may have taken the pages off. */
-		sum->lent = MIN(sum->lent, sum->bytes + sum->copied);
-		rounding->by_kind[blame->kind] += sum->unrounded - (double)sum->lent;
+		sum->of_others = MIN(sum->of_others, sum->bytes + sum->copied);
+		rounding->by_kind[blame->kind] += sum->unrounded - (double)sum->of_others;
 		if (!*largest || pages_of(sum) > pages_of(*largest))
 			*largest = sum;
 	}
 }
 
-static void lend_rest(struct sum *sum, int64_t *rest)
+static void take_rest(struct sum *sum, int64_t *rest)
 {
 	int64_t bytes = MIN(*rest, pages_of(sum));
 
-	sum->lent += bytes;
+	sum->of_others += bytes;
 	*rest -= bytes;
 }
 
 /* Only a deficit leaves so much that the total would differ from the ledger's. */
-static void lend_rest_of_kind(struct space_sums *sums, enum page_kind kind, int64_t *rest)
+static void spread_rest(struct space_sums *sums, enum page_kind kind, int64_t *rest)
 {
 	sums->shares = true;
 	for (uint32_t id = 0; *rest && id < interner_count(sums->sums); id++)
 		if (((const struct blame *)interner_key(sums->sums, id))->kind == kind)
-			lend_rest(pending_at(sums, id), rest);
+			take_rest(pending_at(sums, id), rest);
 }
 
 uint64_t divide_shared(const struct blamer *blamer, const GPtrArray *spaces, const GPtrArray *sums)
@@ -125,9 +125,9 @@ uint64_t divide_shared(const struct blamer *blamer, const GPtrArray *spaces, con
 		int64_t rest = llround(rounding.by_kind[kind]);
 
 		if (rounding.largest[kind])
-			lend_rest(rounding.largest[kind], &rest);
+			take_rest(rounding.largest[kind], &rest);
 		for (guint i = 0; rest && i < spaces->len; i++)
-			lend_rest_of_kind(sums->pdata[i], kind, &rest);
+			spread_rest(sums->pdata[i], kind, &rest);
 	}
 	interner_destroy(rounding.by_stack);
 	return visits;

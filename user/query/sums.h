@@ -6,10 +6,10 @@
 
 struct sum {
 	int64_t bytes, reported;
-	int64_t copied;	  /* what PART_COPIES takes from `bytes`, or has */
-	int64_t lent;	  /* the part that counts for other sharers */
-	double unrounded; /* the same */
-	int64_t estimate; /* what a heap's samples add to `bytes`, or take from it */
+	int64_t copied;	   /* what PART_COPIES takes from `bytes`, or has */
+	int64_t of_others; /* the part that counts for other sharers */
+	double unrounded;  /* the same */
+	int64_t estimate;  /* what a heap's samples add to `bytes`, or take from it */
 	double variance;
 	bool is_pending;
 };
@@ -26,7 +26,7 @@ struct space_sums {
 /* The exact part of a sum. */
 static inline int64_t pages_of(const struct sum *sum)
 {
-	return sum->bytes + sum->copied - sum->lent;
+	return sum->bytes + sum->copied - sum->of_others;
 }
 
 static inline struct sum *pending_at(struct space_sums *sums, uint32_t id)
@@ -45,7 +45,7 @@ static inline struct sum *pending_sum(struct space_sums *sums, const struct blam
 }
 
 /*
- * In shared_pages.c. Sets `lent` and `copied` anew in the sums of some spaces, given in the same
- * order. Returns what that cost, in runs of pages.
+ * In shared_pages.c. Sets `of_others` and `copied` anew in the sums of some spaces, given in the
+ * same order. Returns what that cost, in runs of pages.
  */
 uint64_t divide_shared(const struct blamer *blamer, const GPtrArray *spaces, const GPtrArray *sums);
