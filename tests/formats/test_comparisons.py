@@ -65,7 +65,8 @@ class Comparisons(unittest.TestCase):
                     self.assertFalse(ElementTree.fromstring(output).findall(".//{*}img"))
 
     def test_100000_stacks_are_within_the_work_limit(self) -> None:
-        self.assertIn(b"Nothing changed", report(trace("wide"), "text", "--base", str(trace("wide"))))
+        wide = trace("wide")
+        self.assertIn(b"Nothing changed", report(wide, "text", "--base", str(wide)))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.remote.webelement import WebElement
 
 from browser import BrowserTest
-from harness import MIB, STORY_PEAK, TOUCHED, folded, report, report_file, trace
+from harness import MIB, TOUCHED, folded, report, report_file, trace
 
 
 def frames_in(picture: bytes) -> dict[str, tuple[int, str]]:
@@ -81,7 +81,8 @@ class Script(BrowserTest):
 
     def test_zoom_and_hover(self) -> None:
         self.frame("worker").click()
-        self.assertIn(f"50.00%, {STORY_PEAK // 2} bytes", self.text("#details"))
+        # Half of the 12 MiB that the two still share, and its copy.
+        self.assertIn(f"50.00%, {7 * MIB} bytes", self.text("#details"))
         self.assertEqual(self.frame("worker").rect["width"], self.frame("all").rect["width"])
         self.assertNotIn("app", self.texts("#frames text"))
         self.find("#reset").click()
@@ -90,9 +91,14 @@ class Script(BrowserTest):
     def test_search(self) -> None:
         self.press("/", "leak|new_")
         self.assertEqual(sorted(self.texts(".found text")), ["leak"] * 2 + ["new_node"] * 2)
-        self.assertEqual(self.text("#matched"), "61.5% matched")
+        self.assertEqual(self.text("#matched"), f"{100 * 8 / 14:.1f}% matched")
         self.press(Keys.ESCAPE)
         self.assertEqual(self.texts(".found"), [])
+
+    def test_a_comparison_keeps_what_is_gone(self) -> None:
+        self.open(report_file(trace("leak"), "svg", "--base", str(trace("story")), "--by", "touch"))
+        self.assertIn("new_node", self.texts(".shrank text"))
+        self.assertIn("serve", self.texts(".grew text"))
 
     def test_the_script_keeps_each_estimate_and_each_excuse(self) -> None:
         for options in ["--at 1.5", "--metric live --at 1.5", "--from 1 --to 2"]:

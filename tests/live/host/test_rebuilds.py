@@ -116,8 +116,8 @@ class Rebuilds(unittest.TestCase):
                 cls.build(side, "cxx", CXX, "c++", "-g", "-O2"),
                 cls.build(side, "python3", PYTHON), "true"])
             for trace, *change in [[side]] + [["changed", "more"]] * (side == "new"):
-                subprocess.run([TOOL, "record", "-q", "-o", f"{trace}.rssb", "--", "sh", "-c", script,
-                                "sh", *change], cwd=cls.folder, check=True, timeout=120)
+                subprocess.run([TOOL, "record", "-q", "-o", f"{trace}.rssb", "--", "sh", "-c",
+                                script, "sh", *change], cwd=cls.folder, check=True, timeout=120)
 
     def compare(self, trace, name, *options, status=0):
         done = subprocess.run([TOOL, "report", "--base=old.rssb", f"{trace}.rssb", "--comm", name,

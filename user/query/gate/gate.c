@@ -218,17 +218,24 @@ static void say_within(const char *subject, int64_t bytes, int64_t budget, GErro
 		    size_text(budget).text);
 }
 
+static bool leaves_out_swap(const struct report *report)
+{
+	return report_has_measure(report) && !(report->result->measure & MEASURE_SWAP) &&
+	       (report->instants->found.wanted & MEASURE_SWAP ||
+		report->result->totals_to.swap > 0);
+}
+
 enum gate_verdict gate_judge(const struct report *report, int64_t budget, GError **why)
 {
 	const struct result *result = report->result;
-	int64_t swapped = result->measure & MEASURE_SWAP ? 0 : result->totals_to.swap;
 	g_autofree char *subject = subject_of(report, result->measure);
 	struct gate gate = {report, budget, .subject = subject};
 	enum gate_verdict verdict = judge(&gate, why);
 
-	if (verdict == GATE_PASSED && swapped > 0 && report_has_measure(report))
-		report_fail(why, "%s is within the budget, but leaves out %s in swap.", subject,
-			    size_text(swapped).text);
+	if (verdict == GATE_PASSED && leaves_out_swap(report))
+		report_fail(why,
+			    "%s is %s, within the budget of %s. That leaves out the trace's swap.",
+			    subject, size_text(result->total).text, size_text(budget).text);
 	else if (verdict == GATE_PASSED && !g_str_equal(subject, metrics[result->metric].name))
 		say_within(subject, result->total, budget, why);
 	g_free(gate.over);
