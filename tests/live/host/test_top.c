@@ -97,8 +97,8 @@ TEST(top_counts_a_page_once_from_when_it_is_shared)
 	write_file("fork", "");
 	await_screen("^Real memory .* anon 96\\.\\d MiB");
 	await_screen("^Copy-on-write: 32\\.\\d MiB [^:]*write_again");
-	await_screen("PROCESS\\n.* \\+6[45]\\.\\d MiB +4[89]\\.\\d MiB .*\\n.* \\+32\\.\\d MiB "
-		     "+4[89]\\.\\d MiB ");
+	await_screen(" \\+64\\.0 MiB +48\\.0 MiB +\\d+  write_again ");
+	await_screen(" \\+32\\.0 MiB +32\\.0 MiB +\\d+  \\[copy-on-write\\] .* write_again ");
 	write_file("stop", "");
 	await_screen("status 7\\nrestored$");
 }
