@@ -20,7 +20,7 @@ struct sharing {
 	struct sharers *sharers; /* of the spaces that count */
 	struct sharers *copies;	 /* the same for their copies, by the original */
 	GQueue deferring;
-	uint64_t forks;
+	uint64_t sources; /* of anonymous objects */
 };
 
 enum { TALLY_ALL, TALLY_GROUP, TALLIES };
@@ -31,6 +31,9 @@ struct space_sharing {
 	struct page_map *origins;
 	struct page_map
 		*unforked; /* where it may have anonymous pages of its own; NULL: anywhere */
+	/* From its first fork on: how often a fork has found a new page at each address. */
+	struct page_map *generations;
+	uint64_t source;
 	struct sharers *tallies[TALLIES]; /* that it is in, or NULL */
 	struct repeats held;		  /* its bytes that have an origin, and are no copies */
 	/* While it defers its count: see tallies.c. */

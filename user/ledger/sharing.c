@@ -35,9 +35,14 @@ static void adopt(struct space_sharing *space, uint64_t start, uint64_t end, str
 			adopt_run(space, &pages, &origin);
 }
 
+static struct origin anonymous_origin(uint64_t source, uint32_t generation)
+{
+	return (struct origin){.object = object_of(source << 32 | generation, KIND_ANON)};
+}
+
 static struct origin new_fork(struct sharing *sharing)
 {
-	return (struct origin){.object = object_of(++sharing->forks, KIND_ANON)};
+	return anonymous_origin(++sharing->sources, 0);
 }
 
 static void adopt_files(struct space_sharing *space, uint64_t start, uint64_t end)
@@ -56,15 +61,33 @@ static void adopt_files(struct space_sharing *space, uint64_t start, uint64_t en
 	}
 }
 
+/* An origin for each fork would leave a server that leaks with one for each page. */
+static void adopt_again(struct space_sharing *space, uint64_t start, uint64_t end)
+{
+	while (start < end) {
+		struct page_run run = {end, end, 0};
+
+		page_map_next(space->generations, start, end, &run);
+		if (run.start > start)
+			run = (struct page_run){start, run.start, 0};
+		page_map_set(space->generations, run.start, run.end, run.tag + 1);
+		adopt(space, run.start, run.end, anonymous_origin(space->source, run.tag + 1));
+		start = run.end;
+	}
+}
+
 static void adopt_unforked(struct space_sharing *space)
 {
-	struct origin origin = new_fork(space->sharing);
 	struct page_run run = {0};
 
+	if (!space->generations) {
+		space->generations = page_map_create();
+		space->source = ++space->sharing->sources;
+	}
 	if (!space->unforked)
-		adopt(space, 0, UINT64_MAX, origin);
+		adopt(space, 0, UINT64_MAX, anonymous_origin(space->source, 0));
 	while (space->unforked && page_map_next(space->unforked, run.end, UINT64_MAX, &run))
-		adopt(space, run.start, run.end, origin);
+		adopt_again(space, run.start, run.end);
 	page_map_destroy(space->unforked);
 	space->unforked = page_map_create();
 }
@@ -93,6 +116,7 @@ void space_sharing_destroy(struct space_sharing *space)
 		return;
 	page_map_destroy(space->origins);
 	page_map_destroy(space->unforked);
+	page_map_destroy(space->generations);
 	page_map_destroy(space->counted);
 	g_free(space);
 }

@@ -207,6 +207,10 @@ uint64_t aggregator_update_space(struct aggregator *aggregator, const struct spa
 {
 	aggregator->visits = 0;
 	update_spaces(aggregator, &(GPtrArray){(void **)&space, 1});
+	/* Its shares were rounded apart from the others'. */
+	if (aggregator->is_running && aggregator->measure & MEASURE_ONCE &&
+	    !aggregator->changed->len)
+		g_array_append_val(aggregator->changed, space->id);
 	return aggregator->visits;
 }
 
