@@ -130,7 +130,7 @@ static void parse_metric(const char *text, struct query *query)
 		names[i] = i < MEASURE_COUNT ? measures[i].metric
 					     : metrics[METRIC_GROWTH + i - MEASURE_COUNT].name;
 	chosen = cli_choice("--metric", text, names, G_N_ELEMENTS(names));
-	if (chosen < MEASURE_COUNT)
+	if (chosen && chosen < MEASURE_COUNT)
 		set_measure(query, chosen);
 	query->metric =
 		chosen < MEASURE_COUNT ? METRIC_RESIDENT : METRIC_GROWTH + chosen - MEASURE_COUNT;
@@ -346,6 +346,12 @@ static bool find_measure(struct request *request, enum measure *measure, GError 
 	if (!query_prefer_measure(&query, &request->input.instants, error))
 		return false;
 	*measure |= query.measure;
+	if (!request->has_budget || query.has_measure)
+		return true;
+	/* Also under --metric resident, a leak must not pass by going to swap. */
+	if (!instants_find(&request->input.instants, error))
+		return false;
+	*measure |= request->input.instants.found.wanted & MEASURE_SWAP;
 	return true;
 }
 

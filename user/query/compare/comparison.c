@@ -4,9 +4,9 @@
 
 #include "containers/interner.h"
 #include "query/caveats.h"
-#include "query/compare/gallery.h"
+#include "query/compare/stack_copier.h"
 #include "query/compare/noise.h"
-#include "trace/collage.h"
+#include "trace/merged.h"
 
 #define STRAY_PART 10 /* one in so many bytes of a function's changes may be at other lines */
 
@@ -22,20 +22,20 @@ struct line_votes {
 	struct interner *lines; /* the bytes, by a site's id and a line */
 };
 
-static struct frame *site_frame(struct line_votes *votes, const struct portrait *portrait,
+static struct frame *site_frame(struct line_votes *votes, const struct shown_stack *shown,
 				uint32_t *id)
 {
 	struct frame *frame =
-		&g_array_index(portrait->frames, struct frame, frames_call_site(portrait->frames));
+		&g_array_index(shown->frames, struct frame, frames_call_site(shown->frames));
 	g_autofree char *key = g_strconcat(frame->name, "\n", frame_file_name(frame), NULL);
 
 	*id = interner_add(votes->sites, key, NULL);
 	return frame;
 }
 
-static void vote(struct line_votes *votes, const struct portrait *portrait, struct amount change)
+static void vote(struct line_votes *votes, const struct shown_stack *shown, struct amount change)
 {
-	uint32_t id, line = site_frame(votes, portrait, &id)->line;
+	uint32_t id, line = site_frame(votes, shown, &id)->line;
 	struct site_lines *site = interner_value(votes->sites, id);
 	int64_t *bytes = interner_get(votes->lines, (uint32_t[]){id, line}, NULL);
 	int64_t weight = 1 + ABS(change.bytes);
@@ -46,10 +46,10 @@ static void vote(struct line_votes *votes, const struct portrait *portrait, stru
 		*site = (struct site_lines){site->all, *bytes, line};
 }
 
-static void take_voted_line(struct line_votes *votes, struct portrait *portrait)
+static void take_voted_line(struct line_votes *votes, struct shown_stack *shown)
 {
 	uint32_t id;
-	struct frame *frame = site_frame(votes, portrait, &id);
+	struct frame *frame = site_frame(votes, shown, &id);
 	const struct site_lines *site = interner_value(votes->sites, id);
 
 	frame->line = site->all - site->most <= site->all / STRAY_PART ? site->line : 0;
@@ -57,28 +57,28 @@ static void take_voted_line(struct line_votes *votes, struct portrait *portrait)
 
 static void add_rows(struct comparison *comparison, const GPtrArray *matches, bool is_for_people)
 {
-	g_autoptr(Gallery) gallery = gallery_create(comparison->difference.trace);
+	g_autoptr(StackCopier) copier = stack_copier_create(comparison->difference.trace);
 	g_autoptr(Interner) sites = interner_create(0, sizeof(struct site_lines));
 	g_autoptr(Interner) lines = interner_create(2 * sizeof(uint32_t), sizeof(int64_t));
 	struct line_votes votes = {sites, lines};
 
 	for (guint i = 0; is_for_people && i < matches->len; i++) {
 		const struct match *match = matches->pdata[i];
-		g_auto(Portrait) portrait =
-			portrait_of(match, comparison->sides, comparison->functions);
+		g_auto(ShownStack) shown =
+			shown_stack_of(match, comparison->sides, comparison->functions);
 
-		if (portrait.frames)
-			vote(&votes, &portrait, match->change);
+		if (shown.frames)
+			vote(&votes, &shown, match->change);
 	}
 	for (guint i = 0; i < matches->len; i++) {
 		const struct match *match = matches->pdata[i];
-		g_auto(Portrait) portrait =
-			portrait_of(match, comparison->sides, comparison->functions);
-		struct row row = portrait.row;
+		g_auto(ShownStack) shown =
+			shown_stack_of(match, comparison->sides, comparison->functions);
+		struct row row = shown.row;
 
-		if (is_for_people && portrait.frames)
-			take_voted_line(&votes, &portrait);
-		row.stack = gallery_add(gallery, &portrait);
+		if (is_for_people && shown.frames)
+			take_voted_line(&votes, &shown);
+		row.stack = stack_copier_add(copier, &shown);
 		row.bytes = match->change.bytes;
 		row.before = match->before;
 		row.variance = match->change.variance;
@@ -108,12 +108,12 @@ struct comparison *comparison_create(const struct report *old, const struct repo
 				     bool is_for_people)
 {
 	struct comparison *comparison = g_new(struct comparison, 1);
-	struct trace *collage = collage_create();
-	struct result *result = result_create(collage, new->query, new->result->metric);
+	struct trace *merged = merged_create();
+	struct result *result = result_create(merged, new->query, new->result->metric);
 	g_autoptr(GPtrArray) matches = NULL;
 
 	*comparison = (struct comparison){{old, new}, *new, .result = result};
-	comparison->difference.trace = collage;
+	comparison->difference.trace = merged;
 	comparison->difference.result = result;
 	comparison->difference.comparison = comparison;
 	comparison->renames = renames_find(comparison->sides);

@@ -2,7 +2,7 @@
  * A match may have several rows on a side, which differ in lines, addresses or PIDs. Such a detail
  * is shown only if the rows that brought the change agree on it.
  */
-#include "query/compare/portrait.h"
+#include "query/compare/shown_stack.h"
 
 #define GOOD_PART 10	/* one in so many bytes of the change */
 #define MOST_WEIGHED 64 /* rows of a side, since each meets all of the other's */
@@ -91,15 +91,15 @@ static void keep_common(GArray *frames, const GPtrArray *functions, const GArray
 	}
 }
 
-static void draw_common(struct portrait *portrait, const GPtrArray *rows, enum side side,
+static void draw_common(struct shown_stack *shown, const GPtrArray *rows, enum side side,
 			struct functions *all, const GPtrArray *functions)
 {
 	for (guint i = 1; i < rows->len; i++) {
 		const struct row *row = rows->pdata[i];
-		g_autoptr(GArray) others = frames_of(portrait->trace, row->stack, NULL);
+		g_autoptr(GArray) others = frames_of(shown->trace, row->stack, NULL);
 		g_autoptr(GPtrArray) other_functions = functions_of(all, side, others);
 
-		keep_common(portrait->frames, functions, others, other_functions);
+		keep_common(shown->frames, functions, others, other_functions);
 	}
 }
 
@@ -135,14 +135,14 @@ static bool share_leaf(const GPtrArray *rows)
 	return true;
 }
 
-struct portrait portrait_of(const struct match *match, const struct report *const sides[SIDE_COUNT],
+struct shown_stack shown_stack_of(const struct match *match, const struct report *const sides[SIDE_COUNT],
 			    struct functions *all)
 {
 	enum side side = match->rows[SIDE_NEW]->len ? SIDE_NEW : SIDE_OLD;
 	g_autoptr(GPtrArray) suspects = suspects_of(match);
 	const GPtrArray *rows = suspects ? suspects : match->rows[side];
 	const struct row *first = rows->pdata[0];
-	struct portrait portrait = {sides[side]->trace, .row = {.service = first->service,
+	struct shown_stack shown = {sides[side]->trace, .row = {.service = first->service,
 								.comm = match->comm,
 								.leaf = match->leaf,
 								.stack = first->stack,
@@ -150,20 +150,20 @@ struct portrait portrait_of(const struct match *match, const struct report *cons
 	g_autoptr(GPtrArray) functions = NULL;
 
 	if (suspects && share_leaf(suspects)) {
-		portrait.row.leaf = first->leaf;
-		portrait.row.process = first->process;
+		shown.row.leaf = first->leaf;
+		shown.row.process = first->process;
 	}
 	if (!first->stack)
-		return portrait;
-	portrait.frames = frames_of(portrait.trace, first->stack, NULL);
-	functions = functions_of(all, side, portrait.frames);
-	draw_common(&portrait, rows, side, all, functions);
+		return shown;
+	shown.frames = frames_of(shown.trace, first->stack, NULL);
+	functions = functions_of(all, side, shown.frames);
+	draw_common(&shown, rows, side, all, functions);
 	if (!suspects)
-		draw_in_new_terms(portrait.frames, all, functions);
-	return portrait;
+		draw_in_new_terms(shown.frames, all, functions);
+	return shown;
 }
 
-void portrait_clear(struct portrait *portrait)
+void shown_stack_clear(struct shown_stack *shown)
 {
-	g_clear_pointer(&portrait->frames, g_array_unref);
+	g_clear_pointer(&shown->frames, g_array_unref);
 }

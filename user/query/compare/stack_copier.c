@@ -1,7 +1,7 @@
-#include "query/compare/gallery.h"
+#include "query/compare/stack_copier.h"
 
 #include "containers/interner.h"
-#include "trace/collage.h"
+#include "trace/merged.h"
 #include "trace/layout.h"
 
 /* A frame's part of a location. Keys go by the addresses of texts. */
@@ -13,46 +13,46 @@ struct line_key {
 	uint32_t has_symbol;
 };
 
-/* Each table's values are ids in the collage, and 0 until those are made. */
-struct gallery {
-	struct trace *collage;
+/* Each table's values are ids in the merged trace, and 0 until those are made. */
+struct stack_copier {
+	struct trace *merged;
 	struct interner *labels, *modules, *lines, *stacks;
 };
 
-struct gallery *gallery_create(struct trace *collage)
+struct stack_copier *stack_copier_create(struct trace *merged)
 {
-	struct gallery gallery = {
-		.collage = collage,
+	struct stack_copier copier = {
+		.merged = merged,
 		.labels = interner_create(0, sizeof(uint32_t)),
 		.modules = interner_create(sizeof(struct trace_module), sizeof(uint32_t)),
 		.lines = interner_create(sizeof(struct line_key), sizeof(uint32_t)),
 		.stacks = interner_create(sizeof(struct trace_stack), sizeof(uint32_t)),
 	};
 
-	return g_memdup2(&gallery, sizeof(gallery));
+	return g_memdup2(&copier, sizeof(copier));
 }
 
-void gallery_destroy(struct gallery *gallery)
+void stack_copier_destroy(struct stack_copier *copier)
 {
-	if (!gallery)
+	if (!copier)
 		return;
-	interner_destroy(gallery->labels);
-	interner_destroy(gallery->modules);
-	interner_destroy(gallery->lines);
-	interner_destroy(gallery->stacks);
-	g_free(gallery);
+	interner_destroy(copier->labels);
+	interner_destroy(copier->modules);
+	interner_destroy(copier->lines);
+	interner_destroy(copier->stacks);
+	g_free(copier);
 }
 
-static uint32_t label_of(struct gallery *gallery, const char *text)
+static uint32_t label_of(struct stack_copier *copier, const char *text)
 {
-	uint32_t *id = interner_get(gallery->labels, text, NULL);
+	uint32_t *id = interner_get(copier->labels, text, NULL);
 
 	if (!*id)
-		*id = collage_add_string(gallery->collage, text);
+		*id = merged_add_string(copier->merged, text);
 	return *id;
 }
 
-static uint32_t module_of(struct gallery *gallery, const struct trace *trace,
+static uint32_t module_of(struct stack_copier *copier, const struct trace *trace,
 			  const struct frame *frame)
 {
 	struct trace_module module = frame_module(trace, frame);
@@ -60,14 +60,14 @@ static uint32_t module_of(struct gallery *gallery, const struct trace *trace,
 
 	if (frame->kind == FRAME_NATIVE || frame->is_stub)
 		module.path = frame->module;
-	id = interner_get(gallery->modules, &module, NULL);
+	id = interner_get(copier->modules, &module, NULL);
 	if (!*id)
-		*id = collage_add_module(gallery->collage, module);
+		*id = merged_add_module(copier->merged, module);
 	return *id;
 }
 
 /* Of a frame and those that are inlined into it. */
-static uint32_t location_of(struct gallery *gallery, const struct trace *trace,
+static uint32_t location_of(struct stack_copier *copier, const struct trace *trace,
 			    const struct frame *frames, guint count)
 {
 	struct trace_location location = trace_location(trace, frames->location);
@@ -80,20 +80,20 @@ static uint32_t location_of(struct gallery *gallery, const struct trace *trace,
 				       trace,	    frame->location,  frame->line,
 				       outer,	    frame->has_symbol};
 
-		outer = interner_add(gallery->lines, &key, NULL) + 1;
+		outer = interner_add(copier->lines, &key, NULL) + 1;
 		lines[count - 1 - i] = (struct trace_line){frame->name, frame->file, frame->line};
 	}
-	id = interner_value(gallery->lines, outer - 1);
+	id = interner_value(copier->lines, outer - 1);
 	if (*id)
 		return *id;
-	location.module = module_of(gallery, trace, frames);
+	location.module = module_of(copier, trace, frames);
 	location.lines = lines;
 	location.line_count = count;
 	location.has_symbol = frames->has_symbol;
-	return *id = collage_add_location(gallery->collage, location);
+	return *id = merged_add_location(copier->merged, location);
 }
 
-static uint32_t stack_below(struct gallery *gallery, uint32_t parent, const struct trace *trace,
+static uint32_t stack_below(struct stack_copier *copier, uint32_t parent, const struct trace *trace,
 			    const struct frame *frames, guint count)
 {
 	struct trace_stack node = {.parent = parent};
@@ -102,19 +102,19 @@ static uint32_t stack_below(struct gallery *gallery, uint32_t parent, const stru
 	if (frames->stack < STACK_FIRST_FREE)
 		return frames->stack;
 	if (frames->kind == FRAME_LABEL)
-		node.label = label_of(gallery, frames->name);
+		node.label = label_of(copier, frames->name);
 	else
-		node.location = location_of(gallery, trace, frames, count);
-	id = interner_get(gallery->stacks, &node, NULL);
+		node.location = location_of(copier, trace, frames, count);
+	id = interner_get(copier->stacks, &node, NULL);
 	if (!*id)
-		*id = collage_add_stack(gallery->collage, node,
+		*id = merged_add_stack(copier->merged, node,
 					trace_stack_cut(trace, frames->stack));
 	return *id;
 }
 
-uint32_t gallery_add(struct gallery *gallery, const struct portrait *portrait)
+uint32_t stack_copier_add(struct stack_copier *copier, const struct shown_stack *shown)
 {
-	const GArray *array = portrait->frames;
+	const GArray *array = shown->frames;
 	uint32_t stack = STACK_NONE;
 
 	for (guint i = 0, count; array && i < array->len; i += count) {
@@ -123,9 +123,9 @@ uint32_t gallery_add(struct gallery *gallery, const struct portrait *portrait)
 		for (count = 1; i + count < array->len && frames[count].inlined &&
 				frames[count].stack == frames->stack;)
 			count++;
-		stack = stack_below(gallery, stack, portrait->trace, frames, count);
+		stack = stack_below(copier, stack, shown->trace, frames, count);
 	}
-	if (trace_stack_allocates(portrait->trace, portrait->row.stack))
-		collage_note_allocation(gallery->collage, stack);
+	if (trace_stack_allocates(shown->trace, shown->row.stack))
+		merged_note_allocation(copier->merged, stack);
 	return stack;
 }

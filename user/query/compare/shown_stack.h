@@ -3,13 +3,13 @@
 
 #include "query/compare/matches.h"
 
-typedef struct portrait {
+typedef struct shown_stack {
 	const struct trace *trace; /* whose stacks and locations its frames name */
 	GArray *frames;		   /* struct frame, without the leaf; NULL if there is only that */
 	struct row row;		   /* without figures */
-} Portrait;
+} ShownStack;
 
-struct portrait portrait_of(const struct match *match, const struct report *const sides[SIDE_COUNT],
+struct shown_stack shown_stack_of(const struct match *match, const struct report *const sides[SIDE_COUNT],
 			    struct functions *all);
-void portrait_clear(struct portrait *portrait);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Portrait, portrait_clear)
+void shown_stack_clear(struct shown_stack *shown);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ShownStack, shown_stack_clear)
