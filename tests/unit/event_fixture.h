@@ -35,7 +35,8 @@ void feed_return(struct fixture *fixture, uint32_t tid, int64_t result, unsigned
 		 unsigned count, bool scan_follows);
 /* The return of a call that mapped these pages, and its scan. */
 void feed_mapped(struct fixture *fixture, uint32_t tid, unsigned page, unsigned count);
-/* A scan that finds a page resident for each `#` in `picture` and in swap for each `s`, from BASE on. */
+/* A scan that finds a page resident for each `#` in `picture` and in swap for each `s`, from BASE
+ * on. */
 void feed_scan(struct fixture *fixture, uint32_t tid, enum scan_cause cause, const char *picture);
 /* A whole audit, as the resolver asks for it. */
 void feed_audit(struct fixture *fixture, const char *picture);

@@ -221,7 +221,8 @@ TEST(pages_in_swap_count_under_their_owners_in_every_format)
 	assert_gate(builder, "--fail-over 4M --measure resident --at @swapped", 0,
 		    "leaves out the trace's swap");
 	assert_gate(builder, "--fail-over 12M --metric resident", 3, "footprint is 36.0 MiB");
-	assert_gate(builder, "--fail-over 12M --measure resident", 0, "leaves out the trace's swap");
+	assert_gate(builder, "--fail-over 12M --measure resident", 0,
+		    "leaves out the trace's swap");
 }
 
 TEST(swap_without_owners_counts_in_the_worst_case)

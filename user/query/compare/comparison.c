@@ -4,8 +4,8 @@
 
 #include "containers/interner.h"
 #include "query/caveats.h"
-#include "query/compare/stack_copier.h"
 #include "query/compare/noise.h"
+#include "query/compare/stack_copier.h"
 #include "trace/merged.h"
 
 #define STRAY_PART 10 /* one in so many bytes of a function's changes may be at other lines */

@@ -135,8 +135,9 @@ static bool share_leaf(const GPtrArray *rows)
 	return true;
 }
 
-struct shown_stack shown_stack_of(const struct match *match, const struct report *const sides[SIDE_COUNT],
-			    struct functions *all)
+struct shown_stack shown_stack_of(const struct match *match,
+				  const struct report *const sides[SIDE_COUNT],
+				  struct functions *all)
 {
 	enum side side = match->rows[SIDE_NEW]->len ? SIDE_NEW : SIDE_OLD;
 	g_autoptr(GPtrArray) suspects = suspects_of(match);

@@ -9,7 +9,8 @@ typedef struct shown_stack {
 	struct row row;		   /* without figures */
 } ShownStack;
 
-struct shown_stack shown_stack_of(const struct match *match, const struct report *const sides[SIDE_COUNT],
-			    struct functions *all);
+struct shown_stack shown_stack_of(const struct match *match,
+				  const struct report *const sides[SIDE_COUNT],
+				  struct functions *all);
 void shown_stack_clear(struct shown_stack *shown);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ShownStack, shown_stack_clear)

@@ -1,8 +1,8 @@
 #include "query/compare/stack_copier.h"
 
 #include "containers/interner.h"
-#include "trace/merged.h"
 #include "trace/layout.h"
+#include "trace/merged.h"
 
 /* A frame's part of a location. Keys go by the addresses of texts. */
 struct line_key {
@@ -107,8 +107,7 @@ static uint32_t stack_below(struct stack_copier *copier, uint32_t parent, const 
 		node.location = location_of(copier, trace, frames, count);
 	id = interner_get(copier->stacks, &node, NULL);
 	if (!*id)
-		*id = merged_add_stack(copier->merged, node,
-					trace_stack_cut(trace, frames->stack));
+		*id = merged_add_stack(copier->merged, node, trace_stack_cut(trace, frames->stack));
 	return *id;
 }
 

@@ -8,12 +8,18 @@
 #include "text/call_text.h"
 
 const char *const effect_names[EFFECT_COUNT] = {
-	[EFFECT_RELEASED] = "released", [EFFECT_UNMAPPED] = "unmapped",
-	[EFFECT_MAPPED] = "mapped",	[EFFECT_INHERITED] = "inherited",
-	[EFFECT_MOVED] = "moved",	[EFFECT_PROTECTED] = "protected",
-	[EFFECT_NAMED] = "named",	[EFFECT_TOUCHED] = "touched",
-	[EFFECT_COPIED] = "copied",	[EFFECT_LAZILY_FREED] = "lazily_freed",
-	[EFFECT_SWAPPED_OUT] = "swapped_out", [EFFECT_SWAPPED_IN] = "swapped_in",
+	[EFFECT_RELEASED] = "released",
+	[EFFECT_UNMAPPED] = "unmapped",
+	[EFFECT_MAPPED] = "mapped",
+	[EFFECT_INHERITED] = "inherited",
+	[EFFECT_MOVED] = "moved",
+	[EFFECT_PROTECTED] = "protected",
+	[EFFECT_NAMED] = "named",
+	[EFFECT_TOUCHED] = "touched",
+	[EFFECT_COPIED] = "copied",
+	[EFFECT_LAZILY_FREED] = "lazily_freed",
+	[EFFECT_SWAPPED_OUT] = "swapped_out",
+	[EFFECT_SWAPPED_IN] = "swapped_in",
 };
 
 struct history_pass {

@@ -24,7 +24,7 @@ struct mapping {
 struct mapping_totals {
 	int64_t mapped, writable_private, shared;
 	int64_t resident, dirty;
-	int64_t swapped; /* the process's, at a known address or not */
+	int64_t swapped;  /* the process's, at a known address or not */
 	int64_t unplaced; /* what the process's RSS has beyond `resident` */
 };
 
