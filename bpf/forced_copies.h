@@ -92,8 +92,8 @@ __noinline int report_allocation(__u32 slot, struct tracee *thread)
 	struct copy_event *event;
 	struct traced_mm *space;
 
-	/* A major fault has brought the page back from swap. */
-	if (!thread || task->maj_flt != thread->allocated.major_faults ||
+	/* One that is in the swap cache may be other spaces' too. */
+	if (!thread || has_page_flag(thread->allocated.page, PG_swapcache) ||
 	    !place_copy(&thread->copy, thread->allocated.page, 0, thread->mm))
 		return 0;
 	event = &thread->copy;
@@ -101,7 +101,9 @@ __noinline int report_allocation(__u32 slot, struct tracee *thread)
 	if (!space)
 		return 0;
 	/* The kernel counts a fault for each page that it is made to copy. */
-	if (task->min_flt == thread->allocated.minor_faults) {
+	if (task->maj_flt != thread->allocated.major_faults) {
+		event->head.cause = COPY_ALONE;
+	} else if (task->min_flt == thread->allocated.minor_faults) {
 		event->head.cause = COPY_UNTOLD;
 	} else if (event->head.space == thread->space) {
 		event->head.tid = thread->tid;
@@ -145,7 +147,7 @@ int on_collapse(__u64 *args)
 	if (args[2] != COLLAPSE_SUCCEEDED || !traced_mm_of(args[0]) ||
 	    !place_copy(&event, large.page, large.order, args[0]))
 		return 0;
-	event.head.cause = COPY_HUGE;
+	event.head.cause = COPY_ALONE;
 	send(space_with_id(event.head.space), &event.head, sizeof(event), PRIORITY_NORMAL);
 	return 0;
 }

@@ -74,6 +74,7 @@ __noinline int send_names(__u32 space, __u64 mm, __u64 start)
 	bpf_probe_read_kernel(event->names, sizeof(event->names),
 			      walk.shift == PAGE_SHIFT ? (void *)walk.table : NULL);
 	repeat(TABLE_PAGES, name_entry, &naming);
+	event->head.flags = is_write_locked(mm) ? SCAN_UNSURE : 0;
 	if (is_torn_down(mm)) {
 		bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
 		return AUDIT_GONE;

@@ -257,9 +257,8 @@ struct names_event {
 
 enum copy_cause {
 	COPY_FORCED, /* for a pin or a write, by the event's thread or else by `actor` */
-	COPY_HUGE,   /* small pages have become a huge one */
-	COPY_UNTOLD, /* with no fault at all, as when a fork copies pinned pages; there may be more
-		      */
+	COPY_ALONE,  /* they keep their owners: a collapse made them, or they came from swap */
+	COPY_UNTOLD, /* with no fault at all, as in a fork of pinned pages; there may be more */
 };
 
 /* New anonymous pages have taken these addresses, outside a page fault. */

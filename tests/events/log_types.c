@@ -75,7 +75,7 @@ static const char *const scans[CALL_COUNT] = {
 
 static const char *const copies[CALL_COUNT] = {
 	[COPY_FORCED] = "forced",
-	[COPY_HUGE] = "huge",
+	[COPY_ALONE] = "alone",
 	[COPY_UNTOLD] = "untold",
 };
 

@@ -81,6 +81,7 @@ TEST(attach_to_processes_that_share)
 	await_pss(recording, family, "pinned");
 	recording_interrupt(recording);
 	assert_whole(recording);
+	assert_null(strstr(rssblame("report %s --at start", recording->trace), "they had"));
 	assert_copiers(recording, "apart_0");
 }
 
@@ -95,6 +96,27 @@ TEST(launched_processes_that_share)
 	await_pss(recording, family, "apart");
 	force_copies(family);
 	assert_pss(recording, family, "forced");
+}
+
+TEST(what_cannot_be_known_of_sharers_is_said)
+{
+	struct family *family = family_create();
+	struct recording *recording;
+	const char *before, *after;
+
+	start("%s", FAMILY_COMMAND);
+	order(family, 0, "private a; write a 0 1024; huge b; write b 0 512");
+	family_fork(family, 0);
+	order(family, 1, "write a 0 256");
+	family_fork(family, 1);
+	recording = record("-p %d", family->pids[1]);
+	order(family, 2, "advise a 0 1024 %d", MADV_MERGEABLE);
+	recording_interrupt(recording);
+	before = rssblame("report %s --metric proportional --at start", recording->trace);
+	after = rssblame("report %s --metric proportional --at end", recording->trace);
+	assert_contains(before, "they had 5.");
+	assert_null(strstr(before, "KSM"));
+	assert_contains(after, "KSM");
 }
 
 /* Neither their parent nor their other siblings are traced. */

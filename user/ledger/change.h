@@ -108,7 +108,7 @@ enum change_type {
 	 * space, range, same: these anonymous pages, resident or in swap, are the very pages that
 	 * lie at that address in that space, through a fork that the trace does not have. With
 	 * space 0 they keep their owners, but are shared no longer; the range may have holes. With
-	 * space 0 and SAME_AS_UNTRACED nothing changes: a process outside the trace has them too.
+	 * space 0 and SAME_AS_UNTRACED nothing changes: a process outside the trace has as many.
 	 */
 	CHANGE_SAME_PAGES,
 	/* figure: one of a cgroup's has a new value. All start at 0. See trace/figures.h. */

@@ -83,6 +83,8 @@ void ledger_count_for(struct ledger *ledger, uint32_t id, const struct trace_ide
 	ledger->totals.swap += sign * space->totals.swap;
 	ledger->totals.swapped_shmem += sign * space->totals.swapped_shmem;
 	ledger->totals.mapped += sign * space->totals.mapped;
+	ledger->totals.untraced += sign * space->totals.untraced;
+	ledger->totals.mergeable += sign * space->totals.mergeable;
 	space->identity = identity;
 	if (ledger->sharing)
 		sharing_count_space(ledger, state->sharing);
@@ -105,6 +107,7 @@ static void apply_space_start(struct ledger *ledger)
 	space->space.regions =
 		parent ? region_map_clone(parent->space.regions) : region_map_create();
 	space->space.totals.mapped = (int64_t)region_map_bytes(space->space.regions);
+	space->space.totals.mergeable = parent && parent->space.totals.mergeable;
 	if (parent && parent->space.heap) {
 		space->space.heap = heap_clone(parent->space.heap);
 		ledger->block_bound += space->space.heap->bound;
@@ -172,14 +175,26 @@ static void change_regions(struct ledger *ledger, struct space_state *space)
 	space->space.totals.mapped += growth;
 	if (space->space.identity)
 		ledger->totals.mapped += growth;
+	if (region.flags & REGION_MERGEABLE && !space->space.totals.mergeable) {
+		space->space.totals.mergeable = 1;
+		ledger->totals.mergeable += !!space->space.identity;
+	}
 }
 
 static void join_pages(struct ledger *ledger, struct space_state *space)
 {
-	const struct space_state *other = state_of(ledger, ledger->change->same.space);
+	const struct change *change = ledger->change;
+	const struct space_state *other = state_of(ledger, change->same.space);
+	struct totals *totals = &space->space.totals;
 
-	if (ledger->sharing && !ledger->change->flags)
+	if (change->flags == SAME_AS_UNTRACED && !totals->untraced) {
+		totals->untraced = (int64_t)MIN(
+			change->end - change->start,
+			(uint64_t)(space->in_pages[KIND_ANON] + space->in_swap[KIND_ANON]));
+		ledger->totals.untraced += space->space.identity ? totals->untraced : 0;
+	} else if (ledger->sharing && !change->flags) {
 		sharing_join(ledger, space->sharing, other ? other->sharing : NULL);
+	}
 }
 
 static bool alters_sharing(const struct change *change)

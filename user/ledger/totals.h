@@ -30,6 +30,8 @@ struct totals {
 	int64_t swap;		      /* of anonymous pages: the kernel's count */
 	int64_t swapped_shmem;
 	int64_t mapped;
+	int64_t untraced;	/* bytes that a process outside the trace had too, at the attach */
+	int64_t mergeable;	/* spaces that have offered memory to KSM */
 	struct repeats repeats; /* zeros for one space, and without ledger_track_sharing() */
 };
 

@@ -6,6 +6,18 @@
 
 #define SITE_COLUMNS 160
 
+/* Why the figure may be above the kernel's Pss. Without `totals`, what holds for any trace. */
+static void append_unknown_sharers(GString *line, const struct totals *totals)
+{
+	g_string_append(line, " Sharers that are not traced or not selected take no share");
+	if (totals && totals->untraced)
+		g_string_append_printf(line, ": at the attach, they had %s of the anonymous pages",
+				       size_text(totals->untraced).text);
+	g_string_append_c(line, '.');
+	if (totals && totals->mergeable)
+		g_string_append(line, " Pages that KSM may have merged count separately.");
+}
+
 char *measure_line(enum measure measure, const struct totals *totals, unsigned processes)
 {
 	GString *line;
@@ -31,7 +43,10 @@ char *measure_line(enum measure measure, const struct totals *totals, unsigned p
 				       size_text(totals_rss(totals)).text);
 	else if (processes > 1 && !(measure & MEASURE_ONCE))
 		g_string_append_printf(line, ", summed over %u processes", processes);
-	return g_string_free(g_string_append_c(line, '.'), FALSE);
+	g_string_append_c(line, '.');
+	if (measure & MEASURE_ONCE)
+		append_unknown_sharers(line, totals);
+	return g_string_free(line, FALSE);
 }
 
 char *copies_sentence(const struct trace *trace, const struct copies *copies)

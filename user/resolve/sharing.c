@@ -15,6 +15,8 @@
 #define MAX_STRAYS (1 << 18)
 /* The pause after a survey is this many times its cost. */
 #define PAUSE_FACTOR 20
+/* The kernel has a space's pages mapped before we hear of its fork, and after its exit. */
+#define TEARDOWN_TIME (1000 * NS_PER_MS)
 
 enum role {
 	ROLE_SETTLED, /* the ledger is right about it */
@@ -134,6 +136,7 @@ void begin_sharing(struct tracked_space *space, struct tracked_space *parent)
 		return;
 	}
 	space->has_relatives = parent->has_relatives = true;
+	space->resolver->last_unrest = space_now(space);
 	/* Each of the two would find these pages for itself. */
 	if (has_unaudited(parent, KIND_ANON, GAINS) || parent->unknown_owner == STACK_LOST)
 		doubt_sharing(parent);
@@ -148,6 +151,7 @@ void begin_sharing(struct tracked_space *space, struct tracked_space *parent)
 void end_sharing(struct tracked_space *space)
 {
 	g_hash_table_remove(space->resolver->doubted, space);
+	space->resolver->last_unrest = space_now(space);
 	if (space->visit)
 		g_steal_pointer(&space->visit)->space = NULL;
 }
@@ -218,9 +222,10 @@ static gboolean give_up_on(void *name G_GNUC_UNUSED, void *data, void *unused G_
 static void end_survey(struct resolver *resolver, uint64_t now)
 {
 	struct survey *survey = resolver->survey;
+	bool counts_hold = resolver->last_unrest + TEARDOWN_TIME < survey->began;
 
 	g_hash_table_foreach_remove(survey->strays, give_up_on, NULL);
-	for (guint i = 0; i < survey->visits->len; i++) {
+	for (guint i = 0; counts_hold && i < survey->visits->len; i++) {
 		const struct visit *visit = survey->visits->pdata[i];
 
 		if (visit->space && visit->untraced_pages && visit->role == ROLE_DOUBTED &&
@@ -239,6 +244,8 @@ void handle_names(struct tracked_space *space, const struct names_event *event)
 
 	if (!visit || visit->table != event->start)
 		return;
+	if (event->head.flags & SCAN_UNSURE)
+		space->resolver->last_unrest = space_now(space);
 	g_free(visit->names);
 	visit->names = g_memdup2(event->names, sizeof(event->names));
 }
@@ -502,6 +509,6 @@ void handle_copy(struct tracked_space *space, const struct copy_event *event, ui
 	if (space->has_relatives && event->head.cause == COPY_UNTOLD)
 		doubt_sharing(space);
 	else if (space->has_relatives &&
-		 (event->head.cause == COPY_HUGE || space->state->totals.swap))
+		 (event->head.cause == COPY_ALONE || space->state->totals.swap))
 		emit_own(space, range, 0);
 }

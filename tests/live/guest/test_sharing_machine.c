@@ -32,6 +32,7 @@ TEST(sharers_in_swap_and_under_khugepaged)
 	family->counts_swap = true;
 	assert_pss(recording, family, "swapped");
 
+	order(family, 2, "advise a 600 40 %d", MADV_POPULATE_WRITE);
 	assert_int_equal(swapoff("swap"), 0);
 	change_setting(KHUGEPAGED "scan_sleep_millisecs", "10");
 	order(family, 3, "write a 0 300; advise a 0 512 %d", MADV_HUGEPAGE);

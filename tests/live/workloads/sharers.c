@@ -27,7 +27,6 @@ static struct order {
 } order;
 
 static char *areas[AREAS];
-static char zeros[LENGTH];
 static int orders = -1, done;
 static pid_t answer;
 
@@ -163,7 +162,7 @@ SITE void do_pin(void)
 
 SITE void do_poke(void)
 {
-	MUST(process_vm_writev((pid_t)number(), &(struct iovec){zeros, order.length}, 1,
+	MUST(process_vm_writev((pid_t)number(), &(struct iovec){order.start, order.length}, 1,
 			       &(struct iovec){order.start, order.length}, 1,
 			       0) == (ssize_t)order.length);
 }
@@ -175,7 +174,7 @@ SITE void do_poke_file(void)
 
 	snprintf(path, sizeof(path), "/proc/%ld/mem", number());
 	fd = open(path, O_WRONLY);
-	MUST(pwrite(fd, zeros, order.length, (off_t)order.start) == (ssize_t)order.length);
+	MUST(pwrite(fd, order.start, order.length, (off_t)order.start) == (ssize_t)order.length);
 	close(fd);
 }
 
