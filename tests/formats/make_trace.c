@@ -312,7 +312,7 @@ int main(int argc, char **argv)
 	writer = trace_writer_create(
 		STDOUT_FILENO,
 		&(struct trace_header){is_host ? TARGET_ALL : TARGET_COMMAND, command, "6.1.0",
-				       "0.1.0", .wall_time = 1700000000000 * MILLISECOND});
+				       "0.7.0", .wall_time = 1700000000000 * MILLISECOND});
 	module = trace_write_module(writer,
 				    &(struct trace_module){"/opt/app", .build_id = "c0ffee01"});
 	if (is_family || (!seed && !is_host))

@@ -160,6 +160,9 @@ class StoredTraces(unittest.TestCase):
     def test_heap(self) -> None:
         self.assert_as_expected("heap")
 
+    def test_python(self) -> None:
+        self.assert_as_expected("python")
+
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["--renew"]:

@@ -97,7 +97,7 @@ static void run_report(const struct run *run, const struct report_format *format
 	report.result = query_observe(replay, run->instants, &query, NULL);
 	if (!report.result || !report_observe_services(&report, replay, NULL))
 		return;
-	report.division = division_observe_by(replay, report.result->to, query.measure);
+	report.division = division_observe(replay, report.result->to, query.measure);
 	if (trace_summary(run->trace)->has_sampler &&
 	    query_find_trend(&query, run->instants, &trend, NULL))
 		report.trend = &trend;

@@ -18,7 +18,7 @@ static int memory_file(char **path)
 
 struct builder *builder_create_empty(enum target_kind target)
 {
-	struct trace_header header = {target, "app --serve", "6.1.0", "0.1.0", .wall_time = 0};
+	struct trace_header header = {target, "app --serve", "6.1.0", "0.7.0", .wall_time = 0};
 	struct builder *builder = g_new0(struct builder, 1);
 
 	builder->fd = memory_file(&builder->path);

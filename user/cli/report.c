@@ -330,7 +330,7 @@ static bool observe(struct request *request, struct answer *answer, const struct
 	} else if (format->describes_heap) {
 		answer->report.division =
 			result->division
-				?: division_observe_by(input->replay, result->to, result->measure);
+				?: division_observe(input->replay, result->to, result->measure);
 		if (!report_observe_services(&answer->report, input->replay, error))
 			return false;
 	}

@@ -52,6 +52,9 @@ GPtrArray *caveats_of(const struct trace *trace, const struct result *result)
 		    size_text((int64_t)result->guessed_bytes).text,
 		    result->measure & MEASURE_ONCE ? ". If it was shared, the total is too low"
 						   : " to keep the total exact");
+	if (result && result->measure & MEASURE_ONCE && !trace_knows_sharers(trace))
+		ADD(caveats, "This recording does not say which anonymous pages were shared before "
+			     "the attach, so those count in each process.");
 	if (result && result_unsampled_bytes(result))
 		ADD(caveats,
 		    "%s of resident heap gave no samples, so what is live there is left out.",

@@ -138,7 +138,7 @@ const struct result *query_observe(struct replay *replay, struct instants *insta
 	if (result->measure & MEASURE_ONCE)
 		ledger_track_sharing(replay_ledger(replay));
 	if (metrics[result->metric].is_blocks)
-		result->division = division_observe_by(replay, result->to, result->measure);
+		result->division = division_observe(replay, result->to, result->measure);
 	pass->replay = replay;
 	pass->result = result;
 	pass->aggregator = aggregator_create(replay, result->metric, result_fields(result),

@@ -195,6 +195,13 @@ const struct trace_summary *trace_summary(const struct trace *trace)
 	return &trace->summary;
 }
 
+bool trace_knows_sharers(const struct trace *trace)
+{
+	const struct trace_header *header = &trace->summary.header;
+
+	return header->target == TARGET_COMMAND || strverscmp(header->recorder, "0.7") >= 0;
+}
+
 struct trace_cursor *trace_cursor_create(struct trace *trace)
 {
 	struct trace_cursor *cursor = g_new0(struct trace_cursor, 1);

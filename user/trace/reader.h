@@ -68,6 +68,8 @@ struct trace_summary {
 };
 
 const struct trace_summary *trace_summary(const struct trace *trace);
+/* False for an attach by a release that did not look at what processes shared already. */
+bool trace_knows_sharers(const struct trace *trace);
 
 /* ---- The catalog. An id that the trace does not define gives an empty entry. ---- */
 

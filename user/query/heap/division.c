@@ -117,8 +117,8 @@ static void divide(void *context)
 	g_array_sort(pass->division.unknown, larger_first);
 }
 
-const struct division *division_observe_by(struct replay *replay, struct instant at,
-					   enum measure measure)
+const struct division *division_observe(struct replay *replay, struct instant at,
+					enum measure measure)
 {
 	struct division_pass *pass = replay_new(replay, struct division_pass);
 

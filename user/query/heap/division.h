@@ -43,5 +43,5 @@ struct division {
 enum share share_of(const struct trace *trace, const struct blame *blame);
 
 /* The replay owns it, and fills it in. */
-const struct division *division_observe_by(struct replay *replay, struct instant at,
-					   enum measure measure);
+const struct division *division_observe(struct replay *replay, struct instant at,
+					enum measure measure);

@@ -202,7 +202,7 @@ void instants_set_measure(struct instants *instants, enum measure measure)
 
 bool instants_choose_measure(struct instants *instants, GError **error)
 {
-	if (trace_processes(instants->trace)->len > 1)
+	if (trace_processes(instants->trace)->len > 1 && trace_knows_sharers(instants->trace))
 		instants_set_measure(instants, MEASURE_ONCE);
 	if (!instants_find(instants, error))
 		return false;
