@@ -287,6 +287,10 @@ static void write_named(const char *name)
 		{"python", python},
 		{"swapping", swapping},
 		{"prefork", prefork},
+		{"filling_cgroup", filling_cgroup},
+		{"slowly_filling_cgroup", slowly_filling_cgroup},
+		{"idle_cgroup", idle_cgroup},
+		{"killing_cgroup", killing_cgroup},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(traces); i++) {

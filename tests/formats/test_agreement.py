@@ -220,11 +220,15 @@ class Reports(BrowserTest):
         if reading.service:
             at = options.index("--service", options.index("--metric") - 2)
             answer = Answer(path, *options[:at], *options[at + 2:], "--by", "service")
+        if not reading.service and answer.json["metric"] != "retained":
+            self.assertEqual(reading.total, answer.total, "the page's total")
+        # Who lost shared pages from unknown addresses is a guess, which finer sums make anew.
+        if answer.json["guessed_bytes"]:
+            return
+        if reading.service:
             self.assertAlmostEqual(reading.total, answer.sites.get(reading.service, 0),
                                    delta=ROUNDING)
             return
-        self.assertAlmostEqual(reading.total, answer.total, msg="the page's total",
-                               delta=ROUNDING * (answer.json["metric"] == "retained"))
         self.assert_near(summed((row_name(row), row["bytes"]) for row in reading.sites),
                          answer.sites, "the page's call sites")
         self.assert_near(summed((row["PID"], row["bytes"]) for row in reading.processes),

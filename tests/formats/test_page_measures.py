@@ -1,4 +1,5 @@
 """The HTML page with swap and with shared pages: what it counts by itself, and how it says so."""
+import re
 import unittest
 
 from harness import MIB, report, summed, trace
@@ -23,9 +24,10 @@ class MeasureTest(PageTest):
     def is_drawn(self, canvas: str, colour: str) -> bool:
         return self.browser.execute_script(HAS_COLOUR, canvas, colour)
 
-    def assert_says_what_text_says(self, selector: str, name: str, *options: str) -> None:
-        text = " ".join(report(trace(name), "text", *options).decode().split())
-        self.assertIn(" ".join(self.text(selector).split()), text)
+    def assert_says_what_text_says(self, selector: str, name: str) -> None:
+        text = " ".join(report(trace(name), "text").decode().split())
+        for sentence in re.split(r"(?<=\.)\s+(?=[A-Z])", self.find(selector).text):
+            self.assertIn(" ".join(sentence.split()), text)
 
 
 class Swap(MeasureTest):
@@ -39,6 +41,10 @@ class Swap(MeasureTest):
                           "RSS5.0 MiB"])
         self.assertTrue(self.is_drawn("#timeline", "--swap"))
         self.assertEqual(self.texts("#processes th")[::7], ["Footprint", "Peak footprint"])
+        self.assertIn("5.0 MiB of 16.0 MiB resident (31.2%), and 5.0 MiB in swap",
+                      self.text("#region"))
+        self.assertEqual(self.texts("#region summary")[1:],
+                         ["leak app.c:26.0 MiB", "load app.c:14.0 MiB"])
         self.assert_equals_command()
         self.click("#moments", "@warm")
         self.assertEqual(self.text("#answer"), "4.0 MiB of footprint at @warm (1 ms)")
@@ -46,7 +52,8 @@ class Swap(MeasureTest):
     def test_what_went_to_swap_has_grown_and_is_retained(self) -> None:
         self.open_report(trace("swapping"), "--from", "@warm")
         views = [{"metric": "growth"}, {"metric": "retained"}]
-        self.assertEqual([reading.sites for reading in self.read(*views)], [[["leak", 6 * MIB]]] * 2)
+        self.assertEqual([reading.sites for reading in self.read(*views)],
+                         [[["leak", 6 * MIB]]] * 2)
         self.assertEqual(self.texts(".side-lines .pair"), ["in swap+5.0 MiB", "RSS+1.0 MiB"])
         self.assert_equals_command(*views)
 
@@ -73,7 +80,8 @@ class Sharing(MeasureTest):
         self.assertEqual(self.text("#answer"), "24.0 MiB of real memory at peak (652 ms)")
         self.assertIn("a shared page once", self.text("#caution"))
         self.assertEqual(self.texts(".side-lines .pair"), ["sum of RSS36.0 MiB"])
-        self.assertRegex(self.text("#remarks p"), r"^Copy-on-write: 12\.0 MiB .* serve \(app\.c:2\)")
+        self.assertRegex(self.text("#remarks p"),
+                         r"^Copy-on-write: 12\.0 MiB .* serve \(app\.c:2\)")
         self.assert_says_what_text_says("#remarks p", "prefork")
         self.assertEqual(sorted(self.sites().values()), [12 * MIB] * 2)
         self.assertEqual(self.texts("#sites .blameless"), [])

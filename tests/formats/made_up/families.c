@@ -114,7 +114,7 @@ static void change_pages(GRand *dice, struct member *member, uint32_t stack)
 /* Its name has the pages of `resident`, `footprint`, `proportional` and `real`. */
 static void mark_truth(const struct member *members, unsigned count)
 {
-	g_autofree uint8_t *seen = g_malloc0(last_anon + 1);
+	uint8_t *seen = g_malloc0(last_anon + 1);
 	g_autofree char *name = NULL;
 	unsigned pages[4] = {0};
 
@@ -132,6 +132,7 @@ static void mark_truth(const struct member *members, unsigned count)
 			*was = MAX(*was, 1 + is_resident);
 		}
 	}
+	g_free(seen);
 	name = g_strdup_printf("truth:%u:%u:%u:%u", pages[0], pages[1], pages[2], pages[3]);
 	mark(&members->process, name);
 }

@@ -238,18 +238,18 @@ void tangle(uint32_t seed, bool has_samples)
 		} else if (choice >= 5 && choice < 8 && alive > 2) {
 			leave(process, 0);
 			*process = processes[--alive];
-		} else if (choice >= 8 && choice < 20) {
+		} else if (choice < 20) {
 			name_process(process, CHANGE_PROCESS_RENAME, 0, PICK(dice, names));
-		} else if (choice >= 20 && choice < 23) {
+		} else if (choice < 23) {
 			emit(process, (struct change){CHANGE_MARK, .mark = {text("lap")}});
-		} else if (choice >= 23 && choice < 27) {
+		} else if (choice < 27) {
 			emit_range(
 				process,
 				(struct change){CHANGE_ALTER,
 						.region = {0, REGION_READ, 0,
 							   choice % 2 ? text("[anon:named]") : 0}},
 				stack, 100, 600);
-		} else if (choice >= 27 && choice < 80 && seed > 1) {
+		} else if (choice < 80 && seed > 1) {
 			change_sharing(dice, process, &processes[choice % alive], stack);
 		} else if (has_samples && choice % 2) {
 			change_heap(dice, process, stack);

@@ -14,6 +14,12 @@ void family(uint32_t seed);
 void swapping(void);
 void prefork(void);
 
+/* cgroups.c */
+void filling_cgroup(void);
+void slowly_filling_cgroup(void);
+void idle_cgroup(void);
+void killing_cgroup(void);
+
 /* heaps.c */
 void leak_amid_churn(void);
 void fragments(void);

@@ -20,7 +20,7 @@ EMBED(html_modules,
       "sortable_table.js, time_axis.js, heap.js, sides.js, service_lines.js, timeline.js, "
       "call_tree.js, flame_graph.js, flame_panel.js, "
       "tables.js, address_scale.js, region_details.js, address_space.js, "
-      "controls.js, service_table.js, summary.js, main.js");
+      "cgroup.js, controls.js, service_table.js, summary.js, main.js");
 EMBED(svg_controls, "controls.svg");
 EMBED(svg_style, "svg.css, flame.css");
 EMBED(svg_modules,

@@ -7,6 +7,7 @@
 #include "report/formats/site_table.h"
 #include "report/heap_text.h"
 #include "report/html/assets.h"
+#include "report/html/cgroup_chart.h"
 #include "report/html/html_data.h"
 #include "report/html/service_rows.h"
 #include "report/measure_text.h"
@@ -28,6 +29,7 @@
 struct page {
 	const struct html_data *data;
 	const struct findings *findings;
+	const struct cgroups *cgroups;
 };
 
 /* How much of the data is written. */
@@ -357,6 +359,7 @@ static void write_data(const struct report *report, const struct page *page, str
 {
 	const struct html_data *data = page->data;
 	struct stack_tables *stacks = stack_tables_create(data->stacks, extent.nodes);
+	g_autoptr(GArray) accounts = accounts_of_report(page->cgroups, report);
 	struct json json = {.out = out};
 
 	json_begin_object(&json, NULL);
@@ -364,6 +367,7 @@ static void write_data(const struct report *report, const struct page *page, str
 	write_command(report, &json);
 	if (time_is_by_clock(report->trace))
 		write_clock(report->trace, data->snapshots, &json);
+	cgroup_chart_write_words(page->cgroups, accounts, &json);
 	service_rows_write(report, data->processes, &json);
 	write_remarks(report, &page->findings->copies, &json);
 	write_name_remarks(report, &json);
@@ -376,6 +380,7 @@ static void write_data(const struct report *report, const struct page *page, str
 	json_begin_object(&json, "tables");
 	snapshots_write_table(data->snapshots, &json);
 	sizes_write(data->sizes, &json);
+	cgroup_chart_write_tables(report->trace, accounts, &json);
 	series_write(data->series, stacks, &json);
 	region_history_write(data->regions, extent.regions, stacks, &json);
 	stack_tables_finish(stacks, &json);
@@ -453,6 +458,7 @@ void *html_observe(const struct report *report, struct replay *replay, GError **
 		return NULL;
 	page->data = html_data_observe(report, replay, 1);
 	page->findings = findings_observe(report, replay);
+	page->cgroups = cgroups_observe(replay, report->selection, report->selection_spec->cgroup);
 	return page;
 }
 

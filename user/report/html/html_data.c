@@ -14,10 +14,15 @@
 #define LEAST_VISITS 2000000
 #define VISITS_PER_BYTE 16
 
+/* Near the end, to go on costs less than to start again. */
 static bool has_given_up(const struct html_data *data)
 {
+	const struct snapshots *snapshots = data->snapshots;
+	uint64_t most_visits = data->most_visits
+			       << (3 * snapshots->taken > 2 * snapshots->all->len);
+
 	return data->detail > LEAST_DETAIL &&
-	       (data->snapshots->rows > MOST_ROWS || data->snapshots->visits > data->most_visits);
+	       (snapshots->rows > MOST_ROWS || snapshots->visits > most_visits);
 }
 
 static void take_snapshot(void *context)
@@ -62,8 +67,8 @@ struct html_data *html_data_observe(const struct report *report, struct replay *
 				   (GDestroyNotify)stack_set_destroy);
 	data->series =
 		series_observe(report, replay, data->processes, data->snapshots, data->stacks);
-	data->regions =
-		region_history_observe(replay, data->processes, data->snapshots, data->stacks);
+	data->regions = region_history_observe(replay, data->processes, data->snapshots,
+					       data->stacks, report->result->measure);
 	data->sizes = sizes_observe(replay, data->processes, report->result->measure);
 	for (guint i = 0; i < data->snapshots->all->len; i++)
 		replay_schedule(replay, snapshot_at(data->snapshots, i)->at, take_snapshot, data);

@@ -21,7 +21,7 @@ struct filler {
 
 /* It has no padding, so that memcmp() tells whether a region changed. */
 struct residency {
-	struct totals totals;		     /* only the resident bytes */
+	struct totals totals;		     /* only `resident`, and `swap` of any kind */
 	struct filler fillers[MOST_FILLERS]; /* the largest first */
 	uint8_t percent[MOST_SLICES];
 };
@@ -51,6 +51,7 @@ struct region_history {
 	const struct process_list *processes;
 	struct snapshots *snapshots;
 	struct stack_set *stacks;
+	bool has_swap;
 	struct interner *nodes; /* a short cut into `stacks` */
 	GPtrArray *lives;
 	GHashTable *spaces; /* to struct seen_space */
@@ -95,7 +96,8 @@ static void forget_space(void *context, const struct space *space)
 
 struct region_history *region_history_observe(struct replay *replay,
 					      const struct process_list *processes,
-					      struct snapshots *snapshots, struct stack_set *stacks)
+					      struct snapshots *snapshots, struct stack_set *stacks,
+					      enum measure measure)
 {
 	struct region_history *history = replay_new(replay, struct region_history);
 
@@ -104,6 +106,7 @@ struct region_history *region_history_observe(struct replay *replay,
 		processes,
 		snapshots,
 		stacks,
+		measure & MEASURE_SWAP,
 		.nodes = replay_interner(replay, 2 * sizeof(uintptr_t), sizeof(struct call_node *)),
 		.lives = replay_keep(replay, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref),
 		.spaces = replay_id_table(replay, seen_space_destroy)};
@@ -153,6 +156,12 @@ static void measure(struct region_history *history, const struct space *space,
 		add_to_slices(slices, stride, run.start - region->start, run.end - region->start);
 		call_sites_add_pages(sites, &run);
 	}
+	for (run.end = region->start;
+	     history->has_swap && space_next_swapped(space, run.end, region->end, &run);
+	     history->snapshots->visits++) {
+		residency->totals.swap += run.bytes;
+		call_sites_add_pages(sites, &run);
+	}
 	for (unsigned i = 0; i < slice_count(region); i++)
 		if (slices[i])
 			residency->percent[i] =
@@ -172,7 +181,7 @@ static void add_sample(struct region_history *history, struct life *life,
 {
 	const GArray *samples = life->samples;
 	/* An untouched reservation counts for something too. */
-	uint64_t importance = totals_rss(&sample->residency.totals) +
+	uint64_t importance = totals_size(&sample->residency.totals, MEASURE_SWAP) +
 			      (life->region.end - life->region.start) / 64;
 
 	if (samples->len &&
@@ -287,7 +296,8 @@ static void pack_sample(struct region_tables *tables, uint32_t region, unsigned 
 		if (residency->totals.resident[kind] > residency->totals.resident[main_kind])
 			main_kind = kind;
 	TABLE_ADD(&tables->samples, region, sample->snapshot, main_kind,
-		  totals_rss(&residency->totals) / PAGE_BYTES);
+		  totals_size(&residency->totals, MEASURE_SWAP) / PAGE_BYTES,
+		  residency->totals.swap / PAGE_BYTES);
 	for (unsigned i = 0; i < slices; i++)
 		TABLE_ADD(&tables->slices, residency->percent[i]);
 	for (unsigned i = 0; i < MOST_FILLERS && residency->fillers[i].bytes; i++)

@@ -9,8 +9,8 @@ struct region_history;
 /* Joins a replay that is at its start, and which owns it. Grouped processes are left out. */
 struct region_history *region_history_observe(struct replay *replay,
 					      const struct process_list *processes,
-					      struct snapshots *snapshots,
-					      struct stack_set *stacks);
+					      struct snapshots *snapshots, struct stack_set *stacks,
+					      enum measure measure);
 
 /* Call it at each snapshot, in order, with that snapshot's `process`. */
 void region_history_take(struct region_history *history, int process);

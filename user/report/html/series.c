@@ -374,16 +374,37 @@ static void add_programs(struct series *series)
 	}
 }
 
+/*
+ * Any change moves the shares of all, and most snapshots are some process's own. So that one alone
+ * has its shares found there.
+ */
+static uint64_t update(const struct source *source, int process)
+{
+	const struct series *series = source->series;
+	const struct listed_process *entry =
+		process == ALL_PROCESSES ? NULL : process_list_at(series->processes, process);
+	const struct space *space;
+
+	if (!entry || entry->program || !series->snapshots->taken ||
+	    source->metric != METRIC_RESIDENT || !(series->report->result->measure & MEASURE_ONCE))
+		return aggregator_update(source->aggregator);
+	space = replay_process_space(series->replay, entry->process->id);
+	if (!space || !space->identity)
+		return 0;
+	return aggregator_update_space(source->aggregator, space);
+}
+
 bool series_take(struct series *series)
 {
 	uint16_t snapshot = series->snapshots->taken;
+	int process = snapshot_at(series->snapshots, snapshot)->process;
 
 	for (uint32_t next = ledger_next_epoch(replay_ledger(series->replay));
 	     series->snapshot_of_epoch->len < next;)
 		g_array_append_val(series->snapshot_of_epoch, snapshot);
 	for (unsigned i = 0; i < series->source_count; i++)
 		series->snapshots->visits +=
-			aggregator_update(series->sources[i].aggregator) *
+			update(&series->sources[i], process) *
 			(series->sources[i].is_estimate ? VISITS_PER_ESTIMATE : 1);
 	add_programs(series);
 	for (; series->merged_blocks < interner_count(series->blocks); series->merged_blocks++)

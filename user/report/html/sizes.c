@@ -128,14 +128,15 @@ static int64_t pages_in(int64_t bytes)
 	return bytes / (int64_t)PAGE_BYTES;
 }
 
-/* Without those that reach no further than their two snapshots. */
-static void take_range(GArray *rows, struct range *range, uint32_t snapshot, int process)
+/* Without those that reach no further than two snapshots that have the size. See series.c. */
+static void take_range(struct sizes *sizes, struct range *range, uint32_t snapshot, int process)
 {
 	int64_t row[ROW_LENGTH] = {snapshot, process, pages_in(range->low), pages_in(range->high)};
 
-	if (snapshot && (range->low < MIN(range->first, range->now) ||
-			 range->high > MAX(range->first, range->now)))
-		g_array_append_val(rows, row);
+	if (snapshot &&
+	    (sizes->measure & MEASURE_ONCE || range->low < MIN(range->first, range->now) ||
+	     range->high > MAX(range->first, range->now)))
+		g_array_append_val(sizes->range_rows, row);
 	range->first = range->low = range->high = range->now;
 }
 
@@ -144,9 +145,9 @@ void sizes_take(struct sizes *sizes, uint32_t snapshot)
 	/* A process's share changes with what the others do, so only snapshots have it. */
 	int ranged = sizes->measure & MEASURE_ONCE ? 0 : (int)sizes->processes->entries->len;
 
-	take_range(sizes->range_rows, &sizes->all, snapshot, ALL_PROCESSES);
+	take_range(sizes, &sizes->all, snapshot, ALL_PROCESSES);
 	for (int i = 0; i < ranged; i++)
-		take_range(sizes->range_rows, &sizes->each[i], snapshot, i);
+		take_range(sizes, &sizes->each[i], snapshot, i);
 	move_sides(sizes, (struct side_key){snapshot, ALL_PROCESSES, -1}, &sizes->all_sides,
 		   sides_of(replay_totals(sizes->replay), sizes->measure));
 	sizes->snapshot = snapshot + 1;

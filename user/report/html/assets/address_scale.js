@@ -12,7 +12,7 @@ const SIZE_SHARE = 0.15;
 export class AddressScale {
   /**
    * @param {number[]} regions
-   * @param {Float64Array} peaks The most resident pages of each region.
+   * @param {Float64Array} peaks The most pages of each region.
    */
   constructor(regions, peaks) {
     const { start, pages } = report.regions;

@@ -25,7 +25,7 @@ import { KINDS, lastSnapshot } from "./view.js";
 
 const PICTURE = { left: 140, right: 8, top: 4, bottom: 20 };
 
-/** The most resident pages of each region, and where each sample's slices begin. */
+/** The most pages of each region, and where each sample's slices begin. */
 const regionPeaks = new Float64Array(report.regions.length);
 const firstSlice = new Float64Array(report.samples.length + 1);
 report.samples.region.forEach((region, sample) => {

@@ -52,6 +52,15 @@ export function labelledFigure(className, label, figure) {
   return element("div", `pair ${className}`, element("span", "", ...label), figure);
 }
 
+/**
+ * A sentence, in bold up to a colon among its first words.
+ * @param {string} sentence
+ */
+export function leadIn(sentence) {
+  const [lead] = sentence.match(/^[^:.]{0,40}:(?= )/) || [""];
+  return [element("b", "", lead), sentence.slice(lead.length)];
+}
+
 /** @param {string} colour */
 export function swatch(colour) {
   const made = element("i", "swatch");

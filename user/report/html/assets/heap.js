@@ -1,6 +1,6 @@
 /* The heap: what is said of it, how the size divides, and live and free bytes over time. */
 import { snapshotTime } from "./clock.js";
-import { byId, element, labelledFigure, swatch, themed } from "./dom.js";
+import { byId, element, labelledFigure, leadIn, swatch, themed } from "./dom.js";
 import { remembered } from "./figures.js";
 import { capitalised, formatSize } from "./format.js";
 import { accumulate } from "./history.js";
@@ -30,9 +30,8 @@ export function renderRemarks() {
     byId("call-sites").after(byId("heap"));
   for (const { sentence, command, scope } of report.remarks) {
     const whose = report.processes.length === 1 ? processLabel(0) : "all processes";
-    const lead = sentence.slice(0, sentence.indexOf(":") + 1);
     const about = element("p", "faint", element("span", "", `About ${whose}`), ` ${scope}`);
-    const text = element("p", "", element("b", "", lead), sentence.slice(lead.length));
+    const text = element("p", "", ...leadIn(sentence));
     if (command) text.append(" ", element("code", "", command));
     about.title = "This does not follow the view below.";
     byId("remarks").append(text, about);

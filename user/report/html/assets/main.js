@@ -1,10 +1,12 @@
 /* Holds the view, and redraws every part of the page when it changes. */
 import { AddressSpace } from "./address_space.js";
+import { CgroupChart, renderCgroupWords } from "./cgroup.js";
 import { Controls } from "./controls.js";
 import { attachKeys, byId } from "./dom.js";
 import { figuresOf } from "./figures.js";
 import { FlamePanel } from "./flame_panel.js";
 import { renderDivision, renderRemarks } from "./heap.js";
+import { report } from "./report.js";
 import { ServiceTable } from "./service_table.js";
 import { renderHeader, renderSummary } from "./summary.js";
 import { ProcessTable, SiteTable } from "./tables.js";
@@ -29,8 +31,14 @@ class Viewer {
     this.prefersDark = matchMedia("(prefers-color-scheme: dark)");
     this.pauseTimer = 0;
     this.timeline = new Timeline(this.view, update);
+    const account = report.cgroup && report.cgroup.account;
     /** What follows a drag on the timeline at once. The other parts wait for a pause. */
-    this.nearParts = [new Controls(this.view, update), this.timeline, new FlamePanel(update)];
+    this.nearParts = [
+      new Controls(this.view, update),
+      this.timeline,
+      ...(account ? [new CgroupChart(account, this.timeline)] : []),
+      new FlamePanel(update),
+    ];
     this.allParts = [
       ...this.nearParts,
       new ServiceTable(update),
@@ -103,5 +111,6 @@ class Viewer {
 
 renderHeader();
 renderRemarks();
+renderCgroupWords();
 new Viewer().render();
 performance.mark("drawn");

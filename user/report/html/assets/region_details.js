@@ -51,7 +51,9 @@ function addressOf(page) {
  */
 export function regionSummary(region, snapshot) {
   const { start, pages, name, access } = report.regions;
-  const resident = report.samples.pages[sampleAt(region, snapshot)];
+  const sample = sampleAt(region, snapshot);
+  const swapped = report.samples.swapped[sample];
+  const resident = report.samples.pages[sample] - swapped;
   const [from, to] = [start[region], start[region] + pages[region]].map(addressOf);
   return [
     element("div", "name", report.names[name[region]]),
@@ -63,6 +65,7 @@ export function regionSummary(region, snapshot) {
           element("b", "", sizeText(resident * PAGE_BYTES)),
           ` of ${formatSize(pages[region] * PAGE_BYTES)} resident`,
           ` (${formatShare(resident, pages[region])})`,
+          swapped ? `, and ${formatSize(swapped * PAGE_BYTES)} in swap` : "",
         )
       : element("div", "", `Not mapped at ${snapshotTime(snapshot)}.`),
   ];

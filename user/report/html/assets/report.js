@@ -62,6 +62,17 @@ const FRAME_SCRIPT = 16;
  * @property {string} summary
  * @property {string} [finding] Empty unless it rises.
  *
+ * @typedef {object} Charge A line of a cgroup's account. See user/query/cgroups/charges.h.
+ * @property {string} key It also names its colour.
+ * @property {string} label
+ * @property {string} remark On the account's last reading.
+ *
+ * @typedef {object} Account A cgroup, or the machine, between two readings.
+ * @property {string} name
+ * @property {string} limiter Whose limit it is under, unless that is its own.
+ * @property {boolean} isAtKill
+ * @property {Charge[]} charges
+ *
  * @typedef {object} Clock
  * @property {boolean} hasDate
  * @property {number} nanoseconds Past the second in which the trace began.
@@ -77,6 +88,7 @@ const FRAME_SCRIPT = 16;
  * @property {Measure} measure
  * @property {string[]} nameRemarks Commands in them stand between backquotes.
  * @property {Clock} [clock] Only for a long trace.
+ * @property {{words: string, leads: boolean, account?: Account}} [cgroup] The text's lines.
  * @property {boolean} severalServices
  * @property {Service[]} services Those that rise come first.
  * @property {{text: string, sizesAt: string}} serviceWindow
@@ -135,10 +147,14 @@ export const report = {
    * `guessed` is whether some pages had left from addresses not yet known.
    */
   snapshots: unpack("snapshots", ["time", "regular", "guessed"]),
-  /** The least and the most pages since the snapshot before, where they are not at either. */
+  /** The least and the most pages since the snapshot before, unless `entries` tell them. */
   ranges: unpack("ranges", ["snapshot", "process", "low", "high"]),
   /** The pages that RSS and swap gained since the snapshot before. Process -1 has those of all. */
   sides: unpack("sides", ["snapshot", "process", "service", "rss", "swap"]),
+  /** The cgroup's. Each holds until the next. `limit` is -1 for none. Two are the account's. */
+  readings: unpack("readings", ["time", "exists", "limit", "isFrom", "isTo"]),
+  /** For each reading, a row for each of the account's charges. */
+  charges: unpack("charges", ["bytes"]),
   /**
    * A function at one line. The columns but `line` and `flags` are indexes into `names`. A `label`
    * is a name without its long template arguments. A script's function has its file in both.
@@ -179,8 +195,11 @@ export const report = {
     "mapper",
     "slices",
   ]),
-  /** How resident a region is, from a snapshot on. Each has a row of `slices` for every slice. */
-  samples: unpack("samples", ["region", "snapshot", "kind", "pages"]),
+  /**
+   * A region's pages from a snapshot on, with those in swap if the measure has them. Each has a row
+   * of `slices` for every slice, which says how resident that is.
+   */
+  samples: unpack("samples", ["region", "snapshot", "kind", "pages", "swapped"]),
   slices: unpack("slices", ["percent"]),
   fillers: unpack("fillers", ["sample", "node", "pages"]),
 };

@@ -1,5 +1,5 @@
 /* The table of services and the findings. They do not follow the view, but choose its service. */
-import { button, byId, element, swatch } from "./dom.js";
+import { button, byId, element, leadIn, swatch } from "./dom.js";
 import { formatCount } from "./format.js";
 import { serviceColour } from "./history.js";
 import { report } from "./report.js";
@@ -73,8 +73,7 @@ export class ServiceTable {
    * @param {number} id
    */
   finding(sentence, id) {
-    const lead = sentence.slice(0, sentence.indexOf(":") + 1);
-    const text = element("span", "", element("b", "", lead), sentence.slice(lead.length));
+    const text = element("span", "", ...leadIn(sentence));
     const show = button("quiet", "Show its stacks", () => {
       this.update({ service: id });
       byId("answer").scrollIntoView();

@@ -282,8 +282,10 @@ export class ProcessTable {
   render(view) {
     const { processes } = report;
     const everyone = { ...view, by: "process", process: -1 };
+    // At a process's own snapshots, the others' shares are not known.
+    const isAlone = view.process >= 0 && report.measure.once;
     const rows = processFigures(view)
-      .filter(({ id }) => processesOf(view).has(id))
+      .filter(({ id }) => (isAlone ? id === view.process : processesOf(view).has(id)))
       .sort(largestFirst);
     this.selected = view.process;
     const colourOf = (/** @type {TableRow} */ { id }) =>

@@ -1,11 +1,22 @@
 /* Time across a canvas, as the timeline and the address-space picture both draw it. */
-import { timeTicks } from "./clock.js";
+import { roundStep, timeTicks } from "./clock.js";
 import { themed } from "./dom.js";
+import { formatSize } from "./format.js";
 import { report } from "./report.js";
 import { choicesOf, METRICS, momentsOf, snapshotNamed } from "./view.js";
 
 /** How near, in pixels, a named moment takes a click from the snapshots beside it. */
 const MOMENT_PULL = 6;
+
+/**
+ * A round distance between grid lines, in binary units.
+ * @param {number} highest
+ */
+function gridStep(highest) {
+  const unit = 1024 ** Math.floor(Math.log2(highest / 5) / 10);
+  const step = roundStep(highest / 5 / unit);
+  return unit * (step === 1000 ? 1024 : step);
+}
 
 export class TimeAxis {
   /**
@@ -75,6 +86,21 @@ export class TimeAxis {
     for (const { time, text } of timeTicks(this.start, this.start + this.span, gap)) {
       const x = this.xOfTime(time);
       if (x < this.right - 16) pen.fillText(text, x, y);
+    }
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} pen
+   * @param {number} highest
+   * @param {(bytes: number) => number} yOf
+   */
+  drawGrid(pen, highest, yOf) {
+    pen.textAlign = "right";
+    for (let bytes = 0; bytes <= highest; bytes += gridStep(highest)) {
+      pen.fillStyle = themed("line");
+      pen.fillRect(this.left, Math.round(yOf(bytes)), this.right - this.left, 1);
+      pen.fillStyle = themed("faint");
+      pen.fillText(formatSize(bytes).replace(".0", ""), this.left - 8, yOf(bytes));
     }
   }
 

@@ -1,5 +1,5 @@
 /* The size over time, by owner, kind or service. It is where an instant or a window is chosen. */
-import { formatTime, roundStep, snapshotTime } from "./clock.js";
+import { formatTime, snapshotTime } from "./clock.js";
 import {
   attachGestures,
   attachKeys,
@@ -13,7 +13,7 @@ import {
   themed,
 } from "./dom.js";
 import { processesOf } from "./figures.js";
-import { capitalised, formatSize, shortened } from "./format.js";
+import { capitalised, shortened } from "./format.js";
 import { drawHeap, heapLines } from "./heap.js";
 import { layersOf } from "./history.js";
 import { PAGE_BYTES, processLabel, report } from "./report.js";
@@ -42,16 +42,6 @@ const LABEL_SLIDE = 36;
 const MOMENT_RANKS = ["oom", "virtual", "peak", "@", "end", "exit", "start"];
 const EVENTS_IN_TOOLTIP = 5;
 
-/**
- * A round distance between grid lines, in binary units.
- * @param {number} highest
- */
-function gridStep(highest) {
-  const unit = 1024 ** Math.floor(Math.log2(highest / 5) / 10);
-  const step = roundStep(highest / 5 / unit);
-  return unit * (step === 1000 ? 1024 : step);
-}
-
 export class Timeline {
   /**
    * @param {import("./view.js").View} view
@@ -69,15 +59,7 @@ export class Timeline {
     this.ranges = [];
 
     attachTooltip(this.canvas, ({ x }) => this.describe(x));
-    attachGestures(
-      this.canvas,
-      ({ x }, event) => this.choose(this.axis.snapshotAt(x), event.shiftKey),
-      (from, to, done) =>
-        update(
-          showWindow(this.view, this.axis.snapshotAt(from.x), this.axis.snapshotAt(to.x)),
-          !done,
-        ),
-    );
+    this.followGestures(this.canvas);
     attachKeys(this.canvas, {
       ArrowLeft: (event) =>
         this.choose(this.axis.beside(lastSnapshot(this.view), -1), event.shiftKey),
@@ -86,6 +68,22 @@ export class Timeline {
       Home: (event) => this.choose(this.axis.first, event.shiftKey),
       End: (event) => this.choose(this.axis.last, event.shiftKey),
     });
+  }
+
+  /**
+   * Lets a click choose an instant, and a drag a window.
+   * @param {HTMLElement} canvas It must have the timeline's axis.
+   */
+  followGestures(canvas) {
+    attachGestures(
+      canvas,
+      ({ x }, event) => this.choose(this.axis.snapshotAt(x), event.shiftKey),
+      (from, to, done) =>
+        this.update(
+          showWindow(this.view, this.axis.snapshotAt(from.x), this.axis.snapshotAt(to.x)),
+          !done,
+        ),
+    );
   }
 
   /**
@@ -142,7 +140,7 @@ export class Timeline {
     const size = Math.max(16 * PAGE_BYTES, ...this.ranges.map(({ high }) => high));
     const highest = heightWithSides(this.axis, size) * 1.04;
     const yOf = (/** @type {number} */ bytes) => floor - (bytes / highest) * (floor - CHART.top);
-    this.drawGrid(pen, highest, yOf);
+    this.axis.drawGrid(pen, highest, yOf);
     this.drawRanges(pen, yOf, "high", themed("spike"));
     for (const layer of this.layers.slice().reverse()) {
       this.fillUnder(pen, totals.map(yOf), floor, themed(layer.colour));
@@ -169,7 +167,10 @@ export class Timeline {
    * @param {number[]} totals
    */
   rangesOf(totals) {
-    const [lows, highs] = [totals.slice(), totals.slice()];
+    // Shares add up only at the axis's own snapshots.
+    const [lows, highs] = [Infinity, -Infinity].map((none) =>
+      totals.map((total) => (report.measure.once ? none : total)),
+    );
     const { snapshot, process, low, high, length } = report.ranges;
     for (let row = 0; row < length && this.isWhole(); row++) {
       if (process[row] !== this.view.process) continue;
@@ -206,21 +207,6 @@ export class Timeline {
     }
     pen.fillStyle = colour;
     pen.fill();
-  }
-
-  /**
-   * @param {CanvasRenderingContext2D} pen
-   * @param {number} highest
-   * @param {(bytes: number) => number} yOf
-   */
-  drawGrid(pen, highest, yOf) {
-    pen.textAlign = "right";
-    for (let bytes = 0; bytes <= highest; bytes += gridStep(highest)) {
-      pen.fillStyle = themed("line");
-      pen.fillRect(CHART.left, Math.round(yOf(bytes)), this.axis.right - CHART.left, 1);
-      pen.fillStyle = themed("faint");
-      pen.fillText(formatSize(bytes).replace(".0", ""), CHART.left - 8, yOf(bytes));
-    }
   }
 
   /**

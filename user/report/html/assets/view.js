@@ -292,6 +292,19 @@ export function lastSnapshot(view) {
 }
 
 /**
+ * Whether the view has the instant or the window that the page opens at.
+ * @param {View} view
+ */
+export function hasFirstInstants(view) {
+  const { instant } = METRICS[view.metric];
+  return (
+    instant === METRICS[FIRST_VIEW.metric].instant &&
+    lastSnapshot(view) === lastSnapshot(FIRST_VIEW) &&
+    (instant || view.from === FIRST_VIEW.from)
+  );
+}
+
+/**
  * The change that shows an instant. As on the command line, its default metric is the size.
  * @param {View} view
  * @param {number} at
