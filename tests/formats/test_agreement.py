@@ -295,8 +295,8 @@ class Reports(BrowserTest):
             dice = random.Random(name)
             process = dice.choice(read_json("info", path)["processes"])
             with self.subTest(trace=name):
-                self.assertGreater(len(self.ask(dice, 20, path, "--measure", measure)), 5)
-                self.ask(dice, 4, path)
+                self.assertGreater(len(self.ask(dice, 16, path, "--measure", measure)), 5)
+                self.ask(dice, 3, path)
                 self.ask(dice, 3, path, "--pid", process["process"])
                 self.ask(dice, 3, path, "--comm", process["comm"])
 

@@ -4,6 +4,7 @@ import unittest
 
 from harness import MIB, report, summed, trace
 from test_page import PageTest
+from test_page_snapshots import READ_TOOLTIPS
 
 # Whether a line or a layer of some colour shows on a canvas.
 HAS_COLOUR = """
@@ -54,6 +55,8 @@ class Swap(MeasureTest):
         views = [{"metric": "growth"}, {"metric": "retained"}]
         self.assertEqual([reading.sites for reading in self.read(*views)],
                          [[["leak", 6 * MIB]]] * 2)
+        self.assertEqual(self.texts("#legend .pair")[:2],
+                         ["Footprint at 604 ms10.0 MiB", "Change since 1 ms+6.0 MiB"])
         self.assertEqual(self.texts(".side-lines .pair"), ["in swap+5.0 MiB", "RSS+1.0 MiB"])
         self.assert_equals_command(*views)
 
@@ -68,7 +71,7 @@ class Swap(MeasureTest):
 
     def test_the_lines_go_where_a_filter_makes_them_unknown(self) -> None:
         self.open_report(trace("swapping"), "--focus", "load")
-        self.assertEqual(self.texts("#legend .pair"), ["Selected footprint4.0 MiB", "load4.0 MiB"])
+        self.assertEqual(self.texts("#legend .pair"), ["Selection4.0 MiB", "load4.0 MiB"])
 
 
 class Sharing(MeasureTest):
@@ -103,6 +106,16 @@ class Sharing(MeasureTest):
         self.assertIn("only its part", self.text("#caution"))
         self.assertIn("as if no other process shared", self.text("#command-lead"))
         self.assertEqual(self.texts(".side-lines .pair"), ["RSS12.0 MiB"])
+
+    def test_short_jobs_have_their_parts_at_their_own_peaks_and_leave_no_false_spike(self) -> None:
+        self.open_report(trace("forks"), "--metric", "proportional")
+        pids = [process["pid"] for process in self.embedded()["processes"]]
+        # The second job that stays shares its first 1,000 pages with one more.
+        [reading] = self.read({"process": pids.index("2100")})
+        self.assertAlmostEqual(reading.total, (1000 / 3 + 1000 / 2 + 1) * 4096, delta=1000)
+        self.read({})
+        ranges = dict(self.browser.execute_script(READ_TOOLTIPS)).values()
+        self.assertEqual(max(size for sizes in ranges for size in sizes), self.bytes_in("#answer"))
 
     def test_resident_is_the_sum_of_rss(self) -> None:
         self.open_report(trace("prefork"), "--metric", "resident", "--at", "@done")

@@ -89,7 +89,8 @@ class Page(HostTest):
         self.assertIn("--service pool --metric growth --from start --to 1200s",
                       self.text("#command"))
         self.assertEqual(sorted(self.sites().values()), [-40 * MIB, 40 * MIB])
-        self.assertEqual(self.texts("#legend .pair span"), ["Change in selected RSS", "pool"])
+        self.assertEqual(self.texts("#legend .pair span"),
+                         ["Selection at 22:33:20", "Change since 22:13:20", "pool"])
         self.assertEqual({row[4] for row in self.rows("#processes")}, {"pool"})
         self.assertRegex(self.text("#space-process"), "^pool ")
         self.choose("pool")
@@ -147,7 +148,7 @@ class Page(HostTest):
         self.assertLess(idle[1] - idle[0], 3)
         self.assertIn("2.0 GiB, and up to 16.0 MiB more",
                       self.browser.execute_script(READ_CANVAS_TEXTS))
-        self.assertEqual(self.texts("#legend .pair")[1:3], ["database+16.0 MiB", "mailer+4.0 MiB"])
+        self.assertEqual(self.texts("#legend .pair")[2:4], ["database+16.0 MiB", "mailer+4.0 MiB"])
 
     def test_remarks_on_the_names(self) -> None:
         self.assertRegex(self.text("#name-remarks"), "^Symbols are missing for /opt/app")

@@ -79,10 +79,11 @@ export class Controls {
       }),
     );
     field("by").append(...GROUPINGS.map((by) => new Option(by)));
+    const own = report.measure.once ? `${report.measure.ownName} ` : "";
     field("process").append(
       new Option("all processes", "-1"),
       ...report.processes.map(
-        ({ peak }, id) => new Option(`${processLabel(id)} (${formatSize(peak)})`, String(id)),
+        ({ peak }, id) => new Option(`${processLabel(id)} (${own}${formatSize(peak)})`, String(id)),
       ),
     );
     field("process").hidden = report.processes.length < 2;

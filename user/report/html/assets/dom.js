@@ -53,12 +53,20 @@ export function labelledFigure(className, label, figure) {
 }
 
 /**
+ * A text in which commands stand between backquotes.
+ * @param {string} text
+ */
+export function withCode(text) {
+  return text.split("`").map((part, i) => (i % 2 ? element("code", "", part) : part));
+}
+
+/**
  * A sentence, in bold up to a colon among its first words.
  * @param {string} sentence
  */
 export function leadIn(sentence) {
   const [lead] = sentence.match(/^[^:.]{0,40}:(?= )/) || [""];
-  return [element("b", "", lead), sentence.slice(lead.length)];
+  return [element("b", "", lead), ...withCode(sentence.slice(lead.length))];
 }
 
 /** @param {string} colour */

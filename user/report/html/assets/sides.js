@@ -84,8 +84,9 @@ export function drawSides(pen, axis, yOf, top) {
  * @param {(history: Float64Array) => HTMLElement} figure
  */
 export function sideLines(view, figure) {
+  const isDrawn = view.layers !== "service";
   const lines = sidesOf(view).map(({ name, style, bytes }) =>
-    labelledFigure("", [element("i", `stroke ${style}`), name], figure(bytes)),
+    labelledFigure("", [isDrawn ? element("i", `stroke ${style}`) : "", name], figure(bytes)),
   );
   return lines.length ? element("div", "side-lines", ...lines) : "";
 }

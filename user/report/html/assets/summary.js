@@ -1,6 +1,6 @@
 /* The page's sentences: what was traced, how complete it is, the answer, and its command line. */
 import { snapshotTime } from "./clock.js";
-import { byId, element } from "./dom.js";
+import { byId, element, withCode } from "./dom.js";
 import { capitalised, formatShare, formatSize } from "./format.js";
 import { divisionOf } from "./heap.js";
 import { report } from "./report.js";
@@ -39,10 +39,8 @@ export function renderHeader() {
   byId("timeline-heading").textContent = `${capitalised(report.measure.name)} over time`;
   byId("service-size").textContent = capitalised(report.measure.name);
   byId("notes").append(...report.notes.map((note) => element("li", "", note)));
-  for (const remark of report.nameRemarks) {
-    const parts = remark.split("`").map((part, i) => (i % 2 ? element("code", "", part) : part));
-    byId("name-remarks").append(element("p", "", ...parts));
-  }
+  for (const remark of report.nameRemarks)
+    byId("name-remarks").append(element("p", "", ...withCode(remark)));
 }
 
 /**

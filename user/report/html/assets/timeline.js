@@ -312,12 +312,15 @@ export class Timeline {
     const { instant } = METRICS[metric];
     const shown = (/** @type {(snapshot: number) => number} */ bytesAt) =>
       instant ? sizeText(bytesAt(at)) : sizeText(bytesAt(to) - bytesAt(from), true);
-    const { name } = report.measure;
-    const sum = this.isWhole() && this.view.process < 0 ? name : `selected ${name}`;
+    const isAll = this.isWhole() && this.view.process < 0;
+    const sum = isAll ? capitalised(report.measure.name) : "Selection";
     const total = shown((snapshot) => this.totalAt(snapshot));
+    const atEnd = sizeText(this.totalAt(to));
     byId("own-scales").hidden = this.view.layers !== "service";
     byId("legend").replaceChildren(
-      labelledFigure("sum", [instant ? capitalised(sum) : `Change in ${sum}`], total),
+      // A flat trace has no other place that says how large it is.
+      instant ? "" : labelledFigure("whole", [`${sum} at ${snapshotTime(to)}`], atEnd),
+      labelledFigure("sum", [instant ? sum : `Change since ${snapshotTime(from)}`], total),
       ...this.layerLines((layer) => shown((snapshot) => layer.bytes[snapshot])),
       sideLines(this.view, (bytes) => shown((snapshot) => bytes[snapshot])),
       heapLines(this.view, (bytes) => shown((snapshot) => bytes[snapshot])),
