@@ -117,6 +117,26 @@ TEST(a_page_that_is_back_before_the_audit_keeps_its_owner_unless_it_was_dropped)
 	assert_at_mark(fixture, 2, "112433", 6);
 }
 
+TEST(a_large_folio_comes_back_whole_and_one_page_of_it_is_copied)
+{
+	g_autoptr(Fixture) fixture = create_filled();
+	struct fault_event event = {.head = {.type = EVENT_FAULT, .cause = FAULT_SWAP_IN},
+				    .address = AT(2),
+				    .pages = 4,
+				    .counter = COUNTER_ANON,
+				    .replaced = COUNTER_COUNT};
+
+	feed_reclaim(fixture, 6);
+	feed_audit(fixture, "ssssss");
+	feed_swap_count(fixture, COUNT_OWN, -4);
+	feed(fixture, &event.head, sizeof(event), A, TOUCHER);
+	event.head.cause = FAULT_COPY;
+	feed(fixture, &event.head, sizeof(event), A, TOUCHER);
+	feed_scan(fixture, A, SCAN_FAULT, "s####s");
+	feed_mark(fixture);
+	assert_at_mark(fixture, 1, "a1923c", 6);
+}
+
 TEST(thrashing_in_order_takes_few_changes)
 {
 	g_autoptr(Fixture) fixture = fixture_create(64);
@@ -229,6 +249,7 @@ int main(void)
 		cmocka_unit_test(the_audit_dates_a_swap_out_back),
 		cmocka_unit_test(
 			a_page_that_is_back_before_the_audit_keeps_its_owner_unless_it_was_dropped),
+		cmocka_unit_test(a_large_folio_comes_back_whole_and_one_page_of_it_is_copied),
 		cmocka_unit_test(thrashing_in_order_takes_few_changes),
 		cmocka_unit_test(pages_that_are_unmapped_before_the_audit_were_in_swap_until_then),
 		cmocka_unit_test(a_release_takes_pages_in_swap_at_its_amounts),

@@ -78,10 +78,9 @@ static void bring_back(struct tracked_thread *thread, const struct fault_event *
 {
 	reconcile_in_swap(thread->space, (struct found_pages){.range = page, .kind = KIND_ANON});
 	thread->fault = page;
+	fill_anonymous(thread, page, PAGES_SWAPPED);
 	if (event->pages > 1)
-		expect_scan(thread, event);
-	else
-		fill_anonymous(thread, page, PAGES_SWAPPED);
+		add_unscanned(thread, KIND_ANON, event->pages - 1);
 }
 
 static void note_copy(struct tracked_thread *thread, struct va_range page)

@@ -46,7 +46,7 @@ void space_apply(struct tracked_space *space, struct change *change)
 		note_visited_change(space, change);
 	if (space->ages)
 		update_ages(space, change);
-	if (change->type == CHANGE_FILL)
+	if (change->type == CHANGE_FILL || change->type == CHANGE_DROP)
 		note_not_vanished(space, (struct va_range){change->start, change->end});
 	else if (change->type == CHANGE_MOVE)
 		note_not_vanished(space,
