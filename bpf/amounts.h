@@ -3,6 +3,7 @@
 
 #include <linux/mman.h>
 
+#include "compat/swap_ins.h"
 #include "runs.h"
 #include "scan.h"
 #include "stacks.h"
@@ -172,30 +173,11 @@ static __always_inline void report_fault(__u32 slot, struct tracee *thread, stru
 	}
 }
 
-/*
- * The kernel counts a page that returns from swap under its table's lock, with the swap entry still
- * there. The swap counter's fall comes next, but we send it first, or the two would add up to a
- * false peak. A thread's cache is read later, and there that fall is the sign: see report_swap().
- */
-__noinline int detect_swap_in(struct tracee *thread, struct traced_mm *space, __s32 pages)
-{
-	__u64 entry;
-
-	if (!thread || !space || threads_cache_counts())
-		return 0;
-	entry = walk_tables(thread->mm, thread->fault.address).entry;
-	if (entry_is_none(entry) || entry_has_frame(entry) || entry_is_migrating(entry))
-		return 0;
-	thread->fault.swaps_in = 1;
-	take_change_early(space, COUNTER_SWAP, -pages);
-	return report_plain(space, COUNTER_SWAP, -pages, COUNT_OWN);
-}
-
 static __always_inline void report_swap(struct tracee *thread, struct traced_mm *space, __s32 pages,
 					bool in_fault)
 {
-	if (threads_cache_counts() && in_fault && pages < 0)
-		thread->fault.swaps_in = 1;
+	if (in_fault && pages < 0)
+		note_swap_fall(&thread->fault);
 	if (thread->call.reported && pages < 0)
 		send_own(thread, space, COUNTER_SWAP, pages, EVENT_STACK_NONE);
 	else
@@ -212,8 +194,9 @@ static __always_inline void report_in_fault(__u32 slot, struct tracee *thread,
 		report_plain(space, counter, amount.pages - (1 << fault->order), COUNT_SKEW);
 		amount.pages = 1 << fault->order;
 	}
-	if (counter == COUNTER_ANON && amount.pages > 0 && space->has_swapped)
-		detect_swap_in(thread, space, amount.pages);
+	if (counter == COUNTER_ANON && amount.pages > 0 && space->has_swapped &&
+	    take_swap_fall_early(thread, space, amount.pages))
+		report_plain(space, COUNTER_SWAP, -amount.pages, COUNT_OWN);
 	if (counter != COUNTER_ANON && amount.pages == -1 && is_write_to_present(fault) &&
 	    fault->allocated && fault->replaced == COUNTER_COUNT)
 		fault->replaced = counter; /* the copy's own amount follows */

@@ -94,15 +94,6 @@ static __always_inline __s32 take_local_change(struct cpu_counts *shadows, __u32
 	return now - __sync_lock_test_and_set(&shadows->local[counter % COUNTER_COUNT], now);
 }
 
-/* Takes a change that this CPU is about to make, so that its own hook finds nothing left. */
-static __always_inline void take_change_early(struct traced_mm *space, __u32 counter, __s32 pages)
-{
-	struct cpu_counts *shadows = cpu_counts_of(space, bpf_get_smp_processor_id());
-
-	if (shadows)
-		__sync_fetch_and_add(&shadows->local[counter % COUNTER_COUNT], pages);
-}
-
 static __always_inline struct amount percpu_amount(struct traced_mm *space, __u64 mm, __u32 counter)
 {
 	struct cpu_counts *shadows = cpu_counts_of(space, bpf_get_smp_processor_id());

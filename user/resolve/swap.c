@@ -4,7 +4,7 @@
  */
 #include "resolve/handlers.h"
 
-/* Between audits of shared memory. A table takes some 50 µs, so all of them take 2% of the time. */
+/* Between audits of shared memory. At some 50 µs for a table, they take 2% of a CPU in all. */
 #define MIN_SHMEM_PAUSE (500 * NS_PER_MS)
 #define PAUSE_FOR_TABLE (5 * NS_PER_MS / 2)
 
@@ -25,43 +25,50 @@ static bool next_unknown(const struct tracked_space *space, struct va_range rang
 	return false;
 }
 
-/* The first pages of a range in another space that maps the same shared memory there, as forks do.
- */
-static bool find_in_relative(const struct tracked_space *space, struct va_range range,
-			     struct holding *pages)
+static void keep_if_first(struct holding *first, const struct holding *pages)
+{
+	if (pages->start < first->start && pages->owner.kind == KIND_SHMEM &&
+	    pages->owner.stack != STACK_UNATTRIBUTED)
+		*first = *pages;
+}
+
+/* The first pages of a range in the spaces that map the same there, as forks do; or its end. */
+static struct holding find_in_relatives(const struct tracked_space *space, struct va_range range)
 {
 	const struct region *region = region_map_find(space->state->regions, range.start);
+	struct holding first = {.start = range.end}, pages;
 	const struct tracked_space *other;
 	GHashTableIter each;
 
 	g_hash_table_iter_init(&each, space->resolver->spaces);
-	while (region && g_hash_table_iter_next(&each, NULL, (void **)&other)) {
+	while (region && first.start > range.start &&
+	       g_hash_table_iter_next(&each, NULL, (void **)&other)) {
 		const struct region *twin = region_map_find(other->state->regions, range.start);
-		uint64_t end = twin ? MIN(range.end, twin->end) : 0;
 
 		if (!twin || twin->file != region->file ||
 		    twin->offset - twin->start != region->offset - region->start)
 			continue;
-		if (((space_next_swapped(other->state, range.start, end, pages) &&
-		      pages->start == range.start) ||
-		     (space_next_pages(other->state, range.start, end, pages) &&
-		      pages->start == range.start)) &&
-		    pages->owner.kind == KIND_SHMEM && pages->owner.stack != STACK_UNATTRIBUTED)
-			return true;
+		if (space_next_swapped(other->state, range.start, MIN(range.end, twin->end),
+				       &pages))
+			keep_if_first(&first, &pages);
+		if (space_next_pages(other->state, range.start, MIN(range.end, twin->end), &pages))
+			keep_if_first(&first, &pages);
 	}
-	return false;
+	return first;
 }
 
 /* Adds the first pages of a range that the ledger has never heard of, and returns their end. */
 static uint64_t add_unknown(struct tracked_space *space, struct found_pages found)
 {
 	struct actor owner = unknown_actor(space);
-	struct holding known;
 	struct change change;
 
-	if (found.kind == KIND_SHMEM && find_in_relative(space, found.range, &known)) {
-		owner.stack = known.owner.stack;
-		found.range.end = known.end;
+	if (found.kind == KIND_SHMEM) {
+		struct holding known = find_in_relatives(space, found.range);
+		bool is_known = known.start == found.range.start;
+
+		owner.stack = is_known ? known.owner.stack : owner.stack;
+		found.range.end = is_known ? known.end : known.start;
 	}
 	change = pages_change(&found, owner);
 	change.type = CHANGE_IN_SWAP;

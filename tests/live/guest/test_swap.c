@@ -42,7 +42,8 @@ static void assert_all_scenarios(const char *first)
 	prepare_machine();
 	recording =
 		record("-- sh -ec '%s; for name in paged_out reclaimed lazily_freed forked huge "
-		       "shared_memory sparse_shared_memory thrashing; do $0 $name; done; kill "
+		       "shared_memory untouched_shared_memory sparse_shared_memory thrashing; do "
+		       "$0 $name; done; kill "
 		       "-CONT $PPID' %s",
 		       first, workload_path("swap"));
 	recording_finish(recording);

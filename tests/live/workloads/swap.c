@@ -185,6 +185,27 @@ SCENARIO(shared_memory)
 	hold_owners("taken", memory, "fsfsl...fsfs");
 }
 
+/* A child is charged for what its parent makes after the fork, once that is in swap. */
+SCENARIO(untouched_shared_memory)
+{
+	int fd = memory_file(LENGTH), gate[2];
+	char *memory, byte;
+	pid_t child;
+
+	prepare();
+	memory = map_file(fd, LENGTH, READ_WRITE, MAP_SHARED);
+	MUST(pipe(gate) == 0);
+	child = fork_warm();
+	if (!child) {
+		MUST(read(gate[0], &byte, 1) == 1);
+		hold_owners("charged", memory, "fsfsfsfsfsfs");
+		_exit(0);
+	}
+	page_out(written_by_turns(memory), LENGTH);
+	MUST(write(gate[1], "", 1) == 1);
+	reap(child);
+}
+
 /* Far apart in a file that is nearly all holes, and also mapped privately from another offset. */
 SCENARIO(sparse_shared_memory)
 {
