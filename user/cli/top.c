@@ -8,7 +8,8 @@
 #include "cli/top_recorder.h"
 #include "cli/top_screen.h"
 
-enum { REFRESH_MILLISECONDS = 500 };
+/* With many processes a refresh is most of what top costs, so it comes half as often. */
+enum { REFRESH_MILLISECONDS = 500, MANY_PROCESSES = 100 };
 
 struct top_session {
 	struct top_recorder *recorder;
@@ -90,6 +91,8 @@ static bool follow(struct top_session *session, GError **error)
 			if (summary->start.position && !view->paused)
 				top_view_update(view, top_snapshot_create(session->model));
 			session->next_refresh = milliseconds_now() + REFRESH_MILLISECONDS;
+			if (view->snapshot && view->snapshot->processes->len > MANY_PROCESSES)
+				session->next_refresh += REFRESH_MILLISECONDS;
 			is_stale = true;
 		}
 		if (is_stale && view->snapshot)

@@ -276,7 +276,8 @@ static void add_space(struct top_model *model, struct top_snapshot *snapshot,
 {
 	const struct interner *stacks = space_notes_get(model->stacks, space->id);
 	g_autoptr(Interner) sites = interner_create(sizeof(uint32_t), sizeof(struct row_sum));
-	struct row_sum process = {.row = {.space = space->id, .identity = space->identity}};
+	struct row_sum process = {
+		.row = {space->id, space->identity->service->is_ours, .identity = space->identity}};
 	uint64_t third = MIN(snapshot->time / NS_PER_SECOND, TOP_RATE_SECONDS) / 3; /* in seconds */
 
 	for (uint32_t id = 0; id < interner_count(stacks); id++) {
@@ -290,6 +291,7 @@ static void add_space(struct top_model *model, struct top_snapshot *snapshot,
 		     !stack.thirds[0] && !stack.thirds[1] && !stack.thirds[2]))
 			continue;
 		stack.row.space = space->id;
+		stack.row.is_ours = process.row.is_ours;
 		stack.row.identity = space->identity;
 		stack.row.site = call_sites_find(model->sites, NULL, group->stack, group->region);
 		site = interner_get(sites, &stack.row.site->id, NULL);

@@ -17,6 +17,7 @@ enum top_figure {
 /* A process, one of its call sites, or one of the stacks through a call site. */
 struct top_row {
 	uint32_t space;
+	bool is_ours; /* as its service is: here, it makes a sort faster */
 	const struct trace_identity *identity;
 	const struct call_site *site; /* NULL for a process */
 	uint32_t stack;		      /* STACK_NONE for a process or a call site */

@@ -40,8 +40,8 @@ static int compare_rows(const void *first, const void *second, void *context)
 	const struct top_row *other = *(struct top_row *const *)second;
 	const struct top_view *view = context;
 
-	if (one->identity->service->is_ours != other->identity->service->is_ours)
-		return one->identity->service->is_ours ? 1 : -1;
+	if (one->is_ours != other->is_ours)
+		return one->is_ours ? 1 : -1;
 	for (int i = 0; i < TOP_FIGURE_COUNT; i++) {
 		unsigned figure = (view->sort + i) % TOP_FIGURE_COUNT;
 
