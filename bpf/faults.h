@@ -88,7 +88,8 @@ int on_allocation(__u64 *args)
 	if (!may_copy(&thread->fault) || order || (flags & GFP_ZERO))
 		return 0;
 	space = space_with_id(thread->space);
-	if (!space)
+	/* If the page has gone to swap since the fault began, this makes room to read it back. */
+	if (!space || (space->has_swapped && !is_present(thread->mm, thread->fault.address)))
 		return 0;
 	event = fault_event_of(thread, FAULT_COPY);
 	event.head.stack = fault_stack(SLOT_ALLOCATION, thread, space);
