@@ -85,12 +85,26 @@ TEST(attach_to_processes_that_share)
 	assert_copiers(recording, "apart_0");
 }
 
+/* Two overlays show one file under two devices, and /dev/zero has one name for all its objects. */
+static void map_look_alikes(struct family *family)
+{
+	order(family, 0,
+	      "file m 0 0 tmp/lower; write m 0 100; file n 0 0 /dev/zero; write n 0 100");
+	order(family, 2, "file n 0 0 /dev/zero; write n 0 100");
+	mount_on("empty", "tmpfs", "");
+	for (int member = 2; member <= 3 && !in_guest(); member++) {
+		mount_on(text("overlay%d", member), "overlay", "lowerdir=tmp:empty");
+		order(family, member, "view m 0 0 overlay%d/lower; read m 0 100", member);
+	}
+}
+
 TEST(launched_processes_that_share)
 {
 	struct family *family = family_create();
 	struct recording *recording = record("-- %s", FAMILY_COMMAND);
 
 	raise_family(family);
+	map_look_alikes(family);
 	assert_pss(recording, family, "raised");
 	grow_apart(family);
 	await_pss(recording, family, "apart");

@@ -69,7 +69,7 @@ static void map_named(int flags)
 {
 	int fd = open(order.word, O_RDWR | O_CREAT, 0600);
 
-	MUST(fd >= 0 && ftruncate(fd, LENGTH) == 0);
+	MUST(fd >= 0 && (ftruncate(fd, LENGTH) == 0 || errno == EINVAL));
 	*order.area = map_file(fd, LENGTH, READ_WRITE, flags);
 	close(fd);
 }
@@ -82,6 +82,14 @@ SITE void do_file(void)
 SITE void do_private_file(void)
 {
 	map_named(MAP_PRIVATE);
+}
+
+SITE void do_view(void)
+{
+	int fd = open(order.word, O_RDONLY);
+
+	*order.area = map_file(fd, LENGTH, PROT_READ, MAP_SHARED);
+	close(fd);
 }
 
 /* Each has the same key, id and name as the others, in a namespace of its own. */
@@ -229,7 +237,7 @@ static const struct {
 	     VERB(segment), VERB(attach), VERB(private_file), VERB(write), VERB(read),
 	     VERB(advise),  VERB(lock),	  VERB(move),	      VERB(remap), VERB(direct),
 	     VERB(pin),	    VERB(poke),	  VERB(poke_file),    VERB(flood), VERB(name),
-	     VERB(fork),    VERB(vfork)};
+	     VERB(fork),    VERB(vfork),  VERB(view)};
 
 static void obey(const char *line)
 {
