@@ -10,11 +10,13 @@
 
 #define MAX_TREE_STEPS 1024
 #define COLLAPSE_SUCCEEDED 1
-#define COLLAPSERS 64
+#define COLLAPSERS 256
+#define PF_MEMALLOC 0x800
 
 /* The latest large page of any thread, by the low bits of its number. */
 static struct large_page {
-	__u64 page, order;
+	__u64 page;
+	__u32 order, tid;
 } large_pages[COLLAPSERS];
 
 struct page_search {
@@ -126,7 +128,7 @@ static __always_inline void finish_allocation(__u32 slot, struct tracee *thread)
 static __always_inline void begin_allocation(struct tracee *thread, struct task_struct *task,
 					     __u64 page)
 {
-	if (task->reclaim_state) /* it makes room for the one before */
+	if (task->flags & PF_MEMALLOC) /* it reclaims or compacts, to make room for another */
 		return;
 	finish_allocation(SLOT_ALLOCATION, thread);
 	thread->allocated = (struct allocation){page, task->min_flt, task->maj_flt};
@@ -134,20 +136,25 @@ static __always_inline void begin_allocation(struct tracee *thread, struct task_
 
 static __always_inline void note_large_page(struct task_struct *task, __u64 page, __u32 order)
 {
-	large_pages[(__u32)task->pid % COLLAPSERS] = (struct large_page){page, order};
+	large_pages[(__u32)task->pid % COLLAPSERS] = (struct large_page){page, order, task->pid};
 }
 
 /* Not by its type, so that the tracer also loads on a kernel without huge pages. */
 SEC("raw_tp/mm_collapse_huge_page")
 int on_collapse(__u64 *args)
 {
-	struct large_page large = large_pages[(__u32)bpf_get_current_pid_tgid() % COLLAPSERS];
+	__u32 tid = bpf_get_current_pid_tgid();
+	struct large_page large = large_pages[tid % COLLAPSERS];
+	struct traced_mm *space = traced_mm_of(args[0]);
 	struct copy_event event = {};
+	bool is_placed;
 
-	if (args[2] != COLLAPSE_SUCCEEDED || !traced_mm_of(args[0]) ||
-	    !place_copy(&event, large.page, large.order, args[0]))
+	if (args[2] != COLLAPSE_SUCCEEDED || !space)
 		return 0;
-	event.head.cause = COPY_ALONE;
-	send(space_with_id(event.head.space), &event.head, sizeof(event), PRIORITY_NORMAL);
+	is_placed = large.tid == tid && place_copy(&event, large.page, large.order, args[0]);
+	event.head = (struct event){.type = EVENT_COPY,
+				    .cause = is_placed ? COPY_ALONE : COPY_UNTOLD,
+				    .space = space->id};
+	send(space, &event.head, sizeof(event), PRIORITY_NORMAL);
 	return 0;
 }

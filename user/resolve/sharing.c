@@ -13,8 +13,12 @@
 #define MAX_TRIES 4
 /* Pages whose other holders may still come at another address, after an mremap: 1 GiB. */
 #define MAX_STRAYS (1 << 18)
-/* The pause after a survey is this many times its cost. */
+/* Surveys take a twentieth of the time. What the last minute left unused goes without a pause. */
 #define PAUSE_FACTOR 20
+#define SAVED_TIME (60000 * NS_PER_MS)
+#define LEAST_COST (5 * NS_PER_MS)
+/* How long a survey waits for all doubted spaces to be ready for it. */
+#define GATHERING_TIME (1000 * NS_PER_MS)
 /* The kernel has a space's pages mapped before we hear of its fork, and after its exit. */
 #define TEARDOWN_TIME (1000 * NS_PER_MS)
 
@@ -57,7 +61,10 @@ struct survey {
 
 void doubt_sharing(struct tracked_space *space)
 {
-	g_hash_table_add(space->resolver->doubted, space);
+	GHashTable *since = space->resolver->doubted;
+
+	if (!g_hash_table_contains(since, space))
+		g_hash_table_insert(since, space, GSIZE_TO_POINTER(space_now(space)));
 }
 
 static void free_visit(void *data)
@@ -176,9 +183,24 @@ static bool has_all_pages(const struct tracked_space *space)
 		!(space->audit.wants_whole || has_unaudited(space, KIND_ANON, GAINS)));
 }
 
-static gboolean is_ready(void *space, void *value G_GNUC_UNUSED, void *unused G_GNUC_UNUSED)
+static bool is_time_for_survey(const struct resolver *resolver, uint64_t now, bool eager)
 {
-	return has_all_pages(space);
+	struct tracked_space *space;
+	GHashTableIter each;
+	guint ready = 0;
+	void *since;
+
+	if (!eager && now < resolver->survey_due)
+		return false;
+	g_hash_table_iter_init(&each, resolver->doubted);
+	while (g_hash_table_iter_next(&each, (void **)&space, &since)) {
+		if (!has_all_pages(space))
+			continue;
+		if (eager || GPOINTER_TO_SIZE(since) + GATHERING_TIME <= now)
+			return true;
+		ready++;
+	}
+	return ready && ready == g_hash_table_size(resolver->doubted);
 }
 
 static void begin_survey(struct resolver *resolver, uint64_t now)
@@ -234,7 +256,8 @@ static void end_survey(struct resolver *resolver, uint64_t now)
 				 (struct va_range){0, visit->untraced_pages * PAGE_BYTES},
 				 SAME_AS_UNTRACED);
 	}
-	resolver->survey_due = now + (now - survey->began) * PAUSE_FACTOR;
+	resolver->survey_due = MAX(resolver->survey_due, now - MIN(now, SAVED_TIME)) +
+			       MAX(now - survey->began, LEAST_COST) * PAUSE_FACTOR;
 	g_clear_pointer(&resolver->survey, survey_destroy);
 }
 
@@ -474,8 +497,7 @@ static struct audit_request ask_for_names(struct visit *visit)
 bool resolver_next_names(struct resolver *resolver, uint64_t now, bool eager,
 			 struct audit_request *request)
 {
-	if (!resolver->survey && (eager || now >= resolver->survey_due) &&
-	    g_hash_table_find(resolver->doubted, is_ready, NULL))
+	if (!resolver->survey && is_time_for_survey(resolver, now, eager))
 		begin_survey(resolver, now);
 	for (struct survey *survey = resolver->survey; survey; survey = resolver->survey) {
 		struct visit *visit;
