@@ -44,6 +44,8 @@ SUBJECTS = {
     "heap": Subject(("0.05s", "130ms"), ("@parent", "@child"), ["--comm blocks", "--comm static"],
                     "holds_80", "0x7ffff7e07000"),
     "python": Subject(("0.1s", "140ms"), (), ["--pid 6", "--pid 11"], "remember", "0x7f1f0ed3c000"),
+    "real": Subject(("1s", "6s"), ("@copied", "@leaked"), ["--pid 162", "--pid 164,165"],
+                    "leak_session", "0x7ffff7600000"),
 }
 
 
@@ -82,6 +84,14 @@ def heap_questions(subject: Subject) -> Iterator[str]:
         yield f"{what} {narrowing}"
 
 
+def measure_questions(subject: Subject) -> Iterator[str]:
+    for measure, question in itertools.product(
+            ["footprint", "proportional", "real"],
+            ["--at peak", "--at oom", f"--at {subject.marks[1]} --by process",
+             f"--to {subject.marks[1]}", f"--metric retained --to {subject.marks[1]}"]):
+        yield f"--measure {measure} {question}"
+
+
 def instants(subject: Subject) -> list[str]:
     return ["start", "peak", "end", "exit", subject.offsets[1], *subject.marks]
 
@@ -89,7 +99,8 @@ def instants(subject: Subject) -> list[str]:
 def commands(name: str) -> Iterator[str]:
     subject, file = SUBJECTS[name], f"{name}.rssb"
     first, last = subject.offsets
-    asked = [*questions(subject), *(heap_questions(subject) if name == "heap" else [])]
+    more = {"heap": heap_questions, "real": measure_questions}.get(name)
+    asked = [*questions(subject), *(more(subject) if more else [])]
     for question, form in itertools.product(asked, ["folded", "json"]):
         yield f"report {file} --format {form} {question}"
     for options in ["", "--every 50ms", *subject.selections]:
@@ -162,6 +173,9 @@ class StoredTraces(unittest.TestCase):
 
     def test_python(self) -> None:
         self.assert_as_expected("python")
+
+    def test_real(self) -> None:
+        self.assert_as_expected("real")
 
 
 if __name__ == "__main__":

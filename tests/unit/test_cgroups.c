@@ -304,6 +304,29 @@ TEST(a_kill_names_the_limit_and_what_filled_it)
 	assert_has(json, "\"scope\": \"cgroup\", \"cgroup\": \"/pod\", \"current\": 104857600");
 }
 
+TEST(stale_statistics_at_a_kill_blame_no_stranger)
+{
+	g_autoptr(Builder) swaps = start_in("/shop");
+	g_autoptr(Builder) grows = start_in("/shop");
+
+	build_fill(swaps, "main;load", PAGES(4), PAGES(56));
+	READ(swaps, "/shop", .anon = 60, .limit = 60, .swap_limit = 40);
+	BUILD(swaps, CHANGE_DROP, PAGE_RANGE(0, PAGES(40)), .flags = PAGES_SWAPPED);
+	BUILD(swaps, CHANGE_SWAP, .amount.pages = PAGES(40));
+	SET(swaps, "/shop", .anon = 60, .swap = 40, .limit = 60, .swap_limit = 40);
+	kill_for(swaps, READING_CGROUP_KILL, "/shop");
+	READ(grows, "/shop", .anon = 4, .cache = 56, .limit = 60);
+	build_fill(grows, "main;eat", PAGES(4), PAGES(56));
+	SET(grows, "/shop", .anon = 4, .cache = 56, .limit = 60);
+	kill_for(grows, READING_CGROUP_KILL, "/shop");
+
+	REPORT(swapped, swaps, "");
+	REPORT(grown, grows, "");
+
+	assert_has(swapped, "What filled it: swap cache (40.0 MiB) and the victim (20.0 MiB).");
+	assert_has(grown, "What filled it: the victim (60.0 MiB).");
+}
+
 TEST(a_kill_can_be_the_machines_or_that_of_a_cgroup_out_of_sight)
 {
 	g_autoptr(Builder) machine = start_in("/");
@@ -403,6 +426,7 @@ int main(void)
 		cmocka_unit_test(pages_that_forks_share_count_once),
 		cmocka_unit_test(memory_that_came_along_from_another_cgroup_is_not_counted_in),
 		cmocka_unit_test(a_kill_names_the_limit_and_what_filled_it),
+		cmocka_unit_test(stale_statistics_at_a_kill_blame_no_stranger),
 		cmocka_unit_test(a_kill_can_be_the_machines_or_that_of_a_cgroup_out_of_sight),
 		cmocka_unit_test(a_kill_has_one_time),
 		cmocka_unit_test(a_path_stays_text),

@@ -27,6 +27,7 @@ struct watched {
 	char *path, *folder; /* the machine has no folder */
 	bool is_wanted;	     /* otherwise only while it has a limit, or runs short */
 	bool was_given;	     /* in the last round that read it */
+	bool was_full;	     /* then */
 	int64_t current;     /* then */
 };
 
@@ -132,7 +133,8 @@ static bool read_machine(struct watched *machine, bool is_whole, struct figures 
 
 static bool read_cgroup(const struct watched *cgroup, bool is_whole, struct figures *figures)
 {
-	if (!is_whole &&
+	/* At its limit its size stands still, however fast one part pushes out another. */
+	if (!is_whole && !cgroup->was_full &&
 	    (cgroup->was_given ? !has_moved(cgroup, figures_read_current(cgroup->folder))
 			       : cgroup->current >= 0))
 		return false;
@@ -146,6 +148,7 @@ static gboolean read_into(struct cgroup_watch *watch, struct watched *watched, s
 {
 	struct watched_figures read = {0};
 	bool is_whole = round->is_whole || (watched->is_wanted && !watched->was_given);
+	int64_t limit;
 
 	if (watched->folder ? !read_cgroup(watched, is_whole, &read.figures)
 			    : !read_machine(watched, is_whole, &read.figures))
@@ -160,6 +163,8 @@ static gboolean read_into(struct cgroup_watch *watch, struct watched *watched, s
 	}
 	watched->was_given = read.figures.of[FIGURE_EXISTS];
 	watched->current = read.figures.of[FIGURE_CURRENT];
+	limit = read.figures.of[FIGURE_LIMIT];
+	watched->was_full = limit > 0 && watched->current >= limit - limit / MOVE_SHARE;
 	return watched->folder && !watched->was_given && figures_read_current(watched->folder) < 0;
 }
 

@@ -64,6 +64,11 @@ static uint64_t find_shares(struct blamer blamer, struct space_sums *sums,
 	return walk.visits;
 }
 
+struct carry_key {
+	const char *region;
+	uint32_t stack, kind;
+};
+
 /* What rounding has left over. */
 struct rounding {
 	Interner *by_stack; /* to a double */
@@ -83,8 +88,9 @@ static void round_shares(struct rounding *rounding, const struct space_sums *sum
 
 		if (sum->unrounded <= 0)
 			continue;
-		carry = interner_get(rounding->by_stack,
-				     &(uint32_t){blame->toucher * KIND_COUNT + blame->kind}, NULL);
+		carry = interner_get(
+			rounding->by_stack,
+			&(struct carry_key){blame->region, blame->toucher, blame->kind}, NULL);
 		sum->of_others = llround(sum->unrounded + *carry);
 		*carry += sum->unrounded - (double)sum->of_others;
 		/* A deficit may have taken the pages off. */
@@ -114,7 +120,8 @@ static void spread_rest(struct space_sums *sums, enum page_kind kind, int64_t *r
 
 uint64_t divide_shared(const struct blamer *blamer, const GPtrArray *spaces, const GPtrArray *sums)
 {
-	struct rounding rounding = {.by_stack = interner_create(sizeof(uint32_t), sizeof(double))};
+	struct rounding rounding = {
+		.by_stack = interner_create(sizeof(struct carry_key), sizeof(double))};
 	uint64_t visits = 0;
 
 	for (guint i = 0; i < spaces->len; i++) {

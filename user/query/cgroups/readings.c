@@ -233,7 +233,30 @@ static void thin_out(struct tracker *tracker)
 	tracker->reading_limit = MAX(MAX_READINGS, tracker->reading_count / 4 * 5);
 }
 
-static void take_readings(struct tracker *tracker, bool is_whole)
+/*
+ * At a kill the statistics are as the kernel last summed them, perhaps as old as the reading
+ * before. The traced pages are exact, so what they did since then is not put down to untraced
+ * processes.
+ */
+static void bring_up_to_date(struct cgroup_reading *reading, const struct cgroup_reading *earlier)
+{
+	int64_t *of = reading->figures, anon = of[FIGURE_ANON];
+	int64_t then = earlier->traced[KIND_ANON], now = reading->traced[KIND_ANON];
+	int64_t untraced = CLAMP(earlier->figures[FIGURE_ANON] - then, anon - MAX(then, now),
+				 anon - MIN(then, now));
+	int64_t room =
+		of[FIGURE_CURRENT] - of[FIGURE_FILE] - of[FIGURE_KERNEL] - of[FIGURE_SOCKETS];
+	int64_t cache = MAX(of[FIGURE_FILE] - of[FIGURE_SHMEM], 0), dropped;
+
+	of[FIGURE_ANON] = MAX(MIN(untraced + now, MAX(anon, room + cache)), 0);
+	dropped = of[FIGURE_ANON] > anon ? CLAMP(of[FIGURE_ANON] - room, 0, cache) : 0;
+	of[FIGURE_FILE] -= dropped;
+	of[FIGURE_FILE_LISTS] -= MIN(dropped, of[FIGURE_FILE_LISTS]);
+	of[FIGURE_SWAP_CACHE] += CLAMP(reading->traced_swap - earlier->traced_swap, 0,
+				       MAX(anon - of[FIGURE_ANON], 0));
+}
+
+static void take_readings(struct tracker *tracker, enum reading_cause cause)
 {
 	add_members(tracker);
 	for (guint i = tracker->existing->len; i-- > 0;) {
@@ -241,11 +264,14 @@ static void take_readings(struct tracker *tracker, bool is_whole)
 		GArray *readings = node->history.readings;
 		guint place = place_after(&node->history, readings->len, tracker->spacing);
 
-		if (!node->has_news && !is_whole)
+		if (!node->has_news && cause != READING_WHOLE)
 			continue;
 		find_limit(tally_of(tracker, node), node);
 		tracker->reading_count += place == readings->len;
 		g_array_append_val(g_array_set_size(readings, place), node->now);
+		if (cause == READING_CGROUP_KILL && place)
+			bring_up_to_date(&g_array_index(readings, struct cgroup_reading, place),
+					 reading_at(&node->history, place - 1));
 		node->has_news = false;
 		node->is_listed = node->now.figures[FIGURE_EXISTS];
 		if (!node->is_listed)
@@ -271,7 +297,7 @@ static void after_change(void *context, const struct change *change)
 		break;
 	case CHANGE_READING:
 		tracker->last_reading = *change;
-		take_readings(tracker, change->flags == READING_WHOLE);
+		take_readings(tracker, change->flags);
 		break;
 	default:
 		break;
