@@ -310,7 +310,7 @@ static void add_space(struct top_model *model, struct top_snapshot *snapshot,
 static void add_services(const struct top_model *model, struct top_snapshot *snapshot)
 {
 	GArray *trends = snapshot->services;
-	g_autofree int64_t *sizes = g_new0(int64_t, model->services->services->len);
+	int64_t *sizes = g_new0(int64_t, model->services->services->len);
 	unsigned programs = 0;
 
 	for (guint i = 0; i < snapshot->processes->len; i++) {
@@ -335,6 +335,7 @@ static void add_services(const struct top_model *model, struct top_snapshot *sna
 
 		trend->size = sizes[trend->service->id];
 	}
+	g_free(sizes);
 }
 
 /* A page's share changes with what any process does, so all are found anew, when that is paid for.

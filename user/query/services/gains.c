@@ -100,8 +100,7 @@ void gains_add(const struct service_tracker *tracker, struct space_history *spac
 	    (parent = id_table_get(tracker->spaces, space->forked_from)))
 		stake->had += stake_of(parent, &key)->bytes;
 	stake->bytes += bytes;
-	/* What was there before stays with the service when this space takes a copy in its place.
-	 */
+	/* What was there before stays in use when this space takes a copy in its place. */
 	if (bytes < 0 && key.stack == STACK_BEFORE_TRACING && key.type == STAKE_FRESH) {
 		int64_t replaced = MIN(space->replaced, -bytes);
 
