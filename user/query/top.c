@@ -129,8 +129,7 @@ static void add_difference(void *context, const struct space *space, const struc
 		figures->repeated -= repeated;
 		bytes += repeated;
 	}
-	/* The writer has had its copies as they came. The process has this to offset the originals.
-	 */
+	/* The writer has had its copies. In no row, these offset the originals for the process. */
 	if (blame->flags & PAGES_COPIED && copies_of(model, space->id, blame->toucher)->copies)
 		figures = figures_of(model, space->id, (struct group){0});
 	add_gain(model, figures, blame->kind, bytes);
@@ -266,8 +265,8 @@ static void add_row(GArray *rows, struct row_sum sum, uint64_t third)
 	if (least > 0 || most < 0)
 		sum.row.figures[TOP_RATE] =
 			CLAMP(middle, 2 * MIN(most, 0), 2 * MAX(least, 0)) / (int64_t)third;
-	if (!sum.row.site ||
-	    memcmp(sum.row.figures, (int64_t[TOP_FIGURE_COUNT]){0}, sizeof(sum.row.figures)))
+	if (!sum.row.site || sum.row.figures[TOP_RATE] || sum.row.figures[TOP_GROWTH] ||
+	    sum.row.figures[TOP_RESIDENT])
 		g_array_append_val(rows, sum.row);
 }
 
@@ -338,8 +337,7 @@ static void add_services(const struct top_model *model, struct top_snapshot *sna
 	g_free(sizes);
 }
 
-/* A page's share changes with what any process does, so all are found anew, when that is paid for.
- */
+/* A share changes with what any process does, so all are found anew, once that is paid for. */
 static void find_shares(struct top_model *model, const GPtrArray *spaces)
 {
 	uint64_t now = replay_instant(model->replay).time + SAVED_TIME, runs;
