@@ -110,6 +110,12 @@ TEST(launched_processes_that_share)
 	await_pss(recording, family, "apart");
 	force_copies(family);
 	assert_pss(recording, family, "forced");
+	/* The thread makes copies before the fork has returned. */
+	order(family, 0, "busy c 0 1024");
+	for (int i = 0; i < 6; i++)
+		family_fork(family, 0);
+	order(family, 0, "rest");
+	await_pss(recording, family, "raced");
 }
 
 TEST(what_cannot_be_known_of_sharers_is_said)

@@ -21,6 +21,7 @@
 #define GATHERING_TIME (1000 * NS_PER_MS)
 /* The kernel has a space's pages mapped before we hear of its fork, and after its exit. */
 #define TEARDOWN_TIME (1000 * NS_PER_MS)
+#define FORK_END_TIME (100 * NS_PER_MS)
 
 enum role {
 	ROLE_SETTLED, /* the ledger is right about it */
@@ -135,6 +136,18 @@ static void add_visit(struct tracked_space *space, enum role role, bool had_rela
 	move_on(survey, space->visit, start);
 }
 
+/* Another thread's copy after the fork proper comes before its event, so the child inherits it. */
+static bool may_have_raced(const struct tracked_space *parent)
+{
+	for (guint i = 0; parent->threads->len > 1 && i < parent->threads->len; i++) {
+		const struct tracked_thread *thread = parent->threads->pdata[i];
+
+		if (thread->fault_time + FORK_END_TIME > space_now(parent))
+			return true;
+	}
+	return false;
+}
+
 void begin_sharing(struct tracked_space *space, struct tracked_space *parent)
 {
 	if (!parent) {
@@ -147,7 +160,7 @@ void begin_sharing(struct tracked_space *space, struct tracked_space *parent)
 	/* Each of the two would find these pages for itself. */
 	if (has_unaudited(parent, KIND_ANON, GAINS) || parent->unknown_owner == STACK_LOST)
 		doubt_sharing(parent);
-	if (g_hash_table_contains(space->resolver->doubted, parent))
+	if (g_hash_table_contains(space->resolver->doubted, parent) || may_have_raced(parent))
 		doubt_sharing(space);
 	if (parent->visit) {
 		parent->visit->had_relatives = true;

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <linux/io_uring.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -29,6 +30,8 @@ static struct order {
 static char *areas[AREAS];
 static int orders = -1, done;
 static pid_t answer;
+static pthread_t writer;
+static _Atomic bool is_resting;
 
 static long number(void)
 {
@@ -212,6 +215,28 @@ SITE void do_fork(void)
 	answer = child ? 0 : getpid();
 }
 
+static void *keep_writing(void *range)
+{
+	while (!is_resting)
+		write_pages(((struct iovec *)range)->iov_base, ((struct iovec *)range)->iov_len);
+	return NULL;
+}
+
+/* Starts a thread that writes to the range, until `rest`. */
+SITE void do_busy(void)
+{
+	static struct iovec range;
+
+	range = (struct iovec){order.start, order.length};
+	MUST(pthread_create(&writer, NULL, keep_writing, &range) == 0);
+}
+
+SITE void do_rest(void)
+{
+	is_resting = true;
+	MUST(pthread_join(writer, NULL) == 0);
+}
+
 static int write_in_parent(void *unused)
 {
 	(void)unused;
@@ -237,7 +262,7 @@ static const struct {
 	     VERB(segment), VERB(attach), VERB(private_file), VERB(write), VERB(read),
 	     VERB(advise),  VERB(lock),	  VERB(move),	      VERB(remap), VERB(direct),
 	     VERB(pin),	    VERB(poke),	  VERB(poke_file),    VERB(flood), VERB(name),
-	     VERB(fork),    VERB(vfork),  VERB(view)};
+	     VERB(fork),    VERB(vfork),  VERB(view),	      VERB(busy),  VERB(rest)};
 
 static void obey(const char *line)
 {
