@@ -217,6 +217,7 @@ TEST(a_share_that_only_changes_hands_is_no_growth)
 {
 	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
 	uint32_t file = trace_write_file(builder->writer, &(struct trace_file){"/shm", .inode = 1});
+	g_auto(Outcome) text = {0};
 
 	for (uint32_t id = 1; id <= 2; id++) {
 		if (id == 2)
@@ -229,8 +230,10 @@ TEST(a_share_that_only_changes_hands_is_no_growth)
 		      .stack = build_stack(builder, id == 1 ? "main;load" : "main;scan"));
 	}
 	finish(builder);
-	assert_report_has(builder, "--from @maps#2", "): 0 B (anon");
-	assert_report_has(builder, "--from @maps#2", "so go by the total");
+	text = run_report(builder, "--from @maps#2");
+	assert_has(text.out, "Shared: shmem pages changed by 0 B in all.");
+	assert_lacks(text.out, "scan");
+	assert_report_has(builder, "--from @maps#2 --measure real", "+8.0 MiB 100.0%  scan");
 }
 
 TEST(a_little_sharing_leaves_the_sum_of_rss)

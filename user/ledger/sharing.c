@@ -52,11 +52,14 @@ static void adopt_files(struct space_sharing *space, uint64_t start, uint64_t en
 	for (const struct region *region = region_map_next(regions, start);
 	     region && region->start < end; region = region_map_next(regions, region->end)) {
 		enum page_kind kind = region->flags & REGION_SHMEM ? KIND_SHMEM : KIND_FILE;
+		/* The kernel's own pages, as in [vdso], have only a label. */
+		uint64_t number = region->file ? region->contents ?: region->file
+					       : (uint64_t)region->label << 32;
 
-		if (region->file && region->offset % PAGE_BYTES == 0 &&
+		if (number && region->offset % PAGE_BYTES == 0 &&
 		    region->offset <= UINT64_MAX - (region->end - region->start))
 			adopt(space, MAX(start, region->start), MIN(end, region->end),
-			      (struct origin){object_of(region->contents ?: region->file, kind),
+			      (struct origin){object_of(number, kind),
 					      region->offset - region->start, .kind = kind});
 	}
 }

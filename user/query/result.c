@@ -6,6 +6,7 @@
 #include "trace/process_names.h"
 
 #define LEAST_UNSAMPLED (1 << 20)
+#define LEAST_MOVED (1 << 20)
 
 struct entry_key {
 	struct group group;
@@ -185,6 +186,23 @@ void result_finish(struct result *result)
 	 * it. */
 	result->variance = result->keeps_free ? result->left_variance : result->kept_variance;
 	g_array_sort(result->rows, compare_rows);
+}
+
+unsigned result_moved_kinds(const struct result *result)
+{
+	int64_t gains[KIND_COUNT] = {0};
+	unsigned kinds = 0;
+
+	for (guint i = 0; result->measure & MEASURE_ONCE && i < result->rows->len; i++) {
+		const struct row *row = &g_array_index(result->rows, struct row, i);
+
+		gains[row->kind] += MAX(row->bytes, 0);
+	}
+	for (enum page_kind kind = KIND_FILE; kind < KIND_COUNT; kind++)
+		if (gains[kind] >= LEAST_MOVED &&
+		    ABS(result->total_by_kind[kind]) <= gains[kind] / 2)
+			kinds |= 1U << kind;
+	return kinds;
 }
 
 int64_t result_unsampled_bytes(const struct result *result)

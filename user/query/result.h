@@ -85,6 +85,11 @@ variance_visitor result_add_variance;
 /* Makes the rows and the totals. */
 void result_finish(struct result *result);
 
+/*
+ * Code that maps a page takes a share of it from the others, and no memory is gained. Gives a bit
+ * for each kind whose gains in a growth are mostly such shares.
+ */
+unsigned result_moved_kinds(const struct result *result);
 /* In `live`: the resident bytes of heaps that gave no samples, unless they are next to none. */
 int64_t result_unsampled_bytes(const struct result *result);
 /* The 95% intervals. Both ends are the figure itself where that is exact. */

@@ -60,9 +60,10 @@ char *copies_sentence(const struct trace *trace, const struct copies *copies)
 		size_text(copies->bytes).text);
 	stack_site_append(sentence, trace, copies->stack, SITE_COLUMNS);
 	if (copies->site_bytes < copies->bytes)
-		g_string_append_printf(sentence,
-				       " wrote to %s of them; `--metric copied` lists the others.",
-				       size_text(copies->site_bytes).text);
+		g_string_append_printf(
+			sentence,
+			" wrote to %s of them; `report --metric copied` lists the others.",
+			size_text(copies->site_bytes).text);
 	else
 		g_string_append(sentence, " wrote to them.");
 	return g_string_free(sentence, FALSE);

@@ -37,6 +37,7 @@ struct text_report {
 	GString *out;
 	struct text_size size;
 	const GArray *accounts; /* of the cgroups */
+	unsigned moved_kinds;	/* see result_moved_kinds() */
 };
 
 static double percent(int64_t part, int64_t whole)
@@ -167,7 +168,7 @@ static void append_nothing(struct text_report *text)
 	if (!trace_processes(text->report->trace)->len)
 		g_string_append(text->out,
 				"The recording met no process, so nothing was measured.\n");
-	else if (result->filtered_bytes || result->suppressed_bytes)
+	else if (result->filtered_bytes || result->suppressed_bytes || text->moved_kinds)
 		g_string_append(text->out, "No stack is left to show.\n");
 	else if (result->metric == METRIC_GROWTH && kills->len)
 		g_string_append(text->out, "No stack differs between these two instants.\n");
@@ -205,22 +206,23 @@ static void append_ownerless(struct text_report *text, const GPtrArray *sites)
 	g_string_append(text->out, ".\n");
 }
 
-/* A process that maps a page takes a share of it from the others, and no memory is gained. */
 static void append_moved_shares(struct text_report *text)
 {
 	const struct result *result = text->report->result;
-	int64_t lost = 0;
 
-	for (guint i = 0; result->measure & MEASURE_ONCE && i < result->rows->len; i++) {
-		const struct row *row = &g_array_index(result->rows, struct row, i);
+	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++) {
+		g_autofree char *line = NULL;
 
-		lost += row->kind == KIND_ANON ? 0 : MAX(-row->bytes, 0);
+		if (!(text->moved_kinds & 1U << kind))
+			continue;
+		line = g_strdup_printf("Shared: %s pages changed by %s in all. Their rows are left "
+				       "out, as they are mostly shares of pages that others had "
+				       "already; `--measure %s` lists them.",
+				       kind_names[kind],
+				       signed_size_text(result->total_by_kind[kind]).text,
+				       measures[result->measure].metric);
+		append_wrapped(text->out, line, text->size.columns - 1);
 	}
-	if (lost && lost >= gains_of(result) / 2)
-		append_wrapped(text->out,
-			       "Shared: a row also gains when its code maps pages that other "
-			       "processes have. Their rows lose as much, so go by the total.",
-			       text->size.columns - 1);
 }
 
 /* What the table does not give to a call site, or does not show at all. */
@@ -363,7 +365,8 @@ static bool append_resident_at_end(const struct text_report *growth,
 {
 	struct report report = *growth->report;
 	int64_t size = totals_size(&report.result->totals_to, report.result->measure);
-	struct text_report text = {&report, growth->out, growth->size, growth->accounts};
+	struct text_report text = {&report, growth->out, growth->size,
+				   .accounts = growth->accounts};
 	g_autoptr(CallSites) sites = NULL;
 
 	if (size <= 0 || percent(gains_of(report.result), size) >= NEGLIGIBLE_GROWTH ||
@@ -404,16 +407,15 @@ void *text_report_observe(const struct report *report, struct replay *replay, GE
 	return observed->resident ? observed : NULL;
 }
 
-bool text_report_write(const struct report *report, void *context, FILE *out,
-		       GError **error G_GNUC_UNUSED)
+static void write_text(const struct report *report, const struct text_extras *observed,
+		       unsigned moved_kinds, FILE *out)
 {
-	const struct text_extras *observed = context;
 	g_autoptr(GString) lines = g_string_new(NULL);
 	g_autoptr(CallSites) all =
 		call_sites_of(report->trace, report->result, report->query->by, NULL);
 	const GPtrArray *sites = call_sites_largest(all, G_MAXUINT);
 	g_autoptr(GArray) accounts = accounts_of_report(observed->cgroups, report);
-	struct text_report text = {report, lines, text_size_of(out), accounts};
+	struct text_report text = {report, lines, text_size_of(out), accounts, moved_kinds};
 	bool shows_resident;
 
 	cgroups_append_text(lines, report->trace, accounts, PLACE_FIRST, text.size.columns);
@@ -426,5 +428,21 @@ bool text_report_write(const struct report *report, void *context, FILE *out,
 	if (trace_processes(report->trace)->len)
 		next_step_append(lines, report, shows_resident);
 	fputs(lines->str, out);
+}
+
+bool text_report_write(const struct report *report, void *observed, FILE *out,
+		       GError **error G_GNUC_UNUSED)
+{
+	unsigned moved_kinds = report->query->has_measure ? 0 : result_moved_kinds(report->result);
+	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+	struct result result = *report->result;
+	struct report shown = *report;
+
+	for (guint i = 0; i < result.rows->len; i++)
+		if (!(moved_kinds & 1U << g_array_index(result.rows, struct row, i).kind))
+			g_array_append_val(rows, g_array_index(result.rows, struct row, i));
+	result.rows = rows;
+	shown.result = &result;
+	write_text(&shown, observed, moved_kinds, out);
 	return true;
 }
