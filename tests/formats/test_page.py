@@ -125,7 +125,7 @@ class Figures(PageTest):
         for options in ["", "--at 0.4321s", "--at oom --by map", "--pid 101 --metric copied",
                         "--metric growth --from @warm --to @done", "--kind file --by region",
                         "--comm app --metric virtual", "--focus leak", "--ignore leak --at end",
-                        f"--suppress {rules}"]:
+                        f"--suppress {rules} --at peak"]:
             with self.subTest(options):
                 self.open_report(trace("story"), *options.split())
                 self.assertEqual(self.bytes_in("#answer"),
@@ -155,7 +155,7 @@ class Figures(PageTest):
 class Interaction(PageTest):
     def setUp(self) -> None:
         super().setUp()
-        self.open_report(trace("story"))
+        self.open_report(trace("story"), "--at", "peak")
 
     def test_clicking_the_timeline_chooses_an_instant(self) -> None:
         self.point_at("#timeline", 0.4, 0.6).click().perform()

@@ -46,6 +46,7 @@ class Cgroup(MeasureTest):
                          r"^Out of memory: .* /markup</script>.* limit of 90\.0 MiB.* tmpfs")
         self.assertEqual(self.texts("#cgroup img"), [])
         self.assertEqual(self.text(KEYS), "Held at the kill90.0 MiB")
+        self.assertEqual(self.texts(KEYS)[-1], "beside that, in swap30.0 MiB")
         self.assert_says_what_text_says("#cgroup-words", "killing_cgroup")
 
     def test_it_takes_the_room_that_it_earns(self) -> None:

@@ -68,10 +68,12 @@ void idle_cgroup(void)
 
 void killing_cgroup(void)
 {
-	struct process app = run_in("/" MARKUP "\033\n\xff", 10, 6 * MIB, 90 * MIB);
+	const char *path = "/" MARKUP "\033\n\xff";
+	struct process app = run_in(path, 10, 6 * MIB, 90 * MIB);
 
 	now += 500 * MILLISECOND;
-	read_cgroup("/" MARKUP "\033\n\xff", 63 * MIB, 90 * MIB, READING_CGROUP_KILL);
+	set_figure(path, FIGURE_SWAP, 30 * MIB);
+	read_cgroup(path, 63 * MIB, 90 * MIB, READING_CGROUP_KILL);
 	emit(&app, (struct change){.type = CHANGE_OOM});
 	leave(&app, SIGKILL);
 }
