@@ -109,6 +109,37 @@ TEST(a_process_keeps_its_latest_title_until_it_execs)
 	assert_lacks(outcome.out, "\"title\"");
 }
 
+/* Four workers beside their master, and another program, so that there is a table. */
+static char *report_on_workers(const char *const titles[4])
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_auto(Outcome) outcome = {0};
+
+	build_fill(builder, "main;load", 0, 1000);
+	for (uint32_t i = 0; i < 4; i++) {
+		build_fork(builder, 2 + i, 101 + i, "app");
+		build_title(builder, titles[i]);
+	}
+	build_process(builder, 9, 109, "other");
+	build_exec(builder, 10, "other");
+	build_fill(builder, "main;load", 0, 1000);
+	builder->time += 2000000000;
+	BUILD(builder, CHANGE_TICK);
+	outcome = run_report(builder, "--at exit");
+	return g_steal_pointer(&outcome.out);
+}
+
+TEST(a_service_has_only_a_title_that_its_processes_share)
+{
+	g_autofree char *alike = report_on_workers(
+		(const char *[]){"app: worker", "app: worker", "app: worker", "app: writer"});
+	g_autofree char *each = report_on_workers(
+		(const char *[]){"app: logger", "app: checker", "app: reader", "app: writer"});
+
+	assert_has(alike, "\"app: worker\"");
+	assert_lacks(each, "\"app: ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -116,6 +147,7 @@ int main(void)
 		cmocka_unit_test(looks_come_early_and_then_every_two_seconds),
 		cmocka_unit_test(a_title_for_each_request_costs_few_records),
 		cmocka_unit_test(a_process_keeps_its_latest_title_until_it_execs),
+		cmocka_unit_test(a_service_has_only_a_title_that_its_processes_share),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -100,11 +100,21 @@ static const char *title_of(const struct trace_process *process)
 	return g_str_has_prefix(command + strcspn(command, ": "), ": ") ? command : NULL;
 }
 
-/* Of the chief process, or else of the middle one, which is a worker where there are some. */
+/* One that at least half of the processes have. Any other would point at a bystander. */
+static const char *common_title(const GPtrArray *processes)
+{
+	const char *title = title_of(processes->pdata[processes->len / 2]);
+	guint count = 0;
+
+	for (guint i = 0; i < processes->len; i++)
+		count += !g_strcmp0(title, title_of(processes->pdata[i]));
+	return 2 * count >= processes->len ? title : NULL;
+}
+
 static void append_title(GString *out, const struct service_trend *trend)
 {
 	const GPtrArray *all = trend->processes;
-	const char *title = title_of(all->pdata[trend->leader ? 0 : all->len / 2]);
+	const char *title = trend->leader ? title_of(all->pdata[0]) : common_title(all);
 
 	if (!title || g_str_equal(title, trend->service->name))
 		return;
