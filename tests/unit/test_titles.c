@@ -115,14 +115,14 @@ static char *report_on_workers(const char *const titles[4])
 	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
 	g_auto(Outcome) outcome = {0};
 
-	build_fill(builder, "main;load", 0, 1000);
+	build_fill(builder, "main;load", 0, 8000);
 	for (uint32_t i = 0; i < 4; i++) {
 		build_fork(builder, 2 + i, 101 + i, "app");
 		build_title(builder, titles[i]);
 	}
 	build_process(builder, 9, 109, "other");
-	build_exec(builder, 10, "other");
-	build_fill(builder, "main;load", 0, 1000);
+	build_rename(builder, "other", "/other");
+	build_fill(builder, "main;load", 0, 8000);
 	builder->time += 2000000000;
 	BUILD(builder, CHANGE_TICK);
 	outcome = run_report(builder, "--at exit");
