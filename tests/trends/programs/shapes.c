@@ -293,7 +293,7 @@ static void leak_beside_busy_cache(long tick)
 {
 	static char *cache;
 
-	if (tick == 0)
+	if (!cache)
 		cache = memset(malloc(8 * MIB), 1, 8 * MIB);
 	if (tick % (3 * HZ) == 0)
 		fork_worker(sleeper, 1);
