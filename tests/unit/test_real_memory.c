@@ -154,6 +154,22 @@ TEST(copies_go_to_the_writer_and_are_no_leak_of_the_blocks_holder)
 	assert_lacks(text.out, "It is a leak");
 }
 
+TEST(a_leak_is_named_ahead_of_copies_that_have_stopped)
+{
+	g_autoptr(Builder) builder = prefork();
+	g_auto(Outcome) text = {0};
+
+	copy(builder, "main;serve", HEAP, 8 * MIB_PAGES);
+	for (uint64_t step = 0; step < 200; step++) {
+		builder->time += 100000000;
+		build_fill(builder, "main;forget", 32 * step, 32);
+	}
+	assert_true(trace_writer_finish(builder->writer, NULL));
+	text = run_report(builder, "");
+	assert_has(text.out, "forget");
+	assert_has(strstr(text.out, "forget"), "Copy-on-write: 8.0 MiB");
+}
+
 TEST(a_copy_costs_nothing_once_its_original_is_gone)
 {
 	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
@@ -256,6 +272,7 @@ int main(void)
 		cmocka_unit_test(pages_on_their_way_to_swap_stay_with_their_owners),
 		cmocka_unit_test(shared_pages_count_once_for_people_and_for_the_selected_sharers),
 		cmocka_unit_test(copies_go_to_the_writer_and_are_no_leak_of_the_blocks_holder),
+		cmocka_unit_test(a_leak_is_named_ahead_of_copies_that_have_stopped),
 		cmocka_unit_test(a_copy_costs_nothing_once_its_original_is_gone),
 		cmocka_unit_test(copies_of_one_page_cost_without_their_original),
 		cmocka_unit_test(shared_pages_that_left_unseen_give_one_total_and_a_warning),

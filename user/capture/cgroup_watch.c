@@ -11,6 +11,7 @@
 #define WHOLE_EVERY G_USEC_PER_SEC
 /* In between, one number tells whether a cgroup has moved enough to be read. */
 #define GLANCE_EVERY 50000
+#define CALM_GLANCE_EVERY 250000 /* while none moves, or has a limit to run into */
 #define GLANCE_PER_CGROUP 4000
 #define LEAST_MOVE (1 << 20)
 #define MOVE_SHARE 64
@@ -24,11 +25,11 @@
 #define SHORT_SHARE 4
 
 struct watched {
-	char *path, *folder; /* the machine has no folder */
-	bool is_wanted;	     /* otherwise only while it has a limit, or runs short */
-	bool was_given;	     /* in the last round that read it */
-	bool was_full;	     /* then */
-	int64_t current;     /* then */
+	char *path, *folder;	  /* the machine has no folder */
+	bool is_wanted;		  /* otherwise only while it has a limit, or runs short */
+	bool was_given;		  /* in the last round that read it */
+	bool had_limit, was_full; /* then */
+	int64_t current;	  /* then */
 };
 
 struct entry {
@@ -55,6 +56,7 @@ struct cgroup_watch {
 	/* The thread's own. */
 	char *mount, *own_path;
 	GHashTable *watched; /* by path */
+	bool is_calm;	     /* in the last round */
 };
 
 void round_destroy(struct round *round)
@@ -157,6 +159,8 @@ static gboolean read_into(struct cgroup_watch *watch, struct watched *watched, s
 		*own_bytes = *own_bytes ?: figures_recorder_bytes();
 		read.figures.of[FIGURE_RECORDER] = *own_bytes;
 	}
+	watch->is_calm &= !has_moved(watched, read.figures.of[FIGURE_CURRENT]) ||
+			  !read.figures.of[FIGURE_EXISTS];
 	if (read.figures.of[FIGURE_EXISTS] || watched->was_given) {
 		read.path = g_strdup(watched->path);
 		g_array_append_val(round->figures, read);
@@ -164,6 +168,7 @@ static gboolean read_into(struct cgroup_watch *watch, struct watched *watched, s
 	watched->was_given = read.figures.of[FIGURE_EXISTS];
 	watched->current = read.figures.of[FIGURE_CURRENT];
 	limit = read.figures.of[FIGURE_LIMIT];
+	watched->had_limit = limit > 0;
 	watched->was_full = limit > 0 && watched->current >= limit - limit / MOVE_SHARE;
 	return watched->folder && !watched->was_given && figures_read_current(watched->folder) < 0;
 }
@@ -197,9 +202,13 @@ static void read_round(struct cgroup_watch *watch, struct round *round, GPtrArra
 	for (guint i = 0; watch->mount && i < new_paths->len; i++)
 		add_with_ancestors(watch, new_paths->pdata[i]);
 	g_hash_table_iter_init(&each, watch->watched);
-	while (g_hash_table_iter_next(&each, NULL, (void **)&watched))
+	watch->is_calm = true;
+	while (g_hash_table_iter_next(&each, NULL, (void **)&watched)) {
 		if (read_into(watch, watched, round, &own_bytes))
 			g_hash_table_iter_remove(&each);
+		else
+			watch->is_calm &= !watched->had_limit;
+	}
 	round->time = g_get_monotonic_time() * 1000 + watch->clock_offset;
 }
 
@@ -263,6 +272,9 @@ static void *run(void *context)
 		watch->glance_due = now + MAX(GLANCE_EVERY, g_hash_table_size(watch->watched) *
 								    GLANCE_PER_CGROUP);
 		make_round(watch, now >= whole_due);
+		/* It is 0 if a glance was asked for meanwhile. */
+		if (watch->is_calm && watch->glance_due)
+			watch->glance_due = MAX(watch->glance_due, now + CALM_GLANCE_EVERY);
 		if (now >= whole_due)
 			whole_due = now + WHOLE_EVERY;
 		worked = time_worked();

@@ -309,6 +309,13 @@ bool heap_has_verdict(const struct report *report)
 	return report->trend->kind != TREND_STEADY && rising->shape != SHAPE_PROCESSES;
 }
 
+bool names_a_leak(const struct report *report)
+{
+	const struct service_trend *rising = fastest_rising(report->services);
+
+	return rising ? !rising->is_copying : report->trend && report->trend->kind == TREND_GROWING;
+}
+
 GArray *heap_remarks(const struct report *report)
 {
 	const GArray *unknown = report->division->unknown;

@@ -15,3 +15,6 @@ bool heap_has_verdict(const struct report *report);
 GArray *heap_remarks(const struct report *report);
 /* The same in lines, after the RSS divided by what it is for. */
 void heap_append_text(GString *out, const struct report *report, unsigned columns);
+/* Whether a rise or the verdict names other code than that which copies on write. It comes first.
+ */
+bool names_a_leak(const struct report *report);

@@ -332,10 +332,13 @@ static void append_one_program(struct text_report *text, const struct text_extra
 	append_answer(text);
 	append_context(text, observed->findings);
 	append_alerts(text, observed);
-	append_copies(text, &observed->findings->copies);
+	if (!names_a_leak(report))
+		append_copies(text, &observed->findings->copies);
 	append_trend(text);
 	if (report->query->by == BY_HOLDER || report->result->is_estimate)
 		heap_append_text(text->out, report, text->size.columns);
+	if (names_a_leak(report))
+		append_copies(text, &observed->findings->copies);
 	append_table(text, sites);
 }
 

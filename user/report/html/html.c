@@ -150,7 +150,7 @@ static void write_remarks(const struct report *report, const struct copies *copi
 
 	json_bool(json, "blamesCopies", copied);
 	json_begin_array(json, "remarks");
-	if (copied)
+	if (copied && !names_a_leak(report))
 		write_remark(json, copied, NULL, instant);
 	if (finding)
 		write_remark(json, finding, NULL, window);
@@ -165,6 +165,8 @@ static void write_remarks(const struct report *report, const struct copies *copi
 
 		write_remark(json, remark->sentence, remark->command, scope);
 	}
+	if (copied && names_a_leak(report))
+		write_remark(json, copied, NULL, instant);
 	json_end_array(json);
 }
 
