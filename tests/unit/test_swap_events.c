@@ -207,6 +207,34 @@ TEST(a_second_audit_ends_a_page_that_was_dropped_amid_swapping)
 	assert_at_mark(fixture, 1, "a.2233", 6);
 }
 
+TEST(a_thread_knows_at_once_what_is_gone_after_its_own_reclaim)
+{
+	g_autoptr(Fixture) fixture = create_filled();
+
+	feed_count(fixture, A, TOUCHER, COUNT_OWN, -1);
+	feed_swap_count(fixture, COUNT_OWN, 1);
+	feed_count(fixture, A, TOUCHER, COUNT_OWN, -1);
+	fixture->time += 10000000;
+	feed_scan(fixture, A, SCAN_AUDIT, "s.####");
+	feed_mark(fixture);
+	assert_at_mark(fixture, 1, "a.2233", 6);
+}
+
+TEST(a_page_that_a_call_copies_out_of_swap_keeps_its_owner)
+{
+	g_autoptr(Fixture) fixture = create_filled();
+	struct copy_event copy = {
+		.head = {.type = EVENT_COPY, .cause = COPY_FORCED}, .start = AT(0), .end = AT(1)};
+
+	feed_reclaim(fixture, 1);
+	feed_swap_count(fixture, COUNT_OWN, -1);
+	feed_count(fixture, A, TOUCHER, COUNT_OWN, 1);
+	feed(fixture, &copy.head, sizeof(copy), A, TOUCHER);
+	feed_audit(fixture, "######");
+	feed_mark(fixture);
+	assert_at_mark(fixture, 1, "112233", 6);
+}
+
 TEST(pages_that_another_process_brings_back_make_no_peak)
 {
 	g_autoptr(Fixture) fixture = create_filled();
@@ -255,6 +283,8 @@ int main(void)
 		cmocka_unit_test(a_release_takes_pages_in_swap_at_its_amounts),
 		cmocka_unit_test(a_page_that_one_audit_catches_on_its_way_keeps_its_owner),
 		cmocka_unit_test(a_second_audit_ends_a_page_that_was_dropped_amid_swapping),
+		cmocka_unit_test(a_thread_knows_at_once_what_is_gone_after_its_own_reclaim),
+		cmocka_unit_test(a_page_that_a_call_copies_out_of_swap_keeps_its_owner),
 		cmocka_unit_test(pages_that_another_process_brings_back_make_no_peak),
 		cmocka_unit_test(pages_that_came_and_left_during_a_loss_are_not_the_touchers),
 	};

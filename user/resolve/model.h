@@ -113,6 +113,8 @@ struct audit_state {
 
 struct swap_state {
 	uint64_t last_out;	   /* when a page last went there, or 0 */
+	uint32_t reclaimer;	   /* the thread that sent it, or 0 */
+	uint64_t last_by_others;   /* when one last went by any other's doing, or 0 */
 	struct page_map *vanished; /* pages that one audit has missed; or NULL */
 	/* Others move shared memory in and out, so it is audited as long as it has any there. */
 	uint64_t shmem_due; /* or 0 */

@@ -150,8 +150,11 @@ static void reconcile_vanished(const struct comparison *comparison, struct va_ra
 static void compare_empty_run(const struct comparison *comparison, struct va_range range)
 {
 	const struct tracked_space *space = comparison->space;
-	bool swaps = space->swap.last_out &&
-		     space->swap.last_out + SWAP_OUT_TIME > comparison->event->head.time;
+	/* A thread that scans has ended its own reclaim. */
+	uint64_t last_out = comparison->scanner && comparison->scanner->tid == space->swap.reclaimer
+				    ? space->swap.last_by_others
+				    : space->swap.last_out;
+	bool swaps = last_out && last_out + SWAP_OUT_TIME > comparison->event->head.time;
 	struct holding known = {.end = range.start};
 
 	while (space_next_swapped(space->state, known.end, range.end, &known))

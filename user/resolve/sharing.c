@@ -532,8 +532,12 @@ void handle_copy(struct tracked_space *space, const struct copy_event *event, ui
 	const struct resolver_sink *sink = &space->resolver->sink;
 	struct va_range range = {event->start, event->end};
 	struct actor actor = {stack, event->head.tid};
+	/* A page that is still being written to swap comes back as a copy. It may have left unseen.
+	 */
+	bool may_be_back = space->swap.last_out && has_unaudited(space, KIND_ANON, LOSSES);
 
-	if (event->head.cause == COPY_FORCED && kind_at(space, range.start) == KIND_ANON) {
+	if (event->head.cause == COPY_FORCED && kind_at(space, range.start) == KIND_ANON &&
+	    !may_be_back) {
 		if (!actor.tid)
 			actor.stack = sink->actor(sink->context, event->actor);
 		emit_range(space, CHANGE_FILL, range, PAGES_COPIED | PAGES_WRITTEN, actor);
@@ -544,6 +548,6 @@ void handle_copy(struct tracked_space *space, const struct copy_event *event, ui
 	if (space->has_relatives && event->head.cause == COPY_UNTOLD)
 		doubt_sharing(space);
 	else if (space->has_relatives &&
-		 (event->head.cause == COPY_ALONE || space->state->totals.swap))
+		 (event->head.cause == COPY_ALONE || may_be_back || space->state->totals.swap))
 		emit_own(space, range, 0);
 }

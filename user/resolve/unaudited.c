@@ -139,9 +139,13 @@ void add_unaudited(struct tracked_space *space, enum page_kind kind, int64_t pag
 void note_swap_out(struct tracked_space *space, enum page_kind kind)
 {
 	struct unaudited_amount *latest = g_queue_peek_tail(&space->unaudited[kind][LOSSES]);
+	uint32_t reclaimer = latest ? latest->actor.tid : 0;
 
 	if (latest)
 		latest->to_swap = true;
+	if (reclaimer != space->swap.reclaimer)
+		space->swap.last_by_others = space->swap.last_out;
+	space->swap.reclaimer = reclaimer;
 	space->swap.last_out = space_now(space);
 }
 
