@@ -10,6 +10,25 @@
 
 enum filter { FILTER_COMMAND, FILTER_PIDS, FILTER_COMM, FILTER_CGROUP, FILTER_ALL };
 
+#define MAX_PROBED_SIZES 24
+
+/* The requests to an allocator that get a block of `size` bytes. */
+struct probed_size {
+	__u64 allocator; /* as in the probe's cookie */
+	__u64 least, size;
+};
+
+/* The cookie of a probe on an allocator's function. */
+union probe_cookie {
+	struct {
+		__u8 allocator;
+		__u8 size_argument; /* counts from 0 */
+		__u8 has_count;	    /* in the argument before that one */
+		__u8 needs_block;   /* with none in its first argument, it calls malloc */
+	};
+	__u64 value;
+};
+
 struct tracer_settings {
 	__u32 filter; /* enum filter */
 	__u32 cpu_count;
@@ -18,6 +37,7 @@ struct tracer_settings {
 	__u64 hears_samplers;
 	__u64 cgroup;
 	__u64 comm[COMM_BYTES / sizeof(__u64)];
+	struct probed_size probed[MAX_PROBED_SIZES]; /* any that are unused come last */
 };
 
 /* The values of the table of PIDs. */

@@ -19,12 +19,18 @@ enum {
 	PYTHON_STRING_KIND_SHIFT = 2,
 	PYTHON_STRING_COMPACT = 0x20,
 	PYTHON_STRING_ASCII = 0x40,
+	PYTHON_TYPE_NAME = 24,
 	PYTHON_TYPE_FLAGS = 168,
+	PYTHON_TYPE_IS_MANAGED = 3 << 3, /* its dict or its weak references; unused before 3.11 */
+	PYTHON_TYPE_IS_READY = 1 << 12,
+	PYTHON_TYPE_IS_COLLECTED = 1 << 14,
 	PYTHON_TYPE_IS_BYTES = 1 << 27,
 	PYTHON_TYPE_IS_STRING = 1 << 28,
 	PYTHON_FRAME_POSITION = 56, /* from 3.11 on: a pointer into the bytecode */
 	PYTHON_OWNER_IS_ENTRY = 3,  /* from 3.12 on, this owner and higher ones */
 };
+
+#define PYTHON_TYPE_IS_TYPE (1U << 31)
 
 /* An offset is 0 where a version lacks the field. */
 struct python_layout {

@@ -2,7 +2,7 @@
 
 EVENT_PROGRAMS := $(BUILD)/tests/events/save $(BUILD)/tests/events/play
 EVENT_LOG := tests/events/log.o tests/events/log_types.o
-SAVED_CALLS := collector_begin collector_work collector_finish stacks_observe tracer_time \
+SAVED_CALLS := collector_begin collector_work collector_stop stacks_observe tracer_time \
 	tracer_losses tracer_audit tracer_list_processes
 PLAYBACK := $(EVENT_LOG) tests/events/playback.o \
 	$(patsubst %,user/capture/%.o,collector comm trace_sink running samplers)

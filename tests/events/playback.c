@@ -285,7 +285,7 @@ static bool play(struct collector *collector, GError **error)
 			take(peek()->type);
 		}
 	}
-	return collector_finish(collector, error);
+	return collector_stop(collector, error) && collector_finish(collector, error);
 }
 
 bool playback_run(struct playback *playback, int fd, GError **error)

@@ -45,12 +45,12 @@ WRAP(bool, collector_work, struct collector *collector, GError **error)
 	return __real_collector_work(collector, error);
 }
 
-WRAP(bool, collector_finish, struct collector *collector, GError **error)
+WRAP(bool, collector_stop, struct collector *collector, GError **error)
 {
 	bool finished;
 
 	SAVE(LOG_FINISH);
-	finished = __real_collector_finish(collector, error);
+	finished = __real_collector_stop(collector, error);
 	if (fclose(g_steal_pointer(&file)) && finished)
 		return recorder_fail(error, "cannot write the event log.");
 	return finished;

@@ -140,6 +140,16 @@ struct tracer *collector_tracer(const struct collector *collector)
 	return collector->tracer;
 }
 
+struct trace_writer *collector_writer(const struct collector *collector)
+{
+	return collector->writer;
+}
+
+const struct resolver *collector_resolver(const struct collector *collector)
+{
+	return collector->resolver;
+}
+
 bool collector_listen(struct collector *collector, int fd)
 {
 	return samplers_listen(collector->samplers, fd);
@@ -429,7 +439,7 @@ int collector_sleep_ms(struct collector *collector)
 	return idle ? SLEEP_IDLE : SLEEP_BUSY;
 }
 
-bool collector_finish(struct collector *collector, GError **error)
+bool collector_stop(struct collector *collector, GError **error)
 {
 	read_cgroups(collector);
 	drain(collector);
@@ -447,6 +457,11 @@ bool collector_finish(struct collector *collector, GError **error)
 	if (!check_failure(collector, error) || !trace_writer_flush(collector->writer, error))
 		return false;
 	stacks_finish(collector->stacks);
+	return trace_writer_flush(collector->writer, error);
+}
+
+bool collector_finish(struct collector *collector, GError **error)
+{
 	return trace_writer_finish(collector->writer, error);
 }
 

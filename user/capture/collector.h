@@ -18,6 +18,9 @@ struct collector *collector_create(const struct collector_options *options, GErr
 void collector_destroy(struct collector *collector);
 
 struct tracer *collector_tracer(const struct collector *collector);
+/* Both exist from collector_begin() on. */
+struct trace_writer *collector_writer(const struct collector *collector);
+const struct resolver *collector_resolver(const struct collector *collector);
 
 /* Listens to every process that loads this file of the heap sampler. */
 bool collector_listen(struct collector *collector, int fd);
@@ -31,6 +34,8 @@ bool collector_begin(struct collector *collector, int fd, const struct trace_hea
 bool collector_work(struct collector *collector, GError **error);
 /* How long it may now sleep, unless the ring fires. */
 int collector_sleep_ms(struct collector *collector);
+/* Ends the recording. Until collector_finish(), the trace still takes censuses. */
+bool collector_stop(struct collector *collector, GError **error);
 bool collector_finish(struct collector *collector, GError **error);
 
 /* Asks the kernel which processes are traced, as pid_t, and adopts those that were missed. */

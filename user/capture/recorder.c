@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "capture/census_log.h"
 #include "capture/cgroups.h"
 #include "capture/collector.h"
 #include "capture/comm.h"
@@ -24,6 +25,7 @@
 /* How long descendants may outlive the command before they are named, or left behind. */
 #define GRACE (1000 * NS_PER_MS)
 #define FOLLOW_JOB_EVERY_MS 100
+#define AWAIT_CENSUS_MS 10
 /*
  * A thread in a new place sends a snapshot with each fault until the collector has had a turn. On a
  * busy machine that would fill the ring, so the collector's thread, and no other, goes first.
@@ -40,6 +42,7 @@ struct recorder {
 	GArray *listed;		 /* pid_t: the processes that the tracer is given by number */
 	struct waiter *waiter;
 	struct collector *collector;
+	struct census_log *censuses; /* null if none are taken */
 };
 
 /* Every file of code is kept open until it is named. */
@@ -90,6 +93,8 @@ static struct collector *create_collector(const struct recorder_options *options
 		.verbose = options->verbose,
 		.debuginfod = options->debuginfod};
 
+	if (options->probes)
+		memcpy(chosen.tracer.probed, options->probes->sizes, sizeof(chosen.tracer.probed));
 	if (chosen.comm)
 		g_strlcpy((char *)chosen.tracer.comm, chosen.comm, COMM_BYTES);
 	if (target->kind == TARGET_CGROUP &&
@@ -165,6 +170,14 @@ static bool load_tracer(struct recorder *recorder, GError **error)
 	return tell_listed(recorder, collector_tracer(recorder->collector), error);
 }
 
+static bool wants_censuses(const struct recorder_options *options)
+{
+	enum target_kind kind = options->target.kind;
+
+	return options->takes_censuses && options->heap.mean && kind != TARGET_COMMAND &&
+	       (kind == TARGET_PIDS || options->heap.follows_always);
+}
+
 static bool prepare(struct recorder *recorder, GError **error)
 {
 	const struct target *target = &recorder->options.target;
@@ -179,6 +192,8 @@ static bool prepare(struct recorder *recorder, GError **error)
 	}
 	raise_file_limit();
 	keep_helpers_in_our_namespace();
+	if (wants_censuses(&recorder->options))
+		recorder->censuses = census_log_create();
 	recorder->waiter =
 		waiter_create(recorder->command ? command_pid(recorder->command) : 0, error);
 	return recorder->waiter && load_tracer(recorder, error);
@@ -198,6 +213,7 @@ void recorder_destroy(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
+	census_log_destroy(recorder->censuses);
 	collector_destroy(recorder->collector);
 	preload_destroy(recorder->preload);
 	waiter_destroy(recorder->waiter);
@@ -260,15 +276,10 @@ static bool begin_trace(struct recorder *recorder, int fd, GError **error)
 			     text);
 }
 
-static void report_progress(const struct recorder *recorder,
-			    const struct recorder_observer *observer)
+static void report_progress(const struct recorder_observer *observer, struct recorder_status status)
 {
-	struct recorder_status status;
-
-	if (!observer->progress)
-		return;
-	status = collector_status(recorder->collector);
-	observer->progress(observer->context, &status);
+	if (observer->progress)
+		observer->progress(observer->context, &status);
 }
 
 /* A command that Ctrl-C ended leaves behind what it had detached from the terminal. */
@@ -335,10 +346,12 @@ static bool record_until_end(struct recorder *recorder, const struct recorder_ob
 		waiter_wait(recorder->waiter, (int)MIN(sleep, (deadline - now) / NS_PER_MS + 1));
 		if (!collector_work(recorder->collector, error))
 			return false;
+		if (recorder->censuses)
+			census_log_work(recorder->censuses);
 		now = tracer_time(tracer);
 		if (now >= progress_due) {
 			progress_due = now + PROGRESS_EVERY;
-			report_progress(recorder, observer);
+			report_progress(observer, collector_status(recorder->collector));
 		}
 	}
 	return true;
@@ -375,9 +388,37 @@ static bool start_target(struct recorder *recorder, int fd,
 
 	if (observer->ready && !observer->ready(observer->context, &facts, error))
 		return false;
+	if (recorder->censuses)
+		census_log_begin(recorder->censuses, collector_resolver(recorder->collector),
+				 collector_writer(recorder->collector));
+	if (recorder->options.probes &&
+	    !probes_attach(recorder->options.probes, collector_tracer(recorder->collector), error))
+		return false;
 	if (command && !start_command(recorder, facts.takes_stdout, error))
 		return false;
 	return !observer->begun || observer->begun(observer->context, error);
+}
+
+/* The last census comes after the recording, which it would otherwise prolong. */
+static bool finish_trace(struct recorder *recorder, const struct recorder_observer *observer,
+			 GError **error)
+{
+	struct recorder_status status;
+
+	if (recorder->options.probes)
+		probes_detach(recorder->options.probes, collector_tracer(recorder->collector));
+	if (!collector_stop(recorder->collector, error))
+		return false;
+	status = collector_status(recorder->collector);
+	if (recorder->censuses)
+		waiter_forget_interrupt(recorder->waiter);
+	while (recorder->censuses && !waiter_interrupted(recorder->waiter) &&
+	       (status.heaps_left = census_log_finish(recorder->censuses))) {
+		report_progress(observer, status);
+		waiter_wait(recorder->waiter, AWAIT_CENSUS_MS);
+	}
+	report_progress(observer, status);
+	return collector_finish(recorder->collector, error);
 }
 
 /* The command may run on, and should not pay for the hooks. */
@@ -401,9 +442,8 @@ bool recorder_run(struct recorder *recorder, int fd, const struct recorder_obser
 	recorded = begin_trace(recorder, fd, error) &&
 		   start_target(recorder, fd, observer, error) &&
 		   record_until_end(recorder, observer, error) &&
-		   collector_finish(recorder->collector, error);
-	if (recorded)
-		report_progress(recorder, observer);
+		   finish_trace(recorder, observer, error);
+	g_clear_pointer(&recorder->censuses, census_log_destroy);
 	setpriority(PRIO_PROCESS, 0, niceness);
 	unload_tracer(recorder);
 	return recorded;

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "capture/errors.h"
+#include "capture/probes.h"
 #include "capture/status.h"
 #include "heap/preload.h"
 #include "trace/records.h"
@@ -30,8 +31,10 @@ struct recorder_options {
 	uint64_t buffer_size; /* 0 for one that suits the machine */
 	uint64_t stack_size;  /* 0 for one that grows as needed */
 	struct heap_options heap;
-	bool no_wait; /* for what the command or the listed processes leave running */
-	bool verbose; /* show libbpf's and the verifier's messages */
+	bool takes_censuses;   /* where the target and `heap` call for them */
+	struct probes *probes; /* for the one process of TARGET_PIDS; or NULL */
+	bool no_wait;	       /* for what the command or the listed processes leave running */
+	bool verbose;	       /* show libbpf's and the verifier's messages */
 	bool debuginfod;
 };
 

@@ -9,7 +9,7 @@
 #define LEAST_STACK_KIB 256
 #define LOCKDOWN "/sys/kernel/security/lockdown"
 
-bool require_privileges(GError **error)
+bool require_root(const char *purpose, GError **error)
 {
 	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -18,10 +18,17 @@ bool require_privileges(GError **error)
 	if (sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN))
 		return true;
 	if (geteuid())
-		return recorder_fail(
-			error, "cannot load the tracer: this needs root. Run it again with sudo.");
-	return recorder_fail(error, "cannot load the tracer: root lacks CAP_SYS_ADMIN here. In a "
-				    "container, start it with --privileged.");
+		return recorder_fail(error, "cannot %s: this needs root. Run it again with sudo.",
+				     purpose);
+	return recorder_fail(error,
+			     "cannot %s: root lacks CAP_SYS_ADMIN here. In a "
+			     "container, start it with --privileged.",
+			     purpose);
+}
+
+bool require_privileges(GError **error)
+{
+	return require_root("load the tracer", error);
 }
 
 bool require_btf(GError **error)

@@ -7,5 +7,6 @@ struct recorder_status {
 	uint64_t elapsed; /* nanoseconds */
 	uint32_t processes;
 	uint64_t events, resident_bytes, lost_events, lost_stacks, dropped_marks;
-	int names_shortage; /* an errno, if names may be missing for want of something */
+	uint32_t heaps_left; /* to read, once the recording is over */
+	int names_shortage;  /* an errno, if names may be missing for want of something */
 };

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -11,10 +10,10 @@
 #include "capture/compat.h"
 #include "capture/requirements.h"
 #include "capture/ring.h"
+#include "symbols/files/proc.h"
 #include "tracer.skel.h"
 
 #define HOOK_PREFIX "tp_btf/"
-#define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
 #define FEW_FILES 48
 /* The copies of swapped stack pages take a sixth of the memo's memory. */
 #define NODES_PER_SWAPPED_PAGE 128
@@ -22,7 +21,7 @@
 struct tracer {
 	struct tracer_bpf *bpf;
 	struct ring *ring;
-	GPtrArray *links;
+	GPtrArray *links, *probes;
 	struct fault_end_hooks fault_ends;
 	struct memo memo;
 	tracer_handler *handler;
@@ -98,6 +97,7 @@ static void configure(struct tracer_bpf *bpf, const struct tracer_settings *sett
 	bpf_program__set_autoload(bpf->progs.on_signal_to_recorder,
 				  settings->filter == FILTER_COMMAND);
 	bpf_program__set_autoload(bpf->progs.on_sample, settings->hears_samplers);
+	bpf_program__set_autoload(bpf->progs.on_request, settings->probed[0].size);
 	bpf_program__set_autoload(bpf->progs.on_rename_to_target, settings->filter == FILTER_COMM);
 	bpf_program__set_autoload(bpf->progs.on_move_across_target,
 				  settings->filter == FILTER_CGROUP);
@@ -151,27 +151,13 @@ static bool explain_load_failure(GError **error)
 			     g_strerror(cause));
 }
 
-/* 0 if the kernel does not tell. */
-static uint64_t physical_address(uint64_t address)
-{
-	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-	uint64_t entry;
-
-	if (fd < 0)
-		return 0;
-	if (pread(fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))) <= 0)
-		entry = 0;
-	close(fd);
-	return (entry & PAGEMAP_FRAME) * getpagesize();
-}
-
 static bool calibrate(struct tracer *tracer, GError **error)
 {
 	uint64_t address = (uintptr_t)ring_first_page(tracer->ring);
 
 	errno = EPERM; /* without CAP_SYS_ADMIN, frames read as 0 */
 	tracer->bpf->bss->known_page.address = address;
-	tracer->bpf->bss->known_page.frame = physical_address(address);
+	tracer->bpf->bss->known_page.frame = proc_own_frame(address) * getpagesize();
 	if (!tracer->bpf->bss->known_page.frame)
 		return recorder_fail(error, "cannot read frames from /proc/self/pagemap: %s.",
 				     g_strerror(errno));
@@ -209,6 +195,7 @@ struct tracer *tracer_create(const struct tracer_settings *settings, bool verbos
 	struct tracer *tracer = g_new0(struct tracer, 1);
 
 	tracer->links = g_ptr_array_new_with_free_func(destroy_link);
+	tracer->probes = g_ptr_array_new_with_free_func(destroy_link);
 	tracer->fault_ends.links = g_ptr_array_new_with_free_func(destroy_link);
 	tracer->handler = handler;
 	tracer->context = context;
@@ -222,6 +209,7 @@ void tracer_destroy(struct tracer *tracer)
 {
 	if (!tracer)
 		return;
+	g_ptr_array_unref(tracer->probes);
 	g_ptr_array_unref(tracer->links);
 	g_ptr_array_unref(tracer->fault_ends.links);
 	if (tracer->memo.nodes)
@@ -277,19 +265,40 @@ bool tracer_attach(struct tracer *tracer, GError **error)
 	return true;
 }
 
-bool tracer_attach_sampler(struct tracer *tracer, int fd, uint64_t probe, uint64_t semaphore)
+static bool attach_uprobe(GPtrArray *links, const struct bpf_program *program, pid_t pid, int fd,
+			  uint64_t offset, struct bpf_uprobe_opts *options)
 {
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = semaphore);
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-	const struct bpf_program *program = tracer->bpf->progs.on_sample;
 	struct bpf_link *link =
 		bpf_program__autoload(program)
-			? bpf_program__attach_uprobe_opts(program, -1, path, probe, &options)
+			? bpf_program__attach_uprobe_opts(program, pid, path, offset, options)
 			: NULL;
 
 	if (link)
-		g_ptr_array_add(tracer->links, link);
+		g_ptr_array_add(links, link);
 	return link;
+}
+
+bool tracer_attach_sampler(struct tracer *tracer, int fd, uint64_t probe, uint64_t semaphore)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = semaphore);
+
+	return attach_uprobe(tracer->links, tracer->bpf->progs.on_sample, -1, fd, probe, &options);
+}
+
+bool tracer_attach_probe(struct tracer *tracer, pid_t pid, int fd, uint64_t offset,
+			 union probe_cookie cookie)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie.value);
+
+	return attach_uprobe(tracer->probes, tracer->bpf->progs.on_request, pid, fd, offset,
+			     &options);
+}
+
+uint64_t tracer_detach_probes(struct tracer *tracer)
+{
+	g_ptr_array_set_size(tracer->probes, 0);
+	return tracer->bpf->bss->probed_calls;
 }
 
 void tracer_detach(struct tracer *tracer)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "capture/errors.h"
 #include "capture/memo_writer.h"
@@ -24,6 +25,11 @@ bool tracer_add_pid(struct tracer *tracer, uint32_t pid, enum pid_role role, GEr
 bool tracer_attach(struct tracer *tracer, GError **error);
 /* The offsets are in a heap sampler's file. The uprobe is there for every process. */
 bool tracer_attach_sampler(struct tracer *tracer, int fd, uint64_t probe, uint64_t semaphore);
+/* The offset is that of an allocator's function in its file. Only that process gets the uprobe. */
+bool tracer_attach_probe(struct tracer *tracer, pid_t pid, int fd, uint64_t offset,
+			 union probe_cookie cookie);
+/* Returns how many calls they have seen. */
+uint64_t tracer_detach_probes(struct tracer *tracer);
 /* Attaches again to what a CPU lost by going offline, and fails if the ring cannot be read. */
 bool tracer_check(struct tracer *tracer, GError **error);
 void tracer_detach(struct tracer *tracer);

@@ -174,6 +174,12 @@ bool waiter_interrupted(const struct waiter *waiter)
 	return waiter->interrupted;
 }
 
+void waiter_forget_interrupt(struct waiter *waiter)
+{
+	waiter_wait(waiter, 0);
+	waiter->interrupted = false;
+}
+
 bool waiter_ended_command(const struct waiter *waiter)
 {
 	return waiter->ended_command;

@@ -25,5 +25,7 @@ void waiter_wait(struct waiter *waiter, int milliseconds);
 bool waiter_all_exited(const struct waiter *waiter);
 /* Whether a signal asked for the end, with no command alive to take it. */
 bool waiter_interrupted(const struct waiter *waiter);
+/* From now on, only a further signal counts as that. */
+void waiter_forget_interrupt(struct waiter *waiter);
 /* Whether the command was told to end by something other than a key. */
 bool waiter_ended_command(const struct waiter *waiter);

@@ -20,6 +20,7 @@ static const struct command commands[] = {
 	{"", NULL, command_record},
 	{"record", "Trace a command, running processes or the whole system", command_record},
 	{"report", "Show which call stacks hold, gained or released memory", command_report},
+	{"heap", "Show what a running process's heap holds, by type and size", command_heap},
 	{"maps", "Print an address space at any instant, as pmap would", command_maps},
 	{"history", "List memory calls and faults, or the life of an address", command_history},
 	{"timeline", "Show RSS, VIRT and DATA over time", command_timeline},
@@ -50,6 +51,7 @@ static void print_help(FILE *out)
 	      "Examples:\n"
 	      "  sudo rssblame -- python3 app.py\n"
 	      "  sudo rssblame record -p 1234 -d 1m\n"
+	      "  sudo rssblame heap -p 1234\n"
 	      "  rssblame report --metric retained --from 10s\n"
 	      "\n"
 	      "`rssblame COMMAND --help` lists a command's options, and `rssblame --version`\n"

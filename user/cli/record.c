@@ -223,7 +223,8 @@ static int end_as(int status)
 
 int command_record(int argc, char **argv)
 {
-	g_auto(Session) session = {.is_one_shot = g_str_equal(argv[0], "rssblame"),
+	g_auto(Session) session = {.options.takes_censuses = true,
+				   .is_one_shot = g_str_equal(argv[0], "rssblame"),
 				   .trace_path = DEFAULT_TRACE_PATH};
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &session);

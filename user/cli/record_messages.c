@@ -73,7 +73,10 @@ void say_status(struct record_messages *messages, const struct recorder_status *
 	uint64_t rate = (status->events - messages->status.events) * NS_PER_SECOND / interval;
 
 	messages->status = *status;
-	if (messages->shows_status)
+	if (messages->shows_status && status->heaps_left)
+		fprintf(stderr, CLEAR_LINE "Reading the heaps: %u left. Ctrl-C skips that.",
+			status->heaps_left);
+	else if (messages->shows_status)
 		fprintf(stderr,
 			CLEAR_LINE "%s  %u process%s  %" PRIu64 " events/s  RSS %s  lost %" PRIu64,
 			duration_text(status->elapsed).text, status->processes,

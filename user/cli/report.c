@@ -324,6 +324,7 @@ static bool observe(struct request *request, struct answer *answer, const struct
 					 .leads_with_services = has_services};
 	if (earlier && earlier->report.result == result) {
 		answer->report.division = earlier->report.division;
+		answer->report.heaps = earlier->report.heaps;
 		answer->report.services = earlier->report.services;
 		answer->report.services_from = earlier->report.services_from;
 		answer->report.services_to = earlier->report.services_to;

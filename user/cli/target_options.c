@@ -41,7 +41,8 @@ static const struct argp_option options[] = {
 	{"run-as", KEY_RUN_AS, "USER", 0, "Run CMD as this user (default: who ran sudo)", 0},
 	{"heap", KEY_HEAP, "SIZE", OPTION_ARG_OPTIONAL,
 	 "Sample the heap of every program that CMD runs, once in SIZE bytes (default: 128K, in "
-	 "CMD and what shells and wrappers run)",
+	 "CMD and what shells and wrappers run). With -a, --comm or --cgroup, read the largest "
+	 "heaps, as -p does",
 	 0},
 	{"no-heap", KEY_NO_HEAP, NULL, 0, "Put nothing into any process, and read no heap", 0},
 	{"buffer", KEY_BUFFER, "SIZE", 0,

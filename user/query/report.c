@@ -20,7 +20,34 @@ bool report_observe_services(struct report *report, struct replay *replay, GErro
 	report->services_from = from;
 	report->services_to = to;
 	report->services = service_trends_observe(replay, report->query, from, shown, to);
+	report->heaps =
+		replay_keep(replay, process_heaps(report->trace, report->selection, from, to),
+			    (GDestroyNotify)g_array_unref);
 	return true;
+}
+
+const struct process_heap *report_shown_heap(const struct report *report)
+{
+	const struct query *query = report->query;
+	bool has_heap = !query->kinds || query->kinds & 1U << KIND_ANON;
+
+	return query->by == BY_HOLDER && has_heap && !query->filter && report_has_measure(report)
+		       ? leading_heap(report->heaps)
+		       : NULL;
+}
+
+const struct process_heap *report_judged_heap(const struct report *report)
+{
+	const struct process_heap *heap = report_shown_heap(report);
+	const struct service_trend *rising = heap ? fastest_rising(report->services) : NULL;
+
+	if (!heap || (report->trend && report->trend->kind != TREND_UNSEEN))
+		return NULL;
+	if (rising &&
+	    (rising->shape != SHAPE_RISING || rising->service != heap->identity->service ||
+	     heap->contents->verdict > TREND_FRAGMENTED))
+		return NULL;
+	return heap;
 }
 
 /* A comparison has each instant twice, so it gives only what was asked for. */

@@ -1,7 +1,7 @@
 /* A query with its result, ready to be written in some format. */
 #pragma once
 
-#include "query/heap/trend.h"
+#include "query/census/processes.h"
 #include "query/query.h"
 #include "query/services/trends.h"
 
@@ -19,6 +19,7 @@ struct report {
 	/* For the formats that describe the heap and the services. */
 	const struct division *division;	   /* at the result's last instant */
 	const struct heap_trend *trend;		   /* NULL if no heap was meant to be sampled */
+	const GArray *heaps;			   /* struct process_heap, from censuses */
 	const GArray *services;			   /* struct service_trend */
 	struct instant services_from, services_to; /* where they were judged */
 	bool leads_with_services;		   /* for people, if it has several */
@@ -38,8 +39,13 @@ static inline bool report_is_signed(const struct report *report)
 	return report->comparison || metrics[report->result->metric].subtracts_start;
 }
 
-/* Joins the replay of its result, and sets `services` and their window. */
+/* Joins the replay of its result, and sets `services`, their window, and `heaps`. */
 bool report_observe_services(struct report *report, struct replay *replay, GError **error);
+
+/* The census that people are shown, or NULL. */
+const struct process_heap *report_shown_heap(const struct report *report);
+/* The same, if the verdict rests on it: samples tell more, and a steady heap explains no rise. */
+const struct process_heap *report_judged_heap(const struct report *report);
 
 /* For people: "growth", "footprint", "real memory". */
 const char *metric_noun(enum metric metric, enum measure measure);

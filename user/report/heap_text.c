@@ -275,6 +275,7 @@ static void add_unknown(GArray *remarks, const struct report *report,
 			const struct unknown_heap *heap)
 {
 	const struct trace_summary *summary = trace_summary(report->trace);
+	const struct process_heap *read = process_heap_of(report->heaps, heap->identity->process);
 	GString *sentence = g_string_new(NULL);
 	const char *change = "To see the holders, run";
 	g_autofree char *command = command_of(summary, heap, &change);
@@ -283,10 +284,14 @@ static void add_unknown(GArray *remarks, const struct report *report,
 			size_text(heap->bytes).text, parts[heap->part].name,
 			heap->most < heap->bytes ? ", chiefly that of" : " of");
 	append_plain(sentence, heap->identity->comm);
-	g_string_append_printf(sentence,
-			       ", and %s. The code that first touched a page may long since "
-			       "have freed it. %s:",
-			       reason_of(summary, heap), change);
+	g_string_append_printf(sentence, ", and %s. ", reason_of(summary, heap));
+	if (read && !read->contents && !part_is_collected(heap->part)) {
+		append_plain(g_string_append(sentence, "Nor could it be read: "), read->refusal);
+		g_string_append(sentence, ". ");
+	}
+	g_string_append_printf(
+		sentence,
+		"The code that first touched a page may long since have freed it. %s:", change);
 	add_remark(remarks, sentence, plain_text(command));
 }
 
@@ -300,10 +305,22 @@ static bool has_same_advice(const struct unknown_heap *one, const struct unknown
 		 !lacks_hook(other)));
 }
 
+/* By a census, which has read most of that process's anonymous memory. */
+static bool is_explained(const struct report *report, const struct unknown_heap *heap)
+{
+	const struct process_heap *read = process_heap_of(report->heaps, heap->identity->process);
+
+	return report_shown_heap(report) && read && read->contents &&
+	       !part_is_collected(heap->part) &&
+	       census_outside(read->contents->last) < census_resident(read->contents->last);
+}
+
 bool heap_has_verdict(const struct report *report)
 {
 	const struct service_trend *rising = fastest_rising(report->services);
 
+	if (report_judged_heap(report))
+		return false;
 	if (!report->trend || !rising)
 		return report->trend;
 	return report->trend->kind != TREND_STEADY && rising->shape != SHAPE_PROCESSES;
@@ -312,8 +329,12 @@ bool heap_has_verdict(const struct report *report)
 bool names_a_leak(const struct report *report)
 {
 	const struct service_trend *rising = fastest_rising(report->services);
+	const struct process_heap *heap = report_judged_heap(report);
 
-	return rising ? !rising->is_copying : report->trend && report->trend->kind == TREND_GROWING;
+	if (rising)
+		return !rising->is_copying;
+	return heap ? heap->contents->verdict == TREND_GROWING
+		    : report->trend && report->trend->kind == TREND_GROWING;
 }
 
 GArray *heap_remarks(const struct report *report)
@@ -332,7 +353,8 @@ GArray *heap_remarks(const struct report *report)
 	for (guint i = 0, added = 0; i < unknown->len && added < MOST_UNKNOWN; i++) {
 		const struct unknown_heap *heap = &g_array_index(unknown, struct unknown_heap, i);
 
-		if (!is_notable(report, heap) || (earlier && has_same_advice(earlier, heap)))
+		if (!is_notable(report, heap) || (earlier && has_same_advice(earlier, heap)) ||
+		    is_explained(report, heap))
 			continue;
 		add_unknown(remarks, report, heap);
 		earlier = heap;

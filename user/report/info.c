@@ -69,6 +69,8 @@ static void print_summary(const struct trace *trace, FILE *out)
 	if (summary->sample_mean)
 		print_field(out, "Heap:", "%" PRIu64 " blocks sampled, one in %s", summary->samples,
 			    size_text(summary->sample_mean).text);
+	if (trace_censuses(trace)->len)
+		print_field(out, "Censuses:", "%u", trace_censuses(trace)->len);
 	for (guint i = 0; i < caveats->len; i++)
 		print_field(out, "Warning:", "%s", (const char *)caveats->pdata[i]);
 }

@@ -229,6 +229,25 @@ void resolver_finish(struct resolver *resolver, uint64_t now)
 	change_queue_flush(&resolver->queue, true);
 }
 
+GArray *resolver_process_sizes(const struct resolver *resolver)
+{
+	GArray *sizes = g_array_new(FALSE, FALSE, sizeof(struct process_size));
+	const struct tracked_process *process;
+	GHashTableIter each;
+
+	g_hash_table_iter_init(&each, resolver->processes);
+	while (g_hash_table_iter_next(&each, NULL, (void **)&process)) {
+		const struct space *space = process->space->state;
+		struct process_size size = {
+			process->pid, process->id, space->id,
+			totals_of_kind(&space->totals, KIND_ANON, MEASURE_SWAP)};
+
+		if (process->space->processes->pdata[0] == process)
+			g_array_append_val(sizes, size);
+	}
+	return sizes;
+}
+
 uint32_t resolver_process_count(const struct resolver *resolver)
 {
 	return g_hash_table_size(resolver->processes);

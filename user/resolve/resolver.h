@@ -93,6 +93,13 @@ GArray *resolver_titles_due(struct resolver *resolver, uint64_t now, bool all);
 void resolver_note_title(struct resolver *resolver, const struct title_request *request,
 			 const char *text);
 
+struct process_size {
+	uint32_t pid, process, space; /* the last two as the trace has them */
+	int64_t anonymous;	      /* with what is in swap */
+};
+
+/* A struct process_size for each space. */
+GArray *resolver_process_sizes(const struct resolver *resolver);
 uint32_t resolver_process_count(const struct resolver *resolver);
 uint64_t resolver_resident_bytes(const struct resolver *resolver);
 

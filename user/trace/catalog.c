@@ -36,6 +36,8 @@ void catalog_init(struct trace *trace)
 	trace->summary.header = (struct trace_header){
 		.target_text = "", .kernel = "", .recorder = "", .argument_lengths = ""};
 	trace->commands = id_table_create(NULL);
+	trace->censuses = g_ptr_array_new_with_free_func((GDestroyNotify)census_destroy);
+	trace->next_census = census_create();
 	trace->strings = table_create(sizeof(char *), &(const char *){""});
 	trace->files = table_create(sizeof(struct trace_file), &(struct trace_file){.path = ""});
 	trace->modules =
@@ -264,6 +266,53 @@ static void read_stack(struct trace *trace, struct span *fields)
 		g_array_append_val(trace->stacks, entry);
 }
 
+static int64_t get_figure(struct span *fields)
+{
+	return census_clamp((int64_t)varint_get(fields));
+}
+
+static void read_census_group(struct trace *trace, struct span *fields)
+{
+	struct census_group group = {.type = get_string(trace, fields)};
+
+	group.block_size = get_figure(fields);
+	group.blocks = get_figure(fields);
+	group.bytes = get_figure(fields);
+	census_add_group(trace->next_census, group);
+}
+
+static void read_census(struct trace *trace, struct span *fields)
+{
+	struct census *census = trace->next_census;
+	uint64_t figures, allocators;
+
+	census->process = varint_get(fields);
+	census->space = varint_get(fields);
+	census->time = varint_get(fields) & INT64_MAX;
+	census->duration = varint_get(fields) & INT64_MAX;
+	census->refusal = get_string(trace, fields);
+	census->anonymous = get_figure(fields);
+	census->swapped = get_figure(fields);
+	figures = varint_get(fields);
+	allocators = varint_get(fields);
+	/* A later recorder may know more of each. */
+	for (uint64_t i = 0; i < MIN(allocators, ALLOCATOR_COUNT); i++) {
+		for (uint64_t figure = 0; figure < figures && fields->at < fields->end; figure++) {
+			int64_t bytes = get_figure(fields);
+
+			if (figure < HEAP_FIGURES)
+				census->bytes[i][figure] = bytes;
+		}
+	}
+	g_ptr_array_add(trace->censuses, census);
+	trace->next_census = census_create();
+}
+
+const GPtrArray *trace_censuses(const struct trace *trace)
+{
+	return trace->censuses;
+}
+
 void catalog_read(struct trace *trace, struct span *records)
 {
 	static void (*const readers[])(struct trace *, struct span *) = {
@@ -271,6 +320,7 @@ void catalog_read(struct trace *trace, struct span *records)
 		[CATALOG_FILE] = read_file,	    [CATALOG_MODULE] = read_module,
 		[CATALOG_LOCATION] = read_location, [CATALOG_LINES] = read_lines,
 		[CATALOG_STACK] = read_stack,	    [CATALOG_WALL_TIME] = read_wall_time,
+		[CATALOG_CENSUS] = read_census,	    [CATALOG_CENSUS_GROUP] = read_census_group,
 	};
 	struct span fields;
 	uint64_t type;

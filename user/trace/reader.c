@@ -73,6 +73,8 @@ void trace_close(struct trace *trace)
 	g_array_unref(trace->locations);
 	g_array_unref(trace->stacks);
 	g_hash_table_unref(trace->commands);
+	g_ptr_array_unref(trace->censuses);
+	census_destroy(trace->next_census);
 	g_ptr_array_unref(trace->processes);
 	g_hash_table_unref(trace->forked_spaces);
 	g_ptr_array_unref(trace->unsettled);

@@ -6,6 +6,7 @@
 
 #include <glib.h>
 
+#include "trace/census.h"
 #include "trace/records.h"
 
 #define TRACE_ERROR g_quark_from_static_string("rssblame-trace-error")
@@ -104,6 +105,8 @@ enum cut_cause trace_stack_cut(const struct trace *trace, uint32_t id);
 /* One more than the highest id. A cursor gives no stack at or above it. */
 uint32_t trace_stack_limit(const struct trace *trace);
 uint32_t trace_location_limit(const struct trace *trace);
+/* Of struct census. Their ids and times are as the file has them. */
+const GPtrArray *trace_censuses(const struct trace *trace);
 /* What follows a path's last slash. */
 const char *base_name(const char *path);
 

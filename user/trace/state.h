@@ -26,6 +26,8 @@ struct trace {
 	bool has_header;
 	GArray *strings, *files, *modules, *locations, *stacks;
 	GHashTable *commands; /* the ids of the strings that are masked */
+	GPtrArray *censuses;
+	struct census *next_census; /* has the groups that came ahead of it */
 
 	/* What the changes tell: tables.c. */
 	struct instant before; /* just before the change being added */

@@ -266,6 +266,32 @@ void trace_write_wall_time(struct trace_writer *writer, uint64_t wall_time)
 	add_numbers(writer, CATALOG_WALL_TIME, &wall_time, 1);
 }
 
+/* The census comes after its groups, so that a file cut between them has none. */
+void trace_write_census(struct trace_writer *writer, const struct census *census)
+{
+	uint64_t numbers[9 + ALLOCATOR_COUNT * HEAP_FIGURES] = {
+		census->process,
+		census->space,
+		census->time,
+		census->duration,
+		trace_write_string(writer, census->refusal),
+		census->anonymous,
+		census->swapped,
+		HEAP_FIGURES,
+		ALLOCATOR_COUNT};
+
+	for (guint i = 0; i < census->groups->len; i++) {
+		const struct census_group *group = census_group_at(census, i);
+
+		add_numbers(writer, CATALOG_CENSUS_GROUP,
+			    (uint64_t[]){trace_write_string(writer, group->type), group->block_size,
+					 group->blocks, group->bytes},
+			    4);
+	}
+	memcpy(&numbers[9], census->bytes, sizeof(census->bytes));
+	add_numbers(writer, CATALOG_CENSUS, numbers, G_N_ELEMENTS(numbers));
+}
+
 void trace_write_change(struct trace_writer *writer, const struct change *change)
 {
 	struct change ordered = *change;

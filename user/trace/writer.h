@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "trace/census.h"
 #include "trace/records.h"
 
 struct trace_writer;
@@ -35,6 +36,8 @@ void trace_write_lines(struct trace_writer *writer, uint32_t location,
 
 /* Replaces the header's wall time, which is written before the baseline, with that of time 0. */
 void trace_write_wall_time(struct trace_writer *writer, uint64_t wall_time);
+
+void trace_write_census(struct trace_writer *writer, const struct census *census);
 
 void trace_write_change(struct trace_writer *writer, const struct change *change);
 

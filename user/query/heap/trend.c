@@ -45,11 +45,11 @@ struct trend_pass {
 	struct heap_trend *trend;
 };
 
-const char *trend_verdict(const struct heap_trend *trend)
+const char *trend_verdict(enum trend_kind kind)
 {
 	static const char *const names[] = {"growing", "fragmented", "steady"};
 
-	return trend->kind < G_N_ELEMENTS(names) ? names[trend->kind] : "unknown";
+	return kind < G_N_ELEMENTS(names) ? names[kind] : "unknown";
 }
 
 static struct stack_bytes *bytes_of(struct trend_pass *pass, uint32_t stack)

@@ -33,7 +33,7 @@ struct heap_trend {
 };
 
 /* As `verdict` in JSON. */
-const char *trend_verdict(const struct heap_trend *trend);
+const char *trend_verdict(enum trend_kind kind);
 
 /* Takes a replay, if the trace has samples. */
 bool heap_trend_find(struct trace *trace, const struct selection *selection, struct instant from,

@@ -6,7 +6,6 @@
 #include "text/escape.h"
 #include "text/units.h"
 
-#define JSON_VERSION 1
 /* Deeper values stay on one line, so that each stack, process or sample is a line. */
 #define MAX_INDENTED_DEPTH 2
 

@@ -5,6 +5,8 @@
 
 #include "query/stacks/stack_texts.h"
 
+#define JSON_VERSION 1
+
 /* Start with `struct json json = {.out = file};`. It needs no clean-up. */
 struct json {
 	FILE *out;

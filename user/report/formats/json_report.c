@@ -1,5 +1,6 @@
 /* `report --format json`, as docs/report.md lists its fields. */
 #include "query/compare/comparison.h"
+#include "report/census/json.h"
 #include "report/cgroups/json.h"
 #include "report/crash.h"
 #include "report/encode/json.h"
@@ -48,13 +49,40 @@ static void write_interval(struct json *json, struct interval interval)
 	json_int(json, "high", interval.high);
 }
 
+/* A census's bytes come out of the shares that had them for want of samples. */
+static void apply_censuses(int64_t bytes[SHARE_COUNT], const GArray *heaps)
+{
+	int64_t moved = 0, from_heaps;
+
+	for (guint i = 0; i < heaps->len && process_heap_at(heaps, i)->contents; i++) {
+		const struct census *census = process_heap_at(heaps, i)->contents->last;
+
+		bytes[SHARE_LIVE] += census_figure(census, HEAP_LIVE);
+		bytes[SHARE_FREE] += census_figure(census, HEAP_FREE);
+		moved += census_figure(census, HEAP_LIVE) + census_figure(census, HEAP_FREE);
+	}
+	from_heaps = MIN(moved, bytes[SHARE_UNKNOWN_HEAP]);
+	bytes[SHARE_UNKNOWN_HEAP] -= from_heaps;
+	bytes[SHARE_OTHER] -= MIN(moved - from_heaps, bytes[SHARE_OTHER]);
+}
+
 static void write_heap(struct json *json, const struct report *report)
 {
+	const struct process_heap *read = leading_heap(report->heaps);
+	struct division division = *report->division;
+	enum trend_kind verdict = report->trend ? report->trend->kind : TREND_UNSEEN;
+
+	if (read && verdict == TREND_UNSEEN)
+		verdict = read->contents->verdict;
+	if (!trace_summary(report->trace)->samples)
+		apply_censuses(division.bytes, report->heaps);
 	json_begin_object(json, "heap");
-	json_string(json, "verdict", trend_verdict(report->trend));
+	json_string(json, "verdict", trend_verdict(verdict));
 	for (enum share share = 0; share < SHARE_COUNT; share++)
-		json_int(json, shares[share].key, report->division->bytes[share]);
+		json_int(json, shares[share].key, division.bytes[share]);
 	json_int(json, "sample_mean", trace_summary(report->trace)->sample_mean);
+	if (report->heaps->len)
+		censuses_write_json(json, report->heaps, report->top);
 	json_end_object(json);
 }
 
@@ -188,7 +216,7 @@ bool json_report_write(const struct report *report, void *observed, FILE *out,
 	json_string(&json, "by", groupings[report->query->by].name);
 	write_instants(&json, own->result);
 	write_total(&json, report);
-	if (report->trend)
+	if (report->trend || own->heaps->len)
 		write_heap(&json, own);
 	services_write_json(&json, report->services);
 	json_begin_object(&json, "kinds");

@@ -98,6 +98,13 @@ static bool suggest_report(GString *out, const struct report *report, bool shows
 
 void next_step_append(GString *out, const struct report *report, bool shows_resident)
 {
+	const struct process_heap *heap = report_judged_heap(report);
+
+	if (heap && heap->contents->verdict == TREND_GROWING && !heap->identity->process->exited)
+		g_string_append_printf(out,
+				       "While it runs, to see who asks for the blocks that grow:\n"
+				       "  sudo rssblame heap -p %u --for 5s --callers\n",
+				       heap->identity->process->pid);
 	if (suggest_report(out, report, shows_resident)) {
 		g_string_append_c(out, '\n');
 	} else if (report->has_page) {

@@ -1,4 +1,5 @@
 /* A flame graph in one SVG file: a picture that needs no script, and the stacks for the script. */
+#include "report/census/words.h"
 #include "report/formats/comparison_text.h"
 #include "report/formats/format.h"
 #include "report/heap_text.h"
@@ -288,12 +289,15 @@ static void describe(struct caption *caption, const struct picture *picture,
 		g_strdup_printf("%s %s", amount_text(picture, result->total).text, title);
 	g_autofree char *counted =
 		measure_line(result->measure, &result->totals_to, result->space_count);
+	g_autofree char *verdict = census_report_verdict(report);
 
 	add_line(caption, "class=\"heading\"", heading);
 	add_line(caption, "class=\"remark\"", target);
 	if (counted && report_has_measure(report))
 		add_line(caption, "class=\"remark\"", counted);
 	add_caveats(caption, report);
+	if (verdict)
+		add_wrapped(caption, "class=\"heap\"", verdict);
 	add_findings(caption, report);
 	/* As in the text, a host's many heaps that nobody meant to sample get no remark. */
 	if (report->result->is_estimate ||

@@ -4,6 +4,7 @@
 #include "query/caveats.h"
 #include "query/findings.h"
 #include "query/stacks/stack_texts.h"
+#include "report/census/text.h"
 #include "report/cgroups/text.h"
 #include "report/crash.h"
 #include "report/formats/call_site_text.h"
@@ -334,6 +335,8 @@ static void append_one_program(struct text_report *text, const struct text_extra
 	append_alerts(text, observed);
 	if (!names_a_leak(report))
 		append_copies(text, &observed->findings->copies);
+	if (report_judged_heap(report))
+		census_append_text(text->out, report, text->size);
 	append_trend(text);
 	if (report->query->by == BY_HOLDER || report->result->is_estimate)
 		heap_append_text(text->out, report, text->size.columns);
@@ -350,6 +353,8 @@ static void append_services(struct text_report *text, const struct text_extras *
 
 	append_alerts(text, observed);
 	services_append_table(text->out, report, text->size);
+	if (report_judged_heap(report))
+		census_append_text(text->out, report, text->size);
 	has_sites = services_append_sections(text->out, report, text->size) &&
 		    report->query->per_service;
 	append_answer(text);
@@ -427,6 +432,8 @@ static void write_text(const struct report *report, const struct text_extras *ob
 	append_findings(&text, observed->findings);
 	cgroups_append_text(lines, report->trace, accounts, PLACE_LAST, text.size.columns);
 	end_paragraph(lines);
+	if (!report_judged_heap(report))
+		census_append_text(lines, report, text.size);
 	shows_resident = observed->resident && append_resident_at_end(&text, observed);
 	if (trace_processes(report->trace)->len)
 		next_step_append(lines, report, shows_resident);

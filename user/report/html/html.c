@@ -3,6 +3,8 @@
 
 #include "query/caveats.h"
 #include "query/findings.h"
+#include "report/census/table.h"
+#include "report/census/words.h"
 #include "report/formats/format.h"
 #include "report/formats/site_table.h"
 #include "report/heap_text.h"
@@ -23,6 +25,7 @@
 #define MOST_PRUNINGS 3
 #define FEWEST_KEPT 100
 #define LEADING_SHARE 10 /* one in so many bytes */
+#define CENSUS_ROWS 6
 #define LEADING_SERVICES 4
 
 /* What the first replay gave. Only `data` is ever made again. */
@@ -168,6 +171,22 @@ static void write_remarks(const struct report *report, const struct copies *copi
 	if (copied && names_a_leak(report))
 		write_remark(json, copied, NULL, instant);
 	json_end_array(json);
+}
+
+static void write_census(const struct report *report, struct json *json)
+{
+	const struct process_heap *heap = report_shown_heap(report);
+	g_autofree char *verdict = NULL, *heading = NULL;
+
+	if (!heap)
+		return;
+	verdict = census_report_verdict(report);
+	heading = census_heading(report->trace, report->heaps);
+	json_begin_object(json, "census");
+	json_string(json, "verdict", verdict ?: "");
+	json_string(json, "heading", heading);
+	census_table_write(json, "cells", heap->contents, report->top ?: CENSUS_ROWS);
+	json_end_object(json);
 }
 
 /* Of a service, or for NULL of all. The result owns the sites that it adds. */
@@ -372,6 +391,7 @@ static void write_data(const struct report *report, const struct page *page, str
 	cgroup_chart_write_words(page->cgroups, accounts, &json);
 	service_rows_write(report, data->processes, &json);
 	write_remarks(report, &page->findings->copies, &json);
+	write_census(report, &json);
 	write_name_remarks(report, &json);
 	write_measure(report, data->processes->selected_count, &json);
 	write_definitions(trace_summary(report->trace), report->result->measure, &json);

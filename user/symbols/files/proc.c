@@ -28,3 +28,16 @@ int proc_open_memory(pid_t pid)
 
 	return path ? shortage_check(open(path, O_RDONLY | O_CLOEXEC)) : -1;
 }
+
+uint64_t proc_own_frame(uint64_t address)
+{
+	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	uint64_t entry;
+
+	if (fd < 0)
+		return 0;
+	if (pread(fd, &entry, sizeof(entry), (off_t)(address / getpagesize() * sizeof(entry))) <= 0)
+		entry = 0;
+	close(fd);
+	return entry & PAGEMAP_FRAME;
+}

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
+
+#define PAGEMAP_FRAME ((UINT64_C(1) << 55) - 1)
 
 /* If not, a PID there means another process than it does to us. */
 bool proc_is_ours(void);
@@ -12,3 +15,6 @@ char *proc_path(pid_t pid, const char *name);
 
 /* A descriptor for reading the process's memory, or -1. */
 int proc_open_memory(pid_t pid);
+
+/* The frame of one of our own pages; 0 if the kernel does not tell. */
+uint64_t proc_own_frame(uint64_t address);

@@ -10,7 +10,8 @@
 #include "symbols/files/debug_places.h"
 #include "symbols/files/descriptors.h"
 #include "symbols/names/download.h"
-#include "symbols/names/sandbox.h"
+#include "symbols/names/worker.h"
+#include "symbols/sandbox/sandbox.h"
 
 /* For one request. The first for a file includes loading its debug information. */
 #define DEBUG_INFO_TIME (10 * G_TIME_SPAN_SECOND)
@@ -244,7 +245,7 @@ struct namer *namer_create(bool debuginfod, uint64_t memory)
 	sigset_t all;
 	int failure;
 
-	namer->sandbox = sandbox_open();
+	namer->sandbox = sandbox_open("rssblame-names", worker_serve);
 	namer->debuginfod = debuginfod && can_download();
 	namer->dwarf_memory = MIN(memory / 2, WORKER_MEMORY);
 	namer->dwarf_time = DEBUG_INFO_TIME;

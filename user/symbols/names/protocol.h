@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "symbols/files/elf_layout.h"
+#include "symbols/sandbox/message.h"
 
 #define REQUEST_MAX_ADDRESSES 256
 #define ANSWER_MAX_LINES 48
@@ -38,8 +39,3 @@ enum message_kind {
 	MESSAGE_OPEN_IN_OWN_ROOT,     /* after a path */
 	MESSAGE_FETCH,		      /* after a build ID */
 };
-
-/* `fd` is -1 for no descriptor. */
-bool message_send(int socket, const void *bytes, size_t size, int fd);
-/* Returns the size, or 0 if the other side is gone. With a null `fd`, descriptors are dropped. */
-size_t message_receive(int socket, void *bytes, size_t capacity, int *fd);

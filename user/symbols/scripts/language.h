@@ -1,18 +1,9 @@
 /* What the recorder must know of an interpreted language. Each is a file here and one in bpf/. */
 #pragma once
 
-#include <elf.h>
-
 #include "symbols/files/bytes.h"
+#include "symbols/files/symbol_source.h"
 #include "symbols/scripts/interpreter.h"
-
-/* The symbols of one file. */
-struct symbol_source;
-
-bool symbol_source_find(const struct symbol_source *source, const char *name, Elf64_Sym *symbol);
-/* The value that a variable has in the file. */
-bool symbol_source_read(const struct symbol_source *source, const char *name, void *value,
-			size_t size);
 
 struct language {
 	const char *module;	     /* of its frames, in a trace */

@@ -38,6 +38,28 @@ export function renderRemarks() {
   }
 }
 
+/** It comes first only if it has the verdict. */
+export function renderCensus() {
+  if (!report.census) return;
+  const { verdict, heading, cells } = report.census;
+  const [headings, ...rows] = cells.map((line, row) =>
+    element(
+      "tr",
+      "",
+      ...line.map((text, column) => {
+        if (column < line.length - 1)
+          return element(row ? "td" : "th", "number", row ? text : capitalised(text.toLowerCase()));
+        return row ? element("td", "wide", element("code", "", text)) : element("th", "", "Type");
+      }),
+    ),
+  );
+  byId("census").hidden = false;
+  byId("census-verdict").append(...leadIn(verdict));
+  byId("census-heading").textContent = heading;
+  byId("census-table").append(element("thead", "", headings), element("tbody", "", ...rows));
+  if (!verdict) byId("call-sites").after(byId("census"));
+}
+
 /** The same in every view, so that a drag on the timeline below does not move it. */
 const listedShares = Object.keys(report.shares).filter(
   (key, share) => key in HEAP_SHARES || report.division.share.includes(share),

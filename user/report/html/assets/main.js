@@ -5,7 +5,7 @@ import { Controls } from "./controls.js";
 import { attachKeys, byId } from "./dom.js";
 import { figuresOf } from "./figures.js";
 import { FlamePanel } from "./flame_panel.js";
-import { renderDivision, renderRemarks } from "./heap.js";
+import { renderCensus, renderDivision, renderRemarks } from "./heap.js";
 import { report } from "./report.js";
 import { ServiceTable } from "./service_table.js";
 import { renderHeader, renderSummary } from "./summary.js";
@@ -111,6 +111,7 @@ class Viewer {
 
 renderHeader();
 renderRemarks();
+renderCensus();
 renderCgroupWords();
 new Viewer().render();
 performance.mark("drawn");

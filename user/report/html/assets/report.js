@@ -84,6 +84,7 @@ const FRAME_SCRIPT = 16;
  * @property {string[]} caveats
  * @property {number} corrected The bytes that the audit had to correct.
  * @property {{sentence: string, command: string, scope: string}[]} remarks
+ * @property {{verdict: string, heading: string, cells: string[][]}} [census] Headings first.
  * @property {boolean} blamesCopies Whether a remark does.
  * @property {Measure} measure
  * @property {string[]} nameRemarks Commands in them stand between backquotes.

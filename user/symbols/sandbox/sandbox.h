@@ -12,7 +12,11 @@ struct sandbox {
 	int socket;
 };
 
-struct sandbox sandbox_open(void);
+/* What a worker does. It may use that much memory, and so many descriptors. */
+typedef void sandbox_job(int socket, uint64_t memory, unsigned descriptors);
+
+/* `name` is what its processes are called. */
+struct sandbox sandbox_open(const char *name, sandbox_job *job);
 void sandbox_close(struct sandbox *sandbox);
 
 /* There is one worker at a time. Returns a socket to it, or -1. */

@@ -1,4 +1,4 @@
-#include "symbols/names/protocol.h"
+#include "symbols/sandbox/message.h"
 
 #include <errno.h>
 #include <string.h>

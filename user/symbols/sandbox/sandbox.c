@@ -1,4 +1,4 @@
-#include "symbols/names/sandbox.h"
+#include "symbols/sandbox/sandbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,8 +21,7 @@
 
 #include "arch.h"
 #include "symbols/files/descriptors.h"
-#include "symbols/names/protocol.h"
-#include "symbols/names/worker.h"
+#include "symbols/sandbox/message.h"
 
 #define NOBODY 65534
 #define WORKER_FILES 256
@@ -42,7 +41,10 @@ static void restrict_calls(void)
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		ALLOW(recvmsg),
 		ALLOW(sendmsg),
+		ALLOW(read),
 		ALLOW(pread64),
+		ALLOW(lseek),
+		ALLOW(dup),
 		ALLOW(fstat),
 		ALLOW(newfstatat),
 		ALLOW(fcntl),
@@ -98,7 +100,7 @@ static bool drop_privileges(void)
 	return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0;
 }
 
-static pid_t start_worker(int socket, uint64_t memory)
+static pid_t start_worker(sandbox_job *job, int socket, uint64_t memory)
 {
 	pid_t zygote = getpid(), pid = fork();
 
@@ -113,7 +115,7 @@ static pid_t start_worker(int socket, uint64_t memory)
 	/* A change of user clears the parent-death signal. */
 	if (drop_privileges() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == zygote) {
 		restrict_calls();
-		worker_serve(socket, memory, descriptors);
+		job(socket, memory, descriptors);
 	}
 	_exit(0);
 }
@@ -126,14 +128,14 @@ static void kill_and_reap(pid_t pid)
 	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
 }
 
-static void detach_from_recorder(int socket)
+static void detach_from_recorder(const char *name, int socket)
 {
-	/* Out of reach of the terminal's signals: names are still needed after Ctrl-C. */
+	/* Out of reach of the terminal's signals: its work is still needed after Ctrl-C. */
 	setsid();
 	signal(SIGINT, SIG_IGN);
 	signal(SIGTERM, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);
-	prctl(PR_SET_NAME, "rssblame-names");
+	prctl(PR_SET_NAME, name);
 	dup2(socket, ZYGOTE_SOCKET);
 	closefrom(ZYGOTE_SOCKET + 1);
 
@@ -145,7 +147,7 @@ static void detach_from_recorder(int socket)
 }
 
 /* It ends when the recorder's end of the socket closes, however the recorder ended. */
-G_GNUC_NORETURN static void run_zygote(void)
+G_GNUC_NORETURN static void run_zygote(sandbox_job *job)
 {
 	pid_t worker = 0;
 	uint64_t memory;
@@ -154,7 +156,7 @@ G_GNUC_NORETURN static void run_zygote(void)
 		kill_and_reap(worker);
 		worker = 0;
 		if (socket >= 0) {
-			worker = start_worker(socket, memory);
+			worker = start_worker(job, socket, memory);
 			close(socket);
 		}
 	}
@@ -170,7 +172,7 @@ static bool connect_pair(int ends[2])
 	return false;
 }
 
-struct sandbox sandbox_open(void)
+struct sandbox sandbox_open(const char *name, sandbox_job *job)
 {
 	int ends[2];
 	pid_t zygote;
@@ -181,8 +183,8 @@ struct sandbox sandbox_open(void)
 	if (zygote < 0)
 		shortage_note(errno);
 	if (zygote == 0) {
-		detach_from_recorder(ends[1]);
-		run_zygote();
+		detach_from_recorder(name, ends[1]);
+		run_zygote(job);
 	}
 	close(ends[1]);
 	return (struct sandbox){zygote, ends[0]};

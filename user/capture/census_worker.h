@@ -1,0 +1,21 @@
+/* Has a process without privileges count another's heap. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "heap/census/census.h"
+#include "symbols/sandbox/sandbox.h"
+
+struct sandbox census_sandbox_open(void);
+
+/* The process's folder in /proc, which stays that process's whoever gets its PID; or -1. */
+int census_open_process(pid_t pid);
+/* The file that it has mapped there, or -1. */
+int census_open_mapped(int process, uint64_t start, uint64_t end);
+
+/*
+ * Waits for the count; any failure is its `refusal`. `progress` and `whole` may be NULL. The latter
+ * gets the worker's answer, which the caller frees. Times count from `epoch`, on GLib's clock.
+ */
+struct census *census_run(struct sandbox *sandbox, int process, int64_t epoch,
+			  const struct census_progress *progress, struct census_result **whole);

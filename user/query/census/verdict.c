@@ -1,0 +1,154 @@
+#include "query/census/verdict.h"
+
+#include "text/units.h"
+
+#define LEAST_FREE (16 << 20)
+#define LEAST_OUTSIDE (1 << 20)
+#define OUTSIDE_FACTOR 4
+#define SWAP_SHARE 10
+#define NOISE_SHARE 100 /* how far a census of a busy heap may be off */
+#define FALL_FACTOR 3
+#define LEAST_STEPS 3
+/* The first half of the time, and the last fifth, must each bring so much of their share. */
+#define LEAST_PACE 0.25
+#define LATE 0.8
+
+enum course { COURSE_FLAT, COURSE_STOPPED, COURSE_UNSURE, COURSE_RISING };
+
+struct judge {
+	const GPtrArray *censuses;
+	guint last;
+	int64_t live, heap_gain;
+};
+
+static double progress_at(const struct judge *judge, guint index)
+{
+	const struct census *const *all = (const void *)judge->censuses->pdata;
+
+	return (double)(all[index]->time - all[0]->time) /
+	       (double)(all[judge->last]->time - all[0]->time);
+}
+
+/* The latest census up to that share of the time, but none of the two ends. */
+static guint census_by(const struct judge *judge, double share)
+{
+	guint index = 1;
+
+	while (index + 1 < judge->last && progress_at(judge, index + 1) <= share)
+		index++;
+	return index;
+}
+
+static bool keeps_pace(const struct judge *judge, const int64_t *bytes, guint from, guint to)
+{
+	return (double)(bytes[to] - bytes[from]) >=
+	       LEAST_PACE * (double)(bytes[judge->last] - bytes[0]) *
+		       (progress_at(judge, to) - progress_at(judge, from));
+}
+
+static enum course course_of(const struct judge *judge, const int64_t *bytes)
+{
+	int64_t gain = bytes[judge->last] - bytes[0], highest = bytes[0], fall = 0;
+	unsigned steps = 0;
+
+	for (guint i = 1; i <= judge->last; i++) {
+		steps += bytes[i] > highest;
+		highest = MAX(highest, bytes[i]);
+		fall = MAX(fall, highest - bytes[i]);
+	}
+	if (gain < CENSUS_LEAST_GAIN || gain < FALL_FACTOR * fall)
+		return COURSE_FLAT;
+	if (judge->last > 1 && !keeps_pace(judge, bytes, census_by(judge, LATE), judge->last))
+		return COURSE_STOPPED;
+	/* Where the heap itself has not grown, a few censuses may have met a wave's rise. */
+	if (judge->heap_gain < gain / 2 && (steps < LEAST_STEPS || fall))
+		return gain >= judge->live / NOISE_SHARE ? COURSE_UNSURE : COURSE_FLAT;
+	return judge->last == 1 || keeps_pace(judge, bytes, 0, census_by(judge, 0.5))
+		       ? COURSE_RISING
+		       : COURSE_UNSURE;
+}
+
+/* A row that only takes over from another, as in a cache that is refilled, gains nothing. */
+static uint32_t find_leader(const struct judge *judge, const GPtrArray *rows, int64_t all,
+			    int64_t *most)
+{
+	uint32_t leader = CENSUS_NO_ROW;
+
+	*most = 0;
+	for (guint row = 0; row < rows->len; row++) {
+		const int64_t *bytes = rows->pdata[row];
+		int64_t gain = bytes ? bytes[judge->last] - bytes[0] : 0;
+
+		if (gain > *most && all >= gain / 2 && course_of(judge, bytes) == COURSE_RISING) {
+			*most = gain;
+			leader = row;
+		}
+	}
+	return leader;
+}
+
+bool census_is_fragmented(const struct census *census)
+{
+	int64_t free = census_figure(census, HEAP_FREE);
+
+	return free >= LEAST_FREE && free >= census_figure(census, HEAP_LIVE) / 2;
+}
+
+static bool is_much_in_swap(const struct census *census)
+{
+	return census->swapped > census->anonymous / SWAP_SHARE;
+}
+
+static enum trend_kind judge_growth(struct heap_contents *contents, enum course course,
+				    int64_t gain)
+{
+	int64_t freed = heap_grown(contents, HEAP_FREE);
+	int64_t live = census_figure(contents->last, HEAP_LIVE);
+	bool is_fragmented =
+		census_is_fragmented(contents->last) || (freed >= LEAST_FREE && freed > ABS(gain));
+
+	if (is_fragmented && (course != COURSE_RISING || freed > gain || gain < live / NOISE_SHARE))
+		return TREND_FRAGMENTED;
+	if (course == COURSE_RISING)
+		return TREND_GROWING;
+	contents->has_stopped = course == COURSE_STOPPED;
+	return course == COURSE_UNSURE ? TREND_SHORT : TREND_STEADY;
+}
+
+static int64_t rate_of(const struct heap_contents *contents, int64_t gain)
+{
+	return (int64_t)((double)gain * NS_PER_SECOND /
+			 (double)(contents->last->time - contents->first->time));
+}
+
+uint32_t census_judge(struct heap_contents *contents, const GPtrArray *censuses,
+		      const GPtrArray *rows)
+{
+	const struct census *first = contents->first, *last = contents->last;
+	struct judge judge = {censuses, censuses->len - 1, census_figure(last, HEAP_LIVE),
+			      census_resident(last) - census_resident(first)};
+	int64_t gain = heap_grown(contents, HEAP_LIVE), leader_gain;
+	int64_t outside = census_outside(last) - census_outside(first);
+	g_autofree int64_t *live = g_new0(int64_t, censuses->len);
+	uint32_t leader;
+
+	contents->verdict = census_is_fragmented(last) ? TREND_FRAGMENTED : TREND_SHORT;
+	if (is_much_in_swap(first) || is_much_in_swap(last))
+		contents->verdict = TREND_UNSEEN;
+	if (!contents->has_growth || contents->verdict == TREND_UNSEEN)
+		return CENSUS_NO_ROW;
+	if (outside >= LEAST_OUTSIDE && outside / OUTSIDE_FACTOR > MAX(gain, judge.heap_gain) &&
+	    outside >= last->anonymous / NOISE_SHARE) {
+		contents->verdict = TREND_OUTSIDE;
+		contents->rate = rate_of(contents, outside);
+		return CENSUS_NO_ROW;
+	}
+	for (guint i = 0; i < censuses->len; i++)
+		live[i] = census_figure(censuses->pdata[i], HEAP_LIVE);
+	leader = find_leader(&judge, rows, gain, &leader_gain);
+	contents->verdict =
+		judge_growth(contents, leader_gain ? COURSE_RISING : course_of(&judge, live), gain);
+	contents->has_leader = contents->verdict == TREND_GROWING && leader_gain;
+	contents->rate = rate_of(contents, contents->has_leader ? leader_gain : gain);
+	return contents->has_leader ? leader : CENSUS_NO_ROW;
+}

@@ -1,0 +1,16 @@
+/* Whether a heap leaks or fragments, from its censuses. docs/census.md has the rules in words. */
+#pragma once
+
+#include "query/census/contents.h"
+
+#define CENSUS_LEAST_GAIN (256 << 10)
+#define CENSUS_NO_ROW UINT32_MAX
+
+/*
+ * Sets the verdict and what goes with it. `rows` has each row's bytes in each census, or NULL for
+ * one that is gone. Returns the leader.
+ */
+uint32_t census_judge(struct heap_contents *contents, const GPtrArray *censuses,
+		      const GPtrArray *rows);
+/* Whether the allocator keeps so much free that it matters, whatever grows. */
+bool census_is_fragmented(const struct census *census);

@@ -1,0 +1,90 @@
+#include "report/census/text.h"
+
+#include "report/census/table.h"
+#include "report/census/words.h"
+#include "report/formats/site_table.h"
+#include "text/escape.h"
+
+/* With these, a report's verdict and its types fit into 24 lines. */
+#define REPORT_ROWS 4
+
+static void append_probes(GString *out, const struct heap_callers *callers, unsigned columns)
+{
+	g_autofree char *sentence = g_strdup_printf(
+		"Probed for %s, in which each of %s calls to the allocator took 1 to 15 us longer. "
+		"Those named asked for blocks of that size then. They may have freed them since, "
+		"and "
+		"the blocks that stay may be of other code.%s",
+		duration_text(callers->duration).text, count_text((int64_t)callers->calls).text,
+		trace_summary(callers->trace)->lost_events ? " Some calls were lost." : "");
+
+	append_wrapped(g_string_append_c(out, '\n'), sentence, columns - 1);
+}
+
+static void append_next_step(GString *out, const struct heap_answer *answer)
+{
+	const struct heap_contents *contents = answer->contents;
+
+	if (contents->verdict == TREND_GROWING && !answer->callers)
+		g_string_append_printf(out,
+				       "\nNext, to see who asks for such blocks:\n"
+				       "  sudo rssblame heap -p %u --for 5s --callers\n",
+				       answer->pid);
+	else if (contents->verdict == TREND_OUTSIDE)
+		g_string_append_printf(out,
+				       "\nNext, to see which code touches that memory:\n"
+				       "  sudo rssblame -p %u -d 30s\n",
+				       answer->pid);
+	else if (contents->verdict == TREND_SHORT)
+		g_string_append_printf(
+			out,
+			"\nNext, to see what grows:\n"
+			"  sudo rssblame heap -p %u --for %.0fs\n",
+			answer->pid,
+			MAX(10, 5.0 * (double)(contents->last->time - contents->first->time) /
+					NS_PER_SECOND));
+}
+
+void heap_answer_write_text(const struct heap_answer *answer, FILE *out)
+{
+	const struct heap_contents *contents = answer->contents;
+	struct text_size size = text_size_of(out);
+	g_autoptr(GString) text = g_string_new(NULL);
+	g_autofree char *whose = census_whose(answer->comm, short_printf("%u", answer->pid).text);
+	g_autofree char *verdict = census_verdict(contents, whose);
+	g_autofree char *figures = census_figures(contents->last);
+	g_autofree char *heading = g_strconcat("Heap: ", figures, NULL);
+	g_autofree char *allocators = census_allocators(contents->last);
+
+	append_wrapped(text, verdict, size.columns - 1);
+	append_wrapped(text, heading, size.columns - 1);
+	g_string_append_printf(text, "Read from %s's own tables in %s", allocators,
+			       duration_text(contents->last->duration).text);
+	if (contents->count > 1)
+		g_string_append_printf(
+			text, ", %u times over %s", contents->count,
+			duration_text(contents->last->time - contents->first->time).text);
+	g_string_append(text, ".\n\n");
+	census_table_append(text, contents, answer->callers, answer->top ?: DEFAULT_TOP,
+			    size.width);
+	if (answer->callers)
+		append_probes(text, answer->callers, size.columns);
+	append_next_step(text, answer);
+	fputs(text->str, out);
+}
+
+void census_append_text(GString *out, const struct report *report, struct text_size size)
+{
+	const struct process_heap *heap = report_shown_heap(report);
+	g_autofree char *verdict = NULL, *heading = NULL;
+
+	if (!heap)
+		return;
+	verdict = census_report_verdict(report);
+	heading = census_heading(report->trace, report->heaps);
+	if (verdict)
+		append_wrapped(out, verdict, size.columns - 1);
+	append_wrapped(out, heading, size.columns - 1);
+	census_table_append(out, heap->contents, NULL, report->top ?: REPORT_ROWS, size.width);
+	g_string_append_c(out, '\n');
+}

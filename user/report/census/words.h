@@ -1,0 +1,25 @@
+/* What people are told of a census, in the same words in every output. All of it is plain text. */
+#pragma once
+
+#include "query/report.h"
+#include "text/units.h"
+
+/* "1,234,567". */
+struct short_text count_text(int64_t count);
+/* "136", or for several sizes "1,032 to 2,040". */
+struct short_text block_sizes_text(const struct heap_group *row);
+
+/* The caller frees each of these. */
+/* "orders [1234]". */
+char *census_whose(const char *comm, const char *pid);
+/* "glibc+pymalloc". */
+char *census_allocators(const struct census *census);
+/* Empty for none. */
+char *census_type_text(const struct heap_group *row);
+/* "412.0 MiB resident: 371.0 MiB in live blocks, ...", and what the census does not cover. */
+char *census_figures(const struct census *census);
+char *census_verdict(const struct heap_contents *contents, const char *whose);
+/* For a trace: whose heap it is and when, the figures, and what it had at the attach. */
+char *census_heading(const struct trace *trace, const GArray *heaps);
+/* NULL unless the report's verdict rests on a census. */
+char *census_report_verdict(const struct report *report);
