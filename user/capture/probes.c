@@ -8,6 +8,7 @@
 
 #define GLIBC (1 << ALLOCATOR_GLIBC)
 #define JEMALLOC (1 << ALLOCATOR_JEMALLOC)
+#define PYMALLOC (1 << ALLOCATOR_PYMALLOC)
 
 /* Each takes a request from the program, and passes it on to no other of these. */
 static const struct function {
@@ -24,11 +25,13 @@ static const struct function {
 	{"mallocx", JEMALLOC, {{0}}},
 	{"_Znwm", JEMALLOC, {{0}}},
 	{"_Znam", JEMALLOC, {{0}}},
+	{"PyObject_Malloc", PYMALLOC, {{0}}},
+	{"PyObject_Calloc", PYMALLOC, {{.size_argument = 1, .has_count = true}}},
+	{"PyObject_Realloc", PYMALLOC, {{.size_argument = 1}}},
+	{"PyMem_Malloc", PYMALLOC, {{0}}},
+	{"PyMem_Calloc", PYMALLOC, {{.size_argument = 1, .has_count = true}}},
+	{"PyMem_Realloc", PYMALLOC, {{.size_argument = 1}}},
 };
-
-/* As in struct allocator_code. Python's functions take a context first. */
-static const union probe_cookie unnamed_functions[CODE_OFFSETS] = {
-	{{.size_argument = 1}}, {{.size_argument = 2, .has_count = true}}, {{.size_argument = 2}}};
 
 /* A program with its own copy of jemalloc may leave the plain names to glibc. */
 static const char *const jemalloc_prefixes[] = {"je_", "_rjem_"};
@@ -76,9 +79,12 @@ static void attach_at(struct attachment *attachment, uint64_t offset, union prob
 		attachment->failure = errno;
 }
 
-static bool open_symbols(struct symbol_source *symbols, const char *prefix)
+static bool open_symbols(struct attachment *attachment, const char *prefix)
 {
-	g_autofree char *name = g_strconcat(prefix, "malloc", NULL);
+	struct symbol_source *symbols = &attachment->symbols;
+	g_autofree char *name = g_strconcat(
+		prefix, attachment->allocator == ALLOCATOR_PYMALLOC ? "PyMem_Malloc" : "malloc",
+		NULL);
 
 	return symbol_source_open(symbols, &symbols->layout->dynamic_symbols, name) ||
 	       symbol_source_open(symbols, &symbols->layout->symbols, name);
@@ -89,9 +95,9 @@ static const char *find_prefix(struct attachment *attachment)
 	for (size_t i = 0;
 	     attachment->allocator == ALLOCATOR_JEMALLOC && i < G_N_ELEMENTS(jemalloc_prefixes);
 	     i++)
-		if (open_symbols(&attachment->symbols, jemalloc_prefixes[i]))
+		if (open_symbols(attachment, jemalloc_prefixes[i]))
 			return jemalloc_prefixes[i];
-	return open_symbols(&attachment->symbols, "") ? "" : NULL;
+	return open_symbols(attachment, "") ? "" : NULL;
 }
 
 static void attach_by_name(struct attachment *attachment)
@@ -125,10 +131,7 @@ static void attach_to_allocator(struct attachment *attachment)
 	elf_layout_read(&layout, fd);
 	attachment->symbols = (struct symbol_source){.fd = fd, .layout = &layout};
 	g_hash_table_remove_all(attachment->offsets);
-	if (!code->offsets[0])
-		attach_by_name(attachment);
-	for (unsigned i = 0; i < CODE_OFFSETS; i++)
-		attach_at(attachment, code->offsets[i], unnamed_functions[i]);
+	attach_by_name(attachment);
 	attachment->symbols.layout = NULL;
 	close(fd);
 }

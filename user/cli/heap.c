@@ -184,7 +184,7 @@ static void choose_sizes(const struct heap_contents *contents, struct probes *pr
 		     i++) {
 			const struct heap_group *group = heap_group_at(contents->groups, i);
 
-			if (group->row != heap_group_at(contents->rows, row)->row || !group->blocks)
+			if (!heap_group_leads(group, heap_group_at(contents->rows, row)))
 				continue;
 			if (probes_add_size(probes, group->block_size))
 				g_array_append_val(sizes, group->block_size);

@@ -5,13 +5,9 @@
 #include "heap/census/types.h"
 #include "trace/census.h"
 
-#define CODE_OFFSETS 3
-
-/* Where an allocator's functions are. */
+/* A mapping of the file with an allocator's functions; empty if it is not in use. */
 struct allocator_code {
-	uint64_t start, end; /* a mapping of their file; empty if it is not in use */
-	/* In that file, of a malloc, a calloc and a realloc that have no symbols; or zeros. */
-	uint64_t offsets[CODE_OFFSETS];
+	uint64_t start, end;
 };
 
 struct result_group {

@@ -1,7 +1,7 @@
 /* glibc's malloc: its arenas, their heaps, and the chunks that are mapped by themselves. */
 #include <string.h>
 
-#include "heap/census/glibc_chunks.h"
+#include "heap/census/glibc_heap.h"
 
 #define FIRST_MINOR 27
 #define LAST_MINOR 43
@@ -19,7 +19,6 @@
 #define NONCONTIGUOUS 2
 #define MAX_ARENAS 8192
 
-#define HEAP_SPAN (UINT64_C(64) << 20)
 #define LEAST_MISMATCH (256 << 10)
 #define MISMATCH_SHARE 1000
 
@@ -243,11 +242,11 @@ static bool walk_heaps(struct glibc *glibc, uint64_t arena)
 		struct chunk_range range = {heap + arena % HEAP_SPAN, .top_field = top_field};
 
 		if (!memory_read(walk->memory, heap, &info, sizeof(info)))
-			return walk->layout->swapped || walk_does_not_add_up(walk);
+			return walk->layout->swapped;
 		if (heap % HEAP_SPAN || info.arena != arena || info.size > MIN(HEAP_SPAN, left) ||
 		    info.size < PAGE_BYTES || !info.previous != (arena - heap < HEAP_SPAN) ||
 		    walk_is_excessive(walk))
-			return walk_does_not_add_up(walk);
+			return false;
 		left -= info.size;
 		range.start = chunk_align(info.previous ? range.start : top_field + TOP_TO_END);
 		range.end = heap + info.size;
@@ -259,14 +258,17 @@ static bool walk_heaps(struct glibc *glibc, uint64_t arena)
 
 static bool walk_arena(struct glibc *glibc, uint64_t arena, const struct chunk_range *main_heap)
 {
-	chunks_begin_arena(&glibc->chunks,
-			   glibc->top_offset == TOP_WITH_FASTBINS ? arena + ARENA_FASTBINS : 0,
-			   arena_field(glibc, arena, TOP_TO_SYSTEM_MEM));
+	struct chunk_walk *chunks = &glibc->chunks;
+	bool is_whole = true;
+
+	fastbins_begin(&chunks->fastbins, chunks->walk,
+		       glibc->top_offset == TOP_WITH_FASTBINS ? arena + ARENA_FASTBINS : 0,
+		       arena_field(glibc, arena, TOP_TO_SYSTEM_MEM));
 	if (arena == glibc->main_arena)
-		chunks_count(&glibc->chunks, main_heap);
-	else if (!walk_heaps(glibc, arena))
-		return false;
-	return chunks_end_arena(&glibc->chunks) || walk_does_not_add_up(glibc->chunks.walk);
+		chunks_count(chunks, main_heap);
+	else
+		is_whole = walk_heaps(glibc, arena);
+	return (fastbins_end(&chunks->fastbins) && is_whole) || walk_does_not_add_up(chunks->walk);
 }
 
 bool glibc_walk(struct walk *walk)

@@ -1,7 +1,5 @@
 /* CPython's allocator for small objects. Each pool has a header that tells it from anything else.
  */
-#include <string.h>
-
 #include "heap/census/walk.h"
 
 #define QUANTUM 16
@@ -10,8 +8,6 @@
 #define LARGE_POOL (UINT64_C(16) << 10)
 #define SMALL_POOL (UINT64_C(4) << 10)
 #define MOST_ATTEMPTS 4
-#define TABLE_WORDS 5
-#define TWIN_REACH 128
 
 struct pool {
 	uint32_t live_count, padding;
@@ -93,43 +89,6 @@ static uint64_t walk_pool(struct walk *walk, uint64_t address)
 	return size;
 }
 
-/* Of a function of Python's in its file, or 0. */
-static uint64_t code_offset(const struct walk *walk, uint64_t address)
-{
-	const struct mapping *mapping = layout_find(walk->layout, address);
-
-	return mapping && mapping->is_code && mapping->image == types_python(walk->types)
-		       ? mapping->offset + (address - mapping->start)
-		       : 0;
-}
-
-/* No context, then malloc, calloc, realloc and free. */
-static bool is_function_table(const struct walk *walk, const uint64_t table[TABLE_WORDS])
-{
-	for (unsigned i = 1; i < TABLE_WORDS; i++)
-		if (!code_offset(walk, table[i]) || table[i] == table[i - 1])
-			return false;
-	return !table[0];
-}
-
-/* They have no symbols. But PyMem and PyObject each have a table of them, side by side. */
-static bool find_functions(void *context, uint64_t address, const uint64_t *words)
-{
-	struct walk *walk = context;
-	uint64_t near[TABLE_WORDS + TWIN_REACH / sizeof(uint64_t)];
-	size_t size = TABLE_WORDS * sizeof(*near);
-	struct allocator_code *code;
-
-	if (!code_offset(walk, words[0]) || !code_offset(walk, words[1]) ||
-	    !memory_read(walk->memory, address - sizeof(*near), near, sizeof(near)) ||
-	    !is_function_table(walk, near) || !memmem(&near[TABLE_WORDS], TWIN_REACH, near, size))
-		return false;
-	code = walk_note_code(walk, types_python(walk->types));
-	for (unsigned i = 0; i < CODE_OFFSETS; i++)
-		code->offsets[i] = code_offset(walk, near[i + 1]);
-	return true;
-}
-
 bool pymalloc_walk(struct walk *walk)
 {
 	const struct image *python = types_python(walk->types);
@@ -147,6 +106,6 @@ bool pymalloc_walk(struct walk *walk)
 		}
 	}
 	if (python)
-		memory_search(walk->memory, python->data, python->zeros, find_functions, walk);
+		walk_note_code(walk, python);
 	return true;
 }

@@ -95,12 +95,9 @@ int64_t walk_block(struct walk *walk, uint64_t address, const struct block_shape
 	return resident;
 }
 
-struct allocator_code *walk_note_code(struct walk *walk, const struct image *image)
+void walk_note_code(struct walk *walk, const struct image *image)
 {
-	struct allocator_code *code = &walk->result->code[walk->allocator];
-
-	*code = (struct allocator_code){.start = image->start, .end = image->end};
-	return code;
+	walk->result->code[walk->allocator] = (struct allocator_code){image->start, image->end};
 }
 
 bool walk_is_excessive(const struct walk *walk)

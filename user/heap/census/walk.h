@@ -39,7 +39,7 @@ void walk_add(struct walk *walk, enum heap_figure figure, int64_t bytes);
 /* Adds the resident part of a range. */
 void walk_range(struct walk *walk, enum heap_figure figure, uint64_t start, uint64_t end);
 /* Notes where the allocator's functions are. */
-struct allocator_code *walk_note_code(struct walk *walk, const struct image *image);
+void walk_note_code(struct walk *walk, const struct image *image);
 
 /* Whether more was counted than the process can have, as when a list runs in a circle. */
 bool walk_is_excessive(const struct walk *walk);

@@ -13,9 +13,12 @@
 /* An array that doubles moves from size to size. In one row, only its net gain shows. */
 #define LARGE_BLOCK (64 << 10)
 #define NOTABLE_GROWTH_SHARE 20
+#define LEADING_SHARE 50
 #define MOST_PER_OWNER 16
 #define LEAST_OWNERS 100
-#define OWNER_TOLERANCE 0.02
+/* A program has other strings too, but no fewer than its objects own. */
+#define MOST_SURPLUS 0.02
+#define MOST_SHORTFALL 0.003
 
 /* Python's own, and those of the C++ library, say little of whose blocks they are. */
 static const char *const common_types[] = {"str",  "bytes", "bytearray", "int",	   "float",
@@ -153,6 +156,15 @@ static void list_rows(const struct builder *builder, struct heap_contents *conte
 			       &(struct order){INT64_MIN, CENSUS_NO_ROW});
 }
 
+bool heap_group_leads(const struct heap_group *group, const struct heap_group *row)
+{
+	if (group->row != row->row || !group->blocks)
+		return false;
+	return row->grown_bytes >= CENSUS_LEAST_GAIN
+		       ? group->grown_bytes >= row->grown_bytes / LEADING_SHARE
+		       : group->bytes >= row->bytes / LEADING_SHARE;
+}
+
 static bool is_own_type(const char *type)
 {
 	return *type && !g_strv_contains(common_types, type) && !g_str_has_prefix(type, "std::");
@@ -168,10 +180,11 @@ static void find_owner(struct heap_contents *contents)
 		double ratio =
 			(double)(contents->has_leader ? first->grown_blocks : first->blocks) /
 			(double)MAX(owners, 1);
+		double surplus = ratio / MAX(round(ratio), 1) - 1;
 
-		if (is_own_type(row->type) && owners >= LEAST_OWNERS && ratio > 0 &&
-		    ratio < MOST_PER_OWNER &&
-		    fabs(ratio - round(ratio)) <= ratio * OWNER_TOLERANCE) {
+		if (is_own_type(row->type) && owners >= LEAST_OWNERS && ratio < MOST_PER_OWNER &&
+		    surplus >= (contents->has_leader ? -MOST_SURPLUS : -MOST_SHORTFALL) &&
+		    surplus <= MOST_SURPLUS) {
 			contents->owner = row;
 			contents->blocks_per_owner = (unsigned)round(ratio);
 			return;

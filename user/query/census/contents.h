@@ -42,6 +42,9 @@ static inline const struct heap_group *heap_group_at(const GArray *groups, guint
 	return &g_array_index(groups, struct heap_group, index);
 }
 
+/* Whether the group is in that row, and brings a good part of its size or its growth. */
+bool heap_group_leads(const struct heap_group *group, const struct heap_group *row);
+
 static inline int64_t heap_grown(const struct heap_contents *contents, enum heap_figure figure)
 {
 	return census_figure(contents->last, figure) - census_figure(contents->first, figure);

@@ -74,7 +74,7 @@ static int64_t add_callers(struct call_sites *sites, const struct heap_contents 
 	for (guint i = 0; i < contents->groups->len; i++) {
 		const struct heap_group *group = heap_group_at(contents->groups, i);
 
-		if (group->row != row->row || !callers_cover(callers, group->block_size))
+		if (!heap_group_leads(group, row) || !callers_cover(callers, group->block_size))
 			continue;
 		calls = MAX(calls, 0);
 		for (guint k = 0; k < callers->callers->len; k++) {
@@ -102,7 +102,7 @@ static void append_callers(GString *text, const struct heap_contents *contents,
 	int indent = (int)g_utf8_strlen(text->str, -1);
 
 	if (!calls)
-		g_string_append(text, "nobody asked for that size");
+		g_string_append(text, "no call seen");
 	for (guint i = 0; i < busiest->len; i++) {
 		const struct call_site *site = busiest->pdata[i];
 

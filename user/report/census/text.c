@@ -8,17 +8,27 @@
 /* With these, a report's verdict and its types fit into 24 lines. */
 #define REPORT_ROWS 4
 
-static void append_probes(GString *out, const struct heap_callers *callers, unsigned columns)
+static void append_probes(GString *out, const struct heap_answer *answer, unsigned columns)
 {
-	g_autofree char *sentence = g_strdup_printf(
-		"Probed for %s, in which each of %s calls to the allocator took 1 to 15 us longer. "
-		"Those named asked for blocks of that size then. They may have freed them since, "
-		"and "
-		"the blocks that stay may be of other code.%s",
-		duration_text(callers->duration).text, count_text((int64_t)callers->calls).text,
-		trace_summary(callers->trace)->lost_events ? " Some calls were lost." : "");
+	const struct heap_callers *callers = answer->callers;
+	g_autoptr(GString) text = g_string_new(NULL);
 
-	append_wrapped(g_string_append_c(out, '\n'), sentence, columns - 1);
+	g_string_printf(
+		text,
+		"Probed for %s: each of %s calls to the allocator took 1 to 15 us longer. "
+		"Those named asked for blocks of that size in that time. They may have freed "
+		"them since, and other code may have made the blocks that stay.",
+		duration_text(callers->duration).text, count_text((int64_t)callers->calls).text);
+	if (trace_summary(callers->trace)->lost_events)
+		g_string_append(text, " Some calls were lost.");
+	if (census_has_allocator(answer->contents->last, ALLOCATOR_PYMALLOC))
+		g_string_append_printf(
+			text,
+			" An optimised Python inlines its allocator, so that probes miss "
+			"most requests of up to 512 bytes. `sudo rssblame -p %u -d 30s` "
+			"names the lines that touch new pages.",
+			answer->pid);
+	append_wrapped(g_string_append_c(out, '\n'), text->str, columns - 1);
 }
 
 static void append_next_step(GString *out, const struct heap_answer *answer)
@@ -58,7 +68,7 @@ void heap_answer_write_text(const struct heap_answer *answer, FILE *out)
 
 	append_wrapped(text, verdict, size.columns - 1);
 	append_wrapped(text, heading, size.columns - 1);
-	g_string_append_printf(text, "Read from %s's own tables in %s", allocators,
+	g_string_append_printf(text, "Read from the tables of %s in %s", allocators,
 			       duration_text(contents->last->duration).text);
 	if (contents->count > 1)
 		g_string_append_printf(
@@ -68,7 +78,7 @@ void heap_answer_write_text(const struct heap_answer *answer, FILE *out)
 	census_table_append(text, contents, answer->callers, answer->top ?: DEFAULT_TOP,
 			    size.width);
 	if (answer->callers)
-		append_probes(text, answer->callers, size.columns);
+		append_probes(text, answer, size.columns);
 	append_next_step(text, answer);
 	fputs(text->str, out);
 }

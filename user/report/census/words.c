@@ -28,17 +28,17 @@ struct short_text count_text(int64_t count)
 	return short_printf("%s,%03" PRId64, count_text(count / 1000).text, count % 1000);
 }
 
-static struct short_text block_size_text(int64_t size)
+static struct short_text block_size_text(const struct heap_group *row, int64_t size)
 {
-	return size < EXACT_SIZES ? count_text(size) : size_text(size);
+	return row->block_size < EXACT_SIZES ? count_text(size) : size_text(size);
 }
 
 struct short_text block_sizes_text(const struct heap_group *row)
 {
 	if (row->least_size == row->block_size)
-		return block_size_text(row->block_size);
-	return short_printf("%s to %s", block_size_text(row->least_size).text,
-			    block_size_text(row->block_size).text);
+		return block_size_text(row, row->block_size);
+	return short_printf("%s to %s", block_size_text(row, row->least_size).text,
+			    block_size_text(row, row->block_size).text);
 }
 
 char *census_whose(const char *comm, const char *pid)
@@ -120,8 +120,7 @@ static void append_owner(GString *out, const struct heap_contents *contents)
 	g_autofree char *type = contents->owner ? census_type_text(contents->owner) : NULL;
 
 	if (type)
-		g_string_append_printf(out, " There %s %u for each %s%s.",
-				       contents->blocks_per_owner == 1 ? "is" : "are",
+		g_string_append_printf(out, " That is about %u for each %s%s.",
 				       contents->blocks_per_owner,
 				       contents->has_leader ? "new " : "", type);
 }
@@ -234,13 +233,13 @@ char *census_heading(const struct trace *trace, const GArray *heaps)
 	const struct trace_identity *identity = leading_heap(heaps)->identity;
 	g_autofree char *whose = census_whose(identity->comm, identity->process->pid_text);
 	g_autofree char *figures = census_figures(contents->last);
+	bool was_there = !identity->process->first->first.time;
 	uint64_t time = MIN(contents->last->time, trace_summary(trace)->last.time);
 	GString *out = g_string_new(NULL);
 	unsigned others = 0;
 
-	g_string_printf(out, "Heap of %s at %s: %s", whose, time_text(trace, time).text, figures);
-	if (!identity->process->first->first.time)
-		g_string_append(out, " It includes what came [before tracing].");
+	g_string_printf(out, "Heap of %s at %s%s: %s", whose, time_text(trace, time).text,
+			was_there ? ", with what came [before tracing]" : "", figures);
 	for (guint i = 1; i < heaps->len; i++)
 		others += process_heap_at(heaps, i)->contents != NULL;
 	if (others)

@@ -1,4 +1,5 @@
-// Builds a heap as its arguments say, prints the allocator's own figure, and then goes on as they say.
+// Builds a heap as its arguments say, prints the allocator's own figure, and then goes on as they
+// say.
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
@@ -121,6 +122,7 @@ static void mixed()
 		threads.emplace_back([=] { holes(i ? 50000 : 150000, 1000, 2); });
 	for (std::thread &thread : threads)
 		thread.join();
+	holes(2000, 120, 2);
 }
 
 static void untouched()
@@ -145,9 +147,9 @@ static void corrupt(size_t every)
 
 static void own_pool()
 {
-	sink = memset(mmap(nullptr, 64 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			   -1, 0),
-		      1, 64 * MIB);
+	sink = memset(
+		mmap(nullptr, 64 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+		1, 64 * MIB);
 }
 
 static size_t allocated()
@@ -171,6 +173,11 @@ static const std::map<std::string, void (*)()> preparations = {
 	{"holes", [] { holes(100000, 2000, 10); }},
 	{"runs", [] { holes(2000, 100000, 5); }},
 	{"fastbins", [] { holes(1000000, 120, 10); }},
+	{"small",
+	 [] {
+		 for (int i = 0; i < 8 << 20; i++)
+			 filled(20);
+	 }},
 	{"untouched", untouched},
 	{"scratched", [] { corrupt(100000); }},
 	{"corrupt", [] { corrupt(3); }},
@@ -207,12 +214,12 @@ static const std::map<std::string, void (*)(size_t)> activities = {
 int main(int argc, char **argv)
 {
 	auto activity = activities.find(argv[argc - 1]);
+	char line[64];
 
 	for (int i = 1; i < argc - (activity != activities.end()); i++)
 		preparations.at(argv[i])();
-	printf("%d ", getpid());
-	printf("%zu\n", allocated());
-	fflush(stdout);
+	// A buffer for stdout would empty the fastbins.
+	write(STDOUT_FILENO, line, snprintf(line, sizeof(line), "%d %zu\n", getpid(), allocated()));
 	for (size_t turn = 0; activity != activities.end(); turn++) {
 		activity->second(turn);
 		usleep(1000);

@@ -1,16 +1,10 @@
-#include "heap/census/glibc_chunks.h"
+#include "heap/census/glibc_heap.h"
 
-#include <string.h>
-
-#define LEAST_CHUNK 32
-#define SIZE_FIELD 8  /* a live chunk has the next one's `previous_size` for its own */
 #define FREE_LINKS 48 /* the start of a free chunk, which malloc_trim() keeps */
 /* So many plausible chunks in a row are no accident. */
 #define CHUNKS_TO_RESUME 6
 #define LONGEST_CACHE 256
 #define MOST_FALSE_KEYS 4096
-#define NOTABLE_SHARE 200
-#define LEAST_NOTABLE (256 << 10)
 /* Past this, to read the next header by itself costs less than all that lies before it. */
 #define LARGE_CHUNK (16 << 10)
 
@@ -22,100 +16,6 @@ struct cursor {
 	uint64_t limit;	    /* where the chunks end: at the top one, or at a bare header */
 	uint64_t free_from; /* the start of the free chunks just behind, or 0 */
 };
-
-static struct block_shape shape_of(uint64_t size)
-{
-	return (struct block_shape){size - SIZE_FIELD, SIZE_FIELD,
-				    size == LEAST_CHUNK ? LEAST_CHUNK : CHUNK_ALIGNMENT};
-}
-
-/* From 2.32 on, a link of the singly linked lists is masked with its own address. */
-static uint64_t unmask(uint64_t chunk, uint64_t link)
-{
-	return link ^ (chunk + CHUNK_HEADER) / PAGE_BYTES;
-}
-
-/* The words are zeros where only the header can be read. */
-static bool view_chunk(struct memory *memory, uint64_t address, size_t ahead, struct chunk *chunk)
-{
-	const uint64_t *words = memory_view(memory, address, sizeof(*chunk), ahead);
-
-	if (words) {
-		memcpy(chunk, words, sizeof(*chunk));
-		return true;
-	}
-	*chunk = (struct chunk){0};
-	return memory_read(memory, address, chunk, CHUNK_HEADER);
-}
-
-/* 0 at the list's end. Before 2.32 a link is plain, and unmasked it leads to no such chunk. */
-static uint64_t next_in_fastbin(const struct walk *walk, uint64_t address, uint64_t link)
-{
-	uint64_t next = unmask(address, link);
-
-	return !next || (next % CHUNK_ALIGNMENT == 0 && layout_is_anonymous(walk->layout, next))
-		       ? next
-		       : link;
-}
-
-/*
- * A chunk in a fastbin looks live to its neighbours, so it is taken back in advance. A list is
- * most often in the order of addresses, up or down.
- */
-static void take_back_fastbin(struct chunk_walk *chunks, unsigned bin, uint64_t address)
-{
-	struct walk *walk = chunks->walk;
-	uint64_t size = LEAST_CHUNK + bin * CHUNK_ALIGNMENT, previous = 0, landmark = 0;
-	struct block_shape shape = shape_of(size);
-	struct chunk chunk;
-
-	for (uint64_t count = 1; address && address != landmark; count++) {
-		bool is_near = address - previous + PAGE_BYTES < 2 * PAGE_BYTES;
-
-		if (address % CHUNK_ALIGNMENT)
-			return;
-		if (is_near)
-			memory_view(walk->memory, address - address % PAGE_BYTES, PAGE_BYTES, 0);
-		if (!(is_near ? view_chunk(walk->memory, address, 0, &chunk)
-			      : memory_read(walk->memory, address, &chunk, sizeof(chunk))) ||
-		    chunk_size(chunk.size) != size)
-			return;
-		walk_add(walk, HEAP_FREE,
-			 walk_block(walk, address + CHUNK_HEADER, &shape, chunk.words, -1));
-		chunks->fastbins[bin].bytes += size;
-		chunks->fastbins[bin].last = previous = address;
-		/* Brent's way to notice a circle. */
-		landmark = count & (count - 1) ? landmark : address;
-		address = next_in_fastbin(walk, address, chunk.words[0]);
-	}
-}
-
-void chunks_begin_arena(struct chunk_walk *chunks, uint64_t fastbins, uint64_t arena_size)
-{
-	memset(chunks->fastbins, 0, sizeof(chunks->fastbins));
-	chunks->arena_size = arena_size;
-	for (unsigned bin = 0; fastbins && bin < FASTBINS; bin++)
-		take_back_fastbin(
-			chunks, bin,
-			memory_word(chunks->walk->memory, fastbins + bin * sizeof(uint64_t)));
-	memory_drop_view(chunks->walk->memory);
-}
-
-bool chunks_end_arena(struct chunk_walk *chunks)
-{
-	struct walk *walk = chunks->walk;
-	uint64_t notable = MAX(LEAST_NOTABLE, walk->layout->anonymous / NOTABLE_SHARE);
-
-	for (unsigned bin = 0; bin < FASTBINS; bin++) {
-		uint64_t last = chunks->fastbins[bin].last;
-		uint64_t link = last ? memory_word(walk->memory, last + CHUNK_HEADER) : 0;
-
-		if (chunks->fastbins[bin].bytes >= notable && next_in_fastbin(walk, last, link) &&
-		    !walk->layout->swapped)
-			return false;
-	}
-	return true;
-}
 
 static bool is_equal(void *wanted, uint64_t address G_GNUC_UNUSED, const uint64_t *words)
 {
@@ -132,7 +32,7 @@ static bool is_cache_key(const struct chunk_walk *chunks, uint64_t block, uint64
 	for (unsigned count = 0; count < LONGEST_CACHE && block; count++) {
 		if (!memory_read(memory, block, words, sizeof(words)) || words[1] != key)
 			return false;
-		block = unmask(block - CHUNK_HEADER, words[0]);
+		block = chunk_unmask(block - CHUNK_HEADER, words[0]);
 	}
 	return !block &&
 	       memory_search(memory, chunks->image->zeros, chunks->image->data_end, is_equal, &key);
@@ -140,7 +40,7 @@ static bool is_cache_key(const struct chunk_walk *chunks, uint64_t block, uint64
 
 static bool is_cached(struct chunk_walk *chunks, uint64_t address, const struct chunk *chunk)
 {
-	uint64_t key = chunk->words[1], next = unmask(address, chunk->words[0]);
+	uint64_t key = chunk->words[1], next = chunk_unmask(address, chunk->words[0]);
 
 	if (chunks->cache_key || !(key >> 48))
 		return key && key == chunks->cache_key;
@@ -152,17 +52,6 @@ static bool is_cached(struct chunk_walk *chunks, uint64_t address, const struct 
 	else
 		chunks->false_keys++;
 	return chunks->cache_key;
-}
-
-/* A live chunk whose first word was never written may pass too, so this only feeds an estimate. */
-static bool seems_in_fastbin(const struct cursor *cursor, uint64_t address,
-			     const struct chunk *chunk)
-{
-	uint64_t bin = (chunk_size(chunk->size) - LEAST_CHUNK) / CHUNK_ALIGNMENT;
-	uint64_t next = unmask(address, chunk->words[0]);
-
-	return bin < FASTBINS && cursor->chunks->fastbins[bin].bytes &&
-	       next % CHUNK_ALIGNMENT == 0 && layout_is_anonymous(cursor->walk->layout, next);
 }
 
 /* malloc_trim() joins the free chunks, and gives up the whole pages within them. */
@@ -180,9 +69,9 @@ static void count_chunk(struct cursor *cursor, uint64_t address, const struct ch
 			bool is_free)
 {
 	uint64_t size = chunk_size(chunk->size), start = address + SIZE_FIELD;
-	struct block_shape shape = shape_of(size);
+	struct block_shape shape = chunk_shape(size);
 
-	if (is_free || seems_in_fastbin(cursor, address, chunk))
+	if (is_free || fastbins_note(&cursor->chunks->fastbins, address, chunk))
 		cursor->free_from = cursor->free_from ?: address;
 	else
 		end_free_run(cursor, address);
@@ -203,7 +92,7 @@ static void find_limit(struct cursor *cursor)
 	struct chunk_range *range = &cursor->range;
 	uint64_t top = memory_word(memory, range->top_field);
 	uint64_t end = top + chunk_size(memory_word(memory, top + SIZE_FIELD));
-	uint64_t reach = range->is_main ? 2 * cursor->walk->layout->writable : UINT64_C(64) << 20;
+	uint64_t reach = range->is_main ? 2 * cursor->walk->layout->writable : HEAP_SPAN;
 
 	cursor->limit = range->end - CHUNK_HEADER;
 	if (top - range->start >= reach)
@@ -259,7 +148,7 @@ static uint64_t resume(const struct cursor *cursor, uint64_t lost)
 	struct chunk chunk;
 
 	while ((at = memory_next_resident(memory, at, cursor->limit)) < cursor->limit &&
-	       !(view_chunk(memory, at, MEMORY_WINDOW, &chunk) &&
+	       !(chunk_view(memory, at, MEMORY_WINDOW, &chunk) &&
 		 starts_plausible_run(cursor, at, chunk)))
 		at += CHUNK_ALIGNMENT;
 	return at;
@@ -271,13 +160,13 @@ static uint64_t count_run(struct cursor *cursor, uint64_t at)
 	struct memory *memory = cursor->walk->memory;
 	struct chunk chunk, next;
 
-	if (!view_chunk(memory, at, MEMORY_WINDOW, &chunk))
+	if (!chunk_view(memory, at, MEMORY_WINDOW, &chunk))
 		return at;
 	while (at < cursor->limit && has_plausible_size(cursor, at, chunk.size)) {
 		uint64_t size = chunk_size(chunk.size);
 		size_t ahead = size < LARGE_CHUNK ? MIN(MEMORY_WINDOW, cursor->range.end - at) : 0;
 
-		if (!view_chunk(memory, at + size, ahead, &next) ||
+		if (!chunk_view(memory, at + size, ahead, &next) ||
 		    !do_agree(cursor, at, &chunk, &next))
 			break;
 		count_chunk(cursor, at, &chunk, !(next.size & CHUNK_FOLLOWS_LIVE));
