@@ -280,6 +280,7 @@ static void write_named(const char *name)
 		{"teardown", teardown},
 		{"fragments", fragments},
 		{"many_holders", many_holders},
+		{"censuses", censuses},
 		{"leak", leak_amid_churn},
 		{"host", host},
 		{"crowded_host", crowded_host},

@@ -19,6 +19,21 @@ return count;
 """
 
 
+class Censuses(PageTest):
+    def test_the_page_and_the_svg_name_the_type_that_grew_as_text(self) -> None:
+        name = "a <img src=x></script> \ufffd"
+        verdict = f"Growing: app [100] gains 1.0 MiB/s in {name} objects, which hold 5.0 MiB."
+        self.open_report(trace("censuses"), "--at", "end")
+        self.assertIn(verdict, self.text("#census-verdict"))
+        self.assertEqual(self.texts("#census-table tbody td")[:9],
+                         ["+4.0 MiB", "5.0 MiB", "40,960", "128", name,
+                          "0", "32.0 MiB", "8,192", "4,096"])
+        self.assertLess(self.find("#census").rect["y"], self.find("#timeline").rect["y"])
+        self.assertEqual(self.texts("img"), [])
+        self.open(report_file(trace("censuses"), "svg"))
+        self.assertIn(verdict, " ".join(" ".join(self.texts(".heap")).split()))
+
+
 class Leak(PageTest):
     def setUp(self) -> None:
         super().setUp()

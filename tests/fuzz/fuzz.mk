@@ -6,7 +6,7 @@ FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZERS := $(FUZZ_NAMES:%=$(BUILD)/fuzz/fuzz_%)
 FUZZ_SOURCES := $(filter-out $(addprefix user/,cli/% capture/% heap/% resolve/%),$(SOURCES)) \
 	$(wildcard user/heap/exec/*.c user/heap/census/*.c) \
-	tests/unit/trace_builder.c tests/fuzz/trace_input.c
+	tests/unit/trace_builder.c tests/unit/made_up_process.c tests/fuzz/trace_input.c
 FUZZ_OPTIONS := -dict=tests/fuzz/words.dict -timeout=60 -rss_limit_mb=2048 -verbosity=0 \
 	-print_funcs=0 -print_final_stats=1 -artifact_prefix=$(BUILD)/fuzz/
 FUZZ_RUNS ?= $(if $(LONG),50000,5000)

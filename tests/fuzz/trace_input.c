@@ -126,7 +126,7 @@ static void append_with_one_change(GByteArray *input, struct span records, GRand
 	if (mutation == MUTATE_A_COPY || mutation == COPY_ANOTHER)
 		g_byte_array_append(input, before.end, fields.end - before.end);
 	if (mutation == RETYPE)
-		type = g_rand_int_range(random, 0, CATALOG_TYPES + CATALOG_WALL_TIME + 2);
+		type = g_rand_int_range(random, 0, CATALOG_TYPES + CATALOG_CENSUS_GROUP + 2);
 	if (mutation == COPY_ANOTHER && pick_record(records, random, &type, &other, &before))
 		record_append(input, type, other.at, other.end - other.at);
 	else if (mutation != REMOVE)

@@ -23,6 +23,10 @@ static const struct function {
 	{"aligned_alloc", GLIBC | JEMALLOC, {{.size_argument = 1}}},
 	{"posix_memalign", GLIBC | JEMALLOC, {{.size_argument = 2}}},
 	{"mallocx", JEMALLOC, {{0}}},
+	/* Redis adds these to its own copy. */
+	{"malloc_with_usize", JEMALLOC, {{0}}},
+	{"calloc_with_usize", JEMALLOC, {{.size_argument = 1, .has_count = true}}},
+	{"realloc_with_usize", JEMALLOC, {{.size_argument = 1}}},
 	{"_Znwm", JEMALLOC, {{0}}},
 	{"_Znam", JEMALLOC, {{0}}},
 	{"PyObject_Malloc", PYMALLOC, {{0}}},

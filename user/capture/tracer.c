@@ -295,9 +295,19 @@ bool tracer_attach_probe(struct tracer *tracer, pid_t pid, int fd, uint64_t offs
 			     &options);
 }
 
+static void destroy_pooled_link(void *link, void *unused G_GNUC_UNUSED)
+{
+	bpf_link__destroy(link);
+}
+
+/* Each waits for the kernel's grace periods, while the others would go on slowing the process. */
 uint64_t tracer_detach_probes(struct tracer *tracer)
 {
-	g_ptr_array_set_size(tracer->probes, 0);
+	GThreadPool *pool = g_thread_pool_new(destroy_pooled_link, NULL, -1, FALSE, NULL);
+
+	while (tracer->probes->len)
+		g_thread_pool_push(pool, g_ptr_array_steal_index(tracer->probes, 0), NULL);
+	g_thread_pool_free(pool, FALSE, TRUE);
 	return tracer->bpf->bss->probed_calls;
 }
 

@@ -86,3 +86,29 @@ void many_holders(void)
 			   address_of(i * PAGES_EACH), 100 + i % 900);
 	}
 }
+
+/* Each second it gains 8,192 objects of a hostile type, beside 32 MiB that it has all along. */
+void censuses(void)
+{
+	uint32_t stack = call(STACK_NONE, "main", "app.c", 1);
+	struct process app = start(NULL, 100, "app");
+
+	map(&app, stack, 0, 16384, 0);
+	fill(&app, stack, 0, 8192);
+	for (int64_t second = 0; second <= 4; second++) {
+		g_autoptr(Census) census = census_create();
+		int64_t grown = (second + 1) << 20;
+
+		now = second * 1000 * MILLISECOND;
+		fill(&app, stack, 8192 + 256 * second, 256);
+		census->process = app.id;
+		census->space = app.space;
+		census->time = now;
+		census->anonymous = census->bytes[ALLOCATOR_JEMALLOC][HEAP_LIVE] =
+			census->bytes[ALLOCATOR_JEMALLOC][HEAP_ALLOCATED] = (32 << 20) + grown;
+		census_add_group(census, (struct census_group){"", 4096, 8192, 32 << 20});
+		census_add_group(census, (struct census_group){"a <img src=x></script>\033\xff",
+							       128, grown / 128, grown});
+		trace_write_census(writer, census);
+	}
+}

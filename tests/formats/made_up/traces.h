@@ -24,6 +24,7 @@ void killing_cgroup(void);
 void leak_amid_churn(void);
 void fragments(void);
 void many_holders(void);
+void censuses(void);
 
 /* hosts.c. Each says for itself when it is ready. */
 void host(void);

@@ -45,3 +45,29 @@ SCENARIO(before_and_after)
 	holds_40();
 	hold("later");
 }
+
+SCENARIO(half_in_swap)
+{
+	enum { BLOCKS = 2048 };
+	char *first = NULL;
+
+	for (int i = 0; i < BLOCKS; i++) {
+		char *block = malloc(BLOCK);
+
+		write_pages(block, BLOCK);
+		first = first ?: block;
+	}
+	MUST(!madvise(first + -(uintptr_t)first % PAGE, BLOCKS / 2 * BLOCK, MADV_PAGEOUT));
+	hold("swapped");
+	hold("again");
+}
+
+SCENARIO(asking)
+{
+	holds_80();
+	hold("ready");
+	for (;;) {
+		holds_10();
+		usleep(100000);
+	}
+}

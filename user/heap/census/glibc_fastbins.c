@@ -5,6 +5,8 @@
  * changes, is followed that way. The rest waits for the walk, which passes all its links anyway.
  */
 #define EARLY_JUMPS 4096
+#define MOST_STARTS 100
+#define STILL_DEPTH 1024
 #define MOST_LINKS (1U << 23)
 #define MOST_PROBES 16
 #define NOTABLE_SHARE 200
@@ -53,34 +55,91 @@ static bool read_chunk(struct memory *memory, uint64_t address, bool is_near, st
 	return chunk_view(memory, address, 0, chunk);
 }
 
-/* Takes back the next chunk. Returns whether that was a jump. */
-static bool take_back(struct fastbins *fastbins, struct fastbin *bin)
+static void take_back(struct fastbins *fastbins, struct fastbin *bin, const struct chunk *chunk)
+{
+	struct block_shape shape = chunk_shape(size_of_bin(fastbins, bin));
+
+	walk_add(fastbins->walk, HEAP_FREE,
+		 walk_block(fastbins->walk, bin->last + CHUNK_HEADER, &shape, chunk->words, -1));
+}
+
+static bool is_next_near(const struct fastbin *bin)
+{
+	return bin->next - bin->last + PAGE_BYTES < 2 * PAGE_BYTES;
+}
+
+/* Moves on to the next chunk. False at the list's end, and where it breaks. */
+static bool step(struct fastbins *fastbins, struct fastbin *bin, struct chunk *chunk)
 {
 	struct walk *walk = fastbins->walk;
-	uint64_t address = bin->next, size = size_of_bin(fastbins, bin);
+	uint64_t address = bin->next;
 	const struct noted_link *link = find_link(fastbins, address);
-	bool is_near = address - bin->last + PAGE_BYTES < 2 * PAGE_BYTES;
-	struct block_shape shape = chunk_shape(size);
-	struct chunk chunk = {0};
+	bool is_near = is_next_near(bin);
 
+	*chunk = (struct chunk){0};
 	bin->next = 0;
-	if (address % CHUNK_ALIGNMENT || address == bin->landmark)
-		return true;
+	if (!address || address % CHUNK_ALIGNMENT || address == bin->landmark)
+		return false;
 	if (link && link->distance)
 		bin->next = address + (int64_t)link->distance * CHUNK_ALIGNMENT;
-	else if (read_chunk(walk->memory, address, is_near, &chunk) &&
-		 chunk_size(chunk.size) == size)
-		bin->next = next_of(walk, address, chunk.words[0]);
+	else if (read_chunk(walk->memory, address, is_near, chunk) &&
+		 chunk_size(chunk->size) == size_of_bin(fastbins, bin))
+		bin->next = next_of(walk, address, chunk->words[0]);
 	else
-		return true;
-	walk_add(walk, HEAP_FREE,
-		 walk_block(walk, address + CHUNK_HEADER, &shape, chunk.words, -1));
+		return false;
+	bin->is_masked |= bin->next != chunk->words[0];
 	bin->last = address;
 	/* Brent's way to notice a circle. */
 	if (!(bin->count & (bin->count + 1)))
 		bin->landmark = address;
 	bin->count++;
-	return !is_near;
+	return true;
+}
+
+/* Whether the chunk that it was followed to is its end, also now. */
+static bool was_followed_to_end(const struct walk *walk, const struct fastbin *bin)
+{
+	uint64_t link = memory_word(walk->memory, bin->last + CHUNK_HEADER);
+
+	return !(bin->is_masked ? chunk_unmask(bin->last, link) : link);
+}
+
+/*
+ * The program may take the very chunk that is being read. So the start is only taken back once it
+ * has led to the end, or to a depth where the list lies still.
+ */
+static void follow_start(struct fastbins *fastbins, struct fastbin *bin, uint64_t head)
+{
+	struct memory *memory = fastbins->walk->memory;
+	g_autofree struct taken {
+		uint64_t address;
+		struct chunk chunk;
+	} *taken = g_new(struct taken, STILL_DEPTH);
+
+	for (unsigned start = 0; start < MOST_STARTS; start++) {
+		memory_drop_view(memory);
+		*bin = (struct fastbin){memory_word(memory, head), .is_masked = bin->is_masked};
+		if (!bin->next)
+			return;
+		bin->is_used = true;
+		while (bin->count < STILL_DEPTH && step(fastbins, bin, &taken[bin->count].chunk))
+			taken[bin->count - 1].address = bin->last;
+		if (bin->next || (bin->count && was_followed_to_end(fastbins->walk, bin)))
+			break;
+	}
+	for (uint64_t i = 0; i < bin->count; i++) {
+		bin->last = taken[i].address;
+		take_back(fastbins, bin, &taken[i].chunk);
+	}
+}
+
+static void follow(struct fastbins *fastbins, struct fastbin *bin, uint64_t most_jumps)
+{
+	struct chunk chunk;
+
+	for (uint64_t jumps = 0; jumps < most_jumps && step(fastbins, bin, &chunk);
+	     jumps += !is_next_near(bin))
+		take_back(fastbins, bin, &chunk);
 }
 
 void fastbins_begin(struct fastbins *fastbins, struct walk *walk, uint64_t heads,
@@ -90,12 +149,9 @@ void fastbins_begin(struct fastbins *fastbins, struct walk *walk, uint64_t heads
 
 	*fastbins = (struct fastbins){.walk = walk};
 	for (unsigned i = 0; heads && i < FASTBINS; i++) {
-		struct fastbin *bin = &fastbins->bins[i];
-
-		bin->next = memory_word(walk->memory, heads + i * sizeof(uint64_t));
-		for (unsigned jumps = 0; bin->next && jumps < EARLY_JUMPS;)
-			jumps += take_back(fastbins, bin);
-		has_more |= bin->next != 0;
+		follow_start(fastbins, &fastbins->bins[i], heads + i * sizeof(uint64_t));
+		follow(fastbins, &fastbins->bins[i], EARLY_JUMPS);
+		has_more |= fastbins->bins[i].next != 0;
 	}
 	if (!has_more)
 		return;
@@ -111,11 +167,13 @@ bool fastbins_note(struct fastbins *fastbins, uint64_t address, const struct chu
 	int64_t distance = (int64_t)(next - address) / CHUNK_ALIGNMENT;
 	struct noted_link *link;
 
-	if (index >= FASTBINS || !fastbins->bins[index].count || next % CHUNK_ALIGNMENT ||
+	if (index >= FASTBINS || !fastbins->bins[index].is_used || next % CHUNK_ALIGNMENT ||
 	    !layout_is_anonymous(fastbins->walk->layout, next))
 		return false;
+	fastbins->bins[index].noted++;
 	link = fastbins->bins[index].next ? find_link(fastbins, address) : NULL;
-	if (link && distance == (int32_t)distance)
+	if (link && distance == (int32_t)distance &&
+	    !types_find(fastbins->walk->types, chunk->words, chunk_size(chunk->size) - SIZE_FIELD))
 		*link = (struct noted_link){address / CHUNK_ALIGNMENT, (int32_t)distance};
 	return true;
 }
@@ -128,13 +186,10 @@ bool fastbins_end(struct fastbins *fastbins)
 
 	memory_drop_view(walk->memory);
 	for (struct fastbin *bin = fastbins->bins; bin < fastbins->bins + FASTBINS; bin++) {
-		bool is_long = bin->next || bin->count * size_of_bin(fastbins, bin) >= notable;
-
-		while (bin->next)
-			take_back(fastbins, bin);
-		if (is_long && !walk->layout->swapped)
-			are_intact &= !next_of(walk, bin->last,
-					       memory_word(walk->memory, bin->last + CHUNK_HEADER));
+		follow(fastbins, bin, UINT64_MAX);
+		if (MAX(bin->count, bin->noted) * size_of_bin(fastbins, bin) >= notable &&
+		    !walk->layout->swapped)
+			are_intact &= bin->count && was_followed_to_end(walk, bin);
 	}
 	g_clear_pointer(&fastbins->links, g_free);
 	return are_intact;

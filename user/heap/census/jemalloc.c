@@ -191,7 +191,7 @@ static bool try_formats(void *context, uint64_t address G_GNUC_UNUSED, const uin
 	return ++jemalloc->tried == MOST_TRIED;
 }
 
-/* It is the one by which nearly all slabs add up. */
+/* It is the one by which most slabs add up. The others were changing. */
 static bool choose_format(struct jemalloc *jemalloc)
 {
 	size_t best = 0;
@@ -200,7 +200,7 @@ static bool choose_format(struct jemalloc *jemalloc)
 	for (size_t i = 1; i < G_N_ELEMENTS(formats); i++)
 		best = jemalloc->fits[i] > jemalloc->fits[best] ? i : best;
 	jemalloc->format = &formats[best];
-	return jemalloc->fits[best] >= jemalloc->tried * 9 / 10 && jemalloc->fits[best];
+	return jemalloc->fits[best] > jemalloc->tried / 2;
 }
 
 /* A page in swap gives no type. Returns the block's resident bytes. */

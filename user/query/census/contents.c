@@ -15,7 +15,8 @@
 #define NOTABLE_GROWTH_SHARE 20
 #define LEADING_SHARE 50
 #define MOST_PER_OWNER 16
-#define LEAST_OWNERS 100
+#define MANY_BLOCKS 100
+#define TABLE_FACTOR 16
 /* A program has other strings too, but no fewer than its objects own. */
 #define MOST_SURPLUS 0.02
 #define MOST_SHORTFALL 0.003
@@ -182,7 +183,7 @@ static void find_owner(struct heap_contents *contents)
 			(double)MAX(owners, 1);
 		double surplus = ratio / MAX(round(ratio), 1) - 1;
 
-		if (is_own_type(row->type) && owners >= LEAST_OWNERS && ratio < MOST_PER_OWNER &&
+		if (is_own_type(row->type) && owners >= MANY_BLOCKS && ratio < MOST_PER_OWNER &&
 		    surplus >= (contents->has_leader ? -MOST_SURPLUS : -MOST_SHORTFALL) &&
 		    surplus <= MOST_SURPLUS) {
 			contents->owner = row;
@@ -192,13 +193,35 @@ static void find_owner(struct heap_contents *contents)
 	}
 }
 
+/* For census_judge(). A table that doubles only follows the many blocks that it lists. */
+static GPtrArray *candidates_of(const Interner *rows)
+{
+	GPtrArray *histories = g_ptr_array_new();
+	int64_t in_many = 0;
+
+	for (uint32_t id = 0; id < interner_count(rows); id++) {
+		const struct heap_group *row = interner_value(rows, id);
+
+		in_many = MAX(in_many, row->grown_blocks >= MANY_BLOCKS ? row->grown_bytes : 0);
+	}
+	for (uint32_t id = 0; id < interner_count(rows); id++) {
+		struct series *row = interner_value(rows, id);
+		bool is_table = row->group.grown_blocks < LEAST_BLOCKS &&
+				in_many >= CENSUS_LEAST_GAIN &&
+				row->group.grown_bytes / TABLE_FACTOR < in_many;
+
+		g_ptr_array_add(histories, row->group.blocks && !is_table ? row->bytes : NULL);
+	}
+	return histories;
+}
+
 struct heap_contents *heap_contents_create(const GPtrArray *censuses)
 {
 	size_t series_size = sizeof(struct series) + censuses->len * sizeof(int64_t);
 	g_autoptr(Interner) types = interner_create(0, 0);
 	g_autoptr(Interner) groups = interner_create(2 * sizeof(int64_t), series_size);
 	g_autoptr(Interner) rows = interner_create(2 * sizeof(int64_t), series_size);
-	g_autoptr(GPtrArray) histories = g_ptr_array_new();
+	g_autoptr(GPtrArray) histories = NULL;
 	struct builder builder = {censuses, types, groups, rows};
 	struct heap_contents *contents = g_new(struct heap_contents, 1);
 
@@ -210,11 +233,7 @@ struct heap_contents *heap_contents_create(const GPtrArray *censuses)
 	for (guint i = 0; i < censuses->len; i++)
 		add_census(&builder, i);
 	make_rows(&builder, contents);
-	for (uint32_t id = 0; id < interner_count(rows); id++) {
-		struct series *row = interner_value(rows, id);
-
-		g_ptr_array_add(histories, row->group.blocks ? row->bytes : NULL);
-	}
+	histories = candidates_of(rows);
 	list_rows(&builder, contents, census_judge(contents, censuses, histories));
 	find_owner(contents);
 	return contents;

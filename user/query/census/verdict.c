@@ -87,14 +87,14 @@ static uint32_t find_leader(const struct judge *judge, const GPtrArray *rows, in
 	return leader;
 }
 
-bool census_is_fragmented(const struct census *census)
+static bool is_fragmented(const struct census *census)
 {
 	int64_t free = census_figure(census, HEAP_FREE);
 
 	return free >= LEAST_FREE && free >= census_figure(census, HEAP_LIVE) / 2;
 }
 
-static bool is_much_in_swap(const struct census *census)
+bool census_is_much_in_swap(const struct census *census)
 {
 	return census->swapped > census->anonymous / SWAP_SHARE;
 }
@@ -104,10 +104,10 @@ static enum trend_kind judge_growth(struct heap_contents *contents, enum course 
 {
 	int64_t freed = heap_grown(contents, HEAP_FREE);
 	int64_t live = census_figure(contents->last, HEAP_LIVE);
-	bool is_fragmented =
-		census_is_fragmented(contents->last) || (freed >= LEAST_FREE && freed > ABS(gain));
+	bool keeps_much =
+		is_fragmented(contents->last) || (freed >= LEAST_FREE && freed > ABS(gain));
 
-	if (is_fragmented && (course != COURSE_RISING || freed > gain || gain < live / NOISE_SHARE))
+	if (keeps_much && (course != COURSE_RISING || freed > gain || gain < live / NOISE_SHARE))
 		return TREND_FRAGMENTED;
 	if (course == COURSE_RISING)
 		return TREND_GROWING;
@@ -121,8 +121,8 @@ static int64_t rate_of(const struct heap_contents *contents, int64_t gain)
 			 (double)(contents->last->time - contents->first->time));
 }
 
-uint32_t census_judge(struct heap_contents *contents, const GPtrArray *censuses,
-		      const GPtrArray *rows)
+static uint32_t judge_heap(struct heap_contents *contents, const GPtrArray *censuses,
+			   const GPtrArray *rows)
 {
 	const struct census *first = contents->first, *last = contents->last;
 	struct judge judge = {censuses, censuses->len - 1, census_figure(last, HEAP_LIVE),
@@ -132,8 +132,8 @@ uint32_t census_judge(struct heap_contents *contents, const GPtrArray *censuses,
 	g_autofree int64_t *live = g_new0(int64_t, censuses->len);
 	uint32_t leader;
 
-	contents->verdict = census_is_fragmented(last) ? TREND_FRAGMENTED : TREND_SHORT;
-	if (is_much_in_swap(first) || is_much_in_swap(last))
+	contents->verdict = is_fragmented(last) ? TREND_FRAGMENTED : TREND_SHORT;
+	if (census_is_much_in_swap(first) || census_is_much_in_swap(last))
 		contents->verdict = TREND_UNSEEN;
 	if (!contents->has_growth || contents->verdict == TREND_UNSEEN)
 		return CENSUS_NO_ROW;
@@ -151,4 +151,17 @@ uint32_t census_judge(struct heap_contents *contents, const GPtrArray *censuses,
 	contents->has_leader = contents->verdict == TREND_GROWING && leader_gain;
 	contents->rate = rate_of(contents, contents->has_leader ? leader_gain : gain);
 	return contents->has_leader ? leader : CENSUS_NO_ROW;
+}
+
+uint32_t census_judge(struct heap_contents *contents, const GPtrArray *censuses,
+		      const GPtrArray *rows)
+{
+	uint32_t leader = judge_heap(contents, censuses, rows);
+	int64_t outside = census_outside(contents->last);
+
+	/* A calm heap says nothing of a process whose memory lies elsewhere, as in a JVM. */
+	if ((contents->verdict == TREND_STEADY || contents->verdict == TREND_SHORT) &&
+	    outside > MAX(census_resident(contents->last), LEAST_OUTSIDE))
+		contents->verdict = TREND_UNSEEN;
+	return leader;
 }

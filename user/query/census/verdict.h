@@ -8,9 +8,9 @@
 
 /*
  * Sets the verdict and what goes with it. `rows` has each row's bytes in each census, or NULL for
- * one that is gone. Returns the leader.
+ * one that cannot lead. Returns the leader.
  */
 uint32_t census_judge(struct heap_contents *contents, const GPtrArray *censuses,
 		      const GPtrArray *rows);
-/* Whether the allocator keeps so much free that it matters, whatever grows. */
-bool census_is_fragmented(const struct census *census);
+/* Whether too much is there to judge the heap. */
+bool census_is_much_in_swap(const struct census *census);

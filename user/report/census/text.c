@@ -19,6 +19,12 @@ static void append_probes(GString *out, const struct heap_answer *answer, unsign
 		"Those named asked for blocks of that size in that time. They may have freed "
 		"them since, and other code may have made the blocks that stay.",
 		duration_text(callers->duration).text, count_text((int64_t)callers->calls).text);
+	if (!callers->calls)
+		g_string_printf(
+			text,
+			"Probed for %s, and saw no call: the process was idle, or reaches its "
+			"allocator in another way.",
+			duration_text(callers->duration).text);
 	if (trace_summary(callers->trace)->lost_events)
 		g_string_append(text, " Some calls were lost.");
 	if (census_has_allocator(answer->contents->last, ALLOCATOR_PYMALLOC))

@@ -184,12 +184,14 @@ static void append_undecided(GString *out, const struct heap_contents *contents,
 {
 	struct short_text span = duration_text(contents->last->time - contents->first->time);
 	struct short_text gain = size_text(heap_grown(contents, HEAP_LIVE));
+	int share = (int)(100 * census_figure(contents->last, HEAP_LIVE) /
+			  MAX(census_resident(contents->last), 1));
 
 	if (!contents->has_growth)
 		g_string_printf(out,
-				"Not fragmented: %s has little free space in its heap, and one "
-				"census cannot tell whether that grows.",
-				whose);
+				"In use: %d%% of the heap of %s is in live blocks. One census "
+				"cannot tell whether they grow.",
+				share, whose);
 	else if (contents->verdict == TREND_SHORT)
 		g_string_printf(out,
 				"No verdict: the live blocks of %s gained %s in %s, but it is too "
@@ -202,9 +204,9 @@ static void append_undecided(GString *out, const struct heap_contents *contents,
 				whose, gain.text);
 	else
 		g_string_printf(out,
-				"Steady: the heap of %s showed no leak in %s, and is not "
-				"fragmented. What it holds is in use, or leaked earlier.",
-				whose, span.text);
+				"Steady: the heap of %s showed no leak in %s. %d%% of it is live: "
+				"in use, or leaked earlier.",
+				whose, span.text, share);
 	append_holder(out, contents);
 }
 
@@ -221,7 +223,12 @@ char *census_verdict(const struct heap_contents *contents, const char *whose)
 				"No verdict on the heap: what grows in %s, by %s, lies outside it.",
 				whose, rate_text(contents->rate).text);
 	else if (contents->verdict == TREND_UNSEEN)
-		g_string_printf(out, "No verdict on the heap: too much of %s is in swap.", whose);
+		g_string_printf(out, "No verdict on the heap: too much of the memory of %s is %s.",
+				whose,
+				census_is_much_in_swap(contents->first) ||
+						census_is_much_in_swap(contents->last)
+					? "in swap"
+					: "outside it");
 	else
 		append_undecided(out, contents, whose);
 	return g_string_free(out, FALSE);

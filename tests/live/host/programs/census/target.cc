@@ -1,6 +1,7 @@
 // Builds a heap as its arguments say, prints the allocator's own figure, and then goes on as they
 // say.
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -42,6 +43,7 @@ struct Plain {
 };
 
 static void *volatile sink;
+static std::atomic<int> churning;
 
 static void *filled(size_t size)
 {
@@ -82,29 +84,38 @@ static void holes(size_t count, size_t most, size_t keep)
 		free(blocks[i]);
 }
 
-// Holds as many bytes all the time, in ever other blocks.
+// Holds about as many bytes all the time, in ever other blocks.
 [[noreturn]] static void churn(unsigned seed)
 {
 	std::mt19937 random(seed);
-	std::vector<std::pair<void *, size_t>> blocks(20000);
+	std::vector<void *> blocks(20000);
 
-	for (;;) {
-		auto &block = blocks[random() % blocks.size()];
+	for (size_t turn = 0;; turn++) {
+		void *&block = blocks[turn < blocks.size() ? turn : random() % blocks.size()];
 
-		free(block.first);
-		block.second = block.second ? block.second : 1 + random() % 2000;
-		block.first = filled(block.second);
+		free(block);
+		block = filled(1 + random() % 2000);
+		churning += turn == 3 * blocks.size();
 	}
 }
 
-static void in_threads(size_t count, void (*work)(size_t))
+// More blocks at a time than a thread's cache takes, so that the fastbins' tops never rest.
+[[noreturn]] static void stir()
 {
-	for (size_t i = 0; i < count; i++)
-		std::thread([=] {
-			work(i);
-			pause();
-		}).detach();
-	sleep(1);
+	for (void *blocks[50];;) {
+		for (void *&block : blocks)
+			block = filled(50);
+		for (void *block : blocks)
+			free(block);
+	}
+}
+
+static void start_churn()
+{
+	for (unsigned seed = 1; seed <= 2; seed++)
+		std::thread(churn, seed).detach();
+	while (churning < 2)
+		usleep(1000);
 }
 
 static void mixed()
@@ -173,18 +184,19 @@ static const std::map<std::string, void (*)()> preparations = {
 	{"holes", [] { holes(100000, 2000, 10); }},
 	{"runs", [] { holes(2000, 100000, 5); }},
 	{"fastbins", [] { holes(1000000, 120, 10); }},
-	{"small",
+	{"gibibyte",
 	 [] {
-		 for (int i = 0; i < 8 << 20; i++)
+		 for (int i = 0; i < 32 << 20; i++)
 			 filled(20);
 	 }},
+	{"trim", [] { malloc_trim(0); }},
 	{"untouched", untouched},
 	{"scratched", [] { corrupt(100000); }},
 	{"corrupt", [] { corrupt(3); }},
 	{"pool", own_pool},
 	{"break", [] { sink = memset(sbrk(8 * MIB), 1, 8 * MIB); }},
 	{"fork", [] { fork() > 0 && pause(); }},
-	{"churn", [] { in_threads(2, [](size_t i) { churn(i); }); }},
+	{"churn", start_churn},
 };
 
 // Each is called once a millisecond.
@@ -204,6 +216,7 @@ static const std::map<std::string, void (*)(size_t)> activities = {
 		 if (turn % 170 == 0)
 			 queue.clear();
 	 }},
+	{"stir", [](size_t) { stir(); }},
 	{"map",
 	 [](size_t) {
 		 sink = mmap(nullptr, 8192, PROT_READ | PROT_WRITE,
