@@ -46,6 +46,7 @@ SUBJECTS = {
     "python": Subject(("0.1s", "140ms"), (), ["--pid 6", "--pid 11"], "remember", "0x7f1f0ed3c000"),
     "real": Subject(("1s", "6s"), ("@copied", "@leaked"), ["--pid 162", "--pid 164,165"],
                     "leak_session", "0x7ffff7600000"),
+    "census": Subject(("1s", "4s"), (), ["--pid 3"], "open_session", "0x55df328f9000"),
 }
 
 
@@ -176,6 +177,9 @@ class StoredTraces(unittest.TestCase):
 
     def test_real(self) -> None:
         self.assert_as_expected("real")
+
+    def test_census(self) -> None:
+        self.assert_as_expected("census")
 
 
 if __name__ == "__main__":

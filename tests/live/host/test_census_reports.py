@@ -46,6 +46,8 @@ class Attached(Targets):
         self.assertEqual(heap["verdict"], "growing")
         self.assertGreater(heap["live_bytes"], target.allocated - MIB)
         self.assertGreater(blocks_of(heap["censuses"][0], "Session"), 200_000)
+        self.assertEqual(sum(size for key, size in heap.items() if key.endswith("_bytes")),
+                         json.loads(self.shown("--format=json"))["to"]["rss"])
         records = inflated((self.folder / "trace").read_bytes())
         self.assertIn(b"Session", records)
         self.assertNotIn(SECRET.encode(), records)

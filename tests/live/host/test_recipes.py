@@ -23,6 +23,7 @@ PR_SET_THP_DISABLE = 41
 VARIABLE = [
     (r"(?m)^(Growing|Fragmented):.*(\n  \S.*)+", lambda sentence: " ".join(sentence[0].split())),
     (r"\n  \(anon", " (anon"),
+    (r"(?<=\d),(?=\d{3}\b)|, as far as two censuses tell", ""),
     (r"(?s)(RSS, at its peak).*?\n\n", r"\1\n"),
     (r" via (\S*memset|libc\.so)\S*", ""),
     (r"\b0x[0-9a-f]+|\b[0-9a-f]{16}\b", "ADDRESS"),
@@ -186,6 +187,9 @@ class Examples(unittest.TestCase):
         screen = "\n".join(self.shell("rssblame report").splitlines()[:24])
         self.assertEqual(re.findall(r"^(\w+): (.*?) \[", screen, re.M),
                          [("Rising", "redis-server"), ("Rising", "ruby mailer.rb")])
+
+    def test_recipe_11_names_the_type_and_who_asks_for_it(self):
+        self.follow("recipes.md", "11.")
 
     def test_maps_examples(self):
         self.follow("history.md", "maps")

@@ -7,6 +7,7 @@
 #include "text/escape.h"
 
 #define MOST_CALLERS 3
+#define LEAST_SHARE 1000
 #define SITE_COLUMNS 160
 #define MOST_TYPE_COLUMNS 32
 
@@ -16,6 +17,16 @@ struct line {
 	char *cells[COLUMNS];
 	const struct heap_group *row; /* NULL for the headings and the sums */
 };
+
+unsigned census_row_count(const struct heap_contents *contents, unsigned top, unsigned usual)
+{
+	int64_t least = census_figure(contents->last, HEAP_LIVE) / LEAST_SHARE;
+	unsigned count = MIN(contents->rows->len, usual);
+
+	while (count > 1 && heap_group_at(contents->rows, count - 1)->bytes < least)
+		count--;
+	return top ?: count;
+}
 
 static void clear_line(void *line)
 {

@@ -5,6 +5,9 @@
 #include "query/census/contents.h"
 #include "report/encode/json.h"
 
+/* How many rows to show: `top` if that is not 0, or else up to `usual` that are worth it. */
+unsigned census_row_count(const struct heap_contents *contents, unsigned top, unsigned usual);
+
 /* The first `most` rows, and one for the rest; each cut to `width`. `callers` may be NULL. */
 void census_table_append(GString *out, const struct heap_contents *contents,
 			 const struct heap_callers *callers, unsigned most, unsigned width);

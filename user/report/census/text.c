@@ -81,8 +81,8 @@ void heap_answer_write_text(const struct heap_answer *answer, FILE *out)
 			text, ", %u times over %s", contents->count,
 			duration_text(contents->last->time - contents->first->time).text);
 	g_string_append(text, ".\n\n");
-	census_table_append(text, contents, answer->callers, answer->top ?: DEFAULT_TOP,
-			    size.width);
+	census_table_append(text, contents, answer->callers,
+			    census_row_count(contents, answer->top, DEFAULT_TOP), size.width);
 	if (answer->callers)
 		append_probes(text, answer, size.columns);
 	append_next_step(text, answer);
@@ -101,6 +101,7 @@ void census_append_text(GString *out, const struct report *report, struct text_s
 	if (verdict)
 		append_wrapped(out, verdict, size.columns - 1);
 	append_wrapped(out, heading, size.columns - 1);
-	census_table_append(out, heap->contents, NULL, report->top ?: REPORT_ROWS, size.width);
+	census_table_append(out, heap->contents, NULL,
+			    census_row_count(heap->contents, report->top, REPORT_ROWS), size.width);
 	g_string_append_c(out, '\n');
 }

@@ -49,21 +49,29 @@ static void write_interval(struct json *json, struct interval interval)
 	json_int(json, "high", interval.high);
 }
 
-/* A census's bytes come out of the shares that had them for want of samples. */
+/*
+ * The censuses divide what has no holder for want of samples. They are of other instants, so where
+ * they have more than there is, they are scaled down.
+ */
 static void apply_censuses(int64_t bytes[SHARE_COUNT], const GArray *heaps)
 {
-	int64_t moved = 0, from_heaps;
+	double live = 0, all = 0,
+	       room = (double)MAX(bytes[SHARE_UNKNOWN_HEAP] + bytes[SHARE_OTHER], 0);
+	int64_t moved, from_heaps;
 
 	for (guint i = 0; i < heaps->len && process_heap_at(heaps, i)->contents; i++) {
 		const struct census *census = process_heap_at(heaps, i)->contents->last;
 
-		bytes[SHARE_LIVE] += census_figure(census, HEAP_LIVE);
-		bytes[SHARE_FREE] += census_figure(census, HEAP_FREE);
-		moved += census_figure(census, HEAP_LIVE) + census_figure(census, HEAP_FREE);
+		live += (double)census_figure(census, HEAP_LIVE);
+		all += (double)(census_figure(census, HEAP_LIVE) +
+				census_figure(census, HEAP_FREE));
 	}
+	moved = (int64_t)MIN(all, room);
 	from_heaps = MIN(moved, bytes[SHARE_UNKNOWN_HEAP]);
+	bytes[SHARE_LIVE] = (int64_t)(all > room ? live / all * room : live);
+	bytes[SHARE_FREE] = moved - bytes[SHARE_LIVE];
 	bytes[SHARE_UNKNOWN_HEAP] -= from_heaps;
-	bytes[SHARE_OTHER] -= MIN(moved - from_heaps, bytes[SHARE_OTHER]);
+	bytes[SHARE_OTHER] -= moved - from_heaps;
 }
 
 static void write_heap(struct json *json, const struct report *report)
@@ -74,7 +82,7 @@ static void write_heap(struct json *json, const struct report *report)
 
 	if (read && verdict == TREND_UNSEEN)
 		verdict = read->contents->verdict;
-	if (!trace_summary(report->trace)->samples)
+	if (read && !trace_summary(report->trace)->samples)
 		apply_censuses(division.bytes, report->heaps);
 	json_begin_object(json, "heap");
 	json_string(json, "verdict", trend_verdict(verdict));

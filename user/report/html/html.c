@@ -185,7 +185,8 @@ static void write_census(const struct report *report, struct json *json)
 	json_begin_object(json, "census");
 	json_string(json, "verdict", verdict ?: "");
 	json_string(json, "heading", heading);
-	census_table_write(json, "cells", heap->contents, report->top ?: CENSUS_ROWS);
+	census_table_write(json, "cells", heap->contents,
+			   census_row_count(heap->contents, report->top, CENSUS_ROWS));
 	json_end_object(json);
 }
 
