@@ -262,6 +262,21 @@ TEST(pages_that_forks_share_count_once)
 		   "\"traced_anon\": 52428800, \"traced_shmem\": 0, \"untraced_anon\": 31457280");
 }
 
+TEST(readings_leave_a_services_shared_pages_alone)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+
+	build_rename(builder, "app", "/app");
+	build_map(builder, "main;load", 0, PAGES(32));
+	build_fill(builder, "main;load", 0, PAGES(32));
+	for (uint32_t id = 2; id <= 40; id++) {
+		build_switch(builder, 1);
+		build_fork(builder, id, 100 + id, "app");
+		READ(builder, "/app", .anon = 32, .limit = 64);
+	}
+	assert_report_has(builder, "--format json", "\"rising\": []");
+}
+
 TEST(memory_that_came_along_from_another_cgroup_is_not_counted_in)
 {
 	g_autoptr(Builder) builder = start_in("/shop");
@@ -424,6 +439,7 @@ int main(void)
 		cmocka_unit_test(an_ancestors_limit_goes_by_all_that_is_below_it),
 		cmocka_unit_test(a_login_session_gets_no_word_or_one_line),
 		cmocka_unit_test(pages_that_forks_share_count_once),
+		cmocka_unit_test(readings_leave_a_services_shared_pages_alone),
 		cmocka_unit_test(memory_that_came_along_from_another_cgroup_is_not_counted_in),
 		cmocka_unit_test(a_kill_names_the_limit_and_what_filled_it),
 		cmocka_unit_test(stale_statistics_at_a_kill_blame_no_stranger),

@@ -90,9 +90,9 @@ void ledger_count_for(struct ledger *ledger, uint32_t id, const struct trace_ide
 		sharing_count_space(ledger, state->sharing);
 }
 
-void ledger_count_in(struct ledger *ledger, uint32_t id, struct sharers *group)
+void ledger_count_in(struct ledger *ledger, uint32_t id, enum tally tally, struct sharers *group)
 {
-	sharing_set_group(state_of(ledger, id)->sharing, group);
+	sharing_set_group(state_of(ledger, id)->sharing, tally, group);
 }
 
 static void apply_space_start(struct ledger *ledger)

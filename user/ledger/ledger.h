@@ -79,7 +79,7 @@ const struct space *ledger_space(struct ledger *ledger, uint32_t id);
 /* Makes a live space count for a process, or with NULL for none. */
 void ledger_count_for(struct ledger *ledger, uint32_t id, const struct trace_identity *identity);
 /* With sharing tracked, keeps a live space's pages in `group` too, or with NULL no longer. */
-void ledger_count_in(struct ledger *ledger, uint32_t id, struct sharers *group);
+void ledger_count_in(struct ledger *ledger, uint32_t id, enum tally tally, struct sharers *group);
 /* The spaces that count, in the order of their ids. The caller frees the array. */
 GPtrArray *ledger_spaces(const struct ledger *ledger);
 /* Their sum. */

@@ -23,8 +23,6 @@ struct sharing {
 	uint64_t sources; /* of anonymous objects */
 };
 
-enum { TALLY_ALL, TALLY_GROUP, TALLIES };
-
 struct space_sharing {
 	struct sharing *sharing;
 	const struct space *space;

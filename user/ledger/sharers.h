@@ -3,6 +3,9 @@
 
 #include "ledger/totals.h"
 
+/* A space is in at most one set of each sort. */
+enum tally { TALLY_ALL, TALLY_SERVICE, TALLY_CGROUP, TALLIES };
+
 /* Neighbouring pages of a file, or of the anonymous memory that one fork shared out. */
 struct object_range {
 	uint64_t object;

@@ -135,9 +135,9 @@ void sharing_count_space(struct ledger *ledger, struct space_sharing *space)
 	note_repeats(ledger);
 }
 
-void sharing_set_group(struct space_sharing *space, struct sharers *group)
+void sharing_set_group(struct space_sharing *space, enum tally tally, struct sharers *group)
 {
-	tallies_set(space, TALLY_GROUP, group);
+	tallies_set(space, tally, group);
 }
 
 void sharing_end_space(struct space_sharing *space)

@@ -62,7 +62,7 @@ void space_sharing_destroy(struct space_sharing *space);
 void sharing_end_space(struct space_sharing *space);
 /* After the space has begun or ceased to count. */
 void sharing_count_space(struct ledger *ledger, struct space_sharing *space);
-void sharing_set_group(struct space_sharing *space, struct sharers *group);
+void sharing_set_group(struct space_sharing *space, enum tally tally, struct sharers *group);
 /* For a change to a range of pages, or a CHANGE_MAP. */
 void sharing_apply(struct ledger *ledger, struct space_state *state, space_change *apply);
 /* For a CHANGE_SAME_PAGES. With `other` NULL the pages become the space's own. */

@@ -11,7 +11,7 @@
 #define MAX_DEFERRING 256 /* of one space, each of which its faults must look at */
 
 struct count {
-	struct sharers *tallies[TALLIES];
+	struct sharers *const *tallies;
 	int sign;
 	struct repeats held;
 };
@@ -40,7 +40,7 @@ static void count_run(struct count *count, const struct sharing *sharing,
 static struct repeats count_pages(const struct space_sharing *space, uint64_t start, uint64_t end,
 				  struct sharers *const tallies[TALLIES], int sign)
 {
-	struct count count = {{tallies[TALLY_ALL], tallies[TALLY_GROUP]}, .sign = sign};
+	struct count count = {tallies, .sign = sign};
 
 	for (struct origin_run run = {.end = start}; next_origin(space, run.end, end, &run);)
 		for (struct holding pages = {.end = run.start};

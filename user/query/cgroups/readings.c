@@ -181,7 +181,7 @@ static void add_members(struct tracker *tracker)
 	/* Not before: most short processes never meet a reading. */
 	g_hash_table_iter_init(&each, tracker->members);
 	while (tracker->has_sharers && g_hash_table_iter_next(&each, &id, (void **)&member))
-		ledger_count_in(replay_ledger(tracker->replay), GPOINTER_TO_UINT(id),
+		ledger_count_in(replay_ledger(tracker->replay), GPOINTER_TO_UINT(id), TALLY_CGROUP,
 				member->node->sharers);
 	g_hash_table_iter_init(&each, tracker->members);
 	while (g_hash_table_iter_next(&each, &id, (void **)&member))

@@ -74,7 +74,8 @@ static struct space_history *space_of(struct service_tracker *tracker, const str
 	levels_add(&entry->service->levels[LEVEL_SPACES], 1);
 	g_hash_table_add(entry->service->spaces, entry);
 	g_hash_table_insert(tracker->spaces, id_key(space->id), entry);
-	ledger_count_in(replay_ledger(tracker->replay), space->id, entry->service->sharers);
+	ledger_count_in(replay_ledger(tracker->replay), space->id, TALLY_SERVICE,
+			entry->service->sharers);
 	gains_enter(tracker, entry);
 	return entry;
 }
@@ -280,7 +281,7 @@ static void on_leaving(void *context, const struct space *space)
 
 	if (!entry)
 		return;
-	ledger_count_in(replay_ledger(tracker->replay), space->id, NULL);
+	ledger_count_in(replay_ledger(tracker->replay), space->id, TALLY_SERVICE, NULL);
 	follow_totals(tracker, entry, &(struct totals){0});
 	gains_leave(tracker, entry);
 	levels_add(&entry->service->levels[LEVEL_SPACES], -1);
