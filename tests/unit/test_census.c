@@ -66,6 +66,25 @@ TEST(a_leak_is_growing)
 	ASSERT_SAYS("Growing:", SERIES(40, 42, 44, 46), .free = SERIES(60, 58, 56, 54));
 }
 
+TEST(the_largest_holder_may_rise_slowly)
+{
+	for (unsigned count = 3; count <= 6; count += 3) {
+		g_autoptr(GPtrArray) censuses = censuses_of(
+			(struct course){.sessions = SERIES(400, 400, 400, 400, 400, 400)});
+		g_autoptr(HeapContents) contents = NULL;
+
+		g_ptr_array_set_size(censuses, (int)count);
+		for (guint i = 0; i < count; i++) {
+			struct census *census = censuses->pdata[i];
+
+			census->bytes[ALLOCATOR_GLIBC][HEAP_LIVE] += i * 5000;
+			g_array_index(census->groups, struct census_group, 0).bytes += i * 5000;
+		}
+		contents = heap_contents_create(censuses);
+		assert_int_equal(contents->verdict, count == 3 ? TREND_SHORT : TREND_GROWING);
+	}
+}
+
 TEST(a_table_that_doubles_does_not_lead)
 {
 	ASSERT_SAYS("in Session objects", SERIES(400, 402), .table = SERIES(8, 16));
@@ -125,6 +144,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_leak_is_growing),
+		cmocka_unit_test(the_largest_holder_may_rise_slowly),
 		cmocka_unit_test(a_table_that_doubles_does_not_lead),
 		cmocka_unit_test(a_wave_and_a_full_cache_are_not),
 		cmocka_unit_test(free_space_that_is_kept_is_fragmentation),

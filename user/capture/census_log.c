@@ -27,6 +27,7 @@ struct census_log {
 	int64_t epoch, round_began, due;
 	uint32_t pending;
 	bool has_last_round;
+	struct census_result result; /* the thread's */
 };
 
 struct census_log *census_log_create(void)
@@ -60,7 +61,7 @@ static void *take_censuses(void *context)
 
 	for (struct job *job; (job = g_async_queue_pop(log->jobs)) != context; g_free(job)) {
 		struct census *census =
-			census_run(&log->sandbox, job->process, log->epoch, NULL, NULL);
+			census_run(&log->sandbox, job->process, log->epoch, NULL, &log->result);
 
 		census->process = job->target.process;
 		census->space = job->target.space;

@@ -54,17 +54,17 @@ static void serve(int socket, uint64_t memory G_GNUC_UNUSED, unsigned descriptor
 {
 	struct memory_source source = {.open_file = ask_for_file, .context = &socket};
 	int *files[] = {&source.memory, &source.pagemap, &source.smaps};
-	g_autofree struct census_result *result = g_new(struct census_result, 1);
+	static struct census_result result;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
 		if (!message_receive(socket, &source.zero_frame, sizeof(source.zero_frame),
 				     files[i]))
 			return;
-	census_take(&source, &(struct census_progress){tell_progress, &socket}, result);
+	census_take(&source, &(struct census_progress){tell_progress, &socket}, &result);
 	tell(socket, (struct worker_message){.kind = IS_DONE});
-	for (size_t sent = 0; sent < result_size(result); sent += PIECE_BYTES)
-		message_send(socket, (char *)result + sent,
-			     MIN(result_size(result) - sent, PIECE_BYTES), -1);
+	for (size_t sent = 0; sent < result_size(&result); sent += PIECE_BYTES)
+		message_send(socket, (char *)&result + sent,
+			     MIN(result_size(&result) - sent, PIECE_BYTES), -1);
 }
 
 struct sandbox census_sandbox_open(void)
@@ -134,6 +134,7 @@ static bool await_result(int socket, int process, const struct census_progress *
 	int64_t deadline = new_deadline();
 	size_t size = 0, piece = 1;
 
+	result->group_count = 0;
 	while (message.kind != IS_DONE) {
 		if (receive_by(socket, deadline, &message, sizeof(message)) != sizeof(message))
 			return false;
@@ -213,16 +214,13 @@ static void count(struct sandbox *sandbox, int process, const struct census_prog
 }
 
 struct census *census_run(struct sandbox *sandbox, int process, int64_t epoch,
-			  const struct census_progress *progress, struct census_result **whole)
+			  const struct census_progress *progress, struct census_result *result)
 {
-	g_autofree struct census_result *result = g_new0(struct census_result, 1);
 	struct census *census = census_create();
 	int64_t began = g_get_monotonic_time();
 
 	count(sandbox, process, progress, census, result);
 	census->duration = (g_get_monotonic_time() - began) * 1000;
 	census->time = (began - epoch) * 1000 + census->duration / 2;
-	if (whole)
-		*whole = g_steal_pointer(&result);
 	return census;
 }

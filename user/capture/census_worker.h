@@ -14,8 +14,8 @@ int census_open_process(pid_t pid);
 int census_open_mapped(int process, uint64_t start, uint64_t end);
 
 /*
- * Waits for the count; any failure is its `refusal`. `progress` and `whole` may be NULL. The latter
- * gets the worker's answer, which the caller frees. Times count from `epoch`, on GLib's clock.
+ * Waits for the count; any failure is its `refusal`. `result` gets the worker's whole answer, and
+ * `progress` may be NULL. Times count from `epoch`, on GLib's clock.
  */
 struct census *census_run(struct sandbox *sandbox, int process, int64_t epoch,
-			  const struct census_progress *progress, struct census_result **whole);
+			  const struct census_progress *progress, struct census_result *result);

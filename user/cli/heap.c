@@ -1,5 +1,4 @@
 /* `rssblame heap`. */
-#include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 #include "cli/output.h"
 #include "report/census/json.h"
 #include "report/census/text.h"
+#include "symbols/files/proc.h"
 #include "text/error.h"
 #include "text/units.h"
 
@@ -126,11 +126,10 @@ static void show_progress(void *context G_GNUC_UNUSED, int64_t done, int64_t tot
 
 static bool take_census(struct session *session, GError **error)
 {
-	struct census *census;
+	struct census *census =
+		census_run(&session->sandbox, session->process, session->epoch,
+			   &(struct census_progress){show_progress, NULL}, session->latest);
 
-	g_free(session->latest);
-	census = census_run(&session->sandbox, session->process, session->epoch,
-			    &(struct census_progress){show_progress, NULL}, &session->latest);
 	g_ptr_array_add(session->censuses, census);
 	return !*census->refusal || report_fail(error, "cannot read the heap of process %d: %s.",
 						session->pid, census->refusal);
@@ -239,14 +238,13 @@ static bool open_process(struct session *session, GError **error)
 {
 	if (!require_root("read another process's heap", error))
 		return false;
+	if (!proc_is_ours())
+		return report_fail(
+			error, "cannot read process %d: /proc is not that of this PID namespace.",
+			session->pid);
 	session->process = census_open_process(session->pid);
-	if (session->process >= 0)
-		return true;
-	if (errno == ENOENT)
-		return report_fail(error, "there is no process %d. `pgrep NAME` finds a PID.",
-				   session->pid);
-	return report_fail(error,
-			   "cannot open process %d: /proc is not that of this PID namespace.",
+	return session->process >= 0 ||
+	       report_fail(error, "there is no process %d. `pgrep NAME` finds a PID.",
 			   session->pid);
 }
 
@@ -278,7 +276,8 @@ static bool answer(struct session *session, GError **error)
 int command_heap(int argc, char **argv)
 {
 	g_auto(Session) session = {
-		.censuses = g_ptr_array_new_with_free_func((GDestroyNotify)census_destroy)};
+		.censuses = g_ptr_array_new_with_free_func((GDestroyNotify)census_destroy),
+		.latest = g_new0(struct census_result, 1)};
 	g_autoptr(GError) error = NULL;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &session);

@@ -6,6 +6,8 @@
 #include "query/services/window.h"
 #include "text/units.h"
 
+#define FEW_CENSUSES 3
+
 bool report_observe_services(struct report *report, struct replay *replay, GError **error)
 {
 	struct instant from, to, shown = report->result->to;
@@ -36,12 +38,28 @@ const struct process_heap *report_shown_heap(const struct report *report)
 		       : NULL;
 }
 
+enum trend_kind report_heap_verdict(const struct report *report, const struct process_heap *heap)
+{
+	if (heap->contents->verdict != TREND_GROWING || heap->contents->count > FEW_CENSUSES)
+		return heap->contents->verdict;
+	for (guint i = 0; i < report->services->len; i++) {
+		const struct service_trend *trend = service_trend_at(report->services, i);
+
+		if (trend->service == heap->identity->service &&
+		    (trend->shape == SHAPE_FILLED || trend->shape == SHAPE_SAWTOOTH ||
+		     trend->shape == SHAPE_STEP))
+			return TREND_SHORT;
+	}
+	return TREND_GROWING;
+}
+
 const struct process_heap *report_judged_heap(const struct report *report)
 {
 	const struct process_heap *heap = report_shown_heap(report);
 	const struct service_trend *rising = heap ? fastest_rising(report->services) : NULL;
 
-	if (!heap || (report->trend && report->trend->kind != TREND_UNSEEN))
+	if (!heap || report_heap_verdict(report, heap) != heap->contents->verdict ||
+	    (report->trend && report->trend->kind != TREND_UNSEEN))
 		return NULL;
 	if (rising &&
 	    (rising->shape != SHAPE_RISING || rising->service != heap->identity->service ||

@@ -44,7 +44,10 @@ bool report_observe_services(struct report *report, struct replay *replay, GErro
 
 /* The census that people are shown, or NULL. */
 const struct process_heap *report_shown_heap(const struct report *report);
-/* The same, if the verdict rests on it: samples tell more, and a steady heap explains no rise. */
+/* Its own, unless the RSS, which is known at every instant, shows that a few censuses misled. */
+enum trend_kind report_heap_verdict(const struct report *report, const struct process_heap *heap);
+/* The shown one, if the verdict rests on it: samples tell more, and a steady heap explains no rise.
+ */
 const struct process_heap *report_judged_heap(const struct report *report);
 
 /* For people: "growth", "footprint", "real memory". */

@@ -29,12 +29,13 @@ class Targets(InFolder):
         return process
 
     def start(self, *command):
-        return Target(*map(int, self.spawn(*command, stdout=subprocess.PIPE).stdout.readline().split()))
+        line = self.spawn(*command, stdout=subprocess.PIPE).stdout.readline()
+        return Target(*map(int, line.split()))
 
     def start_redis(self):
         """Debian's redis-server is such a link, in a package that would also start a service."""
-        server = self.spawn("bash", "-c", "rm -f socket; exec -a redis-server redis-check-rdb --port 0 "
-                            "--unixsocket socket --save '' --enable-debug-command yes",
+        server = self.spawn("bash", "-c", "rm -f socket; exec -a redis-server redis-check-rdb "
+                            "--port 0 --unixsocket socket --save '' --enable-debug-command yes",
                             stdout=subprocess.DEVNULL)
         while subprocess.run(["redis-cli", "-s", "socket", "ping"], cwd=self.folder,
                              capture_output=True).returncode:

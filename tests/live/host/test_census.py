@@ -82,9 +82,10 @@ class Census(Targets):
     @for_each_python
     def test_python(self):
         census = self.assert_own_figure(self.start(self.python, SERVICE), "pymalloc")
-        self.assertEqual((blocks_of(census, "Session"), blocks_of(census, "Point")), (200_000, 30_000))
-        self.assertIn({"type": "bytes", "blocks": 1000},
-                      [{"type": group["type"], "blocks": group["blocks"]} for group in census["groups"]])
+        self.assertEqual((blocks_of(census, "Session"), blocks_of(census, "Point")),
+                         (200_000, 30_000))
+        self.assertIn(("bytes", 1000),
+                      [(group["type"], group["blocks"]) for group in census["groups"]])
         without_pools = self.census(self.start("env", "PYTHONMALLOC=malloc", self.python, SERVICE))
         self.assertEqual(blocks_of(without_pools, "Session"), 200_000)
 
@@ -105,6 +106,11 @@ class Census(Targets):
                         self.assertEqual(blocks_of(census, "Session"), 200_000)
                 finally:
                     os.kill(target.pid, signal.SIGKILL)
+
+    def test_mapped_chunks_that_come_while_it_reads(self):
+        census = self.census(self.start("./target", "objects", "large"), "--for=1.5s")
+        self.assertEqual(census["verdict"], "growing")
+        self.assertAlmostEqual(census["groups"][0]["block_size"], 300_000, delta=4096)
 
     def test_what_could_go_back_is_what_trimming_frees(self):
         target = self.start("./target", "runs")
@@ -142,7 +148,8 @@ class Census(Targets):
         self.assert_refused(self.start("./target", "pool"), "not in a heap of glibc")
         for name in "tcmalloc", "mimalloc":
             path = OTHERS.get(name) or OTHERS[f"{name}_minimal"]
-            self.assert_refused(self.start("env", f"LD_PRELOAD={path}", "./target", "objects"), name)
+            target = self.start("env", f"LD_PRELOAD={path}", "./target", "objects")
+            self.assert_refused(target, name)
         future = self.folder / "future"
         future.mkdir()
         shutil.copy("/lib64/ld-linux-x86-64.so.2", future)
@@ -170,8 +177,8 @@ class Census(Targets):
             census = self.census(target, "--for=2s", "--callers")
             first = census["groups"][0]
             self.assertEqual((census["verdict"], first["type"]), ("growing", "Session"))
-            self.assertAlmostEqual(first["grown_bytes"], first["grown_blocks"] * first["block_size"],
-                                   delta=8192)
+            self.assertAlmostEqual(first["grown_bytes"],
+                                   first["grown_blocks"] * first["block_size"], delta=8192)
             self.assertEqual({caller["frames"][caller["call_site"]]["name"]
                               for caller in first["callers"]}, {"open_session"})
             self.assertGreater(census["probed_calls"], first["callers"][0]["calls"])
@@ -180,8 +187,8 @@ class Census(Targets):
         self.assertIn("may have freed them since", " ".join(text.split()))
 
     def test_ctrl_c_gives_the_answer_so_far(self):
-        reader = self.spawn(TOOL, "heap", "-p", str(self.start("./target", "objects").pid), "--for=10m",
-                            stdout=subprocess.PIPE)
+        target = self.start("./target", "objects")
+        reader = self.spawn(TOOL, "heap", f"-p{target.pid}", "--for=10m", stdout=subprocess.PIPE)
         while Path(f"/proc/{reader.pid}/syscall").read_text().split()[0] != SIGTIMEDWAIT:
             self.assertIsNone(reader.poll())
             time.sleep(0.01)
@@ -190,8 +197,8 @@ class Census(Targets):
         self.assertEqual(reader.wait(), 0)
 
     def test_only_a_confined_worker_reads_the_heap(self):
-        calls = subprocess.run(["strace", "-f", "-e", "trace=setresuid,prctl,pread64", "-y", TOOL, "heap",
-                                "-p", str(self.start("./target", "objects").pid)],
+        calls = subprocess.run(["strace", "-f", "-e", "trace=setresuid,prctl,pread64", "-y", TOOL,
+                                "heap", f"-p{self.start('./target', 'objects').pid}"],
                                capture_output=True, text=True, check=True).stderr
         confined = calls.index("PR_SET_SECCOMP")
         self.assertIn("setresuid(65534", calls[:confined])

@@ -39,7 +39,8 @@ class Attached(Targets):
     def test_a_cpp_service_that_leaks(self):
         target = self.start("./target", "objects", "leak")
         screen = self.attach(f"-p{target.pid}")
-        self.assertRegex(screen, rf"Growing: target \[{target.pid}\] gains \S+ \S+ in Session objects")
+        self.assertRegex(screen,
+                         rf"Growing: target \[{target.pid}\] gains \S+ \S+ in Session objects")
         self.assertIn("[before tracing]", screen)
         self.assertNotIn("Holder not known", self.shown())
         heap = self.heap()
@@ -56,12 +57,13 @@ class Attached(Targets):
 
     def test_a_python_service_that_leaks(self):
         screen = self.attach(f"-p{self.start(sys.executable, SERVICE, 'leak').pid}")
-        self.assertRegex(screen, r"Growing: .* in bytes objects.* \+\S+ \S+ \S+ \S+ [\d,]+ .*Session")
+        self.assertRegex(screen,
+                         r"Growing: .* in bytes objects.* \+\S+ \S+ \S+ \S+ [\d,]+ .*Session")
 
     def test_redis_that_grows_and_then_fragments(self):
         server = self.start_redis()
-        client = self.spawn("redis-benchmark", "-s", "socket", "-r", "100000000", "-n", "100000000", "-c", "1",
-                            "-d", "200", "-t", "set", stdout=subprocess.DEVNULL)
+        client = self.spawn("redis-benchmark", "-s", "socket", "-r", "100000000", "-n", "100000000",
+                            "-c", "1", "-d", "200", "-t", "set", stdout=subprocess.DEVNULL)
         self.assertRegex(self.attach(f"-p{server.pid}"), r"Growing: .* in blocks of 224 bytes")
         client.kill()
         self.redis("eval", "for i, key in ipairs(redis.call('keys', '*')) do "
@@ -88,7 +90,8 @@ class Attached(Targets):
 
     def test_who_gets_a_census(self):
         target = self.start("./target", "objects")
-        for has_census, *options in [(False, f"-p{target.pid}", "--no-heap"), (False, "--comm=target"),
+        for has_census, *options in [(False, f"-p{target.pid}", "--no-heap"),
+                                     (False, "--comm=target"),
                                      (True, "--comm=target", "--heap")]:
             self.attach(*options, duration="0.1s")
             self.assertEqual(bool(self.heap()), has_census, options)

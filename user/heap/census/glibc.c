@@ -227,7 +227,8 @@ static bool walk_mapped_chunks(struct glibc *glibc)
 	found = before ? (int64_t)count_mapped_chunks(glibc) : 0;
 	allowed = MAX(LEAST_MISMATCH, walk->layout->anonymous / MISMATCH_SHARE);
 	return ABS(found - before) <= allowed || (found < before && walk->layout->swapped) ||
-	       (int64_t)word_at(glibc, glibc->mapped_total) != before || walk_does_not_add_up(walk);
+	       (int64_t)word_at(glibc, glibc->mapped_total) != before ||
+	       memory_is_layout_stale(walk->memory) || walk_does_not_add_up(walk);
 }
 
 /* A thread's arena lies in its first heap. Each heap but the latest ends in a bare header. */

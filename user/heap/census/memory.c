@@ -273,3 +273,12 @@ const struct layout *memory_layout(const struct memory *memory)
 {
 	return &memory->layout;
 }
+
+bool memory_is_layout_stale(const struct memory *memory)
+{
+	struct layout now;
+
+	layout_read(&now, memory->source.smaps);
+	layout_clear(&now);
+	return now.writable != memory->layout.writable;
+}

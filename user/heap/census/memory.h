@@ -27,6 +27,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Memory, memory_destroy)
 
 const struct layout *memory_layout(const struct memory *memory);
 
+/* Whether the process has mapped or unmapped anonymous memory since. */
+bool memory_is_layout_stale(const struct memory *memory);
+
 /* For scattered reads. It leaves the view alone. */
 bool memory_read(struct memory *memory, uint64_t address, void *bytes, size_t size);
 /* 0 if it cannot be read. */

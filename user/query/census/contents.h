@@ -32,7 +32,10 @@ typedef struct heap_contents {
 	unsigned blocks_per_owner;
 } HeapContents;
 
-/* `censuses` are in time order, have no refusal, and outlive it. There is at least one. */
+/* A recording of years has fewer. */
+#define CENSUS_MAX_SERIES 64
+
+/* From one to that many `censuses`, in time order. They have no refusal, and outlive it. */
 struct heap_contents *heap_contents_create(const GPtrArray *censuses);
 void heap_contents_destroy(struct heap_contents *contents);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HeapContents, heap_contents_destroy)

@@ -2,8 +2,6 @@
 
 #include "text/units.h"
 
-/* A recording of years has fewer. Of a crafted trace's, the others are passed over. */
-#define MOST_CENSUSES 64
 /* The last census comes after the recording, and belongs to a window that ends so near to that. */
 #define MARGIN (NS_PER_SECOND / 2)
 
@@ -47,7 +45,7 @@ static struct process_heap heap_of(const struct trace *trace, const struct censu
 			nearest = census;
 		if (census->time < window.from || census->time > window.to)
 			continue;
-		g_ptr_array_set_size(chosen, (int)MIN(chosen->len, MOST_CENSUSES - 1));
+		g_ptr_array_set_size(chosen, (int)MIN(chosen->len, CENSUS_MAX_SERIES - 1));
 		g_ptr_array_add(chosen, (void *)census);
 	}
 	if (!nearest)

@@ -9,10 +9,13 @@
 #define NOISE_SHARE 100 /* how far a census of a busy heap may be off */
 #define FALL_FACTOR 3
 #define LEAST_STEPS 3
+#define HOLDER_SHARE 4
+#define LEAST_HOLDER_GAIN (8 << 10)
 /* The first half of the time, and the last fifth, must each bring so much of their share. */
 #define LEAST_PACE 0.25
 #define LATE 0.8
 
+/* Each says more than the one before. */
 enum course { COURSE_FLAT, COURSE_STOPPED, COURSE_UNSURE, COURSE_RISING };
 
 struct judge {
@@ -46,7 +49,8 @@ static bool keeps_pace(const struct judge *judge, const int64_t *bytes, guint fr
 		       (progress_at(judge, to) - progress_at(judge, from));
 }
 
-static enum course course_of(const struct judge *judge, const int64_t *bytes)
+/* `least` is the smallest gain that counts. */
+static enum course course_of(const struct judge *judge, const int64_t *bytes, int64_t least)
 {
 	int64_t gain = bytes[judge->last] - bytes[0], highest = bytes[0], fall = 0;
 	unsigned steps = 0;
@@ -56,10 +60,12 @@ static enum course course_of(const struct judge *judge, const int64_t *bytes)
 		highest = MAX(highest, bytes[i]);
 		fall = MAX(fall, highest - bytes[i]);
 	}
-	if (gain < CENSUS_LEAST_GAIN || gain < FALL_FACTOR * fall)
+	if (gain < least || gain < FALL_FACTOR * fall || (gain < CENSUS_LEAST_GAIN && fall))
 		return COURSE_FLAT;
 	if (judge->last > 1 && !keeps_pace(judge, bytes, census_by(judge, LATE), judge->last))
 		return COURSE_STOPPED;
+	if (gain < CENSUS_LEAST_GAIN && steps <= LEAST_STEPS)
+		return COURSE_UNSURE;
 	/* Where the heap itself has not grown, a few censuses may have met a wave's rise. */
 	if (judge->heap_gain < gain / 2 && (steps < LEAST_STEPS || fall))
 		return gain >= judge->live / NOISE_SHARE ? COURSE_UNSURE : COURSE_FLAT;
@@ -68,21 +74,41 @@ static enum course course_of(const struct judge *judge, const int64_t *bytes)
 		       : COURSE_UNSURE;
 }
 
-/* A row that only takes over from another, as in a cache that is refilled, gains nothing. */
-static uint32_t find_leader(const struct judge *judge, const GPtrArray *rows, int64_t all,
-			    int64_t *most)
+static enum course course_of_all(const struct judge *judge)
 {
-	uint32_t leader = CENSUS_NO_ROW;
+	int64_t live[CENSUS_MAX_SERIES] = {0};
 
-	*most = 0;
+	for (guint i = 0; i <= judge->last; i++)
+		live[i] = census_figure(judge->censuses->pdata[i], HEAP_LIVE);
+	return course_of(judge, live, CENSUS_LEAST_GAIN);
+}
+
+struct leader {
+	uint32_t row;
+	int64_t gain;
+	enum course course;
+};
+
+/*
+ * A row that only takes over from another, as in a cache that is refilled, gains nothing. A leak
+ * that took weeks to fill the heap gains little, so less counts in a row that holds much of it.
+ */
+static struct leader find_leader(const struct judge *judge, const GPtrArray *rows, int64_t all)
+{
+	struct leader leader = {.row = CENSUS_NO_ROW};
+
 	for (guint row = 0; row < rows->len; row++) {
 		const int64_t *bytes = rows->pdata[row];
 		int64_t gain = bytes ? bytes[judge->last] - bytes[0] : 0;
+		enum course course;
 
-		if (gain > *most && all >= gain / 2 && course_of(judge, bytes) == COURSE_RISING) {
-			*most = gain;
-			leader = row;
-		}
+		if (gain <= 0 || all < gain / 2)
+			continue;
+		course = course_of(judge, bytes,
+				   bytes[0] >= judge->live / HOLDER_SHARE ? LEAST_HOLDER_GAIN
+									  : CENSUS_LEAST_GAIN);
+		if (course > leader.course || (course == leader.course && gain > leader.gain))
+			leader = (struct leader){row, gain, course};
 	}
 	return leader;
 }
@@ -127,10 +153,9 @@ static uint32_t judge_heap(struct heap_contents *contents, const GPtrArray *cens
 	const struct census *first = contents->first, *last = contents->last;
 	struct judge judge = {censuses, censuses->len - 1, census_figure(last, HEAP_LIVE),
 			      census_resident(last) - census_resident(first)};
-	int64_t gain = heap_grown(contents, HEAP_LIVE), leader_gain;
+	int64_t gain = heap_grown(contents, HEAP_LIVE);
 	int64_t outside = census_outside(last) - census_outside(first);
-	g_autofree int64_t *live = g_new0(int64_t, censuses->len);
-	uint32_t leader;
+	struct leader leader;
 
 	contents->verdict = is_fragmented(last) ? TREND_FRAGMENTED : TREND_SHORT;
 	if (census_is_much_in_swap(first) || census_is_much_in_swap(last))
@@ -143,14 +168,11 @@ static uint32_t judge_heap(struct heap_contents *contents, const GPtrArray *cens
 		contents->rate = rate_of(contents, outside);
 		return CENSUS_NO_ROW;
 	}
-	for (guint i = 0; i < censuses->len; i++)
-		live[i] = census_figure(censuses->pdata[i], HEAP_LIVE);
-	leader = find_leader(&judge, rows, gain, &leader_gain);
-	contents->verdict =
-		judge_growth(contents, leader_gain ? COURSE_RISING : course_of(&judge, live), gain);
-	contents->has_leader = contents->verdict == TREND_GROWING && leader_gain;
-	contents->rate = rate_of(contents, contents->has_leader ? leader_gain : gain);
-	return contents->has_leader ? leader : CENSUS_NO_ROW;
+	leader = find_leader(&judge, rows, gain);
+	contents->verdict = judge_growth(contents, MAX(leader.course, course_of_all(&judge)), gain);
+	contents->has_leader = contents->verdict == TREND_GROWING && leader.course == COURSE_RISING;
+	contents->rate = rate_of(contents, contents->has_leader ? leader.gain : gain);
+	return contents->has_leader ? leader.row : CENSUS_NO_ROW;
 }
 
 uint32_t census_judge(struct heap_contents *contents, const GPtrArray *censuses,

@@ -81,7 +81,7 @@ static void write_heap(struct json *json, const struct report *report)
 	enum trend_kind verdict = report->trend ? report->trend->kind : TREND_UNSEEN;
 
 	if (read && verdict == TREND_UNSEEN)
-		verdict = read->contents->verdict;
+		verdict = report_heap_verdict(report, read);
 	if (read && !trace_summary(report->trace)->samples)
 		apply_censuses(division.bytes, report->heaps);
 	json_begin_object(json, "heap");

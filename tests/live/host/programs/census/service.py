@@ -1,4 +1,4 @@
-"""Keeps sessions, prints its PID and pymalloc's own figure, and with an argument goes on leaking."""
+"""Keeps sessions, prints its PID and pymalloc's own figure, and with an argument leaks on."""
 import os
 import re
 import sys

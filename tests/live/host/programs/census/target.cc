@@ -217,6 +217,7 @@ static const std::map<std::string, void (*)(size_t)> activities = {
 			 queue.clear();
 	 }},
 	{"stir", [](size_t) { stir(); }},
+	{"large", [](size_t turn) { turn % 4 == 0 && filled(300000); }},
 	{"map",
 	 [](size_t) {
 		 sink = mmap(nullptr, 8192, PROT_READ | PROT_WRITE,
