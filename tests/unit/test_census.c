@@ -91,6 +91,25 @@ TEST(a_table_that_doubles_does_not_lead)
 	ASSERT_SAYS("in blocks of 20.0 MiB", SERIES(400, 400, 400), .table = SERIES(8, 14, 20));
 }
 
+TEST(a_class_leads_the_blocks_that_it_owns)
+{
+	g_autoptr(GPtrArray) censuses = censuses_of((struct course){.sessions = SERIES(40, 42)});
+
+	for (int64_t owned = 3; owned <= 8; owned += 5) {
+		g_autoptr(HeapContents) contents = NULL;
+		struct census *last = censuses->pdata[1];
+
+		g_array_set_size(last->groups, 1);
+		census_add_group(last,
+				 (struct census_group){"str", 64, 2 * MIB / 128, owned * MIB});
+		last->bytes[ALLOCATOR_GLIBC][HEAP_LIVE] = (42 + owned) * MIB;
+		contents = heap_contents_create(censuses);
+		assert_string_equal(heap_group_at(contents->rows, 0)->type,
+				    owned == 3 ? "Session" : "str");
+		assert_int_equal(contents->blocks_per_owner, owned != 3);
+	}
+}
+
 TEST(a_wave_and_a_full_cache_are_not)
 {
 	ASSERT_SAYS("Steady:", SERIES(40, 50, 41, 49, 44));
@@ -146,6 +165,7 @@ int main(void)
 		cmocka_unit_test(a_leak_is_growing),
 		cmocka_unit_test(the_largest_holder_may_rise_slowly),
 		cmocka_unit_test(a_table_that_doubles_does_not_lead),
+		cmocka_unit_test(a_class_leads_the_blocks_that_it_owns),
 		cmocka_unit_test(a_wave_and_a_full_cache_are_not),
 		cmocka_unit_test(free_space_that_is_kept_is_fragmentation),
 		cmocka_unit_test(what_it_cannot_see_gets_no_verdict),

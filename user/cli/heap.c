@@ -126,23 +126,33 @@ static void show_progress(void *context G_GNUC_UNUSED, int64_t done, int64_t tot
 
 static bool take_census(struct session *session, GError **error)
 {
-	struct census *census =
+	g_autoptr(Census) census =
 		census_run(&session->sandbox, session->process, session->epoch,
 			   &(struct census_progress){show_progress, NULL}, session->latest);
 
-	g_ptr_array_add(session->censuses, census);
-	return !*census->refusal || report_fail(error, "cannot read the heap of process %d: %s.",
-						session->pid, census->refusal);
+	if (*census->refusal)
+		return report_fail(error, "cannot read the heap of process %d%s: %s.", session->pid,
+				   session->censuses->len ? " again" : "", census->refusal);
+	g_ptr_array_add(session->censuses, g_steal_pointer(&census));
+	return true;
 }
 
-/* False if Ctrl-C ended it early. */
+/* A zombie has none. */
+static bool has_memory(const struct session *session)
+{
+	char path;
+
+	return readlinkat(session->process, "exe", &path, sizeof(path)) > 0;
+}
+
+/* Ends early if the process exits. False if Ctrl-C ended it. */
 static bool wait_until(const struct session *session, uint64_t time, const sigset_t *interrupt)
 {
 	for (;;) {
 		uint64_t now = (g_get_monotonic_time() - session->epoch) * 1000;
 		uint64_t pause = MIN(time - now, NS_PER_SECOND / 4);
 
-		if (now >= time)
+		if (now >= time || !has_memory(session))
 			return true;
 		show_status("Watching the heap: %s of %s. Ctrl-C ends that early.",
 			    duration_text(now).text, duration_text(session->wait).text);
@@ -248,7 +258,7 @@ static bool open_process(struct session *session, GError **error)
 			   session->pid);
 }
 
-/* The census is shown even if the probes fail. */
+/* What it has is shown even if a later census or the probes fail. */
 static bool answer(struct session *session, GError **error)
 {
 	g_autofree char *comm = running_name(session->pid);
@@ -259,11 +269,11 @@ static bool answer(struct session *session, GError **error)
 	session->sandbox = census_sandbox_open();
 	taken = take_censuses(session, error);
 	sandbox_close(&session->sandbox);
-	if (taken)
+	if (session->censuses->len)
 		contents = heap_contents_create(session->censuses);
 	probed = taken && session->wants_callers && probe(session, contents, error);
 	show_status("%s", "");
-	if (!taken)
+	if (!contents)
 		return false;
 	output = output_open_report(NULL, NULL, NULL);
 	(session->is_json ? write_json : heap_answer_write_text)(

@@ -186,15 +186,25 @@ class Census(Targets):
         self.assertRegex(text, r"Session +[\d,]+ calls by open_session \(target\.cc:\d+\)")
         self.assertIn("may have freed them since", " ".join(text.split()))
 
-    def test_ctrl_c_gives_the_answer_so_far(self):
-        target = self.start("./target", "objects")
-        reader = self.spawn(TOOL, "heap", f"-p{target.pid}", "--for=10m", stdout=subprocess.PIPE)
+    def start_watching(self, target):
+        reader = self.spawn(TOOL, "heap", f"-p{target.pid}", "--for=10m", stdout=subprocess.PIPE,
+                            stderr=subprocess.PIPE)
         while Path(f"/proc/{reader.pid}/syscall").read_text().split()[0] != SIGTIMEDWAIT:
             self.assertIsNone(reader.poll())
             time.sleep(0.01)
+        return reader
+
+    def test_ctrl_c_and_an_exit_give_the_answer_so_far(self):
+        target = self.start("./target", "objects")
+        reader = self.start_watching(target)
         reader.send_signal(signal.SIGINT)
         self.assertIn("Session", first_screen(reader.stdout.read()))
         self.assertEqual(reader.wait(), 0)
+        reader = self.start_watching(target)
+        os.kill(target.pid, signal.SIGKILL)
+        self.assertIn("Session", first_screen(reader.stdout.read()))
+        self.assertIn("again: it has exited", reader.stderr.read())
+        self.assertEqual(reader.wait(), 1)
 
     def test_only_a_confined_worker_reads_the_heap(self):
         calls = subprocess.run(["strace", "-f", "-e", "trace=setresuid,prctl,pread64", "-y", TOOL,

@@ -44,6 +44,12 @@ static uint64_t arena_field(const struct glibc *glibc, uint64_t arena, uint64_t 
 	return word_at(glibc, arena + glibc->top_offset + from_top);
 }
 
+/* A thread's arena lies in a heap whose first word points at it. */
+static bool is_thread_arena(const struct glibc *glibc, uint64_t address)
+{
+	return address && word_at(glibc, address - address % HEAP_SPAN) == address;
+}
+
 static bool closes_ring(const struct glibc *glibc, uint64_t first)
 {
 	uint64_t arena = first;
@@ -52,7 +58,7 @@ static bool closes_ring(const struct glibc *glibc, uint64_t first)
 		arena = arena_field(glibc, arena, TOP_TO_NEXT);
 		if (arena == first)
 			return true;
-		if (word_at(glibc, arena - arena % HEAP_SPAN) != arena || !arena)
+		if (!is_thread_arena(glibc, arena))
 			return false;
 	}
 	return false;
@@ -157,20 +163,16 @@ static bool find_mapped_total(void *context, uint64_t address, const uint64_t *w
 	return true;
 }
 
-static bool is_arena_heap(const struct glibc *glibc, uint64_t address)
+/* No list has them, so every page outside the arenas may start one. */
+static uint64_t count_mapped_chunk(void *context, uint64_t address)
 {
-	uint64_t arena = address % HEAP_SPAN ? 0 : word_at(glibc, address);
-
-	return arena && word_at(glibc, arena - arena % HEAP_SPAN) == arena;
-}
-
-/* Returns the size of the mapped chunk that starts there and counts it, or returns 0. */
-static uint64_t count_mapped_chunk(struct glibc *glibc, uint64_t address)
-{
+	struct glibc *glibc = context;
 	struct walk *walk = glibc->chunks.walk;
 	struct chunk chunk;
 	uint64_t size;
 
+	if (address % HEAP_SPAN == 0 && is_thread_arena(glibc, word_at(glibc, address)))
+		return HEAP_SPAN;
 	if (!memory_read(walk->memory, address, &chunk, sizeof(chunk)) || chunk.previous_size ||
 	    chunk.size % CHUNK_ALIGNMENT != CHUNK_IS_MAPPED)
 		return 0;
@@ -187,32 +189,7 @@ static uint64_t count_mapped_chunk(struct glibc *glibc, uint64_t address)
 	return size;
 }
 
-/* No list has them, so every page may start one. Returns their size. */
-static uint64_t count_mapped_chunks(struct glibc *glibc)
-{
-	struct walk *walk = glibc->chunks.walk;
-	uint64_t total = 0, at = 0;
-
-	for (guint i = 0; i < walk->layout->mappings->len; i++) {
-		const struct mapping *mapping = layout_mapping(walk->layout, i);
-
-		if (mapping->image || mapping->is_special || !mapping->has_pages)
-			continue;
-		for (at = MAX(at, mapping->start); at < mapping->end;) {
-			uint64_t size;
-
-			at = memory_next_resident(walk->memory, at, mapping->end);
-			if (at == mapping->end)
-				break;
-			size = count_mapped_chunk(glibc, at);
-			total += size;
-			at += size ?: is_arena_heap(glibc, at) ? HEAP_SPAN : PAGE_BYTES;
-		}
-	}
-	return total;
-}
-
-/* glibc's own total tells whether all were found, if it holds still. */
+/* glibc's own total tells whether all were found, if it holds still. They are counted first. */
 static bool walk_mapped_chunks(struct glibc *glibc)
 {
 	struct walk *walk = glibc->chunks.walk;
@@ -220,18 +197,20 @@ static bool walk_mapped_chunks(struct glibc *glibc)
 
 	if (!glibc->main_start || !memory_search(walk->memory, glibc->image->data,
 						 glibc->image->zeros, find_mapped_total, glibc)) {
-		count_mapped_chunks(glibc);
+		walk_pages(walk, count_mapped_chunk, glibc);
 		return true;
 	}
 	before = census_clamp((int64_t)word_at(glibc, glibc->mapped_total));
-	found = before ? (int64_t)count_mapped_chunks(glibc) : 0;
+	if (before)
+		walk_pages(walk, count_mapped_chunk, glibc);
+	found = walk->result->bytes[ALLOCATOR_GLIBC][HEAP_ALLOCATED];
 	allowed = MAX(LEAST_MISMATCH, walk->layout->anonymous / MISMATCH_SHARE);
 	return ABS(found - before) <= allowed || (found < before && walk->layout->swapped) ||
 	       (int64_t)word_at(glibc, glibc->mapped_total) != before ||
 	       memory_is_layout_stale(walk->memory) || walk_does_not_add_up(walk);
 }
 
-/* A thread's arena lies in its first heap. Each heap but the latest ends in a bare header. */
+/* The arena lies in its first heap. Each heap but the latest ends in a bare header. */
 static bool walk_heaps(struct glibc *glibc, uint64_t arena)
 {
 	struct walk *walk = glibc->chunks.walk;

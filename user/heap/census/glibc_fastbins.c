@@ -5,7 +5,8 @@
  * changes, is followed that way. The rest waits for the walk, which passes all its links anyway.
  */
 #define EARLY_JUMPS 4096
-#define MOST_STARTS 100
+#define MOST_START_READS 8192
+#define READINGS_AT_REST 4
 #define STILL_DEPTH 1024
 #define MOST_LINKS (1U << 23)
 #define MOST_PROBES 16
@@ -18,10 +19,10 @@ struct noted_link {
 	int32_t distance; /* to the next chunk; 0 in a free entry */
 };
 
-static uint64_t size_of_bin(const struct fastbins *fastbins, const struct fastbin *bin)
-{
-	return LEAST_CHUNK + (bin - fastbins->bins) * CHUNK_ALIGNMENT;
-}
+struct listed_chunk {
+	uint64_t address;
+	struct chunk chunk;
+};
 
 /* 0 at the list's end. Before 2.32 a link is plain, and unmasked it leads nowhere. */
 static uint64_t next_of(const struct walk *walk, uint64_t address, uint64_t link)
@@ -57,7 +58,7 @@ static bool read_chunk(struct memory *memory, uint64_t address, bool is_near, st
 
 static void take_back(struct fastbins *fastbins, struct fastbin *bin, const struct chunk *chunk)
 {
-	struct block_shape shape = chunk_shape(size_of_bin(fastbins, bin));
+	struct block_shape shape = chunk_shape(bin->size);
 
 	walk_add(fastbins->walk, HEAP_FREE,
 		 walk_block(fastbins->walk, bin->last + CHUNK_HEADER, &shape, chunk->words, -1));
@@ -83,7 +84,7 @@ static bool step(struct fastbins *fastbins, struct fastbin *bin, struct chunk *c
 	if (link && link->distance)
 		bin->next = address + (int64_t)link->distance * CHUNK_ALIGNMENT;
 	else if (read_chunk(walk->memory, address, is_near, chunk) &&
-		 chunk_size(chunk->size) == size_of_bin(fastbins, bin))
+		 chunk_size(chunk->size) == bin->size)
 		bin->next = next_of(walk, address, chunk->words[0]);
 	else
 		return false;
@@ -104,32 +105,42 @@ static bool was_followed_to_end(const struct walk *walk, const struct fastbin *b
 	return !(bin->is_masked ? chunk_unmask(bin->last, link) : link);
 }
 
-/*
- * The program may take the very chunk that is being read. So the start is only taken back once it
- * has led to the end, or to a depth where the list lies still.
- */
-static void follow_start(struct fastbins *fastbins, struct fastbin *bin, uint64_t head)
+/* Follows the list anew from its head, up to a depth where it lies still. */
+static void read_start(struct fastbins *fastbins, struct fastbin *bin, struct listed_chunk *chunks)
 {
-	struct memory *memory = fastbins->walk->memory;
-	g_autofree struct taken {
-		uint64_t address;
-		struct chunk chunk;
-	} *taken = g_new(struct taken, STILL_DEPTH);
+	memory_drop_view(fastbins->walk->memory);
+	bin->next = memory_word(fastbins->walk->memory, bin->head);
+	bin->is_used = bin->next;
+	bin->count = bin->last = bin->landmark = 0;
+	while (bin->count < STILL_DEPTH && step(fastbins, bin, &chunks[bin->count].chunk))
+		chunks[bin->count - 1].address = bin->last;
+}
 
-	for (unsigned start = 0; start < MOST_STARTS; start++) {
-		memory_drop_view(memory);
-		*bin = (struct fastbin){memory_word(memory, head), .is_masked = bin->is_masked};
-		if (!bin->next)
-			return;
-		bin->is_used = true;
-		while (bin->count < STILL_DEPTH && step(fastbins, bin, &taken[bin->count].chunk))
-			taken[bin->count - 1].address = bin->last;
-		if (bin->next || (bin->count && was_followed_to_end(fastbins->walk, bin)))
+/*
+ * The program may take the very chunk that is being read, and so break the list or seem to end it.
+ * So it is read until that leads to the depth, or gives the same result several times.
+ */
+static void follow_start(struct fastbins *fastbins, struct fastbin *bin)
+{
+	struct listed_chunk chunks[STILL_DEPTH];
+	uint64_t previous = 0;
+
+	for (uint64_t reads = 0, alike = 0; reads < MOST_START_READS && !bin->is_at_rest;
+	     reads += bin->count + 1) {
+		uint64_t reading;
+
+		read_start(fastbins, bin, chunks);
+		if (!bin->is_used || bin->next)
 			break;
+		reading = bin->count ? chunks[0].address + bin->count : 0;
+		alike = reading == previous && was_followed_to_end(fastbins->walk, bin) ? alike + 1
+											: 0;
+		previous = reading;
+		bin->is_at_rest = alike == READINGS_AT_REST;
 	}
 	for (uint64_t i = 0; i < bin->count; i++) {
-		bin->last = taken[i].address;
-		take_back(fastbins, bin, &taken[i].chunk);
+		bin->last = chunks[i].address;
+		take_back(fastbins, bin, &chunks[i].chunk);
 	}
 }
 
@@ -149,9 +160,13 @@ void fastbins_begin(struct fastbins *fastbins, struct walk *walk, uint64_t heads
 
 	*fastbins = (struct fastbins){.walk = walk};
 	for (unsigned i = 0; heads && i < FASTBINS; i++) {
-		follow_start(fastbins, &fastbins->bins[i], heads + i * sizeof(uint64_t));
-		follow(fastbins, &fastbins->bins[i], EARLY_JUMPS);
-		has_more |= fastbins->bins[i].next != 0;
+		struct fastbin *bin = &fastbins->bins[i];
+
+		*bin = (struct fastbin){LEAST_CHUNK + i * CHUNK_ALIGNMENT,
+					.head = heads + i * sizeof(uint64_t)};
+		follow_start(fastbins, bin);
+		follow(fastbins, bin, EARLY_JUMPS);
+		has_more |= bin->next != 0;
 	}
 	if (!has_more)
 		return;
@@ -187,9 +202,9 @@ bool fastbins_end(struct fastbins *fastbins)
 	memory_drop_view(walk->memory);
 	for (struct fastbin *bin = fastbins->bins; bin < fastbins->bins + FASTBINS; bin++) {
 		follow(fastbins, bin, UINT64_MAX);
-		if (MAX(bin->count, bin->noted) * size_of_bin(fastbins, bin) >= notable &&
-		    !walk->layout->swapped)
-			are_intact &= bin->count && was_followed_to_end(walk, bin);
+		if (MAX(bin->count, bin->noted) * bin->size >= notable && !walk->layout->swapped)
+			are_intact &= bin->count && was_followed_to_end(walk, bin) &&
+				      (bin->is_at_rest || bin->count >= STILL_DEPTH);
 	}
 	g_clear_pointer(&fastbins->links, g_free);
 	return are_intact;

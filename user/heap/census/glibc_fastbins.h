@@ -9,9 +9,11 @@
 struct fastbins {
 	struct walk *walk;
 	struct fastbin {
+		uint64_t size;
+		uint64_t head; /* the address of its first link */
 		uint64_t next; /* the chunk to go on with, or 0 */
 		uint64_t count, last, landmark;
-		bool is_used, is_masked;
+		bool is_used, is_masked, is_at_rest;
 		uint64_t noted; /* how many chunks seemed to be in it */
 	} bins[FASTBINS];
 	struct noted_link *links; /* a table of what the walk has seen, if a list is long */

@@ -71,9 +71,9 @@ static bool count_pool(struct walk *walk, uint64_t address, uint64_t size)
 	return true;
 }
 
-/* Counts the pool that starts there and returns its size, or returns 0. */
-static uint64_t walk_pool(struct walk *walk, uint64_t address)
+static uint64_t walk_pool(void *context, uint64_t address)
 {
+	struct walk *walk = context;
 	struct pool pool;
 	uint64_t size;
 
@@ -92,20 +92,10 @@ static uint64_t walk_pool(struct walk *walk, uint64_t address)
 bool pymalloc_walk(struct walk *walk)
 {
 	const struct image *python = types_python(walk->types);
-	uint64_t at = 0;
 
-	for (guint i = 0; python && i < walk->layout->mappings->len; i++) {
-		const struct mapping *mapping = layout_mapping(walk->layout, i);
-
-		if (mapping->image || mapping->is_special || !mapping->has_pages)
-			continue;
-		for (at = MAX(at, mapping->start); at < mapping->end;) {
-			at = memory_next_resident(walk->memory, at, mapping->end);
-			if (at < mapping->end)
-				at += walk_pool(walk, at) ?: PAGE_BYTES;
-		}
-	}
-	if (python)
-		walk_note_code(walk, python);
+	if (!python)
+		return true;
+	walk_pages(walk, walk_pool, walk);
+	walk_note_code(walk, python);
 	return true;
 }

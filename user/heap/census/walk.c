@@ -95,6 +95,23 @@ int64_t walk_block(struct walk *walk, uint64_t address, const struct block_shape
 	return resident;
 }
 
+void walk_pages(struct walk *walk, page_visitor *visit, void *context)
+{
+	uint64_t at = 0;
+
+	for (guint i = 0; i < walk->layout->mappings->len; i++) {
+		const struct mapping *mapping = layout_mapping(walk->layout, i);
+
+		if (mapping->image || mapping->is_special || !mapping->has_pages)
+			continue;
+		for (at = MAX(at, mapping->start); at < mapping->end;) {
+			at = memory_next_resident(walk->memory, at, mapping->end);
+			if (at < mapping->end)
+				at += visit(context, at) ?: PAGE_BYTES;
+		}
+	}
+}
+
 void walk_note_code(struct walk *walk, const struct image *image)
 {
 	walk->result->code[walk->allocator] = (struct allocator_code){image->start, image->end};

@@ -38,6 +38,10 @@ int64_t walk_block(struct walk *walk, uint64_t address, const struct block_shape
 void walk_add(struct walk *walk, enum heap_figure figure, int64_t bytes);
 /* Adds the resident part of a range. */
 void walk_range(struct walk *walk, enum heap_figure figure, uint64_t start, uint64_t end);
+/* Counts what starts at that page, and returns how much to pass over; or returns 0. */
+typedef uint64_t page_visitor(void *context, uint64_t address);
+/* Visits the resident pages of the mappings that an allocator may have made with mmap(). */
+void walk_pages(struct walk *walk, page_visitor *visit, void *context);
 /* Notes where the allocator's functions are. */
 void walk_note_code(struct walk *walk, const struct image *image);
 

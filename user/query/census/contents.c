@@ -17,6 +17,7 @@
 #define MOST_PER_OWNER 16
 #define MANY_BLOCKS 100
 #define TABLE_FACTOR 16
+#define OWN_FACTOR 2
 /* A program has other strings too, but no fewer than its objects own. */
 #define MOST_SURPLUS 0.02
 #define MOST_SHORTFALL 0.003
@@ -193,24 +194,31 @@ static void find_owner(struct heap_contents *contents)
 	}
 }
 
-/* For census_judge(). A table that doubles only follows the many blocks that it lists. */
+/*
+ * For census_judge(). A table that doubles only follows the many blocks that it lists, and a class
+ * of the program's tells more than other blocks that gain about as much.
+ */
 static GPtrArray *candidates_of(const Interner *rows)
 {
 	GPtrArray *histories = g_ptr_array_new();
-	int64_t in_many = 0;
+	int64_t in_many = 0, in_own = 0;
 
 	for (uint32_t id = 0; id < interner_count(rows); id++) {
 		const struct heap_group *row = interner_value(rows, id);
 
-		in_many = MAX(in_many, row->grown_blocks >= MANY_BLOCKS ? row->grown_bytes : 0);
+		if (row->grown_blocks < MANY_BLOCKS || row->grown_bytes < CENSUS_LEAST_GAIN)
+			continue;
+		in_many = MAX(in_many, row->grown_bytes);
+		in_own = MAX(in_own, is_own_type(row->type) ? row->grown_bytes : 0);
 	}
 	for (uint32_t id = 0; id < interner_count(rows); id++) {
-		struct series *row = interner_value(rows, id);
-		bool is_table = row->group.grown_blocks < LEAST_BLOCKS &&
-				in_many >= CENSUS_LEAST_GAIN &&
-				row->group.grown_bytes / TABLE_FACTOR < in_many;
+		struct series *series = interner_value(rows, id);
+		const struct heap_group *row = &series->group;
+		bool yields = (row->grown_blocks < LEAST_BLOCKS &&
+			       row->grown_bytes / TABLE_FACTOR < in_many) ||
+			      (!is_own_type(row->type) && row->grown_bytes / OWN_FACTOR < in_own);
 
-		g_ptr_array_add(histories, row->group.blocks && !is_table ? row->bytes : NULL);
+		g_ptr_array_add(histories, row->blocks && !yields ? series->bytes : NULL);
 	}
 	return histories;
 }
