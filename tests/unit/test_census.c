@@ -1,8 +1,7 @@
 /* The verdict from a series of censuses, and their way through a trace. */
 #include "query/census/processes.h"
 #include "report/census/words.h"
-#include "trace_builder.h"
-#include "unit.h"
+#include "report_fixture.h"
 
 #define MIB (INT64_C(1) << 20)
 #define MOST_CENSUSES 8
@@ -159,6 +158,22 @@ TEST(a_window_of_a_trace_has_its_own_censuses)
 	}
 }
 
+TEST(a_heap_whose_end_was_not_read_is_not_called_steady)
+{
+	g_autoptr(Builder) builder = builder_create(TARGET_COMMAND);
+	g_autoptr(GPtrArray) censuses = censuses_of((struct course){.sessions = SERIES(40, 40)});
+
+	build_fill(builder, "main;load", 0, 40 * MIB / PAGE_BYTES);
+	for (guint i = 0; i < censuses->len; i++)
+		trace_write_census(builder->writer, censuses->pdata[i]);
+	builder->time = 2 * NS_PER_SECOND;
+	BUILD(builder, CHANGE_TICK);
+	assert_report_has(builder, "--format json", "\"verdict\": \"steady\",\n    \"live_bytes\"");
+	build_exit(builder);
+	assert_report_has(builder, "--format json",
+			  "\"verdict\": \"unknown\",\n    \"live_bytes\"");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -170,6 +185,7 @@ int main(void)
 		cmocka_unit_test(free_space_that_is_kept_is_fragmentation),
 		cmocka_unit_test(what_it_cannot_see_gets_no_verdict),
 		cmocka_unit_test(a_window_of_a_trace_has_its_own_censuses),
+		cmocka_unit_test(a_heap_whose_end_was_not_read_is_not_called_steady),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -164,6 +164,22 @@ void build_mark(struct builder *builder, const char *name)
 	BUILD(builder, CHANGE_MARK, .mark.name = string_of(builder, name));
 }
 
+static void build_censuses(struct builder *builder)
+{
+	g_autoptr(Census) census = census_create();
+
+	census->process = census->space = 1;
+	for (int64_t blocks = 10000; blocks <= 30000; blocks += 10000) {
+		census->anonymous = census->bytes[ALLOCATOR_GLIBC][HEAP_LIVE] = 200 * blocks;
+		g_array_set_size(census->groups, 0);
+		census_add_group(census,
+				 (struct census_group){"Session", 136, blocks, 136 * blocks});
+		census_add_group(census, (struct census_group){"", 56, blocks, 56 * blocks});
+		trace_write_census(builder->writer, census);
+		census->time += 1000000000;
+	}
+}
+
 void build_everything(struct builder *builder)
 {
 	uint32_t stack = build_stack(builder, "main;libc.so.6!");
@@ -210,6 +226,7 @@ void build_everything(struct builder *builder)
 	build_switch(builder, 1);
 	BUILD(builder, CHANGE_OOM);
 	BUILD(builder, CHANGE_TICK);
+	build_censuses(builder);
 }
 
 struct trace *builder_open(struct builder *builder)

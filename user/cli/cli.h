@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #define DEFAULT_TRACE_PATH "rssblame.rssb"
+#define CLEAR_LINE "\r\033[K" /* before a status line */
 
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. */
 enum { EXIT_USAGE = 2, EXIT_OVER_BUDGET = 3, EXIT_RECORDER_FAILED = 125 };

@@ -17,7 +17,6 @@
 #include "text/error.h"
 #include "text/units.h"
 
-#define CLEAR_LINE "\r\033[K"
 #define PROBE_TIME NS_PER_SECOND
 #define PROBED_ROWS 5
 #define SIZES_PER_ROW 4

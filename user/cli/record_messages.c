@@ -14,7 +14,6 @@
 #include "text/units.h"
 #include "trace/process_names.h"
 
-#define CLEAR_LINE "\r\033[K"
 #define MOST_NAMED 5
 
 static void clear_status(const struct record_messages *messages)

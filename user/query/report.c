@@ -40,6 +40,8 @@ const struct process_heap *report_shown_heap(const struct report *report)
 
 enum trend_kind report_heap_verdict(const struct report *report, const struct process_heap *heap)
 {
+	if (heap->contents->verdict == TREND_STEADY && heap->identity->process->exited)
+		return TREND_SHORT;
 	if (heap->contents->verdict != TREND_GROWING || heap->contents->count > FEW_CENSUSES)
 		return heap->contents->verdict;
 	for (guint i = 0; i < report->services->len; i++) {

@@ -44,7 +44,7 @@ bool report_observe_services(struct report *report, struct replay *replay, GErro
 
 /* The census that people are shown, or NULL. */
 const struct process_heap *report_shown_heap(const struct report *report);
-/* Its own, unless the RSS, which is known at every instant, shows that a few censuses misled. */
+/* Its own, unless it was calm only before an end that no census saw, or the RSS contradicts it. */
 enum trend_kind report_heap_verdict(const struct report *report, const struct process_heap *heap);
 /* The shown one, if the verdict rests on it: samples tell more, and a steady heap explains no rise.
  */
