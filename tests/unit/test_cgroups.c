@@ -135,6 +135,22 @@ TEST(scripts_get_the_same_figures)
 	assert_has(csv, ",end,,115343360,6291456,104857600,62914560,2097152,209715200 ");
 }
 
+TEST(a_timeline_ends_with_its_process_though_the_readings_go_on)
+{
+	g_autoptr(Builder) builder = start_in("/shop");
+	g_autofree char *csv = NULL;
+
+	READ(builder, "/shop", .anon = 4);
+	build_fork(builder, 2, 102, "brief");
+	build_exit(builder);
+	build_switch(builder, 1);
+	READ(builder, "/shop", .anon = 4);
+	build_exit(builder);
+	csv = output_of(builder, command_timeline, "--format csv --pid 102");
+	assert_has(csv, ",end,");
+	assert_lacks(strstr(csv, ",end,"), ",step,");
+}
+
 TEST(a_trace_with_no_readings_has_no_columns)
 {
 	g_autoptr(Builder) builder = start_in("/shop");
@@ -432,6 +448,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(growth_outside_the_rss_comes_first_with_the_time_that_is_left),
 		cmocka_unit_test(scripts_get_the_same_figures),
+		cmocka_unit_test(a_timeline_ends_with_its_process_though_the_readings_go_on),
 		cmocka_unit_test(a_trace_with_no_readings_has_no_columns),
 		cmocka_unit_test(cache_raises_no_alarm),
 		cmocka_unit_test(a_leak_shows_while_it_pushes_the_cache_out),

@@ -107,8 +107,10 @@ static void take_sample(struct sampler *sampler, enum sample_cause cause, uint64
 	sample->peak = sample->totals;
 }
 
+/* Another observer can take the replay past the end. */
 static void take_steps_before(struct sampler *sampler, uint64_t time)
 {
+	time = MIN(time, sampler->end);
 	for (; sampler->next_step < time; sampler->next_step += sampler->timeline.every)
 		take_sample(sampler, SAMPLE_STEP, sampler->next_step);
 }
