@@ -173,8 +173,9 @@ class Examples(unittest.TestCase):
         self.follow("recipes.md", "8.")
         self.assertAlmostEqual(self.bytes_of("expire_entries", "--metric copied"), 16 * MIB,
                                delta=4 * PAGE)
-        self.assertAlmostEqual(self.bytes_of("build_table", "--metric proportional"), 64 * MIB,
-                               delta=16 * PAGE)
+        # Where libc is loaded decides which call first faults on each 64 KiB of its code.
+        self.assertAlmostEqual(self.bytes_of("build_table", "--metric proportional --kind anon"),
+                               64 * MIB, delta=4 * PAGE)
 
     def test_recipe_9_a_raw_mmap_is_named(self):
         self.follow("recipes.md", "9.")
