@@ -263,14 +263,15 @@ static bool answer(struct session *session, GError **error)
 	g_autofree char *comm = running_name(session->pid);
 	g_autoptr(HeapContents) contents = NULL;
 	g_autoptr(Output) output = NULL;
-	bool taken, probed;
+	bool taken, probed = false;
 
 	session->sandbox = census_sandbox_open();
 	taken = take_censuses(session, error);
 	sandbox_close(&session->sandbox);
-	if (session->censuses->len)
+	if (session->censuses->len) {
 		contents = heap_contents_create(session->censuses);
-	probed = taken && session->wants_callers && probe(session, contents, error);
+		probed = taken && session->wants_callers && probe(session, contents, error);
+	}
 	show_status("%s", "");
 	if (!contents)
 		return false;
