@@ -120,9 +120,10 @@ static bool is_fragmented(const struct census *census)
 	return free >= LEAST_FREE && free >= census_figure(census, HEAP_LIVE) / 2;
 }
 
-bool census_is_much_in_swap(const struct census *census)
+bool heap_is_much_in_swap(const struct heap_contents *contents)
 {
-	return census->swapped > census->anonymous / SWAP_SHARE;
+	return contents->first->swapped > contents->first->anonymous / SWAP_SHARE ||
+	       contents->last->swapped > contents->last->anonymous / SWAP_SHARE;
 }
 
 static enum trend_kind judge_growth(struct heap_contents *contents, enum course course,
@@ -158,7 +159,7 @@ static uint32_t judge_heap(struct heap_contents *contents, const GPtrArray *cens
 	struct leader leader;
 
 	contents->verdict = is_fragmented(last) ? TREND_FRAGMENTED : TREND_SHORT;
-	if (census_is_much_in_swap(first) || census_is_much_in_swap(last))
+	if (heap_is_much_in_swap(contents))
 		contents->verdict = TREND_UNSEEN;
 	if (!contents->has_growth || contents->verdict == TREND_UNSEEN)
 		return CENSUS_NO_ROW;

@@ -12,5 +12,5 @@
  */
 uint32_t census_judge(struct heap_contents *contents, const GPtrArray *censuses,
 		      const GPtrArray *rows);
-/* Whether too much is there to judge the heap. */
-bool census_is_much_in_swap(const struct census *census);
+/* Whether too much was there, at the first census or the last, to judge the heap. */
+bool heap_is_much_in_swap(const struct heap_contents *contents);

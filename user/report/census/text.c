@@ -91,17 +91,14 @@ void heap_answer_write_text(const struct heap_answer *answer, FILE *out)
 
 void census_append_text(GString *out, const struct report *report, struct text_size size)
 {
-	const struct process_heap *heap = report_shown_heap(report);
-	g_autofree char *verdict = NULL, *heading = NULL;
+	g_auto(ShownCensus) shown = census_shown(report);
 
-	if (!heap)
+	if (!shown.contents)
 		return;
-	verdict = census_report_verdict(report);
-	heading = census_heading(report->trace, report->heaps);
-	if (verdict)
-		append_wrapped(out, verdict, size.columns - 1);
-	append_wrapped(out, heading, size.columns - 1);
-	census_table_append(out, heap->contents, NULL,
-			    census_row_count(heap->contents, report->top, REPORT_ROWS), size.width);
+	if (shown.verdict)
+		append_wrapped(out, shown.verdict, size.columns - 1);
+	append_wrapped(out, shown.heading, size.columns - 1);
+	census_table_append(out, shown.contents, NULL,
+			    census_row_count(shown.contents, report->top, REPORT_ROWS), size.width);
 	g_string_append_c(out, '\n');
 }

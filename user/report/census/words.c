@@ -224,17 +224,13 @@ char *census_verdict(const struct heap_contents *contents, const char *whose)
 				whose, rate_text(contents->rate).text);
 	else if (contents->verdict == TREND_UNSEEN)
 		g_string_printf(out, "No verdict on the heap: too much of the memory of %s is %s.",
-				whose,
-				census_is_much_in_swap(contents->first) ||
-						census_is_much_in_swap(contents->last)
-					? "in swap"
-					: "outside it");
+				whose, heap_is_much_in_swap(contents) ? "in swap" : "outside it");
 	else
 		append_undecided(out, contents, whose);
 	return g_string_free(out, FALSE);
 }
 
-char *census_heading(const struct trace *trace, const GArray *heaps)
+static char *heading_of(const struct trace *trace, const GArray *heaps)
 {
 	const struct heap_contents *contents = leading_heap(heaps)->contents;
 	const struct trace_identity *identity = leading_heap(heaps)->identity;
@@ -262,4 +258,20 @@ char *census_report_verdict(const struct report *report)
 		heap ? census_whose(heap->identity->comm, heap->identity->process->pid_text) : NULL;
 
 	return heap ? census_verdict(heap->contents, whose) : NULL;
+}
+
+struct shown_census census_shown(const struct report *report)
+{
+	const struct process_heap *heap = report_shown_heap(report);
+
+	if (!heap)
+		return (struct shown_census){0};
+	return (struct shown_census){heap->contents, census_report_verdict(report),
+				     heading_of(report->trace, report->heaps)};
+}
+
+void shown_census_clear(struct shown_census *shown)
+{
+	g_free(shown->verdict);
+	g_free(shown->heading);
 }

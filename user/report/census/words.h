@@ -19,7 +19,16 @@ char *census_type_text(const struct heap_group *row);
 /* "412.0 MiB resident: 371.0 MiB in live blocks, ...", and what the census does not cover. */
 char *census_figures(const struct census *census);
 char *census_verdict(const struct heap_contents *contents, const char *whose);
-/* For a trace: whose heap it is and when, the figures, and what it had at the attach. */
-char *census_heading(const struct trace *trace, const GArray *heaps);
 /* NULL unless the report's verdict rests on a census. */
 char *census_report_verdict(const struct report *report);
+
+/* All are NULL unless the report shows a census. */
+typedef struct shown_census {
+	const struct heap_contents *contents;
+	char *verdict; /* as above */
+	char *heading; /* whose heap it is and when, the figures, and what it had at the attach */
+} ShownCensus;
+
+struct shown_census census_shown(const struct report *report);
+void shown_census_clear(struct shown_census *shown);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ShownCensus, shown_census_clear)

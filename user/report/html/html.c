@@ -175,18 +175,15 @@ static void write_remarks(const struct report *report, const struct copies *copi
 
 static void write_census(const struct report *report, struct json *json)
 {
-	const struct process_heap *heap = report_shown_heap(report);
-	g_autofree char *verdict = NULL, *heading = NULL;
+	g_auto(ShownCensus) shown = census_shown(report);
 
-	if (!heap)
+	if (!shown.contents)
 		return;
-	verdict = census_report_verdict(report);
-	heading = census_heading(report->trace, report->heaps);
 	json_begin_object(json, "census");
-	json_string(json, "verdict", verdict ?: "");
-	json_string(json, "heading", heading);
-	census_table_write(json, "cells", heap->contents,
-			   census_row_count(heap->contents, report->top, CENSUS_ROWS));
+	json_string(json, "verdict", shown.verdict ?: "");
+	json_string(json, "heading", shown.heading);
+	census_table_write(json, "cells", shown.contents,
+			   census_row_count(shown.contents, report->top, CENSUS_ROWS));
 	json_end_object(json);
 }
 
