@@ -30,11 +30,12 @@ static const struct trace_identity *identity_at(const struct trace *trace,
 }
 
 /* `censuses` are those of one space. */
-static struct process_heap heap_of(const struct trace *trace, const struct census *const *censuses,
-				   guint count, struct window window)
+static void add_heap(GArray *heaps, const struct trace *trace, const struct selection *selection,
+		     const struct census *const *censuses, guint count, struct window window)
 {
 	g_autoptr(GPtrArray) chosen = g_ptr_array_new();
 	const struct census *nearest = NULL;
+	struct process_heap heap = {0};
 
 	for (guint i = 0; i < count; i++) {
 		const struct census *census = censuses[i];
@@ -48,12 +49,14 @@ static struct process_heap heap_of(const struct trace *trace, const struct censu
 		g_ptr_array_set_size(chosen, (int)MIN(chosen->len, CENSUS_MAX_SERIES - 1));
 		g_ptr_array_add(chosen, (void *)census);
 	}
-	if (!nearest)
-		return (struct process_heap){identity_at(trace, censuses[0]), NULL,
-					     censuses[0]->refusal};
-	if (!chosen->len)
+	heap.identity = identity_at(trace, nearest ?: censuses[0]);
+	if (!heap.identity || !selection_has(selection, heap.identity))
+		return;
+	if (nearest && !chosen->len)
 		g_ptr_array_add(chosen, (void *)nearest);
-	return (struct process_heap){identity_at(trace, nearest), heap_contents_create(chosen), ""};
+	heap.contents = nearest ? heap_contents_create(chosen) : NULL;
+	heap.refusal = nearest ? "" : censuses[0]->refusal;
+	g_array_append_val(heaps, heap);
 }
 
 static int64_t weight_of(const struct heap_contents *contents)
@@ -96,15 +99,9 @@ GArray *process_heaps(const struct trace *trace, const struct selection *selecti
 	g_ptr_array_sort(sorted, by_space_and_time);
 	all = (const void *)sorted->pdata;
 	for (guint first = 0, end = 0; first < sorted->len; first = end) {
-		struct process_heap heap;
-
 		while (end < sorted->len && all[end]->space == all[first]->space)
 			end++;
-		heap = heap_of(trace, &all[first], end - first, window);
-		if (heap.identity && selection_has(selection, heap.identity))
-			g_array_append_val(heaps, heap);
-		else
-			clear_heap(&heap);
+		add_heap(heaps, trace, selection, &all[first], end - first, window);
 	}
 	g_array_sort(heaps, most_telling_first);
 	return heaps;
