@@ -48,7 +48,6 @@ static bool read_mapping(struct parser *parser, char *at)
 	if (strlen(at) < PERMISSIONS || permissions[0] != 'r' || permissions[3] != 'p')
 		return false;
 	mapping.is_writable = permissions[1] == 'w';
-	mapping.is_code = permissions[2] == 'x';
 	mapping.offset = g_ascii_strtoull(at + PERMISSIONS, &at, 16);
 	inode = g_ascii_strtoull(after_field(at), &at, 10);
 	path = g_strstrip(at);
@@ -60,7 +59,7 @@ static bool read_mapping(struct parser *parser, char *at)
 		return false;
 	if (inode) {
 		mapping.image = parser->image;
-		mapping.image->has_code |= mapping.is_code;
+		mapping.image->has_code |= permissions[2] == 'x';
 	} else {
 		parser->layout->writable += mapping.end - mapping.start;
 	}

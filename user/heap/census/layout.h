@@ -18,7 +18,7 @@ struct image {
 struct mapping {
 	uint64_t start, end, offset;
 	struct image *image; /* NULL if it is anonymous */
-	bool is_writable, is_code;
+	bool is_writable;
 	bool is_special; /* the main stack, or the heap below the break */
 	bool has_pages;	 /* anonymous ones */
 };

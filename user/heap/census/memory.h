@@ -19,11 +19,8 @@ struct memory_source {
 	void *context;
 };
 
-typedef struct memory Memory;
-
 struct memory *memory_create(const struct memory_source *source);
 void memory_destroy(struct memory *memory);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Memory, memory_destroy)
 
 const struct layout *memory_layout(const struct memory *memory);
 

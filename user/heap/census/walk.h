@@ -2,7 +2,6 @@
 #pragma once
 
 #include "heap/census/census.h"
-#include "heap/census/types.h"
 
 #define GROUP_CACHE 4096
 
