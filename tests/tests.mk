@@ -26,7 +26,7 @@ $(BUILD)/tests/unit/test_sampler: $(patsubst %,$(BUILD)/sanitized/user/heap/samp
 $(BUILD)/tests/unit/test_sampler: private LDLIBS += -Wl,--wrap=syscall
 $(BUILD)/tests/unit/test_sampler_table: $(BUILD)/sanitized/user/heap/sampler/table.o
 $(addprefix $(BUILD)/tests/unit/test_,modules perf_map unwind): private LDLIBS += \
-	-Wl,--wrap=trace_write_module,--wrap=trace_write_location,--wrap=trace_write_lines
+	-Wl,--wrap=trace_write_module,--wrap=trace_write_location,--wrap=trace_write_lines,--wrap=trace_renew
 $(BUILD)/tests/unit/test_crafted_traces: | $(BUILD)/rssblame
 
 # Live tests: each test_*.c is a program, and so is each workload. Those in host/ and guest/
@@ -67,7 +67,7 @@ FORMAT_SCRIPTS := $(wildcard tests/formats/test_*.py) tests/trends/test_trends.p
 FORMAT_PROGRAMS := $(BUILD)/rssblame $(addprefix $(BUILD)/tests/formats/,make_trace top_snapshots)
 
 $(BUILD)/tests/formats/make_trace: %: %.o $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/formats/made_up/*.c)) \
-		$(filter $(addprefix $(BUILD)/user/,trace/% containers/%),$(OBJECTS))
+		$(filter $(addprefix $(BUILD)/user/,trace/% ledger/% containers/%),$(OBJECTS))
 	$(CC) $^ $(LDLIBS) -o $@
 
 $(BUILD)/tests/formats/top_snapshots: %: %.o \

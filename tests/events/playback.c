@@ -208,6 +208,10 @@ void stacks_forget_space(struct stacks *stacks G_GNUC_UNUSED, uint32_t space G_G
 {
 }
 
+void stacks_begin_round(struct stacks *stacks G_GNUC_UNUSED)
+{
+}
+
 bool stacks_poll(struct stacks *stacks G_GNUC_UNUSED)
 {
 	return false;
@@ -300,7 +304,9 @@ bool playback_run(struct playback *playback, int fd, GError **error)
 	begin = take(LOG_BEGIN);
 	adopt = begin && begin->adopt;
 	header.target = adopt ? TARGET_ALL : TARGET_COMMAND;
-	played = collector_begin(collector, fd, &header, adopt, error) && play(collector, error);
+	played = collector_begin(collector, trace_writer_create(fd, &header), &header, adopt,
+				 error) &&
+		 play(collector, error);
 	playback->status = collector_status(collector);
 	collector_destroy(collector);
 	return played;

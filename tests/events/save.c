@@ -26,8 +26,8 @@ static void save(const struct event *event)
 		fputs(line->str, file);
 }
 
-WRAP(bool, collector_begin, struct collector *collector, int fd, const struct trace_header *header,
-     bool adopt, GError **error)
+WRAP(bool, collector_begin, struct collector *collector, struct trace_writer *writer,
+     const struct trace_header *header, bool adopt, GError **error)
 {
 	const char *path = g_getenv("EVENT_LOG");
 
@@ -36,7 +36,7 @@ WRAP(bool, collector_begin, struct collector *collector, int fd, const struct tr
 		return recorder_fail(error, "set EVENT_LOG to a file that can be written.");
 	fputs(LOG_HEADER, file);
 	SAVE(LOG_BEGIN, .adopt = adopt);
-	return __real_collector_begin(collector, fd, header, adopt, error);
+	return __real_collector_begin(collector, writer, header, adopt, error);
 }
 
 WRAP(bool, collector_work, struct collector *collector, GError **error)

@@ -27,6 +27,13 @@ uint32_t __wrap_trace_write_module(void *context, const struct trace_module *mod
 uint32_t __wrap_trace_write_location(void *context, uint32_t module, uint64_t address);
 void __wrap_trace_write_lines(void *context, uint32_t id, const struct trace_line *lines,
 			      size_t count);
+bool __wrap_trace_renew(void *context, enum catalog_type type, uint32_t id);
+
+bool __wrap_trace_renew(G_GNUC_UNUSED void *context, G_GNUC_UNUSED enum catalog_type type,
+			uint32_t id)
+{
+	return id;
+}
 
 uint32_t __wrap_trace_write_module(void *context, const struct trace_module *module)
 {

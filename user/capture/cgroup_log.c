@@ -15,6 +15,8 @@
 /* Figures from the tracer last this long, unless the thread reads that cgroup too. */
 #define UNREAD_TIME (100 * NS_PER_MS)
 #define GLANCE_GAP (10 * NS_PER_MS)
+/* Then they are looked up afresh. */
+#define KNOWN_PATHS 4096
 /* In microseconds. */
 #define READ_TIMEOUT 2000000
 #define READ_POLL 200
@@ -69,10 +71,17 @@ void cgroup_log_destroy(struct cgroup_log *log)
 
 uint32_t cgroup_log_follow(struct cgroup_log *log, uint64_t id)
 {
+	g_autofree char *path = NULL;
+	uint32_t *string;
 	bool is_new;
-	uint32_t *string = interner_get(log->paths, &id, &is_new);
-	g_autofree char *path = is_new ? cgroup_watch_path(log->watch, id) : NULL;
 
+	if (interner_count(log->paths) == KNOWN_PATHS) {
+		interner_destroy(log->paths);
+		log->paths = interner_create(sizeof(uint64_t), sizeof(uint32_t));
+	}
+	string = interner_get(log->paths, &id, &is_new);
+	if (is_new || (*string && !trace_renew(log->writer, CATALOG_STRING, *string)))
+		path = cgroup_watch_path(log->watch, id);
 	if (path) {
 		*string = trace_write_string(log->writer, path);
 		cgroup_watch_add(log->watch, path);

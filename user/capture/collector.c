@@ -16,10 +16,13 @@
 #define BASELINE_LIMIT (10000 * NS_PER_MS)
 #define FINAL_AUDIT_LIMIT (500 * NS_PER_MS)
 #define AUDIT_SLICE_LIMIT (50 * NS_PER_MS)
+/* By then no event is left that has an id from before the round. */
+#define ROUND_TIME (2000 * NS_PER_MS)
 #define RECORDS_PER_BATCH 4096
 #define TITLES_PER_BATCH 64
 /* Of traced programs, which may be hostile. Further ones count as lost events. */
 #define MAX_MARKS 100000
+#define MARKS_TIME (3600000 * NS_PER_MS) /* in which that many may come */
 
 enum { SLEEP_AUDITING = 3, SLEEP_BUSY = 10, SLEEP_IDLE = 100 };
 
@@ -33,10 +36,12 @@ struct collector {
 	struct trace_sink sink;
 	struct resolver *resolver;
 	GError *failure;
-	uint64_t drain_until;
+	uint64_t drain_until, last_event;
 	bool caught_up;
-	uint64_t records, events, events_at_sleep, marks, dropped_marks;
+	uint64_t records, events, events_at_sleep, dropped_marks;
+	uint64_t marks_left, marks_due, unnoted_marks;
 	uint64_t started, periodic_due, flush_due, tick_due, titles_due;
+	uint64_t round_ends;	     /* 0 between rounds */
 	struct tracer_losses losses; /* as far as the trace has them */
 	uint64_t events_at_loss;
 	int online_cpus;
@@ -75,6 +80,18 @@ static void note_sampler(struct collector *collector, const struct event *region
 				      region->cause != SCAN_CALL || region->time < since);
 }
 
+static bool takes_mark(struct collector *collector, const struct event *mark)
+{
+	if (mark->flags & MARK_FROM_ROOT_SHELL)
+		return true;
+	if (mark->time >= collector->marks_due) {
+		collector->marks_left = MAX_MARKS;
+		collector->marks_due = mark->time + MARKS_TIME;
+	}
+	collector->unnoted_marks += !collector->marks_left;
+	return collector->marks_left && collector->marks_left--;
+}
+
 static bool handle_event(void *context, const struct event *event, size_t size)
 {
 	struct collector *collector = context;
@@ -94,11 +111,11 @@ static bool handle_event(void *context, const struct event *event, size_t size)
 		return true;
 	if (event->type == EVENT_LIST_WANTED)
 		collector->wants_list = true;
-	else if (event->type != EVENT_MARK || (event->flags & MARK_FROM_ROOT_SHELL) ||
-		 ++collector->marks <= MAX_MARKS)
+	else if (event->type != EVENT_MARK || takes_mark(collector, event))
 		resolver_feed(collector->resolver, event, size, stack);
 	if (event->type == EVENT_REGION)
 		note_sampler(collector, event);
+	collector->last_event = event->time;
 	collector->caught_up = event->time > collector->drain_until;
 	collector->events += event_count(event);
 	return ++collector->records % RECORDS_PER_BATCH && !collector->caught_up;
@@ -164,8 +181,7 @@ void collector_note_refusal(struct collector *collector, enum sampling reason)
 static void note_losses(struct collector *collector, uint64_t time, bool is_last)
 {
 	struct tracer_losses all = tracer_losses(collector->tracer), *noted = &collector->losses;
-	uint64_t marks =
-		collector->marks - MIN(collector->marks, MAX_MARKS) - collector->dropped_marks;
+	uint64_t marks = collector->unnoted_marks;
 
 	all.stacks += stacks_lost(collector->stacks);
 	if (all.events == noted->events && all.stacks == noted->stacks && !marks &&
@@ -180,6 +196,7 @@ static void note_losses(struct collector *collector, uint64_t time, bool is_last
 					  .marks = marks}},
 		time);
 	collector->dropped_marks += marks;
+	collector->unnoted_marks = 0;
 	collector->wants_recount |= all.events != noted->events;
 	collector->events_at_loss = collector->events;
 	*noted = all;
@@ -192,6 +209,20 @@ static void note_hotplug(struct collector *collector)
 
 	collector->wants_recount |= online != collector->online_cpus;
 	collector->online_cpus = online;
+}
+
+/* The events up to `time` have been read. */
+static void follow_round(struct collector *collector, uint64_t time)
+{
+	if (!collector->round_ends && trace_begin_round(collector->writer)) {
+		stacks_begin_round(collector->stacks);
+		collector->round_ends = now_of(collector) + ROUND_TIME;
+	} else if (collector->round_ends && time >= collector->round_ends) {
+		trace_sink_renew(&collector->sink, collector->resolver);
+		resolver_note(collector->resolver,
+			      &(struct change){CHANGE_TICK, .flags = TICK_ENDS_ROUND}, time);
+		collector->round_ends = 0;
+	}
 }
 
 /* `time` is how far the events have been read, or 0 to leave that to the events themselves. */
@@ -207,6 +238,7 @@ static void do_periodic_work(struct collector *collector, uint64_t time)
 	if (now >= collector->tick_due) {
 		collector->tick_due = now + TICK_EVERY;
 		resolver_note(collector->resolver, &(struct change){.type = CHANGE_TICK}, time);
+		follow_round(collector, time ?: collector->last_event);
 	}
 	resolver_flush(collector->resolver, time);
 	if (stacks_poll(collector->stacks))
@@ -386,10 +418,10 @@ static bool check_failure(struct collector *collector, GError **error)
 	return !collector->failure;
 }
 
-bool collector_begin(struct collector *collector, int fd, const struct trace_header *header,
-		     bool adopt, GError **error)
+bool collector_begin(struct collector *collector, struct trace_writer *writer,
+		     const struct trace_header *header, bool adopt, GError **error)
 {
-	collector->writer = trace_writer_create(fd, header);
+	collector->writer = writer;
 	collector->sink = (struct trace_sink){collector->writer, collector->stacks, NULL};
 	collector->resolver = trace_sink_create_resolver(&collector->sink);
 	collector->sink.cgroups =

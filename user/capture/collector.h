@@ -27,9 +27,9 @@ bool collector_listen(struct collector *collector, int fd);
 /* Why the command that was just started has no sampler. */
 void collector_note_refusal(struct collector *collector, enum sampling reason);
 
-/* Attaches the hooks and starts the trace. With `adopt`, takes the running targets' baseline. */
-bool collector_begin(struct collector *collector, int fd, const struct trace_header *header,
-		     bool adopt, GError **error);
+/* Attaches the hooks, and takes over the writer. With `adopt`, takes the targets' baseline. */
+bool collector_begin(struct collector *collector, struct trace_writer *writer,
+		     const struct trace_header *header, bool adopt, GError **error);
 /* Does all that is due. False if the trace cannot be written. */
 bool collector_work(struct collector *collector, GError **error);
 /* How long it may now sleep, unless the ring fires. */

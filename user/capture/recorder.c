@@ -258,15 +258,16 @@ static bool begin_trace(struct recorder *recorder, int fd, GError **error)
 	g_autofree char *text = target_text(target);
 	g_autofree char *lengths = target->command ? argument_lengths(target->command, text) : NULL;
 	struct utsname system = {0};
+	struct trace_header header;
 
 	uname(&system);
-	if (!collector_begin(recorder->collector, fd,
-			     &(struct trace_header){.target = target->kind,
-						    .target_text = text,
-						    .argument_lengths = lengths,
-						    .kernel = system.release,
-						    .recorder = RSSBLAME_VERSION,
-						    .wall_time = g_get_real_time() * 1000},
+	header = (struct trace_header){.target = target->kind,
+				       .target_text = text,
+				       .argument_lengths = lengths,
+				       .kernel = system.release,
+				       .recorder = RSSBLAME_VERSION,
+				       .wall_time = g_get_real_time() * 1000};
+	if (!collector_begin(recorder->collector, trace_writer_create(fd, &header), &header,
 			     !recorder->command, error))
 		return false;
 	return target->kind != TARGET_PIDS || collector_process_count(recorder->collector) ||

@@ -101,6 +101,11 @@ uint32_t scripts_whole_stack(struct scripts *scripts, const struct event *event,
 	return stack;
 }
 
+void scripts_begin_round(struct scripts *scripts)
+{
+	script_cache_begin_round(&scripts->cache);
+}
+
 uint64_t scripts_lost(const struct scripts *scripts)
 {
 	return scripts ? scripts->lost : 0;

@@ -20,5 +20,7 @@ uint32_t scripts_keep_native(struct scripts *scripts, uint32_t space, uint32_t r
 			     const struct unwound *unwound);
 /* The event's stack in the trace. `stack` is one already, or else such an id. */
 uint32_t scripts_whole_stack(struct scripts *scripts, const struct event *event, uint32_t stack);
-/* How often that gave STACK_LOST. */
+/* Has the tracer send every stack afresh. */
+void scripts_begin_round(struct scripts *scripts);
+/* How often scripts_whole_stack() gave STACK_LOST. */
 uint64_t scripts_lost(const struct scripts *scripts);

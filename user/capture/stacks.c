@@ -201,6 +201,19 @@ uint32_t stacks_observe(struct stacks *stacks, const struct event *event)
 	return scripts_whole_stack(stacks->scripts, event, stack_of(stacks, event));
 }
 
+void stacks_begin_round(struct stacks *stacks)
+{
+	GHashTableIter each;
+	void *stack;
+
+	memset(stacks->written, 0, sizeof(stacks->written));
+	scripts_begin_round(stacks->scripts);
+	symbols_forget(stacks->symbols);
+	g_hash_table_iter_init(&each, stacks->latest);
+	while (g_hash_table_iter_next(&each, NULL, &stack))
+		trace_renew(stacks->writer, CATALOG_STACK, GPOINTER_TO_UINT(stack));
+}
+
 bool stacks_poll(struct stacks *stacks)
 {
 	return symbols_poll(stacks->symbols);

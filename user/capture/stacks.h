@@ -19,6 +19,8 @@ uint32_t stacks_observe(struct stacks *stacks, const struct event *event);
 bool stacks_take_sampler(struct stacks *stacks, struct found_sampler *sampler);
 void stacks_forget_space(struct stacks *stacks, uint32_t space);
 
+/* Drops the ids that it and the tracer remember. See trace_begin_round(). */
+void stacks_begin_round(struct stacks *stacks);
 /* Writes the names that are ready, and returns whether more are coming. */
 bool stacks_poll(struct stacks *stacks);
 void stacks_finish(struct stacks *stacks);

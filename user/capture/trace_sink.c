@@ -52,6 +52,15 @@ static void forget_code(void *context, uint32_t space)
 	stacks_forget_space(((struct trace_sink *)context)->stacks, space);
 }
 
+void trace_sink_renew(struct trace_sink *sink, const struct resolver *resolver)
+{
+	g_autoptr(GArray) stacks = resolver_held_stacks(resolver);
+
+	intern_string(sink, processor_gate_page().label);
+	for (guint i = 0; i < stacks->len; i++)
+		trace_renew(sink->writer, CATALOG_STACK, g_array_index(stacks, uint32_t, i));
+}
+
 struct resolver *trace_sink_create_resolver(struct trace_sink *sink)
 {
 	struct resolver_sink calls = {.context = sink,

@@ -13,3 +13,5 @@ struct trace_sink {
 
 /* A resolver that writes to the trace. It keeps `sink`. */
 struct resolver *trace_sink_create_resolver(struct trace_sink *sink);
+/* Renews the ids that it holds. See trace_begin_round(). */
+void trace_sink_renew(struct trace_sink *sink, const struct resolver *resolver);

@@ -116,6 +116,14 @@ enum change_type {
 	/* flags (an enum reading_cause), figure.cgroup: ends the figures that were read together.
 	 */
 	CHANGE_READING,
+	/* space, range: blocks have shown this to be an allocator's. Only a checkpoint has it. */
+	CHANGE_HEAP_RANGE,
+	/*
+	 * flags (an enum gap_cause), gap: nothing is known of that much time, up to now. The
+	 * changes that follow at this time bring the ledger up to date, and make nothing resident
+	 * anew.
+	 */
+	CHANGE_GAP,
 	CHANGE_TYPE_LIMIT,
 };
 
@@ -140,6 +148,14 @@ enum pages_flag {
 	PAGES_SWAPPED = 1 << 7,
 };
 
+enum gap_cause {
+	GAP_THINNED, /* a folder has only the checkpoints, or could not be written */
+	GAP_SKIPPED, /* the reader had no use for it */
+	GAP_RESTART, /* no recorder ran, and the next one met all processes anew */
+};
+
+#define TICK_ENDS_ROUND 1  /* in the flags of CHANGE_TICK; never stored. See trace_begin_round().  \
+			    */
 #define SAME_AS_UNTRACED 1 /* in the flags of CHANGE_SAME_PAGES */
 
 /* An exit status for a process that left the trace alive, or whose end was lost. */
@@ -208,9 +224,13 @@ struct change {
 			uint64_t marks;	   /* those of `events` that were marks past the limit */
 		} loss;
 		struct {
-			uint32_t sampling; /* enum sampling */
-			uint32_t mean;	   /* bytes between samples */
+			uint32_t sampling;  /* enum sampling */
+			uint32_t mean;	    /* bytes between samples */
+			uint64_t allocated; /* in a checkpoint: the estimate of all blocks so far */
 		} sampler;
+		struct {
+			uint64_t length;
+		} gap;
 		struct {
 			uint64_t address, size;
 			uint64_t slack; /* what is usable beyond its size */

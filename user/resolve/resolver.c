@@ -248,6 +248,23 @@ GArray *resolver_process_sizes(const struct resolver *resolver)
 	return sizes;
 }
 
+GArray *resolver_held_stacks(const struct resolver *resolver)
+{
+	GArray *stacks = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	const struct tracked_thread *thread;
+	const struct tracked_process *process;
+	GHashTableIter each;
+
+	g_array_append_val(stacks, resolver->sampler_stack);
+	g_hash_table_iter_init(&each, resolver->threads);
+	while (g_hash_table_iter_next(&each, NULL, (void **)&thread))
+		g_array_append_val(stacks, thread->stack);
+	g_hash_table_iter_init(&each, resolver->processes);
+	while (g_hash_table_iter_next(&each, NULL, (void **)&process))
+		g_array_append_val(stacks, process->crash.stack);
+	return stacks;
+}
+
 uint32_t resolver_process_count(const struct resolver *resolver)
 {
 	return g_hash_table_size(resolver->processes);

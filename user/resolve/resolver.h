@@ -100,6 +100,8 @@ struct process_size {
 
 /* A struct process_size for each space. */
 GArray *resolver_process_sizes(const struct resolver *resolver);
+/* The stacks, as uint32_t, that a later change may have although the ledger lacks them. */
+GArray *resolver_held_stacks(const struct resolver *resolver);
 uint32_t resolver_process_count(const struct resolver *resolver);
 uint64_t resolver_resident_bytes(const struct resolver *resolver);
 

@@ -8,7 +8,7 @@
 static inline uint32_t shared_location(struct trace_writer *writer, uint32_t module,
 				       const char *name, uint32_t *location)
 {
-	if (!*location) {
+	if (!trace_renew(writer, CATALOG_LOCATION, *location)) {
 		*location = trace_write_location(writer, module, 0);
 		trace_write_lines(writer, *location, &(struct trace_line){name, "", 0}, 1);
 	}

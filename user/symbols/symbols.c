@@ -47,6 +47,11 @@ bool symbols_poll(struct symbols *symbols)
 	return module_set_poll(symbols->modules);
 }
 
+void symbols_forget(struct symbols *symbols)
+{
+	jit_set_forget(&symbols->jits);
+}
+
 void symbols_finish(struct symbols *symbols)
 {
 	int64_t start = g_get_monotonic_time();

@@ -37,6 +37,8 @@ bool symbols_begin(struct symbols *symbols, const struct symbols_sink *sink);
 
 /* Hands the names that are ready to the trace. Never waits. Returns whether more are coming. */
 bool symbols_poll(struct symbols *symbols);
+/* Drops what it kept for locations that the trace has forgotten. */
+void symbols_forget(struct symbols *symbols);
 /* Names all that is left. The wait is bounded, whatever the files hold. */
 void symbols_finish(struct symbols *symbols);
 

@@ -59,7 +59,8 @@ static const struct detail details[CHANGE_TYPE_LIMIT][MAX_DETAILS + 1] = {
 			  DETAIL(crash.stack_pointer)},
 	[CHANGE_LOSS] = {DETAIL(loss.events), DETAIL(loss.stacks), DETAIL(loss.received),
 			 DETAIL(loss.marks)},
-	[CHANGE_SAMPLING] = {DETAIL(sampler.sampling), DETAIL(sampler.mean)},
+	[CHANGE_SAMPLING] = {DETAIL(sampler.sampling), DETAIL(sampler.mean),
+			     DETAIL(sampler.allocated)},
 	[CHANGE_BLOCK] = {DETAIL(block.address), DETAIL(block.size), DETAIL(block.slack)},
 	[CHANGE_BLOCK_FREE] = {DETAIL(block.address)},
 	[CHANGE_BLOCK_BEGIN] = {DETAIL(block.address), DETAIL(block.size)},
@@ -67,6 +68,7 @@ static const struct detail details[CHANGE_TYPE_LIMIT][MAX_DETAILS + 1] = {
 	[CHANGE_SAME_PAGES] = {DETAIL(same.space), DETAIL(same.address)},
 	[CHANGE_FIGURE] = {DETAIL(figure.cgroup), DETAIL(figure.name), DETAIL(figure.value)},
 	[CHANGE_READING] = {DETAIL(figure.cgroup)},
+	[CHANGE_GAP] = {DETAIL(gap.length)},
 };
 
 static uint64_t zigzag(uint64_t value)
@@ -212,6 +214,8 @@ static bool is_possible(const struct change *change)
 		return is_amount(change->call.pages);
 	case CHANGE_FIGURE:
 		return change->figure.value >= NO_LIMIT && change->figure.value <= MAX_FIGURE;
+	case CHANGE_GAP:
+		return change->gap.length <= change->time;
 	case CHANGE_SAMPLING:
 		return change->sampler.mean <= SAMPLER_MAX_MEAN;
 	case CHANGE_BLOCK ... CHANGE_BLOCK_BEGIN:

@@ -1,5 +1,6 @@
 #include "trace/layout.h"
 
+#include <string.h>
 #include <zlib.h>
 
 #define COMPRESSION_LEVEL 2
@@ -12,6 +13,14 @@ uint32_t chunk_crc(const struct chunk_header *header, const uint8_t *stored)
 	uLong crc = crc32(0, (const Bytef *)header, offsetof(struct chunk_header, crc));
 
 	return crc32(crc, stored, GUINT32_FROM_LE(header->stored_bytes));
+}
+
+void file_header_append(GByteArray *file)
+{
+	struct file_header header = {.version = GUINT32_TO_LE(TRACE_VERSION)};
+
+	memcpy(header.magic, TRACE_MAGIC, sizeof(header.magic));
+	g_byte_array_append(file, (const uint8_t *)&header, sizeof(header));
 }
 
 void chunk_append(GByteArray *file, uint32_t kind, uint32_t sequence, const GByteArray *records)

@@ -21,24 +21,16 @@ struct chunk_header {
 	uint32_t crc; /* of the fields above and the stored bytes */
 };
 
-enum chunk_kind { CHUNK_CATALOG = 1, CHUNK_CHANGES, CHUNK_END };
+enum chunk_kind {
+	CHUNK_CATALOG = 1,
+	CHUNK_CHANGES,
+	CHUNK_END,
+	CHUNK_HISTORY, /* in a segment: its checkpoint ends here, and all that came after follows */
+};
 
 #define CHUNK_MAX_BYTES (1U << 20)
 /* A writer pads what compresses better, so a file's size bounds the work of reading it. */
 #define CHUNK_MAX_RATIO 32
-
-enum catalog_type {
-	CATALOG_HEADER = 1,
-	CATALOG_STRING,
-	CATALOG_FILE,
-	CATALOG_MODULE,
-	CATALOG_LOCATION,
-	CATALOG_LINES,
-	CATALOG_STACK,
-	CATALOG_WALL_TIME,
-	CATALOG_CENSUS,
-	CATALOG_CENSUS_GROUP,
-};
 
 #define STRING_MAX_BYTES (16U << 10)
 #define LOCATION_MAX_LINES 255
@@ -46,6 +38,7 @@ enum catalog_type {
 
 #define VARINT_MAX_BYTES 10
 
+void file_header_append(GByteArray *file);
 /* Appends a chunk with these records to `file`. */
 void chunk_append(GByteArray *file, uint32_t kind, uint32_t sequence, const GByteArray *records);
 uint32_t chunk_crc(const struct chunk_header *header, const uint8_t *stored);

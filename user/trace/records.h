@@ -10,6 +10,21 @@
 /* The label of the stack that owns the heap sampler's own pages. */
 #define SAMPLER_LABEL "[rssblame sampler]"
 
+enum catalog_type {
+	CATALOG_HEADER = 1,
+	CATALOG_STRING,
+	CATALOG_FILE,
+	CATALOG_MODULE,
+	CATALOG_LOCATION,
+	CATALOG_LINES,
+	CATALOG_STACK,
+	CATALOG_WALL_TIME,
+	CATALOG_CENSUS,
+	CATALOG_CENSUS_GROUP,
+	CATALOG_SEGMENT,
+	CATALOG_TYPE_LIMIT,
+};
+
 enum target_kind { TARGET_COMMAND, TARGET_PIDS, TARGET_COMM, TARGET_CGROUP, TARGET_ALL };
 
 struct trace_header {

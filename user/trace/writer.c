@@ -4,10 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "trace/change_codec.h"
-
-/* Small enough that compressing one chunk never keeps the recorder from its ring for long. */
-#define CHUNK_TARGET_BYTES (128U << 10)
+#include "trace/segments/relay.h"
 
 /* Traced programs choose what is interned here, so a table that grows past this starts afresh. */
 #define NAME_TABLE_BYTES (8U << 20)
@@ -26,9 +23,8 @@ struct trace_writer {
 	int fd;
 	int failure; /* the errno of the first write that failed */
 	uint32_t sequence;
-	uint64_t time;
-	GByteArray *catalog, *changes; /* the chunks being filled */
-	struct change_codec codec;
+	struct encoder encoder;
+	struct writer_relay relay; /* with a store, it takes the place of `fd` and the tables */
 	struct intern_table strings, files, stacks;
 	uint32_t module_count, location_count;
 };
@@ -50,68 +46,57 @@ static gboolean same_numbers(const void *a, const void *b)
 	return !memcmp(a, b, sizeof(struct number_key));
 }
 
-static void write_all(struct trace_writer *writer, const void *bytes, size_t length)
+int write_whole(int fd, const void *bytes, size_t length)
 {
-	for (size_t done = 0; done < length && !writer->failure;) {
-		ssize_t written = write(writer->fd, (const char *)bytes + done, length - done);
+	for (size_t done = 0; done < length;) {
+		ssize_t written =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, length - done));
 
-		if (written >= 0)
-			done += written;
-		else if (errno != EINTR)
-			writer->failure = errno;
+		if (written < 0)
+			return errno;
+		done += written;
 	}
+	return 0;
 }
 
-static void write_chunk(struct trace_writer *writer, enum chunk_kind kind, GByteArray *records)
+static void write_chunk(void *context, enum chunk_kind kind, const GByteArray *records)
 {
+	struct trace_writer *writer = context;
 	g_autoptr(GByteArray) chunk = g_byte_array_new();
 
+	if (!writer->sequence)
+		file_header_append(chunk);
 	chunk_append(chunk, kind, writer->sequence++, records);
-	write_all(writer, chunk->data, chunk->len);
-	g_byte_array_set_size(records, 0);
-}
-
-/* The catalog goes first, so that a file cut anywhere defines the ids that it uses. */
-static void write_pending(struct trace_writer *writer)
-{
-	if (writer->catalog->len)
-		write_chunk(writer, CHUNK_CATALOG, writer->catalog);
-	if (writer->changes->len)
-		write_chunk(writer, CHUNK_CHANGES, writer->changes);
-	writer->codec = (struct change_codec){0};
-}
-
-static void add_entry(struct trace_writer *writer, enum catalog_type type, const void *fields,
-		      size_t length)
-{
-	record_append(writer->catalog, type, fields, length);
-	if (writer->catalog->len >= CHUNK_TARGET_BYTES)
-		write_chunk(writer, CHUNK_CATALOG, writer->catalog);
+	if (!writer->failure)
+		writer->failure = write_whole(writer->fd, chunk->data, chunk->len);
 }
 
 static void add_numbers(struct trace_writer *writer, enum catalog_type type,
 			const uint64_t *numbers, size_t count)
 {
-	uint8_t fields[(2 + 3 * LOCATION_MAX_LINES) * VARINT_MAX_BYTES], *end = fields;
+	uint8_t fields[ENTRY_MAX_BYTES];
 
-	for (size_t i = 0; i < count; i++)
-		end = varint_put(end, numbers[i]);
-	add_entry(writer, type, fields, end - fields);
+	encoder_add_entry(&writer->encoder, type, fields, numbers_encode(numbers, count, fields));
 }
 
-static void write_start(struct trace_writer *writer, const struct trace_header *header)
+static uint32_t store_numbers(struct trace_writer *writer, enum catalog_type type,
+			      const uint64_t *numbers, size_t count)
 {
-	struct file_header start = {.version = GUINT32_TO_LE(TRACE_VERSION)};
+	uint8_t fields[ENTRY_MAX_BYTES];
+
+	return store_add(writer->relay.store, type, fields, numbers_encode(numbers, count, fields));
+}
+
+static void write_header(struct trace_writer *writer, const struct trace_header *header)
+{
 	uint64_t numbers[] = {header->target, header->wall_time, 0, 0, 0, 0};
 
-	memcpy(start.magic, TRACE_MAGIC, sizeof(start.magic));
-	write_all(writer, &start, sizeof(start));
 	numbers[2] = trace_write_string(writer, header->target_text);
 	numbers[3] = trace_write_string(writer, header->kernel);
 	numbers[4] = trace_write_string(writer, header->recorder);
 	numbers[5] = trace_write_string(writer, header->argument_lengths);
 	add_numbers(writer, CATALOG_HEADER, numbers, G_N_ELEMENTS(numbers));
-	write_pending(writer);
+	encoder_flush(&writer->encoder);
 }
 
 static struct intern_table create_table(GHashFunc hash, GEqualFunc equal, uint32_t first_id,
@@ -127,8 +112,7 @@ struct trace_writer *trace_writer_resume(int fd, uint32_t sequence, uint32_t nex
 
 	writer->fd = fd;
 	writer->sequence = sequence;
-	writer->catalog = g_byte_array_new();
-	writer->changes = g_byte_array_new();
+	encoder_init(&writer->encoder, write_chunk, writer);
 	writer->strings = create_table(g_str_hash, g_str_equal, next_string, NAME_TABLE_BYTES);
 	writer->files = create_table(hash_numbers, same_numbers, 1, NAME_TABLE_BYTES);
 	writer->stacks =
@@ -140,7 +124,19 @@ struct trace_writer *trace_writer_create(int fd, const struct trace_header *head
 {
 	struct trace_writer *writer = trace_writer_resume(fd, 0, 1);
 
-	write_start(writer, header);
+	write_header(writer, header);
+	return writer;
+}
+
+struct trace_writer *trace_writer_relay(const struct writer_relay *relay,
+					const struct trace_header *header)
+{
+	struct trace_writer *writer = trace_writer_resume(-1, 0, 1);
+
+	writer->relay = *relay;
+	writer->encoder.sink = relay->take_chunk;
+	writer->encoder.context = relay->context;
+	write_header(writer, header);
 	return writer;
 }
 
@@ -148,8 +144,7 @@ void trace_writer_destroy(struct trace_writer *writer)
 {
 	if (!writer)
 		return;
-	g_byte_array_unref(writer->catalog);
-	g_byte_array_unref(writer->changes);
+	encoder_clear(&writer->encoder);
 	g_hash_table_destroy(writer->strings.ids);
 	g_hash_table_destroy(writer->files.ids);
 	g_hash_table_destroy(writer->stacks.ids);
@@ -178,10 +173,12 @@ uint32_t trace_write_string(struct trace_writer *writer, const char *text)
 
 	if (!text || !*text)
 		return 0;
+	if (writer->relay.store)
+		return store_add(writer->relay.store, CATALOG_STRING, text, strlen(text));
 	id = id_of(&writer->strings, text);
 	if (id)
 		return id;
-	add_entry(writer, CATALOG_STRING, text, strnlen(text, STRING_MAX_BYTES));
+	encoder_add_entry(&writer->encoder, CATALOG_STRING, text, strnlen(text, STRING_MAX_BYTES));
 	return assign_id(&writer->strings, text, strlen(text) + 1);
 }
 
@@ -189,12 +186,14 @@ uint32_t trace_write_file(struct trace_writer *writer, const struct trace_file *
 {
 	uint32_t path = trace_write_string(writer, file->path);
 	struct number_key key = {{path, (uint64_t)file->major << 32 | file->minor, file->inode}};
+	uint64_t numbers[] = {path, file->major, file->minor, file->inode};
 	uint32_t id = id_of(&writer->files, &key);
 
+	if (writer->relay.store)
+		return store_numbers(writer, CATALOG_FILE, numbers, G_N_ELEMENTS(numbers));
 	if (id)
 		return id;
-	add_numbers(writer, CATALOG_FILE, (uint64_t[]){path, file->major, file->minor, file->inode},
-		    4);
+	add_numbers(writer, CATALOG_FILE, numbers, G_N_ELEMENTS(numbers));
 	return assign_id(&writer->files, &key, sizeof(key));
 }
 
@@ -202,18 +201,19 @@ uint32_t trace_write_stack(struct trace_writer *writer, const struct trace_stack
 {
 	struct number_key key = {{stack->parent, stack->location, stack->label}};
 	uint32_t parent = stack->parent % (1U << STACK_BITS), cut = stack->parent >> STACK_BITS;
+	uint64_t numbers[] = {parent, stack->location, stack->label, cut};
+	size_t count = cut ? 4 : stack->label ? 3 : 2;
 	uint32_t id = id_of(&writer->stacks, &key);
 
+	if (writer->relay.store)
+		return store_numbers(writer, CATALOG_STACK, numbers, count);
 	if (id)
 		return id;
 	if (writer->stacks.next_id == MAX_STACKS)
 		return STACK_LOST;
 	id = assign_id(&writer->stacks, &key, sizeof(key));
-	add_numbers(writer, CATALOG_STACK,
-		    (uint64_t[]){id - parent, stack->location, stack->label, cut},
-		    cut		   ? 4
-		    : stack->label ? 3
-				   : 2);
+	numbers[0] = id - parent;
+	add_numbers(writer, CATALOG_STACK, numbers, count);
 	return id;
 }
 
@@ -230,22 +230,29 @@ uint32_t trace_write_module(struct trace_writer *writer, const struct trace_modu
 	uint64_t build_id = trace_write_string(writer, module->build_id);
 	uint64_t interpreter = trace_write_string(writer, module->interpreter);
 	uint64_t unread = trace_write_string(writer, module->unread);
+	uint64_t numbers[] = {path, build_id, interpreter, unread};
 
-	add_numbers(writer, CATALOG_MODULE, (uint64_t[]){path, build_id, interpreter, unread},
-		    interpreter ? 4 : 2);
+	if (writer->relay.store)
+		return store_numbers(writer, CATALOG_MODULE, numbers, G_N_ELEMENTS(numbers));
+	add_numbers(writer, CATALOG_MODULE, numbers, interpreter ? 4 : 2);
 	return ++writer->module_count;
 }
 
 uint32_t trace_write_location(struct trace_writer *writer, uint32_t module, uint64_t address)
 {
-	add_numbers(writer, CATALOG_LOCATION, (uint64_t[]){module, address}, 2);
-	return ++writer->location_count;
+	/* Its number tells it from other code at that address, in whatever segment. */
+	uint64_t numbers[] = {module, address, ++writer->location_count};
+
+	if (writer->relay.store)
+		return store_numbers(writer, CATALOG_LOCATION, numbers, 3);
+	add_numbers(writer, CATALOG_LOCATION, numbers, 2);
+	return writer->location_count;
 }
 
 void trace_write_lines(struct trace_writer *writer, uint32_t location,
 		       const struct trace_line *lines, size_t count)
 {
-	uint64_t numbers[2 + 3 * LOCATION_MAX_LINES], *number = numbers;
+	uint64_t numbers[ENTRY_MAX_NUMBERS], *number = numbers;
 	size_t kept = MIN(count, LOCATION_MAX_LINES);
 
 	*number++ = location;
@@ -294,27 +301,48 @@ void trace_write_census(struct trace_writer *writer, const struct census *census
 
 void trace_write_change(struct trace_writer *writer, const struct change *change)
 {
-	struct change ordered = *change;
+	encoder_add_change(&writer->encoder, change);
+}
 
-	writer->time = ordered.time = MAX(change->time, writer->time);
-	change_encode(&writer->codec, &ordered, writer->changes);
-	if (writer->changes->len >= CHUNK_TARGET_BYTES)
-		write_pending(writer);
+bool trace_begin_round(struct trace_writer *writer)
+{
+	return writer->relay.store && store_begin_round(writer->relay.store);
+}
+
+bool trace_renew(struct trace_writer *writer, enum catalog_type type, uint32_t id)
+{
+	return id && (!writer->relay.store || store_renew(writer->relay.store, type, id));
+}
+
+bool trace_knows(struct trace_writer *writer, enum catalog_type type, uint32_t id)
+{
+	return id && (!writer->relay.store || store_find(writer->relay.store, type, id, NULL));
+}
+
+static bool check(struct trace_writer *writer, bool is_last, GError **error)
+{
+	if (writer->relay.store)
+		return writer->relay.flush(writer->relay.context, is_last, error);
+	if (writer->failure)
+		g_propagate_error(error, trace_write_error(writer->failure));
+	return !writer->failure;
+}
+
+GError *trace_write_error(int cause)
+{
+	return g_error_new(G_FILE_ERROR, g_file_error_from_errno(cause),
+			   "cannot write the trace: %s. What was written so far can be read.",
+			   g_strerror(cause));
 }
 
 bool trace_writer_flush(struct trace_writer *writer, GError **error)
 {
-	write_pending(writer);
-	if (writer->failure)
-		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(writer->failure),
-			    "cannot write the trace: %s. What was written so far can be read.",
-			    g_strerror(writer->failure));
-	return !writer->failure;
+	encoder_flush(&writer->encoder);
+	return check(writer, false, error);
 }
 
 bool trace_writer_finish(struct trace_writer *writer, GError **error)
 {
-	write_pending(writer);
-	write_chunk(writer, CHUNK_END, writer->changes);
-	return trace_writer_flush(writer, error);
+	encoder_end(&writer->encoder, CHUNK_END);
+	return check(writer, true, error);
 }

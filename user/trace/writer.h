@@ -42,6 +42,16 @@ void trace_write_census(struct trace_writer *writer, const struct census *census
 void trace_write_change(struct trace_writer *writer, const struct change *change);
 
 /*
+ * A keeper's writer forgets the entries that nothing needs (see segments/keeper.h). It does so in
+ * rounds, and this tells that one has begun. It ends at a tick with TICK_ENDS_ROUND. After that, an
+ * id counts only if the ledger had it then, or if it was written or renewed within the round.
+ */
+bool trace_begin_round(struct trace_writer *writer);
+/* Both are false for 0, and for an entry that is forgotten. */
+bool trace_renew(struct trace_writer *writer, enum catalog_type type, uint32_t id);
+bool trace_knows(struct trace_writer *writer, enum catalog_type type, uint32_t id);
+
+/*
  * Makes all that was written so far readable. A failed write, here or since the last flush, is
  * reported here; after it the writer takes nothing more, and what is in the file stays readable.
  */

@@ -11,7 +11,7 @@
 #include "symbols/shared_location.h"
 
 #define MAX_OPEN_FILES 128
-#define MAX_FILE_SIZE (UINT64_C(256) << 20)
+#define MAX_UNREAD (UINT64_C(256) << 20)
 #define MAX_LINE 65536
 /* Over all processes; one process may have half. */
 #define MAX_RANGES 200000
@@ -138,14 +138,35 @@ static bool has_file(struct jit_code *jit)
 	return jit->fd >= 0;
 }
 
+static bool has_too_many_ranges(const struct jit_code *jit, size_t spare)
+{
+	return jit->range_count + spare >= MAX_RANGES / 2 ||
+	       jit->set->range_count + spare >= MAX_RANGES;
+}
+
+/* The count is an upper bound, since a line can replace any number of others. */
+static void recount_ranges(struct jit_code *jit)
+{
+	size_t count = 0;
+
+	for (const struct region *range = region_map_next(jit->ranges, 0); range;
+	     range = region_map_next(jit->ranges, range->end))
+		count++;
+	jit->set->range_count += count - jit->range_count;
+	jit->range_count = count;
+}
+
 /* At the limit all older lines go: no name is better than one that a later line replaced. */
 static void add_range(struct jit_code *jit, const struct perf_map_line *line)
 {
 	struct region range = {line->start, line->end, .time = jit->parsed, .tid = jit->line_count,
 			       .flags = perf_map_is_python_stub(line)};
 
-	if (jit->range_count >= MAX_RANGES / 2 || jit->set->range_count >= MAX_RANGES)
-		forget_ranges(jit);
+	if (has_too_many_ranges(jit, 0)) {
+		recount_ranges(jit);
+		if (has_too_many_ranges(jit, jit->range_count / 8))
+			forget_ranges(jit);
+	}
 
 	const struct region *old = region_map_find(jit->ranges, line->start);
 
@@ -222,7 +243,7 @@ bool jit_code_catch_up(struct jit_code *jit)
 		jit->period = period;
 		jit->period_bytes = 0;
 	}
-	while (jit->parsed < jit->size && jit->size <= MAX_FILE_SIZE &&
+	while (jit->parsed < jit->size && jit->size - jit->parsed <= MAX_UNREAD &&
 	       jit->period_bytes < READ_BUDGET) {
 		uint64_t before = jit->parsed;
 
@@ -243,7 +264,7 @@ static void read_to_end(struct jit_code *jit, int64_t deadline)
 	if (has_unnamed(jit) && !has_file(jit))
 		open_perf_map(jit);
 	while (has_unnamed(jit) && jit->fd >= 0 && g_get_monotonic_time() < deadline &&
-	       read_block(jit, MAX_FILE_SIZE, true))
+	       read_block(jit, UINT64_MAX, true))
 		continue;
 }
 
@@ -370,9 +391,28 @@ uint32_t jit_code_location(struct jit_code *jit, uint64_t address)
 	if (!site && !(site = add_site(jit, address)))
 		return shared_location(jit->set->writer, 0, TOO_MANY_LOCATIONS,
 				       &jit->set->overflow_location);
+	if (!trace_renew(jit->set->writer, CATALOG_LOCATION, site->location))
+		*site = (struct jit_site){0};
 	if (!site->location || (range && range->tid != site->line))
 		update_site(jit, site, address, range);
 	return site->location;
+}
+
+static gboolean is_forgotten(void *address, void *site, void *context)
+{
+	struct jit_code *jit = context;
+
+	if (trace_knows(jit->set->writer, CATALOG_LOCATION, ((struct jit_site *)site)->location))
+		return false;
+	g_tree_remove(jit->unnamed, address);
+	return true;
+}
+
+void jit_set_forget(struct jit_set *set)
+{
+	for (GList *link = set->all.head; link; link = link->next)
+		set->site_count -= g_hash_table_foreach_remove(
+			((struct jit_code *)link->data)->sites, is_forgotten, link->data);
 }
 
 void jit_set_poll(struct jit_set *set)

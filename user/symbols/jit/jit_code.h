@@ -19,7 +19,9 @@ struct jit_code;
 
 /* Names locations by the lines that came after them. */
 void jit_set_poll(struct jit_set *set);
-/* The same, by all that the files hold now. */
+/* Drops the addresses whose locations the trace has forgotten. */
+void jit_set_forget(struct jit_set *set);
+/* As jit_set_poll(), by all that the files hold now. */
 void jit_set_finish(struct jit_set *set);
 
 /* The perf map counts with the size that it has now. */

@@ -43,8 +43,12 @@ const void *script_cache_find(const struct script_cache *cache, enum script_kind
 
 void script_cache_trim(struct script_cache *cache)
 {
-	if (cache->bytes < ROUND_BYTES)
-		return;
+	if (cache->bytes >= ROUND_BYTES)
+		script_cache_begin_round(cache);
+}
+
+void script_cache_begin_round(struct script_cache *cache)
+{
 	for (int kind = 0; kind < SCRIPT_KINDS; kind++) {
 		g_hash_table_unref(cache->previous[kind]);
 		cache->previous[kind] = cache->current[kind];

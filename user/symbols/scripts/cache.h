@@ -29,4 +29,6 @@ void *script_cache_add(struct script_cache *cache, enum script_kind kind, uint64
 		       size_t size);
 const void *script_cache_find(const struct script_cache *cache, enum script_kind kind,
 			      uint64_t key);
+/* Begins a round if enough has gathered. */
 void script_cache_trim(struct script_cache *cache);
+void script_cache_begin_round(struct script_cache *cache);

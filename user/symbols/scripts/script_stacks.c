@@ -98,7 +98,7 @@ static uint32_t location_of(struct script_stacks *stacks, unsigned language, str
 	struct trace_writer *writer = stacks->cache->sink->writer;
 	uint32_t *module = &stacks->modules[language], *location;
 
-	if (!*module)
+	if (!trace_renew(writer, CATALOG_MODULE, *module))
 		*module = trace_write_module(
 			writer, &(struct trace_module){.path = language_of(language)->module});
 	if (!stacks->locations || interner_count(stacks->locations) == KNOWN_LOCATIONS) {
@@ -109,7 +109,7 @@ static uint32_t location_of(struct script_stacks *stacks, unsigned language, str
 				(uint32_t[]){*module, trace_write_string(writer, line.function),
 					     trace_write_string(writer, line.file), line.line},
 				NULL);
-	if (!*location) {
+	if (!trace_renew(writer, CATALOG_LOCATION, *location)) {
 		*location = trace_write_location(writer, *module, ++stacks->last_address);
 		trace_write_lines(writer, *location, &line, 1);
 	}

@@ -1,0 +1,56 @@
+#include "trace/encoder.h"
+
+/* Small enough that compressing one chunk never keeps the recorder from its ring for long. */
+#define CHUNK_TARGET_BYTES (128U << 10)
+
+void encoder_init(struct encoder *encoder, chunk_sink *sink, void *context)
+{
+	*encoder =
+		(struct encoder){sink, context, g_byte_array_new(), .changes = g_byte_array_new()};
+}
+
+void encoder_clear(struct encoder *encoder)
+{
+	g_byte_array_unref(encoder->catalog);
+	g_byte_array_unref(encoder->changes);
+}
+
+static void send_chunk(struct encoder *encoder, enum chunk_kind kind, GByteArray *records)
+{
+	encoder->sink(encoder->context, kind, records);
+	g_byte_array_set_size(records, 0);
+}
+
+void encoder_add_entry(struct encoder *encoder, enum catalog_type type, const void *fields,
+		       size_t length)
+{
+	record_append(encoder->catalog, type, fields, length);
+	if (encoder->catalog->len >= CHUNK_TARGET_BYTES)
+		send_chunk(encoder, CHUNK_CATALOG, encoder->catalog);
+}
+
+void encoder_add_change(struct encoder *encoder, const struct change *change)
+{
+	struct change ordered = *change;
+
+	encoder->time = ordered.time = MAX(change->time, encoder->time);
+	change_encode(&encoder->codec, &ordered, encoder->changes);
+	if (encoder->changes->len >= CHUNK_TARGET_BYTES)
+		encoder_flush(encoder);
+}
+
+/* The catalog goes first, so that a file cut anywhere defines the ids that it uses. */
+void encoder_flush(struct encoder *encoder)
+{
+	if (encoder->catalog->len)
+		send_chunk(encoder, CHUNK_CATALOG, encoder->catalog);
+	if (encoder->changes->len)
+		send_chunk(encoder, CHUNK_CHANGES, encoder->changes);
+	encoder->codec = (struct change_codec){0};
+}
+
+void encoder_end(struct encoder *encoder, enum chunk_kind kind)
+{
+	encoder_flush(encoder);
+	send_chunk(encoder, kind, encoder->changes);
+}
