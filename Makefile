@@ -12,7 +12,7 @@ ifneq ($(findstring -conda-,$(shell $(CC) -dumpmachine 2>/dev/null)),)
 override CC += --sysroot=/ -idirafter /usr/include/x86_64-linux-gnu -B/usr/lib/x86_64-linux-gnu
 endif
 
-LIBRARIES := libbpf libelf libdw zlib libzstd glib-2.0 ncursesw
+LIBRARIES := libbpf libelf libdw zlib libzstd glib-2.0 ncursesw libmicrohttpd
 # Only CI sets WERROR: a new compiler's new warning must not stop a user's build.
 WERROR ?=
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \

@@ -64,7 +64,7 @@ $(BUILD)/tests/live/workloads/32/%: tests/live/workloads/%.c $(WORKLOAD_SUPPORT)
 
 # Format tests: the tools that each format is for read reports on made-up traces. They need no root.
 FORMAT_SCRIPTS := $(wildcard tests/formats/test_*.py) tests/trends/test_trends.py
-FORMAT_PROGRAMS := $(BUILD)/rssblame $(addprefix $(BUILD)/tests/formats/,make_trace top_snapshots)
+FORMAT_PROGRAMS := $(BUILD)/rssblame $(addprefix $(BUILD)/tests/formats/,make_trace top_snapshots serve_trace)
 
 $(BUILD)/tests/formats/make_trace: %: %.o $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/formats/made_up/*.c)) \
 		$(filter $(addprefix $(BUILD)/user/,trace/% ledger/% containers/%),$(OBJECTS))
@@ -73,6 +73,10 @@ $(BUILD)/tests/formats/make_trace: %: %.o $(patsubst %.c,$(BUILD)/%.o,$(wildcard
 $(BUILD)/tests/formats/top_snapshots: %: %.o \
 		$(filter $(addprefix $(BUILD)/user/,query/% ledger/% text/% trace/% containers/%),$(OBJECTS))
 	$(CC) -Wl,--wrap=replay_run_to $^ $(LDLIBS) -o $@
+
+$(BUILD)/tests/formats/serve_trace: %: %.o \
+		$(filter-out $(addprefix $(BUILD)/user/,cli/% capture/% heap/% resolve/%),$(OBJECTS))
+	$(CC) $^ $(LDLIBS) -o $@
 
 # With OTHER_CLANG, the program is built again with a tracer from that compiler. The verifier judges
 # what the compiler wrote, so each has to be loaded.

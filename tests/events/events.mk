@@ -13,7 +13,7 @@ $(BUILD)/tests/events/save: %: %.o $(addprefix $(BUILD)/,$(EVENT_LOG)) $(OBJECTS
 	$(CC) $^ $(call wrap,$(SAVED_CALLS)) $(LDLIBS) -o $@
 
 $(BUILD)/tests/events/play: %: %.o $(addprefix $(BUILD)/,$(PLAYBACK)) \
-	$(filter-out $(addprefix $(BUILD)/user/,capture/% cli/% report/% query/%),$(OBJECTS))
+	$(filter-out $(addprefix $(BUILD)/user/,capture/% cli/% report/% query/% serve/%),$(OBJECTS))
 	$(CC) $^ $(call wrap,running_arguments) $(LDLIBS) -o $@
 
 $(BUILD)/tests/unit/test_collector: $(addprefix $(BUILD)/sanitized/,$(PLAYBACK))

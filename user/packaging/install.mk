@@ -42,10 +42,13 @@ $(BUILD)/static/stopgaps.a: $(BUILD)/user/packaging/elfutils_search.o
 	@mkdir -p $(@D)
 	$(AR) rcs $@ $^
 
-$(BUILD)/static/rssblame: $(OBJECTS) $(BUILD)/static/stopgaps.a
+TLS_CALLS = $(sort $(filter gnutls_%,$(shell nm -u --quiet $(shell $(CC) -print-file-name=libmicrohttpd.a))))
+
+$(BUILD)/static/rssblame: $(OBJECTS) $(BUILD)/user/packaging/no_tls.o $(BUILD)/static/stopgaps.a
 	$(call step,Linking $@)
-	$(CC) $(LDFLAGS) -static $(OBJECTS) $(LDLIBS) $(shell pkg-config --static --libs $(LIBRARIES)) \
-		$(lastword $^) -o $@
+	$(CC) $(LDFLAGS) -static $(filter %.o,$^) $(LDLIBS) \
+		$(foreach name,$(TLS_CALLS),-Xlinker --defsym=$(name)=no_tls) \
+		$(shell pkg-config --static --libs $(filter-out libmicrohttpd,$(LIBRARIES))) $(lastword $^) -o $@
 
 DEB_ROOT = $(BUILD)/deb/debian/rssblame
 

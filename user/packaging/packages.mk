@@ -1,6 +1,7 @@
 # What each job needs from Debian or Ubuntu. 'A|B' is A, or B where there is no A.
 BUILD_PACKAGES := gcc libc6-dev clang 'bpftool|linux-tools-generic' pkg-config libbpf-dev \
-	libelf-dev libdw-dev zlib1g-dev libglib2.0-dev libncurses-dev libiberty-dev libzstd-dev
+	libelf-dev libdw-dev zlib1g-dev libglib2.0-dev libncurses-dev libiberty-dev libzstd-dev \
+	libmicrohttpd-dev
 STATIC_PACKAGES := libbz2-dev liblzma-dev
 # redis-tools holds the server too, without the service that redis-server would start.
 TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ git dpkg-dev procps \

@@ -14,8 +14,8 @@ struct server_counts {
 struct server_source {
 	void *context;
 	/*
-	 * A whole trace of this instant, with no history and no command lines: a descriptor of a file
-	 * in memory, at its start, which the caller closes. It may wait. -1 on a failure.
+	 * A whole trace of this instant, with no history and no command lines: a descriptor of a
+	 * file in memory, at its start, which the caller closes. It may wait. -1 on a failure.
 	 */
 	int (*snapshot)(void *context);
 	struct server_counts (*counts)(void *context);
@@ -23,7 +23,10 @@ struct server_source {
 
 struct server;
 
-/* Binds ADDR:PORT and forks, so create it before anything that it must not inherit. */
+/*
+ * Binds ADDR:PORT and forks, so create it before any thread, and before anything that it must not
+ * inherit. An address that is none is a REPORT_ERROR_USAGE.
+ */
 struct server *server_create(const char *address, GError **error);
 /* After it, the source is called no more. */
 void server_destroy(struct server *server);

@@ -8,6 +8,9 @@
 #define DELETED " (deleted)"
 #define CONTAINER_ID_DIGITS 64
 #define SHORT_ID_DIGITS 12
+#define POD_UID_DIGITS 32
+#define HEX_DIGITS "0123456789abcdef"
+#define LXC_PREFIX "lxc.payload."
 
 /* A version may follow the name, as in python3.11. */
 static const struct script_runner *find_interpreter(const char *path)
@@ -100,26 +103,60 @@ void program_name_clear(struct program_name *name)
 	g_free(name->key);
 }
 
-/* Docker, containerd, CRI-O and Podman name a cgroup ID, or RUNTIME-ID.scope. */
+/* Docker, containerd, CRI-O and Podman name a cgroup ID, RUNTIME-ID.scope or SLICE:RUNTIME:ID. */
+static char *container_of(const char *part)
+{
+	const char *id = part + strlen(part);
+
+	while (id > part && !strchr("-:", id[-1]))
+		id--;
+	if (strspn(id, HEX_DIGITS) == CONTAINER_ID_DIGITS && !strstr(part, "conmon"))
+		return g_strndup(id, SHORT_ID_DIGITS);
+	return g_str_has_prefix(part, LXC_PREFIX) ? g_strdup(part + strlen(LXC_PREFIX)) : NULL;
+}
+
+/* The kubelet names one podUID, or kubepods-CLASS-podUID.slice with "_" for the UID's dashes. */
+static char *pod_of(const char *part)
+{
+	const char *dash = strstr(part, "-pod"), *pod = dash ? dash + 1 : part;
+	const char *uid = g_str_has_prefix(pod, "pod") ? pod + strlen("pod") : "";
+	size_t length = strspn(uid, HEX_DIGITS "-_");
+
+	return length >= POD_UID_DIGITS ? g_strdelimit(g_strndup(uid, length), "_", '-') : NULL;
+}
+
 static char *unit_of(const char *part)
 {
-	const char *dash = strrchr(part, '-'), *id = dash ? dash + 1 : part;
+	g_autofree char *container = container_of(part);
 
-	if (strspn(id, "0123456789abcdef") == CONTAINER_ID_DIGITS && !strstr(part, "conmon"))
-		return g_strdup_printf("container %.*s", SHORT_ID_DIGITS, id);
-	if (g_str_has_prefix(part, "lxc.payload."))
-		return g_strconcat("container ", part + strlen("lxc.payload."), NULL);
+	if (container)
+		return g_strconcat("container ", container, NULL);
 	if (g_str_has_suffix(part, ".service") && !g_str_has_prefix(part, "user@"))
 		return g_strdup(part);
 	return NULL;
 }
 
-char *cgroup_unit(const char *cgroup)
+static char *innermost(const char *cgroup, char *(*name_of)(const char *part))
 {
 	g_auto(GStrv) parts = g_strsplit(cgroup, "/", -1);
-	char *unit = NULL;
+	char *name = NULL;
 
-	for (guint i = g_strv_length(parts); i-- && !unit;)
-		unit = unit_of(parts[i]);
-	return unit;
+	for (guint i = g_strv_length(parts); i-- && !name;)
+		name = name_of(parts[i]);
+	return name;
+}
+
+char *cgroup_unit(const char *cgroup)
+{
+	return innermost(cgroup, unit_of);
+}
+
+char *cgroup_container(const char *cgroup)
+{
+	return innermost(cgroup, container_of);
+}
+
+char *cgroup_pod(const char *cgroup)
+{
+	return innermost(cgroup, pod_of);
 }

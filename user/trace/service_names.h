@@ -1,4 +1,4 @@
-/* What a service is called, by its command line and its cgroup. Private to this folder. */
+/* What a service is called, by its command line and its cgroup. */
 #pragma once
 
 #include "trace/reader.h"
@@ -18,3 +18,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ProgramName, program_name_clear)
 
 /* "redis.service", "container 3f2a9c1d04be", or NULL. Untrusted; free it. */
 char *cgroup_unit(const char *cgroup);
+/* Likewise "3f2a9c1d04be", or the name of an LXC container. */
+char *cgroup_container(const char *cgroup);
+/* Likewise the UID of a Kubernetes pod. */
+char *cgroup_pod(const char *cgroup);

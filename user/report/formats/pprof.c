@@ -1,10 +1,13 @@
 /* The pprof format: a gzipped Profile message. The field numbers are those of its profile.proto. */
+#include "report/formats/pprof.h"
+
 #include <zlib.h>
 
 #include "containers/interner.h"
+#include "query/call_sites.h"
 #include "query/caveats.h"
-#include "query/stacks/frames.h"
 #include "report/encode/protobuf.h"
+#include "report/fleet/labels.h"
 #include "report/formats/format.h"
 #include "text/error.h"
 #include "text/escape.h"
@@ -44,6 +47,7 @@ static const char *const column_names[COLUMN_COUNT] = {"inuse_space", "alloc_spa
 
 struct profile {
 	const struct trace *trace;
+	bool is_served; /* it has one column, no addresses, and labels for cgroups */
 	GString *message;
 	struct interner *strings, *functions, *locations;
 	struct interner *modules; /* each with an address above all its locations */
@@ -51,7 +55,7 @@ struct profile {
 
 static uint32_t string_index(struct profile *profile, const char *text)
 {
-	g_autofree char *plain = plain_text(text);
+	g_autofree char *plain = profile->is_served ? fleet_text(text) : plain_text(text);
 
 	return interner_add(profile->strings, plain, NULL);
 }
@@ -102,8 +106,12 @@ static void put_location(struct profile *profile, uint32_t id, const struct trac
 	protobuf_put_nested(profile->message, PROFILE_LOCATION, location);
 }
 
-static uint32_t location_id(struct profile *profile, const struct frame *frame)
+static uint32_t location_id(struct profile *profile, const struct frame *own)
 {
+	/* Its name would be its address in the process. */
+	bool is_hidden = profile->is_served && own->kind == FRAME_JIT && !own->has_symbol;
+	struct frame label = label_frame(NAMELESS_JIT_LABEL);
+	const struct frame *frame = is_hidden ? &label : own;
 	uint32_t key[] = {frame->location,
 			  frame->location ? frame->is_stub : string_index(profile, frame->name)};
 	bool is_new;
@@ -118,6 +126,8 @@ static uint32_t location_id(struct profile *profile, const struct frame *frame)
 
 		if (frame->location && !frame->language)
 			code = trace_location(profile->trace, frame->location);
+		if (profile->is_served)
+			code.address = 0;
 		put_location(profile, id, &code);
 	}
 	return id;
@@ -134,6 +144,20 @@ static void put_string_pair(struct profile *profile, GString *message, unsigned 
 	protobuf_put_nested(message, field, pair);
 }
 
+static void put_labels(struct profile *profile, GString *sample, const struct row *row)
+{
+	if (row->process)
+		put_string_pair(profile, sample, SAMPLE_LABEL, "pid", row->process->pid_text);
+	put_string_pair(profile, sample, SAMPLE_LABEL, "comm", row->comm);
+	put_string_pair(profile, sample, SAMPLE_LABEL, "kind", kind_names[row->kind]);
+	if (profile->is_served && row->process) {
+		g_auto(GStrv) labels = cgroup_labels(row->process->latest->cgroup);
+
+		for (char **label = labels; *label; label += 2)
+			put_string_pair(profile, sample, SAMPLE_LABEL, label[0], label[1]);
+	}
+}
+
 static void put_sample(struct profile *profile, const struct row *row, enum column column)
 {
 	g_autoptr(GArray) frames = frames_of(profile->trace, row->stack, row->leaf);
@@ -147,21 +171,19 @@ static void put_sample(struct profile *profile, const struct row *row, enum colu
 			append_varint(list, location_id(profile, frame));
 	}
 	protobuf_put_nested(sample, SAMPLE_LOCATION_ID, list);
-	for (enum column each = 0; each < COLUMN_COUNT; each++)
+	for (enum column each = 0; each < (profile->is_served ? 1 : COLUMN_COUNT); each++)
 		append_varint(list, each == column ? row->bytes : 0);
 	protobuf_put_nested(sample, SAMPLE_VALUE, list);
-	put_string_pair(profile, sample, SAMPLE_LABEL, "pid", row->process->pid_text);
-	put_string_pair(profile, sample, SAMPLE_LABEL, "comm", row->comm);
-	put_string_pair(profile, sample, SAMPLE_LABEL, "kind", kind_names[row->kind]);
+	put_labels(profile, sample, row);
 	protobuf_put_nested(profile->message, PROFILE_SAMPLE, sample);
 }
 
-static void put_column(struct profile *profile, enum column column, const struct result *result)
+static void put_column(struct profile *profile, enum column column, const GArray *rows)
 {
 	put_string_pair(profile, profile->message, PROFILE_SAMPLE_TYPE, column_names[column],
 			"bytes");
-	for (guint i = 0; i < result->rows->len; i++) {
-		const struct row *row = &g_array_index(result->rows, struct row, i);
+	for (guint i = 0; i < rows->len; i++) {
+		const struct row *row = &g_array_index(rows, struct row, i);
 
 		if (row->bytes)
 			put_sample(profile, row, column);
@@ -190,15 +212,13 @@ static void put_mappings(struct profile *profile)
 	}
 }
 
-static void put_description(struct profile *profile, const struct report *report)
+static void put_description(struct profile *profile, const struct result *result, const char *title)
 {
-	const struct result *result = report->result;
-	g_autoptr(GPtrArray) caveats = caveats_of(report->trace, result);
-	g_autofree char *title = report_title(report);
+	g_autoptr(GPtrArray) caveats = caveats_of(profile->trace, result);
 	GString *message = profile->message;
 
 	protobuf_put_integer(message, PROFILE_TIME_NANOS,
-			     trace_summary(report->trace)->header.wall_time + result->from.time);
+			     trace_summary(profile->trace)->header.wall_time + result->from.time);
 	protobuf_put_integer(message, PROFILE_DURATION_NANOS, result->to.time - result->from.time);
 	put_string_pair(profile, message, PROFILE_PERIOD_TYPE, "space", "bytes");
 	protobuf_put_integer(message, PROFILE_PERIOD, PAGE_BYTES);
@@ -219,10 +239,13 @@ static void put_strings(struct profile *profile)
 				    g_string_assign(text, interner_key(profile->strings, i)));
 }
 
-static GString *encode(const struct report *report, const struct result *faulted)
+/* One that is served has no `faulted`. */
+static GString *encode(const struct result *result, const char *title, const GArray *resident,
+		       const GArray *faulted)
 {
 	struct profile profile = {
-		.trace = report->trace,
+		.trace = result->trace,
+		.is_served = !faulted,
 		.message = g_string_new(NULL),
 		.strings = interner_create(0, 0),
 		.functions = interner_create(2 * sizeof(uint32_t), 0),
@@ -231,10 +254,11 @@ static GString *encode(const struct report *report, const struct result *faulted
 	};
 
 	string_index(&profile, ""); /* must come first */
-	put_column(&profile, COLUMN_INUSE, report->result);
-	put_column(&profile, COLUMN_ALLOC, faulted);
+	put_column(&profile, COLUMN_INUSE, resident);
+	if (faulted)
+		put_column(&profile, COLUMN_ALLOC, faulted);
 	put_mappings(&profile);
-	put_description(&profile, report);
+	put_description(&profile, result, title);
 	put_strings(&profile);
 	interner_destroy(profile.strings);
 	interner_destroy(profile.functions);
@@ -243,7 +267,12 @@ static GString *encode(const struct report *report, const struct result *faulted
 	return profile.message;
 }
 
-static bool write_gzipped(const GString *content, FILE *out, GError **error)
+GString *pprof_encode_served(const struct result *result, const GArray *rows)
+{
+	return encode(result, "resident now", rows, NULL);
+}
+
+bool pprof_compress(const GString *content, FILE *out, GError **error)
 {
 	enum { GZIP_WRAPPER = 16, DEFAULT_MEMORY_LEVEL = 8 };
 	z_stream stream = {.next_in = (Bytef *)content->str, .avail_in = content->len};
@@ -281,7 +310,10 @@ void *pprof_observe(const struct report *report, struct replay *replay, GError *
 
 bool pprof_write(const struct report *report, void *observed, FILE *out, GError **error)
 {
-	g_autoptr(GString) message = encode(report, observed);
+	const struct result *faulted = observed;
+	g_autofree char *title = report_title(report);
+	g_autoptr(GString) message =
+		encode(report->result, title, report->result->rows, faulted->rows);
 
-	return write_gzipped(message, out, error);
+	return pprof_compress(message, out, error);
 }

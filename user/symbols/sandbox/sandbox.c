@@ -27,12 +27,14 @@
 #define WORKER_FILES 256
 #define ZYGOTE_SOCKET 3
 
-#define ALLOW(call)                                                                                \
+#define REFUSAL (SECCOMP_RET_ERRNO | EPERM)
+#define ALLOW_IF(condition, call)                                                                  \
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1),                                     \
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+		BPF_STMT(BPF_RET | BPF_K, (condition) ? SECCOMP_RET_ALLOW : REFUSAL)
+#define ALLOW(call) ALLOW_IF(true, call)
 
 /* The worker can use memory and the descriptors that it is given, and nothing else. */
-static void restrict_calls(void)
+static void restrict_calls(bool is_server)
 {
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
@@ -57,7 +59,17 @@ static void restrict_calls(void)
 		ALLOW(futex),
 		ALLOW(getrusage),
 		ALLOW(exit_group),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		ALLOW_IF(is_server, accept4),
+		ALLOW_IF(is_server, recvfrom),
+		ALLOW_IF(is_server, sendto),
+		ALLOW_IF(is_server, setsockopt),
+		ALLOW_IF(is_server, shutdown),
+		ALLOW_IF(is_server, poll),
+		ALLOW_IF(is_server, epoll_create1),
+		ALLOW_IF(is_server, epoll_ctl),
+		ALLOW_IF(is_server, epoll_wait),
+		ALLOW_IF(is_server, clock_gettime),
+		BPF_STMT(BPF_RET | BPF_K, REFUSAL),
 	};
 
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
@@ -100,7 +112,7 @@ static bool drop_privileges(void)
 	return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0;
 }
 
-static pid_t start_worker(sandbox_job *job, int socket, uint64_t memory)
+static pid_t start_worker(sandbox_job *job, bool is_server, int socket, uint64_t memory)
 {
 	pid_t zygote = getpid(), pid = fork();
 
@@ -114,7 +126,7 @@ static pid_t start_worker(sandbox_job *job, int socket, uint64_t memory)
 
 	/* A change of user clears the parent-death signal. */
 	if (drop_privileges() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == zygote) {
-		restrict_calls();
+		restrict_calls(is_server);
 		job(socket, memory, descriptors);
 	}
 	_exit(0);
@@ -147,7 +159,7 @@ static void detach_from_recorder(const char *name, int socket)
 }
 
 /* It ends when the recorder's end of the socket closes, however the recorder ended. */
-G_GNUC_NORETURN static void run_zygote(sandbox_job *job)
+G_GNUC_NORETURN static void run_zygote(sandbox_job *job, bool is_server)
 {
 	pid_t worker = 0;
 	uint64_t memory;
@@ -156,7 +168,7 @@ G_GNUC_NORETURN static void run_zygote(sandbox_job *job)
 		kill_and_reap(worker);
 		worker = 0;
 		if (socket >= 0) {
-			worker = start_worker(job, socket, memory);
+			worker = start_worker(job, is_server, socket, memory);
 			close(socket);
 		}
 	}
@@ -172,7 +184,7 @@ static bool connect_pair(int ends[2])
 	return false;
 }
 
-struct sandbox sandbox_open(const char *name, sandbox_job *job)
+static struct sandbox fork_zygote(const char *name, sandbox_job *job, bool is_server)
 {
 	int ends[2];
 	pid_t zygote;
@@ -184,10 +196,20 @@ struct sandbox sandbox_open(const char *name, sandbox_job *job)
 		shortage_note(errno);
 	if (zygote == 0) {
 		detach_from_recorder(name, ends[1]);
-		run_zygote(job);
+		run_zygote(job, is_server);
 	}
 	close(ends[1]);
 	return (struct sandbox){zygote, ends[0]};
+}
+
+struct sandbox sandbox_open(const char *name, sandbox_job *job)
+{
+	return fork_zygote(name, job, false);
+}
+
+struct sandbox sandbox_open_server(const char *name, sandbox_job *job)
+{
+	return fork_zygote(name, job, true);
 }
 
 void sandbox_close(struct sandbox *sandbox)

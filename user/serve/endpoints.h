@@ -1,0 +1,16 @@
+/* What each path gives. */
+#pragma once
+
+#include <stdio.h>
+
+#include "serve/snapshot.h"
+
+struct endpoint {
+	const char *path, *content_type;
+	bool takes_selection;
+	bool (*write)(const struct snapshot *snapshot, const struct selection *selection, FILE *out,
+		      GError **error);
+};
+
+/* NULL, with an error that lists the paths, if there is none. */
+const struct endpoint *endpoint_at(const char *path, GError **error);
