@@ -292,6 +292,9 @@ static void write_named(const char *name)
 		{"slowly_filling_cgroup", slowly_filling_cgroup},
 		{"idle_cgroup", idle_cgroup},
 		{"killing_cgroup", killing_cgroup},
+		{"pods", pods},
+		{"many_programs", many_programs},
+		{"many_sites", many_sites},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(traces); i++) {

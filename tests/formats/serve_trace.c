@@ -1,6 +1,7 @@
 /*
  * `serve_trace ADDRESS FILE MILLISECONDS` stands for a recorder whose every snapshot is that file,
- * and takes that long. It prints its address, and ends with its input. Its events are its snapshots.
+ * and takes that long. It prints its address, and ends with its input. Its events are its
+ * snapshots.
  */
 #include <fcntl.h>
 #include <stdio.h>

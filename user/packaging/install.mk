@@ -5,6 +5,9 @@ INSTALLED_SAMPLER = $(DESTDIR)$(PREFIX)/$(SAMPLER_BELOW_PREFIX)
 INSTALLED_HEADER = $(DESTDIR)$(PREFIX)/include/rssblame.h
 INSTALLED_MANUAL = $(DESTDIR)$(PREFIX)/share/man/man1/rssblame.1
 INSTALLED_COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions/rssblame
+INSTALLED_UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/rssblame.service
+SETTINGS = $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc/default/rssblame
+INSTALLED_SETTINGS = $(DESTDIR)$(SETTINGS)
 
 # Reports name the installed sampler, so another PREFIX takes a program of its own.
 PREFIX_BUILD := $(BUILD)/prefix-$(firstword $(shell echo "$(PREFIX)" | cksum))
@@ -29,10 +32,14 @@ install: $(if $(filter $(DEFAULT_PREFIX),$(PREFIX)),$(BUILD),$(PREFIX_BUILD))/rs
 	install -D -m 644 include/rssblame.h "$(INSTALLED_HEADER)"
 	install -D -m 644 docs/rssblame.1 "$(INSTALLED_MANUAL)"
 	install -D -m 644 user/packaging/completion.bash "$(INSTALLED_COMPLETION)"
+	sed 's|@PROGRAM@|$(PREFIX)/bin/rssblame|; s|@SETTINGS@|$(SETTINGS)|' user/packaging/rssblame.service | \
+		install -D -m 644 /dev/stdin "$(INSTALLED_UNIT)"
+	test -e "$(INSTALLED_SETTINGS)" || install -D -m 644 user/packaging/settings "$(INSTALLED_SETTINGS)"
 
 uninstall:
 	$(RM) "$(INSTALLED_PROGRAM)" "$(INSTALLED_HEADER)" "$(INSTALLED_MANUAL)" "$(INSTALLED_COMPLETION)"
-	$(RM) "$(INSTALLED_SAMPLER)"
+	$(RM) "$(INSTALLED_SAMPLER)" "$(INSTALLED_UNIT)"
+	! cmp -s user/packaging/settings "$(INSTALLED_SETTINGS)" || $(RM) "$(INSTALLED_SETTINGS)"
 	rmdir "$$(dirname "$(INSTALLED_SAMPLER)")" 2>/dev/null || true
 
 static: $(BUILD)/static/rssblame

@@ -3,8 +3,9 @@ BUILD_PACKAGES := gcc libc6-dev clang 'bpftool|linux-tools-generic' pkg-config l
 	libelf-dev libdw-dev zlib1g-dev libglib2.0-dev libncurses-dev libiberty-dev libzstd-dev \
 	libmicrohttpd-dev
 STATIC_PACKAGES := libbz2-dev liblzma-dev
-# redis-tools holds the server too, without the service that redis-server would start.
-TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ git dpkg-dev procps \
+# redis-tools holds the server too, without the service that redis-server would start. For the same
+# reason, tests/formats/fetch-prometheus only unpacks Prometheus.
+TEST_PACKAGES := $(STATIC_PACKAGES) libcmocka-dev gcc-multilib g++ git dpkg-dev procps systemd \
 	python3 python3-dev python3-greenlet \
 	sqlite3 nodejs stress-ng redis-tools golang-go rustc jq tmux strace \
 	'chromium|chromium-browser' 'chromium-driver|chromium-chromedriver' python3-selenium \

@@ -20,6 +20,11 @@ void slowly_filling_cgroup(void);
 void idle_cgroup(void);
 void killing_cgroup(void);
 
+/* fleets.c */
+void pods(void);
+void many_programs(void);
+void many_sites(void);
+
 /* heaps.c */
 void leak_amid_churn(void);
 void fragments(void);

@@ -10,8 +10,10 @@ ROOT = Path(__file__).resolve().parents[3]
 BUILD = ROOT / os.environ.get("BUILD", "build")
 LEAKED_BYTES = 400 * 100 * 1024
 SAMPLER = "lib/rssblame/librssblame.so"
+UNIT = "lib/systemd/system/rssblame.service"
+SETTINGS = "etc/default/rssblame"
 INSTALLED = {"bin/rssblame", SAMPLER, "include/rssblame.h", "share/man/man1/rssblame.1",
-             "share/bash-completion/completions/rssblame"}
+             "share/bash-completion/completions/rssblame", UNIT}
 
 
 def files_below(directory):
@@ -58,11 +60,20 @@ class Install(unittest.TestCase):
     def test_install_and_uninstall(self):
         stage = self.scratch / "staging area"
         self.make("install", f"DESTDIR={stage}", "PREFIX=/opt/tools")
-        self.assertEqual(files_below(stage), {f"opt/tools/{name}" for name in INSTALLED})
+        self.assertEqual(files_below(stage),
+                         {f"opt/tools/{name}" for name in (*INSTALLED, SETTINGS)})
         self.assert_finds_the_leak(stage / "opt/tools/bin/rssblame", stage / "opt/tools/include")
         self.assert_has_the_sampler(stage / "opt/tools")
         self.make("uninstall", f"DESTDIR={stage}", "PREFIX=/opt/tools")
         self.assertEqual(files_below(stage), set())
+
+    def test_changed_settings_stay(self):
+        settings = self.scratch / "usr/local" / SETTINGS
+        self.make("install", f"DESTDIR={self.scratch}")
+        settings.write_text("KEEP=5G\n")
+        self.make("install", f"DESTDIR={self.scratch}")
+        self.make("uninstall", f"DESTDIR={self.scratch}")
+        self.assertEqual(settings.read_text(), "KEEP=5G\n")
 
     def test_package(self):
         self.make("deb", "DEBFULLNAME=root", "DEBEMAIL=root@localhost")
@@ -75,6 +86,9 @@ class Install(unittest.TestCase):
         self.output("dpkg-deb", "--extract", package, "root")
         prefix = self.scratch / "root/usr"
         self.assertEqual({name.removesuffix(".gz") for name in files_below(prefix)}, INSTALLED)
+        self.assertEqual(files_below(self.scratch / "root/etc"), {"default/rssblame"})
+        self.assertEqual(self.output("dpkg-deb", "--info", package, "conffiles"), f"/{SETTINGS}\n")
+        self.assertIn(f'=/{SETTINGS}\nExecStart="/usr/bin/rssblame" ', (prefix / UNIT).read_text())
         self.assert_finds_the_leak(prefix / "bin/rssblame", prefix / "include")
         self.assert_has_the_sampler(prefix)
 
@@ -94,6 +108,10 @@ class Install(unittest.TestCase):
                     "install", f"PREFIX={self.scratch}/prefix")
         shutil.rmtree(self.scratch / "clone")
         self.assert_finds_the_leak("prefix/bin/rssblame", "prefix/include")
+        # It only warns of a setting that it does not know.
+        verdict = self.attempt("systemd-analyze", "verify", "--man=no", f"prefix/{UNIT}")
+        self.assertEqual(verdict.returncode, 0, verdict.stderr)
+        self.assertNotIn("rssblame", verdict.stderr)
 
     def test_completion(self):
         script = ('. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '

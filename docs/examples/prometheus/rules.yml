@@ -1,0 +1,12 @@
+groups:
+  - name: rssblame
+    rules:
+      - record: program:rssblame_resident_bytes:sum
+        expr: sum without (kind, site) (rssblame_resident_bytes{kind!="file", comm!="[other]"})
+      - alert: MemoryGrowsSteadily
+        expr: >
+          min_over_time(program:rssblame_resident_bytes:sum[1h])
+          - min_over_time(program:rssblame_resident_bytes:sum[1h] offset 1h) > 8 * 2^20
+        for: 3h
+        annotations:
+          summary: "{{ $labels.comm }} on {{ $labels.instance }} gains {{ $value | humanize1024 }}B an hour"
