@@ -139,9 +139,10 @@ class Requests(Served):
         address = self.serve(trace("pods"))
         for path, status, text in [
                 ("/", 404, "Ask for /metrics"), ("/../etc/passwd", 404, "no such page"),
-                ("/metrics?pid=1", 400, "takes none"), (f"{HEAP}?pdi=1", 400, "'pdi'"),
-                (f"{HEAP}?pid=%1b%ff", 400, "' \ufffd' is not a PID"), (f"{HEAP}?pid", 400, "value"),
-                (f"{HEAP}?comm=a&comm=b", 400, "once"), (f"{HEAP}?pid=7", 404, "no process 7")]:
+                ("/metrics?pid=1", 400, "takes no"), (f"{HEAP}?pdi=1", 400, "'pdi'"),
+                (f"{HEAP}?pid=%1b%ff", 400, "' \ufffd' is not a PID"),
+                (f"{HEAP}?pid", 400, "value"), (f"{HEAP}?comm=a&comm=b", 400, "once"),
+                (f"{HEAP}?pid=7", 404, "no process 7")]:
             answer = ask(address, path)
             self.assertEqual(answer[0], status, path)
             self.assertIn(text, answer[1].decode())
@@ -159,7 +160,7 @@ class Requests(Served):
         for request in [b"\x16\x03\x01\0\xff\r\n\r\n", b"GET /metrics HTTP/9.9\r\n\r\n",
                         b"GET /" + b"a" * MIB + b" HTTP/1.1\r\n\r\n",
                         b"GET /metrics HTTP/1.1\r\n" + b"A: b\r\n" * MIB + b"\r\n",
-                        b"PUT /metrics HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n" + bytes(MIB)]:
+                        b"PUT /metrics HTTP/1.1\r\nContent-Length: 999999999\r\n\r\n" + bytes(MIB)]:
             with contextlib.suppress(ConnectionError):
                 self.assertRegex(self.connect(address, request).recv(12), rb"^(HTTP/1.1 [45]..)?$")
         for request in [b"", b"GET /metr", b"GET /metrics HTTP/1.1\r\nA: b\r\n"] * 150:

@@ -14,22 +14,29 @@ struct request {
 	GError *error;
 };
 
+static const char **field_named(struct selection_spec *spec, const char *name)
+{
+	if (g_str_equal(name, "pid"))
+		return &spec->pids;
+	if (g_str_equal(name, "comm"))
+		return &spec->comm;
+	return g_str_equal(name, "cgroup") ? &spec->cgroup : NULL;
+}
+
 static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind G_GNUC_UNUSED,
 				      const char *name, const char *value)
 {
 	struct request *request = context;
-	const char **field = g_str_equal(name, "pid")	   ? &request->spec.pids
-			     : g_str_equal(name, "comm")   ? &request->spec.comm
-			     : g_str_equal(name, "cgroup") ? &request->spec.cgroup
-							   : NULL;
+	const char **field = field_named(&request->spec, name);
 
 	/* Scrapers of Go programs send it, and it changes nothing here. */
 	if (g_str_equal(name, "gc"))
 		return MHD_YES;
-	if (!field || !request->endpoint->takes_selection)
-		usage_fail(&request->error, "%s has no parameter '%s'. It takes %s.", request->path,
-			   name,
-			   request->endpoint->takes_selection ? "pid, comm and cgroup" : "none");
+	if (!request->endpoint->takes_selection)
+		usage_fail(&request->error, "%s takes no parameters.", request->path);
+	else if (!field)
+		usage_fail(&request->error, "there is no parameter '%s'. Give pid, comm or cgroup.",
+			   name);
 	else if (*field || !value || !*value)
 		usage_fail(&request->error, "give %s once, and with a value.", name);
 	else
@@ -63,8 +70,9 @@ static unsigned write_body(struct answerer *answerer, struct request *request, F
 	}
 	selection = selection_create(answerer->snapshot->trace, &request->spec, error);
 	if (!selection)
-		return (*error)->code == REPORT_ERROR_USAGE ? MHD_HTTP_BAD_REQUEST
-							    : MHD_HTTP_NOT_FOUND;
+		return g_error_matches(*error, REPORT_ERROR, REPORT_ERROR_USAGE)
+			       ? MHD_HTTP_BAD_REQUEST
+			       : MHD_HTTP_NOT_FOUND;
 	return request->endpoint->write(answerer->snapshot, selection, out, error)
 		       ? MHD_HTTP_OK
 		       : MHD_HTTP_INTERNAL_SERVER_ERROR;

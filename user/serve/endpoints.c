@@ -5,7 +5,7 @@
 #include "report/fleet/writers.h"
 #include "text/error.h"
 
-static bool write_metrics(const struct snapshot *snapshot,
+static bool write_metrics(struct snapshot *snapshot,
 			  const struct selection *selection G_GNUC_UNUSED, FILE *out,
 			  GError **error G_GNUC_UNUSED)
 {
@@ -30,21 +30,23 @@ static bool write_metrics(const struct snapshot *snapshot,
 		 (double)clock() / CLOCKS_PER_SEC},
 	};
 
-	resident_series_write(snapshot->result, out);
+	if (!snapshot->series)
+		snapshot->series = resident_series_text(snapshot->result);
+	fputs(snapshot->series, out);
 	for (size_t i = 0; i < G_N_ELEMENTS(figures); i++) {
 		const char *name = figures[i].name;
 		char value[G_ASCII_DTOSTR_BUF_SIZE];
 
-		metric_write_head(name, g_str_has_suffix(name, "_total") ? "counter" : "gauge",
-				  figures[i].help, out);
+		fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, figures[i].help, name,
+			g_str_has_suffix(name, "_total") ? "counter" : "gauge");
 		fprintf(out, "%s %s\n", name,
 			g_ascii_formatd(value, sizeof(value), "%.15g", figures[i].value));
 	}
 	return true;
 }
 
-static bool write_heap(const struct snapshot *snapshot, const struct selection *selection,
-		       FILE *out, GError **error)
+static bool write_heap(struct snapshot *snapshot, const struct selection *selection, FILE *out,
+		       GError **error)
 {
 	return heap_profile_write(snapshot->result, selection, out, error);
 }

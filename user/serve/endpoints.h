@@ -8,7 +8,7 @@
 struct endpoint {
 	const char *path, *content_type;
 	bool takes_selection;
-	bool (*write)(const struct snapshot *snapshot, const struct selection *selection, FILE *out,
+	bool (*write)(struct snapshot *snapshot, const struct selection *selection, FILE *out,
 		      GError **error);
 };
 

@@ -55,5 +55,6 @@ void snapshot_destroy(struct snapshot *snapshot)
 	selection_destroy(snapshot->selection);
 	trace_close(snapshot->trace);
 	g_clear_error(&snapshot->failure);
+	g_free(snapshot->series);
 	g_free(snapshot);
 }

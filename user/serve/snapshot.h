@@ -9,6 +9,7 @@ struct snapshot {
 	int64_t expiry; /* by g_get_monotonic_time(): then the recorder will make another */
 	const struct result *result; /* NULL on a failure */
 	GError *failure;
+	char *series; /* of /metrics, once that was asked for: it costs more than the result */
 	struct trace *trace;
 	struct selection *selection;
 	struct replay *replay;

@@ -133,24 +133,20 @@ static void choose_series(struct interner *programs, const struct interner *site
 	}
 }
 
-void metric_write_head(const char *name, const char *type, const char *help, FILE *out)
-{
-	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
-
-void resident_series_write(const struct result *result, FILE *out)
+char *resident_series_text(const struct result *result)
 {
 	g_autoptr(Interner) programs = interner_create(0, sizeof(struct sum));
 	g_autoptr(Interner) sites = interner_create(0, sizeof(struct sum));
 	g_autoptr(Interner) series = interner_create(0, sizeof(struct sum));
+	GString *text = g_string_new("# HELP " METRIC " RSS, by the call site that touched it.\n"
+				     "# TYPE " METRIC " gauge\n");
 
 	add_rows(result, programs, sites);
 	choose_series(programs, sites, series);
-	metric_write_head(METRIC, "gauge",
-			  "Resident memory, by the call site that made it resident.", out);
 	for (uint32_t id = 0; id < interner_count(series); id++) {
 		const struct sum *sum = interner_value(series, id);
 
-		fprintf(out, METRIC "{%s} %" PRId64 "\n", sum->labels, sum->bytes);
+		g_string_append_printf(text, METRIC "{%s} %" PRId64 "\n", sum->labels, sum->bytes);
 	}
+	return g_string_free(text, FALSE);
 }

@@ -5,10 +5,11 @@
 
 #include "query/result.h"
 
-/* The first two lines of a metric in Prometheus's text format. */
-void metric_write_head(const char *name, const char *type, const char *help, FILE *out);
-/* rssblame_resident_bytes: a bounded number of series, which add up to the result's total. */
-void resident_series_write(const struct result *result, FILE *out);
+/*
+ * rssblame_resident_bytes in Prometheus's text format: a bounded number of series, which add up to
+ * the result's total. The caller frees it.
+ */
+char *resident_series_text(const struct result *result);
 
 /* A pprof profile of the selected processes, within Pyroscope's default limits. */
 bool heap_profile_write(const struct result *result, const struct selection *selection, FILE *out,
