@@ -170,6 +170,12 @@ class Requests(Served):
         self.assertLess(time.monotonic() - began, 8, "it waited for the others to time out")
         self.assertEqual(descendants(self.recorder.pid), processes)
 
+    def test_a_flood_of_profiles_leaves_room(self) -> None:
+        address = self.serve(trace("many_sites"))
+        flood = [self.connect(address, f"GET {HEAP} HTTP/1.0\r\n\r\n".encode()) for _ in range(500)]
+        get(address, "/metrics")
+        self.assertIn(b"429", [client.recv(12)[-3:] for client in flood[-20:]])
+
     def test_snapshots_take_a_tenth_of_the_time(self) -> None:
         for milliseconds, period in (0, 1), (200, 2):
             began = time.monotonic()

@@ -6,6 +6,10 @@
 #include "text/error.h"
 #include "text/escape.h"
 
+/* Each profile is made afresh. They get a third of the time, so that /metrics is still answered. */
+#define PROFILE_SHARE 3
+#define MOST_DEBT (4 * G_USEC_PER_SEC)
+
 struct request {
 	struct MHD_Connection *connection;
 	const char *method, *path;
@@ -32,7 +36,7 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind G_G
 	/* Scrapers of Go programs send it, and it changes nothing here. */
 	if (g_str_equal(name, "gc"))
 		return MHD_YES;
-	if (!request->endpoint->takes_selection)
+	if (!request->endpoint->is_profile)
 		usage_fail(&request->error, "%s takes no parameters.", request->path);
 	else if (!field)
 		usage_fail(&request->error, "there is no parameter '%s'. Give pid, comm or cgroup.",
@@ -44,10 +48,38 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind G_G
 	return request->error ? MHD_NO : MHD_YES;
 }
 
+static unsigned write_selected(struct snapshot *snapshot, struct request *request, FILE *out)
+{
+	g_autoptr(Selection) selection =
+		selection_create(snapshot->trace, &request->spec, &request->error);
+
+	if (!selection)
+		return g_error_matches(request->error, REPORT_ERROR, REPORT_ERROR_USAGE)
+			       ? MHD_HTTP_BAD_REQUEST
+			       : MHD_HTTP_NOT_FOUND;
+	return request->endpoint->write(snapshot, selection, out, &request->error)
+		       ? MHD_HTTP_OK
+		       : MHD_HTTP_INTERNAL_SERVER_ERROR;
+}
+
+static unsigned write_rationed(struct answerer *answerer, struct request *request, FILE *out)
+{
+	int64_t began = g_get_monotonic_time();
+	unsigned status;
+
+	if (answerer->paid_at - began > MOST_DEBT) {
+		report_fail(&request->error, "too many profiles were asked for. Try again later.");
+		return MHD_HTTP_TOO_MANY_REQUESTS;
+	}
+	status = write_selected(answerer->snapshot, request, out);
+	answerer->paid_at =
+		MAX(answerer->paid_at, began) + PROFILE_SHARE * (g_get_monotonic_time() - began);
+	return status;
+}
+
 /* Returns the status. What is wrong with a request is found before it costs a snapshot. */
 static unsigned write_body(struct answerer *answerer, struct request *request, FILE *out)
 {
-	g_autoptr(Selection) selection = NULL;
 	GError **error = &request->error;
 
 	if (!g_str_equal(request->method, "GET") && !g_str_equal(request->method, "HEAD")) {
@@ -68,14 +100,8 @@ static unsigned write_body(struct answerer *answerer, struct request *request, F
 		*error = g_error_copy(answerer->snapshot->failure);
 		return MHD_HTTP_SERVICE_UNAVAILABLE;
 	}
-	selection = selection_create(answerer->snapshot->trace, &request->spec, error);
-	if (!selection)
-		return g_error_matches(*error, REPORT_ERROR, REPORT_ERROR_USAGE)
-			       ? MHD_HTTP_BAD_REQUEST
-			       : MHD_HTTP_NOT_FOUND;
-	return request->endpoint->write(answerer->snapshot, selection, out, error)
-		       ? MHD_HTTP_OK
-		       : MHD_HTTP_INTERNAL_SERVER_ERROR;
+	return request->endpoint->is_profile ? write_rationed(answerer, request, out)
+					     : write_selected(answerer->snapshot, request, out);
 }
 
 /* With "X-Go-Pprof", `go tool pprof` shows the text. */

@@ -8,6 +8,7 @@
 struct answerer {
 	int recorder;
 	struct snapshot *snapshot; /* the latest, or NULL */
+	int64_t paid_at;	   /* when the time that profiles took is made up for */
 };
 
 /* Queues the response. It may wait for a snapshot. */

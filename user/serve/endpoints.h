@@ -7,7 +7,7 @@
 
 struct endpoint {
 	const char *path, *content_type;
-	bool takes_selection;
+	bool is_profile; /* it takes a selection, and is costly each time */
 	bool (*write)(struct snapshot *snapshot, const struct selection *selection, FILE *out,
 		      GError **error);
 };
