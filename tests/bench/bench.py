@@ -14,6 +14,7 @@ from heap_estimate import estimate
 from measure import scratch_directory
 from processes import Failure, kilobytes, output_of
 from rounds import SLOW_TOOL_ROUNDS, SLOW_TOOLS, run_rounds
+from soak import SOAK_PARTS, SOAK_SECONDS
 from tables import print_bystander, print_verdicts, print_workload, size
 from targets import verdicts
 from tools import TOOLS
@@ -21,12 +22,14 @@ from workloads import MEMRAY, PYTHON, WORKLOADS
 
 HEAP_PARTS = {part.__name__: part for part in (wall, cpu, instructions, memory, around, estimate)}
 EXAMPLES = """
-Choosing workloads, figures or parts of --heap leaves out all the others. Examples:
+Choosing workloads, figures, --heap or --soak leaves out all the others. Examples:
   make bench BENCH='--workloads loop --tools rssblame,perf-fp --rounds 3'
   make bench BENCH='--figures startup,idle'
   make bench BENCH=--heap
   make bench BENCH='--heap cpu,memory'
   make bench BENCH='--scale 0.1 --rounds 1'
+  make bench-soak SOAK_SECONDS=600
+  make bench-soak SOAK=cpu
 
 memray comes from PATH, or from the variable MEMRAY. The Python beside it then runs the workloads:
   make bench MEMRAY=venv/bin/memray \\
@@ -49,17 +52,23 @@ def parse_arguments() -> argparse.Namespace:
     for option, choices in ("--workloads", WORKLOADS), ("--tools", TOOLS), ("--figures", FIGURES):
         parser.add_argument(option, type=names_from(choices), metavar="NAME,...",
                             help=", ".join(choices))
-    parser.add_argument("--heap", type=names_from(HEAP_PARTS), metavar="NAME,...", nargs="?",
-                        const=list(HEAP_PARTS),
-                        help=f"the heap sampler: all of {', '.join(HEAP_PARTS)}, or those named")
+    for option, what, parts in [("--heap", "the heap sampler", HEAP_PARTS),
+                                ("--soak", "record --keep", SOAK_PARTS)]:
+        parser.add_argument(option, type=names_from(parts), metavar="NAME,...", nargs="?",
+                            const=list(parts),
+                            help=f"{what}: all of {', '.join(parts)}, or those named")
+    parser.add_argument("--soak-seconds", type=float, metavar="N",
+                        help=f"default: {SOAK_SECONDS} times the scale")
     parser.add_argument("--rounds", type=int, default=5, help="default: %(default)s")
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
     arguments = parser.parse_args()
-    if arguments.rounds < 1 or not arguments.scale > 0:
-        parser.error("--rounds and --scale must be above 0")
-    if not arguments.workloads and not arguments.figures and not arguments.heap:
+    if arguments.soak_seconds is None:
+        arguments.soak_seconds = SOAK_SECONDS * arguments.scale
+    if arguments.rounds < 1 or not arguments.scale > 0 or not arguments.soak_seconds > 0:
+        parser.error("--rounds, --scale and --soak-seconds must be above 0")
+    if not any([arguments.workloads, arguments.figures, arguments.heap, arguments.soak]):
         arguments.workloads, arguments.figures = list(WORKLOADS), list(FIGURES)
-        arguments.heap = list(HEAP_PARTS)
+        arguments.heap, arguments.soak = list(HEAP_PARTS), list(SOAK_PARTS)
     # Debian 12 has no package of memray, so only those who ask for it need it.
     tools = arguments.tools or [name for name in TOOLS if MEMRAY or not name.startswith("memray")]
     arguments.tools = list(dict.fromkeys(["untraced", *tools]))
@@ -103,6 +112,8 @@ def run_all(arguments: argparse.Namespace) -> None:
     for name in arguments.heap or []:
         with scratch_directory():
             rows += HEAP_PARTS[name](arguments.scale, arguments.rounds)
+    for name in arguments.soak or []:
+        rows += SOAK_PARTS[name](arguments.soak_seconds)
     if rows:
         print_verdicts(rows)
 

@@ -8,7 +8,7 @@ from statistics import median
 from typing import Iterator
 
 from measure import measure, record, scratch_directory
-from processes import Failure, Session, cpu_seconds, family, output_of
+from processes import Failure, Session, family, output_of
 from tables import Verdict, print_table, seconds, size, spread
 from targets import memory_verdict
 from tools import RSSBLAME, TOOLS
@@ -58,10 +58,7 @@ def idle(scale: float) -> Iterator[Verdict]:
     session.release("start")
     with session.held_at("end"):
         time.sleep(2)
-        pids = session.tool_pids()
-        before = sum(map(cpu_seconds, pids))
-        time.sleep(duration)
-        share = (sum(map(cpu_seconds, pids)) - before) / duration
+        share = session.tool_cpu_share(duration)
     session.finish()
     yield Verdict("Recorder's CPU while the target idles", "under 0.5%", f"{share:.2%}",
                   share < 0.005)

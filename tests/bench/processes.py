@@ -50,8 +50,10 @@ def memory_beyond_rings(pid: int, field: str, ring_bytes: dict[int, int]) -> int
 
 
 def cpu_seconds(pid: int) -> float:
-    return sum(int(path.read_text().split()[0])
-               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    """With its threads that have ended, and the children that it has waited for."""
+    children = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    clock = ~pid << 3 | 2  # as clock_getcpuclockid() makes it
+    return time.clock_gettime(clock) + sum(map(int, children)) / os.sysconf("SC_CLK_TCK")
 
 
 class Session:
@@ -89,6 +91,10 @@ class Session:
         return Failure(f"{' '.join(self.command)} ended with status {self.process.returncode}:\n"
                        + self.log()[-1000:])
 
+    def check_running(self) -> None:
+        if self.ended.is_set():
+            raise self._failure()
+
     def _find_reader(self, gate: Path) -> int:
         while self.process.returncode is None:
             for pid in family(self.process.pid):
@@ -116,6 +122,18 @@ class Session:
 
     def tool_memory(self, field: str) -> int:
         return sum(memory_beyond_rings(pid, field, self.ring_bytes) for pid in self.tool_pids())
+
+    def _tool_cpu(self) -> float:
+        while True:
+            with suppress(OSError):  # a helper has just ended
+                return sum(map(cpu_seconds, self.tool_pids()))
+            self.check_running()
+
+    def tool_cpu_share(self, duration: float) -> float:
+        """Waits that long, and gives the share of one core that the tool took."""
+        before = self._tool_cpu()
+        time.sleep(duration)
+        return (self._tool_cpu() - before) / duration
 
     def finish(self) -> int:
         """Waits for a good end, and gives the tool's peak memory while it was finishing."""

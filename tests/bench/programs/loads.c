@@ -10,17 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PAGE 4096UL
+#include "pages.h"
+
 #define BUFFER_SIZE (1 << 20)
 #define LOOP_DEPTH 24
 #define SCATTER_DEPTH 6 /* with four ways at each level, 4,096 stacks */
-#define LARGE_PRIME 2654435761UL
-#define FRAME __attribute__((noinline)) static
-
-struct area {
-	char *start;
-	size_t pages;
-};
 
 /* Stands still until the benchmark has opened and closed that FIFO. */
 static void pass_gate(const char *name)
@@ -31,30 +25,6 @@ static void pass_gate(const char *name)
 	if (fd < 0 || read(fd, &byte, 1) < 0)
 		err(1, "%s", name);
 	close(fd);
-}
-
-static struct area map_pages(size_t pages)
-{
-	char *start = mmap(NULL, pages * PAGE, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	if (start == MAP_FAILED)
-		err(1, "mmap");
-	return (struct area){start, pages};
-}
-
-static struct area map_small_pages(size_t pages)
-{
-	struct area area = map_pages(pages);
-
-	madvise(area.start, pages * PAGE, MADV_NOHUGEPAGE);
-	return area;
-}
-
-FRAME void touch(struct area area)
-{
-	for (size_t i = 0; i < area.pages; i++)
-		((volatile char *)area.start)[i * PAGE] = 1;
 }
 
 FRAME void descend(struct area area, int depth)
@@ -125,7 +95,7 @@ static void storm(size_t count)
 		struct area area = map_pages(1 + i % 4);
 
 		touch((struct area){area.start, 1});
-		munmap(area.start, area.pages * PAGE);
+		unmap(area);
 	}
 }
 
