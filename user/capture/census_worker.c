@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "symbols/files/descriptors.h"
 #include "symbols/files/proc.h"
 #include "symbols/files/roots.h"
 #include "symbols/sandbox/message.h"
@@ -79,13 +80,55 @@ int census_open_process(pid_t pid)
 	return path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 }
 
+static bool has_memory(int process, pid_t thread)
+{
+	g_autofree char *link = g_strdup_printf("task/%d/exe", thread);
+	char path;
+
+	/* A link that we may not read is still there. */
+	return readlinkat(process, link, &path, sizeof(path)) > 0 || errno == EACCES;
+}
+
+pid_t census_live_thread(int process)
+{
+	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/task", process);
+	g_autoptr(GArray) threads = list_numbers(path);
+
+	for (guint i = 0; i < threads->len; i++)
+		if (has_memory(process, g_array_index(threads, pid_t, i)))
+			return g_array_index(threads, pid_t, i);
+	return 0;
+}
+
+/* As /proc/TID, since a folder in task/ has no map_files. */
+static int open_live_thread(int process, pid_t *thread)
+{
+	while ((*thread = census_live_thread(process))) {
+		int folder = census_open_process(*thread);
+
+		/* Or else it has just ended, and the number may be another process's. */
+		if (has_memory(process, *thread))
+			return folder;
+		if (folder >= 0)
+			close(folder);
+	}
+	errno = ESRCH;
+	return -1;
+}
+
 int census_open_mapped(int process, uint64_t start, uint64_t end)
 {
+	pid_t thread;
+	int folder = open_live_thread(process, &thread), fd;
 	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d/map_files/%" PRIx64 "-%" PRIx64,
-						process, start, end);
+						folder, start, end);
 	struct stat status;
 
-	return root_open(NULL, link, 0, &status);
+	if (folder < 0)
+		return -1;
+	fd = root_open(NULL, link, 0, &status);
+	close(folder);
+	return fd;
 }
 
 /* A page that is read before it is written maps it. */
@@ -98,12 +141,12 @@ static uint64_t find_zero_frame(void)
 	return frame ?: UINT64_MAX;
 }
 
-static bool send_files(int socket, int process)
+static bool send_files(int socket, int folder)
 {
 	uint64_t zero_frame = find_zero_frame();
 
 	for (size_t i = 0; i < G_N_ELEMENTS(process_files); i++) {
-		int fd = openat(process, process_files[i], O_RDONLY | O_CLOEXEC);
+		int fd = openat(folder, process_files[i], O_RDONLY | O_CLOEXEC);
 
 		if (fd < 0)
 			return false;
@@ -188,13 +231,18 @@ static bool is_still_there(int memory)
 static void count(struct sandbox *sandbox, int process, const struct census_progress *progress,
 		  struct census *census, struct census_result *result)
 {
-	int memory = openat(process, "mem", O_RDONLY | O_CLOEXEC);
+	pid_t thread;
+	int folder = open_live_thread(process, &thread);
+	int memory = folder < 0 ? -1 : openat(folder, "mem", O_RDONLY | O_CLOEXEC);
 	int socket = memory < 0 ? -1 : sandbox_start_worker(sandbox, WORKER_MEMORY);
-	bool has_begun = socket >= 0 && send_files(socket, process);
+	bool has_begun = socket >= 0 && send_files(socket, folder);
 	int cause = errno;
 	bool is_done = has_begun && await_result(socket, process, progress, result);
 
-	if (memory >= 0 ? !is_still_there(memory) : cause == ESRCH || cause == ENOENT) {
+	/* Its smaps ends with it, so the worker may have seen only a part. */
+	if (thread && !has_memory(process, thread) && census_live_thread(process)) {
+		census->refusal = "the thread through which it was read ended meanwhile; try again";
+	} else if (memory >= 0 ? !is_still_there(memory) : cause == ESRCH || cause == ENOENT) {
 		census->refusal = "it has exited or run another program, or is a kernel thread";
 	} else if (!has_begun) {
 		g_autofree char *reason =
@@ -211,6 +259,8 @@ static void count(struct sandbox *sandbox, int process, const struct census_prog
 		close(socket);
 	if (memory >= 0)
 		close(memory);
+	if (folder >= 0)
+		close(folder);
 }
 
 struct census *census_run(struct sandbox *sandbox, int process, int64_t epoch,

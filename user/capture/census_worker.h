@@ -10,6 +10,8 @@ struct sandbox census_sandbox_open(void);
 
 /* The process's folder in /proc, which stays that process's whoever gets its PID; or -1. */
 int census_open_process(pid_t pid);
+/* Its oldest thread that still has the memory, or 0. The main thread may have ended. */
+pid_t census_live_thread(int process);
 /* The file that it has mapped there, or -1. */
 int census_open_mapped(int process, uint64_t start, uint64_t end);
 

@@ -43,6 +43,7 @@ static const char *const jemalloc_prefixes[] = {"je_", "_rjem_"};
 struct attachment {
 	const struct probes *probes;
 	struct tracer *tracer;
+	pid_t thread; /* the probes are in its address space, for all who share that */
 	enum allocator allocator;
 	struct symbol_source symbols;
 	GHashTable *offsets; /* that have a probe: two names may be one function */
@@ -76,7 +77,7 @@ static void attach_at(struct attachment *attachment, uint64_t offset, union prob
 	if (!offset || !g_hash_table_add(attachment->offsets, GSIZE_TO_POINTER(offset)))
 		return;
 	cookie.allocator = attachment->allocator;
-	if (tracer_attach_probe(attachment->tracer, attachment->probes->pid, attachment->symbols.fd,
+	if (tracer_attach_probe(attachment->tracer, attachment->thread, attachment->symbols.fd,
 				offset, cookie))
 		attachment->count++;
 	else
@@ -151,8 +152,11 @@ static bool is_probed(const struct probes *probes, enum allocator allocator)
 bool probes_attach(struct probes *probes, struct tracer *tracer, GError **error)
 {
 	g_autoptr(GHashTable) offsets = g_hash_table_new(NULL, NULL);
-	struct attachment attachment = {probes, tracer, .offsets = offsets};
+	struct attachment attachment = {probes, tracer, census_live_thread(probes->process),
+					.offsets = offsets};
 
+	if (!attachment.thread)
+		return recorder_fail(error, "cannot probe the allocator: the process has exited.");
 	probes->duration = tracer_time(tracer);
 	for (; attachment.allocator < ALLOCATOR_COUNT; attachment.allocator++)
 		if (is_probed(probes, attachment.allocator))

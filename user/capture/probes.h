@@ -6,7 +6,6 @@
 
 /* A trace gets each such request as a CHANGE_BLOCK without an address. */
 struct probes {
-	pid_t pid;
 	int process; /* from census_open_process() */
 	const struct census_result *census;
 	struct probed_size sizes[MAX_PROBED_SIZES];

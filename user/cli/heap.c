@@ -136,14 +136,6 @@ static bool take_census(struct session *session, GError **error)
 	return true;
 }
 
-/* A zombie has none. */
-static bool has_memory(const struct session *session)
-{
-	char path;
-
-	return readlinkat(session->process, "exe", &path, sizeof(path)) > 0;
-}
-
 /* Ends early if the process exits. False if Ctrl-C ended it. */
 static bool wait_until(const struct session *session, uint64_t time, const sigset_t *interrupt)
 {
@@ -151,7 +143,7 @@ static bool wait_until(const struct session *session, uint64_t time, const sigse
 		uint64_t now = (g_get_monotonic_time() - session->epoch) * 1000;
 		uint64_t pause = MIN(time - now, NS_PER_SECOND / 4);
 
-		if (now >= time || !has_memory(session))
+		if (now >= time || !census_live_thread(session->process))
 			return true;
 		show_status("Watching the heap: %s of %s. Ctrl-C ends that early.",
 			    duration_text(now).text, duration_text(session->wait).text);
@@ -206,7 +198,7 @@ static bool probe(struct session *session, const struct heap_contents *contents,
 {
 	g_autoptr(GArray) pids =
 		g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(pid_t)), &session->pid, 1);
-	struct probes probes = {session->pid, session->process, .census = session->latest};
+	struct probes probes = {session->process, .census = session->latest};
 	struct recorder_options recording = {{TARGET_PIDS, .pids = pids, .no_children = true},
 					     PROBE_TIME,
 					     .probes = &probes,

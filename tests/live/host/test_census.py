@@ -18,7 +18,9 @@ OBJECTS = {"Session": 200_000, "shop::Cart<int>": 20_000, "Plain": 10_000}
 
 
 def rollup(pid):
-    text = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    """Through its last thread, since the first may have ended."""
+    thread = os.listdir(f"/proc/{pid}/task")[-1]
+    text = Path(f"/proc/{thread}/smaps_rollup").read_text()
     return {name: int(size) << 10 for name, size in re.findall(r"(\w+): +(\d+) kB", text)}
 
 
@@ -67,6 +69,13 @@ class Census(Targets):
 
     def test_jemalloc(self):
         self.assert_counts_all("jemalloc", *JEMALLOC, "./target")
+
+    def test_a_process_whose_main_thread_has_ended(self):
+        self.assert_counts_all("glibc", "./target", "headless")
+        target = self.start("./target", "objects", "relay")
+        while "\nState:\tZ" not in Path(f"/proc/{target.pid}/status").read_text():
+            time.sleep(0.01)
+        self.assert_refused(target, "thread .* ended meanwhile")
 
     def test_static_and_stripped(self):
         self.build_target("static", "-static", "-s")
@@ -172,8 +181,9 @@ class Census(Targets):
         for path in "/lib64/ld-linux-x86-64.so.2", library("c"), OTHERS["jemalloc"]:
             shutil.copy(path, copy)
         program = self.linked_to("probed", copy)
-        for preload in (), ("env", f"LD_PRELOAD={copy / Path(OTHERS['jemalloc']).name}"):
-            target = self.start(*preload, program, "objects", "leak")
+        preload = f"LD_PRELOAD={copy / Path(OTHERS['jemalloc']).name}"
+        for command in [program], [program, "headless"], ["env", preload, program]:
+            target = self.start(*command, "objects", "leak")
             census = self.census(target, "--for=2s", "--callers")
             first = census["groups"][0]
             self.assertEqual((census["verdict"], first["type"]), ("growing", "Session"))

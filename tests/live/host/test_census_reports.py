@@ -55,6 +55,10 @@ class Attached(Targets):
         info = json.loads(output_of(TOOL, "info", "trace", "--format=json", cwd=self.folder))
         self.assertEqual((info["complete"], info["lost_events"]), (True, 0))
 
+    def test_a_service_whose_main_thread_has_ended(self):
+        target = self.start("./target", "headless", "objects", "leak")
+        self.assertRegex(self.attach(f"-p{target.pid}"), r"gains \S+ \S+ in Session objects")
+
     def test_a_python_service_that_leaks(self):
         screen = self.attach(f"-p{self.start(sys.executable, SERVICE, 'leak').pid}")
         self.assertRegex(screen,

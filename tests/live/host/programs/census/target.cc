@@ -110,6 +110,14 @@ static void holes(size_t count, size_t most, size_t keep)
 	}
 }
 
+// The oldest thread is always about to end.
+static void relay()
+{
+	usleep(1000);
+	std::thread(relay).detach();
+	usleep(200000);
+}
+
 static void start_churn()
 {
 	for (unsigned seed = 1; seed <= 2; seed++)
@@ -217,6 +225,7 @@ static const std::map<std::string, void (*)(size_t)> activities = {
 			 queue.clear();
 	 }},
 	{"stir", [](size_t) { stir(); }},
+	{"relay", [](size_t) { relay(), pthread_exit(nullptr); }},
 	{"large", [](size_t turn) { turn % 4 == 0 && filled(300000); }},
 	{"map",
 	 [](size_t) {
@@ -225,7 +234,7 @@ static const std::map<std::string, void (*)(size_t)> activities = {
 	 }},
 };
 
-int main(int argc, char **argv)
+[[noreturn]] static void run(int argc, char **argv)
 {
 	auto activity = activities.find(argv[argc - 1]);
 	char line[64];
@@ -238,5 +247,18 @@ int main(int argc, char **argv)
 		activity->second(turn);
 		usleep(1000);
 	}
-	pause();
+	for (;;)
+		pause();
+}
+
+// With "headless" first, the main thread ends before another does the rest.
+int main(int argc, char **argv)
+{
+	if (strcmp(argv[1], "headless") != 0)
+		run(argc, argv);
+	std::thread([=, first = pthread_self()] {
+		pthread_join(first, nullptr);
+		run(argc - 1, argv + 1);
+	}).detach();
+	pthread_exit(nullptr);
 }
