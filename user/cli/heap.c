@@ -223,18 +223,6 @@ static bool probe(struct session *session, const struct heap_contents *contents,
 	return session->callers.callers;
 }
 
-static void write_json(const struct heap_answer *answer, FILE *out)
-{
-	struct json json = {.out = out};
-
-	json_begin_object(&json, NULL);
-	json_int(&json, "version", JSON_VERSION);
-	json_int(&json, "pid", answer->pid);
-	json_string(&json, "comm", answer->comm);
-	census_write_json(&json, answer->contents, answer->callers, answer->top);
-	json_end_object(&json);
-}
-
 static bool open_process(struct session *session, GError **error)
 {
 	if (!require_root("read another process's heap", error))
@@ -268,7 +256,7 @@ static bool answer(struct session *session, GError **error)
 	if (!contents)
 		return false;
 	output = output_open_report(NULL, NULL, NULL);
-	(session->is_json ? write_json : heap_answer_write_text)(
+	(session->is_json ? heap_answer_write_json : heap_answer_write_text)(
 		&(struct heap_answer){session->pid, comm ?: "", contents,
 				      probed ? &session->callers : NULL, session->top},
 		output_stream(output));

@@ -81,8 +81,9 @@ static void write_allocators(struct json *json, const struct census *census)
 	json_end_object(json);
 }
 
-void census_write_json(struct json *json, const struct heap_contents *contents,
-		       const struct heap_callers *callers, unsigned top)
+/* Into the object that is open. `callers` may be NULL, and `top` 0 for all groups. */
+static void write_census(struct json *json, const struct heap_contents *contents,
+			 const struct heap_callers *callers, unsigned top)
 {
 	const struct census *census = contents->last;
 	g_autofree char *allocators = census_allocators(census);
@@ -107,6 +108,18 @@ void census_write_json(struct json *json, const struct heap_contents *contents,
 	write_groups(json, contents, callers, top);
 }
 
+void heap_answer_write_json(const struct heap_answer *answer, FILE *out)
+{
+	struct json json = {.out = out};
+
+	json_begin_object(&json, NULL);
+	json_int(&json, "version", JSON_VERSION);
+	json_int(&json, "pid", answer->pid);
+	json_string(&json, "comm", answer->comm);
+	write_census(&json, answer->contents, answer->callers, answer->top);
+	json_end_object(&json);
+}
+
 void censuses_write_json(struct json *json, const GArray *heaps, unsigned top)
 {
 	json_begin_array(json, "censuses");
@@ -119,7 +132,7 @@ void censuses_write_json(struct json *json, const GArray *heaps, unsigned top)
 		json_string(json, "refusal", heap->contents ? NULL : heap->refusal);
 		if (heap->contents) {
 			json_seconds(json, "time", heap->contents->last->time);
-			census_write_json(json, heap->contents, NULL, top);
+			write_census(json, heap->contents, NULL, top);
 		}
 		json_end_object(json);
 	}

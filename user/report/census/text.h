@@ -3,17 +3,8 @@
 
 #include <stdio.h>
 
-#include "query/census/callers.h"
-#include "query/census/contents.h"
+#include "report/census/answer.h"
 #include "report/services/text.h"
-
-struct heap_answer {
-	uint32_t pid;
-	const char *comm;
-	const struct heap_contents *contents;
-	const struct heap_callers *callers; /* may be NULL */
-	unsigned top;			    /* 0 for the format's own default */
-};
 
 void heap_answer_write_text(const struct heap_answer *answer, FILE *out);
 
