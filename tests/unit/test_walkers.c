@@ -1,4 +1,6 @@
 /* The census's walkers on a made-up process, whole and damaged. */
+#include <unistd.h>
+
 #include "made_up_process.h"
 #include "unit.h"
 
@@ -66,6 +68,19 @@ TEST(no_text_of_a_heap_passes_for_a_class)
 	assert_int_equal(blocks_of(result, "", 136), 9);
 }
 
+TEST(a_mapping_that_smaps_repeats_counts_once)
+{
+	static const char again[] = "8000000-9520000 rw-p 00000000 00:00 0\nAnonymous: 28 kB\n";
+	g_autoptr(MadeUpProcess) process = made_up_process_create();
+	g_autofree struct census_result *before = made_up_census(process), *after = NULL;
+
+	lseek(process->source.smaps, 0, SEEK_END);
+	assert_int_equal(write(process->source.smaps, again, strlen(again)), strlen(again));
+	after = made_up_census(process);
+	assert_int_equal(after->anonymous, before->anonymous + PAGE_BYTES);
+	assert_memory_equal(after->bytes, before->bytes, sizeof(before->bytes));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -73,6 +88,7 @@ int main(void)
 		cmocka_unit_test(a_fastbin_that_runs_in_a_circle_is_left),
 		cmocka_unit_test(records_of_another_layout_are_refused),
 		cmocka_unit_test(no_text_of_a_heap_passes_for_a_class),
+		cmocka_unit_test(a_mapping_that_smaps_repeats_counts_once),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,8 +7,16 @@
 
 #define PERMISSIONS 5 /* "rw-p " */
 
+/* What the layout had before the line of the mapping at `start`. */
+struct mark {
+	uint64_t start;
+	struct layout totals;
+	guint mappings;
+};
+
 struct parser {
 	struct layout *layout;
+	GArray *marks;
 	struct image *image; /* the latest file to be mapped from its start */
 	uint64_t inode;
 	bool is_kept; /* the mapping whose figures follow */
@@ -36,6 +44,22 @@ static void start_image(struct parser *parser, const struct mapping *first, uint
 	g_ptr_array_add(parser->layout->images, parser->image);
 }
 
+/* A mapping that grows between two reads comes again. It replaces the lines that it covers. */
+static void begin_mapping(struct parser *parser, uint64_t start)
+{
+	GArray *marks = parser->marks;
+	struct mark mark = {start, *parser->layout, parser->layout->mappings->len};
+
+	while (marks->len && g_array_index(marks, struct mark, marks->len - 1).start >= start) {
+		mark = g_array_index(marks, struct mark, marks->len - 1);
+		g_array_set_size(marks, marks->len - 1);
+	}
+	mark.start = start;
+	g_array_append_val(marks, mark);
+	*parser->layout = mark.totals;
+	g_array_set_size(parser->layout->mappings, mark.mappings);
+}
+
 /* "START-END PERMISSIONS OFFSET DEVICE INODE PATH". Returns whether it is kept. */
 static bool read_mapping(struct parser *parser, char *at)
 {
@@ -43,6 +67,7 @@ static bool read_mapping(struct parser *parser, char *at)
 	const char *permissions, *path;
 	uint64_t inode;
 
+	begin_mapping(parser, mapping.start);
 	mapping.end = *at ? g_ascii_strtoull(at + 1, &at, 16) : 0;
 	permissions = at + 1;
 	if (strlen(at) < PERMISSIONS || permissions[0] != 'r' || permissions[3] != 'p')
@@ -105,7 +130,8 @@ static void drop_other_files(struct layout *layout)
 void layout_read(struct layout *layout, int smaps)
 {
 	FILE *lines = lseek(smaps, 0, SEEK_SET) ? NULL : fdopen(dup(smaps), "r");
-	struct parser parser = {.layout = layout};
+	g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(struct mark));
+	struct parser parser = {layout, .marks = marks};
 	g_autofree char *line = NULL;
 	size_t capacity = 0;
 
