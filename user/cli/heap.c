@@ -136,14 +136,6 @@ static bool take_census(struct session *session, GError **error)
 	return true;
 }
 
-/* A zombie has none. */
-static bool has_memory(const struct session *session)
-{
-	char path;
-
-	return readlinkat(session->process, "exe", &path, sizeof(path)) > 0;
-}
-
 /* Ends early if the process exits. False if Ctrl-C ended it. */
 static bool wait_until(const struct session *session, uint64_t time, const sigset_t *interrupt)
 {
@@ -151,7 +143,7 @@ static bool wait_until(const struct session *session, uint64_t time, const sigse
 		uint64_t now = (g_get_monotonic_time() - session->epoch) * 1000;
 		uint64_t pause = MIN(time - now, NS_PER_SECOND / 4);
 
-		if (now >= time || !has_memory(session))
+		if (now >= time || !census_live_thread(session->process))
 			return true;
 		show_status("Watching the heap: %s of %s. Ctrl-C ends that early.",
 			    duration_text(now).text, duration_text(session->wait).text);
@@ -206,7 +198,7 @@ static bool probe(struct session *session, const struct heap_contents *contents,
 {
 	g_autoptr(GArray) pids =
 		g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(pid_t)), &session->pid, 1);
-	struct probes probes = {session->pid, session->process, .census = session->latest};
+	struct probes probes = {session->process, .census = session->latest};
 	struct recorder_options recording = {{TARGET_PIDS, .pids = pids, .no_children = true},
 					     PROBE_TIME,
 					     .probes = &probes,
@@ -229,18 +221,6 @@ static bool probe(struct session *session, const struct heap_contents *contents,
 		(struct heap_callers){session->probed, callers_find(session->probed, error),
 				      session->callers.sizes, probes.duration, probes.calls};
 	return session->callers.callers;
-}
-
-static void write_json(const struct heap_answer *answer, FILE *out)
-{
-	struct json json = {.out = out};
-
-	json_begin_object(&json, NULL);
-	json_int(&json, "version", JSON_VERSION);
-	json_int(&json, "pid", answer->pid);
-	json_string(&json, "comm", answer->comm);
-	census_write_json(&json, answer->contents, answer->callers, answer->top);
-	json_end_object(&json);
 }
 
 static bool open_process(struct session *session, GError **error)
@@ -276,7 +256,7 @@ static bool answer(struct session *session, GError **error)
 	if (!contents)
 		return false;
 	output = output_open_report(NULL, NULL, NULL);
-	(session->is_json ? write_json : heap_answer_write_text)(
+	(session->is_json ? heap_answer_write_json : heap_answer_write_text)(
 		&(struct heap_answer){session->pid, comm ?: "", contents,
 				      probed ? &session->callers : NULL, session->top},
 		output_stream(output));
