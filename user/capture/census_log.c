@@ -11,6 +11,7 @@
  * at most a tenth of the time.
  */
 #define LEAST_PAUSE (G_USEC_PER_SEC / 2)
+#define MOST_PAUSE (10 * G_TIME_SPAN_MINUTE)
 #define PAUSE_FACTOR 9
 
 struct job {
@@ -102,8 +103,8 @@ static void write_done(struct census_log *log)
 {
 	for (struct census *census; (census = g_async_queue_try_pop(log->done)); log->pending--) {
 		int64_t now = log->epoch + (int64_t)(census->time + census->duration / 2) / 1000;
-		int64_t pause =
-			MAX((now - log->epoch) / 2, PAUSE_FACTOR * (now - log->round_began));
+		int64_t pause = MAX(MIN((now - log->epoch) / 2, MOST_PAUSE),
+				    PAUSE_FACTOR * (now - log->round_began));
 
 		log->due = now + MAX(pause, LEAST_PAUSE);
 		trace_write_census(log->writer, census);

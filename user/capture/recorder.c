@@ -5,6 +5,7 @@
 #include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -20,6 +21,7 @@
 #include "capture/running.h"
 #include "capture/waiter.h"
 #include "trace/secrets.h"
+#include "trace/segments/keeper.h"
 
 #define PROGRESS_EVERY (250 * NS_PER_MS)
 /* How long descendants may outlive the command before they are named, or left behind. */
@@ -33,6 +35,7 @@
 #define PRIORITY_BOOST 10
 /* The most of the ring that one snapshot grows to. */
 #define GROWN_SHARE 4
+#define FREE_SHARE 4
 
 struct recorder {
 	struct recorder_options options;
@@ -42,6 +45,9 @@ struct recorder {
 	GArray *listed;		 /* pid_t: the processes that the tracer is given by number */
 	struct waiter *waiter;
 	struct collector *collector;
+	struct keeper *keeper; /* or null */
+	off_t trace_size;
+	bool lacks_disk;
 	struct census_log *censuses; /* null if none are taken */
 };
 
@@ -222,6 +228,11 @@ void recorder_destroy(struct recorder *recorder)
 	g_free(recorder);
 }
 
+void recorder_set_keeper(struct recorder *recorder, struct keeper *keeper)
+{
+	recorder->keeper = keeper;
+}
+
 char *target_text(const struct target *target)
 {
 	GString *text;
@@ -267,8 +278,10 @@ static bool begin_trace(struct recorder *recorder, int fd, GError **error)
 				       .kernel = system.release,
 				       .recorder = RSSBLAME_VERSION,
 				       .wall_time = g_get_real_time() * 1000};
-	if (!collector_begin(recorder->collector, trace_writer_create(fd, &header), &header,
-			     !recorder->command, error))
+	if (!collector_begin(recorder->collector,
+			     recorder->keeper ? keeper_create_writer(recorder->keeper, &header)
+					      : trace_writer_create(fd, &header),
+			     &header, !recorder->command, error))
 		return false;
 	return target->kind != TARGET_PIDS || collector_process_count(recorder->collector) ||
 	       recorder_fail(error,
@@ -333,15 +346,31 @@ static bool goes_on(struct recorder *recorder, uint64_t now,
 	       (!recorder->options.no_wait && waits_for_descendants(recorder, now, observer));
 }
 
-static bool record_until_end(struct recorder *recorder, const struct recorder_observer *observer,
-			     GError **error)
+/* A trace leaves as much free as it takes, or a part of the disk if that is less. */
+static bool has_room(struct recorder *recorder, int fd)
+{
+	struct stat file;
+	struct statvfs disk;
+
+	if (fstat(fd, &file) || !S_ISREG(file.st_mode) || file.st_size == recorder->trace_size ||
+	    fstatvfs(fd, &disk))
+		return true;
+	recorder->trace_size = file.st_size;
+	recorder->lacks_disk =
+		disk.f_bavail * disk.f_frsize <
+		MIN((uint64_t)file.st_size, disk.f_blocks / FREE_SHARE * disk.f_frsize);
+	return !recorder->lacks_disk;
+}
+
+static bool record_until_end(struct recorder *recorder, int fd,
+			     const struct recorder_observer *observer, GError **error)
 {
 	const struct tracer *tracer = collector_tracer(recorder->collector);
 	uint64_t now = tracer_time(tracer), progress_due = now + PROGRESS_EVERY;
 	uint64_t duration = recorder->options.duration;
 	uint64_t deadline = duration ? now + duration : UINT64_MAX;
 
-	while (now < deadline && goes_on(recorder, now, observer)) {
+	while (now < deadline && has_room(recorder, fd) && goes_on(recorder, now, observer)) {
 		uint64_t sleep = collector_sleep_ms(recorder->collector);
 
 		waiter_wait(recorder->waiter, (int)MIN(sleep, (deadline - now) / NS_PER_MS + 1));
@@ -411,6 +440,7 @@ static bool finish_trace(struct recorder *recorder, const struct recorder_observ
 	if (!collector_stop(recorder->collector, error))
 		return false;
 	status = collector_status(recorder->collector);
+	status.lacks_disk = recorder->lacks_disk;
 	if (recorder->censuses)
 		waiter_forget_interrupt(recorder->waiter);
 	while (recorder->censuses && !waiter_interrupted(recorder->waiter) &&
@@ -442,7 +472,7 @@ bool recorder_run(struct recorder *recorder, int fd, const struct recorder_obser
 	setpriority(PRIO_PROCESS, 0, niceness - PRIORITY_BOOST);
 	recorded = begin_trace(recorder, fd, error) &&
 		   start_target(recorder, fd, observer, error) &&
-		   record_until_end(recorder, observer, error) &&
+		   record_until_end(recorder, fd, observer, error) &&
 		   finish_trace(recorder, observer, error);
 	g_clear_pointer(&recorder->censuses, census_log_destroy);
 	setpriority(PRIO_PROCESS, 0, niceness);

@@ -57,15 +57,21 @@ struct recorder_observer {
 	void (*waiting)(void *context, const GArray *pids);
 };
 
+struct keeper;
 struct recorder;
 
 /* Checks the target and loads the tracer, so that most failures come before a file is touched. */
 struct recorder *recorder_create(const struct recorder_options *options, GError **error);
 void recorder_destroy(struct recorder *recorder);
 
+/* From now on the trace goes to the keeper, and `fd` below is only the file that it writes, or -1.
+ */
+void recorder_set_keeper(struct recorder *recorder, struct keeper *keeper);
+
 /*
  * Writes a trace to `fd`, a file or a pipe, until the target and its descendants have exited, the
- * duration is over, or SIGINT or SIGTERM arrives with no command alive to take it.
+ * duration is over, the disk is nearly full, or SIGINT or SIGTERM arrives with no command alive to
+ * take it.
  */
 bool recorder_run(struct recorder *recorder, int fd, const struct recorder_observer *observer,
 		  GError **error);

@@ -109,6 +109,14 @@ static bool show_history(const struct view *view, GError **error)
 	return write(input->trace, input->selection, &query, arguments->stacks, view->out, error);
 }
 
+static void narrow(struct input *input, void *context)
+{
+	struct history_arguments *arguments = context;
+
+	input->from = &arguments->from;
+	input->to = &arguments->to;
+}
+
 static const struct view_command command = {
 	.options = options,
 	.parser = parse_option,
@@ -120,6 +128,7 @@ static const struct view_command command = {
 	       "  rssblame history --from end-5s\n"
 	       "  rssblame history --addr 0x7f3a12c00010 --stacks",
 	.takes_select = true,
+	.narrow = narrow,
 	.show = show_history,
 };
 

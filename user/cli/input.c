@@ -6,6 +6,12 @@
 #include "cli/work_limit.h"
 #include "query/caveats.h"
 #include "query/stacks/frames.h"
+#include "text/units.h"
+#include "trace/segments/join.h"
+
+#define TREND_CHECKPOINTS 32
+/* `end` lies before a teardown. */
+#define SPAN_MARGIN (5 * NS_PER_SECOND)
 
 enum {
 	OPTION_NO_LIMITS = 0x1000,
@@ -100,11 +106,51 @@ static bool select_processes(struct input *input, GError **error)
 	return input->selection;
 }
 
+/* The times within the trace that the command asks about. False if any other may matter too. */
+static bool find_span(const struct input *input, const struct trace *trace, struct excerpt *span)
+{
+	const struct selection_spec *spec = &input->spec;
+	bool selects_all = !spec->pids && !spec->comm && !spec->cgroup && !spec->service;
+	bool is_instant = input->at && input->at->kind;
+	const struct time_spec *from = is_instant ? input->at : input->from;
+	const struct time_spec *to = is_instant ? input->at : input->to;
+
+	/* The services are judged by how they went up to an instant. */
+	*span = (struct excerpt){.to = INT64_MAX,
+				 .checkpoints = is_instant ? TREND_CHECKPOINTS : 1};
+	return time_estimate(trace, from, selects_all, &span->from) &&
+	       (!to->kind || time_estimate(trace, to, selects_all, &span->to));
+}
+
+/* A folder's first checkpoint and its last segment tell where a TIME lies. */
+static struct trace *open_trace(const struct input *input, GError **error)
+{
+	const char *path = input_file(input);
+	struct excerpt excerpt = {UINT64_MAX, UINT64_MAX, .checkpoints = 1};
+	g_autoptr(Trace) outline = NULL;
+	uint64_t origin;
+
+	/* Which use of a PID is the second depends on what is read. */
+	if ((!(input->at && input->at->kind) && !(input->from && input->from->kind)) ||
+	    (input->spec.pids && strchr(input->spec.pids, '#')))
+		return trace_open(path, error);
+	outline = trace_open_excerpt(path, &excerpt, error);
+	if (!outline || !trace_summary(outline)->is_folder || !trace_gaps(outline)->len)
+		return g_steal_pointer(&outline);
+	if (!find_span(input, outline, &excerpt))
+		return trace_open(path, error);
+	origin = trace_summary(outline)->header.wall_time;
+	excerpt.from = origin + excerpt.from - MIN(excerpt.from, SPAN_MARGIN);
+	excerpt.to = origin + MIN(excerpt.to, INT64_MAX);
+	return trace_open_excerpt(path, &excerpt, error);
+}
+
 bool input_open(struct input *input, GError **error)
 {
 	if (!input->no_limits)
 		work_limit_start(input_file(input));
-	input->trace = trace_open(input_file(input), error);
+	if (!input->trace)
+		input->trace = open_trace(input, error);
 	return input->trace && select_processes(input, error);
 }
 

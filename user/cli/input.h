@@ -11,6 +11,8 @@ typedef struct input {
 	const char *path;
 	bool no_limits;
 	struct selection_spec spec;
+	/* Of a folder, only what these need is read. `at` counts if it is set; any may be NULL. */
+	const struct time_spec *at, *from, *to;
 	/* After input_open(). */
 	char *own_pids; /* those of a pair's that `spec` has */
 	struct trace *trace;
@@ -31,6 +33,7 @@ void cli_own_code(const char *pattern);
 /* Reads the value of an option such as "--at", or exits with a usage error. */
 struct time_spec cli_time(const char *option, const char *text);
 
+/* Unless `trace` is set already. */
 bool input_open(struct input *input, GError **error);
 /* Two traces under one limit, with the first one's SELECT. Each takes the PIDs that it has. */
 bool input_open_pair(struct input *input, struct input *base, GError **error);

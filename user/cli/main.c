@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/save.h"
 
 struct command {
 	const char *name; /* empty for the one-shot form, which starts with an option or "--" */
@@ -29,6 +30,7 @@ static const struct command commands[] = {
 	{"symbolize", "Give a trace the names that it lacks, from debug files", command_symbolize},
 	{"mark", "Name this instant in the recordings that are running", command_mark},
 	{"doctor", "Check that this machine can record, with a self-test", command_doctor},
+	{SAVE_COMMAND, NULL, command_save}, /* the recorder's own */
 	{NULL, NULL, NULL},
 };
 
@@ -45,7 +47,7 @@ static void print_help(FILE *out)
 	      "Commands:\n",
 	      out);
 	for (const struct command *command = commands; command->name; command++)
-		if (*command->name)
+		if (command->summary)
 			fprintf(out, "  %-10s %s\n", command->name, command->summary);
 	fputs("\n"
 	      "Examples:\n"

@@ -122,6 +122,11 @@ static bool show_maps(const struct view *view, GError **error)
 	return true;
 }
 
+static void narrow(struct input *input, void *arguments)
+{
+	input->at = &((struct maps_arguments *)arguments)->at;
+}
+
 static const struct view_command command = {
 	.options = options,
 	.parser = parse_option,
@@ -132,6 +137,7 @@ static const struct view_command command = {
 	       "  rssblame maps --pid 1234 --at 30s -d | tail -1\n"
 	       "  rssblame maps -x --owners --sort rss --at @loaded",
 	.takes_select = true,
+	.narrow = narrow,
 	.show = show_maps,
 };
 

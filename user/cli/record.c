@@ -9,11 +9,13 @@
 
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/keeping.h"
 #include "cli/output.h"
 #include "cli/record_messages.h"
 #include "cli/report.h"
 #include "cli/target_options.h"
 #include "report/formats/format.h"
+#include "text/error.h"
 
 #define HTML_NAME "rssblame.html"
 
@@ -21,13 +23,16 @@ typedef struct session {
 	struct recorder_options options;
 	bool is_one_shot;
 	const char *trace_path;
-	char *report_path; /* of the one-shot form */
-	struct output *trace;
+	char *report_path;    /* of the one-shot form */
+	struct output *trace; /* NULL with --keep */
+	struct keeping_options keeping_options;
+	struct keeping *keeping;
 	struct record_messages messages;
 } Session;
 
 static void session_clear(struct session *session)
 {
+	keeping_destroy(session->keeping);
 	output_destroy(session->trace);
 	g_free(session->report_path);
 }
@@ -61,14 +66,16 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
 	struct session *session = state->input;
 
-	if (key == ARGP_KEY_INIT)
+	if (key == ARGP_KEY_INIT) {
 		state->child_inputs[0] = &session->options;
-	else if (key == 'o')
+		state->child_inputs[1] = &session->keeping_options;
+	} else if (key == 'o') {
 		choose_output(session, value);
-	else if (key == 'q')
+	} else if (key == 'q') {
 		session->messages.quiet = true;
-	else
+	} else {
 		return ARGP_ERR_UNKNOWN;
+	}
 	return 0;
 }
 
@@ -81,8 +88,11 @@ static const struct argp argp = {
 	       "  sudo rssblame record -- python3 app.py\n"
 	       "  sudo rssblame record -p 1234 -d 1m -o service.rssb\n"
 	       "  sudo rssblame record --cgroup /system.slice/nginx.service\n"
-	       "  sudo rssblame record -a -d 30s",
-	.children = (const struct argp_child[]){{&target_argp, 0, NULL, 0}, {0}},
+	       "  sudo rssblame record -a -d 30s\n"
+	       "  sudo rssblame record -a --keep 500M -o /var/lib/rssblame",
+	.children = (const struct argp_child[]){{&target_argp, 0, NULL, 0},
+						{&keeping_argp, 0, NULL, 0},
+						{0}},
 };
 
 static bool may_write_report(const char *path, GError **error)
@@ -106,6 +116,8 @@ static bool choose_report_path(struct session *session, GError **error)
 
 static bool open_outputs(struct session *session, GError **error)
 {
+	if (session->keeping_options.size)
+		return true;
 	session->trace = output_open_trace(session->trace_path, error);
 	if (!session->trace || !session->is_one_shot)
 		return session->trace;
@@ -121,20 +133,26 @@ static bool on_ready(void *context, const struct recorder_start *start, GError *
 {
 	struct session *session = context;
 
-	if (!output_publish(session->trace, error))
+	if (session->trace && !output_publish(session->trace, error))
 		return false;
 	say_recording(&session->messages, &session->options, start, session->trace_path);
+	keeping_serve(session->keeping, session->messages.quiet);
 	return true;
 }
 
-static bool on_begun(void *session, GError **error)
+static bool on_begun(void *context, GError **error)
 {
-	return output_commit(((struct session *)session)->trace, error);
+	struct session *session = context;
+
+	return !session->trace || output_commit(session->trace, error);
 }
 
-static void on_progress(void *session, const struct recorder_status *status)
+static void on_progress(void *context, const struct recorder_status *status)
 {
-	say_status(&((struct session *)session)->messages, status);
+	struct session *session = context;
+
+	keeping_note_status(session->keeping, status);
+	say_status(&session->messages, status);
 }
 
 static void on_waiting(void *session, const GArray *pids)
@@ -145,10 +163,13 @@ static void on_waiting(void *session, const GArray *pids)
 static bool record(struct session *session, struct recorder *recorder, GError **error)
 {
 	struct recorder_observer observer = {session, on_ready, on_begun, on_progress, on_waiting};
-	bool recorded =
-		open_outputs(session, error) &&
-		recorder_run(recorder, fileno(output_stream(session->trace)), &observer, error);
+	bool recorded = open_outputs(session, error);
+	int fd = session->trace ? fileno(output_stream(session->trace)) : -1;
 
+	recorded = recorded &&
+		   keeping_start(session->keeping, recorder, session->trace_path, fd, error) &&
+		   recorder_run(recorder, fd, &observer, error);
+	keeping_destroy(g_steal_pointer(&session->keeping));
 	say_losses(&session->messages);
 	return recorded;
 }
@@ -199,7 +220,7 @@ static int run_session(struct session *session)
 		return W_EXITCODE(recorder_failure_status(error), 0);
 	recorded = record(session, recorder, &error);
 	failure = recorded ? 0 : recorder_failure_status(error);
-	if (!recorded || !output_file(session->trace))
+	if (!recorded || (session->trace && !output_file(session->trace)))
 		g_clear_pointer(&session->trace, output_destroy);
 	status = recorder_wait(recorder);
 	if (session->trace && !output_verify(session->trace, &error))
@@ -207,6 +228,8 @@ static int run_session(struct session *session)
 	recorder_destroy(recorder);
 	if (session->trace && !error && !(session->is_one_shot && report(session)))
 		say_recorded(&session->messages, output_file(session->trace));
+	if (recorded && session->keeping_options.size)
+		say_recorded(&session->messages, session->trace_path);
 	return failure ? W_EXITCODE(failure, 0) : status;
 }
 
@@ -226,7 +249,17 @@ int command_record(int argc, char **argv)
 	g_auto(Session) session = {.options.takes_censuses = true,
 				   .is_one_shot = g_str_equal(argv[0], "rssblame"),
 				   .trace_path = DEFAULT_TRACE_PATH};
+	g_autoptr(GError) error = NULL;
 
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &session);
+	if (session.keeping_options.size && session.is_one_shot)
+		cli_usage_error("--keep goes with `rssblame record`.");
+	if (session.keeping_options.size && g_str_equal(session.trace_path, "-"))
+		cli_usage_error("--keep writes a folder, which cannot go to stdout.");
+	session.keeping = keeping_create(&session.keeping_options, &error);
+	if (!session.keeping)
+		return error->domain == REPORT_ERROR && error->code == REPORT_ERROR_USAGE
+			       ? cli_fail(error)
+			       : recorder_failure_status(error);
 	return end_as(run_session(&session));
 }

@@ -112,6 +112,11 @@ void say_losses(const struct record_messages *messages)
 			"lost %" PRIu64 " events and %" PRIu64
 			" stacks, so some bytes may have no call site. A larger --buffer helps.",
 			status->lost_events, status->lost_stacks);
+	if (status->lacks_disk)
+		cli_message(
+			"ended the recording after %s, before its trace fills the disk. To keep "
+			"going within a fixed size, record with --keep SIZE, such as --keep 500M.",
+			duration_text(status->elapsed).text);
 	if (status->dropped_marks)
 		cli_message("dropped the last %" PRIu64
 			    " marks, as the programs made more than a trace keeps.",
@@ -136,9 +141,10 @@ void say_recorded(const struct record_messages *messages, const char *trace)
 		g_string_append(next, *trace == '-' ? " ./" : " ");
 		append_shell_word(next, trace);
 	}
-	cli_message("wrote %s (%s, %" PRIu64 " events in %s). Next: %s", trace,
-		    size_text(status.st_size).text, messages->status.events,
-		    duration_text(messages->status.elapsed).text, next->str);
+	cli_message(
+		"wrote %s (%s, %" PRIu64 " events in %s). Next: %s", trace,
+		S_ISDIR(status.st_mode) ? "a folder of segments" : size_text(status.st_size).text,
+		messages->status.events, duration_text(messages->status.elapsed).text, next->str);
 }
 
 void say_reported(const struct record_messages *messages, const char *trace, const char *report)

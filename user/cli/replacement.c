@@ -46,6 +46,8 @@ static bool find(struct destination *dest, const char *path, int original, GErro
 
 	if (!destination_find(dest, path) || fstat(original, &file))
 		return refuse(path, destination_failure(dest), error);
+	if (dest->exists && S_ISDIR(dest->status.st_mode))
+		return refuse(path, "it is a folder of segments", error);
 	if (!dest->exists || !is_same_file(&dest->status, &file))
 		return refuse(path, "that name is not the trace's own", error);
 	if (flock(original, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)

@@ -206,7 +206,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp report_argp = {
 	.options = options,
 	.parser = parse_option,
-	.args_doc = "[FILE]",
+	.args_doc = "[FILE | DIR]",
 	.doc = "Shows which call stacks hold, gained or released memory in a trace "
 	       "(default " DEFAULT_TRACE_PATH ").\v"
 	       "TIME is an offset (12, 1.5s, 200ms, 2m), @MARK, @MARK#2, start, end, exit, peak or "
@@ -238,6 +238,9 @@ static void complete_request(struct request *request)
 	bool is_growth = !query->metric || query->metric == METRIC_GROWTH ||
 			 (query->metric == METRIC_RESIDENT && query->measure);
 
+	request->input.at = &query->at;
+	request->input.from = &query->from;
+	request->input.to = &query->to;
 	if (diffs_window && (query->at.kind || !is_growth))
 		cli_usage_error("--diff compares --from with --to, so it goes with `growth` only.");
 	if (diffs_window)
@@ -311,6 +314,8 @@ static bool observe(struct request *request, struct answer *answer, const struct
 		result = query_observe(input->replay, &input->instants, &answer->query, error);
 	if (!result)
 		return fail_to_observe(input);
+	if (!query_check_history(result, error))
+		return false;
 	answer->report = (struct report){input->trace,
 					 input->selection,
 					 &input->instants,
@@ -538,4 +543,18 @@ bool report_defaults(const char *trace_path, const char *path, GError **error)
 	output = input_open_output(&request.input, path, NULL, error);
 	return output && write_answer(&file, output_stream(output), error) &&
 	       output_commit(output, error);
+}
+
+bool report_page(struct trace *trace, const struct selection_spec *spec, const char *at, FILE *page,
+		 void (*summarize)(const struct report *report), GError **error)
+{
+	g_auto(Request)
+		request = {.input = {trace_summary(trace)->name, .spec = *spec, .trace = trace},
+			   .query.at = cli_time("--at", at)};
+	struct answer answer = {.format = report_format_named("html")}, judged;
+
+	if (!input_open(&request.input, error) || !run_queries(&request, &answer, &judged, error))
+		return false;
+	summarize(&answer.report);
+	return write_answer(&answer, page, error);
 }

@@ -47,6 +47,8 @@ int view_run(const struct view_command *command, void *arguments, int argc, char
 	struct view view = {command, arguments, .input = &input};
 
 	parse(&view, argc, argv);
+	if (command->narrow)
+		command->narrow(&input, arguments);
 	output = input_open_output(&input, NULL, NULL, &error);
 	if (!output || !input_open(&input, &error))
 		return cli_fail(error);

@@ -21,6 +21,8 @@ struct view_command {
 	argp_parser_t parser;
 	const char *doc;
 	bool takes_select, has_csv;
+	/* Sets the input's TIMEs from the arguments; may be NULL. */
+	void (*narrow)(struct input *input, void *arguments);
 	bool (*show)(const struct view *view, GError **error);
 };
 

@@ -216,7 +216,8 @@ bool space_new_heap_range(const struct space *space, const struct change *change
 			  uint64_t *end)
 {
 	const struct sampled_heap *heap = space->heap;
-	bool is_everywhere = !heap || !heap->lists_arenas || loses_hook(heap, change);
+	bool is_everywhere = change->type == CHANGE_ARENA &&
+			     (!heap || !heap->lists_arenas || loses_hook(heap, change));
 
 	if (change->type == CHANGE_BLOCK)
 		return new_block_range(space, change, start, end);
@@ -255,6 +256,12 @@ void blocks_add_arena(struct ledger *ledger, struct space_state *space)
 	region_map_put(
 		heap->ranges,
 		&(struct region){.start = change->start, .end = change->end, .flags = heap->hook});
+}
+
+void blocks_add_range(struct ledger *ledger, struct space_state *space)
+{
+	region_map_put(heap_of(space)->ranges,
+		       &(struct region){ledger->change->start, .end = ledger->change->end});
 }
 
 void blocks_add(struct ledger *ledger, struct space_state *space)
@@ -310,7 +317,8 @@ void blocks_set_sampling(struct ledger *ledger, struct space_state *space)
 	heap->live = 0;
 	while (heap_next_block(heap, block.address + block.usable, &block))
 		heap->live += bytes_of(heap, &block);
-	heap->allocated = MAX(heap->allocated, heap->live);
+	heap->allocated =
+		MAX(MAX(heap->allocated, heap->live), (double)ledger->change->sampler.allocated);
 }
 
 void blocks_unmap(struct ledger *ledger, struct sampled_heap *heap, uint64_t start, uint64_t end)

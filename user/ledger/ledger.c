@@ -2,6 +2,9 @@
 #include "ledger/state.h"
 
 #define MAX_SUM_OF_BYTES (UINT64_C(1) << 61)
+/* For ledger_forget_owners(). */
+#define SPARE_OWNERS 4096
+#define RUNS_PER_OWNER 16
 
 static void space_destroy(void *state)
 {
@@ -114,6 +117,7 @@ static void apply_space_start(struct ledger *ledger)
 	}
 	space->pages = parent ? page_map_clone(parent->pages) : page_map_create();
 	space->owners = owner_table_create(parent ? parent->owners : NULL);
+	space->owner_limit = parent ? owner_table_count(parent->owners) : 0;
 	for (unsigned kind = 0; parent && kind < KIND_COUNT; kind++) {
 		space->space.totals.resident[kind] = space->in_pages[kind] = parent->in_pages[kind];
 		space->in_swap[kind] = parent->in_swap[kind];
@@ -224,6 +228,7 @@ void ledger_apply(struct ledger *ledger, const struct change *change)
 		[CHANGE_BLOCK_FREE] = blocks_free,
 		[CHANGE_BLOCK_BEGIN] = blocks_begin,
 		[CHANGE_ARENA] = blocks_add_arena,
+		[CHANGE_HEAP_RANGE] = blocks_add_range,
 	};
 	struct space_state *space = state_of(ledger, change->space);
 	int64_t anon = space ? space->in_pages[KIND_ANON] : 0;
@@ -239,6 +244,38 @@ void ledger_apply(struct ledger *ledger, const struct change *change)
 	    space->space.heap && !(change->flags & PAGES_SWAPPED))
 		blocks_count_pages(space->space.heap, change->tid,
 				   space->in_pages[KIND_ANON] - anon);
+}
+
+/* Returns how many runs there are. */
+static uint32_t move_owners(struct page_map *pages, const struct owner_table *from,
+			    struct owner_table *to)
+{
+	uint32_t runs = 0;
+
+	for (struct page_run run = {0}; pages && page_map_next(pages, run.end, UINT64_MAX, &run);
+	     runs++) {
+		struct owner owner = tag_owner(from, run.tag);
+
+		if (run.tag & TAG_INDEXED)
+			page_map_set(pages, run.start, run.end, owner_tag(to, &owner));
+	}
+	return runs;
+}
+
+void ledger_forget_owners(struct ledger *ledger, uint32_t id)
+{
+	struct space_state *space = state_of(ledger, id);
+	struct owner_table *fresh;
+	uint32_t runs;
+
+	if (!space || owner_table_count(space->owners) < space->owner_limit + SPARE_OWNERS)
+		return;
+	fresh = owner_table_create(NULL);
+	runs = move_owners(space->pages, space->owners, fresh) +
+	       move_owners(space->swapped, space->owners, fresh);
+	owner_table_release(space->owners);
+	space->owners = fresh;
+	space->owner_limit = 2 * owner_table_count(fresh) + runs / RUNS_PER_OWNER;
 }
 
 bool ledger_is_overfull(const struct ledger *ledger)
@@ -259,7 +296,7 @@ static int compare_spaces(const void *left, const void *right)
 	return (a->id > b->id) - (a->id < b->id);
 }
 
-GPtrArray *ledger_spaces(const struct ledger *ledger)
+static GPtrArray *list_spaces(const struct ledger *ledger, bool wants_all)
 {
 	GPtrArray *spaces = g_ptr_array_new();
 	GHashTableIter all;
@@ -267,8 +304,18 @@ GPtrArray *ledger_spaces(const struct ledger *ledger)
 
 	g_hash_table_iter_init(&all, ledger->spaces);
 	while (g_hash_table_iter_next(&all, NULL, &space))
-		if (((struct space *)space)->identity)
+		if (wants_all || ((struct space *)space)->identity)
 			g_ptr_array_add(spaces, space);
 	g_ptr_array_sort(spaces, compare_spaces);
 	return spaces;
+}
+
+GPtrArray *ledger_spaces(const struct ledger *ledger)
+{
+	return list_spaces(ledger, false);
+}
+
+GPtrArray *ledger_all_spaces(const struct ledger *ledger)
+{
+	return list_spaces(ledger, true);
 }

@@ -71,6 +71,9 @@ uint32_t ledger_next_epoch(struct ledger *ledger);
 
 /* Ignores a change that is about no space, or about one that does not exist. */
 void ledger_apply(struct ledger *ledger, const struct change *change);
+/* Without epochs: frees a space's unused owners, if so many have come that it is worth the time. */
+void ledger_forget_owners(struct ledger *ledger, uint32_t id);
+
 /* Whether the changes so far describe more than any machine has, so that sums could overflow. */
 bool ledger_is_overfull(const struct ledger *ledger);
 
@@ -82,7 +85,9 @@ void ledger_count_for(struct ledger *ledger, uint32_t id, const struct trace_ide
 void ledger_count_in(struct ledger *ledger, uint32_t id, enum tally tally, struct sharers *group);
 /* The spaces that count, in the order of their ids. The caller frees the array. */
 GPtrArray *ledger_spaces(const struct ledger *ledger);
-/* Their sum. */
+/* The same with those that do not. */
+GPtrArray *ledger_all_spaces(const struct ledger *ledger);
+/* The sum of those that count. */
 const struct totals *ledger_totals(const struct ledger *ledger);
 
 /* Finds the first resident run in [start, end), cut to that range. It may come in pieces. */
@@ -114,7 +119,7 @@ bool space_next_copies(const struct space *space, uint64_t start, uint64_t end,
  */
 int64_t space_block_bytes(const struct space *space, const struct block *block,
 			  uint32_t first_epoch, enum measure measure);
-/* Where a CHANGE_BLOCK or a CHANGE_ARENA is about to change what the heap's `ranges` say. */
+/* Where a CHANGE_BLOCK, _ARENA or _HEAP_RANGE is about to change what the heap's `ranges` say. */
 bool space_new_heap_range(const struct space *space, const struct change *change, uint64_t *start,
 			  uint64_t *end);
 

@@ -1,13 +1,14 @@
 #include "ledger/owner_tags.h"
 
-static uint32_t next_index(const struct owner_table *table)
+uint32_t owner_table_count(const struct owner_table *table)
 {
 	return table->first + (table->entries ? interner_count(table->entries) : 0);
 }
 
 struct owner_table *owner_table_create(struct owner_table *parent)
 {
-	struct owner_table table = {.first = parent ? next_index(parent) : 0, .references = 1};
+	struct owner_table table = {.first = parent ? owner_table_count(parent) : 0,
+				    .references = 1};
 
 	if (table.first) {
 		table.parent = parent->entries ? parent : parent->parent;

@@ -27,6 +27,8 @@ struct owner_table {
 /* `parent` may be NULL, and may be released before its child. */
 struct owner_table *owner_table_create(struct owner_table *parent);
 void owner_table_release(struct owner_table *table);
+/* With its ancestors' entries. */
+uint32_t owner_table_count(const struct owner_table *table);
 /* The bits of a tag that name the entry, or 0 if the table is full. */
 uint32_t owner_table_add(struct owner_table *table, uint64_t entry);
 

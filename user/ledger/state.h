@@ -8,6 +8,7 @@ struct space_state {
 	struct space space;
 	struct page_map *pages; /* of owners' tags */
 	struct owner_table *owners;
+	uint32_t owner_limit;	      /* see ledger_forget_owners() */
 	int64_t in_pages[KIND_COUNT]; /* the bytes in `pages` */
 	struct page_map *swapped;     /* like `pages`; NULL until there is one */
 	int64_t in_swap[KIND_COUNT];
@@ -76,6 +77,7 @@ void blocks_add(struct ledger *ledger, struct space_state *space);
 void blocks_free(struct ledger *ledger, struct space_state *space);
 void blocks_begin(struct ledger *ledger, struct space_state *space);
 void blocks_add_arena(struct ledger *ledger, struct space_state *space);
+void blocks_add_range(struct ledger *ledger, struct space_state *space);
 void blocks_unmap(struct ledger *ledger, struct sampled_heap *heap, uint64_t start, uint64_t end);
 /* A thread has made anonymous pages resident, or released them. */
 void blocks_count_pages(struct sampled_heap *heap, uint32_t tid, int64_t bytes);

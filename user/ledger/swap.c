@@ -80,7 +80,7 @@ void swap_move(struct ledger *ledger, struct space_state *space)
 void swap_add_found(struct ledger *ledger, struct space_state *space)
 {
 	const struct change *change = ledger->change;
-	struct owner owner = {change->stack, .kind = change->kind,
+	struct owner owner = {change->stack, ledger->tracks_threads ? change->tid : 0, change->kind,
 			      .flags = change->flags & OWNER_FLAGS};
 	uint32_t tag = owner_tag(space->owners, &owner);
 

@@ -307,7 +307,8 @@ static void before_change(void *context, const struct change *change)
 
 	aggregator->altered_start = alters_regions(change) ? change->start : 0;
 	aggregator->altered_end = alters_regions(change) ? change->end : 0;
-	if ((change->type == CHANGE_BLOCK || change->type == CHANGE_ARENA) &&
+	if ((change->type == CHANGE_BLOCK || change->type == CHANGE_ARENA ||
+	     change->type == CHANGE_HEAP_RANGE) &&
 	    aggregator->blamer.fields & BLAME_PART && find_sums(aggregator, change->space))
 		space_new_heap_range(replay_space(aggregator->replay, change->space), change,
 				     &aggregator->altered_start, &aggregator->altered_end);

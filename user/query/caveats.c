@@ -28,6 +28,39 @@ static void add_losses(GPtrArray *caveats, const struct trace_summary *summary)
 		    summary->lost_stacks);
 }
 
+static void add_gaps(GPtrArray *caveats, const struct trace *trace, const struct result *result)
+{
+	const GArray *gaps = trace_gaps(trace);
+	bool is_window = result && result->is_window;
+	struct trace_gap spans[GAP_RESTART + 1] = {0};
+	unsigned counts[GAP_RESTART + 1] = {0};
+
+	for (guint i = 0; i < gaps->len; i++) {
+		const struct trace_gap *gap = &g_array_index(gaps, struct trace_gap, i);
+
+		if (is_window && (gap->to <= result->from.time || gap->from > result->to.time))
+			continue;
+		if (!counts[gap->cause]++ || gap->cause == GAP_RESTART)
+			spans[gap->cause].from = gap->from;
+		spans[gap->cause].to = gap->to;
+	}
+	if (counts[GAP_THINNED])
+		ADD(caveats,
+		    "From %s to %s the history is thinned to checkpoints (%u gap%s). What came and "
+		    "went between two is missing, peaks too, and a time there means the earlier "
+		    "one.",
+		    time_text(trace, spans[GAP_THINNED].from).text,
+		    time_text(trace, spans[GAP_THINNED].to).text, counts[GAP_THINNED],
+		    counts[GAP_THINNED] == 1 ? "" : "s");
+	if (counts[GAP_RESTART])
+		ADD(caveats,
+		    "Nothing was recorded from %s to %s%s. After such a gap, processes count as "
+		    "new, and what they held is [before tracing].",
+		    time_text(trace, spans[GAP_RESTART].from).text,
+		    time_text(trace, spans[GAP_RESTART].to).text,
+		    counts[GAP_RESTART] == 1 ? "" : ", nor at earlier restarts");
+}
+
 GPtrArray *caveats_of(const struct trace *trace, const struct result *result)
 {
 	const struct trace_summary *summary = trace_summary(trace);
@@ -44,6 +77,7 @@ GPtrArray *caveats_of(const struct trace *trace, const struct result *result)
 		    "The trace is incomplete after %s: it is still being "
 		    "written, its recorder died, or it was cut.",
 		    length.text);
+	add_gaps(caveats, trace, result);
 	add_losses(caveats, summary);
 	if (result && result->guessed_bytes)
 		ADD(caveats,

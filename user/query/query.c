@@ -2,6 +2,7 @@
 
 #include "query/aggregator.h"
 #include "text/error.h"
+#include "text/units.h"
 
 /* A query while it runs. */
 struct query_pass {
@@ -62,6 +63,24 @@ static bool check_samples(const struct result *result, GError **error)
 		summary->has_sampler
 			? "The default report says why, if its heap has any size."
 			: "`sudo rssblame -- CMD` samples the heap of a command that it starts.");
+}
+
+bool query_check_history(const struct result *result, GError **error)
+{
+	const struct metric_definition *metric = &metrics[result->metric];
+	const struct trace *trace = result->trace;
+	const struct trace_gap *gap = trace_last_gap(trace, result->from.time, result->to.time);
+	struct short_text from;
+
+	if (!gap || !(metric->is_flow || metric->is_only_new))
+		return true;
+	from = duration_text(trace_summary(trace)->last.time - gap->to);
+	return report_fail(
+		error,
+		"`%s` needs every change in its window, and %s lacks those from %s to %s. "
+		"Ask for `growth`, or for the last %s: --from %ss.",
+		metric->name, trace_summary(trace)->name, time_text(trace, gap->from).text,
+		time_text(trace, gap->to).text, from.text, seconds_text(gap->to).text);
 }
 
 static bool resolve_instants(struct instants *instants, const struct query *query,

@@ -7,6 +7,9 @@
 /* Refuses what makes no sense for any trace, such as growth --at an instant. */
 bool query_check(const struct query *query, GError **error);
 
+/* Refuses a result that a gap in its window would make wrong. */
+bool query_check_history(const struct result *result, GError **error);
+
 /* The one that it names, or else its default. */
 enum metric query_metric(const struct trace *trace, const struct query *query);
 

@@ -36,7 +36,10 @@ static bool has_region(const struct crash *crash)
 static char *describe_never_mapped(const struct trace *trace, const struct crash *crash)
 {
 	uint64_t address = crash->event->change.crash.address;
-	const char *never = trace_summary(trace)->header.target == TARGET_COMMAND
+	const struct trace_summary *summary = trace_summary(trace);
+	const char *never = summary->starts_late || trace_gaps(trace)->len
+				    ? "The address was never mapped in the history that is left"
+			    : summary->header.target == TARGET_COMMAND
 				    ? "The address was never mapped"
 				    : "The address was never mapped while tracing";
 

@@ -172,6 +172,21 @@ static void write_marks(struct json *json, const struct trace *trace,
 	json_end_array(json);
 }
 
+static void write_gaps(struct json *json, const GArray *gaps)
+{
+	json_begin_array(json, "gaps");
+	for (guint i = 0; i < gaps->len; i++) {
+		const struct trace_gap *gap = &g_array_index(gaps, struct trace_gap, i);
+
+		json_begin_object(json, NULL);
+		json_seconds(json, "from", gap->from);
+		json_seconds(json, "to", gap->to);
+		json_string(json, "cause", gap->cause == GAP_RESTART ? "restart" : "thinned");
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 void info_write_json(const struct instants *instants, FILE *out)
 {
 	const struct trace *trace = instants->trace;
@@ -197,5 +212,7 @@ void info_write_json(const struct instants *instants, FILE *out)
 		write_process(&json, processes->pdata[i], peak_of(instants, processes->pdata[i]));
 	json_end_array(&json);
 	write_marks(&json, trace, instants->selection);
+	if (trace_gaps(trace)->len)
+		write_gaps(&json, trace_gaps(trace));
 	json_end_object(&json);
 }

@@ -190,6 +190,12 @@ static void read_wall_time(struct trace *trace, struct span *fields)
 	trace->summary.header.wall_time = varint_get(fields);
 }
 
+static void read_segment(struct trace *trace, struct span *fields)
+{
+	varint_get(fields); /* its recorder */
+	trace->summary.starts_late = varint_get(fields) > 1;
+}
+
 static void read_string(struct trace *trace, struct span *fields)
 {
 	const char *text =
@@ -321,6 +327,7 @@ void catalog_read(struct trace *trace, struct span *records)
 		[CATALOG_LOCATION] = read_location, [CATALOG_LINES] = read_lines,
 		[CATALOG_STACK] = read_stack,	    [CATALOG_WALL_TIME] = read_wall_time,
 		[CATALOG_CENSUS] = read_census,	    [CATALOG_CENSUS_GROUP] = read_census_group,
+		[CATALOG_SEGMENT] = read_segment,
 	};
 	struct span fields;
 	uint64_t type;

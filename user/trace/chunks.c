@@ -10,6 +10,8 @@
 
 #define MAX_STORED_BYTES (2 * CHUNK_MAX_BYTES)
 
+static _Atomic uint64_t bytes_read;
+
 bool file_is_trace(int fd)
 {
 	struct file_header header;
@@ -97,6 +99,8 @@ enum chunk_status chunk_read(struct trace *trace, struct chunk *chunk, GError **
 				GUINT32_FROM_LE(header.crc), trace->filled, trace->buffer->data};
 	if (chunk_crc(&header, trace->buffer->data + sizeof(header)) != chunk->crc)
 		return CHUNK_DAMAGED;
+	if (chunk->kind == CHUNK_CATALOG || chunk->kind == CHUNK_CHANGES)
+		bytes_read += chunk->size;
 	trace->sequence++;
 	consume(trace);
 	return CHUNK_FOUND;
@@ -141,4 +145,9 @@ bool chunk_inflate(const struct trace *trace, const struct chunk *chunk, GByteAr
 	*records = (struct span){buffer->data, buffer->data + size,
 				 status != Z_OK || size != promised};
 	return true;
+}
+
+uint64_t trace_bytes_read(void)
+{
+	return bytes_read;
 }

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "containers/id_table.h"
 #include "trace/change_codec.h"
+#include "trace/segments/join.h"
 #include "trace/state.h"
 
 struct trace_cursor {
@@ -19,8 +21,6 @@ struct trace_cursor {
 	struct change repaired;
 	GByteArray *buffer;
 };
-
-static _Atomic uint64_t bytes_read;
 
 static void clear_chunk(void *chunk)
 {
@@ -44,6 +44,7 @@ static struct trace *trace_create(int fd, const char *name, bool is_followed)
 	trace->processes = g_ptr_array_new_with_free_func(g_free);
 	for (unsigned i = 0; i < EVENT_TYPES; i++)
 		trace->events[i] = g_ptr_array_new_with_free_func(g_free);
+	trace->gaps = g_array_new(FALSE, FALSE, sizeof(struct trace_gap));
 	trace->by_id = id_table_create(NULL);
 	trace->latest_by_pid = id_table_create(NULL);
 	trace->spaces = id_table_create(g_free);
@@ -82,6 +83,7 @@ void trace_close(struct trace *trace)
 	interner_destroy(trace->service_names);
 	for (unsigned i = 0; i < EVENT_TYPES; i++)
 		g_ptr_array_unref(trace->events[i]);
+	g_array_unref(trace->gaps);
 	g_hash_table_unref(trace->by_id);
 	g_hash_table_unref(trace->latest_by_pid);
 	g_hash_table_unref(trace->spaces);
@@ -123,7 +125,6 @@ static bool take_chunk(struct trace *trace, const struct chunk *chunk, GByteArra
 		trace->summary.complete = trace->summary.exhausted = true;
 	if (chunk->kind != CHUNK_CATALOG && chunk->kind != CHUNK_CHANGES)
 		return true;
-	bytes_read += chunk->size;
 	if (!chunk_inflate(trace, chunk, buffer, &records, error))
 		return false;
 	if (chunk->kind == CHUNK_CATALOG)
@@ -171,20 +172,52 @@ static bool check_header(const struct trace *trace, GError **error)
 	return trace_fail(error, "%s is empty, and not an rssblame trace.", summary->name);
 }
 
-struct trace *trace_open(const char *path, GError **error)
+struct trace *trace_open_fd(int fd, const char *name, GError **error)
+{
+	g_autoptr(Trace) trace = trace_create(fd, name, false);
+
+	if (!trace_read_more(trace, error) || !check_header(trace, error))
+		return NULL;
+	return g_steal_pointer(&trace);
+}
+
+static struct trace *open_folder(int folder, const char *path, const struct excerpt *excerpt,
+				 GError **error)
+{
+	int joined = memfd_create("segments", MFD_CLOEXEC);
+	bool is_joined = segments_join(folder, path, excerpt, joined, error);
+	struct trace *trace;
+
+	close(folder);
+	if (!is_joined) {
+		close(joined);
+		return NULL;
+	}
+	lseek(joined, 0, SEEK_SET);
+	trace = trace_open_fd(joined, path, error);
+	if (trace)
+		trace->summary.is_folder = true;
+	return trace;
+}
+
+struct trace *trace_open_excerpt(const char *path, const struct excerpt *excerpt, GError **error)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	g_autoptr(Trace) trace = NULL;
+	struct stat status;
 
 	if (fd < 0) {
 		trace_fail(error, "cannot open %s: %s.%s", path, g_strerror(errno),
 			   errno == ENOENT ? " `rssblame record` writes a trace." : "");
 		return NULL;
 	}
-	trace = trace_create(fd, path, false);
-	if (!trace_read_more(trace, error) || !check_header(trace, error))
-		return NULL;
-	return g_steal_pointer(&trace);
+	return !fstat(fd, &status) && S_ISDIR(status.st_mode)
+		       ? open_folder(fd, path, excerpt, error)
+		       : trace_open_fd(fd, path, error);
+}
+
+struct trace *trace_open(const char *path, GError **error)
+{
+	return trace_open_excerpt(path, &WHOLE_FOLDER, error);
 }
 
 struct trace *trace_follow(int fd, const char *name)
@@ -252,9 +285,4 @@ const struct change *trace_cursor_next(struct trace_cursor *cursor, GError **err
 	cursor->repaired = *change;
 	cursor->repaired.stack = STACK_LOST;
 	return &cursor->repaired;
-}
-
-uint64_t trace_bytes_read(void)
-{
-	return bytes_read;
 }

@@ -36,8 +36,16 @@ typedef struct trace Trace; /* for g_autoptr */
 /* Whether the regular file starts as a trace of any version does. A cut one counts. */
 bool file_is_trace(int fd);
 
-/* Reads what a file or a pipe holds now. A cut or damaged trace opens with its intact part. */
+/*
+ * Reads what a file, a pipe or a folder of segments holds now. A cut or damaged trace opens with
+ * its intact part.
+ */
 struct trace *trace_open(const char *path, GError **error);
+struct excerpt;
+/* The same, but of a folder only a part. */
+struct trace *trace_open_excerpt(const char *path, const struct excerpt *excerpt, GError **error);
+/* The same for a file at its start. It takes the descriptor over. */
+struct trace *trace_open_fd(int fd, const char *name, GError **error);
 /*
  * Follows a growing file or a pipe, which stays the caller's. The trace is empty until
  * trace_read_more(), and takes one cursor only, because it forgets the changes that were read.
@@ -62,6 +70,8 @@ struct trace_summary {
 	uint64_t lost_events, lost_stacks, received_events;
 	uint64_t dropped_marks; /* a part of `lost_events` */
 	uint64_t audit_corrected_bytes;
+	bool is_folder;
+	bool starts_late; /* at a checkpoint, when its recording was under way */
 	bool has_sampler; /* a heap was sampled, or was meant to be */
 	bool has_figures; /* of a cgroup, or of the machine */
 	uint64_t samples;
@@ -160,6 +170,16 @@ const GPtrArray *trace_processes(const struct trace *trace);
 const struct trace_process *trace_process(const struct trace *trace, uint32_t id);
 /* Of struct trace_event. `type` is CHANGE_MARK, CHANGE_OOM, CHANGE_CRASH or CHANGE_LOSS. */
 const GPtrArray *trace_events(const struct trace *trace, enum change_type type);
+/* A stretch of which nothing is known. Within it, the ledger stays as it was at `from`. */
+struct trace_gap {
+	uint64_t from, to;
+	enum gap_cause cause;
+};
+
+/* Of struct trace_gap. */
+const GArray *trace_gaps(const struct trace *trace);
+/* The last gap that lies at least partly between two times, or NULL. */
+const struct trace_gap *trace_last_gap(const struct trace *trace, uint64_t from, uint64_t to);
 /* The last name of a thread of this process or of an ancestor; NULL if it never had one. */
 const char *trace_thread_name(const struct trace *trace, const struct trace_process *process,
 			      uint32_t tid);

@@ -32,6 +32,7 @@ struct trace {
 	/* What the changes tell: tables.c. */
 	struct instant before; /* just before the change being added */
 	GPtrArray *processes, *events[EVENT_TYPES];
+	GArray *gaps;
 	GHashTable *by_id, *latest_by_pid; /* of processes */
 	GHashTable *spaces;		   /* to a GQueue of their processes, while they have any */
 	GHashTable *thread_names;

@@ -276,6 +276,13 @@ void tables_add(struct trace *trace, const struct change *change)
 		summary->has_sampler = true;
 		summary->sample_mean = MAX(summary->sample_mean, change->sampler.mean);
 		break;
+	case CHANGE_GAP:
+		g_array_append_vals(trace->gaps,
+				    &(struct trace_gap){change->time - change->gap.length,
+							change->time,
+							MIN(change->flags, GAP_RESTART)},
+				    1);
+		break;
 	case CHANGE_FIGURE:
 		summary->has_figures = true;
 		break;
@@ -321,6 +328,22 @@ const struct trace_process *trace_process(const struct trace *trace, uint32_t id
 const GPtrArray *trace_events(const struct trace *trace, enum change_type type)
 {
 	return trace->events[type - FIRST_EVENT_TYPE];
+}
+
+const GArray *trace_gaps(const struct trace *trace)
+{
+	return trace->gaps;
+}
+
+const struct trace_gap *trace_last_gap(const struct trace *trace, uint64_t from, uint64_t to)
+{
+	for (guint i = trace->gaps->len; i--;) {
+		const struct trace_gap *gap = &g_array_index(trace->gaps, struct trace_gap, i);
+
+		if (gap->from < to && from < gap->to)
+			return gap;
+	}
+	return NULL;
 }
 
 const char *trace_thread_name(const struct trace *trace, const struct trace_process *process,

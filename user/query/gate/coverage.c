@@ -48,6 +48,25 @@ static bool check_losses(const struct report *report, GError **error)
 	return true;
 }
 
+/* A peak may lie in a gap, and an instant in one is another instant. */
+static bool check_gaps(const struct report *report, GError **error)
+{
+	const struct result *result = report->result;
+	const struct trace_summary *summary = trace_summary(report->trace);
+	bool is_peak = !result->is_window && report_follows_run(report) &&
+		       last_time_of(report) != TIME_END;
+	const struct trace_gap *gap = trace_last_gap(report->trace, is_peak ? 0 : result->from.time,
+						     is_peak ? UINT64_MAX : result->to.time + 1);
+
+	if (is_peak && summary->starts_late && summary->header.target == TARGET_COMMAND)
+		return report_fail(error,
+				   "the trace lacks the start of the run, so its peak is unknown.");
+	return !gap ||
+	       report_fail(error, "the trace has a gap from %s to %s, which can hide any amount.",
+			   time_text(report->trace, gap->from).text,
+			   time_text(report->trace, gap->to).text);
+}
+
 static bool check_exits(const struct report *report, GError **error)
 {
 	const GPtrArray *processes = trace_processes(report->trace);
@@ -128,5 +147,6 @@ bool check_filter(const struct report *report, GError **error)
 bool check_coverage(const struct report *report, GError **error)
 {
 	return check_file(trace_summary(report->trace), error) && check_processes(report, error) &&
-	       check_losses(report, error) && check_exits(report, error);
+	       check_losses(report, error) && check_gaps(report, error) &&
+	       check_exits(report, error);
 }

@@ -143,6 +143,7 @@ static bool resolve_offset(struct trace *trace, uint64_t offset, const char *tex
 {
 	const struct trace_summary *summary = trace_summary(trace);
 	struct short_text length = duration_text(summary->last.time);
+	const struct trace_gap *gap;
 	uint64_t as_printed = 0;
 	struct trace_cursor *cursor;
 	const struct change *change;
@@ -154,6 +155,8 @@ static bool resolve_offset(struct trace *trace, uint64_t offset, const char *tex
 		return report_fail(error, "%s is only %s long, so %s is past its end. Try `exit`.",
 				   summary->name, length.text,
 				   text ? text : duration_text(offset).text);
+	gap = trace_last_gap(trace, offset, offset);
+	offset = gap ? gap->from : offset;
 	*instant = (struct instant){0, MIN(offset, summary->last.time)};
 	cursor = trace_cursor_create(trace);
 	while ((change = trace_cursor_next(cursor, &failure)) && change->time <= offset)
@@ -253,6 +256,19 @@ static bool resolve_shift(struct instants *instants, const struct time_spec *spe
 					       spec->is_before ? instant->time - spec->offset
 							       : instant->time + spec->offset,
 					       spec->text, instant, error);
+}
+
+bool time_estimate(const struct trace *trace, const struct time_spec *spec, bool selects_all,
+		   uint64_t *time)
+{
+	enum time_kind base = spec->kind == TIME_OFFSET ? spec->base : spec->kind;
+	bool is_from_end = base == TIME_END || base == TIME_EXIT;
+
+	if (base == TIME_CLOCK)
+		return clock_find(trace, &spec->clock, spec->text, time, NULL);
+	*time = is_from_end ? trace_summary(trace)->last.time : 0;
+	*time += spec->is_before ? -MIN(spec->offset, *time) : spec->offset;
+	return is_from_end ? selects_all : base == TIME_UNSET || base == TIME_START;
 }
 
 bool time_resolve(struct instants *instants, const struct time_spec *spec, enum time_kind fallback,

@@ -56,7 +56,12 @@ bool instants_choose_measure(struct instants *instants, GError **error);
 void instants_clear(struct instants *instants);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Instants, instants_clear)
 
-/* An unset spec means `fallback`. An offset costs a pass. */
+/* About where a TIME lies, if the trace's start and length tell. An unset one is the start. */
+bool time_estimate(const struct trace *trace, const struct time_spec *spec, bool selects_all,
+		   uint64_t *time);
+
+/* An unset spec means `fallback`. A time within a gap means the gap's start. An offset costs a
+ * pass. */
 bool time_resolve(struct instants *instants, const struct time_spec *spec, enum time_kind fallback,
 		  struct instant *instant, GError **error);
 

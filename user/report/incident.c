@@ -1,0 +1,30 @@
+#include "report/incident.h"
+
+#include "query/call_sites.h"
+#include "query/services/trends.h"
+#include "report/services/words.h"
+#include "text/units.h"
+
+/* Where several services shared the memory, the largest may be steady and another the cause. */
+char *incident_summary(const struct report *report)
+{
+	const struct result *result = report->result;
+	g_autoptr(CallSites) sites = call_sites_of(report->trace, result, report->query->by, NULL);
+	const GPtrArray *largest = call_sites_largest(sites, 1);
+	const struct service_trend *rising = fastest_rising(report->services);
+	const struct call_site *site = largest->len ? largest->pdata[0] : NULL;
+	GString *text = g_string_new(NULL);
+
+	if (rising && report->leads_with_services) {
+		g_autofree char *finding = service_finding(report->trace, rising);
+
+		g_string_printf(text, "%s ", finding);
+	}
+	if (site)
+		g_string_append_printf(text, "The largest call site is %s%s%s%s, with %s%s of %s.",
+				       site->short_name, *site->source ? " (" : "", site->source,
+				       *site->source ? ")" : "",
+				       result->is_estimate ? "about " : "",
+				       size_text(site->bytes).text, size_text(result->total).text);
+	return g_string_free(text, FALSE);
+}

@@ -1,0 +1,7 @@
+/* What the log says of a saved page. */
+#pragma once
+
+#include "query/report.h"
+
+/* A sentence or two that name the leading call site. Untrusted; the caller frees it. */
+char *incident_summary(const struct report *report);
