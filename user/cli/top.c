@@ -11,9 +11,12 @@
 /* With many processes a refresh is most of what top costs, so it comes half as often. */
 enum { REFRESH_MILLISECONDS = 500, MANY_PROCESSES = 100 };
 
+#define TRACE_NAME "the recording"
+
 struct top_session {
 	struct top_recorder *recorder;
-	struct trace *trace;
+	struct trace *trace, *next_trace; /* the second once the first is complete */
+	struct selection *selection;
 	struct top_model *model;
 	struct top_view *view;
 	int terminal;
@@ -73,30 +76,79 @@ static bool await_input(struct top_session *session)
 	return has_keys;
 }
 
+static void leave_trace(struct top_session *session)
+{
+	top_view_destroy(session->view);
+	top_model_destroy(session->model);
+	selection_destroy(session->selection);
+	trace_close(session->trace);
+}
+
+static void take_trace(struct top_session *session, struct trace *trace)
+{
+	struct top_view *view = top_view_create(trace);
+
+	if (session->view) {
+		view->sort = session->view->sort;
+		view->focus = session->view->focus;
+	}
+	leave_trace(session);
+	session->trace = trace;
+	session->selection = selection_create(trace, NULL, NULL);
+	session->model = top_model_create(trace, session->selection);
+	session->view = view;
+	session->next_refresh = 0;
+}
+
+/* The recorder begins a new trace when most of the last one's names are of no use any more. */
+static bool read_on(struct top_session *session, GError **error)
+{
+	if (!session->next_trace && trace_summary(session->trace)->complete)
+		session->next_trace = trace_follow(session->recorder->trace_fd, TRACE_NAME);
+	if (!trace_read_more(session->next_trace ?: session->trace, error))
+		return false;
+	if (session->next_trace && trace_summary(session->next_trace)->start.position)
+		take_trace(session, g_steal_pointer(&session->next_trace));
+	return top_model_catch_up(session->model, error);
+}
+
+static bool is_over(const struct top_session *session)
+{
+	const struct trace_summary *summary = trace_summary(session->next_trace ?: session->trace);
+
+	return summary->exhausted && !summary->complete;
+}
+
+static void refresh_view(struct top_session *session)
+{
+	struct top_view *view = session->view;
+
+	if (trace_summary(session->trace)->start.position && !view->paused)
+		top_view_update(view, top_snapshot_create(session->model));
+	session->next_refresh = milliseconds_now() + REFRESH_MILLISECONDS;
+	if (view->snapshot && view->snapshot->processes->len > MANY_PROCESSES)
+		session->next_refresh += REFRESH_MILLISECONDS;
+	if (view->snapshot)
+		top_model_forget(session->model, view->snapshot);
+}
+
 /* The screen opens once the recorder is ready, so that its failures show on the plain terminal. */
 static bool follow(struct top_session *session, GError **error)
 {
-	const struct trace_summary *summary = trace_summary(session->trace);
-	struct top_view *view = session->view;
-
 	while (!session->quit) {
 		bool is_stale = await_input(session);
 
-		if (!trace_read_more(session->trace, error) ||
-		    !top_model_catch_up(session->model, error))
+		if (!read_on(session, error))
 			return false;
-		if (summary->exhausted)
+		if (is_over(session))
 			break;
-		if (milliseconds_now() >= session->next_refresh) {
-			if (summary->start.position && !view->paused)
-				top_view_update(view, top_snapshot_create(session->model));
-			session->next_refresh = milliseconds_now() + REFRESH_MILLISECONDS;
-			if (view->snapshot && view->snapshot->processes->len > MANY_PROCESSES)
-				session->next_refresh += REFRESH_MILLISECONDS;
+		if (!trace_summary(session->trace)->complete &&
+		    milliseconds_now() >= session->next_refresh) {
+			refresh_view(session);
 			is_stale = true;
 		}
-		if (is_stale && view->snapshot)
-			top_screen_draw(view, session->recorder->output->str);
+		if (is_stale && session->view->snapshot)
+			top_screen_draw(session->view, session->recorder->output->str);
 	}
 	return true;
 }
@@ -104,16 +156,15 @@ static bool follow(struct top_session *session, GError **error)
 static int run(struct top_recorder *recorder, int terminal)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(Trace) trace = trace_follow(recorder->trace_fd, "the recording");
-	g_autoptr(Selection) selection = selection_create(trace, NULL, NULL);
-	g_autoptr(TopModel) model = top_model_create(trace, selection);
-	g_autoptr(TopView) view = top_view_create(trace);
-	struct top_session session = {recorder, trace, model, view, terminal, 0, false};
+	struct top_session session = {recorder, .terminal = terminal};
 	int status;
 
+	take_trace(&session, trace_follow(recorder->trace_fd, TRACE_NAME));
 	follow(&session, &error);
-	top_screen_close(session.quit || error ? NULL : view);
+	top_screen_close(session.quit || error ? NULL : session.view);
 	status = top_recorder_finish(recorder, terminal, session.quit || error);
+	leave_trace(&session);
+	trace_close(session.next_trace);
 	if (error)
 		return cli_fail(error);
 	return session.quit ? EXIT_SUCCESS : status;

@@ -15,6 +15,7 @@
 #include "cli/record_messages.h"
 #include "cli/target_options.h"
 #include "text/escape.h"
+#include "trace/segments/keeper.h"
 
 enum { KEPT_OUTPUT_BYTES = 64 << 10, PIPE_BYTES = 1 << 20 };
 /* How long a command may take to end before the user is told what holds things up. */
@@ -44,9 +45,18 @@ static int record(const struct recorder_options *options, int trace_fd)
 	struct recorder_observer observer = {(void *)&options->target, .ready = on_ready};
 	g_autoptr(GError) error = NULL;
 	struct recorder *recorder = recorder_create(options, &error);
-	bool recorded = recorder && recorder_run(recorder, trace_fd, &observer, &error);
-	int failure = recorded ? 0 : recorder_failure_status(error), status;
+	struct keeper *keeper =
+		recorder ? keeper_create(&(struct keeper_options){.fd = trace_fd, .restarts = true},
+					 &error)
+			 : NULL;
+	int failure, status;
 
+	if (keeper) {
+		recorder_set_keeper(recorder, keeper);
+		recorder_run(recorder, trace_fd, &observer, &error);
+	}
+	failure = error ? recorder_failure_status(error) : 0;
+	keeper_destroy(keeper);
 	close(trace_fd);
 	status = recorder ? shell_status(recorder_wait(recorder)) : 0;
 	recorder_destroy(recorder);

@@ -13,6 +13,7 @@ struct thread {
 	uint64_t stack_address;
 	uint64_t serial; /* counts up within its process */
 	uint32_t name, creator;
+	uint32_t mapper; /* of its stack */
 };
 
 struct process {
@@ -61,6 +62,14 @@ void checkpoint_destroy(struct checkpoint *checkpoint)
 	g_free(checkpoint);
 }
 
+static bool has_stack(const struct space *space, const struct thread *thread)
+{
+	const struct region *region =
+		space ? region_map_find(space->regions, thread->stack_address) : NULL;
+
+	return region && (!thread->mapper || region->stack == thread->mapper);
+}
+
 static void note_owner(struct thread_search *search, uint32_t tid)
 {
 	g_hash_table_add(search->owners, id_key(tid));
@@ -89,8 +98,7 @@ static void search_space(struct thread_search *search, const struct space *space
 	while (g_hash_table_iter_next(&each, NULL, (void **)&thread)) {
 		const struct thread *other = id_table_get(search->latest, thread->stack_address);
 
-		if (region_map_find(space->regions, thread->stack_address) &&
-		    (!other || other->serial < thread->serial))
+		if (has_stack(space, thread) && (!other || other->serial < thread->serial))
 			g_hash_table_insert(search->latest, id_key(thread->stack_address), thread);
 	}
 }
@@ -123,6 +131,10 @@ static void apply_thread(struct checkpoint *checkpoint, struct process *process,
 			 const struct change *change)
 {
 	struct thread *thread = id_table_get(process->threads, change->tid);
+	const struct space *space = ledger_space(checkpoint->ledger, change->space);
+	/* At an attach, the regions come later. */
+	const struct region *stack =
+		space ? region_map_find(space->regions, change->thread.stack_address) : NULL;
 
 	if (!thread) {
 		if (g_hash_table_size(process->threads) >
@@ -133,7 +145,7 @@ static void apply_thread(struct checkpoint *checkpoint, struct process *process,
 	}
 	if (change->thread.stack_address)
 		*thread = (struct thread){change->thread.stack_address, ++process->last_serial,
-					  thread->name, change->stack};
+					  thread->name, change->stack, stack ? stack->stack : 0};
 	thread->name = change->thread.name ?: thread->name;
 }
 
@@ -231,20 +243,21 @@ static void restate_threads(const struct restatement *it, const struct process *
 			    const struct process *known)
 {
 	g_autoptr(GList) tids = sorted_keys(wanted->threads);
+	const struct space *space = ledger_space(it->wanted, wanted->start.space);
 
 	for (const GList *tid = tids; tid; tid = tid->next) {
 		const struct thread *thread = g_hash_table_lookup(wanted->threads, tid->data);
 		const struct thread *was =
 			known ? g_hash_table_lookup(known->threads, tid->data) : NULL;
 
-		if (!was || was->name != thread->name ||
-		    was->stack_address != thread->stack_address)
-			restate(it,
-				(struct change){CHANGE_THREAD, .space = wanted->start.space,
-						.process = wanted->start.process,
-						.tid = GPOINTER_TO_UINT(tid->data),
-						.stack = thread->creator,
-						.thread = {thread->name, thread->stack_address}});
+		uint64_t address = has_stack(space, thread) ? thread->stack_address : 0;
+
+		if (!was || was->name != thread->name || (address && was->stack_address != address))
+			restate(it, (struct change){CHANGE_THREAD, .space = wanted->start.space,
+						    .process = wanted->start.process,
+						    .tid = GPOINTER_TO_UINT(tid->data),
+						    .stack = thread->creator,
+						    .thread = {thread->name, address}});
 	}
 }
 

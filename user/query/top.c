@@ -231,6 +231,24 @@ bool top_model_catch_up(struct top_model *model, GError **error)
 	return replay_run_to(model->replay, instant_at_time(UINT64_MAX), error);
 }
 
+void top_model_forget(struct top_model *model, const struct top_snapshot *shown)
+{
+	g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < shown->processes->len; i++)
+		g_hash_table_add(kept, (void *)g_array_index(shown->processes, struct top_row, i)
+					       .identity->process);
+	for (guint i = 0; i < shown->services->len; i++) {
+		const struct service_trend *trend = service_trend_at(shown->services, i);
+
+		g_hash_table_add(kept, (void *)trend->history);
+		for (guint j = 0; j < trend->processes->len; j++)
+			g_hash_table_add(kept, trend->processes->pdata[j]);
+	}
+	service_tracker_forget(model->services, kept);
+	trace_forget(replay_trace(model->replay), kept);
+}
+
 static struct row_sum sum_of(struct stack_figures *figures, const struct top_snapshot *snapshot,
 			     uint64_t third)
 {

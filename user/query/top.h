@@ -44,6 +44,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TopModel, top_model_destroy)
 /* Plays the changes that the trace has gained. */
 bool top_model_catch_up(struct top_model *model, GError **error);
 
+/* After that: frees what has exited, in the trace too. Of the snapshots, only `shown` stays valid.
+ */
+void top_model_forget(struct top_model *model, const struct top_snapshot *shown);
+
 /* It stays valid as long as the model. */
 struct top_snapshot *top_snapshot_create(struct top_model *model);
 void top_snapshot_destroy(struct top_snapshot *snapshot);

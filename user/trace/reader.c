@@ -41,7 +41,7 @@ static struct trace *trace_create(int fd, const char *name, bool is_followed)
 	trace->chunks = g_array_new(FALSE, FALSE, sizeof(struct chunk));
 	g_array_set_clear_func(trace->chunks, clear_chunk);
 	catalog_init(trace);
-	trace->processes = g_ptr_array_new_with_free_func(g_free);
+	trace->processes = g_ptr_array_new_with_free_func(process_entry_destroy);
 	for (unsigned i = 0; i < EVENT_TYPES; i++)
 		trace->events[i] = g_ptr_array_new_with_free_func(g_free);
 	trace->gaps = g_array_new(FALSE, FALSE, sizeof(struct trace_gap));

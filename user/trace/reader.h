@@ -57,6 +57,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_close)
 /* Takes in what has arrived, and never waits. The tables grow, and the cursor can go on. */
 bool trace_read_more(struct trace *trace, GError **error);
 
+/*
+ * For a followed trace whose cursor is at its end. Frees the events, the threads' names, and each
+ * process that has exited, unless the set has it or a child of it is left.
+ */
+void trace_forget(struct trace *trace, GHashTable *kept);
+
 struct trace_summary {
 	const char *name; /* the path that was opened */
 	struct trace_header header;

@@ -11,7 +11,7 @@
 struct trace {
 	struct trace_summary summary;
 	GStringChunk *text;
-	GPtrArray *allocations; /* the lines and identities that were handed out */
+	GPtrArray *allocations; /* the lines that were handed out */
 
 	/* The file: chunks.c. */
 	int fd;
@@ -86,6 +86,7 @@ void catalog_read(struct trace *trace, struct span *records);
 const char *catalog_command(const struct trace *trace, uint64_t id);
 void catalog_note_allocation(struct trace *trace, uint32_t stack);
 
+void process_entry_destroy(void *entry);
 /* Also gives the summary the last instant, the start, the losses and the audit's corrections. */
 void tables_add(struct trace *trace, const struct change *change);
 /* Brings the services, and the `last` of living identities, up to date. */

@@ -12,8 +12,15 @@ struct process_entry {
 	struct program_entry *program;
 	GQueue *space; /* the processes in its space; NULL while it has none */
 	GList link;
+	GSList *allocations; /* its identities and programs */
 	char pid_text[24];
 };
+
+void process_entry_destroy(void *entry)
+{
+	g_slist_free_full(((struct process_entry *)entry)->allocations, g_free);
+	g_free(entry);
+}
 
 static void leave_space(struct trace *trace, struct process_entry *entry)
 {
@@ -65,7 +72,7 @@ static void enter_program(struct trace *trace, struct process_entry *entry,
 	entry->program = g_new(struct program_entry, 1);
 	*entry->program = (struct program_entry){entry->identity, parent ? parent->identity : NULL,
 						 .is_forked = is_forked};
-	g_ptr_array_add(trace->allocations, entry->program);
+	entry->allocations = g_slist_prepend(entry->allocations, entry->program);
 	entry->identity->program = is_forked ? parent->program->first->program : "";
 }
 
@@ -99,7 +106,7 @@ static void add_identity(struct trace *trace, struct process_entry *entry,
 	};
 
 	entry->process.latest = entry->identity = g_memdup2(&identity, sizeof(identity));
-	g_ptr_array_add(trace->allocations, entry->identity);
+	entry->allocations = g_slist_prepend(entry->allocations, entry->identity);
 	if (earlier)
 		earlier->next = entry->identity;
 	else
@@ -313,6 +320,36 @@ void tables_settle(struct trace *trace)
 	while (g_hash_table_iter_next(&spaces, NULL, &space))
 		for (GList *link = ((GQueue *)space)->head; link; link = link->next)
 			((struct process_entry *)link->data)->identity->last = trace->summary.last;
+}
+
+void trace_forget(struct trace *trace, GHashTable *kept)
+{
+	g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
+	struct process_entry **all = (struct process_entry **)trace->processes->pdata;
+	guint count = 0;
+
+	for (guint i = 0; i < trace->processes->len; i++)
+		if (!all[i]->process.exited || g_hash_table_contains(kept, all[i]))
+			g_hash_table_add(parents, (void *)all[i]->process.parent);
+		else
+			all[i]->process.parent = NULL;
+	for (guint i = 0; i < trace->processes->len; i++) {
+		struct process_entry *entry = all[i];
+
+		if (!entry->process.exited || g_hash_table_contains(kept, entry) ||
+		    g_hash_table_contains(parents, entry)) {
+			all[i] = all[count];
+			all[count++] = entry;
+			continue;
+		}
+		g_hash_table_remove(trace->by_id, id_key(entry->process.id));
+		if (id_table_get(trace->latest_by_pid, entry->process.pid) == entry)
+			g_hash_table_remove(trace->latest_by_pid, id_key(entry->process.pid));
+	}
+	g_ptr_array_set_size(trace->processes, (gint)count);
+	for (unsigned i = 0; i < EVENT_TYPES; i++)
+		g_ptr_array_set_size(trace->events[i], 0);
+	g_hash_table_remove_all(trace->thread_names);
 }
 
 const GPtrArray *trace_processes(const struct trace *trace)

@@ -6,10 +6,14 @@
 
 #include "containers/id_table.h"
 #include "query/services/gains.h"
+#include "text/units.h"
 
 #define LEAST_SITE (32 << 10)
 /* A trace that is silent for longer skips the ticks between. */
 #define MOST_TICKS_AT_ONCE 1024
+/* For service_tracker_forget(). */
+#define IDLE_TIME (60 * NS_PER_SECOND)
+#define MOST_DEPARTED 64
 
 static void space_history_destroy(void *pointer)
 {
@@ -124,19 +128,28 @@ static void add_difference(void *context, const struct space *space, const struc
 }
 
 /* No change says that a thread has ended. Its stack is then unmapped, or used again. */
-static void note_thread(struct space_history *space, const struct change *change)
+static void note_thread(struct space_history *space, const struct change *change,
+			const struct region_map *regions)
 {
-	if (!change->thread.stack_address || change->tid == space->identity->process->pid)
+	const struct trace_process *process = space->identity->process;
+	const struct region *stack = region_map_find(regions, change->thread.stack_address);
+
+	/* A child of vfork() or posix_spawn() is in its parent's space, but no thread of it. */
+	if (!change->thread.stack_address || change->tid == process->pid ||
+	    change->process != process->id)
 		return;
 	if (!space->thread_stacks)
 		space->thread_stacks = id_table_create(NULL);
-	g_hash_table_add(space->thread_stacks, id_key(change->thread.stack_address));
+	g_hash_table_insert(space->thread_stacks, id_key(change->thread.stack_address),
+			    id_key(stack ? stack->stack : STACK_BEFORE_TRACING));
 	space->service->thread_creator = change->stack;
 }
 
-static gboolean is_unmapped(void *address, void *value G_GNUC_UNUSED, void *regions)
+static gboolean is_unmapped(void *address, void *mapper, void *regions)
 {
-	return !region_map_find(regions, GPOINTER_TO_SIZE(address));
+	const struct region *region = region_map_find(regions, GPOINTER_TO_SIZE(address));
+
+	return !region || region->stack != GPOINTER_TO_UINT(mapper);
 }
 
 static void count_threads(void *id, void *value, void *context)
@@ -271,7 +284,7 @@ static void after_change(void *context, const struct change *change)
 		totals.swap = -space_unplaced_swap(space);
 	follow_totals(tracker, entry, &totals);
 	if (change->type == CHANGE_THREAD)
-		note_thread(entry, change);
+		note_thread(entry, change, space->regions);
 }
 
 static void on_leaving(void *context, const struct space *space)
@@ -288,6 +301,7 @@ static void on_leaving(void *context, const struct space *space)
 	/* A fork that goes on to exec was only a way to start another program. */
 	if (tracker->is_running && !space->identity->next)
 		entry->service->ended++;
+	entry->service->last_tick = tracker->ticks;
 	g_hash_table_remove(entry->service->spaces, entry);
 	g_hash_table_steal(tracker->spaces, id_key(space->id));
 	if (entry->levels &&
@@ -335,4 +349,33 @@ void service_tracker_stop(struct service_tracker *tracker, uint64_t time)
 	tracker->is_running = false;
 	tracker->is_stopped = true;
 	aggregator_stop(tracker->aggregator);
+}
+
+/* One whose processes never lived to a point has no history to lose. */
+static bool is_over(const struct service_history *history)
+{
+	const struct service_tracker *tracker = history->tracker;
+
+	return !g_hash_table_size(history->spaces) &&
+	       (!history->longest_life ||
+		(tracker->ticks - history->last_tick) * tracker->tick_time > IDLE_TIME);
+}
+
+void service_tracker_forget(struct service_tracker *tracker, GHashTable *kept)
+{
+	for (guint id = 0; id < tracker->services->len; id++) {
+		struct service_history *history = tracker->services->pdata[id];
+		GPtrArray *departed = history ? history->departed : NULL;
+
+		if (history && is_over(history) && !g_hash_table_contains(kept, history))
+			history_destroy(g_steal_pointer(&tracker->services->pdata[id]));
+		if (!tracker->services->pdata[id])
+			continue;
+		if (departed->len > MOST_DEPARTED)
+			g_ptr_array_remove_range(departed, 0, departed->len - MOST_DEPARTED);
+		g_hash_table_add(kept, (void *)history->latest->process);
+		for (guint i = 0; i < departed->len; i++)
+			g_hash_table_add(kept, (void *)((struct space_history *)departed->pdata[i])
+						       ->identity->process);
+	}
 }

@@ -35,7 +35,7 @@ struct space_history {
 	struct levels *levels;	   /* of what it adds; NULL until it has seen a point */
 	int64_t bytes[KIND_COUNT]; /* with swap, shared or not */
 	uint64_t first_tick;
-	GHashTable *thread_stacks; /* their addresses; may be NULL */
+	GHashTable *thread_stacks; /* from their addresses to who mapped them; may be NULL */
 	/* See gains.h. */
 	Interner *stakes;
 	int64_t gained;	      /* all but its first touches of anonymous pages, unless filtered */
@@ -51,6 +51,7 @@ struct service_history {
 	const struct trace_service *service;
 	struct levels levels[LEVEL_COUNT];
 	uint64_t first_tick, ticks_per_slice;
+	uint64_t last_tick; /* at which a process left it */
 	int64_t first_size; /* at point 0 */
 	struct sharers *sharers;
 	int64_t repeats[KIND_COUNT]; /* that are taken off the levels so far */
@@ -93,6 +94,10 @@ struct service_tracker *service_tracker_create(struct replay *replay, const stru
 void service_tracker_start(struct service_tracker *tracker, uint64_t time, uint64_t tick_time);
 /* Takes the points up to a time, and then no more. */
 void service_tracker_stop(struct service_tracker *tracker, uint64_t time);
+
+/* Drops the histories of services that are over, unless `kept` has them. Adds the processes it
+ * needs. */
+void service_tracker_forget(struct service_tracker *tracker, GHashTable *kept);
 
 /* Whether the query's kinds and filter keep these bytes. */
 bool tracker_heeds(const struct query *query, const struct trace *trace, const struct blame *blame);
