@@ -48,11 +48,6 @@ struct segment_folder {
 	bool has_warned;
 };
 
-static int64_t seconds_now(void)
-{
-	return g_get_real_time() / G_USEC_PER_SEC;
-}
-
 static int open_saved(const struct segment_folder *folder)
 {
 	return openat(folder->options.fd, SAVED_FOLDER,
@@ -121,7 +116,7 @@ static bool thin(const struct segment_folder *folder, struct listed_file *segmen
 static bool shrink_history(struct segment_folder *folder, uint64_t size)
 {
 	guint closed = folder->segments->len - (folder->fd >= 0);
-	guint index = next_segment_to_go(folder->segments, closed, size, seconds_now());
+	guint index = next_segment_to_go(folder->segments, closed, size);
 	struct listed_file *segment = index == NO_FILE ? NULL : listed_at(folder->segments, index);
 
 	if (segment && (segment->is_thinned || !thin(folder, segment))) {
@@ -136,7 +131,7 @@ static bool remove_save(struct segment_folder *folder, const char *subject)
 {
 	int saved = open_saved(folder);
 	g_autoptr(GArray) saves = list_saves(saved);
-	guint index = next_save_to_go(saves, subject, seconds_now());
+	guint index = next_save_to_go(saves, subject, g_get_real_time() / G_USEC_PER_SEC);
 	bool removed = false;
 
 	for (int i = 0; index != NO_FILE && i < 2; i++) {

@@ -24,8 +24,9 @@ bool has_too_many_checkpoints(const GArray *segments)
 }
 
 /* The one that leaves the shortest gap. Gaps may be longer where they are older. */
-static guint least_missed(const GArray *segments, guint thinned, int64_t now)
+static guint least_missed(const GArray *segments, guint thinned)
 {
+	int64_t now = listed_at(segments, segments->len - 1)->time;
 	double least = INFINITY;
 	guint chosen = 0;
 
@@ -47,7 +48,7 @@ static guint least_missed(const GArray *segments, guint thinned, int64_t now)
 	return chosen;
 }
 
-guint next_segment_to_go(const GArray *segments, guint count, uint64_t size, int64_t now)
+guint next_segment_to_go(const GArray *segments, guint count, uint64_t size)
 {
 	uint64_t bytes = 0;
 	guint thinned = 0;
@@ -56,7 +57,7 @@ guint next_segment_to_go(const GArray *segments, guint count, uint64_t size, int
 		bytes += listed_at(segments, thinned)->bytes;
 	if (thinned < count && thinned <= MAX_CHECKPOINTS && bytes <= size / CHECKPOINT_SHARE)
 		return thinned;
-	return thinned ? least_missed(segments, thinned, now) : NO_FILE;
+	return thinned ? least_missed(segments, thinned) : NO_FILE;
 }
 
 /* Of a save that comes after the first `count`. */

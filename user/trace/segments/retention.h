@@ -12,7 +12,7 @@ uint64_t listed_bytes(const GArray *files);
  * The index of a segment that is to be thinned or, if it is thinned already, removed. Only the
  * first `count` may give way. `size` is the folder's.
  */
-guint next_segment_to_go(const GArray *segments, guint count, uint64_t size, int64_t now);
+guint next_segment_to_go(const GArray *segments, guint count, uint64_t size);
 bool has_too_many_checkpoints(const GArray *segments);
 
 /* The index of the save that is worth least, if it is worth no more than one with this subject. */

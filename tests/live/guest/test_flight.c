@@ -1,0 +1,44 @@
+/* The flight recorder on a whole machine, with a real limit and a real kill. */
+#include "harness/live.h"
+
+#include <stdlib.h>
+
+TEST(the_page_of_a_kill_names_the_leak_with_its_bytes_from_before_the_history)
+{
+	const struct cgroup *cgroup = cgroup_create(NULL, "app.service");
+	struct recording *recording, saved = {0};
+	const char *json, *at_kill;
+	struct child *leaker;
+	int64_t leaked, early;
+
+	write_file(text("%s/memory.max", cgroup->directory), "48M");
+	recording = record("-a --keep 2M");
+	leaker = start_prepared(cgroup_enter, (void *)cgroup, "%s until_killed",
+				workload_path("leaker"));
+	assert_status(leaker, 128 + SIGKILL);
+	AWAIT(strstr(child_stderr(recording->recorder), "Saved"));
+	recording_interrupt(recording);
+
+	assert_contains(child_stderr(recording->recorder),
+			text("leaker [%d] was killed for lack of memory.", child_pid(leaker)));
+	assert_contains(child_stderr(recording->recorder), "The largest call site is leak_here");
+	assert_contains(output_of("sh -c 'cat %s/saved/*-oom-leaker-*.html'", recording->trace),
+			"leak_here");
+	saved.trace = g_strchomp((char *)output_of("sh -c 'ls %s/saved/*.rssb'", recording->trace));
+	json = rssblame("info %s --format json", saved.trace);
+	assert_contains(json, "\"cause\": \"thinned\"");
+
+	/* The kernel's own count, from its message on the kill. */
+	at_kill = folded(&saved, "--pid %d --at oom --kind anon", child_pid(leaker));
+	assert_bytes("anonymous memory", folded_total(at_kill),
+		     1024 * strtoll(strstr(g_strrstr(output_of("dmesg"), "Killed process"),
+					   "anon-rss:") +
+					    strlen("anon-rss:"),
+				    NULL, 10));
+	leaked = folded_through(at_kill, "leak_here");
+	early = folded_through(at_kill, "load_early");
+	assert_bytes("load_early", early, 4 * MIB);
+	assert_in_range(leaked, folded_total(at_kill) - early - MIB, 48 * MIB);
+}
+
+LIVE_MAIN()
