@@ -6,6 +6,8 @@ INSTALLED_HEADER = $(DESTDIR)$(PREFIX)/include/rssblame.h
 INSTALLED_MANUAL = $(DESTDIR)$(PREFIX)/share/man/man1/rssblame.1
 INSTALLED_COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions/rssblame
 INSTALLED_UNIT = $(DESTDIR)$(PREFIX)/lib/systemd/system/rssblame.service
+# Without it, the first boot of an image would enable the service.
+INSTALLED_PRESET = $(DESTDIR)$(PREFIX)/lib/systemd/system-preset/90-rssblame.preset
 SETTINGS = $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc/default/rssblame
 INSTALLED_SETTINGS = $(DESTDIR)$(SETTINGS)
 
@@ -34,11 +36,12 @@ install: $(if $(filter $(DEFAULT_PREFIX),$(PREFIX)),$(BUILD),$(PREFIX_BUILD))/rs
 	install -D -m 644 user/packaging/completion.bash "$(INSTALLED_COMPLETION)"
 	sed 's|@PROGRAM@|$(PREFIX)/bin/rssblame|; s|@SETTINGS@|$(SETTINGS)|' user/packaging/rssblame.service | \
 		install -D -m 644 /dev/stdin "$(INSTALLED_UNIT)"
+	echo 'disable rssblame.service' | install -D -m 644 /dev/stdin "$(INSTALLED_PRESET)"
 	test -e "$(INSTALLED_SETTINGS)" || install -D -m 644 user/packaging/settings "$(INSTALLED_SETTINGS)"
 
 uninstall:
 	$(RM) "$(INSTALLED_PROGRAM)" "$(INSTALLED_HEADER)" "$(INSTALLED_MANUAL)" "$(INSTALLED_COMPLETION)"
-	$(RM) "$(INSTALLED_SAMPLER)" "$(INSTALLED_UNIT)"
+	$(RM) "$(INSTALLED_SAMPLER)" "$(INSTALLED_UNIT)" "$(INSTALLED_PRESET)"
 	! cmp -s user/packaging/settings "$(INSTALLED_SETTINGS)" || $(RM) "$(INSTALLED_SETTINGS)"
 	rmdir "$$(dirname "$(INSTALLED_SAMPLER)")" 2>/dev/null || true
 

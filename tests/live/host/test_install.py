@@ -13,7 +13,8 @@ SAMPLER = "lib/rssblame/librssblame.so"
 UNIT = "lib/systemd/system/rssblame.service"
 SETTINGS = "etc/default/rssblame"
 INSTALLED = {"bin/rssblame", SAMPLER, "include/rssblame.h", "share/man/man1/rssblame.1",
-             "share/bash-completion/completions/rssblame", UNIT}
+             "share/bash-completion/completions/rssblame", UNIT,
+             "lib/systemd/system-preset/90-rssblame.preset"}
 
 
 def files_below(directory):
