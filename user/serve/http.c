@@ -34,8 +34,7 @@ static void count_connection(void *context, struct MHD_Connection *connection,
 	shutdown(stalest->connect_fd, SHUT_RDWR);
 }
 
-/* It is called as soon as the headers are in. After so early an answer, the library reads no body
- * and closes. */
+/* Answers as soon as the headers are in. The library then reads no body, and closes. */
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
 			      const char *method, const char *version G_GNUC_UNUSED,
 			      const char *body G_GNUC_UNUSED, size_t *body_size G_GNUC_UNUSED,

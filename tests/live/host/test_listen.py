@@ -59,7 +59,7 @@ class Listen(unittest.TestCase):
 
     def test_both_endpoints_have_the_kernels_total(self):
         await_value(lambda: self.sites().total() == rss_of(self.target.pid))
-        leaves = pprof_top(self.address, f"?pid={self.target.pid}", "-noinlines")
+        leaves = pprof_top(self.address, f"?pid={self.target.pid}")
         self.assertEqual(leaves.total(), rss_of(self.target.pid))
         self.assertEqual(leaves["planted_leak"], 4 * MIB)
         self.assertGreater(figure(self.address, "events_total"), 0)
@@ -98,7 +98,7 @@ class Listen(unittest.TestCase):
     def test_a_restart_gets_the_port_back(self):
         options = "record", "-p", str(self.target.pid), "--keep", "64M", "-o", "second", "--listen"
         taken = subprocess.run([TOOL, *options, self.address], cwd=self.folder, capture_output=True)
-        self.assertEqual(taken.returncode, 1)
+        self.assertEqual(taken.returncode, 125)
         self.assertIn(b"in use", taken.stderr)
         address = ":0"
         for _ in range(2):

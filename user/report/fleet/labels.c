@@ -3,7 +3,7 @@
 #include "text/escape.h"
 #include "trace/service_names.h"
 
-/* Pyroscope and Mimir refuse a label of more than 2048. */
+/* Pyroscope refuses a label of more than 2048. */
 #define MOST_BYTES 1024
 #define ELLIPSIS "..."
 

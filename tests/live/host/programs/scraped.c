@@ -5,7 +5,10 @@
 
 FRAME void planted_leak(void)
 {
-	touch();
+	volatile char *start = fresh_memory();
+
+	for (size_t i = 0; i < TOUCHED; i += 4096)
+		start[i] = 1;
 }
 
 int main(void)
