@@ -61,7 +61,7 @@ void say_recording(struct record_messages *messages, const struct recorder_optio
 			    start->takes_stdout ? ". Its own output goes to stderr." : "");
 	else if (!messages->quiet)
 		cli_message("recording %s to %s%s", description, where,
-			    options->duration ? "" : ". Ctrl-C ends it.");
+			    options->duration || !isatty(STDERR_FILENO) ? "" : ". Ctrl-C ends it.");
 	say_if_no_match(target, start);
 	messages->shows_status = !messages->quiet && !target->command && isatty(STDERR_FILENO);
 }

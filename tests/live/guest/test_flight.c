@@ -7,9 +7,9 @@ TEST(the_page_of_a_kill_names_the_leak_with_its_bytes_from_before_the_history)
 {
 	const struct cgroup *cgroup = cgroup_create(NULL, "app.service");
 	struct recording *recording, saved = {0};
-	const char *json, *at_kill;
+	const char *json, *at_kill, *message;
 	struct child *leaker;
-	int64_t leaked, early;
+	int64_t leaked, early, counted;
 
 	write_file(text("%s/memory.max", cgroup->directory), "48M");
 	recording = record("-a --keep 2M");
@@ -28,13 +28,11 @@ TEST(the_page_of_a_kill_names_the_leak_with_its_bytes_from_before_the_history)
 	json = rssblame("info %s --format json", saved.trace);
 	assert_contains(json, "\"cause\": \"thinned\"");
 
-	/* The kernel's own count, from its message on the kill. */
+	/* The kernel's message on the kill has a count that lacks each CPU's last pages. */
 	at_kill = folded(&saved, "--pid %d --at oom --kind anon", child_pid(leaker));
-	assert_bytes("anonymous memory", folded_total(at_kill),
-		     1024 * strtoll(strstr(g_strrstr(output_of("dmesg"), "Killed process"),
-					   "anon-rss:") +
-					    strlen("anon-rss:"),
-				    NULL, 10));
+	message = strstr(g_strrstr(output_of("dmesg"), "Killed process"), "anon-rss:");
+	counted = 1024 * strtoll(message + strlen("anon-rss:"), NULL, 10);
+	assert_in_range(folded_total(at_kill), counted - MIB, counted + MIB);
 	leaked = folded_through(at_kill, "leak_here");
 	early = folded_through(at_kill, "load_early");
 	assert_bytes("load_early", early, 4 * MIB);

@@ -18,6 +18,8 @@
 #define UNFINISHED ".unfinished"
 /* What may wait for the disk, beside a checkpoint. */
 #define MAX_BACKLOG (16U << 20)
+/* Left free where that can be: file systems take more than a file holds. */
+#define SPARE_SHARE 16
 /* Saves push out one another beyond the first part of the size, and never take the second. */
 #define SAVE_SHARE 4
 #define MOST_SAVE_SHARE 2
@@ -152,11 +154,12 @@ static uint64_t used(const struct segment_folder *folder)
 
 static bool make_room(struct segment_folder *folder, uint64_t bytes)
 {
-	while (used(folder) + bytes > folder->options.size)
-		if (!shrink_history(folder, folder->options.size))
-			return false;
+	uint64_t size = folder->options.size;
+
+	while (used(folder) + bytes > size - size / SPARE_SHARE && shrink_history(folder, size))
+		continue;
 	folder->most_used = MAX(folder->most_used, used(folder));
-	return true;
+	return used(folder) + bytes <= size;
 }
 
 /* On a full disk old history gives way, but not all: another writer may take each byte it frees. */
