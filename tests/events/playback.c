@@ -241,7 +241,8 @@ const __u64 *tracer_entered_cgroups(const struct tracer *tracer G_GNUC_UNUSED)
 struct cgroup_log *cgroup_log_create(struct trace_writer *writer G_GNUC_UNUSED,
 				     struct resolver *resolver G_GNUC_UNUSED,
 				     const struct trace_header *header G_GNUC_UNUSED,
-				     const __u64 *entered G_GNUC_UNUSED, uint64_t now G_GNUC_UNUSED)
+				     const __u64 *entered G_GNUC_UNUSED, uint64_t now G_GNUC_UNUSED,
+				     bool is_unattended G_GNUC_UNUSED)
 {
 	return NULL;
 }

@@ -40,7 +40,7 @@ struct written {
 
 struct cgroup_log *cgroup_log_create(struct trace_writer *writer, struct resolver *resolver,
 				     const struct trace_header *header, const __u64 *entered,
-				     uint64_t now)
+				     uint64_t now, bool is_unattended)
 {
 	struct cgroup_log *log = g_new0(struct cgroup_log, 1);
 	g_autofree char *own = cgroup_own_path();
@@ -48,7 +48,8 @@ struct cgroup_log *cgroup_log_create(struct trace_writer *writer, struct resolve
 
 	log->writer = writer;
 	log->resolver = resolver;
-	log->watch = cgroup_watch_create(own, entered, now, header->target == TARGET_ALL);
+	log->watch =
+		cgroup_watch_create(own, entered, now, header->target == TARGET_ALL, is_unattended);
 	log->paths = interner_create(sizeof(uint64_t), sizeof(uint32_t));
 	log->written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	/* A command will start there, and may be gone before its first event is read. */

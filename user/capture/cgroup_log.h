@@ -9,7 +9,7 @@ struct cgroup_log;
 /* `entered` is from tracer_entered_cgroups(), so destroy it before the tracer. */
 struct cgroup_log *cgroup_log_create(struct trace_writer *writer, struct resolver *resolver,
 				     const struct trace_header *header, const __u64 *entered,
-				     uint64_t now);
+				     uint64_t now, bool is_unattended);
 void cgroup_log_destroy(struct cgroup_log *log);
 
 /* A cgroup's path as a string id, or 0 if it is out of sight. It is read from now on. */

@@ -9,6 +9,7 @@
 
 /* Times are in microseconds. */
 #define WHOLE_EVERY G_USEC_PER_SEC
+#define UNATTENDED_WHOLE_EVERY (5 * G_USEC_PER_SEC) /* with a glance each second */
 /* In between, one number tells whether a cgroup has moved enough to be read. */
 #define GLANCE_EVERY 50000
 #define CALM_GLANCE_EVERY 250000 /* while none moves, or has a limit to run into */
@@ -39,7 +40,7 @@ struct entry {
 
 struct cgroup_watch {
 	pthread_t thread;
-	bool has_thread;
+	bool has_thread, is_unattended;
 	const __u64 *entered;
 	int64_t clock_offset; /* nanoseconds */
 
@@ -276,7 +277,10 @@ static void *run(void *context)
 		if (watch->is_calm && watch->glance_due)
 			watch->glance_due = MAX(watch->glance_due, now + CALM_GLANCE_EVERY);
 		if (now >= whole_due)
-			whole_due = now + WHOLE_EVERY;
+			whole_due =
+				now + (watch->is_unattended ? UNATTENDED_WHOLE_EVERY : WHOLE_EVERY);
+		if (watch->is_unattended)
+			watch->glance_due = now + WHOLE_EVERY;
 		worked = time_worked();
 		rested = MAX(rested, now) + (worked - before) * REST_FACTOR;
 	}
@@ -285,7 +289,7 @@ static void *run(void *context)
 }
 
 struct cgroup_watch *cgroup_watch_create(const char *own_path, const __u64 *entered, uint64_t now,
-					 bool wants_machine)
+					 bool wants_machine, bool is_unattended)
 {
 	struct cgroup_watch *watch = g_new0(struct cgroup_watch, 1);
 	pthread_attr_t attributes;
@@ -293,6 +297,7 @@ struct cgroup_watch *cgroup_watch_create(const char *own_path, const __u64 *ente
 
 	watch->clock_offset = (int64_t)now - g_get_monotonic_time() * 1000;
 	watch->entered = entered;
+	watch->is_unattended = is_unattended;
 	watch->first_time = UINT64_MAX;
 	watch->new_paths = g_ptr_array_new_with_free_func(g_free);
 	watch->mount = cgroup_mount();
@@ -352,6 +357,8 @@ void cgroup_watch_add(struct cgroup_watch *watch, const char *path)
 
 void cgroup_watch_ask(struct cgroup_watch *watch, enum ask ask)
 {
+	if (ask == ASK_GLANCE && watch->is_unattended)
+		return;
 	g_mutex_lock(&watch->lock);
 	watch->asked += ask != ASK_GLANCE;
 	watch->is_urgent |= ask == ASK_AT_ONCE;

@@ -27,7 +27,7 @@ struct cgroup_watch;
  * `wants_machine`, the machine is read only once its memory runs short.
  */
 struct cgroup_watch *cgroup_watch_create(const char *own_path, const __u64 *entered, uint64_t now,
-					 bool wants_machine);
+					 bool wants_machine, bool is_unattended);
 void cgroup_watch_destroy(struct cgroup_watch *watch);
 
 /* As cgroup_path_of_id(), but it remembers those of `entered` that are gone since. */

@@ -24,7 +24,7 @@
 #define MAX_MARKS 100000
 #define MARKS_TIME (3600000 * NS_PER_MS) /* in which that many may come */
 
-enum { SLEEP_AUDITING = 3, SLEEP_BUSY = 10, SLEEP_IDLE = 100 };
+enum { SLEEP_AUDITING = 3, SLEEP_BUSY = 10, SLEEP_IDLE = 100, SLEEP_UNATTENDED = 250 };
 
 struct collector {
 	const char *comm;
@@ -45,7 +45,7 @@ struct collector {
 	struct tracer_losses losses; /* as far as the trace has them */
 	uint64_t events_at_loss;
 	int online_cpus;
-	bool wants_list, wants_recount;
+	bool is_unattended, wants_list, wants_recount;
 };
 
 static uint64_t now_of(const struct collector *collector)
@@ -127,6 +127,7 @@ struct collector *collector_create(const struct collector_options *options, GErr
 
 	collector->online_cpus = get_nprocs();
 	collector->comm = options->comm;
+	collector->is_unattended = options->is_unattended;
 	collector->rejected = g_hash_table_new(NULL, NULL);
 	collector->stacks = stacks_create(options->debuginfod, options->memory);
 	collector->tracer =
@@ -424,9 +425,9 @@ bool collector_begin(struct collector *collector, struct trace_writer *writer,
 	collector->writer = writer;
 	collector->sink = (struct trace_sink){collector->writer, collector->stacks, NULL};
 	collector->resolver = trace_sink_create_resolver(&collector->sink);
-	collector->sink.cgroups =
-		cgroup_log_create(collector->writer, collector->resolver, header,
-				  tracer_entered_cgroups(collector->tracer), now_of(collector));
+	collector->sink.cgroups = cgroup_log_create(collector->writer, collector->resolver, header,
+						    tracer_entered_cgroups(collector->tracer),
+						    now_of(collector), collector->is_unattended);
 	if (!tracer_attach(collector->tracer, error) ||
 	    !stacks_begin(collector->stacks, collector->writer, collector->tracer, error))
 		return false;
@@ -468,6 +469,9 @@ int collector_sleep_ms(struct collector *collector)
 	tracer_wake_me(collector->tracer);
 	if (resolver_has_audits(collector->resolver))
 		return SLEEP_AUDITING;
+	/* New code wakes it at once, and so does a ring that fills. */
+	if (collector->is_unattended)
+		return SLEEP_UNATTENDED;
 	return idle ? SLEEP_IDLE : SLEEP_BUSY;
 }
 

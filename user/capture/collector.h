@@ -9,7 +9,7 @@ struct collector_options {
 	struct tracer_settings tracer;
 	const char *comm; /* the whole name, for FILTER_COMM; it is not copied */
 	uint64_t memory;  /* the machine's, or our cgroup's */
-	bool verbose, debuginfod;
+	bool is_unattended, verbose, debuginfod;
 };
 
 struct collector;

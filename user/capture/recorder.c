@@ -96,6 +96,7 @@ static struct collector *create_collector(const struct recorder_options *options
 			   .memo_nodes = footprint_memo_nodes(memory)},
 		.comm = target->kind == TARGET_COMM ? target->name : NULL,
 		.memory = memory,
+		.is_unattended = options->is_unattended,
 		.verbose = options->verbose,
 		.debuginfod = options->debuginfod};
 

@@ -34,6 +34,7 @@ struct recorder_options {
 	bool takes_censuses;   /* where the target and `heap` call for them */
 	struct probes *probes; /* for the one process of TARGET_PIDS; or NULL */
 	bool no_wait;	       /* for what the command or the listed processes leave running */
+	bool is_unattended;    /* nobody watches, so it wakes less often */
 	bool verbose;	       /* show libbpf's and the verifier's messages */
 	bool debuginfod;
 };

@@ -256,6 +256,7 @@ int command_record(int argc, char **argv)
 		cli_usage_error("--keep goes with `rssblame record`.");
 	if (session.keeping_options.size && g_str_equal(session.trace_path, "-"))
 		cli_usage_error("--keep writes a folder, which cannot go to stdout.");
+	session.options.is_unattended = session.keeping_options.size;
 	session.keeping = keeping_create(&session.keeping_options, &error);
 	if (!session.keeping)
 		return error->domain == REPORT_ERROR && error->code == REPORT_ERROR_USAGE
