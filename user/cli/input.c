@@ -9,7 +9,8 @@
 #include "text/units.h"
 #include "trace/segments/join.h"
 
-#define TREND_CHECKPOINTS 32
+#define TREND_CHECKPOINTS 64
+#define OVERVIEW_BYTES (16 << 20)
 /* `end` lies before a teardown. */
 #define SPAN_MARGIN (5 * NS_PER_SECOND)
 
@@ -106,11 +107,15 @@ static bool select_processes(struct input *input, GError **error)
 	return input->selection;
 }
 
+static bool has_select(const struct selection_spec *spec)
+{
+	return spec->pids || spec->comm || spec->cgroup || spec->service;
+}
+
 /* The times within the trace that the command asks about. False if any other may matter too. */
 static bool find_span(const struct input *input, const struct trace *trace, struct excerpt *span)
 {
-	const struct selection_spec *spec = &input->spec;
-	bool selects_all = !spec->pids && !spec->comm && !spec->cgroup && !spec->service;
+	bool selects_all = !has_select(&input->spec);
 	bool is_instant = input->at && input->at->kind;
 	const struct time_spec *from = is_instant ? input->at : input->from;
 	const struct time_spec *to = is_instant ? input->at : input->to;
@@ -130,6 +135,11 @@ static struct trace *open_trace(const struct input *input, GError **error)
 	g_autoptr(Trace) outline = NULL;
 	uint64_t origin;
 
+	if (input->wants_overview && !has_select(&input->spec))
+		return trace_open_excerpt(path,
+					  &(struct excerpt){0, UINT64_MAX, TREND_CHECKPOINTS,
+							    .most_bytes = OVERVIEW_BYTES},
+					  error);
 	/* Which use of a PID is the second depends on what is read. */
 	if ((!(input->at && input->at->kind) && !(input->from && input->from->kind)) ||
 	    (input->spec.pids && strchr(input->spec.pids, '#')))

@@ -241,6 +241,8 @@ static void complete_request(struct request *request)
 	request->input.at = &query->at;
 	request->input.from = &query->from;
 	request->input.to = &query->to;
+	request->input.wants_overview = !query->at.kind && !query->from.kind && !query->to.kind &&
+					query->metric <= METRIC_GROWTH && !request->has_budget;
 	if (diffs_window && (query->at.kind || !is_growth))
 		cli_usage_error("--diff compares --from with --to, so it goes with `growth` only.");
 	if (diffs_window)

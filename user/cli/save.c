@@ -45,13 +45,13 @@ static bool write_trace(const struct save_request *request, GError **error)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(extents) && (!i || lseek(fd, 0, SEEK_END) > most);
 	     i++) {
-		struct excerpt excerpt = {incident->wall_time -
-						  extents[i].seconds_in_full * NS_PER_SECOND,
-					  incident->wall_time + NS_PER_SECOND,
-					  extents[i].checkpoints,
-					  request->first_number,
-					  incident->cause == INCIDENT_OOM ? incident->pid : 0,
-					  true};
+		struct excerpt excerpt = {
+			incident->wall_time - extents[i].seconds_in_full * NS_PER_SECOND,
+			incident->wall_time + NS_PER_SECOND,
+			extents[i].checkpoints,
+			request->first_number,
+			.victim = incident->cause == INCIDENT_OOM ? incident->pid : 0,
+			.is_for_saving = true};
 
 		if (ftruncate(fd, lseek(fd, 0, SEEK_SET)) ||
 		    !segments_join(FD(SAVE_FOLDER), request->path, &excerpt, fd, error))

@@ -46,12 +46,18 @@ static void add_gaps(GPtrArray *caveats, const struct trace *trace, const struct
 	}
 	if (counts[GAP_THINNED])
 		ADD(caveats,
-		    "From %s to %s the history is thinned to checkpoints (%u gap%s). What came and "
-		    "went between two is missing, peaks too, and a time there means the earlier "
-		    "one.",
+		    "From %s to %s the history is thinned to checkpoints (%u gap%s). Between two, "
+		    "peaks are unknown, nothing counts as faulted, released or retained, and a "
+		    "time means the earlier one.",
 		    time_text(trace, spans[GAP_THINNED].from).text,
 		    time_text(trace, spans[GAP_THINNED].to).text, counts[GAP_THINNED],
 		    counts[GAP_THINNED] == 1 ? "" : "s");
+	/* Otherwise they lie outside of what was asked about. */
+	if (counts[GAP_SKIPPED] && result && !result->query.at.kind && !result->query.from.kind)
+		ADD(caveats,
+		    "Up to %s only checkpoints were read, so a peak or an OOM kill before then is "
+		    "left out. With --from start or --at, all that is needed is read.",
+		    time_text(trace, spans[GAP_SKIPPED].to).text);
 	if (counts[GAP_RESTART])
 		ADD(caveats,
 		    "Nothing was recorded from %s to %s%s. After such a gap, processes count as "

@@ -32,6 +32,7 @@ struct history_pass {
 	GHashTable *teardowns; /* by process: the impact of one that came before its exit or exec */
 	struct history_entry entry; /* of the change being applied */
 	int64_t rss_before;
+	uint64_t gap_end;	       /* of the latest gap, or 0 */
 	struct history_entry settling; /* the latest settled change, or pair of them */
 	history_visitor *visit;
 	void *context;
@@ -225,6 +226,11 @@ static void after_change(void *context, const struct change *change)
 	entry->impact.rss_change = totals_rss(replay_totals(pass->replay)) - pass->rss_before;
 	entry->identity = identity ? identity : entry->identity;
 	entry->region = region ? region : entry->region;
+	if (change->type == CHANGE_GAP)
+		pass->gap_end = change->time;
+	/* Those only catch up with what happened at some time in the gap. */
+	if (pass->gap_end && change->time == pass->gap_end)
+		return;
 	if (!add_to_cause(pass, entry, position) && position >= pass->query->from.position &&
 	    is_shown(pass, entry))
 		show(pass, entry);

@@ -264,8 +264,12 @@ bool time_estimate(const struct trace *trace, const struct time_spec *spec, bool
 	enum time_kind base = spec->kind == TIME_OFFSET ? spec->base : spec->kind;
 	bool is_from_end = base == TIME_END || base == TIME_EXIT;
 
-	if (base == TIME_CLOCK)
-		return clock_find(trace, &spec->clock, spec->text, time, NULL);
+	/* One that the trace does not have once will be refused, whatever is read. */
+	if (base == TIME_CLOCK) {
+		*time = 0;
+		clock_find(trace, &spec->clock, spec->text, time, NULL);
+		return true;
+	}
 	*time = is_from_end ? trace_summary(trace)->last.time : 0;
 	*time += spec->is_before ? -MIN(spec->offset, *time) : spec->offset;
 	return is_from_end ? selects_all : base == TIME_UNSET || base == TIME_START;

@@ -57,8 +57,9 @@ static void find_loops(struct interleaver *interleaver, const struct interpreter
 				(unwound->stack_pointers[i + 1] - unwound->stack_pointers[i])
 					<< 32 |
 				unwound->locations[i + 1]);
-		if (is_inside && call &&
-		    g_hash_table_size(interleaver->loop_calls) < MAX_LOOP_CALLS)
+		if (g_hash_table_size(interleaver->loop_calls) == MAX_LOOP_CALLS)
+			g_hash_table_remove_all(interleaver->loop_calls);
+		if (is_inside && call)
 			g_hash_table_add(interleaver->loop_calls, call);
 		native->frames[i] = (struct native_frame){
 			unwound->locations[i],

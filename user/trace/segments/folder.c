@@ -162,6 +162,15 @@ static bool make_room(struct segment_folder *folder, uint64_t bytes)
 	return used(folder) + bytes <= size;
 }
 
+/* Saves are the last to go. */
+static bool make_room_for_segment(struct segment_folder *folder, uint64_t bytes)
+{
+	while (!make_room(folder, bytes))
+		if (!remove_save(folder, NULL))
+			return false;
+	return true;
+}
+
 /* On a full disk old history gives way, but not all: another writer may take each byte it frees. */
 static int write_on(struct segment_folder *folder, int fd, GBytes *bytes)
 {
@@ -227,9 +236,8 @@ static int begin_segment(struct segment_folder *folder, const struct task *task)
 	count_others(folder);
 	while (has_too_many_checkpoints(folder->segments))
 		shrink_history(folder, folder->options.size);
-	while (!make_room(folder, segment.bytes))
-		if (!remove_save(folder, NULL))
-			return EDQUOT;
+	if (!make_room_for_segment(folder, segment.bytes))
+		return EDQUOT;
 	segment.name = segment_name(segment.number, segment.time, false);
 	folder->fd = write_new(folder, folder->options.fd, segment.name, task->bytes);
 	if (folder->fd < 0) {
@@ -247,7 +255,7 @@ static int begin_segment(struct segment_folder *folder, const struct task *task)
 static int append(struct segment_folder *folder, GBytes *bytes)
 {
 	uint64_t size = folder->written + g_bytes_get_size(bytes);
-	int failure = make_room(folder, in_blocks(size) - in_blocks(folder->written))
+	int failure = make_room_for_segment(folder, in_blocks(size) - in_blocks(folder->written))
 			      ? write_on(folder, folder->fd, bytes)
 			      : EDQUOT;
 

@@ -17,6 +17,7 @@
 
 #define SECOND INT64_C(1000000000)
 #define RUN_SHIFT 40
+#define OPEN_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 enum { HEADER_WALL_TIME = 1, LOCATION_NUMBER = 2 };
 enum { CENSUS_PROCESS, CENSUS_SPACE, CENSUS_TIME };
@@ -289,11 +290,9 @@ static bool is_wanted(const GArray *segments, guint index, const struct excerpt 
 static int open_segment(int folder, const struct listed_file *segment)
 {
 	g_autofree char *thinned = segment_name(segment->number, segment->time, true);
-	int fd = openat(folder, segment->name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int fd = openat(folder, segment->name, OPEN_FLAGS);
 
-	return fd < 0 && errno == ENOENT
-		       ? openat(folder, thinned, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
-		       : fd;
+	return fd < 0 && errno == ENOENT ? openat(folder, thinned, OPEN_FLAGS) : fd;
 }
 
 static bool read_segments(struct join *join, int folder, const GArray *segments,
@@ -327,18 +326,33 @@ static bool read_segments(struct join *join, int folder, const GArray *segments,
 			  join->name);
 }
 
+/* The time from which on the segments take at most that much. */
+static uint64_t latest_within(const GArray *segments, uint64_t most_bytes)
+{
+	uint64_t bytes = 0;
+
+	for (guint i = segments->len; most_bytes && i-- > 1;) {
+		bytes += listed_at(segments, i)->bytes;
+		if (bytes > most_bytes)
+			return (listed_at(segments, i)->time + 1) * SECOND;
+	}
+	return 0;
+}
+
 bool segments_join(int folder, const char *name, const struct excerpt *excerpt, int out,
 		   GError **error)
 {
 	g_autoptr(GArray) segments = list_segments(folder);
 	struct join join = {name, store_create(), .out = out, .known = checkpoint_create(),
 			    .victim = excerpt->victim};
+	struct excerpt part = *excerpt;
 	bool joined;
 
 	while (segments->len && listed_at(segments, 0)->number < excerpt->first_number)
 		g_array_remove_index(segments, 0);
 	join.copier = copier_create(join.store);
-	joined = read_segments(&join, folder, segments, excerpt, error);
+	part.from = MAX(part.from, latest_within(segments, part.most_bytes));
+	joined = read_segments(&join, folder, segments, &part, error);
 	if (join.is_complete || excerpt->is_for_saving)
 		copier_end(join.copier, CHUNK_END);
 	copier_flush(join.copier);

@@ -10,8 +10,10 @@ struct excerpt {
 	uint64_t from, to;     /* the segments that cover this are read in full, as is the last */
 	unsigned checkpoints;  /* of the others, at most so many, spread from the first on */
 	uint64_t first_number; /* earlier segments are left out altogether */
-	uint32_t victim;       /* a PID, or 0: the OOM kills before its own are left out */
-	bool is_for_saving;    /* so what is left out is gone for good, and the trace is complete */
+	uint64_t
+		most_bytes; /* of the segments that are read in full, the latest first; 0 for any */
+	uint32_t victim;    /* a PID, or 0: the OOM kills before its own are left out */
+	bool is_for_saving; /* so what is left out is gone for good, and the trace is complete */
 };
 
 #define WHOLE_FOLDER ((struct excerpt){.to = UINT64_MAX})

@@ -1,6 +1,7 @@
 #include "trace/segments/keeper.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <malloc.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -66,7 +67,7 @@ struct keeper {
 	struct change
 		reading; /* the latest change, if more of its reading is to come; or no type */
 	uint64_t now, retry_due;
-	bool is_ready, has_warned;
+	bool is_ready, is_ending, has_warned;
 };
 
 static int64_t clock_lead(void)
@@ -155,19 +156,19 @@ static void end_segment(struct keeper *keeper)
 static bool fits(struct keeper *keeper, uint64_t bytes, bool is_first)
 {
 	const struct folder_options *folder = folder_options(keeper->options.folder);
-	uint64_t needed = bytes * (is_first ? FIRST_CHECKPOINT_SHARE : CHECKPOINT_SHARE);
-	g_autofree char *size = g_format_size_full(bytes, G_FORMAT_SIZE_IEC_UNITS);
-	g_autofree char *text = g_strdup_printf(
-		"--keep is too small: one checkpoint takes %s. Give at least %" G_GUINT64_FORMAT
-		"M.",
-		g_strdelimit(size, "\xc2\xa0", ' '), (bytes * HISTORY_SHARE >> 20) + 1);
+	bool is_too_large =
+		bytes * (is_first ? FIRST_CHECKPOINT_SHARE : CHECKPOINT_SHARE) > folder->size;
+	g_autofree char *text =
+		g_strdup_printf("--keep is too small: one checkpoint takes %" PRIu64
+				" KiB, and it must hold several. Give %" PRIu64 "M or more.",
+				bytes >> 10, (bytes * HISTORY_SHARE >> 20) + 1);
 
-	if (needed > folder->size && is_first)
+	if (is_too_large && (is_first || keeper->is_ending))
 		fail(keeper, g_error_new_literal(TRACE_ERROR, 0, text));
-	else if (needed > folder->size && !keeper->has_warned)
+	else if (is_too_large && !keeper->has_warned)
 		folder->say("warning: %s Until it fits, nothing is written.", text);
-	keeper->has_warned = needed > folder->size;
-	return !keeper->has_warned;
+	keeper->has_warned = is_too_large;
+	return !is_too_large;
 }
 
 static void check_folder(struct keeper *keeper)
@@ -338,6 +339,7 @@ static void finish(struct keeper *keeper)
 {
 	struct segment_folder *folder = keeper->options.folder;
 
+	keeper->is_ending = true;
 	if (folder && keeper->is_ready && !keeper->failure &&
 	    (folder_sync(folder) || !keeper->segment.copier))
 		begin_segment(keeper);
