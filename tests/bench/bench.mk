@@ -8,6 +8,8 @@ $(BUILD)/tests/bench/loads $(BUILD)/tests/bench/soak: $(BUILD)/tests/bench/%: \
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS) -Wa,-I$(@D) $< -o $@
 
+live-programs: $(BUILD)/tests/bench/soak
+
 # The soak carries the plug-in inside it. 58 is an X.
 $(BUILD)/tests/bench/soak: $(BUILD)/tests/bench/plugin.so
 $(BUILD)/tests/bench/plugin.so: tests/bench/programs/plugin.c

@@ -60,7 +60,7 @@ static void assert_report(const char *path, const char *options, int status, con
 
 FOLDER_TEST(a_week_is_thinned_and_still_shows_what_grew)
 {
-	g_auto(Outcome) recent = {0};
+	g_auto(Outcome) recent = {0}, history = {0};
 
 	record_hours(*state, 7 * 24);
 	assert_report(*state, "--format folded --from start", 0, "app;main;leak 688128\n");
@@ -78,6 +78,9 @@ FOLDER_TEST(a_week_is_thinned_and_still_shows_what_grew)
 			     "--format folded --metric faulted --from end-90m");
 	assert_string_equal(recent.out, "app;main;churn 8192000\napp;main;leak 4096\n");
 	assert_string_equal(recent.err, "");
+	history = run_on_path(command_history, *state, "--to 100h");
+	assert_has(history.err, "thinned to checkpoints");
+	assert_lacks(history.out, "leak");
 }
 
 FOLDER_TEST(a_report_on_the_last_minutes_opens_no_older_segment)
@@ -235,6 +238,38 @@ FOLDER_TEST(a_sweep_forgets_only_what_nothing_needs)
 		      "app;main;load;memset 40960\napp;main;renewed 8192\napp;[stack lost] 4096\n");
 }
 
+/* As for `top`, whose reader can forget names only by starting afresh. */
+TEST(a_stream_begins_anew_when_most_of_its_names_are_forgotten)
+{
+	int fd = memfd_create("stream", 0);
+	struct keeper *keeper =
+		keeper_create(&(struct keeper_options){.fd = fd, .restarts = true}, NULL);
+	struct builder builder = {.writer =
+					  keeper_create_writer(keeper, &(struct trace_header){0})};
+	g_autoptr(Trace) first = trace_follow(fd, "first"), second = trace_follow(fd, "second");
+
+	BUILD(&builder, CHANGE_READY);
+	build_process(&builder, 1, 100, "app");
+	for (unsigned i = 0; i < 150000; i++) {
+		g_autofree char *title = g_strdup_printf("request %u", i);
+
+		BUILD(&builder, CHANGE_TITLE,
+		      .title.text = trace_write_string(builder.writer, title));
+	}
+	assert_true(trace_begin_round(builder.writer));
+	BUILD(&builder, CHANGE_TICK, .flags = TICK_ENDS_ROUND);
+	assert_true(trace_writer_finish(builder.writer, NULL));
+	trace_writer_destroy(builder.writer);
+	keeper_destroy(keeper);
+
+	lseek(fd, 0, SEEK_SET);
+	assert_true(trace_read_more(first, NULL) && trace_read_more(second, NULL));
+	assert_true(trace_summary(first)->complete && trace_summary(second)->complete);
+	assert_string_equal(trace_process(second, 1)->title, "request 149999");
+	assert_in_range(trace_summary(second)->last.position, 1, 10);
+	close(fd);
+}
+
 FOLDER_TEST(threads_and_processes_that_have_ended_leave_the_checkpoint)
 {
 	g_autoptr(Kept) kept = start(*state, 64 << 20, START_OF_2026);
@@ -275,6 +310,7 @@ int main(void)
 		SCRATCH_TEST(no_crash_loop_pushes_out_the_first_save_or_a_kill),
 		SCRATCH_TEST(each_incident_is_told_once),
 		SCRATCH_TEST(a_sweep_forgets_only_what_nothing_needs),
+		cmocka_unit_test(a_stream_begins_anew_when_most_of_its_names_are_forgotten),
 		SCRATCH_TEST(threads_and_processes_that_have_ended_leave_the_checkpoint),
 	};
 

@@ -76,6 +76,7 @@ static const char *refreshed(struct fixture *it)
 	assert_true(trace_writer_flush(it->builder->writer, NULL));
 	assert_true(trace_read_more(it->trace, NULL) && top_model_catch_up(it->model, NULL));
 	top_view_update(it->view, top_snapshot_create(it->model));
+	top_model_forget(it->model, it->view->snapshot);
 	return screen_of(it, 80, 24);
 }
 
@@ -91,6 +92,29 @@ static void each_column_can_lead(void **state)
 		   ">        0 B    +200 KiB     200 KiB      100  leak (app.c:7)");
 	assert_has(after(*state, 's'), "         0 B     +40 KiB      40 KiB      100  cache");
 	assert_has(after(*state, 'm'), ">        0 B         0 B     3.9 MiB      100  load");
+}
+
+/* Each has a name of its own, and so is a service too. The screen is paused all the while. */
+static void what_has_exited_is_forgotten_unless_it_is_shown(void **state)
+{
+	struct fixture *it = *state;
+
+	build_fork(it->builder, 2, 200, "shown");
+	build_fill(it->builder, "main;work", 5000, 7);
+	refreshed(it);
+	for (uint32_t id = 3; id < 1000; id++) {
+		g_autofree char *name = g_strdup_printf("job%u", id);
+
+		build_exit(it->builder);
+		build_process(it->builder, id, 1000 + id, name);
+		assert_true(trace_writer_flush(it->builder->writer, NULL));
+		assert_true(trace_read_more(it->trace, NULL) &&
+			    top_model_catch_up(it->model, NULL));
+		top_model_forget(it->model, it->view->snapshot);
+		assert_in_range(trace_processes(it->trace)->len, 3, 20);
+	}
+	assert_has(screen_of(it, 80, 24), "200  shown");
+	assert_has(refreshed(it), "1999  job999");
 }
 
 /* In each second `drip` takes 16 pages, and a job starts that takes 2,000 at once. */
@@ -304,6 +328,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TOP_TEST(each_column_can_lead),
+		TOP_TEST(what_has_exited_is_forgotten_unless_it_is_shown),
 		TOP_TEST(what_keeps_growing_leads_and_a_start_up_does_not),
 		TOP_TEST(a_call_site_opens_into_its_stacks),
 		TOP_TEST(a_name_that_comes_late_moves_the_call_site),

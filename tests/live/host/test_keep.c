@@ -175,6 +175,38 @@ TEST(a_crash_loop_saves_its_first_few)
 	assert_int_equal(shell_number(text("ls %s/saved/*.html | wc -l", recording->trace)), 3);
 }
 
+/* Both make so much code that the recorder forgets its names several times over. */
+TEST(names_stay_right_while_a_jit_and_python_make_ever_new_code)
+{
+	struct recording *recording;
+	const char *stacks;
+
+	write_file("app.py", "import mmap, time\n"
+			     "def touch(): mmap.mmap(-1, 4096, mmap.MAP_PRIVATE)[0] = 1\n"
+			     "def hoard(page): kept[4096 * page] = 1\n"
+			     "kept = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE)\n"
+			     "kept.madvise(mmap.MADV_NOHUGEPAGE)\n"
+			     "for page in range(1000):\n"
+			     "    hoard(page)\n"
+			     "    for name in (f'made_{page}_{i}' for i in range(10)):\n"
+			     "        exec(f'def {name}(): touch()\\n{name}()', {'touch': touch})\n"
+			     "    time.sleep(0.008)\n"
+			     "open('done', 'w')\n"
+			     "time.sleep(1000)\n");
+	recording = record("-a --keep 4M");
+	start("/usr/bin/python3 app.py");
+	output_of("%s 10 jit=2000 plugins=30", workload_path("../../bench/soak"));
+	AWAIT(!access("done", F_OK));
+	recording_interrupt(recording);
+
+	assert_whole(recording);
+	stacks = folded(recording, "--at exit --comm python3 --kind anon");
+	assert_in_range(folded_through(stacks, "hoard (app.py)"), 1000 * PAGE, 1002 * PAGE);
+	stacks = folded(recording, "--from exit-2s --metric faulted");
+	assert_bytes("lost", folded_through(stacks, "[stack lost]"), 0);
+	assert_bytes("past a limit", folded_through(stacks, "[too many locations]"), 0);
+}
+
 TEST(a_plain_recording_ends_before_it_fills_the_disk)
 {
 	struct child *recorder;
