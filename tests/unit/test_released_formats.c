@@ -1,12 +1,13 @@
 /*
- * A real trace of each released format stays readable. tests/traces/version-1.rssb is a recording
- * of docs/examples/leaky_server.c; never record it again.
+ * A real trace of each released format stays readable. Both below are recordings of
+ * docs/examples/leaky_server.c; never record them again.
  */
 #include "report_fixture.h"
 
 #include "cli/commands.h"
 
 #define VERSION_1 "tests/traces/version-1.rssb"
+#define SEGMENTS_1 "tests/traces/segments-1"
 
 TEST(version_1_gives_the_figures_that_it_gave_when_it_was_recorded)
 {
@@ -27,10 +28,25 @@ TEST(version_1_gives_the_figures_that_it_gave_when_it_was_recorded)
 	assert_string_equal(churn.err, "");
 }
 
+TEST(segments_of_version_1_are_read_together_and_alone)
+{
+	g_auto(Outcome) churn = run_on_path(command_report, SEGMENTS_1,
+					    "--format folded --metric faulted --from @ready");
+	g_auto(Outcome) last =
+		run_on_path(command_report, SEGMENTS_1 "/00000002-20270101T040835Z.rssb",
+			    "--format json --at @served");
+
+	assert_has(churn.out, ";render_page;__memcpy_avx512_unaligned_erms 104857600\n");
+	assert_string_equal(churn.err, "");
+	assert_has(last.out, "\"total_bytes\": 59334656,");
+	assert_has(last.out, "\"load_index\"");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(version_1_gives_the_figures_that_it_gave_when_it_was_recorded),
+		cmocka_unit_test(segments_of_version_1_are_read_together_and_alone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -15,14 +15,14 @@
 #include "trace/segments/join.h"
 
 #define FD(name) (FIRST_SAVE_FD + (name))
-#define TRACE_SHARE 16
-#define MOST_TRACE_BYTES (4 << 20)
+#define TRACE_SHARE 8
+#define MOST_TRACE_BYTES (8 << 20)
 #define NICENESS 10
 
 /* The first that gives a trace small enough is taken. */
 static const struct {
 	unsigned seconds_in_full, checkpoints;
-} extents[] = {{300, 64}, {10, 16}, {0, 4}, {0, 1}};
+} extents[] = {{300, 64}, {0, 64}, {0, 16}, {0, 1}};
 
 /* It is the cheapest to lose, and must outlive Ctrl-C but not its recorder. */
 static void step_back(void)

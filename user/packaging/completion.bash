@@ -38,7 +38,7 @@ _rssblame_value() {
 	--run-as) _rssblame_offer -u -- "$word" ;;
 	-o | --output | --base | --suppress | --debug-dir | --cgroup) compopt -o default 2>/dev/null ;;
 	--duration | --buffer | --stack-size | --every | --top | --focus | --ignore | --own | --fail-over | --addr) ;;
-	--service | --min-size | --call | --for) ;;
+	--service | --min-size | --call | --for | --keep | --save-over | --listen) ;;
 	--heap) [[ ${COMP_WORDS[COMP_CWORD - 1]} == = || ${COMP_WORDS[COMP_CWORD]} == = ]] || return 1 ;;
 	-d) [[ $command != maps ]] || return 1 ;;
 	*) return 1 ;;
