@@ -110,6 +110,8 @@ FOLDER_TEST(a_restart_keeps_the_segments_and_marks_the_gap)
 		      "app;main;later 12288\n");
 	assert_report(*state, "--at end --format json", 0, "\"total_bytes\": 12288,");
 	assert_report(*state, "", 0, "Nothing was recorded from");
+	assert_report(*state, "", 0, "+12 KiB 100.0%  later");
+	assert_report(*state, "--pid 100", 0, "Growth from start");
 	info = run_on_path(command_info, *state, "--format json");
 	assert_has(info.out, "\"to\": 86400.000000000, \"cause\": \"restart\"");
 }

@@ -17,7 +17,7 @@ extern const struct argp keeping_argp;
 struct keeping;
 
 /* It may fork, so create it before the recorder. */
-struct keeping *keeping_create(const struct keeping_options *options, GError **error);
+struct keeping *keeping_create(const struct keeping_options *chosen, GError **error);
 /* After recorder_run(). It waits for the saves that are under way. */
 void keeping_destroy(struct keeping *keeping);
 

@@ -154,8 +154,8 @@ enum gap_cause {
 	GAP_RESTART, /* no recorder ran, and the next one met all processes anew */
 };
 
-#define TICK_ENDS_ROUND 1  /* in the flags of CHANGE_TICK; never stored. See trace_begin_round().  \
-			    */
+/* In the flags of CHANGE_TICK, and never stored. See trace_begin_round(). */
+#define TICK_ENDS_ROUND 1
 #define SAME_AS_UNTRACED 1 /* in the flags of CHANGE_SAME_PAGES */
 
 /* An exit status for a process that left the trace alive, or whose end was lost. */

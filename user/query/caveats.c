@@ -38,7 +38,9 @@ static void add_gaps(GPtrArray *caveats, const struct trace *trace, const struct
 	for (guint i = 0; i < gaps->len; i++) {
 		const struct trace_gap *gap = &g_array_index(gaps, struct trace_gap, i);
 
-		if (is_window && (gap->to <= result->from.time || gap->from > result->to.time))
+		/* A restart at the window's start is why it starts there. */
+		if (is_window && (gap->to + (gap->cause == GAP_RESTART) <= result->from.time ||
+				  gap->from > result->to.time))
 			continue;
 		if (!counts[gap->cause]++ || gap->cause == GAP_RESTART)
 			spans[gap->cause].from = gap->from;
@@ -53,7 +55,7 @@ static void add_gaps(GPtrArray *caveats, const struct trace *trace, const struct
 		    time_text(trace, spans[GAP_THINNED].to).text, counts[GAP_THINNED],
 		    counts[GAP_THINNED] == 1 ? "" : "s");
 	/* Otherwise they lie outside of what was asked about. */
-	if (counts[GAP_SKIPPED] && result && !result->query.at.kind && !result->query.from.kind)
+	if (counts[GAP_SKIPPED] && result && !result->query.at.kind && !result->query.from.text)
 		ADD(caveats,
 		    "Up to %s only checkpoints were read, so a peak or an OOM kill before then is "
 		    "left out. With --from start or --at, all that is needed is read.",

@@ -28,11 +28,23 @@ static bool end_tells_more(const struct instants *instants, const struct heap_tr
 	       (trend->kind <= TREND_FRAGMENTED || trend->size >= peak - peak / NEAR_PEAK);
 }
 
+/* Across one, every process would seem new and every page to have changed its owner. */
+static uint64_t last_restart(const struct trace *trace)
+{
+	const GArray *gaps = trace_gaps(trace);
+
+	for (guint i = gaps->len; i--;)
+		if (g_array_index(gaps, struct trace_gap, i).cause == GAP_RESTART)
+			return g_array_index(gaps, struct trace_gap, i).to;
+	return 0;
+}
+
 void query_prefer_instant(struct query *query, const struct instants *instants,
 			  const struct heap_trend *trend)
 {
 	g_autoptr(GPtrArray) kills = selection_events(instants->selection, CHANGE_OOM);
 	bool is_launched = trace_summary(instants->trace)->header.target == TARGET_COMMAND;
+	uint64_t restart = last_restart(instants->trace);
 
 	if (query->metric || query->at.kind || query->from.kind || query->to.kind)
 		return;
@@ -40,6 +52,8 @@ void query_prefer_instant(struct query *query, const struct instants *instants,
 		query->at = (struct time_spec){.kind = TIME_OOM, .text = "oom"};
 	else if (is_launched && query->by == BY_HOLDER && trend && end_tells_more(instants, trend))
 		query->at = (struct time_spec){.kind = TIME_END, .text = "end"};
+	else if (!is_launched && restart && restart < selection_exit(instants->selection).time)
+		query->from = (struct time_spec){TIME_OFFSET, .offset = restart};
 }
 
 /* Warm-up counts from the start of a program that allocates, not from a script's before it. */

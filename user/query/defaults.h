@@ -12,7 +12,8 @@ void query_prefer_holder(struct query *query, const struct trace *trace);
 
 /*
  * Turns a report with an OOM kill to the kill, beside which a peak would be a second time. Turns
- * that of a sampled heap to its end, where that tells more than its peak. `trend` may be NULL.
+ * that of a sampled heap to its end, where that tells more than its peak. A growth starts at
+ * the recorder's last restart. `trend` may be NULL.
  */
 void query_prefer_instant(struct query *query, const struct instants *instants,
 			  const struct heap_trend *trend);

@@ -1,11 +1,13 @@
 #include "report/incident.h"
 
+#include <string.h>
+
 #include "query/call_sites.h"
 #include "query/services/trends.h"
 #include "report/services/words.h"
 #include "text/units.h"
 
-/* Where several services shared the memory, the largest may be steady and another the cause. */
+/* The largest may be steady, and what rises the cause. */
 char *incident_summary(const struct report *report)
 {
 	const struct result *result = report->result;
@@ -15,7 +17,7 @@ char *incident_summary(const struct report *report)
 	const struct call_site *site = largest->len ? largest->pdata[0] : NULL;
 	GString *text = g_string_new(NULL);
 
-	if (rising && report->leads_with_services) {
+	if (rising) {
 		g_autofree char *finding = service_finding(report->trace, rising);
 
 		g_string_printf(text, "%s ", finding);
@@ -26,5 +28,7 @@ char *incident_summary(const struct report *report)
 				       *site->source ? ")" : "",
 				       result->is_estimate ? "about " : "",
 				       size_text(site->bytes).text, size_text(result->total).text);
+	if (site && strstr(site->name, FIRST_TOUCHED_BY))
+		g_string_append(text, " That code may long since have freed it.");
 	return g_string_free(text, FALSE);
 }

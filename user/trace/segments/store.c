@@ -168,20 +168,19 @@ static bool has_room_for_stack(const struct store *store, struct stored *stack)
 
 uint32_t store_add(struct store *store, enum catalog_type type, const void *fields, size_t length)
 {
-	g_autofree struct stored *new = stored_create(type, fields, MIN(length, STRING_MAX_BYTES));
+	struct stored *new = stored_create(type, fields, MIN(length, STRING_MAX_BYTES));
 	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&store->lock);
-	struct stored *stored = g_hash_table_lookup(store->by_fields, new);
+	struct stored *known = g_hash_table_lookup(store->by_fields, new);
 
-	if (!stored && type == CATALOG_STACK && !has_room_for_stack(store, new))
-		return STACK_LOST;
-	if (!stored) {
-		stored = g_steal_pointer(&new);
-		stored->id = free_id(store, type);
-		g_hash_table_add(store->by_fields, stored);
-		insert(store, stored);
+	if (known || (type == CATALOG_STACK && !has_room_for_stack(store, new))) {
+		g_free(new);
+		renew(store, known);
+		return known ? known->id : STACK_LOST;
 	}
-	renew(store, stored);
-	return stored->id;
+	new->id = free_id(store, type);
+	g_hash_table_add(store->by_fields, new);
+	insert(store, new);
+	return new->id; /* NOLINT(clang-analyzer-unix.Malloc): the tables own it */
 }
 
 bool store_set_lines(struct store *store, const struct catalog_entry *lines)
