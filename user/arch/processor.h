@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "arch.h"
+#include "arch/instruction.h"
 
 uint16_t processor_elf_machine(bool is_32_bit);
 /* The index in a snapshot of a DWARF register, or -1. */
@@ -27,8 +28,8 @@ struct code_hints {
 	bool is_frameless; /* its instruction is typical of a prologue or a stub */
 };
 
-/* From the instructions around that offset of a file. */
-struct code_hints processor_inspect_code(int fd, uint64_t offset, bool is_32_bit);
+/* From the instructions around the middle byte. */
+struct code_hints processor_inspect_code(const uint8_t code[2 * CODE_MARGIN + 1], bool is_32_bit);
 /* Whether a stub of Python's that has this size is of the kind that sets no frame pointer. */
 bool processor_is_frameless_python_stub(uint64_t size);
 

@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <glib.h>
-#include <unistd.h>
 
 #include "arch/instruction.h"
 
@@ -64,13 +63,8 @@ static bool starts_without_frame(const uint8_t *code)
 	return false;
 }
 
-struct code_hints processor_inspect_code(int fd, uint64_t offset, bool is_32_bit)
+struct code_hints processor_inspect_code(const uint8_t code[2 * CODE_MARGIN + 1], bool is_32_bit)
 {
-	uint8_t code[2 * CODE_MARGIN + 1] = {0};
-
-	if (pread(fd, code, sizeof(code), (off_t)(offset - CODE_MARGIN)) <= CODE_MARGIN)
-		return (struct code_hints){0};
-
 	uint8_t last = instruction_before(code + CODE_MARGIN + 1, 0, is_32_bit).operation;
 
 	return (struct code_hints){last == OP_CALL || last == OP_CALL_INDIRECT,

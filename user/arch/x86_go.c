@@ -1,15 +1,10 @@
 #include "arch/go_code.h"
 
 #include <string.h>
-#include <unistd.h>
 
 /* mov OFFSET(%rsp), %rsi; mov %rsi, %rsp */
-int go_code_old_sp(int fd, uint64_t offset)
+int go_code_old_sp(const uint8_t code[GO_CODE_BYTES])
 {
-	uint8_t code[8];
-
-	if (pread(fd, code, sizeof(code), (off_t)offset) != sizeof(code))
-		return -1;
 	if (!memcmp(code, "\x48\x8b\x34\x24\x48\x89\xf4", 7))
 		return 0;
 	if (!memcmp(code, "\x48\x8b\x74\x24", 4) && !memcmp(code + 5, "\x48\x89\xf4", 3))

@@ -51,7 +51,8 @@ uint64_t samplers_listen(struct samplers *samplers, int fd)
 	uint64_t *since;
 	bool is_new;
 
-	if (fstat(fd, &file))
+	/* A remote file is a socket here. The kernel would wait for its server to set a probe. */
+	if (fstat(fd, &file) || !S_ISREG(file.st_mode))
 		return 0;
 	since = interner_get(samplers->files, (uint64_t[]){file.st_dev, file.st_ino}, &is_new);
 	if (is_new && interner_count(samplers->files) <= MAX_FILES && attach(samplers->tracer, fd))

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "symbols/files/descriptors.h"
+#include "symbols/files/remote.h"
 #include "symbols/shared_location.h"
 
 #define MAX_IDLE_MODULES 1024
@@ -124,6 +125,11 @@ static void read_headers(struct module *module)
 	}
 }
 
+static void note_outage(struct module *module)
+{
+	module->awaited = remote_take_failure() ?: module->awaited;
+}
+
 static void find_file(struct module *module, const struct code_mapping *mapping,
 		      const struct code_view *view)
 {
@@ -132,9 +138,12 @@ static void find_file(struct module *module, const struct code_mapping *mapping,
 	int fd;
 
 	wanted.version = module->file.version;
+	remote_take_failure();
 	fd = mapped_file_open(&wanted, view, module->set->roots, &root);
+	if (fd < 0)
+		note_outage(module);
 	module->file.version = wanted.version;
-	if (fd < 0 && module->is_parked)
+	if (fd < 0 && module->is_parked && !module->awaited)
 		shortage_note(EMFILE);
 	root = fd < 0 ? NULL : root_ref(root);
 	close_module(module);
@@ -169,8 +178,10 @@ bool module_is_intact(struct module *module)
 {
 	if (module->is_copy || mapping_is_vdso(&module->file))
 		return true;
+	remote_take_failure();
 	if (!module->is_stale && mapped_file_is_intact(module->fd, &module->file, &module->checked))
 		return true;
+	note_outage(module);
 	module->is_stale = true;
 	if (!module->job.queries) {
 		/* Another container may still have the file, and the worker must read it anew. */
@@ -434,7 +445,7 @@ static void finish_job(struct module *module)
 {
 	module->set->jobs--;
 	g_clear_pointer(&module->job.queries, g_array_unref);
-	if (module->is_stale)
+	if (module->is_stale || module->job.sources != SOURCES_ALL)
 		module_is_intact(module);
 	if (module->unnamed->len)
 		g_queue_push_tail(&module->set->waiting, module);
@@ -442,13 +453,33 @@ static void finish_job(struct module *module)
 		module_unref(module);
 }
 
-static void close_idle_files(struct module_set *set)
+/* Its sites may have locations that got no name, or rules that could not be read. */
+static void start_over_after_outage(G_GNUC_UNUSED void *file, void *data,
+				    G_GNUC_UNUSED void *unused)
+{
+	struct module *module = data;
+
+	if (!module->awaited || module->job.queries || remote_is_down(module->awaited))
+		return;
+	g_hash_table_remove_all(module->sites);
+	g_hash_table_remove_all(module->rules);
+	module->set->site_bytes -= module->site_bytes;
+	module->site_bytes = 0;
+	module->id = 0; /* the trace may lack its build ID */
+	module->job.sources = SOURCES_ALL;
+	module->is_unreachable = false;
+	module->awaited = 0;
+	module->set->sink->invalidate(module->set->sink->context);
+}
+
+static void sweep(struct module_set *set)
 {
 	int64_t now = g_get_monotonic_time();
 
 	if (now - set->last_sweep < G_TIME_SPAN_SECOND)
 		return;
 	set->last_sweep = now;
+	g_hash_table_foreach(set->modules, start_over_after_outage, NULL);
 	for (GList *link = set->idle.head; link; link = link->next) {
 		struct module *module = link->data;
 
@@ -472,6 +503,6 @@ bool module_set_poll(struct module_set *set)
 		finish_job(job->context);
 	while (set->waiting.length && set->jobs < set->max_open / 2)
 		start_job(g_queue_pop_head(&set->waiting));
-	close_idle_files(set);
+	sweep(set);
 	return set->jobs > 0;
 }

@@ -21,7 +21,7 @@ static enum copy_verdict judge_hash(struct module *module, size_t index, uint64_
 
 	if (!hash || hash == sample_hash(page, sizeof(page)))
 		return COPY_UNSURE;
-	if (pread(module->fd, page, sizeof(page), (off_t)offset) <= 0)
+	if (file_read(module->fd, page, sizeof(page), offset) <= 0)
 		return COPY_NO;
 	if (hash == sample_hash(page, sizeof(page)))
 		return COPY_YES;

@@ -74,6 +74,15 @@ static enum rule_search find_rule(struct module *module, struct rule *rule, uint
 	return found;
 }
 
+static struct code_hints inspect_code(const struct module *module, uint64_t offset)
+{
+	uint8_t code[2 * CODE_MARGIN + 1] = {0};
+
+	if (file_read(module->fd, code, sizeof(code), offset - CODE_MARGIN) <= CODE_MARGIN)
+		return (struct code_hints){0};
+	return processor_inspect_code(code, module->layout.is_32_bit);
+}
+
 static void read_site(struct module *module, struct code_site *site, uint64_t offset)
 {
 	struct rule rule;
@@ -83,11 +92,10 @@ static void read_site(struct module *module, struct code_site *site, uint64_t of
 	g_queue_push_tail_link(&module->set->open, &module->open_link);
 	found = find_rule(module, &rule, elf_layout_address(&module->layout, offset));
 	/* A location from before the file could be read has no name. */
-	*site = (struct code_site){
-		.rule = intern_rule(module, &rule),
-		.starts_function = found == FOUND_AT_START,
-		.is_go = found == FOUND_IN_GO,
-		.hints = processor_inspect_code(module->fd, offset, module->layout.is_32_bit)};
+	*site = (struct code_site){.rule = intern_rule(module, &rule),
+				   .starts_function = found == FOUND_AT_START,
+				   .is_go = found == FOUND_IN_GO,
+				   .hints = inspect_code(module, offset)};
 }
 
 struct code_site *module_site(struct module *module, uint64_t offset, const struct code_view *view,

@@ -13,6 +13,7 @@ struct module {
 	uint32_t id;		  /* 0 until a stack holds it */
 	bool was_read;		  /* `layout` is set */
 	bool is_unreachable;	  /* opening is not tried again until it is mapped again */
+	dev_t awaited;		  /* a device that was down when the file was needed; or 0 */
 	struct elf_layout layout;
 	struct interpreter interpreter;
 

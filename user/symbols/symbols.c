@@ -4,6 +4,7 @@
 
 #include "symbols/context.h"
 #include "symbols/files/descriptors.h"
+#include "symbols/files/remote.h"
 
 /* After the first, what is left gets names from symbol tables only. After the second, none. */
 #define FINISH_DWARF_LIMIT (8 * G_TIME_SPAN_SECOND)
@@ -15,6 +16,7 @@ struct symbols *symbols_create(bool debuginfod, uint64_t memory)
 	struct symbols *symbols = g_new0(struct symbols, 1);
 
 	elf_version(EV_CURRENT);
+	remote_start();
 	symbols->namer = namer_create(debuginfod, memory);
 	return symbols;
 }
@@ -38,6 +40,7 @@ void symbols_destroy(struct symbols *symbols)
 	if (!symbols || !namer_destroy(symbols->namer))
 		return;
 	module_set_destroy(symbols->modules);
+	remote_stop();
 	g_free(symbols);
 }
 

@@ -6,10 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "symbols/files/remote.h"
+
 /* The recorder never maps a file, as one that shrinks would raise SIGBUS. */
 static inline bool read_at(int fd, void *buffer, size_t size, uint64_t offset)
 {
-	return pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
+	return file_read(fd, buffer, size, offset) == (ssize_t)size;
 }
 
 struct byte_reader {

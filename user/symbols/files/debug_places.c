@@ -12,11 +12,11 @@ int debug_places_open(int program, const struct root *root, const char *path)
 {
 	struct stat owner, status;
 	char magic[SELFMAG];
-	int fd = root_open(root, path, 0, &status);
+	int fd = root_open_guarded(root, path, 0, &status);
 
 	if (fd < 0)
 		return -1;
-	if (fstat(program, &owner) == 0 &&
+	if (file_stat(program, &owner) &&
 	    (status.st_uid == owner.st_uid || (status.st_mode & S_IROTH)) &&
 	    read_at(fd, magic, SELFMAG, 0) && memcmp(magic, ELFMAG, SELFMAG) == 0)
 		return fd;

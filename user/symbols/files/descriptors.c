@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A quarter of the mappings that a process may have by default. */
@@ -39,6 +41,14 @@ int shortage_check(int fd)
 	if (fd < 0 && (errno == EMFILE || errno == ENFILE))
 		shortage_note(errno);
 	return fd;
+}
+
+int open_below(int top, const char *path, int flags)
+{
+	struct open_how how = {.flags = flags | O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+
+	return top < 0 ? open(path, (int)how.flags)
+		       : (int)syscall(SYS_openat2, top, path, &how, sizeof(how));
 }
 
 int open_if_regular(int handle, struct stat *status)

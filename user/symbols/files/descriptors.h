@@ -10,6 +10,9 @@ GArray *list_numbers(const char *path);
 /* How many more can be opened. */
 unsigned descriptors_left(void);
 
+/* An O_PATH descriptor or -1, for a path in the root `top`, or in our own if that is -1. */
+int open_below(int top, const char *path, int flags);
+
 /*
  * Trades an O_PATH descriptor, or -1, for one that reads a regular file, or -1. O_PATH runs no
  * driver's open(), so a FIFO or a device is seen before it can act.

@@ -184,8 +184,8 @@ static bool find_function(struct go_lookup *function, int fd, const struct elf_l
 static int32_t value_at(const struct go_lookup *function, uint32_t values)
 {
 	uint8_t bytes[MAX_VALUE_TABLE];
-	ssize_t size = pread(function->fd, bytes, sizeof(bytes),
-			     (off_t)(function->table + function->header.values + values));
+	ssize_t size = file_read(function->fd, bytes, sizeof(bytes),
+				 function->table + function->header.values + values);
 	struct byte_reader reader = {bytes, bytes + (values && size > 0 ? size : 0)};
 	uint64_t value = UINT64_MAX, end = 0, step, length;
 
@@ -201,7 +201,7 @@ static int32_t value_at(const struct go_lookup *function, uint32_t values)
 static void read_table_string(const struct go_lookup *function, uint64_t offset, char *text,
 			      size_t size)
 {
-	ssize_t length = pread(function->fd, text, size - 1, (off_t)(function->table + offset));
+	ssize_t length = file_read(function->fd, text, size - 1, function->table + offset);
 
 	text[MAX(length, 0)] = '\0';
 }

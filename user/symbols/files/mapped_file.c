@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "symbols/files/bytes.h"
 #include "symbols/files/descriptors.h"
 
 #define MAX_VDSO_SIZE 65536
@@ -40,7 +40,7 @@ static int64_t nanoseconds(struct timespec time)
 static uint64_t hash_page(int fd, uint64_t offset)
 {
 	__u64 page[SAMPLE_BYTES / sizeof(__u64)];
-	ssize_t size = pread(fd, page, sizeof(page), (off_t)offset);
+	ssize_t size = file_read(fd, page, sizeof(page), offset);
 
 	return sample_hash(page, MAX(size, 0));
 }
@@ -69,7 +69,7 @@ static bool is_same_file(int fd, struct code_mapping *mapping)
 	struct file_version *version = &mapping->version, found = *version;
 	struct stat status;
 
-	if (fstat(fd, &status) || (uint64_t)status.st_size != mapping->size)
+	if (!file_stat(fd, &status) || (uint64_t)status.st_size != mapping->size)
 		return false;
 	for (int i = 0; i < FILE_SAMPLES; i++) {
 		found.hashes[i] = hash_page(fd, file_sample(mapping->size, i));
@@ -80,7 +80,8 @@ static bool is_same_file(int fd, struct code_mapping *mapping)
 	/* overlayfs may put a layer's number in the upper bits, or give another layer's inode. */
 	bool same_inode = (uint32_t)status.st_ino == (uint32_t)mapping->inode ||
 			  (uint32_t)status.st_ino == (uint32_t)version->inode;
-	bool same_times = !fstat(fd, &status) && nanoseconds(status.st_ctim) == version->changed &&
+	bool same_times = file_stat(fd, &status) &&
+			  nanoseconds(status.st_ctim) == version->changed &&
 			  nanoseconds(status.st_mtim) == mapping->modified;
 
 	if (same_times ? !same_inode && !version->hashes[0]
@@ -94,10 +95,23 @@ bool mapped_file_is_intact(int fd, struct code_mapping *mapping, int64_t *checke
 {
 	struct stat status;
 
-	if (fstat(fd, &status) ||
+	if (!file_stat(fd, &status) ||
 	    (nanoseconds(status.st_ctim) != *checked && !is_same_file(fd, mapping)))
 		return false;
 	*checked = nanoseconds(status.st_ctim);
+	return true;
+}
+
+static bool copy_bytes(int from, int to, size_t size)
+{
+	char block[65536];
+
+	for (size_t done = 0, length; done < size; done += length) {
+		length = MIN(size - done, sizeof(block));
+		if (!read_at(from, block, length, done) ||
+		    write(to, block, length) != (ssize_t)length)
+			return false;
+	}
 	return true;
 }
 
@@ -109,8 +123,8 @@ int mapped_file_copy(int fd, size_t size)
 	if (copy < 0)
 		return -1;
 	/* The owner decides which debug files may be read for it. */
-	if (fstat(fd, &status) == 0 && fchown(copy, status.st_uid, -1) == 0 &&
-	    sendfile(copy, fd, &(off_t){0}, size) == (ssize_t)size)
+	if (file_stat(fd, &status) && fchown(copy, status.st_uid, -1) == 0 &&
+	    copy_bytes(fd, copy, size))
 		return open_if_regular(copy, &status);
 	close(copy);
 	return -1;
@@ -119,7 +133,7 @@ int mapped_file_copy(int fd, size_t size)
 static int open_if_same(const struct root *root, const char *path, struct code_mapping *mapping)
 {
 	struct stat status;
-	int fd = root_open(root, path, 0, &status);
+	int fd = root_open_guarded(root, path, 0, &status);
 
 	if (fd < 0 || is_same_file(fd, mapping))
 		return fd;

@@ -1,12 +1,12 @@
 #include "symbols/files/roots.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "symbols/files/descriptors.h"
+#include "symbols/files/path_walk.h"
 #include "symbols/files/proc.h"
+#include "symbols/files/remote.h"
 
 #define MAX_ROOTS 128
 
@@ -97,9 +97,22 @@ void root_unref(struct root *root)
 
 int root_open(const struct root *root, const char *path, int flags, struct stat *status)
 {
-	struct open_how how = {.flags = flags | O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-	int handle = root ? (int)syscall(SYS_openat2, root->fd, path, &how, sizeof(how))
-			  : open(path, (int)how.flags);
+	return open_if_regular(open_below(root ? root->fd : -1, path, flags), status);
+}
 
-	return open_if_regular(handle, status);
+int root_open_guarded(const struct root *root, const char *path, int flags, struct stat *status)
+{
+	if (!remote_is_started())
+		return root_open(root, path, flags, status);
+
+	int top = root ? root->fd : -1, fd;
+	struct walk_end end = path_walk(top, path, flags);
+
+	if (!end.remote)
+		return end.handle < 0 ? -1 : open_if_regular(end.handle, status);
+	if (end.handle < 0)
+		return remote_open(end.remote, top, path, flags, status);
+	fd = remote_open(end.remote, end.handle, "", 0, status);
+	close(end.handle);
+	return fd;
 }

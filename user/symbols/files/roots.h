@@ -26,3 +26,5 @@ void root_unref(struct root *root);
 
 /* Opens a regular file for reading, or returns -1. `flags` is 0 or O_NOFOLLOW. */
 int root_open(const struct root *root, const char *path, int flags, struct stat *status);
+/* The same for a caller that must never hang. It reads the descriptor as remote.h says. */
+int root_open_guarded(const struct root *root, const char *path, int flags, struct stat *status);

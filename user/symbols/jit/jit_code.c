@@ -35,6 +35,7 @@ struct jit_code {
 	int fd;
 	bool is_parked; /* to make room for another */
 	void *parked;
+	bool is_cut_off; /* its file system was down */
 	ino_t inode;
 	uint64_t size;	   /* lines that begin before it are in force */
 	uint64_t parsed;   /* lines that begin before it are in `ranges` */
@@ -108,8 +109,11 @@ static uint64_t open_perf_map(struct jit_code *jit)
 {
 	g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", jit->view.owner.inner_pid);
 	struct stat status;
-	int fd = root_open(jit->view.root, path, O_NOFOLLOW, &status);
+	int fd;
 
+	remote_take_failure();
+	fd = root_open_guarded(jit->view.root, path, O_NOFOLLOW, &status);
+	jit->is_cut_off = remote_take_failure();
 	if (fd < 0)
 		return 0;
 	if (!is_owners_file(&status, &jit->view.owner)) {
@@ -125,6 +129,8 @@ static uint64_t open_perf_map(struct jit_code *jit)
 
 static bool has_file(struct jit_code *jit)
 {
+	if (jit->is_cut_off)
+		open_perf_map(jit);
 	if (!jit->is_parked)
 		return jit->fd >= 0;
 
@@ -133,9 +139,20 @@ static bool has_file(struct jit_code *jit)
 	jit->is_parked = false;
 	if (fd >= 0)
 		keep_file(jit, fd);
-	else if (!open_perf_map(jit))
+	else if (!open_perf_map(jit) && !jit->is_cut_off)
 		shortage_note(EMFILE);
 	return jit->fd >= 0;
+}
+
+static size_t read_text(struct jit_code *jit, char *text, size_t size, uint64_t offset)
+{
+	ssize_t got = file_read(jit->fd, text, size, offset);
+
+	if (got < 0 && file_is_remote(jit->fd)) {
+		close_perf_map(jit);
+		jit->is_cut_off = true;
+	}
+	return MAX(got, 0);
 }
 
 static bool has_too_many_ranges(const struct jit_code *jit, size_t spare)
@@ -213,8 +230,7 @@ static void apply_line(struct jit_code *jit, const struct perf_map_line *line)
 static bool read_block(struct jit_code *jit, uint64_t limit, bool is_final)
 {
 	char text[MAX_LINE];
-	ssize_t got = pread(jit->fd, text, sizeof(text), (off_t)jit->parsed);
-	size_t size = MAX(got, 0), used = 0;
+	size_t size = read_text(jit, text, sizeof(text), jit->parsed), used = 0;
 
 	while (used < size && jit->parsed < limit) {
 		struct perf_map_line line;
@@ -234,8 +250,10 @@ static bool read_block(struct jit_code *jit, uint64_t limit, bool is_final)
 
 bool jit_code_catch_up(struct jit_code *jit)
 {
-	if (jit->parsed >= jit->size || !has_file(jit))
+	if (jit->parsed >= jit->size)
 		return true;
+	if (!has_file(jit))
+		return !jit->is_cut_off;
 
 	int64_t period = g_get_monotonic_time() / READ_PERIOD;
 
@@ -248,7 +266,7 @@ bool jit_code_catch_up(struct jit_code *jit)
 		uint64_t before = jit->parsed;
 
 		if (!read_block(jit, jit->size, false))
-			return true;
+			return !jit->is_cut_off;
 		jit->period_bytes += jit->parsed - before;
 	}
 	return jit->parsed >= jit->size;
@@ -343,11 +361,10 @@ static void update_site(struct jit_code *jit, struct jit_site *site, uint64_t ad
 			const struct region *range)
 {
 	char text[2 * PERF_MAP_MAX_NAME] = "";
-	ssize_t size =
-		range && has_file(jit) ? pread(jit->fd, text, sizeof(text), (off_t)range->time) : 0;
+	size_t size = range && has_file(jit) ? read_text(jit, text, sizeof(text), range->time) : 0;
 	struct perf_map_line line;
 
-	perf_map_parse_line(text, MAX(size, 0), true, &line);
+	perf_map_parse_line(text, size, true, &line);
 	if (range && line.start <= address && address < line.end) {
 		if (site->line && site->name_hash == hash_name(&line)) {
 			site->line = range->tid;
@@ -379,11 +396,21 @@ struct code_site *jit_code_site(struct jit_code *jit, uint64_t address)
 	return range ? &sites[range->flags] : NULL;
 }
 
+/* A line that was not read may have replaced the address's name. */
+static uint32_t unread_location(struct jit_code *jit)
+{
+	struct jit_set *set = jit->set;
+
+	return jit->is_cut_off ? shared_location(set->writer, 0, "[perf map out of reach]",
+						 &set->cut_off_location)
+			       : shared_location(set->writer, 0, "[perf map too long]",
+						 &set->unread_location);
+}
+
 uint32_t jit_code_location(struct jit_code *jit, uint64_t address)
 {
 	if (!jit_code_catch_up(jit))
-		return shared_location(jit->set->writer, 0, "[perf map too long]",
-				       &jit->set->unread_location);
+		return unread_location(jit);
 
 	struct jit_site *site = g_hash_table_lookup(jit->sites, GSIZE_TO_POINTER(address));
 	const struct region *range = region_map_find(jit->ranges, address);
@@ -395,7 +422,7 @@ uint32_t jit_code_location(struct jit_code *jit, uint64_t address)
 		*site = (struct jit_site){0};
 	if (!site->location || (range && range->tid != site->line))
 		update_site(jit, site, address, range);
-	return site->location;
+	return range && jit->is_cut_off ? unread_location(jit) : site->location;
 }
 
 static gboolean is_forgotten(void *address, void *site, void *context)

@@ -11,7 +11,7 @@ struct jit_set {
 	unsigned descriptors;
 	GQueue all, open; /* of struct jit_code; those with a descriptor, the oldest first */
 	size_t range_count, site_count;
-	uint32_t overflow_location, unread_location;
+	uint32_t overflow_location, unread_location, cut_off_location;
 	int64_t last_poll;
 };
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "symbols/files/debug_places.h"
+#include "symbols/files/remote.h"
 
 static int ask_for_file(const struct debug_search *search, enum message_kind kind, const char *path)
 {
@@ -15,7 +16,7 @@ static int ask_for_file(const struct debug_search *search, enum message_kind kin
 	char byte;
 
 	if (message_send(search->socket, message, strlen(message), -1))
-		message_receive(search->socket, &byte, 1, &fd);
+		file_receive(search->socket, &byte, 1, &fd);
 	return fd;
 }
 

@@ -9,6 +9,7 @@
 
 #include "symbols/files/debug_places.h"
 #include "symbols/files/descriptors.h"
+#include "symbols/files/remote.h"
 #include "symbols/names/download.h"
 #include "symbols/names/worker.h"
 #include "symbols/sandbox/sandbox.h"
@@ -45,7 +46,8 @@ struct namer {
 	atomic_bool stopping;
 
 	/* The thread's own. */
-	int worker; /* its socket, or -1 */
+	int worker;	       /* its socket, or -1 */
+	bool has_remote_files; /* the worker, which may hang in one while it serves another */
 	uint64_t last_serial;
 	char message[MESSAGE_MAX_SIZE];
 };
@@ -87,7 +89,13 @@ static int fetch(const struct namer *namer, const struct name_job *job, const ch
 		path = g_strdup(g_array_index(known, struct indexed_file, 0).path);
 	else if (namer->debuginfod)
 		path = download_debug_file(id);
-	return path ? root_open(NULL, path, 0, &status) : -1;
+	return path ? root_open_guarded(NULL, path, 0, &status) : -1;
+}
+
+static bool send_file(struct namer *namer, const void *bytes, size_t size, int fd)
+{
+	namer->has_remote_files |= file_is_remote(fd);
+	return file_send(namer->worker, bytes, size, fd);
 }
 
 static bool serve_file(struct namer *namer, const struct name_job *job, enum message_kind kind)
@@ -101,7 +109,7 @@ static bool serve_file(struct namer *namer, const struct name_job *job, enum mes
 	else if (kind == MESSAGE_FETCH)
 		fd = fetch(namer, job, namer->message);
 
-	bool sent = message_send(namer->worker, "", 1, fd);
+	bool sent = send_file(namer, "", 1, fd);
 
 	if (fd >= 0)
 		close(fd);
@@ -130,6 +138,8 @@ static size_t await_message(struct namer *namer, const struct name_job *job, int
 		if (ready > 0)
 			return message_receive(worker.fd, namer->message, sizeof(namer->message),
 					       NULL);
+		if (!file_responds(job->fd))
+			break;
 	}
 	return 0;
 }
@@ -140,6 +150,7 @@ static void stop_worker(struct namer *namer)
 		return;
 	close(namer->worker);
 	namer->worker = -1;
+	namer->has_remote_files = false;
 	sandbox_end_worker(&namer->sandbox);
 }
 
@@ -162,7 +173,7 @@ static size_t send_request(struct namer *namer, const struct name_job *job, guin
 		namer->worker = sandbox_start_worker(&namer->sandbox, job->sources == SOURCES_ALL
 									      ? namer->dwarf_memory
 									      : WORKER_MEMORY);
-	return message_send(namer->worker, &request, sizeof(request), job->fd) ? request.count : 0;
+	return send_file(namer, &request, sizeof(request), job->fd) ? request.count : 0;
 }
 
 static void push_answer(struct namer *namer, struct name_job *job, guint index, size_t size)
@@ -210,7 +221,7 @@ static void run_job(struct namer *namer, struct name_job *job)
 		if (run_request(namer, job, &next))
 			continue;
 		/* It may have died of what other files left in its memory, or while it was idle. */
-		if (is_first || !worker_has_died(namer))
+		if (is_first || !(worker_has_died(namer) || namer->has_remote_files))
 			job->sources++;
 		stop_worker(namer);
 	}

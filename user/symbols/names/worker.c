@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "symbols/files/go_table.h"
+#include "symbols/files/remote.h"
 #include "symbols/names/debug_file.h"
 #include "symbols/names/debug_lines.h"
 
@@ -193,9 +194,12 @@ void worker_serve(int socket, uint64_t memory, unsigned descriptors)
 	struct name_request request;
 	GQueue kept = G_QUEUE_INIT;
 
-	for (int fd; message_receive(socket, &request, sizeof(request), &fd) == sizeof(request);) {
+	for (int fd; file_receive(socket, &request, sizeof(request), &fd) == sizeof(request);) {
 		struct named_file *file = take_kept_file(&kept, &request);
 
+		/* Its server is gone. Empty answers would stand for good. */
+		if (fd < 0)
+			return;
 		if (!file)
 			file = named_file_create(&request, fd, socket);
 		g_queue_push_head(&kept, file);

@@ -5,10 +5,20 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "symbols/files/descriptors.h"
+
 union control {
 	struct cmsghdr header;
 	char space[CMSG_SPACE(sizeof(int))];
 };
+
+bool message_connect(int ends[2])
+{
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
+		return true;
+	shortage_note(errno);
+	return false;
+}
 
 bool message_send(int socket, const void *bytes, size_t size, int fd)
 {

@@ -26,6 +26,7 @@
 #define NOBODY 65534
 #define WORKER_FILES 256
 #define ZYGOTE_SOCKET 3
+#define REAP_MILLISECONDS 500
 
 #define REFUSAL (SECCOMP_RET_ERRNO | EPERM)
 #define ALLOW_IF(condition, call)                                                                  \
@@ -132,12 +133,14 @@ static pid_t start_worker(sandbox_job *job, bool is_server, int socket, uint64_t
 	_exit(0);
 }
 
+/* One that waits for a dead file system cannot even be killed, and is left behind. */
 static void kill_and_reap(pid_t pid)
 {
 	if (pid <= 0)
 		return;
 	kill(pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	for (int i = 0; i < REAP_MILLISECONDS && !waitpid(pid, NULL, WNOHANG); i++)
+		g_usleep(G_TIME_SPAN_MILLISECOND);
 }
 
 static void detach_from_recorder(const char *name, int socket)
@@ -158,8 +161,7 @@ static void detach_from_recorder(const char *name, int socket)
 	closefrom(ZYGOTE_SOCKET + 1);
 }
 
-/* It ends when the recorder's end of the socket closes, however the recorder ended. */
-G_GNUC_NORETURN static void run_zygote(sandbox_job *job, bool is_server)
+static void run_zygote(sandbox_job *job, bool is_server)
 {
 	pid_t worker = 0;
 	uint64_t memory;
@@ -167,39 +169,55 @@ G_GNUC_NORETURN static void run_zygote(sandbox_job *job, bool is_server)
 	for (int socket; message_receive(ZYGOTE_SOCKET, &memory, sizeof(memory), &socket);) {
 		kill_and_reap(worker);
 		worker = 0;
+		/* Those that a file system has let go since. */
+		while (waitpid(-1, NULL, WNOHANG) > 0)
+			continue;
 		if (socket >= 0) {
 			worker = start_worker(job, is_server, socket, memory);
 			close(socket);
 		}
 	}
 	kill_and_reap(worker);
-	_exit(0);
 }
 
-static bool connect_pair(int ends[2])
+/* Returns in both processes, as fork() does. The child ends when the recorder's socket closes. */
+static struct sandbox fork_detached(const char *name)
 {
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0)
-		return true;
-	shortage_note(errno);
-	return false;
+	int ends[2];
+	pid_t child;
+
+	if (!message_connect(ends))
+		return (struct sandbox){-1, -1};
+	child = fork();
+	if (child < 0)
+		shortage_note(errno);
+	if (child == 0)
+		detach_from_recorder(name, ends[1]);
+	else
+		close(ends[1]);
+	return (struct sandbox){child, ends[0]};
 }
 
 static struct sandbox fork_zygote(const char *name, sandbox_job *job, bool is_server)
 {
-	int ends[2];
-	pid_t zygote;
+	struct sandbox sandbox = fork_detached(name);
 
-	if (!connect_pair(ends))
-		return (struct sandbox){-1, -1};
-	zygote = fork();
-	if (zygote < 0)
-		shortage_note(errno);
-	if (zygote == 0) {
-		detach_from_recorder(name, ends[1]);
-		run_zygote(job, is_server);
-	}
-	close(ends[1]);
-	return (struct sandbox){zygote, ends[0]};
+	if (sandbox.zygote)
+		return sandbox;
+	run_zygote(job, is_server);
+	_exit(0);
+}
+
+struct sandbox sandbox_fork(const char *name, void (*serve)(int socket))
+{
+	struct sandbox sandbox = fork_detached(name);
+
+	if (sandbox.zygote)
+		return sandbox;
+	serve(ZYGOTE_SOCKET);
+	/* A thread that cannot exit would keep it open. */
+	close(ZYGOTE_SOCKET);
+	_exit(0);
 }
 
 struct sandbox sandbox_open(const char *name, sandbox_job *job)
@@ -225,7 +243,7 @@ int sandbox_start_worker(struct sandbox *sandbox, uint64_t memory)
 {
 	int ends[2];
 
-	if (!connect_pair(ends))
+	if (!message_connect(ends))
 		return -1;
 	setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 1},
 		   sizeof(struct timeval));

@@ -19,6 +19,8 @@ typedef void sandbox_job(int socket, uint64_t memory, unsigned descriptors);
 struct sandbox sandbox_open(const char *name, sandbox_job *job);
 /* Its workers may also accept connections on a socket that they are given, and answer them. */
 struct sandbox sandbox_open_server(const char *name, sandbox_job *job);
+/* In place of a zygote, a process that keeps its privileges and does the work itself. */
+struct sandbox sandbox_fork(const char *name, void (*serve)(int socket));
 void sandbox_close(struct sandbox *sandbox);
 
 /* There is one worker at a time. Returns a socket to it, or -1. */

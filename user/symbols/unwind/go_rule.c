@@ -1,6 +1,7 @@
 #include "symbols/unwind/go_rule.h"
 
 #include "arch/go_code.h"
+#include "symbols/files/bytes.h"
 #include "symbols/files/go_table.h"
 
 static void add_saved(struct rule *rule, int index, int32_t offset)
@@ -20,8 +21,10 @@ bool go_rule_find(struct rule *rule, int fd, const struct elf_layout *layout, ui
 		return true;
 	}
 
-	int old_sp = frame.switches_stack
-			     ? go_code_old_sp(fd, elf_layout_part(layout, address + 1).offset)
+	uint8_t code[GO_CODE_BYTES];
+	int old_sp = frame.switches_stack && read_at(fd, code, sizeof(code),
+						     elf_layout_part(layout, address + 1).offset)
+			     ? go_code_old_sp(code)
 			     : -1;
 	int32_t size = (int32_t)(frame.size - RETURN_ADDRESS_OFFSET);
 
