@@ -66,5 +66,5 @@ char *running_program(pid_t pid)
 
 char *running_arguments(pid_t pid, size_t *size)
 {
-	return read_proc_file(pid, "cmdline", size);
+	return proc_is_locked(pid) ? NULL : read_proc_file(pid, "cmdline", size);
 }

@@ -58,9 +58,8 @@ static void assert_local_code_gets_names(const struct recording *recording)
 	static int serial;
 	const char *function = text("local_writer_%d", ++serial);
 
-	output_of("objcopy --redefine-sym brief_writer=%s %s %s", function, workload_path("stages"),
-		  function);
-	output_of("./%s briefly", function);
+	output_of("objcopy --redefine-sym brief_writer=%s source/stages local%d", function, serial);
+	output_of("./local%d briefly", serial);
 	await_function(recording, function);
 }
 
@@ -125,15 +124,19 @@ static void a_mount_that_takes_requests_and_never_answers(G_GNUC_UNUSED void **s
 	struct recording *recording = record("-a");
 	pid_t pid = start_on_mount();
 
+	start("unshare --mount sh -ec 'mount --bind mount /tmp; exec source/stages generated'");
 	await_function(recording, "early_writer");
+	await_function(recording, "early_code");
 	hold_requests(0, 0);
 	write_file("late", "");
 	AWAIT(!access("held", F_OK));
 	assert_local_code_gets_names(recording);
 	assert_total_is_exact(recording, pid);
 	assert_null(strstr(faulted(recording, pid), "late_writer"));
+	await_function(recording, "[perf map out of reach]");
 	unlink("hold");
 	await_function(recording, "late_writer");
+	await_function(recording, "late_code");
 	hold_requests(0, 0);
 	recording_interrupt(recording);
 	assert_whole(recording);
@@ -177,24 +180,25 @@ static void a_worker_that_cannot_be_killed_is_replaced(G_GNUC_UNUSED void **stat
 	recording_interrupt(recording);
 }
 
-static void a_perf_map_out_of_reach_gives_no_outdated_name(G_GNUC_UNUSED void **state)
+static void a_process_that_hangs_with_its_memory_locked(G_GNUC_UNUSED void **state)
 {
 	mount_mirror();
+	write_file("source/data", "text");
+	hold_requests(FUSE_WRITE, 0);
+
+	pid_t pid = child_pid(start("source/stages locked"));
+
+	AWAIT(!access("held", F_OK) && kernel_state(pid) == 'D');
 
 	struct recording *recording = record("-a");
 
-	start("unshare --mount sh -ec 'mount --bind mount /tmp; exec source/stages generated'");
-	await_function(recording, "early_code");
-	freeze(daemon_pid);
-	write_file("late", "");
-	await_function(recording, "[perf map out of reach]");
-	thaw(daemon_pid);
-	await_function(recording, "late_code");
+	assert_local_code_gets_names(recording);
 	recording_interrupt(recording);
+	assert_true(folded_total(folded(recording, "--pid %d --at end", pid)) > 0);
 }
 
 LIVE_MAIN(MOUNT_TEST(a_mount_that_is_stopped_before_the_start),
 	  MOUNT_TEST(a_mount_that_takes_requests_and_never_answers),
 	  MOUNT_TEST(paths_into_a_dead_mount_are_tried_once),
 	  MOUNT_TEST(a_worker_that_cannot_be_killed_is_replaced),
-	  MOUNT_TEST(a_perf_map_out_of_reach_gives_no_outdated_name))
+	  MOUNT_TEST(a_process_that_hangs_with_its_memory_locked))

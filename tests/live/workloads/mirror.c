@@ -1,5 +1,5 @@
 /*
- * mirror SOURCE TARGET: a FUSE daemon that shows the files of one folder in another, read-only.
+ * mirror SOURCE TARGET: a FUSE daemon that shows the files of one folder in another. Writes fail.
  *
  * While the file "hold" says "OPCODE UID", it takes such requests and does not answer them. A 0
  * stands for any. Each adds a line to "held".
@@ -144,7 +144,7 @@ int main(int argc, char **argv)
 	nodes[FUSE_ROOT_ID] = open(argv[1], O_RDONLY);
 	if (asprintf(&options, "fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other", device) <
 		    0 ||
-	    mount("mirror", argv[2], "fuse", MS_RDONLY, options))
+	    mount("mirror", argv[2], "fuse", 0, options))
 		err(EXIT_FAILURE, "cannot mount a FUSE file system");
 	signal(SIGCHLD, SIG_IGN);
 	while (read(device, &request, sizeof(request)) > 0 || errno == ENOENT)

@@ -1,4 +1,4 @@
-/* Once it has started, it needs nothing from the file system that its program is on. */
+/* Programs for a mount that hangs. Once started, they need nothing more from their own file. */
 #include "support/workload.h"
 
 #include <fcntl.h>
@@ -28,7 +28,16 @@ SCENARIO(briefly)
 	brief_writer(area(MIB), MIB);
 }
 
-/* The same from generated code, whose name in the perf map changes from "early" to "late". */
+/* FUSE writes a page back when its region goes, while the mmap lock is held. */
+SCENARIO(locked)
+{
+	char *page = map_file(open("mount/data", O_RDWR), PAGE, READ_WRITE, MAP_SHARED);
+
+	brief_writer(page, PAGE);
+	MUST(mmap(page, PAGE, PROT_NONE, PRIVATE_ANONYMOUS | MAP_FIXED, -1, 0) == page);
+}
+
+/* As `steadily`, from generated code, whose name in the perf map changes from "early" to "late". */
 SCENARIO(generated)
 {
 	static const unsigned char store_and_return[] = {0xc6, 0x07, 0x01, 0xc3};

@@ -7,6 +7,7 @@
 
 #include "symbols/files/bytes.h"
 #include "symbols/files/descriptors.h"
+#include "symbols/files/proc.h"
 
 #define MAX_VDSO_SIZE 65536
 
@@ -151,7 +152,9 @@ int mapped_file_open(struct code_mapping *mapping, const struct code_view *view,
 	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
 						view->owner.pid, mapping->start, mapping->end);
 	g_autofree char *program = g_strdup_printf("/proc/%d/exe", view->owner.pid);
-	int fd = open_if_same(NULL, link, mapping);
+	/* A process that has only just mapped the code is not stuck. */
+	bool is_locked = mapping->is_late && proc_is_locked(view->owner.pid);
+	int fd = is_locked ? -1 : open_if_same(NULL, link, mapping);
 
 	if (fd < 0)
 		fd = open_if_same(view->root, mapping->path, mapping);

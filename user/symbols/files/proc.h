@@ -13,6 +13,12 @@ bool proc_is_ours(void);
 /* A new string, or null if /proc is not ours. */
 char *proc_path(pid_t pid, const char *name);
 
+/*
+ * Whether it has held its mmap lock for a second, as it may while it waits for a dead file system.
+ * Whoever used its cmdline, mem or map_files would wait too. Only the recorder can find that out.
+ */
+bool proc_is_locked(pid_t pid);
+
 /* A descriptor for reading the process's memory, or -1. */
 int proc_open_memory(pid_t pid);
 
