@@ -26,7 +26,7 @@
 #define NOBODY 65534
 #define WORKER_FILES 256
 #define ZYGOTE_SOCKET 3
-#define REAP_MILLISECONDS 500
+#define REAP_TIME (G_TIME_SPAN_SECOND / 4)
 
 #define REFUSAL (SECCOMP_RET_ERRNO | EPERM)
 #define ALLOW_IF(condition, call)                                                                  \
@@ -139,7 +139,8 @@ static void kill_and_reap(pid_t pid)
 	if (pid <= 0)
 		return;
 	kill(pid, SIGKILL);
-	for (int i = 0; i < REAP_MILLISECONDS && !waitpid(pid, NULL, WNOHANG); i++)
+	for (int64_t end = g_get_monotonic_time() + REAP_TIME;
+	     !waitpid(pid, NULL, WNOHANG) && g_get_monotonic_time() < end;)
 		g_usleep(G_TIME_SPAN_MILLISECOND);
 }
 
