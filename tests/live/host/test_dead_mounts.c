@@ -34,9 +34,9 @@ static void mount_mirror(void)
 	AWAIT(!access("mount/stages", F_OK));
 }
 
-static pid_t start_on_mount(void)
+static pid_t start_steady(const char *program)
 {
-	struct child *child = start("mount/stages steadily");
+	struct child *child = start("%s steadily", program);
 
 	AWAIT(strstr(child_stdout(child), "started"));
 	return child_pid(child);
@@ -100,7 +100,7 @@ static void a_mount_that_is_stopped_before_the_start(G_GNUC_UNUSED void **state)
 {
 	mount_mirror();
 
-	pid_t pid = start_on_mount();
+	pid_t pid = start_steady("mount/stages");
 
 	freeze(daemon_pid);
 
@@ -122,7 +122,7 @@ static void a_mount_that_takes_requests_and_never_answers(G_GNUC_UNUSED void **s
 	mount_mirror();
 
 	struct recording *recording = record("-a");
-	pid_t pid = start_on_mount();
+	pid_t pid = start_steady("mount/stages");
 
 	start("unshare --mount sh -ec 'mount --bind mount /tmp; exec source/stages generated'");
 	await_function(recording, "early_writer");
@@ -171,13 +171,24 @@ static void a_worker_that_cannot_be_killed_is_replaced(G_GNUC_UNUSED void **stat
 	struct recording *recording = record("-a");
 
 	hold_requests(0, NOBODY);
-	start_on_mount();
+	start_steady("mount/stages");
 	AWAIT(!access("held", F_OK));
 	hold_requests(0, 0);
 	assert_local_code_gets_names(recording);
 	unlink("hold");
 	await_function(recording, "early_writer");
 	recording_interrupt(recording);
+}
+
+static void a_container_with_a_layer_on_a_dead_mount(G_GNUC_UNUSED void **state)
+{
+	mount_mirror();
+	output_of("mkdir -p source/tmp upper work");
+	output_of("sh -ec 'cp --parents $(ldd source/stages | grep -o \"/[^ ]*\") upper'");
+	mount_on("root", "overlay", "lowerdir=mount,upperdir=upper,workdir=work");
+	start_steady("chroot root /stages");
+	freeze(daemon_pid);
+	recording_interrupt(record("-a"));
 }
 
 static void a_process_that_hangs_with_its_memory_locked(G_GNUC_UNUSED void **state)
@@ -201,4 +212,5 @@ LIVE_MAIN(MOUNT_TEST(a_mount_that_is_stopped_before_the_start),
 	  MOUNT_TEST(a_mount_that_takes_requests_and_never_answers),
 	  MOUNT_TEST(paths_into_a_dead_mount_are_tried_once),
 	  MOUNT_TEST(a_worker_that_cannot_be_killed_is_replaced),
-	  MOUNT_TEST(a_process_that_hangs_with_its_memory_locked))
+	  MOUNT_TEST(a_process_that_hangs_with_its_memory_locked),
+	  MOUNT_TEST(a_container_with_a_layer_on_a_dead_mount))

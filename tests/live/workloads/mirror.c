@@ -7,6 +7,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/fuse.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -75,6 +76,7 @@ static void answer(const struct request *request)
 	static const struct fuse_init_out init = {FUSE_KERNEL_VERSION, FUSE_KERNEL_MINOR_VERSION,
 						  .max_readahead = MAX_READ};
 	static const struct fuse_open_out opened = {.open_flags = FOPEN_KEEP_CACHE};
+	static const struct fuse_statfs_out system = {.st.namelen = NAME_MAX};
 	static char bytes[MAX_READ];
 	int fd = nodes[request->header.nodeid];
 	struct fuse_attr_out attributes = {.attr = attributes_of(fd)};
@@ -96,6 +98,9 @@ static void answer(const struct request *request)
 	case FUSE_READ:
 		size = pread(fd, bytes, request->read.size, (off_t)request->read.offset);
 		reply(request, 0, bytes, size < 0 ? 0 : size);
+		break;
+	case FUSE_STATFS:
+		reply(request, 0, &system, sizeof(system));
 		break;
 	case FUSE_FLUSH:
 	case FUSE_RELEASE:

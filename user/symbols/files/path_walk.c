@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <stdatomic.h>
+#include <stdint.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -12,6 +14,12 @@
 
 /* Links, and steps up. */
 #define MAX_DETOURS 64
+#define MAX_MIXED_MOUNTS 256
+
+/* Before Linux 6.8 there is only an ID that later mounts get again. */
+#ifndef STATX_MNT_ID_UNIQUE
+#define STATX_MNT_ID_UNIQUE 0x4000U
+#endif
 
 struct place {
 	int handle;
@@ -19,24 +27,47 @@ struct place {
 	bool is_link, is_remote;
 };
 
+/* Overlays in which a file was remote. Their folders look local, but a search asks each layer. */
+static _Atomic uint64_t mixed_mounts[MAX_MIXED_MOUNTS];
+static atomic_uint mixed_count;
+
+static bool is_mixed(uint64_t mount)
+{
+	for (unsigned i = 0; i < MIN(mixed_count, MAX_MIXED_MOUNTS); i++)
+		if (mixed_mounts[i] == mount)
+			return true;
+	return false;
+}
+
 /*
- * Takes over the handle. statfs() would ask the server for the file system's type. But ext4, XFS,
- * Btrfs and tmpfs show themselves by supporting chattr's flags, even through overlayfs, and any
- * other is only read more slowly.
+ * statfs() would ask the server for the file system's type. But ext4, XFS, Btrfs and tmpfs show
+ * themselves by supporting `chattr +d`, and any other is only read more slowly. overlayfs passes
+ * on what the file's layer supports, and adds `chattr +i`.
  */
+static bool is_remote(const struct statx *status)
+{
+	if (status->stx_attributes_mask & STATX_ATTR_NODUMP)
+		return S_ISDIR(status->stx_mode) && is_mixed(status->stx_mnt_id);
+	if ((status->stx_attributes_mask & STATX_ATTR_IMMUTABLE) && S_ISREG(status->stx_mode) &&
+	    !is_mixed(status->stx_mnt_id))
+		mixed_mounts[mixed_count++ % MAX_MIXED_MOUNTS] = status->stx_mnt_id;
+	return true;
+}
+
+/* Takes over the handle. */
 static struct place place_of(int handle)
 {
 	struct statx status;
 
 	if (shortage_check(handle) < 0)
 		return (struct place){.handle = -1};
-	if (statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status)) {
+	if (statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_MNT_ID_UNIQUE,
+		  &status)) {
 		close(handle);
 		return (struct place){.handle = -1};
 	}
 	return (struct place){handle, makedev(status.stx_dev_major, status.stx_dev_minor),
-			      S_ISLNK(status.stx_mode),
-			      !(status.stx_attributes_mask & STATX_ATTR_NODUMP)};
+			      S_ISLNK(status.stx_mode), is_remote(&status)};
 }
 
 static bool is_our_proc(dev_t device)

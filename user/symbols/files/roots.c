@@ -64,6 +64,16 @@ static struct root *intern_root(struct root_set *set, int fd)
 	return set->roots.tail->data;
 }
 
+/* If the root is an overlay with a remote layer, that must be known before its /tmp is searched. */
+static void look_at_program(pid_t pid)
+{
+	g_autofree char *path = proc_path(pid, "exe");
+	int handle = path ? path_walk(-1, path, 0).handle : -1;
+
+	if (handle >= 0)
+		close(handle);
+}
+
 struct root *root_set_lookup(struct root_set *set, pid_t pid, pid_t parent_pid)
 {
 	int fd = open_root_of(pid);
@@ -76,6 +86,8 @@ struct root *root_set_lookup(struct root_set *set, pid_t pid, pid_t parent_pid)
 	root = intern_root(set, fd);
 	if (!root || root->fd != fd)
 		close(fd);
+	else
+		look_at_program(pid);
 	return root;
 }
 
