@@ -33,12 +33,12 @@ static int open_file(int socket)
 }
 
 /* Caches can hide that it is gone. A worker would find out, at the latest in its close(). */
-static bool server_responds(int fd)
+static void await_server(int fd)
 {
 	struct statx status;
 
 	close(dup(fd));
-	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &status);
+	statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE, &status);
 }
 
 static void answer(int fd, struct courier_request request, int socket)
@@ -47,7 +47,8 @@ static void answer(int fd, struct courier_request request, int socket)
 
 	if (request.kind == COURIER_STAT && !fstat(fd, &status)) {
 		message_send(socket, &status, sizeof(status), -1);
-	} else if (request.kind == COURIER_LEND && server_responds(fd)) {
+	} else if (request.kind == COURIER_LEND) {
+		await_server(fd);
 		message_send(socket, "", 1, fd);
 	} else if (request.kind == COURIER_READ && request.size <= COURIER_MAX_READ) {
 		g_autofree void *bytes = g_malloc(request.size);

@@ -22,7 +22,7 @@ struct courier_request {
 	enum {
 		COURIER_STAT, /* for a struct stat */
 		COURIER_READ, /* for the bytes */
-		COURIER_LEND, /* for a byte with the file's descriptor, if its server responds */
+		COURIER_LEND, /* for a byte with the file's descriptor, once its server responds */
 	} kind;
 	uint32_t size;
 	uint64_t offset;

@@ -1,4 +1,4 @@
-/* The root directories of traced processes, and opening files below them without blocking. */
+/* The root directories of traced processes, and opening files below them. */
 #pragma once
 
 #include <glib.h>

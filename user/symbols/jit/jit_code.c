@@ -129,8 +129,6 @@ static uint64_t open_perf_map(struct jit_code *jit)
 
 static bool has_file(struct jit_code *jit)
 {
-	if (jit->is_cut_off)
-		open_perf_map(jit);
 	if (!jit->is_parked)
 		return jit->fd >= 0;
 
@@ -250,6 +248,8 @@ static bool read_block(struct jit_code *jit, uint64_t limit, bool is_final)
 
 bool jit_code_catch_up(struct jit_code *jit)
 {
+	if (jit->is_cut_off)
+		open_perf_map(jit);
 	if (jit->parsed >= jit->size)
 		return true;
 	if (!has_file(jit))

@@ -220,7 +220,7 @@ static void run_job(struct namer *namer, struct name_job *job)
 			job->sources++;
 		if (run_request(namer, job, &next))
 			continue;
-		/* It may have died of what other files left in its memory, or while it was idle. */
+		/* Other files may have killed it or made it hang, or it died while it was idle. */
 		if (is_first || !(worker_has_died(namer) || namer->has_remote_files))
 			job->sources++;
 		stop_worker(namer);
