@@ -2,6 +2,7 @@
 #include "support/workload.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,13 +29,27 @@ SCENARIO(briefly)
 	brief_writer(area(MIB), MIB);
 }
 
-/* FUSE writes a page back when its region goes, while the mmap lock is held. */
+static void *keep_wanting_the_lock(void *unused)
+{
+	while (munmap(area(PAGE), PAGE) == 0)
+		usleep(PAUSE_MICROSECONDS);
+	return unused;
+}
+
+/*
+ * FUSE writes a page back when its region goes. Newer kernels wait for that with the mmap lock
+ * held, and older ones at the next write.
+ */
 SCENARIO(locked)
 {
-	char *page = map_file(open("mount/data", O_RDWR), PAGE, READ_WRITE, MAP_SHARED);
+	int fd = open("mount/data", O_RDWR);
+	char *page = map_file(fd, PAGE, READ_WRITE, MAP_SHARED);
+	pthread_t thread;
 
+	MUST(pthread_create(&thread, NULL, keep_wanting_the_lock, NULL) == 0);
 	brief_writer(page, PAGE);
-	MUST(mmap(page, PAGE, PROT_NONE, PRIVATE_ANONYMOUS | MAP_FIXED, -1, 0) == page);
+	MUST(mmap(page, PAGE, READ_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == page);
+	brief_writer(page, PAGE);
 }
 
 /* As `steadily`, from generated code, whose name in the perf map changes from "early" to "late". */
