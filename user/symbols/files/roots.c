@@ -1,12 +1,12 @@
 #include "symbols/files/roots.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "symbols/files/descriptors.h"
+#include "symbols/files/path_walk.h"
 #include "symbols/files/proc.h"
+#include "symbols/files/remote.h"
 
 #define MAX_ROOTS 128
 
@@ -64,6 +64,16 @@ static struct root *intern_root(struct root_set *set, int fd)
 	return set->roots.tail->data;
 }
 
+/* If the root is an overlay with a remote layer, that must be known before its /tmp is searched. */
+static void look_at_program(pid_t pid)
+{
+	g_autofree char *path = proc_path(pid, "exe");
+	int handle = path ? path_walk(-1, path, 0).handle : -1;
+
+	if (handle >= 0)
+		close(handle);
+}
+
 struct root *root_set_lookup(struct root_set *set, pid_t pid, pid_t parent_pid)
 {
 	int fd = open_root_of(pid);
@@ -76,6 +86,8 @@ struct root *root_set_lookup(struct root_set *set, pid_t pid, pid_t parent_pid)
 	root = intern_root(set, fd);
 	if (!root || root->fd != fd)
 		close(fd);
+	else
+		look_at_program(pid);
 	return root;
 }
 
@@ -97,9 +109,22 @@ void root_unref(struct root *root)
 
 int root_open(const struct root *root, const char *path, int flags, struct stat *status)
 {
-	struct open_how how = {.flags = flags | O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-	int handle = root ? (int)syscall(SYS_openat2, root->fd, path, &how, sizeof(how))
-			  : open(path, (int)how.flags);
+	return open_if_regular(open_below(root ? root->fd : -1, path, flags), status);
+}
 
-	return open_if_regular(handle, status);
+int root_open_guarded(const struct root *root, const char *path, int flags, struct stat *status)
+{
+	if (!remote_is_started())
+		return root_open(root, path, flags, status);
+
+	int top = root ? root->fd : -1, fd;
+	struct walk_end end = path_walk(top, path, flags);
+
+	if (!end.remote)
+		return end.handle < 0 ? -1 : open_if_regular(end.handle, status);
+	if (end.handle < 0)
+		return remote_open(end.remote, top, path, flags, status);
+	fd = remote_open(end.remote, end.handle, "", 0, status);
+	close(end.handle);
+	return fd;
 }
