@@ -9,6 +9,7 @@
 
 #include "symbols/files/descriptors.h"
 #include "symbols/files/proc.h"
+#include "symbols/files/remote.h"
 #include "symbols/files/roots.h"
 #include "symbols/sandbox/message.h"
 
@@ -41,7 +42,7 @@ static int ask_for_file(void *socket, uint64_t start, uint64_t end)
 	int fd;
 
 	tell(*(int *)socket, (struct worker_message){WANTS_FILE, start, end});
-	message_receive(*(int *)socket, &answer, sizeof(answer), &fd);
+	file_receive(*(int *)socket, &answer, sizeof(answer), &fd);
 	return fd;
 }
 
@@ -116,7 +117,7 @@ static int open_live_thread(int process, pid_t *thread)
 	return -1;
 }
 
-int census_open_mapped(int process, uint64_t start, uint64_t end)
+int census_open_mapped(int process, uint64_t start, uint64_t end, bool is_guarded)
 {
 	pid_t thread;
 	int folder = open_live_thread(process, &thread), fd;
@@ -126,7 +127,7 @@ int census_open_mapped(int process, uint64_t start, uint64_t end)
 
 	if (folder < 0)
 		return -1;
-	fd = root_open(NULL, link, 0, &status);
+	fd = (is_guarded ? root_open_guarded : root_open)(NULL, link, 0, &status);
 	close(folder);
 	return fd;
 }
@@ -182,9 +183,9 @@ static bool await_result(int socket, int process, const struct census_progress *
 		if (receive_by(socket, deadline, &message, sizeof(message)) != sizeof(message))
 			return false;
 		if (message.kind == WANTS_FILE) {
-			int fd = census_open_mapped(process, message.first, message.second);
+			int fd = census_open_mapped(process, message.first, message.second, true);
 
-			message_send(socket, "", 1, fd);
+			file_send(socket, "", 1, fd);
 			if (fd >= 0)
 				close(fd);
 		} else if (message.kind == HAS_COUNTED) {
@@ -233,7 +234,8 @@ static void count(struct sandbox *sandbox, int process, const struct census_prog
 {
 	pid_t thread;
 	int folder = open_live_thread(process, &thread);
-	int memory = folder < 0 ? -1 : openat(folder, "mem", O_RDONLY | O_CLOEXEC);
+	bool is_locked = folder >= 0 && proc_is_locked(thread);
+	int memory = folder < 0 || is_locked ? -1 : openat(folder, "mem", O_RDONLY | O_CLOEXEC);
 	int socket = memory < 0 ? -1 : sandbox_start_worker(sandbox, WORKER_MEMORY);
 	bool has_begun = socket >= 0 && send_files(socket, folder);
 	int cause = errno;
@@ -242,6 +244,8 @@ static void count(struct sandbox *sandbox, int process, const struct census_prog
 	/* Its smaps ends with it, so the worker may have seen only a part. */
 	if (thread && !has_memory(process, thread) && census_live_thread(process)) {
 		census->refusal = "the thread through which it was read ended meanwhile; try again";
+	} else if (is_locked) {
+		census->refusal = "it hangs with its memory locked";
 	} else if (memory >= 0 ? !is_still_there(memory) : cause == ESRCH || cause == ENOENT) {
 		census->refusal = "it has exited or run another program, or is a kernel thread";
 	} else if (!has_begun) {

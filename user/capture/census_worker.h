@@ -12,8 +12,8 @@ struct sandbox census_sandbox_open(void);
 int census_open_process(pid_t pid);
 /* Its oldest thread that still has the memory, or 0. The main thread may have ended. */
 pid_t census_live_thread(int process);
-/* The file that it has mapped there, or -1. */
-int census_open_mapped(int process, uint64_t start, uint64_t end);
+/* The file that it has mapped there, or -1. A uprobe cannot take a guarded one. */
+int census_open_mapped(int process, uint64_t start, uint64_t end, bool is_guarded);
 
 /*
  * Waits for the count; any failure is its `refusal`. `result` gets the worker's whole answer, and

@@ -128,7 +128,7 @@ static void attach_to_allocator(struct attachment *attachment)
 {
 	const struct allocator_code *code =
 		&attachment->probes->census->code[attachment->allocator];
-	int fd = census_open_mapped(attachment->probes->process, code->start, code->end);
+	int fd = census_open_mapped(attachment->probes->process, code->start, code->end, false);
 	struct elf_layout layout;
 
 	if (fd < 0)

@@ -208,9 +208,20 @@ static void a_process_that_hangs_with_its_memory_locked(G_GNUC_UNUSED void **sta
 	assert_true(folded_total(folded(recording, "--pid %d --at end", pid)) > 0);
 }
 
+static void a_census_passes_over_a_dead_mount(G_GNUC_UNUSED void **state)
+{
+	mount_mirror();
+
+	pid_t pid = start_steady("mount/stages");
+
+	freeze(daemon_pid);
+	assert_status(record("-p %d -d 100ms", pid)->recorder, 0);
+}
+
 LIVE_MAIN(MOUNT_TEST(a_mount_that_is_stopped_before_the_start),
 	  MOUNT_TEST(a_mount_that_takes_requests_and_never_answers),
 	  MOUNT_TEST(paths_into_a_dead_mount_are_tried_once),
 	  MOUNT_TEST(a_worker_that_cannot_be_killed_is_replaced),
 	  MOUNT_TEST(a_process_that_hangs_with_its_memory_locked),
-	  MOUNT_TEST(a_container_with_a_layer_on_a_dead_mount))
+	  MOUNT_TEST(a_container_with_a_layer_on_a_dead_mount),
+	  MOUNT_TEST(a_census_passes_over_a_dead_mount))

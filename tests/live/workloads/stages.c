@@ -17,6 +17,7 @@ SCENARIO(steadily)
 {
 	char *pages = area(MAX_ROUNDS * PAGE);
 
+	write_pages(area(16 * MIB), 16 * MIB); /* worth a census */
 	MUST(puts("started") >= 0 && fflush(stdout) == 0);
 	for (size_t round = 0; round < MAX_ROUNDS; round++) {
 		(access("late", F_OK) ? early_writer : late_writer)(pages + round * PAGE, PAGE);
