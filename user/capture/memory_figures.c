@@ -10,7 +10,7 @@
 #include "ledger/page_map.h"
 
 #define MEMINFO "/proc/meminfo"
-#define HELPER_NAME "rssblame-names\n"
+#define HELPER_PREFIX "rssblame-"
 #define HELPER_DEPTH 2
 /* Statistics lag behind the counter by some pages for each CPU. */
 #define STATISTICS_LAG (2 << 20)
@@ -166,7 +166,7 @@ static int64_t anon_with_helpers(const char *pid, int depth)
 	g_autofree char *children = NULL;
 	struct figures own = {0};
 
-	if (depth && g_strcmp0(name, HELPER_NAME))
+	if (depth && !(name && g_str_has_prefix(name, HELPER_PREFIX)))
 		return 0;
 	add_lines(&own, folder, "status", status_lines);
 	children = depth < HELPER_DEPTH ? read_text(folder, "children") : NULL;

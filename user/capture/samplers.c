@@ -6,6 +6,7 @@
 #include "containers/interner.h"
 #include "symbols/files/elf_layout.h"
 #include "symbols/files/proc.h"
+#include "symbols/files/remote.h"
 
 /* Any process can bring a file that claims to be a sampler, and a table of any size. */
 #define MAX_FILES 64
@@ -51,11 +52,12 @@ uint64_t samplers_listen(struct samplers *samplers, int fd)
 	uint64_t *since;
 	bool is_new;
 
-	/* A remote file is a socket here. The kernel would wait for its server to set a probe. */
-	if (fstat(fd, &file) || !S_ISREG(file.st_mode))
+	if (!file_stat(fd, &file))
 		return 0;
 	since = interner_get(samplers->files, (uint64_t[]){file.st_dev, file.st_ino}, &is_new);
-	if (is_new && interner_count(samplers->files) <= MAX_FILES && attach(samplers->tracer, fd))
+	/* To set a probe in a remote file, the kernel would wait for its server. */
+	if (is_new && interner_count(samplers->files) <= MAX_FILES && !file_is_remote(fd) &&
+	    attach(samplers->tracer, fd))
 		*since = tracer_time(samplers->tracer);
 	return *since;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "capture/errors.h"
@@ -22,6 +23,7 @@ struct keeping {
 	struct segment_folder *folder;
 	struct saver *saver;
 	struct keeper *keeper;
+	int niceness;
 	_Atomic uint64_t events, lost_events, lost_stacks;
 };
 
@@ -74,7 +76,7 @@ const struct argp keeping_argp = {.options = options, .parser = parse_option};
 
 struct keeping *keeping_create(const struct keeping_options *chosen, GError **error)
 {
-	struct keeping keeping = {.options = *chosen};
+	struct keeping keeping = {*chosen, .niceness = getpriority(PRIO_PROCESS, 0)};
 
 	if (chosen->listen && !(keeping.server = server_create(chosen->listen, error)))
 		return NULL;
@@ -159,9 +161,13 @@ bool keeping_start(struct keeping *keeping, struct recorder *recorder, const cha
 	return keeping->keeper;
 }
 
-static int take_snapshot(void *keeping)
+/* The server's thread was started by the one that drains the ring, and must not rank with it. */
+static int take_snapshot(void *context)
 {
-	return keeper_snapshot(((struct keeping *)keeping)->keeper);
+	struct keeping *keeping = context;
+
+	setpriority(PRIO_PROCESS, 0, keeping->niceness);
+	return keeper_snapshot(keeping->keeper);
 }
 
 static struct server_counts count(void *context)

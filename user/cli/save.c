@@ -1,6 +1,5 @@
 #include "cli/save.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -10,6 +9,7 @@
 #include "cli/report.h"
 #include "cli/work_limit.h"
 #include "report/incident.h"
+#include "symbols/sandbox/sandbox.h"
 #include "text/error.h"
 #include "text/units.h"
 #include "trace/segments/join.h"
@@ -27,10 +27,7 @@ static const struct {
 /* It is the cheapest to lose, and must outlive Ctrl-C but not its recorder. */
 static void step_back(void)
 {
-	int adjustment = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-
-	dprintf(adjustment, "1000");
-	close(adjustment);
+	offer_to_oom_killer();
 	setpriority(PRIO_PROCESS, 0, NICENESS);
 	setsid();
 	prctl(PR_SET_NAME, "rssblame");
@@ -119,7 +116,9 @@ int command_save(int argc G_GNUC_UNUSED, char **argv G_GNUC_UNUSED)
 		cli_usage_error("only `rssblame record --keep` runs " SAVE_COMMAND ".");
 	step_back();
 	work_limit_start(request.path);
-	if (write_trace(&request, &error) && write_page(&request, &error))
+	/* A change of user clears the parent-death signal. */
+	if (write_trace(&request, &error) && drop_privileges() &&
+	    !prctl(PR_SET_PDEATHSIG, SIGKILL) && write_page(&request, &error))
 		return EXIT_SUCCESS;
 	return error ? cli_fail(error) : EXIT_FAILURE;
 }

@@ -337,7 +337,7 @@ void code_map_unwind(struct code_map *map, const struct stack_snapshot *snapshot
 		result->addresses[kept] = frames[i].address;
 		result->stack_pointers[kept] = result->stack_pointers[i];
 		result->locations[kept++] =
-			frames[i].module ? module_location(&frames[i], &map->view)
+			frames[i].module ? module_location(&frames[i])
 					 : jit_code_location(map->jit, frames[i].address);
 	}
 	result->count = kept;

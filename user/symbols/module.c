@@ -399,7 +399,7 @@ static uint32_t write_module(const struct module *module)
 							 module->interpreter.unread});
 }
 
-uint32_t module_location(const struct raw_frame *frame, const struct code_view *view)
+uint32_t module_location(const struct raw_frame *frame)
 {
 	struct module *module = frame->module;
 	struct trace_writer *writer = module->set->sink->writer;
@@ -414,9 +414,6 @@ uint32_t module_location(const struct raw_frame *frame, const struct code_view *
 
 	uint64_t address = elf_layout_address(&module->layout, frame->offset);
 
-	/* Its site was read long ago if the trace has forgotten it, and the file closed since. */
-	if (frame->site->location && module->fd < 0 && !module->is_unreachable)
-		module_open(module, &module->file, view);
 	frame->site->location = trace_write_location(writer, module->id, address);
 	if (module->fd >= 0 || module->is_parked)
 		ask_for_name(module, (struct name_query){address, frame->site->location});

@@ -47,4 +47,4 @@ enum copy_verdict module_judge_page(struct module *module, const struct code_vie
 /* `view` has the module at start..end, should its file have to be opened again. */
 struct code_site *module_site(struct module *module, uint64_t offset, const struct code_view *view,
 			      uint64_t start, uint64_t end);
-uint32_t module_location(const struct raw_frame *frame, const struct code_view *view);
+uint32_t module_location(const struct raw_frame *frame);

@@ -93,7 +93,7 @@ static void set_limits(uint64_t memory)
 }
 
 /* The recorder may be protected. A worker is the cheapest to lose: another takes its place. */
-static void offer_to_oom_killer(void)
+void offer_to_oom_killer(void)
 {
 	int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
@@ -102,7 +102,7 @@ static void offer_to_oom_killer(void)
 }
 
 /* An ordinary user cannot become nobody, nor can root where a user namespace lacks that id. */
-static bool drop_privileges(void)
+bool drop_privileges(void)
 {
 	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};

@@ -28,3 +28,7 @@ int sandbox_start_worker(struct sandbox *sandbox, uint64_t memory);
 void sandbox_end_worker(struct sandbox *sandbox);
 /* Kills the worker and starts no other. Any thread may call it. */
 void sandbox_stop(struct sandbox *sandbox);
+
+/* Two steps of a worker's start, for the calling process. */
+void offer_to_oom_killer(void);
+bool drop_privileges(void);

@@ -28,6 +28,8 @@
 /* While no segment can be written, attempts take at most a tenth of the time. */
 #define RETRY_TIME (2 * SECOND)
 #define RETRY_FACTOR 10
+/* How long a snapshot waits for the baseline to come through. */
+#define READY_TIME (5 * G_TIME_SPAN_SECOND)
 /* Entries that a reader of one trace after another may hold in vain. */
 #define MOST_SURPLUS 100000
 
@@ -54,7 +56,8 @@ struct keeper {
 	GAsyncQueue *parcels;
 	_Atomic size_t backlog;
 	GError *_Atomic failure;
-	bool has_sent; /* since the last flush */
+	atomic_bool is_ready; /* it has the whole baseline */
+	bool has_sent;	      /* since the last flush */
 
 	GMutex lock; /* for all below */
 	struct checkpoint *state;
@@ -67,7 +70,7 @@ struct keeper {
 	struct change
 		reading; /* the latest change, if more of its reading is to come; or no type */
 	uint64_t now, retry_due;
-	bool is_ready, is_ending, has_warned;
+	bool is_ending, has_warned;
 };
 
 static int64_t clock_lead(void)
@@ -468,11 +471,18 @@ struct trace_writer *keeper_create_writer(struct keeper *keeper, const struct tr
 
 int keeper_snapshot(struct keeper *keeper)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&keeper->lock);
-	g_autoptr(Copier) copier = write_checkpoint(keeper, false).copier;
-	int fd = memfd_create("snapshot", MFD_CLOEXEC);
+	int64_t deadline = g_get_monotonic_time() + READY_TIME;
+	g_autoptr(Copier) copier = NULL;
+	int fd;
 
+	for (; !keeper->is_ready; g_usleep(G_TIME_SPAN_MILLISECOND))
+		if (g_get_monotonic_time() > deadline)
+			return -1;
+	g_mutex_lock(&keeper->lock);
+	copier = write_checkpoint(keeper, false).copier;
+	g_mutex_unlock(&keeper->lock);
 	copier_end(copier, CHUNK_END);
+	fd = memfd_create("snapshot", MFD_CLOEXEC);
 	if (fd >= 0 && !copier_send(copier, fd) && !lseek(fd, 0, SEEK_SET))
 		return fd;
 	close(fd);
