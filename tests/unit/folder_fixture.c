@@ -77,7 +77,7 @@ void kept_rotate(struct kept *kept)
 
 		/* Earlier recordings start at whole days. */
 		if (time &&
-		    (uint64_t)time % (24 * 3600) == builder->time / 1000000000 % (24 * 3600))
+		    (uint64_t)time % (24 * 3600) == builder->time / NS_PER_SECOND % (24 * 3600))
 			break;
 		assert_true(g_get_monotonic_time() < deadline);
 	}

@@ -5,8 +5,8 @@
 #include "trace/segments/keeper.h"
 #include "trace/segments/listing.h"
 
-#define HOUR (UINT64_C(3600) * 1000000000)
-#define START_OF_2026 (UINT64_C(1767225600) * 1000000000)
+#define HOUR (3600 * NS_PER_SECOND)
+#define START_OF_2026 (1767225600 * NS_PER_SECOND)
 
 typedef struct kept {
 	char *path;

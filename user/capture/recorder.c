@@ -417,6 +417,9 @@ static bool start_target(struct recorder *recorder, int fd,
 				       command && is_stdout(fd),
 				       collector_process_count(recorder->collector)};
 
+	/* With no command the ring is filling, so a later flush tells of a failure. */
+	if (command && recorder->keeper && !keeper_await_start(recorder->keeper, error))
+		return false;
 	if (observer->ready && !observer->ready(observer->context, &facts, error))
 		return false;
 	if (recorder->censuses)

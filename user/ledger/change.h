@@ -21,6 +21,7 @@ enum {
 	STACK_FIRST_FREE,
 };
 
+#define NS_PER_SECOND UINT64_C(1000000000)
 #define STACK_BITS 24 /* of an id */
 
 enum change_type {

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define NS_PER_SECOND UINT64_C(1000000000)
+#include "ledger/change.h"
 
 /* "4096", "512K", "5MiB", "10Mi", "1.5g". */
 bool size_parse(const char *text, uint64_t *bytes, GError **error);

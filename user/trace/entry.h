@@ -6,6 +6,11 @@
 #define ENTRY_MAX_NUMBERS (2 + 3 * LOCATION_MAX_LINES)
 #define ENTRY_MAX_BYTES (ENTRY_MAX_NUMBERS * VARINT_MAX_BYTES)
 
+/* Some places among a record's numbers. */
+enum { HEADER_WALL_TIME = 1, HEADER_TARGET = 2, HEADER_LENGTHS = 5 };
+enum { LOCATION_NUMBER = 2 };
+enum { CENSUS_PROCESS, CENSUS_SPACE, CENSUS_TIME };
+
 /* Any record but a string. Unlike a file, it has a stack's parent as an id. */
 struct catalog_entry {
 	enum catalog_type type;

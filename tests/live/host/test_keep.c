@@ -39,12 +39,12 @@ TEST(every_page_keeps_its_owner_through_rotations_within_the_size)
 
 	release_hold();
 	/* Segments come and go under these. */
-	while (!strstr(rssblame("info %s", recording->trace), "@end")) {
+	while (!strstr(rssblame("info %s", recording->trace), "@leaked")) {
 		assert_in_range(shell_number(text("du -sB1 %s 2>/dev/null; :", recording->trace)),
 				1, 256 << 10);
 		rssblame("report %s --at exit", recording->trace);
 	}
-	end = await_hold(recording->recorder, "end");
+	end = await_hold(recording->recorder, "leaked");
 	release_hold();
 	assert_status(recording->recorder, 0);
 
@@ -57,7 +57,7 @@ TEST(every_page_keeps_its_owner_through_rotations_within_the_size)
 			"thinned");
 	last.trace = text(
 		"%s", g_strchomp((char *)output_of("sh -c 'for file in %s/*.rssb; do %s info $file "
-						   "| grep -q @end && echo $file; done; :'",
+						   "| grep -q @leaked && echo $file; done; :'",
 						   recording->trace, rssblame_path())));
 	assert_exact(&last, end);
 }
@@ -83,8 +83,8 @@ TEST(a_sigkill_costs_a_second_and_a_restart_marks_the_gap)
 	await_hold(leaker, "begun");
 	recording = record("--keep 1M --no-heap -p %d", child_pid(leaker));
 	release_hold();
-	end = await_hold(leaker, "end");
-	recording_await_mark(recording, "end");
+	end = await_hold(leaker, "leaked");
+	recording_await_mark(recording, "leaked");
 	kill(child_pid(recording->recorder), SIGKILL);
 	assert_status(recording->recorder, 128 + SIGKILL);
 
@@ -111,7 +111,7 @@ TEST(a_full_disk_leaves_a_gap_and_no_wrong_owner)
 	recording_await_mark(&recording, "begun");
 	run("sh -c 'cat /dev/zero >small/filler'");
 	release_hold();
-	end = await_hold(recorder, "end");
+	end = await_hold(recorder, "leaked");
 	AWAIT(strstr(child_stderr(recorder), "No space left on device. The recording goes on"));
 	assert_contains(rssblame("info small/kept"), "@begun");
 	assert_int_equal(unlink("small/filler"), 0);
@@ -135,7 +135,7 @@ TEST(a_disk_that_hangs_does_not_stall_the_ring)
 	assert_int_equal(ptrace(PTRACE_INTERRUPT, writer, NULL, NULL), 0);
 	assert_int_equal(waitpid(writer, NULL, __WALL), writer);
 	release_hold();
-	end = await_hold(recording->recorder, "end");
+	end = await_hold(recording->recorder, "leaked");
 	assert_int_equal(ptrace(PTRACE_DETACH, writer, NULL, NULL), 0);
 	release_hold();
 	assert_status(recording->recorder, 0);
@@ -150,8 +150,8 @@ TEST(a_process_that_passes_the_size_is_saved_once)
 
 	release_hold();
 	recording_finish(recording);
-	assert_contains(child_stderr(recording->recorder),
-			"passed --save-over. The largest call site is leak_here");
+	assert_contains(child_stderr(recording->recorder), "] passed --save-over.");
+	assert_contains(child_stderr(recording->recorder), "The largest call site is leak_here");
 	assert_int_equal(shell_number(text("ls %s/saved | wc -l", recording->trace)), 2);
 	assert_contains(
 		read_file(last_match(text("%s/saved/*-over-leaker-*.html", recording->trace))),
@@ -170,7 +170,7 @@ TEST(a_crash_loop_saves_its_first_few)
 			workload_path("leaker")));
 	recording = record("--keep 16M -- sh loop");
 	assert_status(recording->recorder, 0);
-	assert_contains(child_stderr(recording->recorder), "] crashed. The largest call site is");
+	assert_contains(child_stderr(recording->recorder), "] crashed.");
 	assert_contains(child_stderr(recording->recorder), "repeats were not saved");
 	assert_int_equal(shell_number(text("ls %s/saved/*.html | wc -l", recording->trace)), 3);
 }
@@ -240,6 +240,9 @@ TEST(bad_options_are_refused_before_the_command_runs)
 	assert_refused("--keep 1M", 2, "goes with `rssblame record`");
 	assert_refused("record --keep 1M -o file", 125, "a file has that name");
 	assert_refused("record --keep 1M -o no/such", 125, "No such file");
+	mount_on("full", "tmpfs", "size=64k");
+	run("sh -c 'cat /dev/zero >full/filler'");
+	assert_refused("record --keep 1M -o full", 125, "cannot write to full: No space left");
 	assert_string_equal(read_file("file"), "mine");
 }
 

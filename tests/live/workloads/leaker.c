@@ -55,7 +55,7 @@ SCENARIO(slowly)
 	begin();
 	run_rounds(number_argument(0), PAGE);
 	claim("leak_here", leaked, leaked_length);
-	hold("end");
+	hold("leaked");
 }
 
 /* For a memory limit to stop. */

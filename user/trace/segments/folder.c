@@ -2,17 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "trace/reader.h"
+#include "trace/segments/folder_state.h"
 #include "trace/segments/relay.h"
-#include "trace/segments/retention.h"
 
 /* A file has this name until it is a whole trace or page. */
 #define UNFINISHED ".unfinished"
@@ -20,9 +17,6 @@
 #define MAX_BACKLOG (16U << 20)
 /* Left free where that can be: file systems take more than a file holds. */
 #define SPARE_SHARE 16
-/* Saves push out one another beyond the first part of the size, and never take the second. */
-#define SAVE_SHARE 4
-#define MOST_SAVE_SHARE 2
 
 enum task_type { TASK_BEGIN, TASK_APPEND, TASK_SYNC, TASK_STOP };
 
@@ -32,48 +26,6 @@ struct task {
 	int64_t time;
 	GAsyncQueue *done; /* of TASK_SYNC */
 };
-
-struct segment_folder {
-	struct folder_options options;
-	GThread *thread;
-	GAsyncQueue *tasks;
-	_Atomic uint64_t backlog; /* of TASK_APPEND */
-	_Atomic unsigned begins;  /* that wait */
-	_Atomic int failure;
-
-	GMutex lock; /* for the files, and all below */
-	GArray *segments;
-	int fd; /* of the last one, while it is written; or -1 */
-	uint64_t written;
-	uint64_t other_bytes; /* the saves, and the folders themselves */
-	uint64_t most_used, first_number;
-	bool has_warned;
-};
-
-static int open_saved(const struct segment_folder *folder)
-{
-	return openat(folder->options.fd, SAVED_FOLDER,
-		      O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-}
-
-/* With room for one more name. */
-static uint64_t directory_bytes(int fd)
-{
-	struct stat status = {0};
-
-	fstat(fd, &status);
-	return in_blocks(status.st_size) + BLOCK_BYTES;
-}
-
-static void count_others(struct segment_folder *folder)
-{
-	int saved = open_saved(folder);
-	g_autoptr(GArray) saves = list_saves(saved);
-
-	folder->other_bytes =
-		listed_bytes(saves) + directory_bytes(saved) + directory_bytes(folder->options.fd);
-	close(saved);
-}
 
 /* Its end chunk takes the place of the one that ends its checkpoint. */
 static bool cut_to_checkpoint(int fd, uint64_t *size)
@@ -128,31 +80,12 @@ static bool shrink_history(struct segment_folder *folder, uint64_t size)
 	return segment;
 }
 
-/* For a new save with that subject; or with NULL, for a segment. */
-static bool remove_save(struct segment_folder *folder, const char *subject)
-{
-	int saved = open_saved(folder);
-	g_autoptr(GArray) saves = list_saves(saved);
-	guint index = next_save_to_go(saves, subject, g_get_real_time() / G_USEC_PER_SEC);
-	bool removed = false;
-
-	for (int i = 0; index != NO_FILE && i < 2; i++) {
-		g_autofree char *name =
-			g_strconcat(listed_at(saves, index)->name, i ? ".rssb" : ".html", NULL);
-
-		removed |= !unlinkat(saved, name, 0);
-	}
-	close(saved);
-	count_others(folder);
-	return removed;
-}
-
 static uint64_t used(const struct segment_folder *folder)
 {
 	return listed_bytes(folder->segments) + folder->other_bytes;
 }
 
-static bool make_room(struct segment_folder *folder, uint64_t bytes)
+bool folder_make_room(struct segment_folder *folder, uint64_t bytes)
 {
 	uint64_t size = folder->options.size;
 
@@ -165,8 +98,8 @@ static bool make_room(struct segment_folder *folder, uint64_t bytes)
 /* Saves are the last to go. */
 static bool make_room_for_segment(struct segment_folder *folder, uint64_t bytes)
 {
-	while (!make_room(folder, bytes))
-		if (!remove_save(folder, NULL))
+	while (!folder_make_room(folder, bytes))
+		if (!folder_remove_save(folder, NULL))
 			return false;
 	return true;
 }
@@ -186,8 +119,7 @@ static int write_on(struct segment_folder *folder, int fd, GBytes *bytes)
 	return failure;
 }
 
-/* Returns the open file, or -1 with errno set. */
-static int write_new(struct segment_folder *folder, int at, const char *name, GBytes *bytes)
+int folder_write_new(struct segment_folder *folder, int at, const char *name, GBytes *bytes)
 {
 	int fd, failure;
 
@@ -233,13 +165,13 @@ static int begin_segment(struct segment_folder *folder, const struct task *task)
 	g_array_unref(folder->segments);
 	folder->segments = list_segments(folder->options.fd);
 	segment.number = MAX(next_number(folder->segments), folder->first_number);
-	count_others(folder);
+	folder_count_saves(folder);
 	while (has_too_many_checkpoints(folder->segments))
 		shrink_history(folder, folder->options.size);
 	if (!make_room_for_segment(folder, segment.bytes))
 		return EDQUOT;
 	segment.name = segment_name(segment.number, segment.time, false);
-	folder->fd = write_new(folder, folder->options.fd, segment.name, task->bytes);
+	folder->fd = folder_write_new(folder, folder->options.fd, segment.name, task->bytes);
 	if (folder->fd < 0) {
 		g_free(segment.name);
 		return errno;
@@ -384,65 +316,4 @@ int folder_sync(struct segment_folder *folder)
 	add_task(folder, (struct task){TASK_SYNC, .done = g_async_queue_ref(done)});
 	g_async_queue_pop(done);
 	return folder->failure;
-}
-
-char *folder_save_path(const struct segment_folder *folder, const struct save *save)
-{
-	g_autofree char *name = save_name(save->time, save->cause, save->comm, save->pid);
-
-	return g_build_filename(folder->options.path, SAVED_FOLDER, name, NULL);
-}
-
-static bool make_room_for_save(struct segment_folder *folder, const char *name, uint64_t bytes)
-{
-	const char *start = strchr(name, '-') + 1;
-	g_autofree char *subject = g_strndup(start, strrchr(name, '-') - start);
-	uint64_t size = folder->options.size;
-
-	count_others(folder);
-	if (bytes > size / MOST_SAVE_SHARE)
-		return false;
-	while (folder->other_bytes + bytes > size / SAVE_SHARE && remove_save(folder, subject))
-		continue;
-	return folder->other_bytes + bytes <= size / MOST_SAVE_SHARE && make_room(folder, bytes);
-}
-
-static int write_saved(struct segment_folder *folder, const char *name, const char *ending,
-		       GMappedFile *file)
-{
-	g_autofree char *whole = g_strconcat(name, ending, NULL);
-	g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
-	bool is_new = !mkdirat(folder->options.fd, SAVED_FOLDER, 0700);
-	int saved = open_saved(folder), fd, failure;
-
-	if (saved < 0)
-		return errno;
-	G_GNUC_UNUSED int owned =
-		is_new && !fchown(saved, folder->options.owner, folder->options.group);
-	fd = write_new(folder, saved, whole, bytes);
-	failure = fd < 0 ? errno : 0;
-	close(fd);
-	close(saved);
-	return failure;
-}
-
-int folder_save(struct segment_folder *folder, const struct save *save)
-{
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&folder->lock);
-	g_autofree char *name = save_name(save->time, save->cause, save->comm, save->pid);
-	g_autoptr(GMappedFile) trace = g_mapped_file_new_from_fd(save->trace, FALSE, NULL);
-	g_autoptr(GMappedFile) page = g_mapped_file_new_from_fd(save->page, FALSE, NULL);
-	int failure;
-
-	if (!trace || !page)
-		return ENOMEM;
-	if (!make_room_for_save(folder, name,
-				in_blocks(g_mapped_file_get_length(trace)) +
-					in_blocks(g_mapped_file_get_length(page))))
-		return EDQUOT;
-	failure = write_saved(folder, name, ".rssb", trace);
-	if (!failure && g_mapped_file_get_length(page))
-		failure = write_saved(folder, name, ".html", page);
-	count_others(folder);
-	return failure;
 }

@@ -15,12 +15,8 @@
 #include "trace/segments/listing.h"
 #include "trace/state.h"
 
-#define SECOND INT64_C(1000000000)
 #define RUN_SHIFT 40
 #define OPEN_FLAGS (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
-
-enum { HEADER_WALL_TIME = 1, LOCATION_NUMBER = 2 };
-enum { CENSUS_PROCESS, CENSUS_SPACE, CENSUS_TIME };
 
 /* Each recorder numbers its processes and spaces from 1. */
 struct numbering {
@@ -282,8 +278,8 @@ static bool read_segment(struct join *join, int fd, const char *name, bool wants
 static bool is_wanted(const GArray *segments, guint index, const struct excerpt *excerpt)
 {
 	return index + 1 == segments->len ||
-	       ((uint64_t)listed_at(segments, index)->time <= excerpt->to / SECOND &&
-		(uint64_t)listed_at(segments, index + 1)->time >= excerpt->from / SECOND);
+	       ((uint64_t)listed_at(segments, index)->time <= excerpt->to / NS_PER_SECOND &&
+		(uint64_t)listed_at(segments, index + 1)->time >= excerpt->from / NS_PER_SECOND);
 }
 
 /* The thinned one takes the place of a segment that has gone since it was listed. */
@@ -334,7 +330,7 @@ static uint64_t latest_within(const GArray *segments, uint64_t most_bytes)
 	for (guint i = segments->len; most_bytes && i-- > 1;) {
 		bytes += listed_at(segments, i)->bytes;
 		if (bytes > most_bytes)
-			return (listed_at(segments, i)->time + 1) * SECOND;
+			return (listed_at(segments, i)->time + 1) * NS_PER_SECOND;
 	}
 	return 0;
 }

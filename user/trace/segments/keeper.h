@@ -29,5 +29,8 @@ void keeper_destroy(struct keeper *keeper);
 /* Once. A flush does not wait for the keeper, so it reports a failure only at a later one. */
 struct trace_writer *keeper_create_writer(struct keeper *keeper, const struct trace_header *header);
 
+/* Waits a few seconds at most for the first segment, once its changes are flushed. */
+bool keeper_await_start(struct keeper *keeper, GError **error);
+
 /* A trace of this instant in a file in memory, without command lines; or -1. For any thread. */
 int keeper_snapshot(struct keeper *keeper);
