@@ -180,23 +180,24 @@ uint32_t store_add(struct store *store, enum catalog_type type, const void *fiel
 	new->id = free_id(store, type);
 	g_hash_table_add(store->by_fields, new);
 	insert(store, new);
-	return new->id; /* NOLINT(clang-analyzer-unix.Malloc): the tables own it */
+	return new->id;
 }
 
 bool store_set_lines(struct store *store, const struct catalog_entry *lines)
 {
 	uint8_t fields[ENTRY_MAX_BYTES];
-	g_autofree struct stored *new = stored_create(
-		CATALOG_LINES, fields, numbers_encode(lines->numbers, lines->count, fields));
+	size_t length = numbers_encode(lines->numbers, lines->count, fields);
 	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&store->lock);
-	struct stored *old = lookup(store, CATALOG_LINES, lines->numbers[0]);
+	struct stored *old = lookup(store, CATALOG_LINES, lines->numbers[0]), *new;
 
-	if (!lookup(store, CATALOG_LOCATION, lines->numbers[0]) || (old && same_fields(old, new)))
+	if (!lookup(store, CATALOG_LOCATION, lines->numbers[0]) ||
+	    (old && old->length == length && !memcmp(old->fields, fields, length)))
 		return false;
 	if (old)
 		erase(store, old);
+	new = stored_create(CATALOG_LINES, fields, length);
 	new->id = lines->numbers[0];
-	insert(store, g_steal_pointer(&new));
+	insert(store, new);
 	return true;
 }
 
