@@ -74,6 +74,8 @@ FOLDER_TEST(a_week_is_thinned_and_still_shows_what_grew)
 	/* The first checkpoint stays, and stands for the time up to the next. */
 	assert_report(*state, "--at 30m --format json", 0, "\"total_bytes\": 0,");
 
+	assert_report(*state, "--at 30m", 0, "(1 gap)");
+
 	recent = run_on_path(command_report, *state,
 			     "--format folded --metric faulted --from end-90m");
 	assert_string_equal(recent.out, "app;main;churn 8192000\napp;main;leak 4096\n");

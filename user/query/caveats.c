@@ -28,19 +28,25 @@ static void add_losses(GPtrArray *caveats, const struct trace_summary *summary)
 		    summary->lost_stacks);
 }
 
+static bool bears_on(const struct trace_gap *gap, const struct result *result)
+{
+	/* A restart at the window's start is why it starts there. */
+	if (result->is_window)
+		return gap->to + (gap->cause == GAP_RESTART) > result->from.time &&
+		       gap->from <= result->to.time;
+	return gap->cause != GAP_SKIPPED || !result->query.at.kind || gap->from == result->to.time;
+}
+
 static void add_gaps(GPtrArray *caveats, const struct trace *trace, const struct result *result)
 {
 	const GArray *gaps = trace_gaps(trace);
-	bool is_window = result && result->is_window;
 	struct trace_gap spans[GAP_RESTART + 1] = {0};
 	unsigned counts[GAP_RESTART + 1] = {0};
 
 	for (guint i = 0; i < gaps->len; i++) {
 		const struct trace_gap *gap = &g_array_index(gaps, struct trace_gap, i);
 
-		/* A restart at the window's start is why it starts there. */
-		if (is_window && (gap->to + (gap->cause == GAP_RESTART) <= result->from.time ||
-				  gap->from > result->to.time))
+		if (result && !bears_on(gap, result))
 			continue;
 		if (!counts[gap->cause]++ || gap->cause == GAP_RESTART)
 			spans[gap->cause].from = gap->from;
@@ -54,11 +60,10 @@ static void add_gaps(GPtrArray *caveats, const struct trace *trace, const struct
 		    time_text(trace, spans[GAP_THINNED].from).text,
 		    time_text(trace, spans[GAP_THINNED].to).text, counts[GAP_THINNED],
 		    counts[GAP_THINNED] == 1 ? "" : "s");
-	/* Otherwise they lie outside of what was asked about. */
-	if (counts[GAP_SKIPPED] && result && !result->query.at.kind && !result->query.from.text)
+	if (counts[GAP_SKIPPED] && result)
 		ADD(caveats,
 		    "Up to %s only checkpoints were read, so a peak or an OOM kill before then is "
-		    "left out. With --from start or --at, all that is needed is read.",
+		    "left out. `--from start` reads all.",
 		    time_text(trace, spans[GAP_SKIPPED].to).text);
 	if (counts[GAP_RESTART])
 		ADD(caveats,

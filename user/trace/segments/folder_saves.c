@@ -7,7 +7,8 @@
 
 #include "trace/segments/folder_state.h"
 
-/* Saves push out one another beyond the first part of the size, and never take the second. */
+/* Saves push out one another beyond the first part of the size, and only a sole one takes more
+ * than the second. */
 #define SAVE_SHARE 4
 #define MOST_SAVE_SHARE 2
 
@@ -31,6 +32,7 @@ void folder_count_saves(struct segment_folder *folder)
 	int saved = open_saved(folder);
 	g_autoptr(GArray) saves = list_saves(saved);
 
+	folder->save_count = saves->len;
 	folder->other_bytes =
 		listed_bytes(saves) + directory_bytes(saved) + directory_bytes(folder->options.fd);
 	close(saved);
@@ -65,16 +67,16 @@ static bool make_room_for_save(struct segment_folder *folder, const char *name, 
 {
 	const char *start = strchr(name, '-') + 1;
 	g_autofree char *subject = g_strndup(start, strrchr(name, '-') - start);
-	uint64_t size = folder->options.size;
+	uint64_t size = folder->options.size, most;
 
 	folder_count_saves(folder);
-	if (bytes > size / MOST_SAVE_SHARE)
+	most = folder->save_count ? size / MOST_SAVE_SHARE : size - size / SAVE_SHARE;
+	if (bytes > most)
 		return false;
 	while (folder->other_bytes + bytes > size / SAVE_SHARE &&
 	       folder_remove_save(folder, subject))
 		continue;
-	return folder->other_bytes + bytes <= size / MOST_SAVE_SHARE &&
-	       folder_make_room(folder, bytes);
+	return folder->other_bytes + bytes <= most && folder_make_room(folder, bytes);
 }
 
 static int write_saved(struct segment_folder *folder, const char *name, const char *ending,

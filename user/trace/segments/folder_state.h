@@ -19,6 +19,7 @@ struct segment_folder {
 	int fd; /* of the last one, while it is written; or -1 */
 	uint64_t written;
 	uint64_t other_bytes; /* the saves, and the folders themselves */
+	guint save_count;
 	uint64_t most_used, first_number;
 	bool has_warned;
 };
@@ -28,7 +29,7 @@ bool folder_make_room(struct segment_folder *folder, uint64_t bytes);
 /* The file takes its name once it is whole. Returns it open, or -1 with errno set. */
 int folder_write_new(struct segment_folder *folder, int at, const char *name, GBytes *bytes);
 
-/* In folder_saves.c. It sets `other_bytes`. */
+/* In folder_saves.c. It sets `other_bytes` and `save_count`. */
 void folder_count_saves(struct segment_folder *folder);
 /* For a new save with that subject; or with NULL, for a segment. */
 bool folder_remove_save(struct segment_folder *folder, const char *subject);

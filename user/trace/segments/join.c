@@ -302,7 +302,9 @@ static bool read_segments(struct join *join, int folder, const GArray *segments,
 		const struct listed_file *segment = listed_at(segments, i);
 		bool in_full = is_wanted(segments, i, excerpt), was_read = true;
 
-		if (in_full || passed++ * wanted % others < wanted) {
+		/* The checkpoint after a wanted segment says where that one's gap ends. */
+		if (in_full || passed++ * wanted % others < wanted ||
+		    (i && is_wanted(segments, i - 1, excerpt))) {
 			int fd = open_segment(folder, segment);
 
 			if (fd < 0 && errno != ENOENT)
