@@ -107,15 +107,11 @@ static bool select_processes(struct input *input, GError **error)
 	return input->selection;
 }
 
-static bool has_select(const struct selection_spec *spec)
-{
-	return spec->pids || spec->comm || spec->cgroup || spec->service;
-}
-
 /* The times within the trace that the command asks about. False if any other may matter too. */
 static bool find_span(const struct input *input, const struct trace *trace, struct excerpt *span)
 {
-	bool selects_all = !has_select(&input->spec);
+	const struct selection_spec *spec = &input->spec;
+	bool selects_all = !spec->pids && !spec->comm && !spec->cgroup && !spec->service;
 	bool is_instant = input->at && input->at->kind;
 	const struct time_spec *from = is_instant ? input->at : input->from;
 	const struct time_spec *to = is_instant ? input->at : input->to;
@@ -135,7 +131,8 @@ static struct trace *open_trace(const struct input *input, GError **error)
 	g_autoptr(Trace) outline = NULL;
 	uint64_t origin;
 
-	if (input->wants_overview && !has_select(&input->spec))
+	/* A service has its name from an overview, and the other selections may be of any time. */
+	if (input->wants_overview && !input->spec.pids && !input->spec.comm && !input->spec.cgroup)
 		return trace_open_excerpt(path,
 					  &(struct excerpt){0, UINT64_MAX, TREND_CHECKPOINTS,
 							    .most_bytes = OVERVIEW_BYTES},

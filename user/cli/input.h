@@ -13,7 +13,7 @@ typedef struct input {
 	struct selection_spec spec;
 	/* Of a folder, only what these need is read. `at` counts if it is set; any may be NULL. */
 	const struct time_spec *at, *from, *to;
-	bool wants_overview; /* with none of those and no SELECT, checkpoints do for older times */
+	bool wants_overview; /* with none of those, checkpoints do for older times */
 	/* After input_open(). */
 	char *own_pids; /* those of a pair's that `spec` has */
 	struct trace *trace;
