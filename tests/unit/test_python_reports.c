@@ -252,6 +252,19 @@ TEST(the_interpreters_start_up_is_one_row)
 	assert_report_has(builder, "", "100.0%  [Python start-up]\n");
 }
 
+TEST(a_comparison_does_not_take_unread_frames_for_the_start_up)
+{
+	g_autoptr(Builder) old = BUILD_STACKS(
+		"/usr/bin/python3.11!Py_InitializeFromConfig" EVAL ";[unread Python frames]",
+		"/usr/bin/python3.11!Py_RunMain" EVAL ";[unread Python frames]");
+	g_autoptr(Builder) new = BUILD_STACKS(REMEMBER);
+	g_autofree char *options = g_strconcat("--base ", old->path, NULL);
+
+	assert_true(trace_writer_flush(old->writer, NULL));
+	assert_report_has(new, options, "-1.0 MiB  [Python start-up]\n");
+	assert_report_has(new, options, "-1.0 MiB  [unread Python frames]\n");
+}
+
 TEST(a_remark_says_why_frames_were_not_read)
 {
 	g_autoptr(Builder) unread =
@@ -390,6 +403,7 @@ int main(void)
 		cmocka_unit_test(a_program_that_embeds_python_keeps_its_own_frames),
 		cmocka_unit_test(missing_frames_hide_the_call_site),
 		cmocka_unit_test(the_interpreters_start_up_is_one_row),
+		cmocka_unit_test(a_comparison_does_not_take_unread_frames_for_the_start_up),
 		cmocka_unit_test(a_remark_says_why_frames_were_not_read),
 		cmocka_unit_test(scripts_get_every_frame),
 		cmocka_unit_test(modules_of_different_files_do_not_merge),

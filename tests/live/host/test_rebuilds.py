@@ -64,7 +64,8 @@ int main(int argc, char **)
 }
 """
 PYTHON = """
-import os, sys
+import os, sys, time
+time.sleep(0.5)  # until the recorder has seen that this is Python
 class Cache:
     def fill(self):
         self.rows = [str(i) * 20 for i in range(60000)]
@@ -130,8 +131,11 @@ class Rebuilds(unittest.TestCase):
         for name in self.sources:
             with self.subTest(name):
                 answer = json.loads(self.compare("new", name, "--format=json", "--fail-over=1M"))
-                anon, file = (sum(abs(row["bytes"]) for row in answer["stacks"]
-                                  if row["kind"] == kind) for kind in ("anon", "file"))
+                # How many frames of Python's start-up are read depends on how soon it is seen.
+                stacks = [row for row in answer["stacks"]
+                          if "Py_InitializeFromConfig" not in str(row)]
+                anon, file = (sum(abs(row["bytes"]) for row in stacks if row["kind"] == kind)
+                              for kind in ("anon", "file"))
                 print(f"{name}: of {answer['after'] >> 10} KiB, the stacks differ by "
                       f"{anon >> 10} anon and {file >> 10} file", file=sys.stderr)
                 self.assertGreater(answer["after"], 24 * MIB)

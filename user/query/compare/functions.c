@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "containers/interner.h"
+#include "query/stacks/scripts.h"
 
 /*
  * What a compiler or a runtime numbers as it goes: lambdas, closures and generated classes. And
@@ -232,8 +233,10 @@ GPtrArray *functions_of(struct functions *functions, enum side side, const GArra
 		const struct frame *frame = &g_array_index(frames, struct frame, i);
 		bool is_own = frame->kind == FRAME_INTERPRETED && frame->origin == ORIGIN_OWN;
 		bool is_main = is_own && !is_below_own && *frame->name == '<';
+		/* What marks the start-up stays, or later stacks would match its own. */
 		bool is_hidden = functions->is_for_people && !frames_are_native() &&
-				 frame->origin == ORIGIN_INTERPRETER;
+				 frame->origin == ORIGIN_INTERPRETER &&
+				 !frame_start_label(functions->traces[side], frame);
 
 		g_ptr_array_add(found,
 				is_hidden ? NULL : function_of(functions, side, frame, is_main));
