@@ -28,6 +28,11 @@ static uint32_t no_cgroup(void *context G_GNUC_UNUSED, uint64_t id G_GNUC_UNUSED
 	return 0;
 }
 
+static char *no_command(uint32_t pid G_GNUC_UNUSED)
+{
+	return g_strdup("");
+}
+
 static void ignore_end(void *context G_GNUC_UNUSED, uint32_t space G_GNUC_UNUSED)
 {
 }
@@ -58,11 +63,11 @@ static void feed_scan_end(struct fixture *fixture, uint32_t tid, enum scan_cause
 	feed(fixture, &event.head, sizeof(event), tid, 0);
 }
 
-struct fixture *fixture_create(unsigned pages)
+static struct fixture *create(enum process_cause cause, enum scan_cause scan, unsigned pages)
 {
 	struct fixture *fixture = g_new0(struct fixture, 1);
-	struct process_event exec = {.head = {.type = EVENT_PROCESS, .cause = PROCESS_EXEC},
-				     .pid = MAIN_TID};
+	struct process_event start = {.head = {.type = EVENT_PROCESS, .cause = cause},
+				      .pid = MAIN_TID};
 
 	fixture->changes = g_array_new(FALSE, FALSE, sizeof(struct change));
 	fixture->space = FIRST_SPACE;
@@ -72,12 +77,23 @@ struct fixture *fixture_create(unsigned pages)
 								    .string = intern,
 								    .actor = actor_stack,
 								    .cgroup = no_cgroup,
+								    .command = no_command,
 								    .space_ended = ignore_end},
 					    NULL);
-	feed(fixture, &exec.head, sizeof(exec), 0, 0);
-	feed_region(fixture, 0, SCAN_EXEC, 0, pages);
-	feed_scan_end(fixture, 0, SCAN_EXEC);
+	feed(fixture, &start.head, sizeof(start), 0, 0);
+	feed_region(fixture, 0, scan, 0, pages);
+	feed_scan_end(fixture, 0, scan);
 	return fixture;
+}
+
+struct fixture *fixture_create(unsigned pages)
+{
+	return create(PROCESS_EXEC, SCAN_EXEC, pages);
+}
+
+struct fixture *fixture_attach(unsigned pages)
+{
+	return create(PROCESS_ATTACH, SCAN_LISTING, pages);
 }
 
 void fixture_destroy(struct fixture *fixture)

@@ -19,6 +19,8 @@ struct fixture {
 
 /* A process that has exec'd, with `pages` mapped from BASE on and none resident. */
 struct fixture *fixture_create(unsigned pages);
+/* One that was running, and awaits its first audit. */
+struct fixture *fixture_attach(unsigned pages);
 void fixture_destroy(struct fixture *fixture);
 typedef struct fixture Fixture;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fixture, fixture_destroy)

@@ -251,6 +251,30 @@ TEST(pages_that_came_and_went_unseen_do_not_pile_up)
 	assert_ledger(fixture, 1, "", 0);
 }
 
+TEST(a_page_that_is_mapped_behind_the_first_audit_is_from_before_tracing)
+{
+	g_autoptr(Fixture) fixture = fixture_attach(4);
+	struct audit_plan plan;
+
+	feed_count(fixture, 0, 0, COUNT_BASELINE, 3);
+	assert_true(resolver_next_audit(fixture->resolver, UINT64_MAX, &plan));
+	feed_scan(fixture, 0, SCAN_AUDIT, "##..");
+	feed_faults(fixture, A, 11, 3, 1);
+	feed_mark(fixture);
+	feed_audit(fixture, "####");
+	feed_mark(fixture);
+	assert_ledger(fixture, 2, "???1", 0);
+	for (guint i = 0; i < fixture->changes->len; i++) {
+		const struct change *change = &g_array_index(fixture->changes, struct change, i);
+
+		if ((change->type != CHANGE_FILL && change->type != CHANGE_UNPLACED) ||
+		    change->stack == 11)
+			continue;
+		assert_int_equal(change->stack, STACK_BEFORE_TRACING);
+		assert_true(change->flags & (PAGES_BASELINE | PAGES_SETTLED));
+	}
+}
+
 TEST(lost_records_are_made_up_for)
 {
 	g_autoptr(Fixture) fixture = fixture_create(6);
@@ -312,6 +336,8 @@ int main(void)
 		cmocka_unit_test(an_audit_keeps_a_page_that_is_being_copied),
 		cmocka_unit_test(a_slow_audit_keeps_the_total_and_settles_late),
 		cmocka_unit_test(pages_that_came_and_went_unseen_do_not_pile_up),
+		cmocka_unit_test(
+			a_page_that_is_mapped_behind_the_first_audit_is_from_before_tracing),
 		cmocka_unit_test(lost_records_are_made_up_for),
 		cmocka_unit_test(a_flush_within_a_fork_takes_nothing_from_the_child),
 	};

@@ -114,6 +114,23 @@ bool resolver_awaits_baseline(const struct resolver *resolver)
 	return g_hash_table_find(resolver->to_check, is_worth_auditing, GINT_TO_POINTER(true));
 }
 
+/* A fault that was under way at the attach can map its page behind the first audit's scan. */
+static void end_unknown_owner(struct tracked_space *space)
+{
+	struct actor actor = unknown_actor(space);
+
+	set_unknown_owner(space, STACK_UNATTRIBUTED);
+	for (enum page_kind kind = 0; kind < KIND_COUNT; kind++) {
+		int64_t pages = space->unexplained[kind].pages;
+
+		if (actor.stack != STACK_BEFORE_TRACING || pages <= 0)
+			continue;
+		add_unexplained(space, kind, -pages);
+		add_unaudited(space, kind, pages, actor, (struct va_range){0});
+		stop_backdating(space); /* which would hold up the start */
+	}
+}
+
 void handle_audit_end(struct tracked_space *space, const struct range_event *event)
 {
 	struct audit_state *audit = &space->audit;
@@ -130,7 +147,7 @@ void handle_audit_end(struct tracked_space *space, const struct range_event *eve
 	plan_shmem_audit(space);
 	cancel_unaudited(space,
 			 in_hook && space->threads->len == 1 ? space->sequence : audit->sequence);
-	set_unknown_owner(space, STACK_UNATTRIBUTED);
+	end_unknown_owner(space);
 }
 
 GArray *resolver_list_spaces(const struct resolver *resolver)
